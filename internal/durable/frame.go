@@ -1,0 +1,66 @@
+package durable
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+)
+
+// A copy is one header line of fixed width, the payload, and padding that is
+// never read. The header is text, so that cat shows a record:
+//
+//	pawl 1 <sequence:16 hex> <payload length:8 hex> <SHA-256 of the header so far and the payload>
+const (
+	magic       = "pawl 1 "
+	sequenceEnd = len(magic) + 16
+	summedBytes = sequenceEnd + 1 + 8 + 1
+	headerBytes = summedBytes + 2*sha256.Size + 1
+)
+
+// frame is a whole, valid copy without its padding.
+type frame []byte
+
+func newFrame(sequence uint64, payload []byte) frame {
+	encoded := fmt.Appendf(make([]byte, 0, headerBytes+len(payload)), "%s%016x %08x ", magic, sequence, len(payload))
+	sum := sha256.New()
+	sum.Write(encoded)
+	sum.Write(payload)
+	return append(fmt.Appendf(encoded, "%x\n", sum.Sum(nil)), payload...)
+}
+
+func (f frame) payload() []byte { return f[headerBytes:] }
+
+func (f frame) sequence() uint64 {
+	sequence, _ := strconv.ParseUint(string(f[len(magic):sequenceEnd]), 16, 64) // A wrong one fails the checksum.
+	return sequence
+}
+
+// readFrame returns a file's frame, or nil if it has no valid one. A sector
+// that cannot be read is damage like any other: the second copy is there for it.
+// Content equal to a frame that is known to be valid is not hashed again.
+func readFrame(file File, valid frame) frame {
+	size, err := file.Size()
+	if err != nil {
+		return nil
+	}
+	var header [headerBytes]byte
+	if _, err := file.ReadAt(header[:], 0); err != nil {
+		return nil
+	}
+	length, err := strconv.ParseUint(string(header[sequenceEnd+1:summedBytes-1]), 16, 31)
+	if err != nil || int64(length) > size-int64(headerBytes) {
+		return nil
+	}
+	read := make(frame, headerBytes+int(length))
+	if _, err := file.ReadAt(read, 0); err != nil {
+		return nil
+	}
+	if bytes.Equal(read, valid) {
+		return valid
+	}
+	if !bytes.Equal(read, newFrame(read.sequence(), read.payload())) {
+		return nil
+	}
+	return read
+}

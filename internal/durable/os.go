@@ -1,0 +1,135 @@
+package durable
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// OS is the operating system's filesystem.
+type OS struct{}
+
+// Open implements FS.
+func (OS) Open(path string) (File, error) { return openFile(path, 0) }
+
+// Create implements FS.
+func (OS) Create(path string) (File, error) { return openFile(path, os.O_CREATE) }
+
+// Rename implements FS.
+func (OS) Rename(from, to string) error { return os.Rename(from, to) }
+
+// MkdirAll implements FS.
+func (o OS) MkdirAll(dir string) error {
+	parent := filepath.Dir(filepath.Clean(dir))
+	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) {
+		if err := o.MkdirAll(parent); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// A mount point's parent may be a read-only filesystem that cannot sync.
+	if err := o.SyncDir(parent); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EROFS) {
+		return err
+	}
+	return nil
+}
+
+// SyncDir implements FS.
+func (OS) SyncDir(dir string) error {
+	handle, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(handle.Sync(), handle.Close())
+}
+
+// Lock implements FS with an open file description lock, which a child can
+// inherit and anyone can ask about.
+func (OS) Lock(ctx context.Context, path string) (Lock, error) {
+	handle, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	// The blocking form of the call cannot be given a deadline.
+	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
+		err := unix.FcntlFlock(handle.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+		if err == nil {
+			return osLock{handle}, nil
+		}
+		if !errors.Is(err, unix.EAGAIN) {
+			return nil, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: err}, handle.Close())
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: ctx.Err()}, handle.Close())
+		}
+	}
+}
+
+// Locked implements FS.
+func (OS) Locked(path string) (bool, error) {
+	handle, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer handle.Close()
+	probe := unix.Flock_t{Type: unix.F_WRLCK}
+	err = unix.FcntlFlock(handle.Fd(), unix.F_OFD_GETLK, &probe)
+	return err == nil && probe.Type != unix.F_UNLCK, err
+}
+
+type osLock struct{ handle *os.File }
+
+func (l osLock) Release() {
+	_ = unix.FcntlFlock(l.handle.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
+	l.Abandon()
+}
+
+func (l osLock) Abandon()              { _ = l.handle.Close() }
+func (l osLock) Inheritable() *os.File { return l.handle }
+
+type osFile struct{ *os.File }
+
+func openFile(path string, flags int) (File, error) {
+	handle, err := os.OpenFile(path, os.O_RDWR|flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return osFile{handle}, nil
+}
+
+func (f osFile) Size() (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+// Grow writes its zeros, because flash filesystems have no fallocate.
+func (f osFile) Grow(size int64) error {
+	have, err := f.Size()
+	if err != nil || have >= size {
+		return err
+	}
+	_, err = f.WriteAt(make([]byte, size-have), have)
+	return err
+}
+
+// Sync skips timestamps, which no record depends on. A new size is included.
+func (f osFile) Sync() error {
+	if err := unix.Fdatasync(int(f.Fd())); err != nil {
+		return &fs.PathError{Op: "sync", Path: f.Name(), Err: err}
+	}
+	return nil
+}

@@ -1,0 +1,239 @@
+package durable
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+)
+
+const (
+	// blockBytes is the unit in which a commit skips unchanged content.
+	blockBytes = 4 << 10
+	// growthBytes is the unit in which a copy grows.
+	growthBytes = 8 << 10
+)
+
+var errNotRead = errors.New("the record must be read again before a commit")
+
+// Tx is a locked record.
+type Tx struct {
+	record *Record
+	files  [2]File
+	// current is durable in both copies. It is nil before Read and after a failure.
+	current frame
+}
+
+// Read returns the newest valid payload, which the caller must not change.
+//
+// After success that payload is durable in both copies. A killed writer leaves
+// data that reads as valid but is not on the disk yet, so the newer copy is
+// synced before the other is overwritten, and both before anyone acts.
+func (t *Tx) Read() ([]byte, error) {
+	frames, err := t.load()
+	if err != nil {
+		return nil, err
+	}
+	newer := 0
+	if frames[0] == nil || frames[1] != nil && frames[1].sequence() > frames[0].sequence() {
+		newer = 1
+	}
+	newest := frames[newer]
+	agree := bytes.Equal(frames[0], frames[1])
+	if !agree || !bytes.Equal(newest, t.record.synced) {
+		if err := t.settle(newer, newest, agree); err != nil {
+			return nil, err
+		}
+	}
+	t.current, t.record.synced = newest, newest
+	return newest.payload(), nil
+}
+
+// Sequence counts the record's commits. It is valid after Read.
+func (t *Tx) Sequence() uint64 { return t.current.sequence() }
+
+// Commit replaces the payload, and first claims reserveBytes more, so that a
+// later commit that is no more than that much longer needs no free space.
+//
+// After success both copies hold the new payload durably. After a failure a
+// later Read returns either the old payload or the new one, so the caller must
+// neither acknowledge nor act.
+func (t *Tx) Commit(payload []byte, reserveBytes int) error {
+	previous := t.current
+	if previous == nil {
+		return errNotRead
+	}
+	t.current = nil
+	next := newFrame(previous.sequence()+1, payload)
+	for _, file := range t.files {
+		if err := file.Grow(capacity(next, reserveBytes)); err != nil {
+			return err
+		}
+	}
+	for i := range t.files {
+		if err := t.write(i, next, previous); err != nil {
+			return err
+		}
+	}
+	t.current, t.record.synced = next, next
+	return nil
+}
+
+// Create makes the record where no valid one exists. Damaged files are kept
+// under other names. After a failure the record is either as before or valid.
+func (t *Tx) Create(payload []byte, reserveBytes int) error {
+	if _, err := t.load(); err == nil {
+		return ErrExists
+	} else if !errors.Is(err, ErrMissing) && !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	t.close()
+	first := newFrame(1, payload)
+	// Both copies are whole before either has its name, so that an interrupted
+	// Create does not look like damage, and damage does not look like absence.
+	for i, path := range t.record.paths {
+		file, err := t.record.fs.Create(path + ".new")
+		if err != nil {
+			return err
+		}
+		t.files[i] = file
+		if err := file.Grow(capacity(first, reserveBytes)); err != nil {
+			return err
+		}
+		if err := t.write(i, first, nil); err != nil {
+			return err
+		}
+	}
+	for _, path := range t.record.paths {
+		if t.record.present(path) {
+			if err := t.record.keepDamaged(path); err != nil {
+				return err
+			}
+		}
+		if err := t.record.fs.Rename(path+".new", path); err != nil {
+			return err
+		}
+	}
+	if err := t.record.syncDirs(); err != nil {
+		return err
+	}
+	t.current, t.record.synced = first, first
+	return nil
+}
+
+// load opens and reads both copies. It succeeds if at least one is valid.
+func (t *Tx) load() (frames [2]frame, err error) {
+	t.close()
+	valid := t.record.synced
+	for i, path := range t.record.paths {
+		file, err := t.record.fs.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return frames, err
+		}
+		t.files[i] = file
+		if frames[i] = readFrame(file, valid); frames[i] != nil {
+			valid = frames[i]
+		}
+	}
+	switch {
+	case t.files[0] == nil && t.files[1] == nil:
+		return frames, ErrMissing
+	case frames[0] == nil && frames[1] == nil:
+		return frames, ErrDamaged
+	}
+	return frames, nil
+}
+
+// settle makes the frame in copy newer durable in both copies.
+func (t *Tx) settle(newer int, newest frame, agree bool) error {
+	if newest.sequence() == 1 {
+		// Its creator may have been killed before the names were durable.
+		if err := t.record.syncDirs(); err != nil {
+			return err
+		}
+	}
+	if !agree {
+		if err := t.files[newer].Sync(); err != nil {
+			return err
+		}
+		return t.repair(1-newer, newest)
+	}
+	if err := t.sync(0); err != nil {
+		return err
+	}
+	return t.sync(1)
+}
+
+// repair overwrites copy i in full, making it again if it is gone.
+func (t *Tx) repair(i int, newest frame) error {
+	path := t.record.paths[i]
+	if t.files[i] == nil {
+		file, err := t.record.fs.Create(path)
+		if err != nil {
+			return err
+		}
+		t.files[i] = file
+	}
+	// The name is durable before the copy is valid, or a kill between the two
+	// would leave a copy that nobody repairs and a power cut removes.
+	if err := t.record.fs.SyncDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	// The repaired copy takes over the space that the other has reserved.
+	size, err := t.files[1-i].Size()
+	if err != nil {
+		return err
+	}
+	if err := t.files[i].Grow(size); err != nil {
+		return err
+	}
+	return t.write(i, newest, nil)
+}
+
+// write turns copy i from previous into next and syncs it.
+func (t *Tx) write(i int, next, previous frame) error {
+	unchanged := func(at int) bool {
+		end := min(at+blockBytes, len(next))
+		return end <= len(previous) && bytes.Equal(next[at:end], previous[at:end])
+	}
+	for start := 0; start < len(next); start += blockBytes {
+		end := start
+		for end < len(next) && !unchanged(end) {
+			end += blockBytes
+		}
+		if end > start {
+			if _, err := t.files[i].WriteAt(next[start:min(end, len(next))], int64(start)); err != nil {
+				return err
+			}
+			start = end
+		}
+	}
+	return t.sync(i)
+}
+
+// sync flushes copy i while the other copy is valid. After a failed sync
+// Linux calls the pages clean and keeps serving them, so the copy would pass
+// for durable. Spoiling its header makes the next reader repair it instead.
+func (t *Tx) sync(i int) error {
+	err := t.files[i].Sync()
+	if err != nil {
+		_, _ = t.files[i].WriteAt(make([]byte, len(magic)), 0)
+	}
+	return err
+}
+
+func (t *Tx) close() {
+	for i, file := range t.files {
+		if file != nil {
+			_ = file.Close() // What matters was synced, and a sync reports write errors.
+		}
+		t.files[i] = nil
+	}
+	t.current = nil
+}
+
+func capacity(content frame, reserveBytes int) int64 {
+	return int64((len(content) + reserveBytes + growthBytes - 1) / growthBytes * growthBytes)
+}

@@ -1,0 +1,64 @@
+// Package reason is the vocabulary of Pawl's decisions. Whatever Pawl refuses,
+// defers or concludes is a Reason: a stable code for programs, a sentence for
+// people, and the next step. The package does no I/O.
+package reason
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// MaxTextBytes bounds a reason's sentence, which may quote outside input.
+const MaxTextBytes = 1024
+
+// Reason says why something happened or did not. It is also an error.
+type Reason struct {
+	Code Code   `json:"code"`
+	Text string `json:"reason"`
+	// Next is the command or act that moves things on, if anyone must act.
+	Next string `json:"next,omitempty"`
+}
+
+// Because words a reason. It carries the code's usual remedy until Then
+// replaces it with a more exact one.
+func (c Code) Because(format string, args ...any) *Reason {
+	return &Reason{Code: c, Text: Clip(fmt.Sprintf(format, args...), MaxTextBytes), Next: catalog[c].Remedy}
+}
+
+// Then returns the reason with another next step.
+func (r *Reason) Then(format string, args ...any) *Reason {
+	return &Reason{Code: r.Code, Text: r.Text, Next: Clip(fmt.Sprintf(format, args...), MaxTextBytes)}
+}
+
+func (r *Reason) Error() string { return r.Text }
+
+// Of finds the reason in err, keeping the context that wraps it. Any other
+// error becomes a Failure.
+func Of(err error) *Reason {
+	if found, ok := errors.AsType[*Reason](err); ok {
+		return &Reason{Code: found.Code, Text: Clip(err.Error(), MaxTextBytes), Next: found.Next}
+	}
+	return Failure.Because("%v", err)
+}
+
+// Is reports whether err carries a reason with this code.
+func Is(err error, code Code) bool {
+	found, ok := errors.AsType[*Reason](err)
+	return ok && found.Code == code
+}
+
+// Clip makes outside text fit to store: valid UTF-8 of at most limit bytes.
+func Clip(text string, limit int) string {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(text) <= limit {
+		return text
+	}
+	const ellipsis = "…"
+	end := limit - len(ellipsis)
+	for !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + ellipsis
+}
