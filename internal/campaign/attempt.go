@@ -1,0 +1,128 @@
+package campaign
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/clock"
+	"pawl/internal/digest"
+	"pawl/internal/reason"
+	"pawl/internal/slot"
+	"pawl/internal/statement"
+)
+
+// MaxAttemptsKept bounds the history in a record. Budgets are counted apart from it.
+const MaxAttemptsKept = 64
+
+// State is how far an attempt has come.
+type State string
+
+// The states of an active attempt.
+const (
+	// Dispatched means that RAUC may be writing.
+	Dispatched State = "dispatched"
+	// Written means that the install finished and is not confirmed yet.
+	Written State = "written"
+	// Unknown means that the evidence conflicts. Only an operator can settle it.
+	Unknown State = "unknown"
+)
+
+// The states in which an attempt ends.
+const (
+	Satisfied   State = "satisfied"
+	Confirmed   State = "confirmed"
+	RolledBack  State = "rolled-back"
+	Unhealthy   State = "unhealthy"
+	Withdrawn   State = "withdrawn"
+	Failed      State = "failed"
+	Interrupted State = "interrupted"
+)
+
+// Ended reports whether the state is final. A state that only a newer Pawl
+// knows is not, so that it holds dispatch.
+func (s State) Ended() bool {
+	return slices.Contains([]State{Satisfied, Confirmed, RolledBack, Unhealthy, Withdrawn, Failed, Interrupted}, s)
+}
+
+// Succeeded reports whether the attempt left the device running its bundle.
+func (s State) Succeeded() bool { return s == Confirmed || s == Satisfied }
+
+// Attempt is one execution of an intent.
+type Attempt struct {
+	ID statement.AttemptID `json:"id"`
+	Ticket
+	State State `json:"state"`
+	// Why explains the state, and Since is when it began.
+	Why   reason.Reason `json:"why"`
+	Since clock.Instant `json:"since"`
+	// Started is the moment of the dispatch.
+	Started clock.Instant `json:"started"`
+
+	Bundle     digest.SHA256 `json:"bundle"`
+	Transition string        `json:"transition,omitempty"`
+	// Manifest is nil if RAUC could not read one before the install.
+	Manifest *slot.Manifest `json:"manifest,omitzero"`
+	// Before is the slots at the dispatch. It is dropped when the attempt ends.
+	Before *slot.Snapshot `json:"before,omitzero"`
+	// Receipt is set by the post-install system handler, which RAUC runs only
+	// after a finished install.
+	Receipt bool `json:"receipt,omitzero"`
+
+	// Target is the bootable slot that was written, or whose children were. It is
+	// empty if the bundle has only slots that the bootloader does not switch.
+	Target slot.Name `json:"target,omitempty"`
+	// Activated is whether Target has been primary, so that a boot of another
+	// slot is a fallback.
+	Activated bool `json:"activated,omitzero"`
+	// Booted is whether Target has run.
+	Booted bool `json:"booted,omitzero"`
+	// Superseded is set for good once a newer intent is accepted.
+	Superseded bool `json:"superseded,omitzero"`
+	// Revert is a saved decision to make the running slot primary again and to
+	// mark Target bad. The attempt takes this state once that is done.
+	Revert *Outcome `json:"revert,omitzero"`
+	// Finished is whether the confirmed stage of effects has run to its end.
+	Finished bool `json:"finished,omitzero"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// Outcome is a state with its explanation.
+type Outcome struct {
+	State State         `json:"state"`
+	Why   reason.Reason `json:"why"`
+}
+
+// become moves the attempt to a state and returns the entry that says so.
+func (a *Attempt) become(state State, why *reason.Reason, now clock.Instant) reason.Entry {
+	a.State, a.Why, a.Since, a.Revert = state, *why, now, nil
+	if state.Ended() {
+		a.Before = nil
+	}
+	return a.entry(reason.Decision(state), why)
+}
+
+func (a *Attempt) entry(decision reason.Decision, why *reason.Reason) reason.Entry {
+	entry := a.Ticket.entry(decision, why)
+	entry.Attempt = string(a.ID)
+	return entry
+}
+
+// Dispatcher returns the attempt that a hook or handler running now may belong
+// to, or nil if Pawl did not dispatch this install. Hooks get no transaction
+// id, so the manifest stands in for one. matched is false if the attempt has no
+// manifest to compare: enough doubt to fence the hook, too much to lend it the
+// attempt's transition.
+func (r *Record) Dispatcher(boot clock.BootID, manifest slot.Manifest) (attempt *Attempt, matched bool) {
+	active := r.Active()
+	switch {
+	case active == nil || active.State != Dispatched || active.Started.Boot != boot:
+		return nil, false
+	case active.Manifest == nil:
+		return active, false
+	case active.Manifest.Same(manifest):
+		return active, true
+	}
+	return nil, false
+}

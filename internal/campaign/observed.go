@@ -1,0 +1,55 @@
+package campaign
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/clock"
+	"pawl/internal/digest"
+	"pawl/internal/slot"
+)
+
+// Observed is what the agent has seen of the slots, whoever installed them.
+type Observed struct {
+	Compatible string        `json:"compatible,omitempty"`
+	Slots      slot.Snapshot `json:"slots,omitzero"`
+	// Version is that of the booted slot.
+	Version string `json:"version,omitempty"`
+	Boot    Boot   `json:"boot,omitzero"`
+	// Proven lists the slots that passed a health check with the content that
+	// they have now. A bootloader's "good" does not say that much.
+	Proven []Proof `json:"proven,omitempty"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// Proof is one installation of one slot that was confirmed.
+type Proof struct {
+	Slot     slot.Name     `json:"slot"`
+	Image    digest.SHA256 `json:"image,omitempty"`
+	Installs uint32        `json:"installs,omitzero"`
+}
+
+// Health is the verdict on the running slot in this boot.
+type Health string
+
+// The verdicts.
+const (
+	Checking Health = "checking"
+	Healthy  Health = "confirmed"
+	// Sick means that the check failed and there is nothing to fall back to.
+	Sick Health = "unhealthy"
+	// Abandoned means that the check failed and the device is falling back.
+	Abandoned Health = "falling-back"
+)
+
+// Boot is the confirmation of the running slot. It is made anew in every boot,
+// since a bootloader counts tries until it is told that the slot is good.
+type Boot struct {
+	Slot   slot.Name     `json:"slot"`
+	Since  clock.Instant `json:"since"`
+	Health Health        `json:"health"`
+	// Prepared is whether the boot stage of effects has passed.
+	Prepared bool `json:"prepared,omitzero"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
