@@ -1,0 +1,87 @@
+package rauc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/digest"
+	"pawl/internal/slot"
+)
+
+// Inspect implements Installer. From 1.9 it fails with ErrBusy during an install.
+func (c *Client) Inspect(ctx context.Context, source Source) (slot.Manifest, error) {
+	rauc, err := c.service(ctx)
+	if err != nil {
+		return slot.Manifest{}, err
+	}
+	var reported dictionary
+	err = rauc.send(ctx, inspectTimeout, rauc.message(installerInterface, "InspectBundle", source.Location, source.access())).Store(&reported)
+	if errorName(err) == standardError+"UnknownMethod" {
+		return inspectWithProgram(ctx, c.options.Program, source)
+	} else if err != nil {
+		return slot.Manifest{}, err
+	}
+	if hash := digest.SHA256(field[string](reported, "manifest-hash")); source.ManifestHash != "" && hash != source.ManifestHash {
+		return slot.Manifest{}, fmt.Errorf("the bundle has manifest hash %s, not %s", hash, source.ManifestHash)
+	}
+	return manifestFrom(reported), nil
+}
+
+func (s Source) isFile() bool { return filepath.IsAbs(s.Location) }
+
+func manifestFrom(reported dictionary) slot.Manifest {
+	update := field[dictionary](reported, "update")
+	manifest := slot.Manifest{
+		Compatible: field[string](update, "compatible"),
+		Version:    field[string](update, "version"),
+		Build:      field[string](update, "build"),
+	}
+	for _, image := range field[[]dictionary](reported, "images") {
+		if field[string](image, "artifact") != "" {
+			manifest.Artifacts++
+			continue
+		}
+		manifest.Images = append(manifest.Images, slot.Image{
+			Class:   slot.Class(field[string](image, "slot-class")),
+			Variant: field[string](image, "variant"),
+			Digest:  digest.SHA256(field[string](image, "checksum")),
+		})
+	}
+	return manifest
+}
+
+// inspectWithProgram serves 1.8, whose bus interface shows no images. It leaves
+// the signature to the install: the caller has checked the file's digest.
+func inspectWithProgram(ctx context.Context, program string, source Source) (slot.Manifest, error) {
+	if !source.isFile() || source.ManifestHash != "" {
+		return slot.Manifest{}, errors.New("RAUC before 1.9 cannot inspect a bundle by URL or manifest hash")
+	}
+	output, err := run(ctx, inspectTimeout, program, "info", "--no-verify", "--output-format=json", source.Location)
+	if err != nil {
+		return slot.Manifest{}, err
+	}
+	var info struct {
+		Compatible string `json:"compatible"`
+		Version    string `json:"version"`
+		Build      string `json:"build"`
+		// Each image is an object whose one member is named for its class.
+		Images []map[slot.Class]struct {
+			Variant  string        `json:"variant"`
+			Checksum digest.SHA256 `json:"checksum"`
+		} `json:"images"`
+	}
+	if err := json.Unmarshal(output, &info); err != nil {
+		return slot.Manifest{}, fmt.Errorf("the output of rauc info: %w", err)
+	}
+	manifest := slot.Manifest{Compatible: info.Compatible, Version: info.Version, Build: info.Build}
+	for _, entry := range info.Images {
+		for class, image := range entry {
+			manifest.Images = append(manifest.Images, slot.Image{Class: class, Variant: image.Variant, Digest: image.Checksum})
+		}
+	}
+	return manifest, nil
+}

@@ -1,0 +1,93 @@
+package rauc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"pawl/internal/digest"
+	"pawl/internal/slot"
+)
+
+const maxSnapshotTries = 5
+
+// Slots implements Installer. RAUC has no call that returns everything, so the
+// slots are read before and after the rest, and must not have changed.
+func (c *Client) Slots(ctx context.Context) (slot.Snapshot, error) {
+	rauc, err := c.service(ctx)
+	if err != nil {
+		return slot.Snapshot{}, err
+	}
+	for range maxSnapshotTries {
+		completions := rauc.listener.completionsHeard()
+		snapshot, err := rauc.snapshot(ctx)
+		if err != nil {
+			return slot.Snapshot{}, err
+		}
+		again, err := rauc.slots(ctx)
+		if err != nil {
+			return slot.Snapshot{}, err
+		}
+		if slices.Equal(snapshot.Slots, again) && completions == rauc.listener.completionsHeard() {
+			return snapshot, nil
+		}
+	}
+	return slot.Snapshot{}, errors.New("RAUC's slots keep changing while they are read")
+}
+
+func (s service) snapshot(ctx context.Context) (slot.Snapshot, error) {
+	slots, err := s.slots(ctx)
+	if err != nil {
+		return slot.Snapshot{}, err
+	}
+	var primary string
+	err = s.call(ctx, "GetPrimary").Store(&primary)
+	if _, noPrimary := refusal(err); err != nil && !noPrimary {
+		return slot.Snapshot{}, err
+	}
+	properties, err := s.properties(ctx)
+	if err != nil {
+		return slot.Snapshot{}, err
+	}
+	return slot.Snapshot{Slots: slots, Primary: slot.Name(primary), Service: s.id(), LastError: field[string](properties, "LastError")}, nil
+}
+
+func (s service) slots(ctx context.Context) ([]slot.Slot, error) {
+	var reported []struct {
+		Name   string
+		Status dictionary
+	}
+	if err := s.call(ctx, "GetSlotStatus").Store(&reported); err != nil {
+		return nil, err
+	}
+	slots := make([]slot.Slot, len(reported))
+	for i, each := range reported {
+		slots[i] = slotFrom(each.Name, each.Status)
+	}
+	slices.SortFunc(slots, func(a, b slot.Slot) int { return cmp.Compare(a.Name, b.Name) })
+	return slots, nil
+}
+
+func slotFrom(name string, reported dictionary) slot.Slot {
+	text := func(key string) string { return field[string](reported, key) }
+	status := slot.Status(text("status"))
+	if status == "update" {
+		// Before 1.11 a failed write leaves this word, until the service restarts.
+		status = slot.Pending
+	}
+	return slot.Slot{
+		Name:        slot.Name(name),
+		Class:       slot.Class(text("class")),
+		State:       slot.State(text("state")),
+		Parent:      slot.Name(text("parent")),
+		Bootname:    text("bootname"),
+		Device:      text("device"),
+		Good:        text("boot-status") == "good",
+		Status:      status,
+		Image:       digest.SHA256(text("sha256")),
+		Version:     text("bundle.version"),
+		Installs:    field[uint32](reported, "installed.count"),
+		Activations: field[uint32](reported, "activated.count"),
+	}
+}
