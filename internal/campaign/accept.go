@@ -29,10 +29,7 @@ func (r *Record) Accept(intent statement.Intent, signed *statement.Signed, deliv
 	case r.Reconciling():
 		decision, why = reason.Deferred, r.reconciling("generation %d cannot be placed", intent.Generation)
 	case intent.Generation > r.Mark():
-		return r.advance(&Desired{
-			Ticket: ticket, Signed: signed.Compact, Delivery: delivery,
-			Action: intent.Action, Artifact: intent.Artifact, Transition: intent.Transition, Policy: intent.Policy,
-		})
+		return r.advance(&Desired{Ticket: ticket, Signed: signed.Compact, Action: intent.Action, Terms: termsOf(intent), Delivery: delivery})
 	case intent.Generation < r.Mark():
 		decision, why = reason.Superseded, reason.BelowMark.Because(
 			"generation %d is superseded: this device has accepted generation %d", intent.Generation, r.Mark())
@@ -117,7 +114,12 @@ func (d *Desired) conflict() *reason.Reason {
 // Follow moves the record to the next domain of the trust chain. The mark
 // restarts, and an active attempt goes on as it was.
 func (r *Record) Follow(next statement.Domain) []reason.Entry {
-	entries := r.dropQueued("the handover to " + next.String())
+	var entries []reason.Entry
+	// A device that lost only its identity walks the chain again, towards the
+	// domain in which its mark still counts.
+	if !r.Reconciling() {
+		entries = r.dropQueued("the handover to " + next.String())
+	}
 	why := reason.HandedOver.Because("this device now follows %s in place of %s", next, r.Domain)
 	r.Domain = next
 	return append(entries, Ticket{Domain: next}.entry(reason.Accepted, why))

@@ -40,7 +40,7 @@ func (r *Record) Recover(mark statement.Generation) ([]reason.Entry, error) {
 }
 
 func (r *Record) resume(ticket Ticket, signed string) []reason.Entry {
-	if r.Desired != nil && r.Desired.Domain == ticket.Domain && r.Mark() > ticket.Generation {
+	if r.Mark() > ticket.Generation {
 		ticket, signed = r.Desired.Ticket, r.Desired.Signed
 	}
 	entries := r.advance(&Desired{Ticket: ticket, Signed: signed, Reconciled: true, Action: statement.None})

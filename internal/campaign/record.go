@@ -10,6 +10,8 @@
 package campaign
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -59,10 +61,8 @@ type Desired struct {
 	// Reconciled marks a tombstone that stands for every intent up to its generation.
 	Reconciled bool `json:"reconciled,omitzero"`
 
-	Action     statement.Action   `json:"action"`
-	Artifact   statement.Artifact `json:"artifact,omitzero"`
-	Transition string             `json:"transition,omitempty"`
-	Policy     statement.Policy   `json:"policy,omitzero"`
+	Action statement.Action `json:"action"`
+	Terms  `json:"-"`
 
 	Delivery
 	// Rival is the digest of another intent with this generation.
@@ -76,9 +76,38 @@ type Desired struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
+// Terms are what an install asks for. They are read from the signed statement
+// at every load and not stored beside it, so that an older Pawl cannot overlook
+// a restriction that a newer one accepted.
+type Terms struct {
+	Artifact   statement.Artifact
+	Transition string
+	Policy     statement.Policy
+	// Unreadable says why this build cannot read the terms, if it cannot.
+	Unreadable error
+}
+
+func termsOf(intent statement.Intent) Terms {
+	return Terms{Artifact: intent.Artifact, Transition: intent.Transition, Policy: intent.Policy}
+}
+
+// ReadTerms reads the terms of an intent that was verified when it was accepted.
+func ReadTerms(compact string) Terms {
+	signed, err := statement.Parse([]byte(compact))
+	if err != nil {
+		return Terms{Unreadable: err}
+	}
+	said, err := signed.Decode()
+	intent, ok := said.(statement.Intent)
+	if !ok {
+		return Terms{Unreadable: cmp.Or(err, errors.New("it is not an intent"))}
+	}
+	return termsOf(intent)
+}
+
 // Mark is the highest generation accepted in the current domain.
 func (r *Record) Mark() statement.Generation {
-	if r.Desired == nil {
+	if r.Desired == nil || r.Desired.Domain != r.Domain {
 		return 0
 	}
 	return r.Desired.Generation

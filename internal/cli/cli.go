@@ -95,3 +95,10 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	out.fail(root.Name(), why)
 	return why.Code.Exit()
 }
+
+// Require marks flags of a command as required.
+func Require(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		cobra.CheckErr(cmd.MarkFlagRequired(flag)) // Only a misspelt name in our own code fails.
+	}
+}

@@ -18,6 +18,9 @@ const (
 	headerBytes = summedBytes + 2*sha256.Size + 1
 )
 
+// OverheadBytes is how much longer a copy is than its payload.
+const OverheadBytes = headerBytes
+
 // frame is a whole, valid copy without its padding.
 type frame []byte
 

@@ -117,6 +117,8 @@ var (
 		"A fleet device with no mirror_dir dispatches only an intent that it has heard in this boot.", "let the device check in, or submit the intent again")
 	NoLocation = define("no-location", ExitFailure,
 		"Nobody has said where the bundle is.", "pawl submit FILE --bundle PATH|URL")
+	IntentTooNew = define("intent-too-new", ExitFailure,
+		"A newer Pawl accepted the desired intent, and this one does not understand all of it.", "submit a higher generation without the newer fields")
 	BundleUnsupported = define("bundle-unsupported", ExitFailure,
 		"The bundle has no slot images. Bundles of artifacts alone are not supported.", "submit a higher generation")
 	Drift = define("drift", ExitFailure,

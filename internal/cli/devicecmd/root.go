@@ -1,0 +1,20 @@
+// Package devicecmd is the command line of the device binary, one file to a command.
+package devicecmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"pawl/internal/cli"
+)
+
+// Main runs pawl and returns its exit code.
+func Main() int { return cli.Main(Root()) }
+
+// Root is the command tree of pawl.
+func Root() *cobra.Command {
+	root := cli.Group("pawl", "Safe over-the-air updates for a device that uses RAUC",
+		cli.Group("recover", "Replace a record that is lost"),
+	)
+	root.PersistentFlags().String("config", "", "config `FILE` (default $PAWL_CONFIG, else /etc/pawl/config.toml)")
+	return root
+}
