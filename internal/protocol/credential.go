@@ -1,0 +1,30 @@
+package protocol
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"pawl/internal/digest"
+	"pawl/internal/statement"
+)
+
+// SecretBytes is how much randomness a device's secret has. It is sent as hex.
+const SecretBytes = 32
+
+// Authorization is the value of the header that carries the credential.
+func (c Credential) Authorization() string {
+	return "Bearer " + base64.RawURLEncoding.EncodeToString([]byte(c.Device)) + "." + c.Secret
+}
+
+// ParseAuthorization reads a device's Authorization header.
+func ParseAuthorization(header string) (credential Credential, ok bool) {
+	token, bearer := strings.CutPrefix(header, "Bearer ")
+	encoded, secret, _ := strings.Cut(token, ".")
+	id, err := base64.RawURLEncoding.DecodeString(encoded)
+	credential = Credential{Device: statement.DeviceID(id), Secret: secret}
+	return credential, bearer && err == nil && len(secret) == 2*SecretBytes && credential.Device.Check() == nil
+}
+
+// Hash is all that a server keeps of the secret. Its Short form is the
+// fingerprint that an operator compares before admitting a device.
+func (c Credential) Hash() digest.SHA256 { return digest.Of([]byte(c.Secret)) }
