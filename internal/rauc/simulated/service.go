@@ -1,0 +1,149 @@
+package simulated
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"pawl/internal/rauc"
+	"pawl/internal/slot"
+)
+
+var (
+	errNoService = errors.New("the simulated RAUC service is not running")
+	errStalled   = fmt.Errorf("the simulated RAUC service does not answer: %w", context.DeadlineExceeded)
+)
+
+// service is one run of RAUC.
+type service struct {
+	device *Device
+	id     string
+	// records are read from the status file once, and saved all together.
+	records   map[slot.Name]record
+	install   *install
+	progress  rauc.Progress
+	lastError string
+
+	stalled bool
+	queued  []func() error
+}
+
+func newService(device *Device, id string) *service {
+	return &service{device: device, id: id, records: maps.Clone(device.saved)}
+}
+
+func (s *service) save() { s.device.saved = maps.Clone(s.records) }
+
+// answering returns the service if it can read a call now.
+func (d *Device) answering() (*service, error) {
+	switch {
+	case d.service == nil:
+		return nil, errNoService
+	case d.service.stalled:
+		return nil, errStalled
+	}
+	return d.service, nil
+}
+
+// idle returns the service if it can carry out a method now.
+func (d *Device) idle() (*service, error) {
+	running, err := d.answering()
+	if err == nil && running.install != nil {
+		return nil, rauc.ErrBusy
+	}
+	return running, err
+}
+
+// deliver carries out a call that changes something, now or after a stall.
+func (d *Device) deliver(method func(*service) error) error {
+	call := func() error {
+		running, err := d.idle()
+		if err != nil {
+			return err
+		}
+		return method(running)
+	}
+	if d.service != nil && d.service.stalled {
+		d.service.queued = append(d.service.queued, call)
+	}
+	return call()
+}
+
+func (d *Device) request(from *Client, request rauc.Request) error {
+	if d.service == nil {
+		return fmt.Errorf("%w: %w", rauc.ErrNotStarted, errNoService)
+	}
+	return d.deliver(func(s *service) error {
+		if d.config.Old && request.ManifestHash != "" {
+			return fmt.Errorf("%w: Unsupported key: require-manifest-hash", rauc.ErrNotStarted)
+		}
+		d.started++
+		if request.Transaction == "" {
+			request.Transaction = fmt.Sprintf("00000000-0000-4000-8000-%012d", d.started)
+		}
+		if from != nil {
+			delete(from.completions, request.Transaction)
+		}
+		s.install, s.lastError = newInstall(s, from, request), ""
+		return nil
+	})
+}
+
+func (s *service) snapshot() slot.Snapshot {
+	snapshot := slot.Snapshot{Service: s.id, LastError: s.lastError}
+	if bootable := s.device.Bootable(); len(bootable) > 0 {
+		snapshot.Primary = bootable[0]
+	}
+	for _, class := range classes {
+		snapshot.Slots = append(snapshot.Slots, s.slot(class, sideA), s.slot(class, sideB))
+	}
+	return snapshot
+}
+
+func (s *service) slot(class slot.Class, on side) slot.Slot {
+	name := on.slot(class)
+	known := s.records[name]
+	described := slot.Slot{
+		Name: name, Class: class, State: slot.Inactive, Device: "/dev/simulated/" + string(name),
+		Status: known.status, Image: known.image, Version: known.version, Installs: known.installs, Activations: known.activations,
+	}
+	inUse := slot.Active
+	if class == "rootfs" {
+		inUse = slot.Booted
+		described.Bootname, described.Good = on.bootname(), slices.Contains(s.device.bootloader.bootable(), on)
+	} else {
+		described.Parent = on.slot("rootfs")
+	}
+	if on == s.device.booted {
+		described.State = inUse
+	}
+	return described
+}
+
+func (s *service) mark(mark rauc.Mark, name slot.Name) error {
+	marked := side(slices.Index([]slot.Name{RootfsA, RootfsB}, name))
+	if marked < 0 {
+		return fmt.Errorf("no bootable slot is named %s", name)
+	}
+	switch mark {
+	case rauc.MarkGood:
+		s.device.bootloader.markGood(marked)
+	case rauc.MarkBad:
+		s.device.bootloader.markBad(marked)
+	case rauc.MarkActive:
+		s.device.bootloader.setPrimary(marked)
+		s.countActivation(name)
+	default:
+		return fmt.Errorf("unknown mark %q", mark)
+	}
+	return nil
+}
+
+func (s *service) countActivation(name slot.Name) {
+	known := s.records[name]
+	known.activations++
+	s.records[name] = known
+	s.save()
+}
