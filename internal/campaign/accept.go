@@ -29,6 +29,9 @@ func (r *Record) Accept(intent statement.Intent, signed *statement.Signed, deliv
 	case r.Reconciling():
 		decision, why = reason.Deferred, r.reconciling("generation %d cannot be placed", intent.Generation)
 	case intent.Generation > r.Mark():
+		if delivery.Location == "" && current != nil && current.Artifact.SHA256 == intent.Artifact.SHA256 {
+			delivery.Location = current.Location
+		}
 		return r.advance(&Desired{Ticket: ticket, Signed: signed.Compact, Action: intent.Action, Terms: termsOf(intent), Delivery: delivery})
 	case intent.Generation < r.Mark():
 		decision, why = reason.Superseded, reason.BelowMark.Because(

@@ -72,31 +72,22 @@ type Attempt struct {
 	// Target is the bootable slot that was written, or whose children were. It is
 	// empty if the bundle has only slots that the bootloader does not switch.
 	Target slot.Name `json:"target,omitempty"`
-	// Activated is whether Target has been primary, so that a boot of another
-	// slot is a fallback.
-	Activated bool `json:"activated,omitzero"`
-	// Booted is whether Target has run.
+	// PrimaryIn is the boot in which Target became primary. From the next one
+	// on, a boot of another slot is a fallback.
+	PrimaryIn clock.BootID `json:"primary_in,omitempty"`
+	// Booted is whether what was written has run.
 	Booted bool `json:"booted,omitzero"`
 	// Superseded is set for good once a newer intent is accepted.
 	Superseded bool `json:"superseded,omitzero"`
-	// Revert is a saved decision to make the running slot primary again and to
-	// mark Target bad. The attempt takes this state once that is done.
-	Revert *Outcome `json:"revert,omitzero"`
-	// Finished is whether the confirmed stage of effects has run to its end.
-	Finished bool `json:"finished,omitzero"`
+	// Verdict is an operator's, if the attempt was once unknown.
+	Verdict statement.Verdict `json:"verdict,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
 
-// Outcome is a state with its explanation.
-type Outcome struct {
-	State State         `json:"state"`
-	Why   reason.Reason `json:"why"`
-}
-
 // become moves the attempt to a state and returns the entry that says so.
 func (a *Attempt) become(state State, why *reason.Reason, now clock.Instant) reason.Entry {
-	a.State, a.Why, a.Since, a.Revert = state, *why, now, nil
+	a.State, a.Why, a.Since = state, *why, now
 	if state.Ended() {
 		a.Before = nil
 	}

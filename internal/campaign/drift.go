@@ -3,6 +3,7 @@ package campaign
 import (
 	"slices"
 
+	"pawl/internal/reason"
 	"pawl/internal/slot"
 )
 
@@ -20,6 +21,10 @@ func (r *Record) Drifted() bool {
 	return false
 }
 
+func (r *Record) drift() *reason.Reason {
+	return reason.Drift.Because("drift: the device runs version %q from slot %s, which is not what it last confirmed", r.Observed.Version, r.Observed.Boot.Slot)
+}
+
 // displaced reports whether something other than the attempt's bundle runs.
 func (a *Attempt) displaced(slots slot.Snapshot) bool {
 	booted := slots.Booted()
@@ -31,14 +36,10 @@ func (a *Attempt) displaced(slots slot.Snapshot) bool {
 
 // overwritten reports whether RAUC says that the target holds something else.
 func (a *Attempt) overwritten(slots slot.Snapshot) bool {
-	if a.Manifest == nil {
-		return false
-	}
-	return slices.ContainsFunc(slots.Slots, func(member slot.Slot) bool {
+	return a.Manifest != nil && a.Target != "" && slices.ContainsFunc(slots.Slots, func(member slot.Slot) bool {
 		return member.Status != "" && slots.BootsWith(member) == a.Target &&
-			slices.ContainsFunc(a.Manifest.Images, func(image slot.Image) bool { return image.Class == member.Class }) &&
-			!slices.ContainsFunc(a.Manifest.Images, member.Holds)
-	}) && a.Target != ""
+			a.Manifest.Has(member.Class) && !slices.ContainsFunc(a.Manifest.Images, member.Holds)
+	})
 }
 
 // runs reports whether every image of the manifest is in use in this boot. An

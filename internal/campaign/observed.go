@@ -6,6 +6,7 @@ import (
 	"pawl/internal/clock"
 	"pawl/internal/digest"
 	"pawl/internal/slot"
+	"pawl/internal/statement"
 )
 
 // Observed is what the agent has seen of the slots, whoever installed them.
@@ -27,6 +28,14 @@ type Proof struct {
 	Slot     slot.Name     `json:"slot"`
 	Image    digest.SHA256 `json:"image,omitempty"`
 	Installs uint32        `json:"installs,omitzero"`
+	// Since is the first confirmation, from which a soak runs.
+	Since clock.Instant `json:"since"`
+	// Attempt is empty for a slot that Pawl did not install.
+	Attempt statement.AttemptID `json:"attempt,omitempty"`
+	// Finished is whether the confirmed stage of effects has run or was ruled out.
+	Finished bool `json:"finished,omitzero"`
+
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // Health is the verdict on the running slot in this boot.
@@ -50,6 +59,8 @@ type Boot struct {
 	Health Health        `json:"health"`
 	// Prepared is whether the boot stage of effects has passed.
 	Prepared bool `json:"prepared,omitzero"`
+	// FallBackTo is the slot to make primary, until RAUC has done so.
+	FallBackTo slot.Name `json:"fall_back_to,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }

@@ -18,6 +18,7 @@ import (
 
 	"pawl/internal/digest"
 	"pawl/internal/reason"
+	"pawl/internal/slot"
 	"pawl/internal/statement"
 )
 
@@ -36,6 +37,10 @@ type Record struct {
 
 	// Attempts are oldest first. Only the last can be active.
 	Attempts []Attempt `json:"attempts,omitempty"`
+
+	// Discard is a saved decision to make this slot unbootable and the running
+	// one primary. It is cleared once RAUC has done both.
+	Discard slot.Name `json:"discard,omitempty"`
 
 	Observed Observed `json:"observed,omitzero"`
 	// Hold is what the agent last found in the way of progress.

@@ -75,8 +75,13 @@ var (
 		"A slot was written by an install that Pawl did not dispatch.", "")
 	Rebooting = define("rebooting", ExitOK,
 		"The agent is running reboot_command.", "")
-	StageFinished = define("stage-finished", ExitOK,
-		"The confirmed stage of effects has run.", "")
+	StageSkipped = define("stage-skipped", ExitSuperseded,
+		"The confirmed stage of effects is not run, because the slot's campaign is not known to be the desired one.",
+		"to run it, submit the same bundle under a higher generation")
+	SlotDiscarded = define("slot-discarded", ExitOK,
+		"A slot that must not boot is being marked bad.", "")
+	LedgerMade = define("ledger-made", ExitOK,
+		"A signed statement gave the device a new effect ledger.", "")
 )
 
 // Holds: why the device is not moving on by itself, or not yet.

@@ -46,3 +46,8 @@ func (m Manifest) Same(other Manifest) bool {
 	return m.Compatible == other.Compatible && m.Version == other.Version && m.Build == other.Build &&
 		slices.Equal(m.Images, other.Images)
 }
+
+// Has reports whether the bundle has an image for slots of this class.
+func (m Manifest) Has(class Class) bool {
+	return slices.ContainsFunc(m.Images, func(image Image) bool { return image.Class == class })
+}

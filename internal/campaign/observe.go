@@ -1,0 +1,69 @@
+package campaign
+
+import (
+	"cmp"
+	"slices"
+
+	"pawl/internal/reason"
+	"pawl/internal/slot"
+)
+
+// Observe brings the record up to date with the world. It changes what is
+// observed and the active attempt, never what is desired.
+func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
+	var entries []reason.Entry
+	if late := f.Ready.For; late != (Ticket{}) && !r.Desires(late) && f.Ready.Failure == nil {
+		entries = append(entries, late.entry(reason.Superseded, reason.StaleTicket.Because(
+			"generation %d became ready after it was superseded, and is not dispatched", late.Generation)))
+	}
+	if f.Slots == nil {
+		return entries
+	}
+	active, hadDrifted := r.Active(), r.Drifted()
+	if active == nil || active.State != Dispatched {
+		entries = append(entries, r.installsByHand(*f.Slots)...)
+	}
+	r.See(f, s)
+	if active != nil && active.State == Dispatched {
+		entries = append(entries, r.judge(active, f, s))
+	}
+	if active != nil && active.State == Written {
+		entries = append(entries, r.follow(active, *f.Slots, f.Now)...)
+	}
+	if r.Discard == r.Observed.Boot.Slot {
+		r.Discard = "" // Too late: it runs, and its health check decides.
+	}
+	if !hadDrifted && r.Drifted() {
+		entries = append(entries, r.drift().Entry(reason.Noted))
+	}
+	return entries
+}
+
+// See takes in the slots and the boot, and judges no attempt. f.Slots must be set.
+func (r *Record) See(f Facts, s Settings) {
+	observed, booted := &r.Observed, f.Slots.Booted()
+	observed.Compatible = cmp.Or(f.Compatible, observed.Compatible)
+	observed.Slots = slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary}
+	observed.Version = cmp.Or(booted.Version, s.ImageVersion)
+	observed.Proven = slices.DeleteFunc(observed.Proven, func(proof Proof) bool { return !proof.standsFor(f.Slots.Find(proof.Slot)) })
+	if observed.Boot.Since.Boot != f.Now.Boot || observed.Boot.Slot != booted.Name {
+		observed.Boot = Boot{Slot: booted.Name, Since: f.Now, Health: Checking}
+	}
+}
+
+// standsFor reports whether nothing shows that the slot has changed since the proof.
+func (p Proof) standsFor(now slot.Slot) bool {
+	unchanged := now.Status == "" || now.Status == slot.OK && now.Image == p.Image && now.Installs == p.Installs
+	return unchanged && (now.Good || now.State == slot.Booted)
+}
+
+func (r *Record) installsByHand(slots slot.Snapshot) []reason.Entry {
+	var entries []reason.Entry
+	for _, was := range r.Observed.Slots.Slots {
+		if now := slots.Find(was.Name); now.Installs > was.Installs {
+			entries = append(entries, reason.SlotsChanged.Because(
+				"an install that Pawl did not dispatch wrote version %q to slot %s", now.Version, now.Name).Entry(reason.Noted))
+		}
+	}
+	return entries
+}
