@@ -1,0 +1,108 @@
+// Command report turns the output of "go test -json" back into that of a plain
+// "go test", and then lists the skipped tests with their reasons. It fails if
+// anything failed or, when CI is set, was skipped.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+func main() {
+	if err := report(os.Stdin, os.Stdout, os.Getenv("CI") != ""); err != nil {
+		fmt.Println("FAIL:", err)
+		os.Exit(1)
+	}
+}
+
+// event is one line of "go test -json".
+type event struct {
+	Action, Package, Test, Output string
+}
+
+type tally struct {
+	out io.Writer
+	// held is the output of tests that have not ended, by package and name.
+	held map[string]map[string]string
+	// skipped counts tests by the reason that they gave.
+	skipped        map[string]int
+	passed, failed int
+}
+
+func report(in io.Reader, out io.Writer, mustRunAll bool) error {
+	results := tally{out: out, held: map[string]map[string]string{}, skipped: map[string]int{}}
+	for decoder := json.NewDecoder(in); ; {
+		var next event
+		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		results.add(next)
+	}
+	for _, why := range slices.Sorted(maps.Keys(results.skipped)) {
+		fmt.Fprintf(out, "Left out %d of %s\n", results.skipped[why], why)
+	}
+	fmt.Fprintf(out, "%d tests passed\n", results.passed)
+	switch {
+	case results.failed > 0:
+		return errors.New("some tests failed")
+	case mustRunAll && len(results.skipped) > 0:
+		return errors.New("CI must leave out no test")
+	}
+	return nil
+}
+
+func (t *tally) add(e event) {
+	if t.held[e.Package] == nil {
+		t.held[e.Package] = map[string]string{}
+	}
+	held := t.held[e.Package]
+	switch e.Action {
+	case "build-output":
+		fmt.Fprint(t.out, e.Output)
+	case "output":
+		if !strings.HasPrefix(e.Output, "=== ") && e.Output != "PASS\n" {
+			held[e.Test] += e.Output
+		}
+	case "pass", "skip", "fail":
+		t.end(e, held)
+	}
+}
+
+func (t *tally) end(e event, held map[string]string) {
+	if e.Action == "fail" {
+		t.failed++
+	}
+	switch {
+	case e.Test == "":
+		// A panic or a time-out leaves tests without an end of their own.
+		for _, test := range slices.Backward(slices.Sorted(maps.Keys(held))) {
+			fmt.Fprint(t.out, held[test])
+		}
+		clear(held)
+	case e.Action == "fail":
+		fmt.Fprint(t.out, held[e.Test])
+	case e.Action == "skip":
+		t.skipped[e.Package+": "+skipReason(held[e.Test])]++
+	default:
+		t.passed++
+	}
+	delete(held, e.Test)
+}
+
+// skipReason finds "why" in "    x_test.go:12: why\n--- SKIP: …".
+func skipReason(output string) string {
+	said, _, _ := strings.Cut(output, "--- SKIP")
+	said = strings.TrimSpace(said)
+	if _, why, found := strings.Cut(said[strings.LastIndexByte(said, '\n')+1:], ": "); found {
+		return why
+	}
+	return "no reason given"
+}
