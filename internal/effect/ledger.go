@@ -28,6 +28,8 @@ type Header struct {
 	Format int `json:"format"`
 	// ID is random, so that a resolution cannot apply to a ledger made later.
 	ID string `json:"id"`
+	// Device enters every key, so under another id every effect would look new.
+	Device string `json:"device"`
 	// NoPast is set if effects may have happened before the ledger began.
 	NoPast *NoPast `json:"no_past,omitzero"`
 
@@ -63,11 +65,13 @@ type Ledger struct {
 }
 
 // NewLedger makes the ledger of a device on which no effect has ever happened.
-func NewLedger(id string) *Ledger { return newLedger(Header{Format: Format, ID: id}) }
+func NewLedger(id, device string) *Ledger {
+	return newLedger(Header{Format: Format, ID: id, Device: device})
+}
 
 // NewLedgerWithNoPast makes a ledger for a device that lost its own or had none.
-func NewLedgerWithNoPast(id string, past NoPast) *Ledger {
-	return newLedger(Header{Format: Format, ID: id, NoPast: &past})
+func NewLedgerWithNoPast(id, device string, past NoPast) *Ledger {
+	return newLedger(Header{Format: Format, ID: id, Device: device, NoPast: &past})
 }
 
 func newLedger(header Header) *Ledger { return &Ledger{header: header, encoded: encodeLine(header)} }

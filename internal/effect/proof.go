@@ -60,6 +60,14 @@ func (r Record) interrupted(at Moment) Record {
 	return r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, 0 })
 }
 
+// Overdue is a record in doubt whose command has outlived both its hook and
+// the patience of the next one, and still holds the key's lock.
+func (r Record) Overdue(at Moment) Record {
+	r = r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, d.Contract.TimeoutMillis })
+	return r.unresolved(r.doubtful("a command of dispatch %d is still running", r.Dispatch).
+		Then("wait for it, or end it; then install again, or run: %s", r.ResolveCommand()), at)
+}
+
 func (r Record) cause() string {
 	if r.Doubt == nil || r.Doubt.Cause == "" {
 		return fmt.Sprintf("dispatch %d has no recorded outcome", r.Dispatch)

@@ -1,7 +1,9 @@
 package effect
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	"pawl/internal/clock"
 	"pawl/internal/reason"
@@ -39,6 +41,26 @@ func (r Record) Reason() *reason.Reason {
 
 func (l *Ledger) brief(r Record) Brief {
 	return Brief{Ledger: l.header.ID, Key: r.Key, Name: r.Name, State: r.State, Dispatch: r.Dispatch, Attempt: r.Attempt, Why: r.Reason()}
+}
+
+// Select finds the one record that an operator means by a key, the start of a
+// key, or a name.
+func (l *Ledger) Select(text string) (Record, error) {
+	const shortestPrefix = 6
+	records, err := l.Named(text)
+	if err == nil && len(records) == 0 && len(text) >= shortestPrefix {
+		prefix := []byte(keyPrefix + strings.ToLower(text))
+		records, err = l.decodeWhere(func(line []byte) bool { return bytes.HasPrefix(line, prefix) })
+	}
+	switch {
+	case err != nil:
+		return Record{}, err
+	case len(records) == 0:
+		return Record{}, reason.NoSuchEffect.Because("the ledger has no effect with the key or name %q", text)
+	case len(records) > 1:
+		return Record{}, reason.NoSuchEffect.Because("%d effects match %q; name one by its key", len(records), text)
+	}
+	return records[0], nil
 }
 
 // Summary lists the effects that were last touched in an attempt.

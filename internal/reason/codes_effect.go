@@ -15,7 +15,7 @@ var (
 	EffectSuperseded = define("effect-superseded", ExitSuperseded,
 		"The campaign that started this install is no longer the desired one, so the effect was not sent.", "")
 	LedgerFull = define("ledger-full", ExitState,
-		"The ledger holds as many records as it may, and is never pruned.", "pawl recover ledger --help")
+		"The ledger holds as many records as it may, and is never pruned.", "move ledger.a and ledger.b out of the state directory, and run: pawl recover ledger")
 )
 
 // Reasons about one effect.
@@ -29,6 +29,8 @@ var (
 		"install the bundle again; if RAUC skips the slot, set install-same=true for it")
 	EffectNotDone = define("effect-not-done", ExitNotDone,
 		"The effect did not happen, or is safe to run again.", "install again")
+	EffectRunning = define("effect-running", ExitNotDone,
+		"A hook, or a command that outlived one, still holds the effect's key.", "wait for it, or end it")
 	QueryUnanswered = define("query-unanswered", ExitNotDone,
 		"The target did not answer a query, so nothing was sent.", "install again once the target answers")
 	EffectUnresolved = define("effect-unresolved", ExitUnresolved,

@@ -1,0 +1,50 @@
+package plan
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+)
+
+var validHeader = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+
+// reservedHeaders are set by Pawl or by HTTP itself.
+var reservedHeaders = []string{"Idempotency-Key", "Content-Length", "Transfer-Encoding", "Connection", "Host"}
+
+func (v *validator) service() {
+	service := v.HTTP
+	if service == nil {
+		return
+	}
+	v.refuse(service.URL == "", "http.url", "is required")
+	v.url("http.url", service.URL)
+	if service.QueryURL != "" {
+		v.url("http.query_url", service.QueryURL)
+		v.refuse(v.has("query"), "query", "an effect has either query or http.query_url, not both")
+	}
+	v.headers("http.headers", service.Headers)
+	v.headers("http.header_files", service.HeaderFiles)
+	v.refuse(service.CertFile == "" && service.KeyFile != "", "http.key_file", "has no meaning without cert_file")
+	for _, status := range v.NotDoneStatuses() {
+		v.refuse(status < 300 || status > 599 || status == http.StatusUnprocessableEntity, "not_done",
+			"status %d cannot mean not done: use 300 to 599, except 422, which means conflict", status)
+	}
+}
+
+// url does not quote the URL, which may hold a secret.
+func (v *validator) url(field, template string) {
+	parsed, err := url.Parse(Expand(template, func(string) string { return "0" }))
+	v.refuse(err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "", field, "must be an http:// or https:// URL")
+}
+
+func (v *validator) headers(field string, headers map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		v.refuse(!validHeader.MatchString(name), field, "%q is not the name of a header", name)
+		v.refuse(slices.Contains(reservedHeaders, http.CanonicalHeaderKey(name)), field, "%s is set by Pawl", name)
+	}
+}
+
+// NotDoneStatuses are the statuses with which the service says that it did nothing.
+func (e Effect) NotDoneStatuses() []int { return slices.Concat(e.NotDone, e.HTTP.NotDone) }
