@@ -1,10 +1,6 @@
 package effect
 
-import (
-	"slices"
-
-	"pawl/internal/reason"
-)
+import "slices"
 
 // Open returns the record that a request is decided on: the stored one, or
 // else a new one, which is in doubt if the effect may lie in a lost past.
@@ -68,13 +64,12 @@ func (l *Ledger) Compensable(original Original) (bool, error) {
 	return false, nil
 }
 
-// Foresee returns why a request must fail whatever its target says, or nil.
-func Foresee(r Record, q Request, at Moment) *reason.Reason {
-	if r.conflicts(q) {
-		return r.conflict()
+// Foresee reports whether a request must fail whatever its target says, and if
+// so how. A request with no Target is taken to name the record's.
+func Foresee(r Record, q Request, at Moment) (step Step, doomed bool) {
+	if q.Target == "" && r.Doubt != nil {
+		q.Target = r.Doubt.Target
 	}
-	if step := Decide(r, q, Answer{}, at); step.Action == Stop && !q.Contract.Queryable {
-		return step.Why
-	}
-	return nil
+	step = Decide(r, q, Answer{}, at)
+	return step, step.Action == Stop && !NeedsQuery(r, q)
 }

@@ -54,6 +54,18 @@ func Decide(r Record, q Request, queried Answer, at Moment) Step {
 	return decideInDoubt(r.interrupted(at), q, queried, at)
 }
 
+// Reconcile is Decide for a caller that only queries. Without an answer it
+// changes nothing, except to call an abandoned dispatch unresolved.
+func Reconcile(r Record, q Request, queried Answer, at Moment) Record {
+	switch {
+	case queried.Outcome != "" && queried.Outcome != OutcomeUnknown:
+		return Decide(r, q, queried, at).Record
+	case r.State == InFlight:
+		return r.interrupted(at).unresolved(r.doubtful("%s", r.cause()), at)
+	}
+	return r
+}
+
 // conflicts reports whether the key has been used for something else. An
 // assignment is meant to take new values, and nothing binds a planned record.
 func (r Record) conflicts(q Request) bool {

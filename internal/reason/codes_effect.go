@@ -12,6 +12,8 @@ var (
 		"A check or a precondition of the plan did not pass.", "")
 	InstallerGone = define("installer-gone", ExitNotDone,
 		"The RAUC that started the hook has ended, so the hook sends nothing more.", "install again")
+	HookStopped = define("hook-stopped", ExitNotDone,
+		"A signal told the hook to stop before it sent the effect.", "install again")
 	EffectSuperseded = define("effect-superseded", ExitSuperseded,
 		"The campaign that started this install is no longer the desired one, so the effect was not sent.", "")
 	LedgerFull = define("ledger-full", ExitState,

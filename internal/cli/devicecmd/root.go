@@ -13,8 +13,10 @@ func Main() int { return cli.Main(Root()) }
 // Root is the command tree of pawl.
 func Root() *cobra.Command {
 	root := cli.Group("pawl", "Safe over-the-air updates for a device that uses RAUC",
-		cli.Group("recover", "Replace a record that is lost"),
+		cli.Group("recover", "Replace a record that is lost", recoverLedgerCommand()),
+		hookCommand(), effectCommand(), planCommand(),
 	)
+	root.AddCommand(bundleHookCommands()...)
 	root.PersistentFlags().String("config", "", "config `FILE` (default $PAWL_CONFIG, else /etc/pawl/config.toml)")
 	return root
 }
