@@ -51,6 +51,17 @@ func (r *Record) proof(name slot.Name) *Proof {
 	return nil
 }
 
+// Installer returns the attempt that installed the running slot, or nil.
+func (r *Record) Installer() *Attempt {
+	if active := r.Active(); active != nil && active.Booted {
+		return active
+	}
+	if proof := r.proof(r.Observed.Boot.Slot); proof != nil {
+		return r.Attempt(proof.Attempt)
+	}
+	return nil
+}
+
 // MayConfirm says why the running slot cannot be confirmed, if it cannot.
 func (r *Record) MayConfirm() error {
 	switch boot := r.Observed.Boot; {
@@ -70,19 +81,16 @@ func (r *Record) Confirm(now clock.Instant) []reason.Entry {
 	if r.proof(boot.Slot) == nil {
 		booted := r.Observed.Slots.Booted()
 		r.Observed.Proven = append(r.Observed.Proven, Proof{Slot: boot.Slot, Image: booted.Image, Installs: booted.Installs, Since: now})
-		entries = append(entries, r.healthPassed().Entry(reason.Noted))
+		entries = append(entries, r.HealthPassed().Entry(reason.Noted))
 	}
-	if active := r.Active(); active != nil && active.State == Written {
-		followed := r.follow(active, r.Observed.Slots, now)
-		if active.State == Confirmed {
-			return followed // Its entry says the same.
-		}
-		entries = append(entries, followed...)
+	if concluded := r.conclude(now); concluded != nil {
+		return concluded // It says the same, of the attempt.
 	}
 	return entries
 }
 
-func (r *Record) healthPassed() *reason.Reason {
+// HealthPassed words the confirmation of the running slot.
+func (r *Record) HealthPassed() *reason.Reason {
 	return reason.HealthPassed.Because("slot %s, version %q, passed its check and is marked good", r.Observed.Boot.Slot, r.Observed.Version)
 }
 
@@ -120,7 +128,7 @@ func (r *Record) conclude(now clock.Instant) []reason.Entry {
 		if proof := r.proof(boot.Slot); proof != nil {
 			proof.Attempt = a.ID
 		}
-		return []reason.Entry{a.become(Confirmed, r.healthPassed(), now)}
+		return []reason.Entry{a.become(Confirmed, r.HealthPassed(), now)}
 	case Sick:
 		return []reason.Entry{a.become(Unhealthy, reason.HealthFailed.Because("slot %s failed its check, and no confirmed slot is left to fall back to", boot.Slot), now)}
 	default:

@@ -46,7 +46,7 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 		return Step{Hold: reason.NotHeard.Because("generation %d has not been heard from the fleet in this boot", d.Generation)}
 
 	case f.Bundle.For != d.Ticket || !f.Bundle.Ready:
-		return Step{Hold: f.Bundle.Problem}
+		return Step{Hold: f.Bundle.Problem, Wait: f.Bundle.Retry}
 	case !f.Bundle.Inspected:
 		return Step{Do: Inspect, Ticket: d.Ticket}
 	case f.Bundle.Manifest != nil && len(f.Bundle.Manifest.Images) == 0 && f.Bundle.Manifest.Artifacts > 0:

@@ -64,6 +64,8 @@ type Bundle struct {
 	// Ready is whether it is verified in the cache, or pinned for streaming.
 	Ready   bool
 	Problem *reason.Reason
+	// Retry is how soon the agent wants to try another way of getting it.
+	Retry time.Duration
 	// Inspected is whether RAUC was asked for its manifest. That stays nil if RAUC
 	// could not read one; the install then fails or succeeds on its own merits.
 	Inspected bool

@@ -23,7 +23,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	if active == nil || active.State != Dispatched {
 		entries = append(entries, r.installsByHand(*f.Slots)...)
 	}
-	r.See(f, s)
+	r.see(f, s)
 	if active != nil && active.State == Dispatched {
 		entries = append(entries, r.judge(active, f, s))
 	}
@@ -39,8 +39,16 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	return entries
 }
 
-// See takes in the slots and the boot, and judges no attempt. f.Slots must be set.
-func (r *Record) See(f Facts, s Settings) {
+// SeeBoot is Observe for a process other than the agent. It acts only on a boot
+// that the agent has not seen, when no newer dispatch can have outdated the facts.
+func (r *Record) SeeBoot(f Facts, s Settings) []reason.Entry {
+	if boot := r.Observed.Boot; boot.Since.Boot == f.Now.Boot && boot.Slot == f.Slots.Booted().Name {
+		return nil
+	}
+	return r.Observe(f, s)
+}
+
+func (r *Record) see(f Facts, s Settings) {
 	observed, booted := &r.Observed, f.Slots.Booted()
 	observed.Compatible = cmp.Or(f.Compatible, observed.Compatible)
 	observed.Slots = slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary}

@@ -93,7 +93,7 @@ func (r *Record) follow(a *Attempt, slots slot.Snapshot, now clock.Instant) []re
 	case a.Booted || a.PrimaryIn != "" && a.PrimaryIn != now.Boot:
 		r.Discard = a.Target
 		return []reason.Entry{a.become(RolledBack, a.fellBack(booted), now)}
-	case a.Superseded:
+	case r.MustWithdraw():
 		r.Discard = a.Target
 		return []reason.Entry{a.entry(reason.Superseded, reason.SlotDiscarded.Because(
 			"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))}

@@ -67,6 +67,12 @@ func reboot(ticket Ticket, f Facts, s Settings, cause string) Step {
 	return f.Reboot.again(Reboot, ticket, f.Now, rebootPatience)
 }
 
+// MustWithdraw reports whether a written slot is superseded and can still be kept from booting.
+func (r *Record) MustWithdraw() bool {
+	a := r.Active()
+	return a != nil && a.State == Written && a.Superseded && !a.Booted && a.Target != ""
+}
+
 // Rebooting returns the entry that precedes a reboot. A fleet takes silence
 // after it for a failure.
 func (r *Record) Rebooting() reason.Entry {

@@ -11,6 +11,7 @@ import (
 
 	"pawl/internal/reason"
 	"pawl/internal/tomlfile"
+	"pawl/internal/uplink"
 	"pawl/internal/window"
 )
 
@@ -68,8 +69,9 @@ type Config struct {
 
 	CommandTimeout tomlfile.Duration `toml:"command_timeout"`
 
-	Download Download `toml:"download"`
-	Handlers Handlers `toml:"handlers"`
+	Download Download      `toml:"download"`
+	Handlers Handlers      `toml:"handlers"`
+	Fleet    uplink.Config `toml:"fleet"`
 
 	// Path is the file that was read; empty if there is none.
 	Path string `toml:"-"`
@@ -142,6 +144,10 @@ func Load(flagPath string) (Config, error) {
 	}
 	return config, err
 }
+
+// MustHear reports whether an intent must have arrived in the boot that
+// dispatches it. A fleet can repeat one; only a mirror makes that needless.
+func (c Config) MustHear() bool { return c.Fleet.Enabled() && c.MirrorDir == "" }
 
 // CacheDir is where bundles are kept.
 func (c Config) CacheDir() string {

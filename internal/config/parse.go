@@ -36,7 +36,7 @@ func Parse(path string, content []byte) (Config, error) {
 	if err == nil {
 		config.Path, config.StateDirChosen = path, file.Has("state_dir")
 		config.anchorPaths(filepath.Dir(path))
-		err = cmp.Or(config.checkValues(file), config.readSchedules(file))
+		err = cmp.Or(config.checkValues(file), config.readSchedules(file), config.checkFleet(file))
 	}
 	if err != nil {
 		return Config{}, reason.BadConfig.Because("%v", err)
@@ -50,6 +50,7 @@ func (c *Config) anchorPaths(dir string) {
 	paths := []*string{
 		&c.StateDir, &c.MirrorDir, &c.TrustFile, &c.DeviceIDFile, &c.BootIDFile, &c.SystemConf, &c.EffectsFile,
 		&c.Download.CacheDir, &c.Download.CAFile,
+		&c.Fleet.EnrolmentTokenFile, &c.Fleet.CredentialFile, &c.Fleet.CAFile, &c.Fleet.CertFile, &c.Fleet.KeyFile,
 	}
 	for i := range c.InboxDirs {
 		paths = append(paths, &c.InboxDirs[i])
@@ -95,6 +96,16 @@ func (c *Config) checkValues(file *tomlfile.File) error {
 		}
 	}
 	return nil
+}
+
+// checkFleet places the uplink's complaint, which begins with its field.
+func (c *Config) checkFleet(file *tomlfile.File) error {
+	err := c.Fleet.Check()
+	if err == nil {
+		return nil
+	}
+	field, complaint, _ := strings.Cut(err.Error(), " ")
+	return file.Errorf(strings.TrimSuffix(field, ":"), "%s", complaint)
 }
 
 func (c Command) runnable() bool { return len(c) == 0 || c[0] != "" }

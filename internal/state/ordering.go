@@ -165,15 +165,15 @@ func (o *Ordering) logDecided() error {
 	return nil
 }
 
-// Follow takes one verified handover. The identity is saved first and decides:
-// a campaign record that is left behind by a power cut catches up at its next load.
+// Follow takes one verified handover, and returns the entries to commit. The
+// identity is saved here and decides: a campaign record that is left behind by
+// a power cut catches up at its next load.
 func (o *Ordering) Follow(next statement.Trust, handover string) ([]reason.Entry, error) {
 	o.Identity.Chain, o.Identity.Handover = append(slices.Clone(o.Identity.Chain), next), handover
 	if err := o.store.saveIdentity(o.identityTx.Commit, o.Identity); err != nil {
 		return nil, err
 	}
-	entries := o.Record.Follow(next.Domain)
-	return entries, o.Commit(entries...)
+	return o.Record.Follow(next.Domain), nil
 }
 
 // Name gives its id back to a device that has lost it.

@@ -1,0 +1,49 @@
+// Package device is what can be said to a device and asked of it, by a person
+// at its shell, by its inbox or by its fleet. Each operation takes the state's
+// locks and commits before it answers, so none needs the agent to be running.
+package device
+
+import (
+	"context"
+
+	"pawl/internal/clock"
+	"pawl/internal/reason"
+	"pawl/internal/state"
+	"pawl/internal/statement"
+)
+
+// Device is one device's state, with what is needed to decide about it.
+type Device struct {
+	Store *state.Store
+	Clock clock.Clock
+	// Compatible asks RAUC for the system's compatible, and returns "" if it cannot say.
+	Compatible func(context.Context) string
+	// MustHear is campaign.Settings.MustHear.
+	MustHear bool
+}
+
+// Init makes the state of a new device. trust may be nil where only the hook is used.
+func (d *Device) Init(ctx context.Context, id statement.DeviceID, trust *statement.Trust) error {
+	if err := d.Store.Init(ctx, id, trust); err != nil {
+		return err
+	}
+	return d.Store.CreateLedger(ctx, id, nil)
+}
+
+// decide runs one decision on the ordering and commits it. The decision's last
+// entry is the answer.
+func (d *Device) decide(ctx context.Context, decision func(*state.Ordering, clock.Instant) ([]reason.Entry, error)) (answer reason.Entry, err error) {
+	err = d.Store.Ordering(ctx, func(o *state.Ordering) error {
+		now, err := d.Clock.Now()
+		if err != nil {
+			return err
+		}
+		entries, err := decision(o, now)
+		if err != nil || len(entries) == 0 {
+			return err
+		}
+		answer = entries[len(entries)-1]
+		return o.CommitStatement(entries...)
+	})
+	return answer, err
+}

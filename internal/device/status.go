@@ -1,0 +1,107 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"pawl/internal/campaign"
+	"pawl/internal/effect"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/internal/state"
+)
+
+// Status reports the saved state. It writes only if a record turns out lost,
+// so that the nonce it shows is the one that will be asked for.
+func (d *Device) Status(ctx context.Context) (status protocol.Status, err error) {
+	err = d.Store.Ordering(ctx, func(o *state.Ordering) error {
+		ledger, err := d.Ledger(ctx, o)
+		if err = cmp.Or(err, o.Commit()); err != nil {
+			return err
+		}
+		status = describe(o.Record)
+		status.Device, status.Campaign = o.Identity.Device, protocol.Revision{ID: o.Record.ID, Sequence: o.Sequence()}
+		if ledger == nil {
+			return nil
+		}
+		status.Ledger.ID = ledger.Header().ID
+		briefs, err := ledger.Attention(d.Store.KeyHeld)
+		for _, brief := range briefs {
+			status.Ledger.Attention = append(status.Ledger.Attention, describeEffect(brief))
+		}
+		return err
+	})
+	return status, err
+}
+
+// Held returns the status with another hold.
+func Held(status protocol.Status, hold *reason.Reason) protocol.Status {
+	if hold != nil {
+		status.Hold, status.HoldCode, status.HoldNext = new(hold.Text), hold.Code, hold.Next
+	}
+	return status
+}
+
+func describe(record *campaign.Record) protocol.Status {
+	observed := record.Observed
+	status := protocol.Status{
+		Authority: record.Domain.Authority, Epoch: record.Domain.Epoch, Reconciling: record.Reconciling(),
+		Ledger: protocol.Ledger{Nonce: record.LedgerNonce},
+		Observed: protocol.Observed{
+			Compatible: observed.Compatible, Booted: observed.Boot.Slot, Version: observed.Version, Health: observed.Boot.Health,
+			Primary: observed.Slots.Primary, Slots: observed.Slots.Slots, Drift: record.Drifted(),
+		},
+	}
+	if record.Reconciling() {
+		status.Nonce = new(record.Nonce)
+	} else if desired := record.Desired; desired != nil {
+		status.Desired = &protocol.Desired{
+			Generation: desired.Generation, Digest: desired.Digest, Action: desired.Action, Artifact: desired.Artifact,
+			Reconciled: desired.Reconciled, Approved: desired.Approved, RetryAfter: desired.RetryAfter, AttemptsLeft: record.AttemptsLeft(),
+		}
+	}
+	for _, attempt := range record.Attempts {
+		status.Attempts = append(status.Attempts, describeAttempt(attempt))
+	}
+	return Held(status, cmp.Or(record.StandingHold(), record.Hold))
+}
+
+func describeAttempt(attempt campaign.Attempt) protocol.Attempt {
+	described := protocol.Attempt{
+		ID: attempt.ID, Epoch: attempt.Epoch, Generation: attempt.Generation, Digest: attempt.Digest,
+		State: attempt.State, Reason: attempt.Why, Bundle: attempt.Bundle, Slot: attempt.Target, Since: attempt.Since.Wall,
+	}
+	if attempt.Manifest != nil {
+		described.Version = attempt.Manifest.Version
+	}
+	return described
+}
+
+func describeEffect(brief effect.Brief) protocol.Effect {
+	return protocol.Effect{Key: string(brief.Key), Name: brief.Name, State: string(brief.State), Dispatch: int(brief.Dispatch), Reason: *brief.Why}
+}
+
+// Proof returns what the authority has signed for this device.
+func (d *Device) Proof(ctx context.Context) (proof protocol.Proof, err error) {
+	err = d.Store.Ordering(ctx, func(o *state.Ordering) error {
+		proof.Handover = o.Identity.Handover
+		if o.Record.Desired != nil {
+			proof.Mark = o.Record.Desired.Signed
+		}
+		return nil
+	})
+	return proof, err
+}
+
+// Log returns the oldest entries above a sequence, at most limit of them.
+func (d *Device) Log(ctx context.Context, after uint64, limit int) (protocol.Log, error) {
+	log, err := d.Store.ReadLog(ctx)
+	stretch := protocol.Log{ID: log.ID, After: after}
+	if len(log.Entries) > 0 {
+		stretch.Head = log.Entries[len(log.Entries)-1].Sequence
+	}
+	newer := slices.DeleteFunc(log.Entries, func(entry protocol.LogEntry) bool { return entry.Sequence <= after })
+	stretch.Entries = newer[:min(len(newer), limit)]
+	return stretch, err
+}

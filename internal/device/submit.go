@@ -1,0 +1,106 @@
+package device
+
+import (
+	"context"
+
+	"pawl/internal/campaign"
+	"pawl/internal/clock"
+	"pawl/internal/effect"
+	"pawl/internal/reason"
+	"pawl/internal/state"
+	"pawl/internal/statement"
+)
+
+// Submit decides on a statement that has just arrived from outside. location
+// says where an intent's bundle is, and may be empty. The answer is durable; an
+// error means that nothing is acknowledged.
+func (d *Device) Submit(ctx context.Context, content []byte, location string) (reason.Entry, error) {
+	return d.submit(ctx, content, location, d.MustHear)
+}
+
+// SubmitFound is Submit for a file that may have lain on the device for any
+// time, and so does not count as heard in this boot.
+func (d *Device) SubmitFound(ctx context.Context, content []byte, location string) (reason.Entry, error) {
+	return d.submit(ctx, content, location, false)
+}
+
+func (d *Device) submit(ctx context.Context, content []byte, location string, heard bool) (reason.Entry, error) {
+	signed, err := statement.Parse(content)
+	if err != nil {
+		refusal := reject(err)
+		return refusal, d.Store.Log(ctx, refusal)
+	}
+	var compatible string
+	if address, _ := signed.Address(); address.Scope.Compatible != "" { // Verify words the error.
+		compatible = d.Compatible(ctx)
+	}
+
+	var forEffect *statement.Resolution
+	answer, err := d.decide(ctx, func(o *state.Ordering, now clock.Instant) ([]reason.Entry, error) {
+		if compatible == "" {
+			compatible = o.Record.Observed.Compatible
+		}
+		said, err := signed.Verify(statement.Recipient{Device: o.Identity.Device, Compatible: compatible, Chain: o.Identity.Chain})
+		if err != nil {
+			return []reason.Entry{unverified(o.Record, signed.Kind, err)}, nil
+		}
+		if resolution, ok := said.(statement.Resolution); ok && resolution.Attempt == "" {
+			forEffect = &resolution // An effect's key is locked before any record.
+			return nil, nil
+		}
+		delivery := campaign.Delivery{Location: location}
+		if heard {
+			delivery.HeardIn = now.Boot
+		}
+		return d.apply(ctx, o, said, signed, delivery, now)
+	})
+	if err == nil && forEffect != nil {
+		return d.Store.ResolveEffect(ctx, effect.Resolution{
+			Ledger: forEffect.Ledger, Key: effect.Key(forEffect.Key), Dispatch: uint64(*forEffect.Dispatch),
+			Verdict: effect.Verdict(forEffect.Verdict), By: forEffect.By, Reason: forEffect.Reason,
+		})
+	}
+	return answer, err
+}
+
+func (d *Device) apply(ctx context.Context, o *state.Ordering, said statement.Statement, signed *statement.Signed, delivery campaign.Delivery, now clock.Instant) ([]reason.Entry, error) {
+	switch said := said.(type) {
+	case statement.Intent:
+		return o.Record.Accept(said, signed, delivery), nil
+	case statement.Grant:
+		return []reason.Entry{o.Record.Grant(said, "the authority")}, nil
+	case statement.Resolution:
+		return o.Record.Resolve(said, now), nil
+	case statement.Handover:
+		return o.Follow(said.To, signed.Compact)
+	case statement.Reconcile:
+		if said.Nonce == o.Record.Nonce {
+			if err := o.Name(said.Device); err != nil {
+				return nil, err
+			}
+		}
+		return o.Record.Reconcile(said, signed), nil
+	case statement.Ledger:
+		return d.makeLedger(ctx, o, said, now)
+	}
+	return nil, reason.Failure.Because("a %s cannot be applied", signed.Kind)
+}
+
+// reject words the refusal of input that anyone could have sent. A true
+// statement for another device counts as such, since anyone can pass it on.
+func reject(err error) reason.Entry {
+	refusal := reason.Of(err).Entry(reason.Rejected)
+	refusal.Unauthenticated = true
+	return refusal
+}
+
+// unverified defers, rather than rejects, what a device cannot check only
+// because it has lost its identity.
+func unverified(record *campaign.Record, kind statement.Kind, err error) reason.Entry {
+	refusal := reject(err)
+	if record.Reconciling() && (refusal.Code == reason.ScopeUnknown || refusal.Code == reason.NoTrust) {
+		refusal.Decision = reason.Deferred
+		refusal.Reason = *reason.Reconciling.Because("this device is reconciling, and cannot check the %s: %v", kind, err).Then("%s", refusal.Next)
+	}
+	return refusal
+}

@@ -1,0 +1,123 @@
+// Package inbox submits the statements in a drop folder or on a USB stick, and
+// finds the bundles that lie beside them. It changes nothing there.
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"pawl/internal/device"
+	"pawl/internal/digest"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+	"pawl/internal/watch"
+)
+
+// settleTime lets a copy into the folder get on before the folder is read.
+const settleTime = 200 * time.Millisecond
+
+// Inbox reads a set of directories for a device.
+type Inbox struct {
+	Device *device.Device
+	Dirs   []string
+
+	// answered keeps a file that lies there for months from being logged at every
+	// scan. It holds for as long as the device stays in the same position.
+	answered map[offer]bool
+	position position
+	bundles  bundleFinder
+}
+
+// offer is a statement with the location found for it.
+type offer struct {
+	content  digest.SHA256
+	location string
+}
+
+// position is what can turn a refused statement into an accepted one.
+type position struct {
+	domain      statement.Domain
+	mark        statement.Generation
+	reconciling bool
+}
+
+// Run scans whenever the directories change or rescan is raised, until the context ends.
+func (in *Inbox) Run(ctx context.Context, rescan watch.Signal) error {
+	if err := watch.Dirs(ctx, rescan, in.Dirs...); err != nil {
+		return err
+	}
+	for {
+		if err := in.Scan(ctx); err != nil && ctx.Err() == nil {
+			slog.Error("read the inbox", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-rescan:
+			time.Sleep(settleTime)
+		}
+	}
+}
+
+// Scan submits every statement that has not had its answer yet.
+func (in *Inbox) Scan(ctx context.Context) error {
+	letters, readErr := collect(in.Dirs)
+	if len(letters) == 0 {
+		in.answered, in.bundles = nil, bundleFinder{}
+		return readErr
+	}
+	for {
+		now, err := in.locate(ctx)
+		if err != nil {
+			return err
+		}
+		if in.answered == nil || now != in.position {
+			in.position, in.answered = now, map[offer]bool{}
+		}
+		moved, err := in.submit(ctx, letters)
+		if err != nil || !moved {
+			return errors.Join(readErr, err)
+		}
+	}
+}
+
+func (in *Inbox) locate(ctx context.Context) (position, error) {
+	status, err := in.Device.Status(ctx)
+	now := position{domain: statement.Domain{Authority: status.Authority, Epoch: status.Epoch}, reconciling: status.Reconciling}
+	if status.Desired != nil {
+		now.mark = status.Desired.Generation
+	}
+	return now, err
+}
+
+// submit goes through the letters until one moves the device to another domain.
+func (in *Inbox) submit(ctx context.Context, letters []letter) (moved bool, err error) {
+	// A handover comes first, since it voids whatever the old domain says.
+	// Intents go from the highest down, so that no older one is ever desired.
+	slices.SortStableFunc(letters, func(a, b letter) int {
+		return cmp.Or(cmp.Compare(a.turn(in.position.domain), b.turn(in.position.domain)), cmp.Compare(b.intent.Generation, a.intent.Generation))
+	})
+	present := map[offer]bool{}
+	for _, letter := range letters {
+		found := offer{digest.Of(letter.content), in.bundles.find(letter)}
+		if present[found] = true; in.answered[found] {
+			continue
+		}
+		answer, err := in.Device.SubmitFound(ctx, letter.content, found.location)
+		if err != nil {
+			return false, err
+		}
+		in.answered[found] = true
+		if answer.Decision == reason.Accepted && letter.kind == statement.KindHandover {
+			return true, nil
+		}
+	}
+	maps.DeleteFunc(in.answered, func(old offer, _ bool) bool { return !present[old] })
+	in.position, err = in.locate(ctx)
+	return false, err
+}
