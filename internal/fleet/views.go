@@ -50,7 +50,7 @@ type Device struct {
 	Compatible string             `json:"compatible,omitempty"`
 	Epoch      statement.Epoch    `json:"epoch,omitempty"`
 	// Campaign is the highest one released to the device; zero if none is.
-	Campaign statement.Generation `json:"campaign,omitempty"`
+	Campaign rollout.ID `json:"campaign,omitempty"`
 	// Note is the device's hold, or else the reason for its last attempt's state.
 	Note string `json:"note,omitempty"`
 	// SeenAt may lag by half a minute.
@@ -83,13 +83,13 @@ type DeviceDetail struct {
 
 // Assignment is one campaign as it concerns one device.
 type Assignment struct {
-	Campaign statement.Generation `json:"campaign"`
-	Name     string               `json:"name"`
-	Kind     rollout.Kind         `json:"kind"`
-	State    rollout.State        `json:"state"`
-	Wave     int                  `json:"wave"`
-	Progress rollout.Progress     `json:"progress"`
-	// Generation is below Campaign while the device takes a stepping stone.
+	Campaign rollout.ID       `json:"campaign"`
+	Name     string           `json:"name"`
+	Kind     rollout.Kind     `json:"kind"`
+	State    rollout.State    `json:"state"`
+	Wave     int              `json:"wave"`
+	Progress rollout.Progress `json:"progress"`
+	// Generation is that of the stepping stone, bundle or tombstone that is due.
 	Generation statement.Generation `json:"generation"`
 	// Bundle is nil for a tombstone.
 	Bundle *rollout.Bundle `json:"bundle,omitempty"`
@@ -109,19 +109,20 @@ type Event struct {
 
 // Campaign is a campaign with its progress.
 type Campaign struct {
-	// ID is also its generation.
-	ID    statement.Generation `json:"id"`
-	Name  string               `json:"name"`
-	Kind  rollout.Kind         `json:"kind"`
-	State rollout.State        `json:"state"`
+	ID rollout.ID `json:"id"`
+	// Generation is that of its bundle. Stepping stones lie below it, and its tombstone above.
+	Generation statement.Generation `json:"generation"`
+	Name       string               `json:"name"`
+	Kind       rollout.Kind         `json:"kind"`
+	State      rollout.State        `json:"state"`
 	// Why explains the state. Its code's Exit is the exit code for a pipeline.
 	Why  reason.Reason `json:"why"`
 	Spec rollout.Spec  `json:"spec"`
-	// Bundle is nil for a cancel, and for a recall, whose bundle differs by device.
+	// Bundle is nil for a recall, whose bundle differs by device.
 	Bundle *rollout.Bundle `json:"bundle,omitempty"`
-	// Undoes is the campaign that this one cancels or recalls; UndoneBy is the reverse.
-	Undoes   statement.Generation `json:"undoes,omitempty"`
-	UndoneBy statement.Generation `json:"undone_by,omitempty"`
+	// Recalls is the campaign that this one takes back; RecalledBy is the reverse.
+	Recalls    rollout.ID `json:"recalls,omitempty"`
+	RecalledBy rollout.ID `json:"recalled_by,omitempty"`
 	// Approved is whether an operator approved it for all its devices.
 	Approved  bool      `json:"approved"`
 	Waves     []Wave    `json:"waves"`
@@ -154,7 +155,7 @@ type Member struct {
 	Device   Device           `json:"device"`
 	Wave     int              `json:"wave"`
 	Progress rollout.Progress `json:"progress"`
-	// Bundle is what a recall gives this device; empty there means a tombstone.
+	// Bundle is what a recall gives this device.
 	Bundle digest.SHA256 `json:"bundle,omitempty"`
 }
 

@@ -25,6 +25,9 @@ func ParseAuthorization(header string) (credential Credential, ok bool) {
 	return credential, bearer && err == nil && len(secret) == 2*SecretBytes && credential.Device.Check() == nil
 }
 
-// Hash is all that a server keeps of the secret. Its Short form is the
-// fingerprint that an operator compares before admitting a device.
+// Hash is all that a server keeps of the secret.
 func (c Credential) Hash() digest.SHA256 { return digest.Of([]byte(c.Secret)) }
+
+// Fingerprint is the part of a credential's hash that an operator compares
+// before admitting a device.
+func Fingerprint(hash digest.SHA256) string { return string(hash[:min(len(hash), 20)]) }

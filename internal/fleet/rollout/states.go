@@ -5,11 +5,9 @@ import "slices"
 // Kind is what a campaign is for.
 type Kind string
 
-// The kinds of campaign. A cancel and a recall are campaigns too, since only a
-// higher generation can take back a lower one.
+// The kinds of campaign. A recall gives each device the bundle that it ran before.
 const (
 	KindInstall Kind = "install"
-	KindCancel  Kind = "cancel"
 	KindRecall  Kind = "recall"
 )
 
@@ -64,8 +62,11 @@ func Progresses() []Progress {
 	return []Progress{Pending, Released, Accepted, Installing, Written, Rebooting, Verifying, Succeeded, Failed, Silent, InDoubt, Dropped}
 }
 
-// Failure reports whether a wave counts the device against its threshold.
-func (p Progress) Failure() bool { return p == Failed || p == Silent || p == InDoubt }
+// Failures lists the steps that count against a wave's threshold.
+func Failures() []Progress { return []Progress{Failed, Silent, InDoubt} }
+
+// Failure reports whether the step is one of Failures.
+func (p Progress) Failure() bool { return slices.Contains(Failures(), p) }
 
 // Result reports whether the device has an outcome, good or bad.
 func (p Progress) Result() bool { return p == Succeeded || p.Failure() }

@@ -1,0 +1,163 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/digest"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+)
+
+// ID numbers a fleet's campaigns from 1.
+type ID int64
+
+// Campaign is one rollout.
+type Campaign struct {
+	ID    ID    `json:"id"`
+	Kind  Kind  `json:"kind"`
+	State State `json:"state"`
+	// Cause is why it is paused, halted or ended.
+	Cause string `json:"cause,omitempty"`
+	Spec  Spec   `json:"spec"`
+	// Stages are the stepping stones and then the bundle. They never change.
+	Stages []Stage `json:"stages"`
+	// Artifacts fixes what the intents say of each bundle.
+	Artifacts  map[digest.SHA256]statement.Artifact `json:"artifacts"`
+	Waves      []Wave                               `json:"waves"`
+	Approved   bool                                 `json:"approved,omitzero"`
+	Recalls    ID                                   `json:"recalls,omitzero"`
+	RecalledBy ID                                   `json:"recalled_by,omitzero"`
+	// Fallback is a recall's bundle for devices whose previous one is not known.
+	Fallback  digest.SHA256 `json:"fallback,omitempty"`
+	CreatedBy string        `json:"created_by"`
+	CreatedAt time.Time     `json:"created_at"`
+}
+
+// Stage is one generation of a campaign that installs something.
+type Stage struct {
+	Generation statement.Generation `json:"generation"`
+	// Bundle is empty in a recall, where each target names its own.
+	Bundle       digest.SHA256 `json:"bundle,omitempty"`
+	FromVersions []string      `json:"from_versions,omitempty"`
+}
+
+// Target is one device's place in one campaign.
+type Target struct {
+	Campaign ID
+	Device   statement.DeviceID
+	// Wave counts from 1.
+	Wave     int
+	Progress Progress
+	// Released is set for good once the device may have been given an intent.
+	Released bool
+	// Cancelled is set once this device alone may have been given the tombstone.
+	Cancelled bool
+	// Bundle is what a recall gives this device.
+	Bundle digest.SHA256
+	// Patience is how long the device may be silent now. Zero is for ever.
+	Patience time.Duration
+}
+
+// Plan makes the next campaign from a spec that Normalise has passed.
+func (w *World) Plan(spec Spec, waves int, by string, now time.Time) (*Campaign, error) {
+	c := &Campaign{
+		ID: w.Last() + 1, Kind: KindInstall, State: Running, Spec: spec, CreatedBy: by, CreatedAt: now,
+		Artifacts: map[digest.SHA256]statement.Artifact{}, Waves: make([]Wave, max(waves, 1)),
+	}
+	c.Waves[0].OpenedAt = now
+	for i, stone := range append(slices.Clone(spec.Via), Stone{Bundle: spec.Bundle, FromVersions: spec.FromVersions}) {
+		bundle, known := w.Bundles[stone.Bundle]
+		if !known {
+			return nil, reason.NotFound.Because("the fleet has no bundle with SHA-256 %q", stone.Bundle).Then("upload or register the bundle first")
+		}
+		stage := Stage{Generation: w.Generation() + 1 + statement.Generation(i), Bundle: stone.Bundle, FromVersions: stone.FromVersions}
+		// A device that already runs the release must not be sent back to a stone.
+		if len(stage.FromVersions) > 0 && bundle.Version != "" && !slices.Contains(stage.FromVersions, bundle.Version) {
+			stage.FromVersions = append(slices.Clone(stage.FromVersions), bundle.Version)
+		}
+		c.Stages, c.Artifacts[stone.Bundle] = append(c.Stages, stage), bundle.Artifact
+		if _, err := statement.Encode(c.Intent(w.Trust.Domain, stage.Generation, Target{Device: "any"})); err != nil {
+			return nil, reason.BadRequest.Because("devices would reject this campaign: %v", err)
+		}
+	}
+	return c, nil
+}
+
+// Clone returns a copy that can be changed.
+func (c *Campaign) Clone() *Campaign {
+	clone := *c
+	clone.Waves, clone.Artifacts = slices.Clone(c.Waves), maps.Clone(c.Artifacts)
+	return &clone
+}
+
+// Final is the stage with the campaign's own bundle.
+func (c *Campaign) Final() Stage { return c.Stages[len(c.Stages)-1] }
+
+// Tombstone is the generation that takes the campaign back.
+func (c *Campaign) Tombstone() statement.Generation { return c.Final().Generation + 1 }
+
+// stage returns the index of the stage with this generation, or -1.
+func (c *Campaign) stage(generation statement.Generation) int {
+	return slices.IndexFunc(c.Stages, func(stage Stage) bool { return stage.Generation == generation })
+}
+
+// Intent is what one of the campaign's generations says to a device. Its
+// encoding must never change: a device would see a conflict, and the server a restore.
+func (c *Campaign) Intent(domain statement.Domain, generation statement.Generation, target Target) statement.Intent {
+	intent := statement.Intent{
+		Domain: domain, Generation: generation, Action: statement.None,
+		Scope: statement.Scope{Devices: []statement.DeviceID{target.Device}},
+	}
+	i := c.stage(generation)
+	if i < 0 {
+		return intent
+	}
+	stage := c.Stages[i]
+	if stage.Bundle == "" {
+		stage.Bundle = target.Bundle
+	}
+	intent.Action, intent.Artifact = statement.Install, c.Artifacts[stage.Bundle]
+	intent.Policy = statement.Policy{
+		Attempts: c.Spec.Attempts, NotBefore: c.Spec.NotBefore, NotAfter: c.Spec.NotAfter, Approval: c.Spec.Approval,
+	}
+	if len(stage.FromVersions) > 0 {
+		intent.Policy.FromVersions = stage.FromVersions
+	}
+	// A stone is another change than the one that the transition names.
+	if i == len(c.Stages)-1 {
+		intent.Transition = c.Spec.Transition
+	}
+	return intent
+}
+
+// Payload encodes a statement as statement.Encode does, without checking it
+// again: all its parts were checked when they entered the database.
+func Payload(said statement.Statement) []byte {
+	payload, _ := json.Marshal(said) // Those checks include that this succeeds.
+	return payload
+}
+
+// unknownField names an optional field of the intent that is not among those understood.
+func unknownField(intent statement.Intent, understood []string) string {
+	for _, field := range []struct {
+		name string
+		used bool
+	}{
+		{"artifact.manifest_hash", intent.Artifact.ManifestHash != ""},
+		{"transition", intent.Transition != ""},
+		{"policy.attempts", intent.Policy.Attempts != 0},
+		{"policy.not_before", !intent.Policy.NotBefore.IsZero()},
+		{"policy.not_after", !intent.Policy.NotAfter.IsZero()},
+		{"policy.approval", intent.Policy.Approval},
+		{"policy.from_versions", intent.Policy.FromVersions != nil},
+	} {
+		if field.used && !slices.Contains(understood, field.name) {
+			return field.name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,112 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"pawl/internal/digest"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+)
+
+// maxClaims bounds what strangers can add to the queue for one id.
+const maxClaims = 4
+
+// Claim is a credential that asks to stand for a known device.
+type Claim struct {
+	Credential digest.SHA256 `json:"credential"`
+	// Grounds is what spoke for the claim, and from where it came.
+	Grounds string `json:"grounds"`
+}
+
+// Applicant is a request to enrol.
+type Applicant struct {
+	Credential digest.SHA256
+	// Voucher names the valid token or certificate that it showed, if any.
+	Voucher string
+	// Proven is whether it showed a statement that the authority signed for this id.
+	Proven bool
+	From   string
+}
+
+// Enrol binds a credential to the device if it has none and a voucher speaks for
+// it. Any other credential is at best a claim, which only an operator can admit:
+// that is what keeps one device from taking over another's id.
+func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusal error) {
+	switch {
+	case applicant.Credential == d.Credential:
+		return false, d.CheckCredential(applicant.Credential)
+	case applicant.Voucher != "" && d.Credential == "" && !d.Revoked:
+		d.bind(applicant.Credential, now)
+		return true, nil
+	}
+	pending := reason.EnrolmentPending.Because("device %s waits for an operator to admit its credential, which has the fingerprint %s",
+		d.ID, protocol.Fingerprint(applicant.Credential))
+	grounds := applicant.Voucher
+	switch {
+	case slices.ContainsFunc(d.Claims, func(claim Claim) bool { return claim.Credential == applicant.Credential }):
+		return false, pending
+	case grounds != "":
+	case applicant.Proven && !d.Revoked:
+		grounds = "a statement signed for this id"
+	case d.Rebuilt && !d.Revoked:
+		grounds = "nothing but an id from the list of the rebuild"
+	default:
+		return false, reason.NotEnrolled.Because("the fleet does not know this credential, and no valid enrolment token or certificate came with it")
+	}
+	d.Claims = append(d.Claims, Claim{Credential: applicant.Credential, Grounds: grounds + ", from " + applicant.From})
+	d.Claims = d.Claims[max(len(d.Claims)-maxClaims, 0):]
+	return true, pending
+}
+
+// CheckCredential refuses any credential but the device's own.
+func (d *Device) CheckCredential(credential digest.SHA256) error {
+	switch {
+	case d == nil || d.Credential != credential:
+		return reason.NotEnrolled.Because("the fleet does not know this credential")
+	case d.Revoked:
+		return reason.DeviceRevoked.Because("the credential of device %s is revoked", d.ID)
+	}
+	return nil
+}
+
+// Admit replaces the device's credential with one that it was claimed for.
+// Whoever holds that may have had a past, so its nonces take an operator too.
+func (d *Device) Admit(fingerprint string, now time.Time) error {
+	i, err := d.claim(fingerprint)
+	if err == nil {
+		d.bind(d.Claims[i].Credential, now)
+		d.FreshOrdering, d.FreshLedger = false, false
+	}
+	return err
+}
+
+// Dismiss forgets a claim.
+func (d *Device) Dismiss(fingerprint string) error {
+	i, err := d.claim(fingerprint)
+	if err == nil {
+		d.Claims = slices.Delete(d.Claims, i, i+1)
+	}
+	return err
+}
+
+// Uncontested returns the fingerprint of the only claim on a device without a credential.
+func (d *Device) Uncontested() (fingerprint string, ok bool) {
+	if d.Credential != "" || d.Revoked || len(d.Claims) != 1 {
+		return "", false
+	}
+	return protocol.Fingerprint(d.Claims[0].Credential), true
+}
+
+func (d *Device) bind(credential digest.SHA256, now time.Time) {
+	d.Credential, d.EnrolledAt, d.Revoked, d.Claims, d.State, d.Rematch = credential, now, false, nil, "", true
+}
+
+func (d *Device) claim(fingerprint string) (int, error) {
+	i := slices.IndexFunc(d.Claims, func(claim Claim) bool { return protocol.Fingerprint(claim.Credential) == fingerprint })
+	if i < 0 {
+		return 0, reason.NotFound.Because("device %s has no claim with the fingerprint %q", d.ID, fingerprint).
+			Then("compare the queue with pawl status on the device")
+	}
+	return i, nil
+}

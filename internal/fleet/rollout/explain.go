@@ -1,0 +1,76 @@
+package rollout
+
+import (
+	"pawl/internal/reason"
+)
+
+// Explain answers "why has this device not updated?". target is that of the
+// device's campaign, and upcoming that of a newer one whose wave is shut; either may be zero.
+func (w *World) Explain(d *Device, target, upcoming Target) *reason.Reason {
+	if why := w.obstacle(d); why != nil {
+		return why
+	}
+	c, status, p := w.Campaign(target.Campaign), d.Status(), w.Position(d, target)
+	switch next := w.Campaign(upcoming.Campaign); {
+	case len(w.Answer(p)) > 0:
+		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", w.Answer(p)[0].Kind)
+	case next != nil && (c == nil || target.Progress == Succeeded || target.Progress == Dropped):
+		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.Open())
+	case c != nil && !target.Progress.Result() && w.Due(c, p) != c.Tombstone() && (!w.holds(c, status) || status.HoldCode == reason.NotHeard):
+		if why := w.withheld(c, p, c.Intent(w.Trust.Domain, w.Due(c, p), p.Target)); why != nil {
+			return why
+		}
+	}
+	switch last := d.Last(); {
+	case status.Hold != nil && status.HoldCode != reason.BudgetSpent:
+		return &reason.Reason{Code: status.HoldCode, Text: *status.Hold, Next: status.HoldNext}
+	case last != nil && (!last.State.Ended() || target.Progress == Failed):
+		why := last.Code.Because("attempt %s is %s: %s", last.ID, last.State, last.Text)
+		if last.State.Ended() {
+			return why.Then("retry the device, or give it another campaign")
+		}
+		return why
+	case c == nil:
+		return reason.NoCampaign.Because("no campaign selects this device")
+	case w.Due(c, p) == c.Tombstone():
+		return w.explainEnded(c, d)
+	case target.Progress == Succeeded:
+		return reason.NoCampaign.Because("the device is up to date with campaign %s", c.Spec.Name)
+	case target.Progress == Accepted:
+		return reason.DeviceUpdating.Because("the device has accepted campaign %s and is preparing to install", c.Spec.Name)
+	}
+	return reason.NotApplicable.Because("the device has not taken campaign %s: its mark is %d, and the campaign's generation %d", c.Spec.Name, markOf(status), c.Final().Generation).
+		Then("look for a rejection in its timeline, or give it a new campaign")
+}
+
+func (w *World) explainEnded(c *Campaign, d *Device) *reason.Reason {
+	if c.State == Recalled && d.Runs(c) != nil {
+		return reason.CampaignEnded.Because("the device still runs the bundle of recalled campaign %s: the fleet does not know the one that it ran before", c.Spec.Name).
+			Then("create a campaign for the bundle that it should run")
+	}
+	return reason.CampaignEnded.Because("campaign %s was taken back, and the device has its tombstone", c.Spec.Name)
+}
+
+// obstacle is what keeps every campaign from the device.
+func (w *World) obstacle(d *Device) *reason.Reason {
+	switch {
+	case d.Revoked:
+		return reason.DeviceRevoked.Because("the device's credential is revoked")
+	case w.Freeze != nil:
+		return reason.Of(w.CheckThawed())
+	case d.Report == nil && len(d.Claims) == 0:
+		return reason.AwaitingCheckIn.Because("the device has never checked in")
+	case d.Foreign:
+		return reason.ForeignDomain.Because("the device follows %s, and no handover leads from there to %s", domainOf(d.Status()), w.Trust.Domain).
+			Then("give it this fleet's trust file, or sign a handover from its epoch")
+	case d.Silent:
+		return reason.DeviceSilent.Because("the device wrote its slot and has not been heard from since")
+	}
+	for _, item := range d.Questions() {
+		blocks := item.Question != AskEffect && (item.Question != AskClaim || d.Report == nil)
+		if blocks && item.AnsweredBy == "" {
+			return &item.Reason
+		}
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package rollout
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+)
+
+// Draft is a handover that waits for the root key.
+type Draft struct {
+	From []statement.Domain `json:"from"`
+	To   statement.Trust    `json:"to"`
+}
+
+// maxClaimedEpochs bounds the signatures that devices' word alone can ask for.
+const maxClaimedEpochs = 64
+
+// Draft plans a handover from every epoch that devices are in and that none
+// leads from yet. reported are the epochs that devices name, the commonest first.
+func (w *World) Draft(to statement.Trust, reported []statement.Domain) Draft {
+	draft := Draft{To: to, From: w.mustLeave()}
+	limit := len(draft.From) + maxClaimedEpochs
+	for _, domain := range reported {
+		if domain.Authority == w.Trust.Authority && domain.Epoch != "" && w.Standing(domain) == Claimed && len(draft.From) < limit {
+			draft.From = append(draft.From, domain)
+		}
+	}
+	return draft
+}
+
+func (w *World) mustLeave() []statement.Domain {
+	domains := []statement.Domain{w.Trust.Domain}
+	for _, trust := range w.Proven {
+		domains = append(domains, trust.Domain)
+	}
+	return domains
+}
+
+// HandOver returns the fleet in the draft's epoch, thawed, if the statements are
+// the draft's and devices will accept them. A claimed epoch may be left out.
+func (w *World) HandOver(draft Draft, statements []string) (Fleet, error) {
+	fleet := Fleet{Trust: draft.To, Past: slices.Clone(w.Past), Snapshot: w.Snapshot}
+	for i, compact := range statements {
+		past, err := w.checkHandover(draft, compact)
+		if err != nil {
+			return Fleet{}, reason.BadRequest.Because("statement %d: %v", i+1, err).Then("sign the present draft with the root key")
+		}
+		if fleet.past(past.Trust.Domain) == nil {
+			fleet.Past = append(fleet.Past, past)
+		}
+	}
+	for _, domain := range w.mustLeave() {
+		if fleet.past(domain) == nil {
+			return Fleet{}, reason.WrongState.Because("no statement hands over from epoch %s, which devices hold", domain.Epoch).
+				Then("make a new draft, and sign one handover for each of its epochs")
+		}
+	}
+	return fleet, nil
+}
+
+func (w *World) checkHandover(draft Draft, compact string) (PastEpoch, error) {
+	signed, err := statement.Parse([]byte(compact))
+	if err != nil {
+		return PastEpoch{}, err
+	}
+	said, err := signed.Decode()
+	if err != nil {
+		return PastEpoch{}, err
+	}
+	handover, ok := said.(statement.Handover)
+	switch {
+	case !ok:
+		return PastEpoch{}, reason.BadField.Because("it is a %s, not a handover", signed.Kind)
+	case !sameTrust(handover.To, draft.To):
+		return PastEpoch{}, reason.BadField.Because("it does not lead to the draft's epoch %s with the draft's keys", draft.To.Epoch)
+	case !handover.Scope.All || !slices.Contains(draft.From, handover.From):
+		return PastEpoch{}, reason.BadField.Because("it must have the scope all, and be from one of the draft's epochs, not %s", handover.From)
+	}
+	past := PastEpoch{Trust: statement.Trust{Domain: handover.From}, Handover: signed.Compact, Next: draft.To.Epoch}
+	roots := w.Trust
+	if handover.From == w.Trust.Domain {
+		past.Trust, past.Own, past.UpTo = w.Trust, true, w.Last()
+	}
+	for _, proven := range w.Proven {
+		if proven.Domain == handover.From && len(proven.RootKeys) > 0 {
+			past.Trust, roots = proven, proven
+		}
+	}
+	if !signed.SignedBy(roots) {
+		return PastEpoch{}, reason.BadSignature.Because("no root key of epoch %s signed it", handover.From.Epoch)
+	}
+	return past, nil
+}
+
+func sameTrust(a, b statement.Trust) bool {
+	first, firstErr := json.Marshal(a)
+	second, secondErr := json.Marshal(b)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
+}

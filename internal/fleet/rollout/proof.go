@@ -1,0 +1,180 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"pawl/internal/digest"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+)
+
+// Evidence is what a statement says that the authority signed and the database does not know.
+type Evidence struct {
+	Kind       statement.Kind       `json:"kind"`
+	Epoch      statement.Epoch      `json:"epoch"`
+	Generation statement.Generation `json:"generation,omitempty"`
+	// Bundle is empty unless the statement is an intent to install.
+	Bundle digest.SHA256 `json:"bundle,omitempty"`
+}
+
+func (e Evidence) String() string {
+	if e.Kind == statement.KindHandover {
+		return fmt.Sprintf("a %s to epoch %s", e.Kind, e.Epoch)
+	}
+	return fmt.Sprintf("a %s for generation %d of epoch %s", e.Kind, e.Generation, e.Epoch)
+}
+
+// Attested is the part of a proof that the authority really signed. Anything
+// else in a proof counts for nothing, so a forged claim can freeze nothing.
+type Attested struct {
+	// Next is where the handover leads.
+	Next *statement.Trust
+	// Mark is the statement behind the mark, Digest its digest and Device whom
+	// it is for, if it is for one device.
+	Mark   *Evidence
+	Digest digest.SHA256
+	Device statement.DeviceID
+	// Campaign is the one that has the mark's generation, if any has.
+	Campaign ID
+}
+
+// Attest verifies a proof. A key that has been rotated out vouches only for its
+// own epoch, so whoever has stolen it cannot freeze the fleet.
+func (w *World) Attest(proof protocol.Proof) Attested {
+	var attested Attested
+	live := append([]statement.Trust{w.Trust}, w.Proven...)
+	if signed, said := decode(proof.Handover); said != nil && slices.ContainsFunc(live, signed.SignedBy) {
+		if handover, ok := said.(statement.Handover); ok && handover.To.Authority == w.Trust.Authority {
+			attested.Next, live = &handover.To, append(live, handover.To)
+		}
+	}
+	signed, said := decode(proof.Mark)
+	var (
+		domain statement.Domain
+		mark   Evidence
+		scope  []statement.DeviceID
+	)
+	switch said := said.(type) {
+	case statement.Intent:
+		domain, scope, mark = said.Domain, said.Scope.Devices, Evidence{Generation: said.Generation, Bundle: said.Artifact.SHA256}
+	case statement.Reconcile:
+		domain, scope, mark = said.Domain, []statement.DeviceID{said.Device}, Evidence{Generation: said.Generation}
+	default:
+		return attested
+	}
+	if past := w.past(domain); past != nil {
+		live = append(live, past.Trust)
+	}
+	if domain.Authority != w.Trust.Authority || !slices.ContainsFunc(live, signed.SignedBy) {
+		return attested
+	}
+	mark.Kind, mark.Epoch = signed.Kind, domain.Epoch
+	attested.Mark, attested.Digest = &mark, signed.Digest()
+	if len(scope) == 1 {
+		attested.Device = scope[0]
+	}
+	if c := w.Owner(mark.Epoch, mark.Generation); c != nil {
+		attested.Campaign = c.ID
+	}
+	return attested
+}
+
+func decode(compact string) (*statement.Signed, statement.Statement) {
+	signed, err := statement.Parse([]byte(compact))
+	if err != nil {
+		return nil, nil
+	}
+	said, _ := signed.Decode() // What a device would have rejected proves nothing.
+	return signed, said
+}
+
+// Finding is a proof compared with the database.
+type Finding struct {
+	// Ahead is nil if the database knows everything in the proof.
+	Ahead *Evidence
+	// Newer means that the device may have had campaigns that the database has lost.
+	Newer bool
+	// Early is a campaign whose intent the device has, though its wave is shut here.
+	Early ID
+	// Epoch is set if the evidence is of an epoch that the database does not know.
+	Epoch *statement.Trust
+}
+
+// Compare looks a proof up. target is that of the attested campaign and device,
+// or zero; issued is whether the database has recorded the attested digest.
+func (w *World) Compare(attested Attested, target Target, issued bool) Finding {
+	var finding Finding
+	if next := attested.Next; next != nil && !w.spokeIn(next.Domain) {
+		finding = Finding{Ahead: &Evidence{Kind: statement.KindHandover, Epoch: next.Epoch}, Newer: true}
+		if w.Standing(next.Domain) == Claimed {
+			finding.Epoch = next
+		}
+	}
+	mark, c := attested.Mark, w.Campaign(attested.Campaign)
+	if mark == nil || issued {
+		return finding
+	}
+	target.Device = attested.Device
+	same := c != nil && attested.Digest == digest.Of(Payload(c.Intent(w.Domain(mark.Epoch), mark.Generation, target)))
+	tombstone := same && mark.Generation == c.Tombstone()
+	switch {
+	case same && target.Released && (!tombstone || c.State.Ended() || target.Cancelled):
+		return finding
+	case same && !tombstone && target.Campaign != 0:
+		finding.Early = c.ID
+	case mark.Kind == statement.KindReconcile && w.spokeIn(w.Domain(mark.Epoch)) && (c != nil || mark.Generation == 0):
+	default:
+		finding.Newer = true
+	}
+	finding.Ahead = mark
+	if domain := w.Domain(mark.Epoch); finding.Epoch == nil && w.Standing(domain) == Claimed {
+		finding.Epoch = &statement.Trust{Domain: domain}
+	}
+	return finding
+}
+
+// spokeIn reports whether the domain is or was this database's own.
+func (f *Fleet) spokeIn(domain statement.Domain) bool {
+	past := f.past(domain)
+	return domain == f.Trust.Domain || past != nil && past.Own
+}
+
+// Alarms reports whether a finding changes the fleet: it proves a restore that no
+// handover has answered, or one more lost epoch.
+func (w *World) Alarms(finding Finding) bool {
+	return finding.Epoch != nil || finding.Ahead != nil && w.Freeze == nil && w.Standing(w.Domain(finding.Ahead.Epoch)) != Retired
+}
+
+// Prove returns the fleet after a finding that Alarms.
+func (w *World) Prove(finding Finding, device statement.DeviceID, now time.Time) Fleet {
+	fleet := w.Frozen(Freeze{Since: now, Device: device, Reason: *reason.RestoreProven.Because(
+		"device %s holds %s, which the authority signed and the database does not know", device, finding.Ahead)})
+	if finding.Epoch != nil {
+		fleet.Proven = append(slices.Clone(fleet.Proven), *finding.Epoch)
+	}
+	return fleet
+}
+
+// Frozen returns the fleet in a freeze. An earlier freeze keeps its reason.
+func (w *World) Frozen(freeze Freeze) Fleet {
+	fleet := w.Fleet
+	if fleet.Freeze == nil {
+		fleet.Freeze, fleet.Snapshot = &freeze, w.Last()
+	}
+	return fleet
+}
+
+// Heed applies a finding to the device that brought it. One that has had lost
+// campaigns leaves those of the snapshot, which would take it back in time.
+func (w *World) Heed(d *Device, finding Finding) {
+	d.Ahead = finding.Ahead
+	switch {
+	case finding.Newer && d.Floor <= w.Snapshot:
+		d.Campaign, d.Floor = 0, w.Snapshot
+	case finding.Early > d.Floor:
+		d.Campaign, d.Floor = finding.Early, finding.Early
+	}
+}

@@ -1,0 +1,99 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"pawl/internal/campaign"
+	"pawl/internal/digest"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+)
+
+// Recall ends a campaign and plans the one that takes it back. Devices that do
+// not run its bundle need only its tombstone; the others join the recall.
+func (w *World) Recall(c *Campaign, fallback digest.SHA256, by string, now time.Time) (*Campaign, error) {
+	if c.Kind == KindRecall {
+		return nil, reason.WrongState.Because("campaign %s is itself a recall", c.Spec.Name).Then("create a campaign for the bundle that devices should run")
+	}
+	if _, known := w.Bundles[fallback]; fallback != "" && !known || fallback == c.Spec.Bundle {
+		return nil, reason.BadRequest.Because("the fallback %q must be a bundle of the fleet, other than the one recalled", fallback)
+	}
+	recall := &Campaign{
+		ID: w.Last() + 1, Kind: KindRecall, State: Running, Recalls: c.ID, Fallback: fallback, CreatedBy: by, CreatedAt: now,
+		Stages: []Stage{{Generation: w.Generation() + 1}}, Waves: []Wave{{OpenedAt: now}},
+		Artifacts: map[digest.SHA256]statement.Artifact{},
+		Spec: Spec{
+			Name: "recall-" + c.Spec.Name, Selector: c.Spec.Selector, Waves: []int{100}, MaxFailurePercent: 100,
+			QuorumPercent: c.Spec.QuorumPercent, SilenceSeconds: c.Spec.SilenceSeconds, Attempts: c.Spec.Attempts,
+		},
+	}
+	for w.Named(recall.Spec.Name) != nil {
+		recall.Spec.Name += fmt.Sprintf("-%d", recall.ID)
+	}
+	c.State, c.Cause, c.RecalledBy = Recalled, "recalled by "+by, recall.ID
+	return recall, nil
+}
+
+// Named returns the campaign with this name, or nil.
+func (w *World) Named(name string) *Campaign {
+	if i := slices.IndexFunc(w.Campaigns, func(c *Campaign) bool { return c.Spec.Name == name }); i >= 0 {
+		return w.Campaigns[i]
+	}
+	return nil
+}
+
+// Runs returns the attempt by which the device came to run the campaign's bundle, or nil.
+func (d *Device) Runs(c *Campaign) *protocol.Attempt {
+	status := d.Status()
+	for _, attempt := range slices.Backward(status.Attempts) {
+		booted := attempt.Slot == status.Observed.Booted && (attempt.State == campaign.Written || attempt.State == campaign.Unhealthy)
+		if attempt.State != campaign.Confirmed && !booted {
+			continue
+		}
+		if attempt.Bundle != c.Spec.Bundle || attempt.Generation != c.Final().Generation || !booted && status.Observed.Drift {
+			return nil
+		}
+		return &attempt
+	}
+	return nil
+}
+
+// Previous returns the bundle that takes a device back from a recalled campaign:
+// the last that it succeeded with before, or else the one with the version in
+// its other slot, or else the recall's fallback.
+func (w *World) Previous(d *Device, recall *Campaign) (previous Bundle, found bool) {
+	recalled := w.Campaign(recall.Recalls)
+	status := d.Status()
+	var byAttempt, byVersion digest.SHA256
+	for _, attempt := range status.Attempts {
+		if _, known := w.Bundles[attempt.Bundle]; known && attempt.State.Succeeded() && !w.recalled(attempt.Bundle, recalled) {
+			byAttempt = attempt.Bundle
+		}
+	}
+	for _, other := range status.Observed.Slots {
+		if other.Bootname == "" || other.Name == status.Observed.Booted || other.Version == "" {
+			continue
+		}
+		matches := slices.DeleteFunc(slices.Collect(maps.Keys(w.Bundles)), func(sum digest.SHA256) bool {
+			bundle := w.Bundles[sum]
+			return bundle.Version != other.Version || w.recalled(sum, recalled) ||
+				bundle.Compatible != "" && bundle.Compatible != status.Observed.Compatible
+		})
+		if len(matches) == 1 {
+			byVersion = matches[0]
+		}
+	}
+	previous, found = w.Bundles[cmp.Or(byAttempt, byVersion, recall.Fallback)]
+	return previous, found
+}
+
+// recalled reports whether the bundle is that of c or of any recalled campaign.
+func (w *World) recalled(bundle digest.SHA256, c *Campaign) bool {
+	return bundle == c.Spec.Bundle ||
+		slices.ContainsFunc(w.Campaigns, func(other *Campaign) bool { return other.State == Recalled && other.Spec.Bundle == bundle })
+}

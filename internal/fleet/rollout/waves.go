@@ -1,0 +1,195 @@
+package rollout
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+)
+
+// Wave is one wave of a campaign.
+type Wave struct {
+	// OpenedAt is zero while the wave is shut.
+	OpenedAt time.Time `json:"opened_at,omitzero"`
+	// FinishedAt is when it reached its quorum, and its soak time began.
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+	// Forgiven counts the failures that an operator saw, and resumed all the same.
+	Forgiven int `json:"forgiven,omitzero"`
+}
+
+// Counts is how many devices of a wave are at each step.
+type Counts map[Progress]int
+
+// Tallies are a campaign's counts by wave number.
+type Tallies map[int]Counts
+
+// Sum adds up some steps.
+func (c Counts) Sum(steps ...Progress) (devices int) {
+	for _, step := range steps {
+		devices += c[step]
+	}
+	return devices
+}
+
+// Failures counts the devices that count against the threshold.
+func (c Counts) Failures() int { return c.Sum(Failures()...) }
+
+// live counts the devices of which the campaign still asks something.
+func (c Counts) live() int { return c.Sum(Progresses()...) - c[Dropped] }
+
+// Deal shuffles devices, given in order of id, into waves. The campaign's name is
+// the seed, so a preview shows the very devices. Waves that would be empty are left out.
+func Deal(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID {
+	shuffled := slices.Clone(devices)
+	rand.New(rand.NewChaCha8(sha256.Sum256([]byte(spec.Name)))).Shuffle(len(shuffled), func(i, j int) {
+		shuffled[i], shuffled[j] = shuffled[j], shuffled[i]
+	})
+	var waves [][]statement.DeviceID
+	dealt := 0
+	for _, percent := range spec.Waves {
+		if reach := (len(shuffled)*percent + 99) / 100; reach > dealt {
+			waves, dealt = append(waves, shuffled[dealt:reach]), reach
+		}
+	}
+	return waves
+}
+
+// Open is the number of the last wave that is open.
+func (c *Campaign) Open() int {
+	if shut := slices.IndexFunc(c.Waves, func(wave Wave) bool { return wave.OpenedAt.IsZero() }); shut >= 0 {
+		return shut
+	}
+	return len(c.Waves)
+}
+
+// Step halts the campaign, opens its next wave or completes it, if its devices'
+// results call for that. It reports whether it changed anything.
+func (c *Campaign) Step(tallies Tallies, now time.Time) (changed bool) {
+	if !c.State.Speaks() {
+		return false
+	}
+	open := c.Open()
+	for i := range open {
+		wave, counts := &c.Waves[i], tallies[i+1]
+		if counts.Failures() < wave.Forgiven {
+			wave.Forgiven, changed = counts.Failures(), true
+		}
+		if (counts.Failures()-wave.Forgiven)*100 > c.Spec.MaxFailurePercent*counts.live() {
+			c.State, c.Cause = Halted, fmt.Sprintf("%d of %d devices in wave %d failed, and the campaign tolerates %d%%",
+				counts.Failures(), counts.live(), i+1, c.Spec.MaxFailurePercent)
+			return true
+		}
+	}
+	if c.State == Completed {
+		return changed
+	}
+	wave := &c.Waves[open-1]
+	switch finished := c.finished(*wave, tallies[open]); {
+	case !finished:
+		changed, wave.FinishedAt = changed || !wave.FinishedAt.IsZero(), time.Time{}
+		return changed
+	case wave.FinishedAt.IsZero():
+		wave.FinishedAt, changed = now, true
+	}
+	switch {
+	case open == len(c.Waves):
+		c.State = Completed
+	case now.Before(c.soakEnd()):
+		return changed
+	default:
+		c.Waves[open].OpenedAt = now
+	}
+	return true
+}
+
+// finished also waits for every device that is between its reboot and its
+// verdict, since a bad release shows there.
+func (c *Campaign) finished(wave Wave, counts Counts) bool {
+	return (counts[Succeeded]+counts.Failures())*100 >= c.Spec.QuorumPercent*counts.live() &&
+		counts.Sum(Rebooting, Verifying) == 0 &&
+		(counts[Succeeded] > 0 || counts.live() == 0 || wave.Forgiven > 0)
+}
+
+func (c *Campaign) soakEnd() time.Time {
+	return c.Waves[c.Open()-1].FinishedAt.Add(time.Duration(c.Spec.SoakSeconds) * time.Second)
+}
+
+// Pause stops the server from giving out the campaign's intents.
+func (c *Campaign) Pause(cause string) error {
+	if c.State.Speaks() {
+		c.State, c.Cause = Paused, cause
+	}
+	return c.CheckLive("paused")
+}
+
+// Resume goes on after a pause or a halt. Only a resume of a halt forgives the
+// failures so far: those of a paused campaign have not been put to anybody.
+func (c *Campaign) Resume(tallies Tallies) error {
+	if err := c.CheckLive("resumed"); err != nil || c.State.Speaks() {
+		return err
+	}
+	if c.State == Halted {
+		for i := range c.Waves {
+			c.Waves[i].Forgiven = tallies[i+1].Failures()
+		}
+	}
+	c.State, c.Cause = Running, ""
+	return nil
+}
+
+// Advance opens the next wave without waiting for a quorum or a soak.
+func (c *Campaign) Advance(now time.Time) error {
+	switch {
+	case c.State != Running:
+		return reason.WrongState.Because("campaign %s is %s, and only a running one can be advanced", c.Spec.Name, c.State)
+	case c.Open() == len(c.Waves):
+		return reason.WrongState.Because("every wave of campaign %s is already open", c.Spec.Name)
+	}
+	c.Waves[c.Open()].OpenedAt = now
+	return nil
+}
+
+// Cancel gives the tombstone to every device that may have the campaign's intent.
+func (c *Campaign) Cancel(by string) {
+	if !c.State.Ended() {
+		c.State, c.Cause = Cancelled, "cancelled by "+by
+	}
+}
+
+// CheckLive refuses an action on a campaign that has ended.
+func (c *Campaign) CheckLive(action string) error {
+	if c.State.Ended() {
+		return reason.WrongState.Because("campaign %s is %s, and cannot be %s", c.Spec.Name, c.State, action).Then("create a new campaign")
+	}
+	return nil
+}
+
+// Why explains the campaign's state.
+func (c *Campaign) Why(tallies Tallies) *reason.Reason {
+	total := Counts{}
+	for _, counts := range tallies {
+		for step, devices := range counts {
+			total[step] += devices
+		}
+	}
+	open := c.Open()
+	switch counts := tallies[open]; {
+	case c.State == Halted:
+		return reason.CampaignHalted.Because("halted: %s", c.Cause)
+	case c.State == Paused:
+		return reason.CampaignPaused.Because("%s", c.Cause)
+	case c.State.Ended():
+		return reason.CampaignEnded.Because("%s; devices that have yet to confirm that they stopped: %d", c.Cause, total.Sum(Underway()...))
+	case c.State == Completed:
+		return reason.CampaignCompleted.Because("completed: %d of %d devices succeeded and %d failed", total[Succeeded], total.live(), total.Failures())
+	case !c.Waves[open-1].FinishedAt.IsZero():
+		return reason.CampaignRunning.Because("wave %d of %d soaks until %s", open, len(c.Waves), c.soakEnd().UTC().Format(time.RFC3339))
+	default:
+		return reason.CampaignRunning.Because("wave %d of %d is open: %d of its %d devices have a result, and %d%% must",
+			open, len(c.Waves), counts[Succeeded]+counts.Failures(), counts.live(), c.Spec.QuorumPercent)
+	}
+}
