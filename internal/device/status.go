@@ -26,6 +26,9 @@ func (d *Device) Status(ctx context.Context) (status protocol.Status, err error)
 			return nil
 		}
 		status.Ledger.ID = ledger.Header().ID
+		if status.Ledger.Sequence, err = d.Store.LedgerSequence(ctx); err != nil {
+			return err
+		}
 		briefs, err := ledger.Attention(d.Store.KeyHeld)
 		for _, brief := range briefs {
 			status.Ledger.Attention = append(status.Ledger.Attention, describeEffect(brief))

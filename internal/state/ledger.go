@@ -35,6 +35,18 @@ func (s *Store) Ledger(ctx context.Context) (ledger *effect.Ledger, err error) {
 	return ledger, err
 }
 
+// LedgerSequence counts the commits of the ledger, so that a fleet can tell when it goes back in time.
+func (s *Store) LedgerSequence(ctx context.Context) (sequence uint64, err error) {
+	err = s.ledger.lock(ctx, func(tx *durable.Tx) error {
+		if _, err := tx.Read(); err != nil {
+			return s.ledger.explain(err)
+		}
+		sequence = tx.Sequence()
+		return nil
+	})
+	return sequence, err
+}
+
 // UpdateLedger calls change with the ledger locked, and commits what it changed
 // unless it fails. Every commit claims the space for the outcomes of the effects
 // in flight, so a full disk stops a dispatch and never a receipt.
