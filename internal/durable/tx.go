@@ -39,9 +39,8 @@ func (t *Tx) Read() ([]byte, error) {
 		newer = 1
 	}
 	newest := frames[newer]
-	agree := bytes.Equal(frames[0], frames[1])
-	if !agree || !bytes.Equal(newest, t.record.synced) {
-		if err := t.settle(newer, newest, agree); err != nil {
+	if !bytes.Equal(frames[0], frames[1]) || !bytes.Equal(newest, t.record.synced) {
+		if newest, err = t.settle(newer, newest, frames[1-newer]); err != nil {
 			return nil, err
 		}
 	}
@@ -49,7 +48,7 @@ func (t *Tx) Read() ([]byte, error) {
 	return newest.payload(), nil
 }
 
-// Sequence counts the record's commits. It is valid after Read.
+// Sequence rises with every commit, and with some repairs. It is valid after Read.
 func (t *Tx) Sequence() uint64 { return t.current.sequence() }
 
 // Commit replaces the payload, and first claims reserveBytes more, so that a
@@ -146,24 +145,34 @@ func (t *Tx) load() (frames [2]frame, err error) {
 	return frames, nil
 }
 
-// settle makes the frame in copy newer durable in both copies.
-func (t *Tx) settle(newer int, newest frame, agree bool) error {
+// settle makes the newest frame durable in both copies, and returns it as it
+// then stands. The second copy is always written last, so where the copies
+// agree the first is durable already and the second can be written again.
+func (t *Tx) settle(newer int, newest, other frame) (frame, error) {
 	if newest.sequence() == 1 {
 		// Its creator may have been killed before the names were durable.
 		if err := t.record.syncDirs(); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if !agree {
-		if err := t.files[newer].Sync(); err != nil {
-			return err
+	agree := bytes.Equal(newest, other)
+	if err := t.files[newer].Sync(); err != nil {
+		if other != nil && !agree {
+			t.dirty(newer, newest)
 		}
-		return t.repair(1-newer, newest)
+		return nil, err
 	}
-	if err := t.sync(0); err != nil {
-		return err
+	switch {
+	case agree:
+		return newest, t.sync(1, newest)
+	case newer == 0:
+		return newest, t.repair(1, newest)
 	}
-	return t.sync(1)
+	next := newFrame(newest.sequence()+1, newest.payload())
+	if err := t.repair(0, next); err != nil {
+		return nil, err
+	}
+	return next, t.write(1, next, newest)
 }
 
 // repair overwrites copy i in full, making it again if it is gone.
@@ -210,19 +219,21 @@ func (t *Tx) write(i int, next, previous frame) error {
 			start = end
 		}
 	}
-	return t.sync(i)
+	return t.sync(i, next)
 }
 
-// sync flushes copy i while the other copy is valid. After a failed sync
-// Linux calls the pages clean and keeps serving them, so the copy would pass
-// for durable. Spoiling its header makes the next reader repair it instead.
-func (t *Tx) sync(i int) error {
+// sync flushes copy i while the other copy is durable.
+func (t *Tx) sync(i int, content frame) error {
 	err := t.files[i].Sync()
 	if err != nil {
-		_, _ = t.files[i].WriteAt(make([]byte, len(magic)), 0)
+		t.dirty(i, content)
 	}
 	return err
 }
+
+// dirty writes a copy again after its sync failed. Linux calls such pages clean
+// and keeps serving them, so the next sync would succeed and write nothing.
+func (t *Tx) dirty(i int, content frame) { _, _ = t.files[i].WriteAt(content, 0) }
 
 func (t *Tx) close() {
 	for i, file := range t.files {
