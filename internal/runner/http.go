@@ -136,4 +136,3 @@ func (c Call) path(file string) string {
 	}
 	return filepath.Join(c.Dir, file)
 }
-

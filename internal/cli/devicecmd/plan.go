@@ -13,7 +13,7 @@ import (
 )
 
 func planCommand() *cobra.Command {
-	return cli.Group("plan", "Check and try an effects.toml, on a build machine", planCheckCommand())
+	return cli.Group("plan", "Check and try an effects.toml, on a build machine", planCheckCommand(), planTryCommand())
 }
 
 // readPlan reads the plan in a directory, or the plan that a path names.
