@@ -71,8 +71,11 @@ func (s *session) scope(e plan.Effect) (effect.Scope, error) {
 	case effect.PerSlot:
 		name, image := slot.Name(s.Env.Get(bundle.SlotName)), digest.SHA256(s.Env.Get(bundle.ImageDigest))
 		if name == "" || image == "" {
-			return effect.Scope{}, reason.HookInput.Because("effect %s happens once per slot, and %s or %s is missing or empty",
-				e.Name, bundle.ImageDigest, bundle.SlotName).Then("give the image a file, or choose another once_per")
+			why := reason.HookInput.Because("effect %s happens once per slot, and %s or %s is missing or empty", e.Name, bundle.ImageDigest, bundle.SlotName)
+			if e.On.IsStage() {
+				return effect.Scope{}, why.Then("set both as rauc status --detailed shows them, or choose another once_per")
+			}
+			return effect.Scope{}, why.Then("give the image a file, or choose another once_per")
 		}
 		return effect.SlotScope(name, image), nil
 	case effect.PerRelease:
@@ -141,8 +144,9 @@ func (x *binder) command(purpose runner.Purpose, templates []string) *runner.Cal
 	}
 	call := x.call(purpose)
 	call.Command = &runner.Command{
-		Env:      x.env,
-		Explains: x.Class == effect.Check || purpose == runner.Precondition || x.On == plan.InstallCheck && x.Class == effect.Repeat,
+		Env:       x.env,
+		Explains:  x.Class == effect.Check || purpose == runner.Precondition || x.On == plan.InstallCheck && x.Class == effect.Repeat,
+		NoReceipt: !x.Class.Ledgered(),
 	}
 	for _, template := range templates {
 		call.Command.Argv = append(call.Command.Argv, x.expand(template))

@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 
 	"pawl/internal/campaign"
@@ -43,12 +44,13 @@ func (s *session) findStageAttempt(ctx context.Context) error {
 		return nil
 	}
 	return s.Store.Fence(ctx, func(record *campaign.Record) error {
-		if attempt := record.Attempt(s.attempt); attempt != nil {
-			s.transition = attempt.Transition
-		}
-		if active := record.Active(); s.point == plan.Confirmed && s.attempt == "" && active != nil && active.Booted {
-			return reason.CheckRefused.Because("the agent has not confirmed attempt %s, and runs the confirmed stage itself once it has", active.ID).
+		if active := record.Active(); s.point == plan.Confirmed && s.attempt == "" && active != nil {
+			return reason.CheckRefused.Because("attempt %s is not confirmed; the agent runs the confirmed stage itself once it is", active.ID).
 				Then("pawl status")
+		}
+		// A stage that is run by hand is still that of the running system's attempt.
+		if attempt := cmp.Or(record.Attempt(s.attempt), record.Installer()); attempt != nil {
+			s.attempt, s.transition = cmp.Or(s.attempt, attempt.ID), attempt.Transition
 		}
 		if why := s.superseded(record); why != nil {
 			return why

@@ -123,7 +123,7 @@ func (s *session) foresee(ctx context.Context, ledger *effect.Ledger, b bound, a
 		return nil, err
 	}
 	if step, doomed := effect.Foresee(record, b.request, at); doomed {
-		return step.Why, s.save(ctx, at, step.Record)
+		return s.advise(step), s.save(ctx, at, step.Record)
 	}
 	return nil, nil
 }

@@ -22,28 +22,6 @@ const (
 	longestPause  = 5 * time.Second
 )
 
-// runUnledgered runs a check or a repeat.
-func (s *session) runUnledgered(ctx context.Context, b bound) (Result, error) {
-	result := Result{Name: b.Name, Class: b.Class, State: effect.Planned}
-	if b.Changes() {
-		if result.Why = s.calledOff(ctx, b.Name); result.Why != nil {
-			return result, nil
-		}
-	}
-	result.Dispatches = 1
-	switch answer := s.Targets.Call(ctx, *b.dispatch); {
-	case answer.Outcome == effect.OutcomeDone:
-		result.State = effect.Done
-	case b.Class == effect.Check:
-		result.Why = reason.CheckRefused.Because("check %s refused (%s)", b.Name, answer.Detail)
-	case answer.Outcome == effect.OutcomeConflict:
-		result.Why = reason.EffectConflict.Because("effect %s reports a conflict (%s)", b.Name, answer.Detail).Then("")
-	default:
-		result.Why = reason.EffectNotDone.Because("effect %s failed (%s); it is safe to repeat", b.Name, answer.Detail)
-	}
-	return result, nil
-}
-
 // run is one ledgered effect on its way through the replay table.
 type run struct {
 	*session
@@ -66,7 +44,7 @@ func (s *session) runLedgered(ctx context.Context, b bound) (Result, error) {
 		decided = step.Action != effect.Ask || !r.wait(ctx, step.Wait)
 	}
 	result := resultOf(step.Record)
-	result.Name, result.Class, result.Dispatches, result.Why = b.Name, b.Class, r.dispatches, step.Why
+	result.Name, result.Class, result.Dispatches, result.Why = b.Name, b.Class, r.dispatches, s.advise(step)
 	return result, err
 }
 

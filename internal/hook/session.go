@@ -9,7 +9,6 @@ import (
 	"pawl/internal/effect"
 	"pawl/internal/plan"
 	"pawl/internal/reason"
-	"pawl/internal/slot"
 	"pawl/internal/statement"
 )
 
@@ -19,8 +18,9 @@ type session struct {
 	plan  *plan.Plan
 	point plan.Point
 
-	// ledgered is whether the call uses the ledger.
+	// ledgered is whether the call uses the ledger, and ledgerID which one.
 	ledgered bool
+	ledgerID string
 	// attempt is the one that this call belongs to, and transition is its own.
 	attempt    statement.AttemptID
 	transition string
@@ -33,99 +33,6 @@ type session struct {
 	report  Report
 	// explained is the failure that entries already has.
 	explained error
-}
-
-// open finds the device's id and, if the call needs it, the ledger.
-func (s *session) open(ctx context.Context, class slot.Class) error {
-	if s.ledgered = s.plan.NeedsLedger(s.point, class); !s.ledgered {
-		// Such a call must also work on a device whose state is lost.
-		if s.Store != nil && s.Store.Exists() {
-			if device, err := s.Store.Device(ctx); err == nil {
-				s.Device = device
-			}
-		}
-		return nil
-	}
-	if s.plan.CreateLedger && !s.Store.Provisioned() {
-		if err := s.firstUse(ctx); err != nil {
-			return err
-		}
-	}
-	if err := s.identify(ctx); err != nil {
-		return err
-	}
-	return s.applyResolutions(ctx)
-}
-
-func (s *session) identify(ctx context.Context) (err error) {
-	if s.Device, err = s.Store.Device(ctx); err != nil {
-		return err
-	}
-	ledger, err := s.Store.Ledger(ctx)
-	if err != nil {
-		return err
-	}
-	if owner := ledger.Header().Device; owner != string(s.Device) {
-		return reason.WrongDevice.Because("the ledger in %s is for device %q, and this is %q", s.Store.Dir(), owner, s.Device)
-	}
-	return nil
-}
-
-// firstUse makes whichever of the identity and the ledger is missing. One that
-// is damaged is not missing, and is left for an operator.
-func (s *session) firstUse(ctx context.Context) error {
-	device, err := s.Store.Device(ctx)
-	if reason.Is(err, reason.StateMissing) {
-		if device = s.Device; device == "" {
-			return reason.StateMissing.Because("create_ledger needs the device's id").Then("give device_id_file in the plan")
-		}
-		err = s.Store.CreateIdentity(ctx, device)
-	}
-	if err != nil && !reason.Is(err, reason.StateExists) {
-		return err
-	}
-	if _, err := s.Store.Ledger(ctx); !reason.Is(err, reason.StateMissing) {
-		return err
-	}
-	now, err := s.Clock.Now()
-	if err != nil {
-		return err
-	}
-	if err = s.Store.CreateLedger(ctx, device, &effect.NoPast{Before: now}); reason.Is(err, reason.StateExists) {
-		return nil // Another hook was quicker.
-	} else if err != nil {
-		return err
-	}
-	s.entries = append(s.entries, reason.LedgerCreated.Because("a plan with create_ledger made the ledger in %s", s.Store.Dir()).Entry(reason.Noted))
-	return nil
-}
-
-// applyResolutions takes the plan's verdicts that are news to this ledger. One
-// bundle serves a whole fleet, so the others are neither errors nor logged.
-func (s *session) applyResolutions(ctx context.Context) error {
-	if len(s.plan.Resolutions) == 0 {
-		return nil
-	}
-	ledger, at, err := s.read(ctx)
-	if err != nil {
-		return err
-	}
-	for _, carried := range s.plan.Resolutions {
-		if carried.Ledger != ledger.Header().ID {
-			continue
-		}
-		resolution := effect.Resolution{
-			Ledger: carried.Ledger, Key: carried.Key, Dispatch: carried.Dispatch, Verdict: carried.Verdict, By: carried.By, Reason: carried.Reason,
-		}
-		tried, err := ledger.Resolve(resolution, at.Now)
-		if err == nil && tried.Decision != reason.Duplicate {
-			_, err = s.Store.ResolveEffect(ctx, resolution)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *session) moment() (effect.Moment, error) {
@@ -204,6 +111,9 @@ func DecisionFor(why *reason.Reason) reason.Decision {
 // close saves what is still owed and why the call ended.
 func (s *session) close(ctx context.Context, failure error) (Report, error) {
 	ctx = context.WithoutCancel(ctx)
+	if errors.Is(failure, context.Canceled) {
+		failure = reason.HookStopped.Because("Pawl was told to stop, and sent nothing more")
+	}
 	if len(s.expected) > 0 {
 		at, err := s.moment()
 		if err == nil {
@@ -259,4 +169,26 @@ func (s *session) expect(effects []bound) {
 			s.expected = append(s.expected, b.request)
 		}
 	}
+}
+
+// runUnledgered runs a check or a repeat.
+func (s *session) runUnledgered(ctx context.Context, b bound) (Result, error) {
+	result := Result{Name: b.Name, Class: b.Class, State: effect.Planned}
+	if b.Changes() {
+		if result.Why = s.calledOff(ctx, b.Name); result.Why != nil {
+			return result, nil
+		}
+	}
+	result.Dispatches = 1
+	switch answer := s.Targets.Call(ctx, *b.dispatch); {
+	case answer.Outcome == effect.OutcomeDone:
+		result.State = effect.Done
+	case b.Class == effect.Check:
+		result.Why = reason.CheckRefused.Because("check %s refused (%s)", b.Name, answer.Detail)
+	case answer.Outcome == effect.OutcomeConflict:
+		result.Why = reason.EffectConflict.Because("effect %s reports a conflict (%s)", b.Name, answer.Detail).Then("")
+	default:
+		result.Why = reason.EffectNotDone.Because("effect %s failed (%s); it is safe to repeat", b.Name, answer.Detail)
+	}
+	return result, nil
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,43 +10,56 @@ import (
 	"pawl/internal/effect"
 )
 
-// Against compares the plan with one that has shipped. It returns the effects
-// that ask for something else under a key that devices already have, and notes
-// on those that get a new key and so happen again.
-func (p *Plan) Against(old *Plan) (conflicts, notes []string, err error) {
+const conflictAdvice = "restore it, or raise version to make a new effect"
+
+// Against compares the plan with one that has shipped. Its errors are effects
+// that ask for something else under a key that devices already have. It warns of
+// those that get a new key, perhaps by accident, and so happen again.
+func (p *Plan) Against(old *Plan) (Findings, error) {
+	var found Findings
 	for _, e := range p.Effects {
-		i := slices.IndexFunc(old.Effects, func(was Effect) bool { return was.Name == e.Name && was.Version == e.Version })
-		if i < 0 || !old.Effects[i].Class.Once() {
-			continue
-		}
-		was := old.Effects[i]
-		if was.OncePer != e.OncePer {
-			notes = append(notes, p.Mistake(e, "once_per", "was %q, so the old receipts no longer count and the effect happens again", was.OncePer).Error())
-			continue
-		}
-		if e.OncePer == effect.PerRelease && p.Release != old.Release || e.OncePer == effect.PerTransition && p.Transition != old.Transition {
-			continue
-		}
-		before, err := old.Content(was)
-		if err != nil {
-			return nil, nil, err
-		}
-		after, err := p.Content(e)
-		if err != nil {
-			return nil, nil, err
-		}
-		changed := changedFields(before, after)
-		if len(changed) == 0 {
-			continue
-		}
-		const advice = "restore it, or raise version to make a new effect"
-		if p.mayHaveNewKey(e, old) {
-			notes = append(notes, p.Mistake(e, changed[0], "changed, which is a conflict wherever the %s is the same: %s", e.OncePer, advice).Error())
-		} else {
-			conflicts = append(conflicts, p.Mistake(e, changed[0], "conflict: %s changed under the same key: %s", strings.Join(changed, " and "), advice).Error())
+		for _, was := range old.Effects {
+			if err := p.compare(e, old, was, &found); err != nil {
+				return found, err
+			}
 		}
 	}
-	return conflicts, notes, nil
+	return found, nil
+}
+
+func (p *Plan) compare(e Effect, old *Plan, was Effect, found *Findings) error {
+	same := was.Name == e.Name && was.Version == e.Version
+	renamed := e.Class.Once() && was.Class.Once() && !p.declares(was.Name) && !old.declares(e.Name)
+	switch {
+	case !same && !renamed, !was.Class.Once() && !e.Class.Once():
+		return nil
+	case same && was.Class.Once() != e.Class.Once() && was.Class.Ledgered() && e.Class.Ledgered() && cmp.Or(was.OncePer, e.OncePer) == effect.PerDevice:
+		found.fail(p.Mistake(e, "class", "conflict: it was %s under the same key: %s", was.Class, conflictAdvice))
+		return nil
+	case same && was.OncePer != e.OncePer:
+		found.warn(p.Mistake(e, "once_per", "was %q, so the old receipts do not count and the effect happens again", was.OncePer))
+		return nil
+	case e.OncePer == effect.PerRelease && p.Release != old.Release, e.OncePer == effect.PerTransition && p.Transition != old.Transition:
+		return nil
+	}
+	before, oldErr := old.Content(was)
+	after, err := p.Content(e)
+	switch changed := changedFields(before, after); {
+	case err != nil || oldErr != nil:
+		return cmp.Or(err, oldErr)
+	case renamed && len(changed) == 0:
+		found.warn(p.Mistake(e, "name", "looks like %s renamed; a new name is a new key, so the effect happens again", was.Name))
+	case renamed || len(changed) == 0:
+	case p.mayHaveNewKey(e, old):
+		found.warn(p.Mistake(e, changed[0], "changed, which is a conflict wherever the %s is the same: %s", e.OncePer, conflictAdvice))
+	default:
+		found.fail(p.Mistake(e, changed[0], "conflict: %s changed under the same key: %s", strings.Join(changed, " and "), conflictAdvice))
+	}
+	return nil
+}
+
+func (p *Plan) declares(name string) bool {
+	return slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Name == name })
 }
 
 // mayHaveNewKey reports whether the effect's scope depends on something that

@@ -5,16 +5,11 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"pawl/internal/effect"
 	"pawl/internal/rauc/bundle"
-	"pawl/internal/reason"
 	"pawl/internal/slot"
 	"pawl/internal/tomlfile"
 )
@@ -77,16 +72,6 @@ type Plan struct {
 
 	source Source
 	file   *tomlfile.File
-}
-
-// Source is where a plan lies.
-type Source struct {
-	// Dir is where the plan's commands run.
-	Dir string
-	// Files holds what Dir holds.
-	Files fs.FS
-	// Name is the plan's file in Files.
-	Name string
 }
 
 // Effect is one [[effect]].
@@ -167,62 +152,6 @@ func (l *Lifetime) UnmarshalText(text []byte) error {
 	}
 	return nil
 }
-
-// InDir is the plan of the bundle, or the bundle's source, in a directory.
-func InDir(dir string) Source { return AtPath(filepath.Join(dir, FileName)) }
-
-// AtPath is the plan in a file.
-func AtPath(path string) Source {
-	return Source{Dir: filepath.Dir(path), Files: os.DirFS(filepath.Dir(path)), Name: filepath.Base(path)}
-}
-
-func (s Source) path() string { return filepath.Join(s.Dir, s.Name) }
-
-// Read reads and validates the plan.
-func (s Source) Read() (*Plan, error) {
-	content, err := s.content()
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	if err != nil {
-		return nil, reason.BadPlan.Because("%s cannot be read: %v", s.path(), err)
-	}
-	plan := &Plan{source: s}
-	if plan.file, err = tomlfile.Decode(s.path(), content, plan); err == nil {
-		err = plan.validate()
-	}
-	if err != nil {
-		return nil, reason.BadPlan.Because("%v", err)
-	}
-	return plan, nil
-}
-
-// ReadOptional is Read for a root filesystem, where no file means no effects.
-func (s Source) ReadOptional() (*Plan, error) {
-	if _, err := fs.Stat(s.Files, s.Name); errors.Is(err, fs.ErrNotExist) {
-		return &Plan{source: s}, nil
-	}
-	return s.Read()
-}
-
-// ReadStages reads a root filesystem's plan, which is empty if there is no file.
-func ReadStages(path string) (*Plan, error) { return AtPath(path).ReadOptional() }
-
-func (s Source) content() ([]byte, error) {
-	file, err := s.Files.Open(s.Name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
-	if len(content) > MaxBytes {
-		return nil, errors.New("it is larger than the limit of 1 MiB")
-	}
-	return content, err
-}
-
-// Source says where the plan lies.
-func (p *Plan) Source() Source { return p.source }
 
 // At returns the effects of a point, in file order. For a slot hook they are
 // those of the slot's class.

@@ -62,9 +62,10 @@ func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 	stderr.finish()
 
 	said := stderr.text()
-	if t.Stderr != nil && said != "" {
-		_, _ = fmt.Fprintln(t.Stderr, said)
+	if call.Command.NoReceipt {
+		t.passOn(stdout.text())
 	}
+	t.passOn(said)
 	answer := call.exited(ctx, cmd.ProcessState)
 	if answer.Outcome == effect.OutcomeDone {
 		answer.Receipt = receipt(string(stdout.head))
@@ -72,6 +73,12 @@ func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 		answer.Detail += ": " + reason.Clip(said[strings.LastIndexByte(said, '\n')+1:], maxQuotedBytes)
 	}
 	return answer
+}
+
+func (t Targets) passOn(text string) {
+	if t.Stderr != nil && text != "" {
+		_, _ = fmt.Fprintln(t.Stderr, text)
+	}
 }
 
 func (c Call) exited(ctx context.Context, status *os.ProcessState) effect.Answer {

@@ -52,6 +52,8 @@ type Command struct {
 	// Explains is set if the last line of standard error says why the command
 	// refuses. Other commands' words may hold secrets, and are not kept.
 	Explains bool
+	// NoReceipt is set if standard output is only talk, and is passed on.
+	NoReceipt bool
 }
 
 // Request is a POST for a dispatch, and a GET for a query.
@@ -64,7 +66,8 @@ type Request struct {
 
 // Targets calls real targets. Its zero value is ready to use.
 type Targets struct {
-	// Stderr, if set, gets the start and the end of each command's standard error.
+	// Stderr, if set, gets the start and the end of what each command says,
+	// other than a receipt.
 	Stderr io.Writer
 }
 

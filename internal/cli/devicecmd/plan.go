@@ -78,9 +78,9 @@ func checkPlan(dir, against string) (result checkResult, err error) {
 	if err != nil {
 		return result, err
 	}
-	conflicts, notes, err := p.Against(old)
-	if result.Errors, result.Warnings = conflicts, append(result.Warnings, notes...); len(conflicts) > 0 {
-		result.Reason = reason.EffectConflict.Because("%s", conflicts[0])
+	changes, err := p.Against(old)
+	if result.Errors, result.Warnings = changes.Errors, append(result.Warnings, changes.Warnings...); len(result.Errors) > 0 {
+		result.Reason = reason.EffectConflict.Because("%s", result.Errors[0])
 	}
 	return result, err
 }
