@@ -50,6 +50,8 @@ type Options struct {
 	Stream func(url string) rauc.Source
 	// CheckSlots can refuse a dispatch to these slots.
 	CheckSlots func(slot.Snapshot) error
+	// OnRest hears, in words, what the agent waits for.
+	OnRest func(activity string)
 	// AfterStep and BeforeReboot let the fleet hear of changes.
 	AfterStep    func()
 	BeforeReboot func(context.Context)
@@ -59,17 +61,6 @@ type Options struct {
 type Commands interface {
 	// Run returns nil if the command exits with 0 in time.
 	Run(ctx context.Context, command config.Command) error
-}
-
-// Stages runs the effects that the root filesystem declares.
-type Stages interface {
-	// Soak is how long a slot must have been confirmed before Confirmed runs.
-	Soak() time.Duration
-	// Boot and Confirmed get the attempt that installed the slot, if one did.
-	Boot(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error
-	Confirmed(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error
-	// Reconcile asks targets about effects in doubt. It dispatches nothing.
-	Reconcile(ctx context.Context) error
 }
 
 // Agent is one device's agent. Its methods are not for concurrent use, except StepAge.

@@ -46,6 +46,9 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 	case err != nil:
 	case step.Do == "":
 		a.cleanCache(&record)
+		if a.OnRest != nil {
+			a.OnRest(record.Activity())
+		}
 		return a.settleDoubts(ctx, &record, step.Wait)
 	default:
 		err = a.act(ctx, &record, step, world)

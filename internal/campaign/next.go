@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"pawl/internal/reason"
@@ -93,6 +94,19 @@ func (r *Record) SetHold(hold *reason.Reason) []reason.Entry {
 		return []reason.Entry{hold.Entry(reason.Deferred)}
 	}
 	return []reason.Entry{r.Desired.entry(reason.Deferred, hold)}
+}
+
+// Activity words what a device with no task is doing.
+func (r *Record) Activity() string {
+	switch active := r.Active(); {
+	case r.Hold != nil:
+		return "held: " + r.Hold.Text
+	case active != nil:
+		return fmt.Sprintf("generation %d is %s", active.Generation, active.State)
+	case r.MayDispatch():
+		return fmt.Sprintf("fetching the bundle of generation %d", r.Mark())
+	}
+	return "nothing to do"
 }
 
 // awaitInstaller is the step while RAUC is busy or does not answer.

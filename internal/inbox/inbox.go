@@ -18,8 +18,11 @@ import (
 	"pawl/internal/watch"
 )
 
-// settleTime lets a copy into the folder get on before the folder is read.
-const settleTime = 200 * time.Millisecond
+const (
+	// settleTime lets a copy into the folder get on before the folder is read.
+	settleTime = 200 * time.Millisecond
+	retryPause = 30 * time.Second
+)
 
 // Inbox reads a set of directories for a device.
 type Inbox struct {
@@ -46,18 +49,24 @@ type position struct {
 	reconciling bool
 }
 
-// Run scans whenever the directories change or rescan is raised, until the context ends.
-func (in *Inbox) Run(ctx context.Context, rescan watch.Signal) error {
+// Run scans whenever the directories change, until the context ends.
+func (in *Inbox) Run(ctx context.Context) error {
+	rescan := watch.NewSignal()
 	if err := watch.Dirs(ctx, rescan, in.Dirs...); err != nil {
 		return err
 	}
 	for {
+		var retry <-chan time.Time
 		if err := in.Scan(ctx); err != nil && ctx.Err() == nil {
 			slog.Error("read the inbox", "error", err)
+			retry = time.After(retryPause)
+		} else if in.position.reconciling && len(in.answered) > 0 {
+			retry = time.After(retryPause) // An operator may recover the mark meanwhile.
 		}
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-retry:
 		case <-rescan:
 			time.Sleep(settleTime)
 		}

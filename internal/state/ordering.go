@@ -23,6 +23,9 @@ type storedCampaign struct {
 	// Device lets a lost identity be rebuilt.
 	Device statement.DeviceID `json:"device"`
 	Record campaign.Record    `json:"campaign"`
+	// Blank marks a record that began where there was no trace of any other, as
+	// when an agent starts on a new device before pawl init has run.
+	Blank bool `json:"blank,omitzero"`
 	// Decided is the reasons for the last change, saved with it in one commit and
 	// then copied to the log. Batch counts such changes.
 	Decided []reason.Entry `json:"decided,omitempty"`

@@ -10,35 +10,10 @@ import (
 	"pawl/internal/statement"
 )
 
-// Init makes the identity and campaign records of a new device, with a mark of
-// zero. It refuses where there is any trace of earlier state. trust may be nil.
-func (s *Store) Init(ctx context.Context, device statement.DeviceID, trust *statement.Trust) error {
-	if err := s.checkNewDevice(device); err != nil {
-		return err
-	}
-	if err := s.MakeDirs(); err != nil {
-		return err
-	}
-	return s.lockOrdering(ctx, func(o *Ordering) error {
-		if s.Exists() {
-			return reason.StateExists.Because("%s already holds state, and a new mark of zero would let old campaigns back in", s.Dir()).
-				Then("pawl status; if a record is lost, pawl recover --help")
-		}
-		o.Identity.Device = device
-		if trust != nil {
-			o.Identity.Chain = []statement.Trust{*trust}
-		}
-		if err := s.saveIdentity(o.identityTx.Create, o.Identity); err != nil {
-			return err
-		}
-		*o.Record = campaign.Record{ID: s.NewID(), Domain: o.Identity.Domain()}
-		return o.Commit(reason.Initialised.Because("the state of device %q was made", device).Entry(reason.Noted))
-	})
-}
-
 // restore loads both records and brings them to agree. Whatever cannot be
 // known leads to reconciliation, never to a guess.
 func (o *Ordering) restore() error {
+	blank := !o.store.Exists()
 	var identityErr error
 	if o.Identity, identityErr = o.store.readIdentity(o.identityTx); identityErr != nil && !IsLost(identityErr) {
 		return identityErr
@@ -57,7 +32,7 @@ func (o *Ordering) restore() error {
 	var entries []reason.Entry
 	switch was, is := o.Record.Domain, o.Identity.Domain(); {
 	case campaignErr != nil:
-		*o.Record = campaign.Record{ID: o.store.NewID(), Domain: is}
+		*o.Record, o.stored.Blank = campaign.Record{ID: o.store.NewID(), Domain: is}, blank
 		entries = o.loseOrdering(campaignErr.Error())
 	case was == is:
 		return nil

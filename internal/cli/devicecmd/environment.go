@@ -14,6 +14,7 @@ import (
 	"pawl/internal/clock/sysclock"
 	"pawl/internal/config"
 	"pawl/internal/durable"
+	"pawl/internal/rauc"
 	"pawl/internal/reason"
 	"pawl/internal/state"
 	"pawl/internal/statement"
@@ -24,6 +25,8 @@ import (
 type environment struct {
 	*cli.Output
 	config config.Config
+	// trustNamed is whether the command line named the trust file, which must then exist.
+	trustNamed bool
 	// onLog, if set before openStore, hears what the store logs.
 	onLog func(reason.Entry)
 }
@@ -66,6 +69,14 @@ func (e *environment) checkStateLasts(slotPaths []string) error {
 		return nil
 	}
 	slots := volume.Slots{Paths: slotPaths}
+	conf, _ := rauc.ReadSystemConf(e.config.SystemConf) // It is optional, and pawl doctor reports a bad one.
+	for _, configured := range conf.Slots {
+		slots.Paths = append(slots.Paths, configured.Device)
+		// Slots that are plain files belong to a test bench, not to this system.
+		if info, err := os.Stat(configured.Device); err == nil && info.Mode()&fs.ModeDevice != 0 {
+			slots.IncludeRoot = true
+		}
+	}
 	if err := volume.CheckPersistent(e.config.StateDir, slots); err != nil || e.config.MirrorDir == "" {
 		return err
 	}
@@ -92,7 +103,7 @@ func (e *environment) configuredDevice() (statement.DeviceID, error) {
 // configuredTrust reads trust_file, and returns nil if the device has none.
 func (e *environment) configuredTrust() (*statement.Trust, error) {
 	content, err := os.ReadFile(e.config.TrustFile)
-	if e.config.TrustFile == "" || e.config.TrustFile == config.DefaultTrustFile && errors.Is(err, fs.ErrNotExist) {
+	if e.config.TrustFile == "" || e.config.TrustFile == config.DefaultTrustFile && !e.trustNamed && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, reason.BadTrust.Because("read the trust file: %v", err).Then("check its path")

@@ -13,7 +13,10 @@ func Main() int { return cli.Main(Root()) }
 // Root is the command tree of pawl.
 func Root() *cobra.Command {
 	root := cli.Group("pawl", "Safe over-the-air updates for a device that uses RAUC",
-		cli.Group("recover", "Replace a record that is lost", recoverLedgerCommand()),
+		initCommand(), submitCommand(), statusCommand(), logCommand(), agentCommand(), doctorCommand(),
+		approveCommand(), retryCommand(), confirmCommand(), handlerCommand(),
+		cli.Group("attempt", "Settle an attempt whose outcome is unknown", attemptResolveCommand()),
+		cli.Group("recover", "Replace a record that is lost", recoverCampaignCommand(), recoverLedgerCommand()),
 		hookCommand(), effectCommand(), planCommand(),
 	)
 	root.AddCommand(bundleHookCommands()...)

@@ -1,0 +1,120 @@
+package devicecmd
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"pawl/internal/agent"
+	"pawl/internal/cli"
+	"pawl/internal/device"
+	"pawl/internal/download"
+	"pawl/internal/hook"
+	"pawl/internal/inbox"
+	"pawl/internal/rauc"
+	"pawl/internal/reason"
+	"pawl/internal/runner"
+	"pawl/internal/slot"
+	"pawl/internal/watch"
+)
+
+func agentCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "agent", Short: "Install what is desired and confirm it, until told to stop", Args: cobra.NoArgs,
+		RunE: run(func(ctx context.Context, env *environment, _ []string) error {
+			env.logToStderr()
+			for ctx.Err() == nil {
+				if err := env.serve(ctx); err != nil && ctx.Err() == nil {
+					return err
+				}
+			}
+			return cli.Result(env.Output, struct{}{}, func() {})
+		}),
+	}
+}
+
+// serve runs the agent until the context ends or the state directory vanishes.
+func (e *environment) serve(ctx context.Context) error {
+	d, err := e.nameDevice(devicesOf(glance(ctx, (*rauc.Client).Slots))...)
+	if err != nil {
+		return err
+	}
+	if err := d.Store.MakeDirs(); err != nil {
+		return err
+	}
+	lock, err := d.Store.LockAgent(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	wake := watch.NewSignal()
+	if err := watch.Dirs(ctx, wake, e.config.StateDir); err != nil {
+		return err
+	}
+	installer := rauc.NewClient(rauc.Options{OnChange: wake.Raise})
+	defer installer.Close()
+	link, err := e.newLink(d)
+	if err != nil {
+		return err
+	}
+	cache := download.New(download.Options{
+		Dir: e.config.CacheDir(), Transport: link, Authorize: link.authorize, OnChange: wake.Raise,
+		BytesPerSecond: int64(e.config.Download.RateLimit), KeepFreeBytes: int64(e.config.Download.KeepFree),
+	})
+	defer cache.Close()
+
+	options := e.agentOptions(d, installer)
+	options.Bundles, options.OnRest = cache, showActivity
+	options.AfterStep, options.BeforeReboot = link.changed, link.flush
+	if e.config.Download.Stream {
+		options.Stream = link.stream
+	}
+	loop := agent.New(options)
+	helpers.Go(func() { link.run(ctx) })
+	helpers.Go(func() { e.readInbox(ctx, d) })
+	helpers.Go(func() { feedWatchdog(ctx, func() bool { return loop.StepAge() < e.config.StallAfter.Duration }) })
+
+	slog.Info("the agent is running", "version", cli.Version(), "state", e.config.StateDir)
+	if err := loop.Run(ctx, wake); err != nil {
+		slog.Error("the state directory has vanished", "error", err)
+	}
+	return nil
+}
+
+// agentOptions holds what confirming a slot needs. Installing needs a cache too.
+func (e *environment) agentOptions(d *device.Device, installer rauc.Installer) agent.Options {
+	conf, err := rauc.ReadSystemConf(e.config.SystemConf)
+	return agent.Options{
+		Config: e.config, Device: d, Installer: installer, Random: rand.Reader,
+		Commands: agent.Exec{Timeout: e.config.CommandTimeout.Duration},
+		Stages: agent.PlanFile{
+			Path:   e.config.EffectsFile,
+			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: e.Stderr}, Env: os.Environ()},
+		},
+		LeavesInactive: err == nil && !conf.ActivateInstalled,
+		CheckSlots:     func(slots slot.Snapshot) error { return e.checkStateLasts(devicesOf(slots)) },
+	}
+}
+
+func (e *environment) readInbox(ctx context.Context, d *device.Device) {
+	if len(e.config.InboxDirs) == 0 {
+		return
+	}
+	box := inbox.Inbox{Device: d, Dirs: e.config.InboxDirs}
+	if err := box.Run(ctx); err != nil {
+		why := reason.Failure.Because("the inbox is not read: %v", err).Then("correct inbox_dirs, and restart the agent")
+		if err := d.Store.Log(ctx, why.Entry(reason.Noted)); err != nil {
+			slog.Error(why.Text)
+		}
+	}
+}

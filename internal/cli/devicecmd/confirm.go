@@ -1,0 +1,26 @@
+package devicecmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"pawl/internal/agent"
+	"pawl/internal/rauc"
+)
+
+func confirmCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "confirm", Short: "Say that the running slot works, and mark it good", Args: cobra.NoArgs,
+		Long: "Say that the running slot works, and mark it good.\nWith confirm = \"external\", the product's own service calls this in every boot.",
+		RunE: run(func(ctx context.Context, env *environment, _ []string) error {
+			d, err := env.openDevice()
+			if err != nil {
+				return err
+			}
+			installer := rauc.NewClient(rauc.Options{})
+			defer installer.Close()
+			return env.printAnswer(agent.New(env.agentOptions(d, installer)).Confirm(ctx))
+		}),
+	}
+}

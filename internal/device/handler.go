@@ -1,0 +1,32 @@
+package device
+
+import (
+	"context"
+
+	"pawl/internal/clock"
+	"pawl/internal/reason"
+	"pawl/internal/state"
+	"pawl/internal/statement"
+)
+
+// AdmitInstall answers RAUC's pre-install handler. A refusal stands even if it
+// could not be saved.
+func (d *Device) AdmitInstall(ctx context.Context, transaction statement.AttemptID, refuseForeign bool) (refusal *reason.Reason, err error) {
+	_, err = d.decide(ctx, func(o *state.Ordering, now clock.Instant) ([]reason.Entry, error) {
+		entry, refused := o.Record.AdmitInstall(transaction, now.Boot, refuseForeign)
+		if !refused {
+			return nil, nil
+		}
+		refusal = &entry.Reason
+		return []reason.Entry{entry}, nil
+	})
+	return refusal, err
+}
+
+// TakeReceipt saves the word of RAUC's post-install handler.
+func (d *Device) TakeReceipt(ctx context.Context, transaction statement.AttemptID) error {
+	return d.Store.Ordering(ctx, func(o *state.Ordering) error {
+		o.Record.TakeReceipt(transaction)
+		return o.Commit()
+	})
+}

@@ -1,0 +1,70 @@
+package doctor
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"pawl/internal/rauc"
+)
+
+func (f Facts) systemConf() []Finding {
+	r, conf := report{check: "system.conf"}, f.SystemConf.Value
+	if f.SystemConf.Err != nil {
+		r.add(Fail, "set system_conf in the config", "%v", f.SystemConf.Err)
+		return r.findings
+	}
+	if conf.Bootloader == "noop" {
+		r.add(Fail, "configure the real bootloader", "bootloader=noop can neither name the primary slot nor fall back")
+	}
+	if conf.DataDirectory == "" && (conf.StatusFile == "" || conf.StatusFile == "per-slot") {
+		r.add(Warn, "set data-directory to a place on the data partition",
+			"RAUC has no central status file, so an install whose end was not heard may be left unknown")
+	}
+	skips := slices.ContainsFunc(conf.Slots, func(s rauc.SlotConf) bool { return !s.InstallSame })
+	if skips && f.Version.Err == nil && !rauc.AtLeast(f.Version.Value, 1, 11) {
+		r.add(Warn, "set install-same=true, or use RAUC 1.11 or later",
+			"with install-same=false, RAUC %s can skip and then activate a slot that a failed install has overwritten", f.Version.Value)
+	}
+	return r.or("%s has %d slots for %q", conf.Path, len(conf.Slots), conf.Compatible)
+}
+
+func (f Facts) version() []Finding {
+	r, version := report{check: "RAUC version"}, f.Version.Value
+	var lacks []string
+	for _, feature := range []struct {
+		sinceMinor int
+		name       string
+	}{
+		{11, "a status for half-written slots, and transaction ids for Pawl's handlers (1.11)"},
+		{14, "streaming pinned by manifest hash, so bundles are downloaded first (1.14)"},
+	} {
+		if !rauc.AtLeast(version, 1, feature.sinceMinor) {
+			lacks = append(lacks, feature.name)
+		}
+	}
+	switch {
+	case f.Version.Err != nil:
+		r.add(Fail, "install RAUC, and put it in the agent's PATH", "%v", f.Version.Err)
+	case !rauc.AtLeast(version, 1, 8):
+		r.add(Fail, "use RAUC 1.8 or later", "RAUC %s is older than any that Pawl is tested with", version)
+	case len(lacks) > 0:
+		r.add(Warn, "", "RAUC %s works, but lacks: %s", version, strings.Join(lacks, "; "))
+	}
+	return r.or("RAUC %s has all that Pawl uses", version)
+}
+
+func (f Facts) bus() []Finding {
+	r, slots := report{check: "bus"}, f.Slots.Value
+	switch {
+	case errors.Is(f.Slots.Err, rauc.ErrBusy):
+		return r.or("RAUC answers, and is installing")
+	case f.Slots.Err != nil:
+		r.add(Fail, "start the RAUC service, and run as a user that its bus policy admits", "%v", f.Slots.Err)
+	case slots.Booted().Name == "":
+		r.add(Warn, "check rauc.slot on the kernel command line", "RAUC answers, but the device did not boot from one of its slots")
+	case slots.Primary == "":
+		r.add(Warn, "rauc status", "RAUC answers, but the bootloader names no primary slot")
+	}
+	return r.or("RAUC answers, and slot %s is booted", slots.Booted().Name)
+}
