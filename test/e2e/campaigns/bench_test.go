@@ -1,0 +1,197 @@
+package campaigns_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"pawl/internal/slot"
+	"pawl/test/rig"
+	"pawl/test/script"
+)
+
+// bench is one scenario's board, with what runs on and beside it.
+type bench struct {
+	ts    *testscript.TestScript
+	board *rig.Board
+	gates map[string]*rig.Hold
+	agent agent
+	site  site
+}
+
+// benches holds the bench of each running scenario.
+var benches sync.Map
+
+// on makes a script command of a bench's method.
+func on(method func(b *bench, negated bool, args []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		found, exists := benches.Load(ts)
+		script.Assert(ts, false, exists, "the scenario has no board yet")
+		method(found.(*bench), negated, args)
+	}
+}
+
+func boardFlags(ts *testscript.TestScript, args []string) rig.Options {
+	options := rig.Options{Dir: ts.MkAbs("board")}
+	flags := flag.NewFlagSet("board", flag.ContinueOnError)
+	flags.BoolVar(&options.SkipSame, "skip-same", false, "set install-same=false")
+	flags.BoolVar(&options.NoActivate, "no-activate", false, "set activate-installed=false")
+	handlers := flags.Bool("handlers", false, "use Pawl's system handlers")
+	ts.Check(flags.Parse(args))
+	if *handlers {
+		options.PreInstall, options.PostInstall = writeHandler(ts, "pre-install"), writeHandler(ts, "post-install")
+	}
+	for _, name := range []string{"WORK", "PAWL_CONFIG"} {
+		options.Env = append(options.Env, name+"="+ts.Getenv(name))
+	}
+	return options
+}
+
+// writeHandler makes a system handler that can be held before Pawl's part of it.
+func writeHandler(ts *testscript.TestScript, name string) string {
+	path := ts.MkAbs(name + "-handler")
+	ts.Check(os.WriteFile(path, fmt.Appendf(nil, "#!/bin/sh\n\"$RIG_GATE\" %[1]s-handler\nexec %[2]s handler %[1]s\n", name, pawl(ts)), 0o755))
+	return path
+}
+
+func pawl(ts *testscript.TestScript) string {
+	programs, _, _ := strings.Cut(ts.Getenv("PATH"), ":")
+	return programs + "/pawl"
+}
+
+func newBench(ts *testscript.TestScript, negated bool, args []string) {
+	script.Expect(ts, negated, args, 0)
+	board, err := rig.New(boardFlags(ts, args))
+	ts.Check(err)
+	b := &bench{ts: ts, board: board, gates: map[string]*rig.Hold{}}
+	benches.Store(ts, b)
+	ts.Defer(func() {
+		board.Close()
+		benches.Delete(ts)
+		agentLog, _ := os.ReadFile(ts.MkAbs("agent.log")) // There may have been no agent.
+		ts.Logf("the agent's log:\n%s\nthe log of RAUC %s:\n%s", agentLog, rig.Version(), board.Log())
+	})
+	ts.Setenv("DBUS_SYSTEM_BUS_ADDRESS", board.BusAddress())
+	ts.Setenv("DBUS_STARTER_BUS_TYPE", "system")
+	programs, rest, _ := strings.Cut(ts.Getenv("PATH"), ":")
+	ts.Setenv("PATH", programs+":"+board.Path("bin")+":"+rest)
+	script.Configure(ts, "boot_id_file = \"board/boot_id\"\nhealth_interval = \"50ms\"\nready_interval = \"50ms\"")
+	script.Provision(ts)
+}
+
+func (b *bench) reboot(negated bool, args []string) {
+	script.Expect(b.ts, negated, args, 0)
+	if slices.Contains(args, "-asked") {
+		script.Assert(b.ts, false, script.Await(b.board.RebootRequested), "the agent did not ask for a reboot")
+	}
+	if slices.Contains(args, "-hangs") {
+		b.ts.Check(b.board.FallBack())
+	} else {
+		b.ts.Check(b.board.Reboot())
+	}
+	if b.agent.process != nil {
+		b.startAgent()
+	}
+}
+
+func (b *bench) powerCut(negated bool, args []string) {
+	script.Expect(b.ts, negated, args, 0)
+	b.board.PowerCut()
+}
+
+func (b *bench) controlService(negated bool, args []string) {
+	script.Expect(b.ts, negated, args, 1)
+	b.ts.Check(map[string]func() error{
+		"kill":    func() error { b.board.KillService(); return nil },
+		"restart": b.board.RestartService,
+		"stall":   b.board.StallService,
+		"resume":  b.board.ResumeService,
+		"forget":  b.board.EmptyStatusFile,
+	}[args[0]]())
+}
+
+func (b *bench) hold(negated bool, args []string) {
+	script.Expect(b.ts, negated, args, 1)
+	gate, err := b.board.HoldAt(rig.Point(args[0]))
+	b.ts.Check(err)
+	b.gates[args[0]] = gate
+}
+
+func (b *bench) gate(negated bool, args []string) *rig.Hold {
+	script.Expect(b.ts, negated, args, 1)
+	script.Assert(b.ts, false, b.gates[args[0]] != nil, "no hold is set at %s", args[0])
+	return b.gates[args[0]]
+}
+
+func (b *bench) reached(negated bool, args []string) { b.ts.Check(b.gate(negated, args).Wait()) }
+func (b *bench) release(negated bool, args []string) { b.ts.Check(b.gate(negated, args).Release()) }
+
+func (b *bench) fail(negated bool, args []string) {
+	script.Expect(b.ts, negated, args, 1)
+	b.ts.Check(b.board.FailAt(rig.Point(args[0])))
+}
+
+func (b *bench) byHand(negated bool, args []string) {
+	script.Expect(b.ts, false, args, 1)
+	err := b.board.InstallByHand(b.ts.MkAbs(args[0]))
+	script.Assert(b.ts, negated, err == nil, "rauc install returned: %v", err)
+}
+
+func (b *bench) installs(negated bool, args []string) {
+	script.Expect(b.ts, negated, args, 1)
+	begun := b.board.InstallsStarted()
+	script.Assert(b.ts, false, strconv.Itoa(begun) == args[0], "RAUC has begun %d installs", begun)
+}
+
+func (b *bench) rebootAsked(negated bool, _ []string) {
+	script.Assert(b.ts, negated, b.board.RebootRequested(), "reboot_command has run: %t", b.board.RebootRequested())
+}
+
+func (b *bench) bootloader(args []string) rig.Bootloader {
+	script.Expect(b.ts, false, args, 1)
+	loader, err := b.board.Bootloader()
+	b.ts.Check(err)
+	return loader
+}
+
+func (b *bench) booted(negated bool, args []string) {
+	script.Expect(b.ts, false, args, 1)
+	script.Assert(b.ts, negated, b.board.Booted() == slot.Name(args[0]), "slot %s is booted", b.board.Booted())
+}
+
+func (b *bench) primary(negated bool, args []string) {
+	loader := b.bootloader(args)
+	script.Assert(b.ts, negated, loader.Primary == slot.Name(args[0]), "the bootloader has %+v", loader)
+}
+
+func (b *bench) bootable(negated bool, args []string) {
+	loader := b.bootloader(args)
+	script.Assert(b.ts, negated, loader.Good(slot.Name(args[0])), "the bootloader has %+v", loader)
+}
+
+func (b *bench) holds(negated bool, args []string) {
+	script.Expect(b.ts, false, args, 2)
+	content, err := b.board.SlotContent(slot.Name(args[0]))
+	b.ts.Check(err)
+	script.Assert(b.ts, negated, content == args[1], "slot %s holds %q", args[0], content)
+}
+
+func countLines(ts *testscript.TestScript, negated bool, args []string) {
+	script.Expect(ts, negated, args, 2)
+	content := ts.ReadFile(args[0])
+	script.Assert(ts, false, strconv.Itoa(strings.Count(content, "\n")) == args[1], "%s holds:\n%s", args[0], content)
+}
+
+func awaitFile(ts *testscript.TestScript, negated bool, args []string) {
+	script.Expect(ts, negated, args, 1)
+	script.Assert(ts, false, script.Await(func() bool {
+		_, err := os.Stat(ts.MkAbs(args[0]))
+		return err == nil
+	}), "%s did not appear", args[0])
+}

@@ -1,0 +1,52 @@
+// Package campaigns_test runs the shipped agent against a real RAUC. Besides the
+// commands of package script, its scenarios have:
+//
+//	board [FLAG...]          boot a board and provision it; see boardFlags
+//	bundle VERSION [FLAG...] make VERSION.raucb; see bundleFlags
+//	agent start|stop|kill    a started agent also starts with every boot
+//	at-rest                  wait until the agent has nothing more that it can do
+//	reboot [-asked|-hangs]   -asked waits for reboot_command; with -hangs the primary slot never boots
+//	power-cut
+//	service kill|restart|stall|resume|forget
+//	hold|reached|release|fail POINT    stop an install at a rig.Point
+//	by-hand BUNDLE           run rauc install
+//	installs N               how many installs RAUC has begun, by its own log
+//	booted|primary|bootable SLOT, holds SLOT CONTENT, reboot-asked
+//	lines FILE N, await-file FILE
+//	web start|down|halfway|up          serve the scenario's directory at $WEB
+//
+// The condition [rauc:N] holds on RAUC 1.N or later.
+package campaigns_test
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"pawl/test/rig"
+	"pawl/test/rig/rigtest"
+	"pawl/test/script"
+)
+
+func TestMain(m *testing.M) { rigtest.Main(m) }
+
+func TestScenarios(t *testing.T) {
+	rigtest.Require(t)
+	bundles := &bundleShelf{dir: t.TempDir(), pawl: rigtest.Pawl(t)}
+	script.Run(t, testscript.Params{
+		Cmds: script.Commands{
+			"board": newBench, "bundle": bundles.take, "web": on((*bench).web), "lines": countLines, "await-file": awaitFile,
+			"agent": on((*bench).controlAgent), "at-rest": on((*bench).awaitRest),
+			"reboot": on((*bench).reboot), "power-cut": on((*bench).powerCut), "service": on((*bench).controlService),
+			"hold": on((*bench).hold), "reached": on((*bench).reached), "release": on((*bench).release), "fail": on((*bench).fail),
+			"by-hand": on((*bench).byHand), "installs": on((*bench).installs), "reboot-asked": on((*bench).rebootAsked),
+			"booted": on((*bench).booted), "primary": on((*bench).primary), "bootable": on((*bench).bootable), "holds": on((*bench).holds),
+		},
+		Condition: func(condition string) (bool, error) {
+			minor, err := strconv.Atoi(strings.TrimPrefix(condition, "rauc:"))
+			return rig.AtLeast(1, minor), err
+		},
+	})
+}
