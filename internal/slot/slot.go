@@ -53,6 +53,7 @@ type Slot struct {
 	Image   digest.SHA256 `json:"image,omitempty"`
 	Version string        `json:"version,omitempty"`
 	// Installs and Activations count how often RAUC wrote the slot and made it primary.
+	// From 1.11 a write hides Activations, as zero, until the next activation.
 	Installs    uint32 `json:"installs,omitzero"`
 	Activations uint32 `json:"activations,omitzero"`
 }

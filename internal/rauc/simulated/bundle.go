@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/go-json-experiment/json"
 
@@ -141,6 +142,9 @@ func (b Bundle) Unpack(dir string) error {
 		return err
 	}
 	defer root.Close()
+	// A child forked meanwhile would hold the hook open, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	for name, content := range b.Files {
 		if err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, content, 0o755)); err != nil {
 			return err

@@ -78,6 +78,9 @@ type record struct {
 	image                 digest.SHA256
 	version               string
 	installs, activations uint32
+	// rewritten hides the activations: RAUC reports them only beside the time of
+	// the last, which it clears with each write from 1.11.
+	rewritten bool
 }
 
 // New makes a device and boots it from slot A.

@@ -165,6 +165,7 @@ func (i *install) stamp(image Image, status slot.Status) {
 	known := i.records[name]
 	known.status, known.image, known.version = status, image.digest(), i.bundle.Version
 	known.installs++
+	known.rewritten = !i.device.config.Old
 	i.records[name] = known
 	i.save()
 }

@@ -68,6 +68,13 @@ func Exec(path string, env []string, log io.Writer) Program {
 
 func (i *install) mountPoint() string { return filepath.Join(i.device.config.MountPrefix, "bundle") }
 
+func (i *install) imagePath(image Image) string {
+	if image.Absent {
+		return ""
+	}
+	return filepath.Join(i.mountPoint(), image.filename())
+}
+
 // run takes variables as pairs of a name, without "RAUC_", and a value.
 func (i *install) run(program Program, argument string, variables ...string) Exit {
 	if program == nil {
@@ -93,7 +100,11 @@ func (i *install) runInstallCheck() error {
 	switch exit := i.run(config.Hook, "install-check", variables...); {
 	case exit.Code >= rejects:
 		lines := strings.Split(strings.TrimRight(exit.Stderr, "\n"), "\n")
-		return fmt.Errorf("Bundle rejected: Hook returned: '%s'", lines[len(lines)-1])
+		last := lines[len(lines)-1]
+		if !config.Old {
+			last = "'" + last + "'"
+		}
+		return fmt.Errorf("Bundle rejected: Hook returned: %s", last)
 	case exit.Code != 0:
 		return fmt.Errorf("Install-check hook failed: %w", exit.err())
 	}
@@ -106,7 +117,7 @@ func (i *install) runSlotHook(argument string, image Image) error {
 		"SYSTEM_COMPATIBLE", config.Compatible, "SYSTEM_VARIANT", config.Variant,
 		"SLOT_NAME", string(target.Name), "SLOT_STATE", string(target.State), "SLOT_CLASS", string(target.Class), "SLOT_TYPE", "raw",
 		"SLOT_DEVICE", target.Device, "SLOT_BOOTNAME", i.target.bootname(), "SLOT_PARENT", string(target.Parent),
-		"IMAGE_NAME", image.filename(), "IMAGE_SIZE", strconv.Itoa(image.size()), "IMAGE_DIGEST", string(image.digest()), "IMAGE_CLASS", string(image.Class),
+		"IMAGE_NAME", i.imagePath(image), "IMAGE_SIZE", strconv.Itoa(image.size()), "IMAGE_DIGEST", string(image.digest()), "IMAGE_CLASS", string(image.Class),
 		"BUNDLE_MOUNT_POINT", i.mountPoint(), "BUNDLE_SPKI_HASHES", "simulated")
 	if err := exit.err(); err != nil {
 		return fmt.Errorf("failed to run slot hook: %w", err)

@@ -75,6 +75,10 @@ func (d *Device) request(from *Client, request rauc.Request) error {
 	if d.service == nil {
 		return fmt.Errorf("%w: %w", rauc.ErrNotStarted, errNoService)
 	}
+	if d.config.Old && d.service.stalled && request.Transaction != "" {
+		// 1.8 will refuse the transaction id, and nobody is left to ask again without.
+		return errStalled
+	}
 	return d.deliver(func(s *service) error {
 		if d.config.Old && request.ManifestHash != "" {
 			return fmt.Errorf("%w: Unsupported key: require-manifest-hash", rauc.ErrNotStarted)
@@ -107,7 +111,10 @@ func (s *service) slot(class slot.Class, on side) slot.Slot {
 	known := s.records[name]
 	described := slot.Slot{
 		Name: name, Class: class, State: slot.Inactive, Device: "/dev/simulated/" + string(name),
-		Status: known.status, Image: known.image, Version: known.version, Installs: known.installs, Activations: known.activations,
+		Status: known.status, Image: known.image, Version: known.version, Installs: known.installs,
+	}
+	if !known.rewritten {
+		described.Activations = known.activations
 	}
 	inUse := slot.Active
 	if class == "rootfs" {
@@ -144,6 +151,7 @@ func (s *service) mark(mark rauc.Mark, name slot.Name) error {
 func (s *service) countActivation(name slot.Name) {
 	known := s.records[name]
 	known.activations++
+	known.rewritten = false
 	s.records[name] = known
 	s.save()
 }
