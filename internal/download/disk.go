@@ -144,7 +144,7 @@ func (t *transfer) promote(ctx context.Context) (fs.FileInfo, error) {
 	if err := t.partial.file.Sync(); err != nil {
 		// What reads back now need not be what the disk holds.
 		_ = t.discardPartial(ctx)
-		return nil, setback{reason.Of(t.diskProblem(err)), afterWaste}
+		return nil, setback{reason.Of(t.diskProblem(err)), afterWaste(t.Size)}
 	}
 	whole, err := t.partial.file.Stat()
 	t.closePartial()
@@ -175,7 +175,7 @@ func (t *transfer) verifyWhole(ctx context.Context) (fs.FileInfo, error) {
 		return nil, t.remove(ctx, wholeSuffix)
 	}
 	if size != t.Size {
-		return nil, setback{reason.BundleMismatch.Because("bundle %s has %d bytes, not the %d that the intent says", t.SHA256.Short(), size, t.Size), afterWaste}
+		return nil, setback{reason.BundleMismatch.Because("bundle %s has %d bytes, not the %d that the intent says", t.SHA256.Short(), size, t.Size), afterWaste(t.Size)}
 	}
 	// The process that renamed it may have been killed before it synced.
 	whole, err := file.Stat()

@@ -44,7 +44,7 @@ func (c *Cache) locate(request Request) (source, error) {
 	path, address, err := parseLocation(request.Location)
 	switch {
 	case err != nil:
-		return nil, setback{reason.Of(err), afterWaste}
+		return nil, err
 	case address != nil:
 		return newRemote(c, address, request.Size), nil
 	}
@@ -92,7 +92,7 @@ func (l *local) open(_ context.Context, offset int64) (io.ReadCloser, error) {
 func (l *local) wrong(what string) error {
 	mismatch := setback{reason.BundleMismatch.Because("%s %s", l.path, what), afterLook}
 	if l.opened != nil {
-		l.mismatch, l.ignoreUntil = mismatch, time.Now().Add(afterWaste.pause(l.mismatches))
+		l.mismatch, l.ignoreUntil = mismatch, time.Now().Add(afterWaste(l.size).pause(l.mismatches))
 		l.mismatches++
 	}
 	return mismatch

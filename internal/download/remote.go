@@ -65,7 +65,7 @@ func newRemote(cache *Cache, address *url.URL, size int64) *remote {
 func (r *remote) name() string { return httpclient.Redact(r.address) }
 
 func (r *remote) wrong(what string) error {
-	return setback{reason.BundleMismatch.Because("%s %s", r.name(), what), afterWaste}
+	return setback{reason.BundleMismatch.Because("%s %s", r.name(), what), afterWaste(r.size)}
 }
 
 func (r *remote) open(ctx context.Context, offset int64) (io.ReadCloser, error) {

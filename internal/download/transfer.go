@@ -24,9 +24,14 @@ var (
 	afterOutage = backOff{time.Second, 5 * time.Minute}
 	// Looking at a path or at the free space costs nearly nothing.
 	afterLook = backOff{time.Second / 4, 10 * time.Second}
-	// Fetching the wrong bundle costs its whole size, maybe on a metered link.
-	afterWaste = backOff{time.Hour, 24 * time.Hour}
 )
+
+// afterWaste follows a fetch that was in vain. Another would cost the bundle's
+// whole size again, maybe on a metered link, so a larger one waits longer.
+func afterWaste(size int64) backOff {
+	const bytesPerSecond, longestFirstSeconds = 64 << 10, 3600
+	return backOff{time.Duration(min(size/bytesPerSecond+1, longestFirstSeconds)) * time.Second, 24 * time.Hour}
+}
 
 // pause has jitter, so that a fleet does not come back all at once.
 func (b backOff) pause(failures int) time.Duration {

@@ -3,6 +3,8 @@
 package httpclient
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -34,13 +36,12 @@ type TLS struct {
 func NewTransport(files TLS) (*http.Transport, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if files.CAFile != "" {
-		roots, err := os.ReadFile(files.CAFile)
+		roots, err := readPEM(files.CAFile)
 		if err != nil {
 			return nil, reason.BadConfig.Because("the CA file: %v", err)
 		}
 		config.RootCAs = x509.NewCertPool()
-		// An editor's byte order mark would hide the first certificate.
-		if !config.RootCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(roots), "\uFEFF"))) {
+		if !config.RootCAs.AppendCertsFromPEM(roots) {
 			return nil, reason.BadConfig.Because("the CA file %s holds no certificate in PEM form", files.CAFile)
 		}
 	}
@@ -64,11 +65,19 @@ func (t TLS) identity(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	if t.KeyFile == "" {
 		t.KeyFile = t.CertFile
 	}
-	certificate, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
+	chain, chainErr := readPEM(t.CertFile)
+	key, keyErr := readPEM(t.KeyFile)
+	certificate, err := tls.X509KeyPair(chain, key)
 	if err != nil {
-		return nil, reason.BadConfig.Because("the client certificate %q with the key %q: %v", t.CertFile, t.KeyFile, err)
+		return nil, reason.BadConfig.Because("the client certificate %q with the key %q: %v", t.CertFile, t.KeyFile, cmp.Or(chainErr, keyErr, err))
 	}
 	return &certificate, nil
+}
+
+// readPEM drops an editor's byte order mark, which would hide the first block.
+func readPEM(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	return bytes.TrimPrefix(content, []byte("\uFEFF")), err
 }
 
 // CheckRedirect, for http.Client, refuses to leave HTTPS or to go on for ever.
