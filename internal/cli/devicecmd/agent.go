@@ -63,7 +63,7 @@ func (e *environment) serve(ctx context.Context) error {
 	}
 	installer := rauc.NewClient(rauc.Options{OnChange: wake.Raise})
 	defer installer.Close()
-	link, err := e.newLink(d)
+	link, err := e.newLink(ctx, d)
 	if err != nil {
 		return err
 	}
@@ -75,12 +75,14 @@ func (e *environment) serve(ctx context.Context) error {
 
 	options := e.agentOptions(d, installer)
 	options.Bundles, options.OnRest = cache, showActivity
-	options.AfterStep, options.BeforeReboot = link.changed, link.flush
+	if fleet := link.fleet; fleet != nil {
+		options.AfterStep, options.BeforeReboot = fleet.Changed, fleet.Flush
+		helpers.Go(func() { fleet.Run(ctx) })
+	}
 	if e.config.Download.Stream {
 		options.Stream = link.stream
 	}
 	loop := agent.New(options)
-	helpers.Go(func() { link.run(ctx) })
 	helpers.Go(func() { e.readInbox(ctx, d) })
 	helpers.Go(func() { feedWatchdog(ctx, func() bool { return loop.StepAge() < e.config.StallAfter.Duration }) })
 

@@ -13,6 +13,7 @@ import (
 	"pawl/internal/cli"
 	"pawl/internal/device"
 	"pawl/internal/download"
+	"pawl/internal/durable"
 	"pawl/internal/protocol"
 	"pawl/internal/rauc"
 	"pawl/internal/reason"
@@ -28,6 +29,13 @@ type statusView struct {
 	protocol.Status
 	AgentRunning bool           `json:"agent_running"`
 	Progress     *rauc.Progress `json:"progress"`
+	Fleet        fleetView      `json:"fleet,omitzero"`
+}
+
+// fleetView lets an operator match the device to its claim in the fleet's queue.
+type fleetView struct {
+	URL         string `json:"url"`
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 func statusCommand() *cobra.Command {
@@ -60,6 +68,9 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 		return view, err
 	}
 	view.Progress = e.progress(ctx, view.Status)
+	if fleet := e.config.Fleet; fleet.Enabled() {
+		view.Fleet = fleetView{URL: fleet.URL, Fingerprint: fleet.Fingerprint(durable.OS{}, e.config.StateDir)}
+	}
 	view.AgentRunning, err = d.Store.AgentRunning()
 	return view, err
 }

@@ -20,8 +20,7 @@ func (v statusView) rows() [][]string {
 	if !v.AgentRunning {
 		agent = "not running, so nothing is installed or confirmed; start it with: pawl agent"
 	}
-	return slices.Concat([][]string{
-		{"Device", v.identity()},
+	return slices.Concat([][]string{{"Device", v.identity()}}, v.fleetRows(), [][]string{
 		{"Agent", agent},
 		{"Running", v.running()},
 		{"Desired", v.desired()},
@@ -34,6 +33,13 @@ func (v statusView) identity() string {
 		return name + ", which trusts no authority"
 	}
 	return fmt.Sprintf("%s, following %s", name, statement.Domain{Authority: v.Authority, Epoch: v.Epoch})
+}
+
+func (v statusView) fleetRows() [][]string {
+	if v.Fleet.URL == "" {
+		return nil
+	}
+	return [][]string{{"Fleet", fmt.Sprintf("%s, with fingerprint %s", v.Fleet.URL, cmp.Or(v.Fleet.Fingerprint, "(none yet)"))}}
 }
 
 func (v statusView) running() string {
