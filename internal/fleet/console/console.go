@@ -1,0 +1,160 @@
+// Package console is the fleet's web interface: pages rendered on the server,
+// with style sheets and scripts that are all embedded. Every page and form works
+// without the scripts, which add live updates, shortcuts and upload progress.
+//
+// The console decides nothing. It acts through fleet.Service as the operator who
+// signed in, so roles and the audit log are the same as for the API.
+package console
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"pawl/internal/fleet"
+	"pawl/internal/reason"
+)
+
+// contentPolicy allows the console's own files and nothing inline, so that text
+// from a device could not run even if it escaped a template.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+
+type console struct {
+	fleet *fleet.Service
+	// public is the server's URL as browsers see it, with no slash at the end.
+	public    url.URL
+	templates templates
+}
+
+// view is what a page's template shows.
+type view interface{ Title() string }
+
+// page is one address. Its forms post back to it and name an action in their
+// "do" field, so a refused form comes back on its own page with what was typed.
+type page struct {
+	pattern, template string
+	// section is the entry of the navigation that the page belongs to.
+	section string
+	role    fleet.Role
+	load    func(*visit) (view, error)
+	actions map[string]action
+}
+
+// action carries out a form.
+type action func(*visit) (outcome, error)
+
+// outcome is what the operator is told after an action, and on which page.
+type outcome struct {
+	notice string
+	// next is a path below the public URL. Without one, the form's page loads again.
+	next string
+	// once is shown in place of a redirect, for what must not be stored.
+	once view
+}
+
+func pages() []page {
+	return []page{
+		{"/{$}", "overview", "overview", fleet.Read, loadOverview, nil},
+		{"/devices", "devices", "devices", fleet.Read, loadDevices, map[string]action{"import": importDevices}},
+		// An id can be any text, such as "..", so it cannot be part of a path.
+		{"/devices/show", "device", "devices", fleet.Read, loadDevice, deviceActions()},
+		{"/campaigns", "campaigns", "campaigns", fleet.Read, loadCampaigns, nil},
+		{"/campaigns/new", "campaign_new", "campaigns", fleet.Operate, loadDraftCampaign, map[string]action{"create": createCampaign}},
+		{"/campaigns/{campaign}", "campaign", "campaigns", fleet.Read, loadCampaign, campaignActions()},
+		{"/queue", "queue", "queue", fleet.Read, loadQueue, map[string]action{"admit-uncontested": admitUncontested}},
+		{"/queue/question", "question", "queue", fleet.Read, loadQuestion, questionActions()},
+		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, map[string]action{"upload": uploadBundle, "register": registerBundle}},
+		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "complete": completeHandover}},
+		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "revoke": revokeToken}},
+		{"/audit", "audit", "audit", fleet.Read, loadAudit, nil},
+		{"/", "error", "", fleet.Read, loadNothing, nil},
+	}
+}
+
+// New returns the console of a fleet, to be mounted at the root. public is the
+// URL at which browsers reach the server; a proxy must strip its path, if it has one.
+func New(service *fleet.Service, public *url.URL) http.Handler {
+	c := &console{fleet: service, public: url.URL{Scheme: public.Scheme, Host: public.Host, Path: strings.TrimSuffix(public.Path, "/")}}
+	c.templates = parseTemplates(c.public.EscapedPath())
+
+	mux := http.NewServeMux()
+	for _, p := range pages() {
+		mux.Handle("GET "+p.pattern, c.signedIn(p.show))
+		mux.Handle("POST "+p.pattern, c.signedIn(p.act))
+	}
+	mux.Handle("GET /assets/{file}", http.HandlerFunc(serveAsset))
+	mux.Handle("GET /sign-in", c.anyone(showSignIn))
+	mux.Handle("POST /sign-in", c.anyone(signIn))
+	mux.Handle("POST /sign-out", c.signedIn(signOut))
+	mux.Handle("GET /changes", c.signedIn(streamChanges))
+	mux.Handle("GET /devices/statements.zip", c.signedIn(downloadStatements))
+	mux.Handle("GET /review/trust.json", c.signedIn(downloadTrust))
+	mux.Handle("GET /review/draft.json", c.signedIn(downloadDraft))
+	return withHeaders(c.refuseOtherSites(mux))
+}
+
+// refuseOtherSites is the first defence against forged forms, and the only one
+// for signing in. The second is the token that readForm checks.
+func (c *console) refuseOtherSites(next http.Handler) http.Handler {
+	protection := http.NewCrossOriginProtection()
+	// A proxy may change the Host header. Without a public URL, that header alone counts.
+	_ = protection.AddTrustedOrigin(c.public.Scheme + "://" + c.public.Host)
+	protection.SetDenyHandler(c.anyone(func(*visit) error {
+		return reason.Forbidden.Because("another site sent this form, so nothing was done").Then("open the console at %s", &c.public)
+	}))
+	return protection.Handler(next)
+}
+
+func withHeaders(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (p page) show(v *visit) error {
+	v.section = p.section
+	if !v.by.May(p.role) {
+		return reason.Forbidden.Because("this page needs the role %s, and %s has the role %s", p.role, v.by.Name, v.by.Role)
+	}
+	shown, err := p.load(v)
+	if err != nil {
+		return err
+	}
+	return v.render(p.template, shown)
+}
+
+func (p page) act(v *visit) error {
+	v.section = p.section
+	if err := v.readForm(); err != nil {
+		return err
+	}
+	act, known := p.actions[v.form.Get("do")]
+	if !known {
+		return reason.NotFound.Because("this page has no action %q", v.form.Get("do"))
+	}
+	done, err := act(v)
+	switch {
+	case err != nil:
+		v.refuse(err)
+		return p.show(v)
+	case done.once != nil:
+		v.form = nil
+		return v.render(p.template, done.once)
+	case done.next == "":
+		done.next = v.r.URL.RequestURI()
+	}
+	v.leaveNotice(done.notice)
+	v.redirect(done.next)
+	return nil
+}
+
+func loadNothing(v *visit) (view, error) {
+	return nil, reason.NotFound.Because("the console has no page at %s", v.r.URL.Path)
+}

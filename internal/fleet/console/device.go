@@ -1,0 +1,150 @@
+package console
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+)
+
+type deviceView struct {
+	fleet.DeviceDetail
+	Timeline fleet.Page[fleet.Event]
+	// Attempts are the latest, newest first.
+	Attempts []protocol.Attempt
+	Controls []control
+}
+
+func (d deviceView) Title() string { return string(d.ID) }
+
+// Settled reports whether the device has done all that is asked of it.
+func (d deviceView) Settled() bool {
+	return d.Why.Code == reason.NoCampaign || d.Why.Code == reason.CampaignEnded
+}
+
+// Accepted reports whether the device has the intent that the fleet wants it to have.
+func (d deviceView) Accepted() bool {
+	return d.Desired != nil && d.Status != nil && d.Status.Desired != nil && d.Status.Desired.Generation == d.Desired.Generation
+}
+
+func (v *visit) deviceID() statement.DeviceID { return statement.DeviceID(v.query.Get("id")) }
+
+func loadDevice(v *visit) (view, error) {
+	device, err := v.fleet.Device(v.ctx, v.by, v.deviceID())
+	if err != nil {
+		return nil, err
+	}
+	shown := deviceView{DeviceDetail: device, Controls: deviceControls(device, v.by)}
+	if device.Status != nil {
+		attempts := device.Status.Attempts
+		shown.Attempts = slices.Clone(attempts[max(len(attempts)-glance, 0):])
+		slices.Reverse(shown.Attempts)
+	}
+	shown.Timeline, err = v.fleet.Timeline(v.ctx, v.by, device.ID, v.paging())
+	return shown, err
+}
+
+// deviceControls are the buttons that fit the device's state and the operator's
+// role. Those about a campaign name it, so a page that is out of date cannot act on a newer one.
+func deviceControls(device fleet.DeviceDetail, by fleet.Operator) (controls []control) {
+	for _, assigned := range []*fleet.Assignment{device.Desired, device.Upcoming} {
+		if assigned == nil || !by.May(fleet.Operate) || assigned.State.Ended() || assigned.Progress == rollout.Dropped {
+			continue
+		}
+		campaign := strconv.FormatInt(int64(assigned.Campaign), 10)
+		if assigned == device.Desired && device.Status != nil && device.Status.HoldCode == reason.AwaitingApproval {
+			controls = append(controls, control{Do: "approve", Subject: campaign, Label: "Approve", Primary: true})
+		}
+		if assigned.Progress == rollout.Failed || assigned.Progress == rollout.Succeeded && device.Condition == rollout.Drifted {
+			controls = append(controls, control{Do: "retry", Subject: campaign, Label: "Retry", Primary: true})
+		}
+		if assigned.Progress != rollout.Succeeded {
+			controls = append(controls, control{Do: "cancel", Subject: campaign, Label: "Take out of " + assigned.Name, Danger: true,
+				Warning: "The device gets a tombstone and starts no install of this campaign. A slot that it has written and not booted is withdrawn. The other devices go on."})
+		}
+	}
+	if by.May(fleet.Admin) && device.Fingerprint != "" && device.Condition != rollout.Revoked {
+		controls = append(controls, control{Do: "revoke", Label: "Revoke credential", Danger: true,
+			Warning: "The fleet refuses this device's check-ins and downloads until an admin admits a new credential from the queue."})
+	}
+	return controls
+}
+
+func deviceActions() map[string]action {
+	only := func(v *visit) fleet.Subset { return fleet.Subset{Devices: []statement.DeviceID{v.deviceID()}} }
+	return map[string]action{
+		"approve": func(v *visit) (outcome, error) {
+			affected, err := v.fleet.Approve(v.ctx, v.by, v.field("subject"), only(v))
+			return reached("Approved", affected), err
+		},
+		"retry": func(v *visit) (outcome, error) {
+			affected, err := v.fleet.Retry(v.ctx, v.by, v.field("subject"), only(v))
+			return reached("Granted one more attempt to", affected), err
+		},
+		"cancel": func(v *visit) (outcome, error) {
+			campaign, err := v.fleet.Cancel(v.ctx, v.by, v.field("subject"), only(v))
+			return outcome{notice: fmt.Sprintf("Took the device out of %s.", campaign.Name)}, err
+		},
+		"revoke": func(v *visit) (outcome, error) {
+			_, err := v.fleet.RevokeDevice(v.ctx, v.by, v.deviceID())
+			return outcome{notice: "Revoked the device's credential."}, err
+		},
+		"label": labelDevice,
+	}
+}
+
+func reached(did string, affected fleet.Affected) outcome {
+	return outcome{notice: did + " " + count(affected.Devices, "device") + "."}
+}
+
+// labelDevice removes only labels that the form showed, and not one that
+// somebody else has added since.
+func labelDevice(v *visit) (outcome, error) {
+	typed := fields{Values: v.form}
+	change := fleet.LabelChange{Set: typed.labels("labels")}
+	if typed.err != nil {
+		return outcome{}, typed.err
+	}
+	for _, key := range v.form["shown"] {
+		if _, kept := change.Set[key]; !kept {
+			change.Remove = append(change.Remove, key)
+		}
+	}
+	_, err := v.fleet.Label(v.ctx, v.by, v.deviceID(), change)
+	return outcome{notice: "Saved the labels."}, err
+}
+
+// downloadStatements packs what the device would be told now, for a USB stick.
+func downloadStatements(v *visit) error {
+	statements, err := v.fleet.Statements(v.ctx, v.by, v.deviceID())
+	if err != nil {
+		return err
+	}
+	if len(statements.Deliveries) == 0 {
+		return reason.NotFound.Because("the fleet has nothing to tell device %s", v.deviceID())
+	}
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	for _, delivery := range statements.Deliveries {
+		file, err := archive.Create(fleet.StatementFile(delivery))
+		if err != nil {
+			return err
+		}
+		if _, err := io.WriteString(file, delivery.Statement+"\n"); err != nil {
+			return err
+		}
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	v.offer("statements.zip", "application/zip", packed.Bytes())
+	return nil
+}

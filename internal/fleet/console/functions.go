@@ -1,0 +1,109 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
+	"pawl/internal/statement"
+)
+
+// functions are what templates may call. None returns markup: all that they
+// give is escaped like any other text. root is the public URL's path.
+func functions(root string) template.FuncMap {
+	return template.FuncMap{
+		"link":     func(path string, pairs ...string) string { return root + address(path, pairs...) },
+		"asset":    func(file string) string { return root + address("/assets/"+file, "v", assetVersions[file]) },
+		"device":   func(id statement.DeviceID) string { return root + devicePath(id) },
+		"campaign": func(id rollout.ID) string { return root + campaignPath(id) },
+		"labelled": func(key, value string) string { return root + address("/devices", "search", selectorFor(key, value)) },
+		"running": func(version string) string {
+			return root + address("/devices", "search", selectorFor(protocol.KeyVersion, version))
+		},
+
+		"number":   func(n int) string { return humanize.Comma(int64(n)) },
+		"count":    count,
+		"bytes":    func(size int64) string { return humanize.IBytes(uint64(size)) },
+		"ago":      ago,
+		"utc":      func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05") },
+		"duration": duration,
+		"sentence": sentence,
+		"join":     func(entries []string) string { return strings.Join(entries, ", ") },
+		"share":    share,
+		"bundle":   describeBundle,
+		"origin":   origin,
+
+		"tone":    toneOf,
+		"meaning": func(condition rollout.Condition) string { return conditionMeanings[condition] },
+		"asks":    func(question rollout.Question) string { return questionTitles[question] },
+		"bar":     bar,
+		"steps":   steps,
+	}
+}
+
+func devicePath(id statement.DeviceID) string { return address("/devices/show", "id", string(id)) }
+
+func campaignPath(id rollout.ID) string { return fmt.Sprintf("/campaigns/%d", id) }
+
+func selectorFor(key, value string) string {
+	return rollout.Selector{{Key: key, Values: []string{value}}}.String()
+}
+
+func count(n int, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+}
+
+func ago(t time.Time) string {
+	// The fleet notes check-ins in batches, so seconds would claim too much.
+	if time.Since(t).Abs() < time.Minute {
+		return "just now"
+	}
+	return humanize.Time(t)
+}
+
+// duration spells 5400 seconds as 1h30m.
+func duration(seconds int) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(seconds) * time.Second).String())
+}
+
+// sentence gives a reason's text a capital and a full stop.
+func sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+}
+
+// share is a part of a whole, as a length in SVG.
+func share(part, whole int) string {
+	return fmt.Sprintf("%.2f%%", 100*float64(part)/float64(max(whole, 1)))
+}
+
+// describeBundle names a bundle by the most telling thing that is known of it.
+func describeBundle(bundle rollout.Bundle) string {
+	switch {
+	case bundle.Version != "":
+		return bundle.Version
+	case bundle.Name != "":
+		return bundle.Name
+	}
+	return bundle.SHA256.Short()
+}
+
+// origin says who serves a bundle. The rest of its URL may be a secret.
+func origin(location string) string {
+	if parsed, err := url.Parse(location); err == nil && parsed.Host != "" {
+		return parsed.Host
+	}
+	return "this server"
+}

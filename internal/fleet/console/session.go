@@ -1,0 +1,112 @@
+package console
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"pawl/internal/reason"
+)
+
+const (
+	sessionCookie = "pawl_session"
+	noticeCookie  = "pawl_notice"
+	// maxNoticeBytes keeps a notice well inside what a cookie can hold.
+	maxNoticeBytes = 1024
+)
+
+// signedIn serves a handler to operators, and sends everyone else to sign in.
+func (c *console) signedIn(handle func(*visit) error) http.Handler {
+	return c.anyone(func(v *visit) (err error) {
+		v.secret = v.cookie(sessionCookie)
+		if v.by, err = v.fleet.Session(v.ctx, v.secret); reason.Is(err, reason.Unauthenticated) {
+			v.redirect(address("/sign-in", "next", v.r.URL.RequestURI()))
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return handle(v)
+	})
+}
+
+type signInView struct{}
+
+func (signInView) Title() string { return "Sign in" }
+
+func showSignIn(v *visit) error { return v.render("sign_in", signInView{}) }
+
+func signIn(v *visit) error {
+	if err := v.readFields(); err != nil {
+		return err
+	}
+	from, _ := netip.ParseAddrPort(v.r.RemoteAddr) // Callers with no address share one limit.
+	session, err := v.fleet.SignIn(v.ctx, v.field("token"), from.Addr())
+	if err != nil {
+		v.refuse(err)
+		return showSignIn(v)
+	}
+	v.setCookie(sessionCookie, session.Secret, time.Until(session.ExpiresAt))
+	v.redirect(v.query.Get("next"))
+	return nil
+}
+
+func signOut(v *visit) error {
+	if err := v.readForm(); err != nil {
+		return err
+	}
+	if err := v.fleet.SignOut(v.ctx, v.secret); err != nil {
+		return err
+	}
+	v.setCookie(sessionCookie, "", -time.Second)
+	v.redirect("/sign-in")
+	return nil
+}
+
+// vouch derives a value that only this session's holder can know.
+func (v *visit) vouch(purpose string) string {
+	mac := hmac.New(sha256.New, []byte(v.secret))
+	mac.Write([]byte(purpose))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+func (v *visit) formToken() string { return v.vouch("form") }
+
+// leaveNotice carries a sentence over a redirect. It is signed, since any
+// service on the same host can set a cookie.
+func (v *visit) leaveNotice(notice string) {
+	notice = reason.Clip(notice, maxNoticeBytes)
+	v.setCookie(noticeCookie, v.vouch("notice "+notice)+"."+url.QueryEscape(notice), time.Minute)
+}
+
+func (v *visit) takeNotice() string {
+	signature, escaped, found := strings.Cut(v.cookie(noticeCookie), ".")
+	// A live update of another tab must not use it up.
+	if !found || v.r.Header.Get(liveHeader) != "" {
+		return ""
+	}
+	v.setCookie(noticeCookie, "", -time.Second)
+	notice, err := url.QueryUnescape(escaped)
+	if err != nil || v.secret == "" || !hmac.Equal([]byte(signature), []byte(v.vouch("notice "+notice))) {
+		return ""
+	}
+	return notice
+}
+
+func (v *visit) cookie(name string) string {
+	if cookie, err := v.r.Cookie(name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+func (v *visit) setCookie(name, value string, life time.Duration) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: name, Value: value, Path: v.public.EscapedPath() + "/", MaxAge: int(life.Seconds()),
+		HttpOnly: true, Secure: v.public.Scheme == "https", SameSite: http.SameSiteLaxMode,
+	})
+}

@@ -1,0 +1,60 @@
+package console
+
+import (
+	"fmt"
+	"time"
+
+	"pawl/internal/fleet"
+)
+
+type tokensView struct {
+	Tokens []tokenRow
+	// Created is a new token, whose secret is shown this once.
+	Created *fleet.Token
+}
+
+func (tokensView) Title() string { return "Tokens" }
+
+type tokenRow struct {
+	fleet.Token
+	Standing fleet.TokenStanding
+	Revoke   control
+}
+
+func loadTokens(v *visit) (view, error) { return v.tokens() }
+
+func (v *visit) tokens() (shown tokensView, err error) {
+	tokens, err := v.fleet.Tokens(v.ctx, v.by)
+	for _, token := range tokens {
+		warning := fmt.Sprintf("The token %s stops working at once, and so does every session that was started with it.", token.Name)
+		if token.Role == fleet.Enrol {
+			warning = fmt.Sprintf("No more devices can enrol with %s. Those that have enrolled keep their own credentials.", token.Name)
+		}
+		revoke := control{Do: "revoke", Subject: token.Name, Label: "Revoke", Danger: true, Warning: warning}
+		shown.Tokens = append(shown.Tokens, tokenRow{token, token.Standing(time.Now()), revoke})
+	}
+	return shown, err
+}
+
+func createToken(v *visit) (outcome, error) {
+	typed := fields{Values: v.form}
+	request := fleet.TokenRequest{
+		Name: typed.text("name"), Role: fleet.Role(typed.text("role")), ExpiresAt: typed.instant("expires"),
+		Labels: typed.labels("labels"), MaxUses: typed.number("max_uses"),
+	}
+	if typed.err != nil {
+		return outcome{}, typed.err
+	}
+	token, err := v.fleet.CreateToken(v.ctx, v.by, request)
+	if err != nil {
+		return outcome{}, err
+	}
+	shown, _ := v.tokens() // The secret cannot be had again, so it is shown even without the list.
+	shown.Created = &token
+	return outcome{once: shown}, nil
+}
+
+func revokeToken(v *visit) (outcome, error) {
+	token, err := v.fleet.RevokeToken(v.ctx, v.by, v.field("subject"))
+	return outcome{notice: fmt.Sprintf("Revoked %s.", token.Name)}, err
+}

@@ -1,0 +1,111 @@
+package console
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"pawl/internal/fleet"
+	"pawl/internal/reason"
+)
+
+// visit is one request to the console.
+type visit struct {
+	*console
+	ctx context.Context
+	w   http.ResponseWriter
+	r   *http.Request
+	// by is who is signed in, and secret stands for their session.
+	by     fleet.Operator
+	secret string
+
+	query url.Values
+	// form is what was posted, and upload its file, which has not been read yet.
+	form   url.Values
+	upload upload
+
+	section string
+	counts  *fleet.Overview
+	// problem is why the request or its form was refused.
+	problem *reason.Reason
+}
+
+// anyone serves a handler, and shows its error as a page.
+func (c *console) anyone(handle func(*visit) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{console: c, ctx: r.Context(), w: w, r: r, query: r.URL.Query()}
+		err := handle(v)
+		if err == nil || v.ctx.Err() != nil {
+			return
+		}
+		v.refuse(err)
+		if err := v.render("error", errorView{http.StatusText(v.status())}); err != nil {
+			slog.Error("show an error page", "error", err)
+			http.Error(w, v.problem.Text, v.status())
+		}
+	})
+}
+
+type errorView struct{ heading string }
+
+func (e errorView) Title() string { return e.heading }
+
+// refuse keeps an error for the page. The text of one that is no refusal may
+// name the database or the disk, so only the log gets it.
+func (v *visit) refuse(err error) {
+	v.problem = reason.Of(err)
+	if v.status() == http.StatusInternalServerError {
+		slog.Error("serve the console", "path", v.r.URL.Path, "error", err)
+		v.problem = reason.Failure.Because("the server could not complete the request").Then("try again; the server's log has the cause")
+	}
+}
+
+func (v *visit) status() int {
+	if v.problem == nil {
+		return http.StatusOK
+	}
+	return httpStatus(v.problem.Code)
+}
+
+func httpStatus(code reason.Code) int {
+	switch code {
+	case reason.BadRequest, reason.BadDeviceList:
+		return http.StatusBadRequest
+	case reason.TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case reason.Unauthenticated:
+		return http.StatusUnauthorized
+	case reason.Forbidden:
+		return http.StatusForbidden
+	case reason.TooManyAttempts:
+		return http.StatusTooManyRequests
+	case reason.NotFound:
+		return http.StatusNotFound
+	case reason.WrongState, reason.NameTaken, reason.FleetFrozen:
+		return http.StatusConflict
+	}
+	return http.StatusInternalServerError
+}
+
+// redirect sends the browser to a path of the console, and never to another site.
+func (v *visit) redirect(path string) {
+	target, err := url.Parse(path)
+	if err != nil || target.Host != "" || !strings.HasPrefix(target.Path, "/") || strings.HasPrefix(target.Path, "//") {
+		target = &url.URL{Path: "/"}
+	}
+	v.w.Header().Set("Location", v.public.EscapedPath()+(&url.URL{Path: target.Path, RawQuery: target.RawQuery}).String())
+	v.w.WriteHeader(http.StatusSeeOther)
+}
+
+func (v *visit) paging() fleet.Paging { return fleet.Paging{After: v.query.Get("after")} }
+
+func (v *visit) search() string { return strings.TrimSpace(v.query.Get("search")) }
+
+// offer sends a file for the browser to save.
+func (v *visit) offer(name, contentType string, content []byte) {
+	v.w.Header().Set("Content-Type", contentType)
+	v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+	_, _ = v.w.Write(content) // Nobody is left to tell if the browser has gone.
+}

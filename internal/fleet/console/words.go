@@ -1,0 +1,60 @@
+package console
+
+import "pawl/internal/fleet/rollout"
+
+// tone is the colour of a state. The state's name always stands beside it.
+type tone string
+
+// The tones, which are classes of the style sheet.
+const (
+	good    tone = "good"
+	busy    tone = "busy"
+	waiting tone = "waiting"
+	bad     tone = "bad"
+	quiet   tone = "quiet"
+)
+
+// tones goes by name, since conditions, steps, attempts and decisions that
+// share a word mean the same by it.
+var tones = map[string]tone{
+	"steady": good, "succeeded": good, "completed": good, "confirmed": good, "satisfied": good, "done": good, "current": good,
+
+	"updating": busy, "running": busy, "released": busy, "accepted": busy, "installing": busy, "dispatched": busy,
+	"written": busy, "rebooting": busy, "verifying": busy, "checking": busy, "in-flight": busy,
+
+	"held": waiting, "paused": waiting, "deferred": waiting, "drifted": waiting, "recalled": waiting, "interrupted": waiting,
+	"unsettled": waiting, "unresolved": waiting, "claimed": waiting, "falling-back": waiting,
+
+	"failed": bad, "halted": bad, "silent": bad, "in-doubt": bad, "unknown": bad, "lost-state": bad, "foreign": bad,
+	"rolled-back": bad, "unhealthy": bad, "rejected": bad, "conflict": bad, "proven": bad,
+}
+
+func toneOf(state string) tone {
+	if found, known := tones[state]; known {
+		return found
+	}
+	return quiet
+}
+
+var conditionMeanings = map[rollout.Condition]string{
+	rollout.Steady:    "Nothing is asked of it",
+	rollout.Updating:  "Working on a campaign",
+	rollout.Held:      "Waits for something that it names",
+	rollout.Unseen:    "Has never checked in",
+	rollout.Revoked:   "Its credential is revoked",
+	rollout.Failing:   "Its last attempt failed, and no other will follow",
+	rollout.Drifted:   "No longer runs what it last installed",
+	rollout.Missing:   "Not heard from since it wrote a slot",
+	rollout.Unsettled: "Has an effect or an attempt in doubt",
+	rollout.Lost:      "Lost its records, or they went back in time",
+	rollout.Foreign:   "Follows an epoch with no handover to this one",
+}
+
+var questionTitles = map[rollout.Question]string{
+	rollout.AskEffect:   "Effect in doubt",
+	rollout.AskAttempt:  "Attempt in doubt",
+	rollout.AskOrdering: "Lost ordering",
+	rollout.AskLedger:   "Lost ledger",
+	rollout.AskBehind:   "Records went back",
+	rollout.AskClaim:    "New credential",
+}

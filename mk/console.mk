@@ -1,0 +1,2 @@
+# The console is tested in a real browser.
+PACKAGES += chromium
