@@ -41,15 +41,19 @@ func (o *Output) Linef(format string, args ...any) {
 
 // Table prints rows in aligned columns.
 func (o *Output) Table(rows [][]string) {
-	table := tabwriter.NewWriter(o.Stdout, 0, 0, 2, ' ', 0)
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			cells[i] = Plain(cell)
 		}
-		_, _ = fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	_ = table.Flush()
+	for line := range strings.Lines(aligned.String()) {
+		_, _ = fmt.Fprintln(o.Stdout, strings.TrimRight(line, " \n"))
+	}
 }
 
 // fail prints why a command failed. Standard error gets a single line, since
