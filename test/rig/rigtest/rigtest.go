@@ -111,7 +111,7 @@ func Program(t testing.TB, importPath string) string {
 	}
 	if programs.built[importPath] == "" {
 		path := filepath.Join(programs.dir, filepath.Base(importPath))
-		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, importPath)
+		build := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", path, importPath)
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("building %s: %v\n%s", importPath, err, output)
