@@ -62,6 +62,9 @@ func NewClient(options Options) *Client {
 	return &Client{options: options}
 }
 
+// OverSystemBus is how a device connects.
+func OverSystemBus(onChange func()) Connection { return NewClient(Options{OnChange: onChange}) }
+
 // Close leaves the bus for good. A running install goes on.
 func (c *Client) Close() {
 	c.mu.Lock()

@@ -39,6 +39,15 @@ type Installer interface {
 	Progress(ctx context.Context) (Progress, error)
 }
 
+// Connection is an Installer that its user closes.
+type Connection interface {
+	Installer
+	Close()
+}
+
+// Connect makes a connection. Its onChange, which may be nil, is as in Options.
+type Connect func(onChange func()) Connection
+
 var (
 	// ErrBusy means that RAUC is installing.
 	ErrBusy = errors.New("RAUC is busy with an install")

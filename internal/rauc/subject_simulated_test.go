@@ -24,7 +24,7 @@ func newSimulated(t *testing.T, with setup, old bool) simulatedSubject {
 		if path == "" {
 			return nil
 		}
-		return simulated.Exec(path, os.Environ(), t.Output())
+		return simulated.Exec(t.Context(), path, os.Environ(), t.Output())
 	}
 	running := simulated.Start(simulated.Config{
 		Old: old, Variant: with.variant, SkipSame: with.skipSame, NoActivate: with.noActivate, MountPrefix: t.TempDir(),

@@ -3,6 +3,7 @@ package devicecmd
 import (
 	"context"
 	"crypto/rand"
+	"io"
 	"log/slog"
 	"os"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"pawl/internal/agent"
 	"pawl/internal/cli"
+	"pawl/internal/config"
 	"pawl/internal/device"
 	"pawl/internal/download"
 	"pawl/internal/hook"
@@ -37,9 +39,15 @@ func agentCommand() *cobra.Command {
 	}
 }
 
+// Serve runs the agent inside another program, on an installer of its choice.
+func Serve(ctx context.Context, settings config.Config, connect rauc.Connect, stderr io.Writer) error {
+	env := &environment{Output: &cli.Output{Stdout: io.Discard, Stderr: stderr}, config: settings, connect: connect}
+	return env.serve(ctx)
+}
+
 // serve runs the agent until the context ends or the state directory vanishes.
 func (e *environment) serve(ctx context.Context) error {
-	d, err := e.nameDevice(devicesOf(glance(ctx, (*rauc.Client).Slots))...)
+	d, err := e.nameDevice(devicesOf(glance(ctx, e.connect, rauc.Installer.Slots))...)
 	if err != nil {
 		return err
 	}
@@ -61,7 +69,7 @@ func (e *environment) serve(ctx context.Context) error {
 	if err := watch.Dirs(ctx, wake, e.config.StateDir); err != nil {
 		return err
 	}
-	installer := rauc.NewClient(rauc.Options{OnChange: wake.Raise})
+	installer := e.connect(wake.Raise)
 	defer installer.Close()
 	link, err := e.newLink(ctx, d)
 	if err != nil {

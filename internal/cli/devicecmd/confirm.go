@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/agent"
-	"pawl/internal/rauc"
 )
 
 func confirmCommand() *cobra.Command {
@@ -18,7 +17,7 @@ func confirmCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			installer := rauc.NewClient(rauc.Options{})
+			installer := env.connect(nil)
 			defer installer.Close()
 			return env.printAnswer(agent.New(env.agentOptions(d, installer)).Confirm(ctx))
 		}),

@@ -15,10 +15,10 @@ import (
 const glancePatience = 5 * time.Second
 
 // glance asks RAUC one thing, and returns the zero value if it does not answer.
-func glance[Answer any](ctx context.Context, ask func(*rauc.Client, context.Context) (Answer, error)) Answer {
+func glance[Answer any](ctx context.Context, connect rauc.Connect, ask func(rauc.Installer, context.Context) (Answer, error)) Answer {
 	ctx, cancel := context.WithTimeout(ctx, glancePatience)
 	defer cancel()
-	client := rauc.NewClient(rauc.Options{})
+	client := connect(nil)
 	defer client.Close()
 	answer, _ := ask(client, ctx)
 	return answer
@@ -29,7 +29,7 @@ func (e *environment) nameDevice(slotPaths ...string) (*device.Device, error) {
 	store, err := e.openStore(slotPaths...)
 	return &device.Device{
 		Store: store, Clock: e.clock(), MustHear: e.config.MustHear(),
-		Compatible: func(ctx context.Context) string { return glance(ctx, (*rauc.Client).System).Compatible },
+		Compatible: func(ctx context.Context) string { return glance(ctx, e.connect, rauc.Installer.System).Compatible },
 	}, err
 }
 

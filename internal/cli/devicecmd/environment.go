@@ -24,7 +24,8 @@ import (
 // environment is what a command starts from.
 type environment struct {
 	*cli.Output
-	config config.Config
+	config  config.Config
+	connect rauc.Connect
 	// trustNamed is whether the command line named the trust file, which must then exist.
 	trustNamed bool
 	// onLog, if set before openStore, hears what the store logs.
@@ -39,7 +40,7 @@ func run(action func(ctx context.Context, env *environment, args []string) error
 			if err != nil {
 				return err
 			}
-			return action(ctx, &environment{Output: out, config: loaded}, args)
+			return action(ctx, &environment{Output: out, config: loaded, connect: rauc.OverSystemBus}, args)
 		})(cmd, args)
 	}
 }

@@ -34,7 +34,7 @@ old campaigns install, and finished effects run again.`,
 		if err != nil {
 			return err
 		}
-		d, err := env.nameDevice(devicesOf(glance(ctx, (*rauc.Client).Slots))...)
+		d, err := env.nameDevice(devicesOf(glance(ctx, env.connect, rauc.Installer.Slots))...)
 		if err != nil {
 			return err
 		}

@@ -77,7 +77,7 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 
 func (e *environment) progress(ctx context.Context, status protocol.Status) *rauc.Progress {
 	if last := len(status.Attempts) - 1; last >= 0 && status.Attempts[last].State == campaign.Dispatched {
-		if progress := glance(ctx, (*rauc.Client).Progress); progress.Step != "" {
+		if progress := glance(ctx, e.connect, rauc.Installer.Progress); progress.Step != "" {
 			return &progress
 		}
 		return nil

@@ -2,6 +2,7 @@ package simulated
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os/exec"
@@ -44,13 +45,13 @@ func (e Exit) err() error {
 }
 
 // Exec runs a real program, with env and RAUC's variables, and sends its output
-// to log. A relative path is in the bundle: Exec(HookFile, …) suits Config.Hook,
-// with Bundle.Unpack as Config.Mount. A simulated power cut does not kill it.
-func Exec(path string, env []string, log io.Writer) Program {
+// to log. A relative path is in the bundle: HookFile suits Config.Hook, with
+// Bundle.Unpack as Config.Mount. The context's end kills it; a power cut does not.
+func Exec(ctx context.Context, path string, env []string, log io.Writer) Program {
 	return func(call Call) Exit {
-		command := exec.Command(path)
+		command := exec.CommandContext(ctx, path)
 		if !filepath.IsAbs(path) {
-			command = exec.Command(filepath.Join(call.Dir, path))
+			command = exec.CommandContext(ctx, filepath.Join(call.Dir, path))
 		}
 		if call.Argument != "" {
 			command.Args = append(command.Args, call.Argument)

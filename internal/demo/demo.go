@@ -1,0 +1,97 @@
+// Package demo plays Pawl's story on make-believe boards, with the agent and the
+// hook that ship, and checks each claim that it makes.
+package demo
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"pawl/internal/cli"
+	"pawl/internal/cli/devicecmd"
+	"pawl/internal/demo/board"
+	"pawl/internal/reason"
+	"pawl/test/rig"
+)
+
+// Main runs pawl-demo and returns its exit code. Under the name pawl, as its
+// boards call it, it is the device binary.
+func Main() int {
+	if filepath.Base(os.Args[0]) == "pawl" {
+		return devicecmd.Main()
+	}
+	return cli.Main(Root())
+}
+
+// options are the command line's.
+type options struct {
+	once, simulated bool
+}
+
+// Root is the command line of pawl-demo.
+func Root() *cobra.Command {
+	var chosen options
+	root := &cobra.Command{
+		Use: "pawl-demo", Short: "Show Pawl beside a plain shell hook, through a power cut and a late campaign", Args: cobra.NoArgs,
+		Long: `Show Pawl beside a plain shell hook, through a power cut and a late campaign.
+
+The boards live in a temporary directory. They run real RAUC if it is installed
+and you are root, and a simulated one otherwise. This machine's own RAUC, slots
+and bootloader are never touched.`,
+		RunE: cli.Run(func(ctx context.Context, out *cli.Output, _ []string) error { return play(ctx, out, chosen) }),
+	}
+	root.Flags().BoolVar(&chosen.once, "once", false, "play the story without pauses, check its outcome and exit")
+	root.Flags().BoolVar(&chosen.simulated, "simulated", false, "use the simulated RAUC even where the real one can run")
+	return root
+}
+
+func play(ctx context.Context, out *cli.Output, chosen options) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "pawl-demo-")
+	if err == nil {
+		dir, err = filepath.Abs(dir)
+	}
+	if err != nil {
+		return reason.Failure.Because("make a directory for the boards: %v", err).Then("set TMPDIR to a directory that you can write")
+	}
+	// Output piped into head must not keep the directory from being removed.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // Simulated boards have their agents in this process.
+
+	page := newPage(out, !chosen.once)
+	lab := board.Lab{Dir: dir, Pawl: self, Real: announce(page, chosen.simulated)}
+	outcome, err := tell(ctx, page, lab)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = reason.Failure.Because("the demo was interrupted").Then("pawl-demo")
+	case err != nil:
+		return reason.Failure.Because("%v", err).Then("read the boards' logs in %s", dir)
+	default:
+		err = cli.Result(out, outcome, func() {})
+	}
+	return errors.Join(err, os.RemoveAll(dir))
+}
+
+// announce says in the first line which RAUC the boards run.
+func announce(page *page, wantsSimulated bool) (isReal bool) {
+	obstacle := "you asked for it"
+	if !wantsSimulated {
+		err := rig.Check()
+		if err == nil {
+			page.title("Pawl demo, on real RAUC " + rig.Version() + " (its slots are files, its bootloader is a script)")
+			return true
+		}
+		obstacle = err.Error()
+	}
+	page.title("Pawl demo, on a simulated RAUC (" + cli.Plain(obstacle) + ")")
+	return false
+}

@@ -1,0 +1,127 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"pawl/internal/cli"
+	"pawl/internal/demo/board"
+)
+
+const (
+	pageWidth = 80
+	indent    = "   "
+	// readingTime is the pause before each act, where someone is watching.
+	readingTime = 4 * time.Second
+)
+
+// style is a terminal's code for a way to show text.
+type style string
+
+const (
+	plain style = ""
+	bold  style = "1"
+	faint style = "2"
+	red   style = "1;31"
+	green style = "1;32"
+)
+
+// page lays the story out.
+type page struct {
+	out            io.Writer
+	styled, pauses bool
+	acts           int
+}
+
+func newPage(out *cli.Output, pauses bool) *page {
+	if out.JSON {
+		return &page{out: out.Stderr}
+	}
+	file, isFile := out.Stdout.(*os.File)
+	watched := isFile && term.IsTerminal(int(file.Fd()))
+	return &page{out: out.Stdout, styled: watched && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", pauses: watched && pauses}
+}
+
+func (p *page) in(how style, text string) string {
+	if !p.styled || how == plain {
+		return text
+	}
+	return "\x1b[" + string(how) + "m" + text + "\x1b[0m"
+}
+
+func (p *page) line(text string) { _, _ = fmt.Fprintln(p.out, strings.TrimRight(text, " ")) }
+
+func (p *page) title(text string) { p.line(p.in(bold, text)) }
+
+// act starts the next numbered part.
+func (p *page) act(ctx context.Context, heading string) {
+	if p.pauses {
+		board.Pause(ctx, readingTime)
+	}
+	p.acts++
+	p.line("")
+	p.title(fmt.Sprintf("%d. %s", p.acts, heading))
+}
+
+// say prints a paragraph.
+func (p *page) say(format string, args ...any) {
+	p.line("")
+	p.wrap(plain, indent, indent, fmt.Sprintf(format, args...))
+}
+
+// quote prints a file.
+func (p *page) quote(text string) {
+	p.line("")
+	for line := range strings.Lines(text) {
+		p.line(indent + indent + p.in(faint, strings.TrimSuffix(line, "\n")))
+	}
+}
+
+// command prints a command and what it printed.
+func (p *page) command(typed, printed string) {
+	p.line("")
+	p.line(indent + indent + p.in(bold, "$ "+typed))
+	for line := range strings.Lines(printed) {
+		p.wrap(faint, indent+indent, indent+indent+"  ", strings.TrimSuffix(line, "\n"))
+	}
+}
+
+// wrap breaks text at spaces, and keeps the runs of them that align columns.
+func (p *page) wrap(how style, firstMargin, laterMargin, text string) {
+	for margin := firstMargin; ; margin = laterMargin {
+		room := pageWidth - len(margin)
+		end := strings.LastIndexByte(text[:min(len(text), room+1)], ' ')
+		if len(text) <= room || end <= 0 {
+			p.line(margin + p.in(how, text))
+			return
+		}
+		p.line(margin + p.in(how, text[:end]))
+		text = strings.TrimLeft(text[end:], " ")
+	}
+}
+
+// cell is one entry of a table.
+type cell struct {
+	text string
+	how  style
+}
+
+// table prints rows of cells in columns of equal width.
+func (p *page) table(rows ...[]cell) {
+	const columnWidth = 24
+	p.line("")
+	for _, row := range rows {
+		line := indent + indent
+		for _, each := range row {
+			line += p.in(each.how, each.text) + strings.Repeat(" ", max(columnWidth-utf8.RuneCountInString(each.text), 1))
+		}
+		p.line(line)
+	}
+}
