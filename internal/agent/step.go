@@ -18,6 +18,9 @@ import (
 // step again if nothing happens meanwhile; zero means never.
 func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 	world := a.askInstaller(ctx)
+	if ctx.Err() != nil {
+		return 0, ctx.Err() // A shutdown is no fault of RAUC's, to be saved as one.
+	}
 	var (
 		step   campaign.Step
 		record campaign.Record

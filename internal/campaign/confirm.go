@@ -91,6 +91,9 @@ func (r *Record) Confirm(now clock.Instant) []reason.Entry {
 
 // HealthPassed words the confirmation of the running slot.
 func (r *Record) HealthPassed() *reason.Reason {
+	if r.Observed.Version == "" {
+		return reason.HealthPassed.Because("slot %s passed its check and is marked good", r.Observed.Boot.Slot)
+	}
 	return reason.HealthPassed.Because("slot %s, version %q, passed its check and is marked good", r.Observed.Boot.Slot, r.Observed.Version)
 }
 

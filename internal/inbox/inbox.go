@@ -121,10 +121,13 @@ func (in *Inbox) submit(ctx context.Context, letters []letter) (moved bool, err 
 		if err != nil {
 			return false, err
 		}
-		in.answered[found] = true
-		if answer.Decision == reason.Accepted && letter.kind == statement.KindHandover {
-			return true, nil
+		if answer.Decision == reason.Accepted {
+			if letter.kind == statement.KindHandover {
+				return true, nil
+			}
+			in.answered = maps.Clone(present) // What comes after it may now get another answer.
 		}
+		in.answered[found] = true
 	}
 	maps.DeleteFunc(in.answered, func(old offer, _ bool) bool { return !present[old] })
 	in.position, err = in.locate(ctx)
