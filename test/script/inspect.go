@@ -33,7 +33,7 @@ func lookUp(value jsontext.Value, path string) string {
 			value = members[step]
 		case json.Unmarshal(value, &elements) != nil:
 			return absent
-		case step == "#":
+		case step == "count":
 			return strconv.Itoa(len(elements))
 		case notNumber != nil || index >= len(elements) || -index > len(elements):
 			return absent

@@ -14,7 +14,7 @@
 //	await-log DECISION CODE [REGEXP]
 //	spoil FILE...                  flip a bit in each file
 //
-// A PATH is like attempts.-1.state, where -1 is the last element and # the length.
+// A PATH is like attempts.-1.state, where -1 is the last element and count the length.
 package script
 
 import (
@@ -45,7 +45,7 @@ system_conf = "board/system.conf"
 reboot_command = ["touch", %q]
 `
 
-// Run runs every scenario in testdata, with params for anything further.
+// Run runs every scenario in testdata, besides any files that params names.
 func Run(t *testing.T, params testscript.Params) {
 	programs := filepath.Dir(rigtest.Pawl(t))
 	rigtest.Program(t, "pawl/cmd/pawl-fleet")
@@ -54,7 +54,9 @@ func Run(t *testing.T, params testscript.Params) {
 		"json": checkJSON, "status": checkStatus, "await": awaitStatus, "remember": remember, "logged": checkLog, "await-log": awaitLog,
 	}
 	maps.Copy(commands, params.Cmds)
-	params.Dir, params.Cmds = "testdata", commands
+	files, err := filepath.Glob("testdata/*.txtar")
+	rigtest.Must(t, err)
+	params.Files, params.Cmds = append(files, params.Files...), commands
 	params.Setup = func(env *testscript.Env) error {
 		inWork := func(name string) string { return filepath.Join(env.WorkDir, name) }
 		env.Setenv("PATH", programs+":"+env.Getenv("PATH"))

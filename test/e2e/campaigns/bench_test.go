@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -190,8 +191,10 @@ func countLines(ts *testscript.TestScript, negated bool, args []string) {
 
 func awaitFile(ts *testscript.TestScript, negated bool, args []string) {
 	script.Expect(ts, negated, args, 1)
+	wanted, err := regexp.Compile("(?m)" + strings.Join(args[1:], " "))
+	ts.Check(err)
 	script.Assert(ts, false, script.Await(func() bool {
-		_, err := os.Stat(ts.MkAbs(args[0]))
-		return err == nil
-	}), "%s did not appear", args[0])
+		content, err := os.ReadFile(ts.MkAbs(args[0]))
+		return err == nil && wanted.Match(content)
+	}), "%s did not appear with that content", args[0])
 }

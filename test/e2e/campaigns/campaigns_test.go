@@ -12,7 +12,7 @@
 //	by-hand BUNDLE           run rauc install
 //	installs N               how many installs RAUC has begun, by its own log
 //	booted|primary|bootable SLOT, holds SLOT CONTENT, reboot-asked
-//	lines FILE N, await-file FILE
+//	lines FILE N, await-file FILE [REGEXP]
 //	web start|down|halfway|up          serve the scenario's directory at $WEB
 //
 // The condition [rauc:N] holds on RAUC 1.N or later.
@@ -36,6 +36,7 @@ func TestScenarios(t *testing.T) {
 	rigtest.Require(t)
 	bundles := &bundleShelf{dir: t.TempDir(), pawl: rigtest.Pawl(t)}
 	script.Run(t, testscript.Params{
+		Files: writeKillTable(t),
 		Cmds: script.Commands{
 			"board": newBench, "bundle": bundles.take, "web": on((*bench).web), "lines": countLines, "await-file": awaitFile,
 			"agent": on((*bench).controlAgent), "at-rest": on((*bench).awaitRest),

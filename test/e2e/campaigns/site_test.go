@@ -68,11 +68,11 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Length", strconv.Itoa(len(content)))
-	_, _ = w.Write(content[:len(content)/2])
+	_, _ = w.Write(content[:(len(content)+1)/2])
 	_ = http.NewResponseController(w).Flush()
 	select {
 	case <-resume:
-		_, _ = w.Write(content[len(content)/2:])
+		_, _ = w.Write(content[(len(content)+1)/2:])
 	case <-r.Context().Done():
 		s.note("web.hung-up", r.URL.Path)
 	}
