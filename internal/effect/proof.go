@@ -31,15 +31,35 @@ func (r Record) forgotten(contract Contract, now clock.Instant) string {
 	if r.FirstSent == nil {
 		return fmt.Sprintf("its target forgets keys after %s", lifetime)
 	}
-	age, proven := now.Since(*r.FirstSent)
+	left, proven := r.timeLeft(contract, now)
 	if !proven {
 		return fmt.Sprintf("without a trusted clock nothing proves that its key is younger than %s", lifetime)
 	}
-	// The next request has to arrive inside the lifetime, not merely leave.
-	if margin := min(contract.Timeout(), lifetime/10); age+margin >= lifetime {
+	// A call is not begun with hardly any time to finish.
+	if left <= min(contract.Timeout(), lifetime/10) {
 		return fmt.Sprintf("its key_lifetime of %s is over", lifetime)
 	}
 	return ""
+}
+
+// timeLeft is how long a call can go on and still land inside the key's lifetime.
+func (r Record) timeLeft(contract Contract, now clock.Instant) (left time.Duration, proven bool) {
+	age, proven := now.Since(*r.FirstSent)
+	return millis(contract.LifetimeMillis-contract.SettleMillis) - age, proven
+}
+
+// TimeLimit bounds the next query or dispatch. One that relies on the target's
+// memory of an earlier dispatch must be over before that memory may be.
+func (r Record) TimeLimit(q Request, at Moment) time.Duration {
+	if r.obstacle(q, at) != "" {
+		return q.Contract.Timeout()
+	}
+	contract := r.Doubt.Contract.weakest(q.Contract)
+	if contract.LifetimeMillis == 0 {
+		return contract.Timeout()
+	}
+	left, _ := r.timeLeft(contract, at.Now)
+	return min(left, contract.Timeout())
 }
 
 // quietFor is a lower bound on the time since anything was last being sent.

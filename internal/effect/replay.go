@@ -160,9 +160,10 @@ func decideInDoubt(r Record, q Request, queried Answer, at Moment) Step {
 	case queried.Outcome == OutcomeUnknown:
 		obstacle = fmt.Sprintf("its query got no answer (%s)", queried.Detail)
 	default:
-		step.Action, obstacle = Stop, "its target has neither keys nor a query"
+		return stop(r.unresolved(r.doubtful("%s, and its target has neither keys nor a query", r.cause()), at))
 	}
-	step.Record = r.unresolved(r.doubtful("%s, and %s", r.cause(), obstacle), at)
+	why := r.doubtful("%s, and %s", r.cause(), obstacle)
+	step.Record = r.unresolved(why.Then("install again, or %s", why.Next), at)
 	step.Why = step.Record.Why
 	return step
 }

@@ -65,7 +65,7 @@ func (s *session) reconcile(ctx context.Context, record effect.Record, plans []*
 	request, query, obstacle := s.findQuery(record, plans)
 	var queried effect.Answer
 	if query != nil {
-		queried = s.Targets.Call(ctx, *query)
+		queried = s.Targets.Call(ctx, within(record.TimeLimit(request, at), *query))
 	}
 	after := effect.Reconcile(record, request, queried, at)
 	if queried.Outcome == effect.OutcomeUnknown {

@@ -107,7 +107,7 @@ func (r *run) round(ctx context.Context) (step effect.Step, err error) {
 	}
 	var queried effect.Answer
 	if effect.NeedsQuery(record, r.bound.request) {
-		queried = r.Targets.Call(ctx, *r.query)
+		queried = r.Targets.Call(ctx, within(record.TimeLimit(r.bound.request, at), *r.query))
 	}
 	step = effect.Decide(record, r.bound.request, queried, at)
 	if step.Action == effect.Send && r.dispatches < r.maxDispatches() {
@@ -157,13 +157,17 @@ func (r *run) send(ctx context.Context, step effect.Step, at effect.Moment) (eff
 			return decline(reason.CheckRefused.Because("effect %s was not sent: its precondition refused (%s)", r.Name, answer.Detail))
 		}
 	}
+	now, err := r.moment()
+	if err != nil {
+		return step, err
+	}
 	if step.Record.InDoubt() {
 		// The key may have lapsed while the query or the precondition ran.
-		now, err := r.moment()
-		if again := effect.Decide(step.Record, r.bound.request, effect.Answer{}, now); err != nil || again.Action != effect.Send {
-			return again, err
+		if again := effect.Decide(step.Record, r.bound.request, effect.Answer{}, now); again.Action != effect.Send {
+			return again, nil
 		}
 	}
+	dispatch := within(step.Record.TimeLimit(r.bound.request, now), r.inheriting(*r.dispatch))
 	sending, refusal, err := r.announce(ctx, step.Record, r.bound)
 	if err != nil {
 		return step, err
@@ -172,7 +176,7 @@ func (r *run) send(ctx context.Context, step effect.Step, at effect.Moment) (eff
 	}
 
 	r.dispatches++
-	sent := r.Targets.Call(ctx, r.inheriting(*r.dispatch))
+	sent := r.Targets.Call(ctx, dispatch)
 	r.stray = sent.Outcome == effect.OutcomeUnknown
 	ended, err := r.moment()
 	if err != nil {
@@ -202,6 +206,11 @@ func (r *run) verify(ctx context.Context, record effect.Record, sent effect.Answ
 			return step, err
 		}
 	}
+}
+
+func within(limit time.Duration, call runner.Call) runner.Call {
+	call.Timeout = min(call.Timeout, limit)
+	return call
 }
 
 // inheriting gives a command the key's lock.
