@@ -11,8 +11,6 @@ import (
 // in doubt, or is empty if it can. Both a repeated key and an "absent" depend on it.
 func (r Record) obstacle(q Request, at Moment) string {
 	switch {
-	case r.Doubt == nil || r.State != InFlight && r.State != Unresolved:
-		return "only a newer Pawl understands its record"
 	case r.Doubt.Contradicted:
 		return "a target that contradicts itself proves nothing"
 	case r.Doubt.Target != "" && r.Doubt.Target != q.Target:
@@ -51,7 +49,7 @@ func (r Record) timeLeft(contract Contract, now clock.Instant) (left time.Durati
 // TimeLimit bounds the next query or dispatch. One that relies on the target's
 // memory of an earlier dispatch must be over before that memory may be.
 func (r Record) TimeLimit(q Request, at Moment) time.Duration {
-	if r.obstacle(q, at) != "" {
+	if r.Doubt == nil || r.obstacle(q, at) != "" {
 		return q.Contract.Timeout()
 	}
 	contract := r.Doubt.Contract.weakest(q.Contract)
@@ -74,7 +72,7 @@ func (d *Doubt) quietFor(now clock.Instant) time.Duration {
 // interrupted notes that the dispatch of an in-flight record is over. Nobody
 // saw it end, but it has by now, since the caller holds the key's lock.
 func (r Record) interrupted(at Moment) Record {
-	if r.State != InFlight || r.Doubt == nil || r.Doubt.quietFor(at.Now) > 0 {
+	if r.State != InFlight || r.Doubt.quietFor(at.Now) > 0 {
 		return r
 	}
 	return r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, 0 })
@@ -83,6 +81,9 @@ func (r Record) interrupted(at Moment) Record {
 // Overdue is a record in doubt whose command has outlived both its hook and
 // the patience of the next one, and still holds the key's lock.
 func (r Record) Overdue(at Moment) Record {
+	if r.opaque() {
+		return r
+	}
 	r = r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, d.Contract.TimeoutMillis })
 	return r.unresolved(r.doubtful("a command of dispatch %d is still running", r.Dispatch).
 		Then("wait for it, or end it; then install again, or run: %s", r.ResolveCommand()), at)
@@ -103,7 +104,7 @@ func (r Record) contradicted(cause string, at Moment) Record {
 // retryCanSettle reports whether running the same plan again could get past
 // this record without an operator.
 func (r Record) retryCanSettle(now clock.Instant) bool {
-	if r.Doubt == nil {
+	if r.opaque() {
 		return false
 	}
 	contract := r.Doubt.Contract

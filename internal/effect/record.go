@@ -102,6 +102,12 @@ type Event struct {
 // may one in a state that only a newer Pawl knows.
 func (r Record) InDoubt() bool { return r.State != Planned && r.State != Done }
 
+// opaque reports whether the record is in a doubt that only a newer Pawl can
+// reason about. It is left as it is, for that Pawl or for an operator.
+func (r Record) opaque() bool {
+	return r.InDoubt() && (r.Doubt == nil || r.State != InFlight && r.State != Unresolved)
+}
+
 // Owed reports whether the effect has not happened although a plan asked for it.
 func (r Record) Owed() bool { return r.State == Planned && !r.Dismissed }
 

@@ -33,16 +33,17 @@ type Step struct {
 
 // NeedsQuery reports whether Decide wants the target's answer.
 func NeedsQuery(r Record, q Request) bool {
-	return q.Contract.Queryable && !r.conflicts(q) && (r.State != Done || q.Recheck || q.Class == Assign)
+	return q.Contract.Queryable && !r.conflicts(q) && !r.opaque() && (r.State != Done || q.Recheck || q.Class == Assign)
 }
 
 // Decide is the replay table. The caller holds the key's lock, so no command
 // of an earlier dispatch still runs. The moment is when the query began.
 func Decide(r Record, q Request, queried Answer, at Moment) Step {
-	if r.conflicts(q) {
-		return Step{Action: Stop, Record: r, Why: r.conflict()}
-	}
 	switch {
+	case r.conflicts(q):
+		return Step{Action: Stop, Record: r, Why: r.conflict()}
+	case r.opaque():
+		return Step{Action: Stop, Record: r, Why: r.doubtful("only a newer Pawl understands its record")}
 	case q.Class == Assign:
 		return decideAssign(r, q, queried, at)
 	case r.State == Planned:
@@ -60,7 +61,7 @@ func Reconcile(r Record, q Request, queried Answer, at Moment) Record {
 	switch {
 	case queried.Outcome != "" && queried.Outcome != OutcomeUnknown:
 		return Decide(r, q, queried, at).Record
-	case r.State == InFlight:
+	case r.State == InFlight && !r.opaque():
 		return r.interrupted(at).unresolved(r.doubtful("%s", r.cause()), at)
 	}
 	return r

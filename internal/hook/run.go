@@ -141,7 +141,7 @@ func (r *run) overdue(ctx context.Context, why *reason.Reason) (step effect.Step
 			return err
 		}
 		step.Record = step.Record.Overdue(at)
-		step.Why = step.Record.Why
+		step.Why = step.Record.Reason()
 		return ledger.Put(step.Record)
 	})
 	return step, err
