@@ -16,5 +16,7 @@ func Root() *cobra.Command {
 		authorityCommand(),
 		signCommand(),
 		inspectCommand(),
+		statusCommand(), deviceCommand(), bundleCommand(), campaignCommand(), queueCommand(),
+		tokenCommand(), auditCommand(), trustCommand(), reviewCommand(), handoverCommand(),
 	)
 }

@@ -62,5 +62,5 @@ func registerBundle(v *visit) (outcome, error) {
 		return outcome{}, typed.err
 	}
 	bundle, err := v.fleet.RegisterBundle(v.ctx, v.by, remote)
-	return outcome{notice: fmt.Sprintf("Registered %s.", describeBundle(bundle)), next: "/bundles"}, err
+	return outcome{notice: fmt.Sprintf("Registered %s.", bundle.Title()), next: "/bundles"}, err
 }

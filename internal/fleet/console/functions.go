@@ -39,7 +39,6 @@ func functions(root string) template.FuncMap {
 		"sentence": sentence,
 		"join":     func(entries []string) string { return strings.Join(entries, ", ") },
 		"share":    share,
-		"bundle":   describeBundle,
 		"origin":   origin,
 
 		"tone":    toneOf,
@@ -87,17 +86,6 @@ func sentence(text string) string {
 // share is a part of a whole, as a length in SVG.
 func share(part, whole int) string {
 	return fmt.Sprintf("%.2f%%", 100*float64(part)/float64(max(whole, 1)))
-}
-
-// describeBundle names a bundle by the most telling thing that is known of it.
-func describeBundle(bundle rollout.Bundle) string {
-	switch {
-	case bundle.Version != "":
-		return bundle.Version
-	case bundle.Name != "":
-		return bundle.Name
-	}
-	return bundle.SHA256.Short()
 }
 
 // origin says who serves a bundle. The rest of its URL may be a secret.

@@ -26,6 +26,9 @@ type Item struct {
 // owed is the state of an effect that was never dispatched.
 const owed = "planned"
 
+// Owed reports whether the item is such an effect.
+func (i Item) Owed() bool { return i.State == owed }
+
 // ByPolicy stands for the operator in what the server decides by itself.
 const ByPolicy = "server"
 

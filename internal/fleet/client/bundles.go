@@ -1,0 +1,56 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/httpclient"
+	"pawl/internal/reason"
+)
+
+// Bundles lists bundles, newest first.
+func (c *Client) Bundles(ctx context.Context, paging fleet.Paging) (fleet.Page[rollout.Bundle], error) {
+	return get[fleet.Page[rollout.Bundle]](ctx, c, "bundles", queryOf(paging))
+}
+
+// Bundle finds a bundle by its SHA-256, a unique prefix of that, or a unique name or version.
+func (c *Client) Bundle(ctx context.Context, name string) (rollout.Bundle, error) {
+	return get[rollout.Bundle](ctx, c, at("bundles", name), nil)
+}
+
+// UploadBundle streams a bundle to the server.
+func (c *Client) UploadBundle(ctx context.Context, info fleet.BundleInfo, content io.Reader) (rollout.Bundle, error) {
+	return call[rollout.Bundle](ctx, c, request{
+		method: http.MethodPost, path: "bundles", query: queryOf(info), contentType: "application/octet-stream", body: content,
+	})
+}
+
+// RegisterBundle tells the fleet of a bundle that is served elsewhere.
+func (c *Client) RegisterBundle(ctx context.Context, remote fleet.RemoteBundle) (rollout.Bundle, error) {
+	return post[rollout.Bundle](ctx, c, "remote-bundles", remote)
+}
+
+// OpenBundle reads a bundle from whoever serves it. The token goes only to the
+// fleet. The caller must check the content against the bundle's digest.
+func (c *Client) OpenBundle(ctx context.Context, bundle rollout.Bundle) (io.ReadCloser, error) {
+	if bundle.URL == "" {
+		return c.open(ctx, request{method: http.MethodGet, path: at("bundles", bundle.SHA256, "content")})
+	}
+	made, err := http.NewRequestWithContext(ctx, http.MethodGet, bundle.URL, nil)
+	if err != nil {
+		return nil, err
+	}
+	// The fleet's own certificate authority does not vouch for a CDN.
+	response, err := (&http.Client{CheckRedirect: httpclient.CheckRedirect}).Do(made)
+	if err != nil {
+		return nil, httpclient.Explain(made.URL, err)
+	}
+	if response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		return nil, reason.Failure.Because("%s answers %s", httpclient.Redact(made.URL), response.Status)
+	}
+	return response.Body, nil
+}
