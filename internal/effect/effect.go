@@ -94,6 +94,8 @@ type Request struct {
 	Class       Class
 	Fingerprint digest.SHA256
 	Contract    Contract
+	// Release is the plan's, if it names one. It enters no key but through Scope.
+	Release string
 	// Recheck asks the target again about an effect that is done.
 	Recheck bool
 	// Target tells targets apart: what one of them says proves nothing about another.

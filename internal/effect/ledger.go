@@ -37,7 +37,8 @@ type Header struct {
 }
 
 // NoPast names the effects that start in doubt: those that happen once per
-// device, and those of these releases and transitions.
+// device, and those of these releases and transitions. A release's include those
+// that happen once per slot.
 type NoPast struct {
 	// Before is when the ledger began.
 	Before      clock.Instant `json:"before"`
@@ -47,8 +48,10 @@ type NoPast struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
-func (p *NoPast) covers(scope Scope) bool {
+func (p *NoPast) covers(q Request) bool {
+	scope := q.Scope
 	return p != nil && (scope.Per == PerDevice ||
+		scope.Per == PerSlot && slices.Contains(p.Releases, q.Release) ||
 		scope.Per == PerRelease && slices.Contains(p.Releases, scope.Name) ||
 		scope.Per == PerTransition && slices.Contains(p.Transitions, scope.Name))
 }

@@ -13,7 +13,7 @@ func (l *Ledger) Open(q Request, at Moment) (Record, error) {
 		Key: q.Key(), State: Planned, Name: q.Name, Version: q.Version, Class: q.Class, Scope: q.Scope,
 		Fingerprint: q.Fingerprint, Attempt: at.Attempt,
 	}
-	if past := l.header.NoPast; q.Class.Once() && past.covers(q.Scope) {
+	if past := l.header.NoPast; q.Class.Once() && past.covers(q) {
 		record.Dispatch = 1
 		record.Doubt = &Doubt{Contract: q.Contract, Probe: q.Probe, Last: past.Before, Cause: "it may have happened before this ledger began"}
 		record = record.unresolved(record.doubtful("%s", record.cause()), at)

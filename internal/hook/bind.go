@@ -62,7 +62,7 @@ func (s *session) requestFor(e plan.Effect, scope effect.Scope) (effect.Request,
 	content, err := s.plan.Content(e)
 	return effect.Request{
 		Identity: effect.Identity{Name: e.Name, Version: e.Version, Device: string(s.Device), Scope: scope},
-		Class:    e.Class, Fingerprint: content.Fingerprint(), Contract: e.Contract(), Recheck: e.Recheck,
+		Class:    e.Class, Fingerprint: content.Fingerprint(), Contract: e.Contract(), Recheck: e.Recheck, Release: s.plan.Release,
 	}, err
 }
 
