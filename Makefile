@@ -9,7 +9,6 @@ PACKAGES := gcc libc6-dev rauc rauc-service dbus squashfs-tools openssl e2fsprog
 # The Debian suites whose RAUC is tested besides this machine's own.
 RAUC_SUITES := trixie forky
 RAUC_TESTS := $(patsubst %,./%/...,$(wildcard internal/rauc test/rig test/e2e))
-LDFLAGS := -s -w
 
 .PHONY: help build demo lint test test-rauc packages ci clean
 
@@ -17,7 +16,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the static programs into bin/
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	for program in $(notdir $(wildcard cmd/*)); do scripts/build $$program bin/$$program || exit; done
 
 demo: ## Play the demo
 	go run ./cmd/pawl-demo

@@ -70,11 +70,16 @@ func Main(root *cobra.Command) int {
 	return int(Execute(ctx, root, os.Args[1:], os.Stdout, os.Stderr))
 }
 
+// Complete gives a program what all have: --version and --json.
+func Complete(root *cobra.Command) (asJSON *bool) {
+	root.Version = Version()
+	return root.PersistentFlags().Bool("json", false, "print JSON on standard output, whatever the exit code")
+}
+
 // Execute runs one command line.
 func Execute(ctx context.Context, root *cobra.Command, args []string, stdout, stderr io.Writer) reason.Exit {
-	root.Version = Version()
+	asJSON := Complete(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
-	asJSON := root.PersistentFlags().Bool("json", false, "print JSON on standard output, whatever the exit code")
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

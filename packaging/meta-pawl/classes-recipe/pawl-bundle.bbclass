@@ -1,0 +1,24 @@
+# A RAUC bundle whose hook is Pawl. Inherit this in place of meta-rauc's "bundle",
+# put effects.toml among the recipe's files, and enable the hooks that it uses:
+#
+#   inherit pawl-bundle
+#   RAUC_SLOT_rootfs[hooks] = "post-install"
+#
+# The bundle carries the program, so it works on a device that has no Pawl yet.
+# The build fails if "pawl plan check" finds a mistake.
+
+inherit bundle pawl-dist
+
+# A directory with the plan of a release that has shipped, to check this one against.
+PAWL_PLAN_AGAINST ??= ""
+
+SRC_URI:append = " file://effects.toml file://${PAWL_FOR_TARGET} file://${PAWL_FOR_BUILD}"
+RAUC_BUNDLE_EXTRA_FILES:append = " effects.toml"
+RAUC_BUNDLE_HOOKS[file] = "${PAWL_FOR_TARGET}"
+RAUC_BUNDLE_HOOKS[hooks] = "install-check"
+
+do_check_plan() {
+	install -m 0755 "${PAWL_UNPACKED}/${PAWL_FOR_BUILD}" "${T}/pawl"
+	"${T}/pawl" plan check "${BUNDLE_DIR}" --against="${PAWL_PLAN_AGAINST}"
+}
+addtask check_plan after do_configure before do_bundle
