@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strings"
-	"time"
 
 	"pawl/internal/campaign"
 	"pawl/internal/clock"
@@ -16,10 +14,6 @@ import (
 	"pawl/internal/slot"
 	"pawl/internal/statement"
 )
-
-// streamRetry is how long after a failure streaming is tried again, while the
-// download that took its place is not getting anywhere either.
-const streamRetry = time.Minute
 
 // Bundles is the verified bundle cache. Neither method waits for a transfer.
 type Bundles interface {
@@ -32,13 +26,13 @@ type bundleMemo struct {
 	ticket   campaign.Ticket
 	location string
 	// after is the attempt before the one that this memo is for.
-	after statement.AttemptID
+	after       statement.AttemptID
+	afterFailed bool
 
 	source    rauc.Source
 	inspected bool
 	manifest  *slot.Manifest
-	// streamFailed is when RAUC last could not stream it.
-	streamFailed *clock.Instant
+	stream    streamMemo
 }
 
 // wantBundle starts or continues to get the desired bundle.
@@ -47,32 +41,34 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 		return campaign.Bundle{}
 	}
 	desired, memo := record.Desired, &a.bundle
-	var after statement.AttemptID
-	if latest := record.Latest(); latest != nil {
-		after = latest.ID
+	var latest campaign.Attempt
+	if record.Latest() != nil {
+		latest = *record.Latest()
 	}
 	// Each attempt inspects anew, so a link that is down holds a stream and costs no attempt.
-	if memo.ticket != desired.Ticket || memo.location != desired.Location || memo.after != after {
-		*memo = bundleMemo{ticket: desired.Ticket, location: desired.Location, after: after}
+	failed := latest.State == campaign.Failed
+	if memo.ticket != desired.Ticket || memo.location != desired.Location || memo.after != latest.ID || memo.afterFailed != failed {
+		// RAUC does not say whether the stream was at fault, and a download can resume.
+		*memo = bundleMemo{ticket: desired.Ticket, location: desired.Location, after: latest.ID, afterFailed: failed, stream: streamMemo{setAside: failed}}
 	}
 	bundle := campaign.Bundle{For: desired.Ticket}
 
 	var source rauc.Source
-	if a.mayStream(desired, system) && memo.streamFailed == nil {
-		source = a.Stream(desired.Location)
-		source.ManifestHash = desired.Artifact.ManifestHash
-	} else if system.Compatible != "" || desired.Artifact.ManifestHash == "" { // Else RAUC has yet to say whether it streams.
+	streams := a.mayStream(desired, system)
+	// Until RAUC has answered, it is not known whether it streams.
+	if (!streams || memo.stream.setAside) && (system.Compatible != "" || desired.Artifact.ManifestHash == "") {
 		cached := a.Bundles.Want(download.Request{SHA256: desired.Artifact.SHA256, Size: desired.Artifact.Size, Location: desired.Location})
 		source.Location, bundle.Problem = cached.Path, cached.Problem
 	}
-	switch {
-	case source.Location == "" && desired.Location == "":
+	if streams && bundle.Problem != nil {
+		bundle.Problem, bundle.Retry = memo.stream.reconsider(bundle.Problem, now)
+	}
+	if streams && !memo.stream.setAside {
+		source = a.Stream(desired.Location)
+		source.ManifestHash = desired.Artifact.ManifestHash
+	}
+	if source.Location == "" && desired.Location == "" {
 		bundle.Problem = reason.NoLocation.Because("generation %d needs bundle %s, and nobody has said where it is", desired.Generation, desired.Artifact.SHA256.Short())
-	case bundle.Problem != nil && memo.streamFailed != nil:
-		if bundle.Retry = streamRetry - now.AtLeastSince(*memo.streamFailed); bundle.Retry <= 0 {
-			memo.streamFailed = nil
-			return a.wantBundle(record, system, now)
-		}
 	}
 	if source.Location != memo.source.Location {
 		memo.inspected, memo.manifest = false, nil
@@ -80,11 +76,6 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 	memo.source = source
 	bundle.Ready, bundle.Inspected, bundle.Manifest = source.Location != "", memo.inspected, memo.manifest
 	return bundle
-}
-
-func (a *Agent) mayStream(desired *campaign.Desired, system rauc.System) bool {
-	remote := strings.HasPrefix(desired.Location, "https://") || strings.HasPrefix(desired.Location, "http://")
-	return remote && a.Stream != nil && system.Streams && desired.Artifact.ManifestHash != ""
 }
 
 // inspect asks RAUC for the manifest. A stream that it cannot open gives way to
@@ -99,10 +90,7 @@ func (a *Agent) inspect(ctx context.Context, system rauc.System) error {
 	case errors.Is(err, rauc.ErrBusy) || ctx.Err() != nil || a.askInstaller(ctx).slots == nil:
 		// The fault was not the bundle's. The next step finds out whose it was.
 	case memo.source.ManifestHash != "":
-		slog.Warn("RAUC cannot stream the bundle, so it is downloaded", "error", err)
-		now, err := a.Device.Clock.Now()
-		memo.streamFailed = &now
-		return err
+		return a.setStreamAside(ctx, err)
 	default:
 		slog.Warn("RAUC cannot read the bundle's manifest", "error", err)
 		memo.inspected = true

@@ -24,6 +24,9 @@ var (
 		"put the right bundle there, or run: pawl submit FILE --bundle PATH|URL")
 	CacheFull = define("cache-full", ExitFailure,
 		"The bundle does not fit into the cache. The download waits for room.", "free space on the cache's partition")
+	StreamFailed = define("stream-failed", ExitFailure,
+		"RAUC cannot stream the bundle, so it is downloaded. Where it does not fit, streaming is tried again.",
+		"check the manifest hash, the network and that RAUC can stream, or make room for the bundle")
 	CacheUnwritable = define("cache-unwritable", ExitFailure,
 		"The bundle cache cannot be read or written.", "check the cache's directory and its partition")
 )
