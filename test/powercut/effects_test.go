@@ -61,8 +61,8 @@ func (e *effects) ended(said result) bool {
 	return said.exit == 0
 }
 
-// checkLedger returns the effects that are unresolved.
-func (e *effects) checkLedger() (unresolved []listed) {
+// checkLedger returns the effects that are in doubt.
+func (e *effects) checkLedger() (inDoubt []listed) {
 	done := map[work]bool{}
 	for _, line := range ask[[]listed](e.device, "effect", "list") {
 		times := e.times(line.Name, line.Scope.Name)
@@ -70,8 +70,8 @@ func (e *effects) checkLedger() (unresolved []listed) {
 		e.require(line.State != effect.Done || times > 0, nothingInvented, "%+v was never done", line)
 		e.require(line.State != effect.Planned || times == 0, nothingInvented, "%+v was done", line)
 		done[work{line.Name, line.Scope.Name}] = line.State == effect.Done
-		if line.State == effect.Unresolved {
-			unresolved = append(unresolved, line)
+		if line.State == effect.Unresolved || line.State == effect.InFlight {
+			inDoubt = append(inDoubt, line)
 		}
 	}
 	for each := range e.acknowledged {
@@ -82,7 +82,7 @@ func (e *effects) checkLedger() (unresolved []listed) {
 			e.acknowledged[each] = true
 		}
 	}
-	return unresolved
+	return inDoubt
 }
 
 // verdict is the command of an operator who has looked at the target.
@@ -108,11 +108,11 @@ func (e *effects) finish(run func(...string) result) {
 		if said.exit < 0 && e.random.IntN(2) == 0 {
 			continue
 		}
-		unresolved := e.checkLedger()
+		inDoubt := e.checkLedger()
 		if said.exit > 0 {
-			held := slices.IndexFunc(unresolved, func(line listed) bool { return line.Name == bare })
+			held := slices.IndexFunc(inDoubt, func(line listed) bool { return line.Name == bare })
 			if e.require(held >= 0, nothingStuck, "a target could have settled this: %s", said); held >= 0 {
-				run(e.verdict(unresolved[held])...)
+				run(e.verdict(inDoubt[held])...)
 			}
 		}
 	}
