@@ -9,6 +9,7 @@
 //	power-cut
 //	service kill|restart|stall|resume|forget
 //	hold|reached|release|fail POINT    stop an install at a rig.Point
+//	lock FILE, unlock        stop the agent at one of the state's locks
 //	by-hand BUNDLE           run rauc install
 //	installs N               how many installs RAUC has begun, by its own log
 //	booted|primary|bootable SLOT, holds SLOT CONTENT, reboot-asked
@@ -42,6 +43,7 @@ func TestScenarios(t *testing.T) {
 			"agent": on((*bench).controlAgent), "at-rest": on((*bench).awaitRest),
 			"reboot": on((*bench).reboot), "power-cut": on((*bench).powerCut), "service": on((*bench).controlService),
 			"hold": on((*bench).hold), "reached": on((*bench).reached), "release": on((*bench).release), "fail": on((*bench).fail),
+			"lock": on((*bench).lock), "unlock": on((*bench).unlock),
 			"by-hand": on((*bench).byHand), "installs": on((*bench).installs), "reboot-asked": on((*bench).rebootAsked),
 			"booted": on((*bench).booted), "primary": on((*bench).primary), "bootable": on((*bench).bootable), "holds": on((*bench).holds),
 		},

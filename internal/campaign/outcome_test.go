@@ -1,0 +1,45 @@
+package campaign_test
+
+import (
+	"testing"
+
+	"pawl/internal/campaign"
+	"pawl/internal/digest"
+	"pawl/internal/slot"
+	"pawl/internal/statement"
+)
+
+// Slot B held an older install when the attempt was dispatched, and RAUC's
+// word on it was not heard.
+func TestOutcomeFromEvidence(t *testing.T) {
+	type after struct {
+		status   slot.Status
+		image    digest.SHA256
+		installs uint32
+		primary  slot.Name
+	}
+	for name, c := range map[string]struct {
+		after
+		want campaign.State
+	}{
+		"untouched, or half written on an old RAUC": {after{slot.OK, oldImage, 1, "A"}, campaign.Interrupted},
+		"half written":                   {after{slot.Pending, oldImage, 1, "A"}, campaign.Interrupted},
+		"a hook failed":                  {after{slot.Failed, newImage, 2, "A"}, campaign.Failed},
+		"written and not activated":      {after{slot.OK, newImage, 2, "A"}, campaign.Interrupted},
+		"written and activated":          {after{slot.OK, newImage, 2, "B"}, campaign.Written},
+		"activated with the old content": {after{slot.OK, oldImage, 1, "B"}, campaign.Unknown},
+		"activated while half written":   {after{slot.Pending, oldImage, 1, "B"}, campaign.Unknown},
+		"written by somebody else":       {after{slot.OK, digest.Of([]byte("other")), 2, "B"}, campaign.Unknown},
+		"forgotten":                      {after{"", "", 0, "A"}, campaign.Unknown},
+	} {
+		s := newStory(t)
+		s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+		s.dispatch()
+		b := &s.facts.Slots.Slots[1]
+		b.Status, b.Image, b.Installs, b.Good, s.facts.Slots.Primary = c.status, c.image, c.installs, c.primary == "B", c.primary
+		step := s.next()
+		if got := s.Attempts[0]; got.State != c.want || got.Why.Text == "" || (step.Do == campaign.Reboot) != (c.want == campaign.Written) {
+			t.Errorf("%s: the attempt is %s (%s) and the step %q, want %s", name, got.State, got.Why.Text, step.Do, c.want)
+		}
+	}
+}
