@@ -6,6 +6,7 @@
 package simdisk
 
 import (
+	"bytes"
 	"maps"
 	"math/rand/v2"
 	"path/filepath"
@@ -76,6 +77,12 @@ func (d *Disk) Content(path string) []byte {
 		return file.cached.data
 	}
 	return nil
+}
+
+// Synced reports whether a file exists and would survive a power cut as it is.
+func (d *Disk) Synced(path string) bool {
+	file := d.names[path]
+	return file != nil && d.stored[path] == file && len(file.dirty) == 0 && bytes.Equal(file.cached.data, file.stored.data)
 }
 
 // Rot flips one bit of a file's content, counting round from its start.

@@ -81,5 +81,5 @@ func (h handle) Release() {
 	h.Abandon()
 }
 
-func (h handle) Abandon()            { h.process.drop(h.lock) }
-func (handle) Inheritable() *os.File { return nil }
+func (h handle) Abandon()              { h.process.drop(h.lock) }
+func (h handle) Inheritable() *os.File { return h.process.Descriptor }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -35,6 +36,8 @@ type Process struct {
 	// Wait, if set, is called for as long as a wanted lock is held, until it
 	// returns an error. Without it the lock's deadline passes at once.
 	Wait func(path string) error
+	// Descriptor is what the process's locks give as Inheritable.
+	Descriptor *os.File
 
 	disk  *Disk
 	ended bool

@@ -1,0 +1,135 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"path"
+	"time"
+
+	"pawl/internal/agent"
+	"pawl/internal/config"
+	"pawl/internal/digest"
+	"pawl/internal/download"
+	"pawl/internal/reason"
+	"pawl/test/sim/oracle"
+	"pawl/test/sim/sched"
+)
+
+const healthDeadline = 45 * time.Second
+
+// surroundings are the commands and the bundle cache of one agent.
+type surroundings struct {
+	*process
+	// stepBegan is when the agent's present step did.
+	stepBegan oracle.Tick
+	// arrivals are when each wanted bundle is in the cache.
+	arrivals map[digest.SHA256]time.Duration
+}
+
+func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
+	settings := config.Default()
+	settings.RebootCommand, settings.HealthCommand = config.Command{"reboot"}, config.Command{"health"}
+	settings.HealthInterval.Duration, settings.HealthDeadline.Duration = 20*time.Second, healthDeadline
+	if b.AsksReady {
+		settings.ReadyCommand = config.Command{"ready"}
+	}
+	if b.ManualReboot {
+		settings.Reboot = config.Manual
+	}
+	if b.ExternalConfirm {
+		settings.Confirm = config.External
+	}
+	d, around := p.device(), &surroundings{process: p, arrivals: map[digest.SHA256]time.Duration{}}
+	return agent.New(agent.Options{
+		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Commands: around,
+		Stages: stages{p, d.Store, around}, Random: b.world, LeavesInactive: b.LeavesInactive,
+	}), around
+}
+
+// startAgent stands for the service manager and for the loop of agent.Run.
+func (b *board) startAgent() {
+	b.agent = b.spawn("agent", func(p *process) {
+		loop, around := b.newAgent(p)
+		changed := func() {}
+		if b.server != nil {
+			link := b.startUplink(p)
+			changed, loop.BeforeReboot = link.changed, link.flush
+		}
+		for {
+			p.point(atCall)
+			around.stepBegan = b.truth.Now()
+			wait, err := loop.Step(context.Background())
+			if changed(); err != nil {
+				p.logf("the step failed: %v", err)
+				p.Task.Sleep(time.Second)
+			}
+			if wait == 0 {
+				wait = sched.Forever
+			}
+			p.Wait(wait)
+		}
+	})
+	b.agent.onExit = append(b.agent.onExit, func() { b.later(5*time.Second, b.startAgent) })
+}
+
+func (b *board) wakeAgent() {
+	if b.agent != nil {
+		b.agent.Wake()
+	}
+}
+
+// Run implements agent.Commands.
+func (s *surroundings) Run(_ context.Context, command config.Command) error {
+	b := s.board
+	s.point(atAct)
+	switch {
+	case command[0] == "health":
+		return b.checkHealth()
+	case b.flaky():
+		return errors.New("exit status 1")
+	case command[0] == "reboot":
+		if bootable := b.rauc.Bootable(); len(bootable) > 0 {
+			b.truth.Rebooting(sideOf(bootable[0]), s.stepBegan)
+		}
+		b.later(2*time.Second, b.reboot)
+	}
+	return nil
+}
+
+func (b *board) checkHealth() error {
+	if r := b.running(); r != nil && r.health != sound || b.flaky() {
+		return errors.New("the product does not work")
+	}
+	b.truth.Healthy()
+	return nil
+}
+
+// confirmOnceHealthy is the product's own service, which runs pawl confirm.
+func (b *board) confirmOnceHealthy(service *process) {
+	for confirmed := false; !confirmed && (b.storming || b.uptime() < time.Hour); service.pause(20 * time.Second) {
+		if b.checkHealth() == nil {
+			b.spawn("confirm", func(p *process) {
+				command, _ := b.newAgent(p)
+				_, err := command.Confirm(context.Background())
+				confirmed = err == nil || reason.Is(err, reason.HealthFailed)
+			}).await(service.Task, time.Hour)
+		}
+	}
+}
+
+// Want implements agent.Bundles.
+func (s *surroundings) Want(request download.Request) download.State {
+	b := s.board
+	if _, wanted := s.arrivals[request.SHA256]; !wanted {
+		transfer := b.upTo(pick(b.world, time.Millisecond, time.Second, 10*time.Second))
+		s.arrivals[request.SHA256] = b.Now() + transfer
+		b.After(transfer, s.Wake)
+	}
+	if b.Now() < s.arrivals[request.SHA256] {
+		return download.State{}
+	}
+	return download.State{Path: path.Join("/cache", string(request.SHA256))}
+}
+
+// Keep implements agent.Bundles. The simulated cache has room for everything.
+func (*surroundings) Keep(...digest.SHA256) {}

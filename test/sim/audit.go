@@ -1,0 +1,106 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"pawl/internal/campaign"
+	"pawl/internal/device"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+	"pawl/test/sim/oracle"
+	"pawl/test/sim/sched"
+)
+
+// hear checks each change of an attempt as the device logs it.
+func (b *board) hear(entry reason.Entry) {
+	if state := campaign.State(entry.Decision); state.Ended() || state == campaign.Written || state == campaign.Unknown {
+		b.tally["attempt "+string(state)]++
+		b.truth.Claimed(entry.Attempt, b.position(statement.Epoch(entry.Epoch), statement.Generation(entry.Generation)), string(state))
+	}
+}
+
+// status is pawl status, checked.
+func (b *board) status(d *device.Device) (protocol.Status, error) {
+	status, err := d.Status(context.Background())
+	if err != nil {
+		return status, err
+	}
+	mark := b.position(status.Epoch, 0)
+	if status.Desired != nil {
+		mark.Generation = uint64(status.Desired.Generation)
+	}
+	b.truth.Reported(mark, status.Reconciling)
+	b.truth.LedgerReported(status.Ledger.ID != "")
+	for _, attempt := range status.Attempts {
+		b.truth.Claimed(string(attempt.ID), b.position(attempt.Epoch, attempt.Generation), string(attempt.State))
+	}
+	return status, nil
+}
+
+// audit checks what the device has saved, at the end of a run.
+func (b *board) audit(task *sched.Task) {
+	b.spawn("audit", func(p *process) {
+		d, ctx := p.device(), context.Background()
+		must(b.status(d))
+		for _, record := range must(must(d.Store.Ledger(ctx)).Records()) {
+			if record.Class.Once() {
+				b.truth.Recorded(string(record.Key), string(record.State))
+			}
+		}
+		var logged []oracle.Reason
+		for _, entry := range must(d.Store.ReadLog(ctx)).Entries {
+			logged = append(logged, oracle.Reason{Code: string(entry.Code), Text: entry.Text})
+		}
+		b.truth.Logged(logged)
+	}).await(task, time.Hour)
+}
+
+// atRest reports whether a status shows nothing left to do or to decide.
+func (b *board) atRest(status protocol.Status) bool {
+	for _, attempt := range status.Attempts {
+		if !attempt.State.Ended() {
+			return false
+		}
+	}
+	for _, needy := range status.Ledger.Attention {
+		if needy.State != "planned" {
+			return false
+		}
+	}
+	return b.powered && b.install == nil && status.Hold == nil && !status.Reconciling && status.Ledger.ID != ""
+}
+
+// runs reports whether the board truly runs a release, confirmed.
+func (b *board) runs(r *release) bool {
+	version, confirmed := b.truth.Runs()
+	return version == r.version && confirmed
+}
+
+// verdictOnEffect is what an operator finds at the target, once nothing is on its way there.
+func (b *board) verdictOnEffect(key string) (verdict statement.Verdict, known bool) {
+	deed := b.truth.Deed(key)
+	if b.truth.Happened(deed) {
+		return statement.Done, true
+	}
+	return statement.NotDone, b.pending[deed] == 0
+}
+
+// verdictOnAttempt is what an operator finds in the slot.
+func (b *board) verdictOnAttempt(id statement.AttemptID) statement.Verdict {
+	b.truth.Ruled(string(id))
+	if b.written != nil && b.written.attempt == string(id) {
+		return statement.Done
+	}
+	return statement.NotDone
+}
+
+// lostPast names every release and transition, as pawl recover ledger advises.
+func (w *world) lostPast() statement.Ledger {
+	ledger := statement.Ledger{Past: statement.PastLost}
+	for _, r := range w.releases {
+		ledger.Releases, ledger.Transitions = append(ledger.Releases, r.version), append(ledger.Transitions, r.transition())
+	}
+	return ledger
+}

@@ -1,0 +1,142 @@
+package sim
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"pawl/internal/campaign"
+	"pawl/internal/hook"
+	"pawl/internal/plan"
+	"pawl/internal/rauc/bundle"
+	"pawl/internal/rauc/simulated"
+	"pawl/internal/reason"
+	"pawl/internal/slot"
+	"pawl/internal/state"
+	"pawl/internal/statement"
+	"pawl/test/sim/oracle"
+)
+
+// child runs one of RAUC's programs, which outlives a RAUC that is killed.
+func (b *board) child(name string, run func(*process) error) simulated.Exit {
+	exit := simulated.Exit{Code: 137}
+	b.spawn(name, func(p *process) {
+		p.point(atAct)
+		err := run(p)
+		if p.point(atCall); err == nil {
+			exit = simulated.Exit{}
+			return
+		}
+		p.logf("fails: %v", err)
+		exit = simulated.Exit{Code: int(reason.Of(err).Code.Exit()), Stderr: err.Error()}
+	}).await(b.driver.Task, 24*time.Hour)
+	return exit
+}
+
+func (b *board) runHook(call simulated.Call) simulated.Exit {
+	point, under := plan.Point(strings.TrimPrefix(call.Argument, "slot-")), b.install
+	return b.child(call.Argument, func(p *process) error {
+		store := p.device().Store
+		from := &caller{process: p, install: under, side: 1 - sideOf(b.rauc.Booted()), since: b.truth.Now()}
+		runner := hook.Runner{Store: store, Clock: p, Targets: from, Env: call.Env, InstallerPresent: func() bool { return !call.Orphaned() }}
+		report, err := runner.Hook(context.Background(), under.release.hooks, point)
+		from.check(point, bundle.Env(call.Env).Get(bundle.SlotClass), report, err)
+		return err
+	})
+}
+
+func transactionOf(call simulated.Call) statement.AttemptID {
+	return statement.AttemptID(bundle.Env(call.Env).Get("RAUC_TRANSACTION_ID"))
+}
+
+func (b *board) runPreInstall(call simulated.Call) simulated.Exit {
+	return b.child("pre-install handler", func(p *process) error {
+		if refusal, _ := p.device().AdmitInstall(context.Background(), transactionOf(call), false); refusal != nil {
+			return refusal
+		}
+		return nil
+	})
+}
+
+func (b *board) runPostInstall(call simulated.Call) simulated.Exit {
+	return b.child("post-install handler", func(p *process) error {
+		_ = p.device().TakeReceipt(context.Background(), transactionOf(call)) // The command only warns.
+		return nil
+	})
+}
+
+// check holds the end of a hook or a stage against what the targets did.
+func (c *caller) check(point plan.Point, slotClass string, report hook.Report, failure error) {
+	b := c.board
+	for _, result := range report.Effects {
+		if result.Class.Once() {
+			b.truth.Recorded(string(result.Key), string(result.State))
+		}
+	}
+	if failure != nil {
+		if !strings.Contains(failure.Error(), "(not logged: ") && !b.wiped {
+			b.refused(*reason.Of(failure))
+		}
+		return
+	}
+	for _, k := range c.release.kinds {
+		if k.on == point && k.slotClass == slotClass && !k.optional {
+			b.truth.Require(c.inEffect(k), oracle.InventedOutcome, "%s succeeded without %s", point, k.deed(c.release, c.side))
+		}
+	}
+}
+
+// stages runs the plan of whichever release has booted.
+type stages struct {
+	process *process
+	store   *state.Store
+	around  *surroundings
+}
+
+// Soak implements agent.Stages.
+func (s stages) Soak() time.Duration {
+	if r := s.process.board.running(); r != nil {
+		return r.stages.Soak.Duration
+	}
+	return 0
+}
+
+// Boot implements agent.Stages.
+func (s stages) Boot(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error {
+	return s.run(ctx, plan.Boot, attempt, booted)
+}
+
+// Confirmed implements agent.Stages.
+func (s stages) Confirmed(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error {
+	_, confirmed := s.process.board.truth.Runs()
+	s.process.board.truth.Require(confirmed, oracle.InventedOutcome, "the confirmed stage runs on a side that is not confirmed")
+	return s.run(ctx, plan.Confirmed, attempt, booted)
+}
+
+func (s stages) run(ctx context.Context, point plan.Point, attempt *campaign.Attempt, booted slot.Slot) error {
+	b := s.process.board
+	if b.running() == nil {
+		return nil
+	}
+	from := &caller{process: s.process, install: &install{release: b.running()}, side: sideOf(booted.Name), since: s.around.stepBegan}
+	stage := hook.Stage{Point: point, Slot: booted.Name, Image: booted.Image}
+	if attempt != nil {
+		stage.Attempt = attempt.ID
+	}
+	if point == plan.Confirmed {
+		from.attempt = string(stage.Attempt)
+	}
+	report, err := hook.Runner{Store: s.store, Clock: s.process, Targets: from}.Stage(ctx, from.release.stages, stage)
+	from.check(point, "", report, err)
+	return err
+}
+
+// Reconcile implements agent.Stages.
+func (s stages) Reconcile(ctx context.Context) error {
+	var plans []*plan.Plan
+	if r := s.process.board.running(); r != nil {
+		plans = append(plans, r.stages)
+	}
+	_, err := hook.Runner{Store: s.store, Clock: s.process, Targets: &caller{process: s.process}}.Reconcile(ctx, plans...)
+	return err
+}

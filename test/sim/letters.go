@@ -1,0 +1,135 @@
+package sim
+
+import (
+	"context"
+	"crypto/ed25519"
+	"fmt"
+	"slices"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"pawl/internal/device"
+	"pawl/internal/digest"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+	"pawl/test/sim/oracle"
+)
+
+var rootKey, signingKey, strangerKey = keyOf("root"), keyOf("signing"), keyOf("stranger")
+
+func keyOf(role string) ed25519.PrivateKey {
+	return ed25519.NewKeyFromSeed(fmt.Appendf(nil, "%-32s", "simulated "+role))
+}
+
+// letter is a signed statement, with what the simulation knows it to say.
+type letter struct {
+	said              statement.Statement
+	compact, location string
+	digest            digest.SHA256
+	forged            bool
+}
+
+// signer is the authority's keys, and all that they have signed.
+type signer struct {
+	epochs []statement.Trust
+	// letters are in order of signing.
+	letters []*letter
+}
+
+func (w *world) newEpoch() statement.Trust {
+	trust := statement.Trust{
+		Domain:   statement.Domain{Authority: "acme", Epoch: statement.Epoch(fmt.Sprint("epoch-", len(w.epochs)))},
+		RootKeys: []jose.JSONWebKey{{Key: rootKey.Public()}}, SigningKeys: []jose.JSONWebKey{{Key: signingKey.Public()}},
+	}
+	w.epochs = append(w.epochs, trust)
+	return trust
+}
+
+func (w *world) position(epoch statement.Epoch, generation statement.Generation) oracle.Position {
+	index := slices.IndexFunc(w.epochs, func(trust statement.Trust) bool { return trust.Epoch == epoch })
+	return oracle.Position{Epoch: index, Generation: uint64(generation)}
+}
+
+func (w *world) sign(said statement.Statement, location string) *letter {
+	key := signingKey
+	if said.Kind() == statement.KindHandover {
+		key = rootKey
+	}
+	parsed := must(statement.Sign(said, key))
+	signed := &letter{said: said, digest: parsed.Digest(), compact: parsed.Compact, location: location}
+	w.letters = append(w.letters, signed)
+	w.logf("the authority signs the %s %s", said.Kind(), parsed.Payload)
+	return signed
+}
+
+// replay submits anything that was ever signed, or a stranger's high generation.
+func (b *board) replay() {
+	if len(b.letters) > 0 && !b.oneIn(5) {
+		b.deliver(pick(b.world, b.letters...))
+		return
+	}
+	forged := statement.Intent{Domain: pick(b.world, b.epochs...).Domain, Generation: 1000, Scope: statement.Scope{All: true}, Action: statement.None}
+	b.deliver(&letter{said: forged, compact: must(statement.Sign(forged, strangerKey)).Compact, forged: true})
+}
+
+// deliver runs pawl submit.
+func (b *board) deliver(l *letter) {
+	if b.powered {
+		b.spawn("submit", func(p *process) { _, _ = b.submit(p.device(), l) }) // Without an answer nothing is promised.
+	}
+}
+
+// submit hands the device a statement, and the oracle both that and the answer.
+func (b *board) submit(d *device.Device, l *letter) (reason.Entry, error) {
+	if !l.forged {
+		b.offer(l)
+	}
+	answer, err := d.Submit(context.Background(), []byte(l.compact), l.location)
+	if err != nil {
+		return answer, err
+	}
+	b.tally["statement "+string(answer.Decision)]++
+	accepted := answer.Decision == reason.Accepted
+	if !accepted && answer.Decision != reason.Duplicate {
+		b.refused(answer.Reason)
+	}
+	b.truth.Require(!accepted || !l.forged, oracle.Unpermitted, "a forged statement was accepted")
+	switch said := l.said.(type) {
+	case statement.Intent:
+		b.truth.Answered(b.position(said.Epoch, said.Generation), string(answer.Decision))
+	case statement.Handover:
+		if accepted {
+			b.truth.Followed(b.position(said.To.Epoch, 0))
+		}
+	case statement.Reconcile:
+		if accepted {
+			b.truth.Reconciled(b.position(said.Epoch, said.Generation))
+		}
+	}
+	return answer, nil
+}
+
+func (b *board) offer(l *letter) {
+	switch said := l.said.(type) {
+	case statement.Intent:
+		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Approval: said.Policy.Approval}
+		if said.Action == statement.Install {
+			intent.Release, intent.Attempts = b.releaseOf(said.Artifact.SHA256).version, max(said.Policy.Attempts, 1)
+		}
+		if said.Scope.All || slices.Contains(said.Scope.Devices, b.id) {
+			b.truth.Offered(intent)
+		}
+	case statement.Reconcile:
+		b.truth.ReconcileOffered(b.position(said.Epoch, said.Generation), b.restored)
+	case statement.Grant:
+		if said.Grant == statement.Approve {
+			b.truth.Approved(b.position(said.Epoch, said.Generation))
+		} else {
+			b.truth.RetryGranted(string(said.AfterAttempt))
+		}
+	}
+}
+
+func (b *board) refused(why reason.Reason) {
+	b.truth.Refused(oracle.Reason{Code: string(why.Code), Text: why.Text})
+}

@@ -1,0 +1,68 @@
+// Package oracle holds the simulation's checkers. It hears what crosses the edge
+// of one device: what was sent to it, what it answered and claimed, and what
+// RAUC and the effects' targets really did.
+//
+// It imports nothing of Pawl and reads none of its records, so the two cannot
+// share a mistake.
+package oracle
+
+import "fmt"
+
+// Checker names one way of breaking a promise.
+type Checker string
+
+// The checkers.
+const (
+	StaleInstall    Checker = "stale-install"
+	StaleEffect     Checker = "stale-effect"
+	Unpermitted     Checker = "unpermitted"
+	FallenMark      Checker = "fallen-mark"
+	TwoWriters      Checker = "two-writers"
+	RepeatedEffect  Checker = "repeated-effect"
+	InventedOutcome Checker = "invented-outcome"
+	SilentRefusal   Checker = "silent-refusal"
+	LostFallback    Checker = "lost-fallback"
+	Stuck           Checker = "stuck"
+)
+
+// Violation is a broken promise.
+type Violation struct {
+	Checker Checker
+	Text    string
+}
+
+func (v *Violation) Error() string { return string(v.Checker) + ": " + v.Text }
+
+// Tick orders the things that the oracle has heard.
+type Tick int
+
+// Device is the truth about one device.
+type Device struct {
+	report func(*Violation)
+	tick   Tick
+
+	ordering
+	slots
+	effects
+	refusals
+}
+
+// New begins with a device that runs its factory image from side 0.
+func New(report func(*Violation)) *Device {
+	d := &Device{report: report}
+	d.attempts, d.done, d.deeds, d.running = map[string]*attempt{}, map[Deed]bool{}, map[string]Deed{}, map[Deed]bool{}
+	return d
+}
+
+// Now is a tick after all that has been heard.
+func (d *Device) Now() Tick {
+	d.tick++
+	return d.tick
+}
+
+// Require reports a violation unless the condition holds.
+func (d *Device) Require(holds bool, checker Checker, format string, args ...any) {
+	if !holds {
+		d.report(&Violation{checker, fmt.Sprintf(format, args...)})
+	}
+}

@@ -1,0 +1,200 @@
+package oracle
+
+import "slices"
+
+// Side is one of the two sets of slots, 0 or 1.
+type Side int
+
+// Torn is the release of a side whose images are not all of one release.
+const Torn = "torn"
+
+// attempt is a request that Pawl made of RAUC.
+type attempt struct {
+	release string
+	// intent is the highest that it may stand for.
+	intent Position
+	since  Tick
+	// activated is whether RAUC took it all the way, and ruled whether an operator judged it.
+	activated, ruled bool
+}
+
+type happening int
+
+const (
+	// wrote means that every image and hook of a release succeeded.
+	wrote happening = iota
+	booted
+	// confirmed means marked good while running, after passing the health check.
+	confirmed
+	markedBad
+)
+
+type fact struct {
+	what    happening
+	side    Side
+	release string
+	at      Tick
+}
+
+type slots struct {
+	attempts map[string]*attempt
+	facts    []fact
+	// boot is the present one, and healthy whether its check has passed.
+	boot    fact
+	healthy bool
+	// proven is whether a side has been confirmed since it was last written.
+	proven [2]bool
+	// writers are the attempts that RAUC is carrying out or has yet to read.
+	writers []string
+	// next is the attempt whose side is written and has not been booted or marked bad.
+	next         *attempt
+	statusLostAt Tick
+}
+
+func (d *Device) note(what happening, side Side, release string) fact {
+	d.facts = append(d.facts, fact{what, side, release, d.Now()})
+	return d.facts[len(d.facts)-1]
+}
+
+// Dispatched checks a request to install. givenUp is whether the running side
+// has had all its time to pass the health check.
+func (d *Device) Dispatched(id, release string, givenUp bool) {
+	d.attempts[id] = &attempt{release: release, intent: d.admit(release), since: d.Now()}
+	d.Require(len(d.writers) == 0, TwoWriters, "attempt %s was dispatched beside %v", id, d.writers)
+	d.Require(d.proven[d.boot.side] || givenUp, LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
+	d.writers = append(d.writers, id)
+}
+
+// Began notes that RAUC has started an install. id is empty for one by hand.
+func (d *Device) Began(id string) {
+	if id != "" {
+		d.allowance--
+		d.Require(d.allowance >= 0, Unpermitted, "attempt %s is more than the intents and grants allow", id)
+	}
+}
+
+// Ended notes that RAUC will do nothing more for an attempt.
+func (d *Device) Ended(id string) {
+	d.writers = slices.DeleteFunc(d.writers, func(writer string) bool { return writer == id })
+}
+
+// InstallerDied ends all that RAUC was doing or had queued.
+func (d *Device) InstallerDied() { d.writers = nil }
+
+// StatusLost notes that RAUC's record of the slots is gone.
+func (d *Device) StatusLost() { d.statusLostAt = d.Now() }
+
+// Overwriting notes that RAUC has marked the spare side bad in order to write it.
+func (d *Device) Overwriting() {
+	d.proven[1-d.boot.side] = false
+	d.MarkedBad(1 - d.boot.side)
+}
+
+// Wrote notes that an install has written the spare side in full.
+func (d *Device) Wrote(id, release string) {
+	d.note(wrote, 1-d.boot.side, release)
+	d.next = d.attempts[id]
+}
+
+// Activated notes that RAUC has also made that side primary, and recorded it.
+func (d *Device) Activated(id string) {
+	if a := d.attempts[id]; a != nil {
+		a.activated = true
+	}
+}
+
+// Ruled notes that an operator has given a verdict on an attempt.
+func (d *Device) Ruled(id string) {
+	if a := d.attempts[id]; a != nil {
+		a.ruled = true
+	}
+}
+
+// MarkedBad notes that a side has left the boot order.
+func (d *Device) MarkedBad(side Side) {
+	if d.note(markedBad, side, ""); side != d.boot.side {
+		d.next = nil
+	}
+}
+
+// Rebooting checks a reboot that the agent decided on after a tick.
+func (d *Device) Rebooting(primary Side, decidedAfter Tick) {
+	d.Require(primary == d.boot.side || !d.superseded(d.next, decidedAfter), StaleInstall, "the agent rebooted into a superseded release")
+}
+
+// Booted checks a boot.
+func (d *Device) Booted(side Side, release string) {
+	d.Require(release != Torn, LostFallback, "the device booted side %d, which is half written", side)
+	d.boot, d.healthy, d.next = d.note(booted, side, release), false, nil
+}
+
+// Healthy notes that the running side has passed its health check.
+func (d *Device) Healthy() { d.healthy = true }
+
+// MarkedGood checks that only a side that runs and is healthy is called good.
+func (d *Device) MarkedGood(side Side) {
+	d.Require(side == d.boot.side && d.healthy, InventedOutcome, "side %d was marked good without passing its check", side)
+	d.note(confirmed, side, d.boot.release)
+	d.proven[side] = true
+}
+
+// Claimed checks a state that the device gives an attempt of the intent at a position.
+func (d *Device) Claimed(id string, at Position, state string) {
+	a, possible := d.attempts[id], false
+	if a != nil {
+		possible = d.bearsOut(a, state)
+	}
+	// RAUC never heard of an attempt that was satisfied, or whose agent died first.
+	for _, o := range d.offers {
+		if a == nil && o.Position == at {
+			possible = possible || d.bearsOut(&attempt{release: o.Release, since: o.at}, state)
+		}
+	}
+	d.Require(possible, InventedOutcome, "attempt %s of %v is called %s", id, at, state)
+}
+
+func (d *Device) bearsOut(a *attempt, state string) bool {
+	// afterWrite reports whether the release was written, and then something else happened.
+	afterWrite := func(then func(write, later fact) bool) bool {
+		for i, write := range d.facts {
+			if write.what == wrote && write.release == a.release && write.at > a.since &&
+				slices.ContainsFunc(d.facts[i:], func(later fact) bool { return then(write, later) }) {
+				return true
+			}
+		}
+		return false
+	}
+	fellBack := func(write, later fact) bool { return later.what == booted && later.side != write.side }
+	switch state {
+	case "written":
+		return afterWrite(func(_, _ fact) bool { return true })
+	case "confirmed":
+		return afterWrite(func(write, later fact) bool { return later.what == confirmed && later.release == write.release })
+	case "unhealthy":
+		return afterWrite(func(write, later fact) bool { return later.what == booted && later.release == write.release })
+	case "rolled-back":
+		return afterWrite(fellBack)
+	case "withdrawn":
+		return afterWrite(func(write, later fact) bool { return later.what == markedBad && later.side == write.side })
+	case "satisfied":
+		return d.ranSince(a.release, a.since)
+	case "failed", "interrupted":
+		// Where RAUC has lost its status file and the old side is back, no trace of the install is left.
+		return !a.activated || a.ruled || a.since < d.statusLostAt && afterWrite(fellBack)
+	}
+	return true
+}
+
+func (d *Device) ranSince(release string, since Tick) bool {
+	for _, f := range slices.Backward(d.facts) {
+		if f.what == booted && (f.release == release || f.at < since) {
+			return f.release == release
+		}
+	}
+	return false
+}
+
+// Runs returns the release that runs, and whether it was confirmed.
+func (d *Device) Runs() (release string, confirmed bool) {
+	return d.boot.release, d.proven[d.boot.side]
+}

@@ -1,0 +1,81 @@
+package planted
+
+import "pawl/test/sim/oracle"
+
+// bug is a patch to one file under internal/. It replaces the text at, for which
+// "@" stands in it. "BUG" is true only while this bug is turned on.
+type bug struct {
+	name            string
+	caughtBy        oracle.Checker
+	file, at, patch string
+	// helpers go at the end of the file.
+	helpers string
+}
+
+var bugs = []bug{
+	// Ordering.
+	{name: "no-fence", caughtBy: oracle.StaleInstall, file: "agent/step.go",
+		at:    `err = a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {`,
+		patch: `if BUG { late := &lateInstaller{Installer: a.Installer}; a.Installer = late; defer late.send(a) }; @`,
+		helpers: `
+			type lateInstaller struct { rauc.Installer; request *rauc.Request }
+			func (l *lateInstaller) Install(_ context.Context, r rauc.Request) error { l.request = &r; return nil }
+			func (l *lateInstaller) send(a *Agent) {
+				if cause := recover(); cause != nil { panic(cause) }
+				if a.Installer = l.Installer; l.request != nil { l.Installer.Install(context.Background(), *l.request) }
+			}`},
+	{name: "deleted-tombstone", caughtBy: oracle.FallenMark, file: "campaign/accept.go",
+		at: `r.Desired = next`, patch: `@; if BUG && next.Action == statement.None { r.Desired = nil }`},
+	{name: "conflict-ignored", caughtBy: oracle.StaleInstall, file: "campaign/accept.go",
+		at: `current.Rival = ticket.Digest`, patch: `if !BUG { @ }`},
+	{name: "no-withdrawal", caughtBy: oracle.StaleInstall, file: "campaign/reboot.go",
+		at: `func (r *Record) MustWithdraw() bool {`, patch: `@ if BUG { return false }`},
+	{name: "lost-record-reads-as-empty", caughtBy: oracle.FallenMark, file: "state/restore.go",
+		at: `func (o *Ordering) loseOrdering(cause string) []reason.Entry {`, patch: `@ if BUG { return nil }`},
+	{name: "duplicate-starts-again", caughtBy: oracle.Unpermitted, file: "campaign/accept.go",
+		at: `r.redeliver(delivery)`, patch: `if BUG { r.Desired.Spent = 0 }; @`},
+	{name: "no-approval", caughtBy: oracle.Unpermitted, file: "campaign/dispatch.go",
+		at: `policy.Approval && !d.Approved`, patch: `@ && !BUG`},
+	{name: "retry-grant-dropped", caughtBy: oracle.Stuck, file: "campaign/grant.go",
+		at: `r.Desired.RetryAfter, r.Hold = after, nil`, patch: `if !BUG { @ }`},
+	{name: "refusal-not-logged", caughtBy: oracle.SilentRefusal, file: "state/ordering.go",
+		at: `return o.store.Log(context.Background(), entries...)`, patch: `if BUG { return nil }; @`},
+
+	// Attempts.
+	{name: "idle-means-success", caughtBy: oracle.InventedOutcome, file: "campaign/outcome.go",
+		at: `return Interrupted, `, patch: `if BUG { return written("RAUC is idle") }; @`},
+	{name: "no-health-check", caughtBy: oracle.InventedOutcome, file: "agent/confirm.go",
+		at: `len(a.Config.HealthCommand) > 0`, patch: `@ && !BUG`},
+	{name: "withdrawn-slot-stays-bootable", caughtBy: oracle.InventedOutcome, file: "agent/tasks.go",
+		at: `return a.mark(ctx, rauc.MarkBad, bad)`, patch: `if BUG { return nil }; @`},
+	{name: "fallback-overwritten", caughtBy: oracle.LostFallback, file: "campaign/confirm.go",
+		at: `func (r *Record) mayOverwriteSpare() bool {`, patch: `@ if BUG { return true }`},
+
+	// Effects.
+	{name: "attempt-id-in-the-key", caughtBy: oracle.RepeatedEffect, file: "hook/bind.go",
+		at: `content, err := s.plan.Content(e)`, patch: `@; if BUG { scope.Name += string(s.attempt) }`},
+	{name: "receipt-before-dispatch", caughtBy: oracle.InventedOutcome, file: "hook/fence.go",
+		at: `return s.save(ctx, at, sending)`, patch: `if early := sending; BUG { early.State = effect.Done; return s.save(ctx, at, early) }; @`},
+	{name: "dispatch-not-recorded", caughtBy: oracle.RepeatedEffect, file: "hook/fence.go",
+		at: `return s.save(ctx, at, sending)`, patch: `if BUG { return nil }; @`},
+	{name: "no-key-lifetime", caughtBy: oracle.RepeatedEffect, file: "effect/proof.go",
+		at: `lifetime == 0`, patch: `@ || BUG`},
+	{name: "untrusted-clock-believed", caughtBy: oracle.RepeatedEffect, file: "clock/clock.go",
+		at: `i.Trusted && earlier.Trusted`, patch: `@ || BUG`},
+	{name: "no-settle-time", caughtBy: oracle.RepeatedEffect, file: "effect/replay.go",
+		at: `wait <= 0`, patch: `(@ || BUG)`},
+	{name: "lock-not-inherited", caughtBy: oracle.TwoWriters, file: "hook/run.go",
+		at: `command.Lock = r.lock.Inheritable()`, patch: `if !BUG { @ }`},
+	{name: "orphan-carries-on", caughtBy: oracle.TwoWriters, file: "hook/fence.go",
+		at: `!s.InstallerPresent()`, patch: `@ && !BUG`},
+	{name: "hook-ignores-supersession", caughtBy: oracle.StaleEffect, file: "hook/fence.go",
+		at: `s.point == plan.Boot`, patch: `@ || BUG`},
+	{name: "new-ledger-claims-no-past", caughtBy: oracle.RepeatedEffect, file: "device/ledger.go",
+		at: `said.Past == statement.PastLost`, patch: `@ && !BUG`},
+
+	// Records.
+	{name: "missing-sync", caughtBy: oracle.FallenMark, file: "durable/tx.go",
+		at: `return t.sync(i, next)`, patch: `if BUG && previous != nil { return nil }; @`},
+	{name: "no-checksum", caughtBy: oracle.Stuck, file: "durable/frame.go",
+		at: `if bytes.Equal(read, valid) {`, patch: `if BUG { return read }; @`},
+}

@@ -1,0 +1,200 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"time"
+
+	"pawl/internal/digest"
+	"pawl/internal/rauc"
+	"pawl/internal/rauc/simulated"
+	"pawl/internal/slot"
+	"pawl/test/sim/oracle"
+	"pawl/test/sim/sched"
+)
+
+const (
+	factory   = "factory"
+	bootTries = 3
+	// lastPoint is where an install stands once RAUC has done all its own work.
+	lastPoint simulated.Point = "post-install-handler"
+)
+
+var (
+	rootSlots = [2]slot.Name{simulated.RootfsA, simulated.RootfsB}
+	appSlots  = [2]slot.Name{simulated.AppfsA, simulated.AppfsB}
+)
+
+func sideOf(root slot.Name) oracle.Side { return oracle.Side(slices.Index(rootSlots[:], root)) }
+
+// install is one request to RAUC.
+type install struct {
+	// attempt is empty for an install by hand.
+	attempt string
+	release *release
+	// orphanedAt is when its RAUC died.
+	orphanedAt oracle.Tick
+}
+
+// installer is a board's RAUC.
+type installer struct {
+	rauc   *simulated.Device
+	driver *process
+	// install is under way. queued are the calls that a stalled RAUC has yet to read.
+	install *install
+	queued  []func()
+	stalled bool
+	// written is the last install, if it got through all its images.
+	written *install
+}
+
+func (b *board) raucConfig() simulated.Config {
+	config := simulated.Config{
+		Old: b.OldRAUC, SkipSame: b.SkipsSame, NoActivate: b.LeavesInactive, Hook: b.runHook,
+		Open: func(location string) (simulated.Bundle, error) { return b.releaseAt(location).bundle, nil },
+	}
+	if b.Handlers {
+		config.PreInstall, config.PostInstall = b.runPreInstall, b.runPostInstall
+	}
+	return config
+}
+
+func (b *board) releaseAt(location string) *release {
+	return b.releaseOf(digest.SHA256(path.Base(location)))
+}
+
+// drive is the RAUC service. It tells the oracle how far each install really gets.
+func (b *board) drive(p *process) {
+	for {
+		from, _ := b.rauc.At()
+		if !b.rauc.Step() {
+			p.Wait(sched.Forever)
+			continue
+		}
+		running := b.install
+		to, goesOn := b.rauc.At()
+		switch {
+		case !goesOn:
+			p.logf("the install ends after %s", from)
+			b.truth.Ended(running.attempt)
+			b.install = nil
+		case from == simulated.BeforeFirstImage:
+			b.written = nil
+			b.truth.Overwriting()
+		case from == simulated.AfterActivation:
+			b.truth.Activated(running.attempt)
+		case to == simulated.BeforeActivation || to == lastPoint:
+			b.written = running
+			b.truth.Wrote(running.attempt, running.release.version)
+		}
+		if p.point(atInstall) && b.install == running {
+			b.rauc.FailAt(to)
+		}
+	}
+}
+
+// began notes an install that RAUC has taken on.
+func (b *board) began(started *install) {
+	b.logf("%s rauc: installs release %s for attempt %q", b.id, started.release.version, started.attempt)
+	b.install = started
+	b.truth.Began(started.attempt)
+	b.driver.Wake()
+}
+
+func (b *board) killRAUC() {
+	if b.install != nil {
+		b.install.orphanedAt = b.truth.Now()
+	}
+	b.truth.InstallerDied()
+	b.rauc.KillService()
+	b.driver.kill()
+	b.install, b.queued, b.stalled = nil, nil, false
+}
+
+func (b *board) restartRAUC() {
+	if !b.rauc.ServiceRunning() {
+		must(0, b.rauc.RestartService())
+		b.driver = b.spawn("rauc", b.drive)
+	}
+}
+
+func (b *board) resumeRAUC() {
+	if !b.stalled {
+		return
+	}
+	queued := b.queued
+	b.queued, b.stalled = nil, false
+	must(0, b.rauc.ResumeService())
+	for _, call := range queued {
+		call()
+	}
+	b.driver.Wake()
+}
+
+// connection is one process's client of RAUC. Faults can fall between its calls.
+type connection struct {
+	*simulated.Client
+	process *process
+}
+
+func (b *board) connect(p *process) connection {
+	client := b.rauc.Connect(p.Wake)
+	p.onExit = append(p.onExit, client.Close)
+	return connection{client, p}
+}
+
+// Slots implements rauc.Installer.
+func (c connection) Slots(ctx context.Context) (slot.Snapshot, error) {
+	snapshot, err := c.Client.Slots(ctx)
+	c.process.point(atCall)
+	return snapshot, err
+}
+
+// Install implements rauc.Installer.
+func (c connection) Install(ctx context.Context, request rauc.Request) error {
+	b := c.process.board
+	c.process.point(atAct)
+	asked := &install{attempt: request.Transaction, release: b.releaseAt(request.Location)}
+	b.truth.Dispatched(asked.attempt, asked.release.version, b.uptime() >= healthDeadline)
+	err := c.call(func() error { return c.Client.Install(ctx, request) }, func(carriedOut bool) {
+		// RAUC 1.8 turns down a request that was queued.
+		if _, installing := b.rauc.At(); carriedOut && installing {
+			b.began(asked)
+		} else {
+			b.truth.Ended(asked.attempt)
+		}
+	})
+	c.process.point(atAct)
+	return err
+}
+
+// Mark implements rauc.Installer.
+func (c connection) Mark(ctx context.Context, mark rauc.Mark, name slot.Name) error {
+	b := c.process.board
+	c.process.point(atAct)
+	err := c.call(func() error { return c.Client.Mark(ctx, mark, name) }, func(carriedOut bool) {
+		c.process.logf("marks %s %s: %t", name, mark, carriedOut)
+		if carriedOut && mark == rauc.MarkGood {
+			b.truth.MarkedGood(sideOf(name))
+		} else if carriedOut && mark == rauc.MarkBad {
+			b.truth.MarkedBad(sideOf(name))
+		}
+	})
+	c.process.point(atAct)
+	return err
+}
+
+// call makes a call that changes something, and says how it went once RAUC has read it.
+func (c connection) call(send func() error, read func(carriedOut bool)) error {
+	b := c.process.board
+	err := send()
+	if !errors.Is(err, context.DeadlineExceeded) {
+		read(err == nil)
+		return err
+	}
+	b.queued = append(b.queued, func() { read(b.install == nil) })
+	c.process.pause(10 * time.Second)
+	return err
+}

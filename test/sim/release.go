@@ -1,0 +1,181 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing/fstest"
+	"time"
+
+	"pawl/internal/digest"
+	"pawl/internal/plan"
+	"pawl/internal/rauc/bundle"
+	"pawl/internal/rauc/simulated"
+	"pawl/internal/statement"
+	"pawl/test/sim/oracle"
+)
+
+// What the plans promise about their targets, and the targets keep to exactly.
+const (
+	callTimeout = 10 * time.Second
+	settleTime  = 5 * time.Second
+	keyLifetime = 3 * time.Minute
+)
+
+// kind is an effect that a product may have, with how its target really behaves.
+type kind struct {
+	name      string
+	on        plan.Point
+	slotClass string
+	// per is empty for the one assignment.
+	per                    string
+	http, keyed, queryable bool
+	forgets, optional      bool
+}
+
+var kinds = []kind{
+	{name: "order", on: plan.PreInstall, slotClass: "rootfs", per: "transition", http: true, keyed: true, queryable: true, forgets: true},
+	{name: "event", on: plan.PostInstall, slotClass: "rootfs", per: "release", http: true, keyed: true, forgets: true},
+	{name: "stamp", on: plan.PostInstall, slotClass: "rootfs", per: "slot"},
+	{name: "calibrate", on: plan.PostInstall, slotClass: "rootfs", per: "device", queryable: true},
+	{name: "count", on: plan.PostInstall, slotClass: "appfs", per: "release", keyed: true, optional: true},
+	{name: "register", on: plan.PostInstall, slotClass: "appfs", per: "release", http: true, queryable: true},
+	{name: "firmware", on: plan.PostInstall, slotClass: "appfs", queryable: true},
+	{name: "announce", on: plan.Boot, per: "release", http: true, keyed: true},
+	{name: "fuse", on: plan.Confirmed, per: "release", queryable: true},
+}
+
+func kindNamed(name string) kind {
+	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == name })]
+}
+
+// deed is the act that the effect stands for when a release goes to a side.
+func (k kind) deed(r *release, side oracle.Side) oracle.Deed {
+	switch k.per {
+	case "", "device":
+		return oracle.Deed(k.name)
+	case "slot":
+		return oracle.Deed(fmt.Sprintf("%s of release %s on side %d", k.name, r.version, side))
+	}
+	return oracle.Deed(k.name + " of release " + r.version)
+}
+
+func (k kind) declare(version string) string {
+	var text strings.Builder
+	line := func(when bool, format string, args ...any) {
+		if when {
+			fmt.Fprintf(&text, format+"\n", args...)
+		}
+	}
+	line(true, "[[effect]]\nname = %q\non = %q\ntimeout = %q", k.name, k.on, callTimeout)
+	line(k.slotClass != "", "slot_class = %q", k.slotClass)
+	line(k.per == "", "class = 'assign'\ninputs = { version = %q }", version)
+	line(k.per != "", "class = 'external'\nonce_per = %q\non_unknown = 'hold'", k.per)
+	line(k.optional, "on_failure = 'continue'")
+	line(k.keyed, "keyed = true")
+	line(k.keyed && !k.forgets, "key_lifetime = 'forever'")
+	line(k.forgets, "key_lifetime = %q", keyLifetime)
+	line(!k.http, "run = ['./%s']", k.name)
+	line(!k.http && k.queryable, "query = ['./%s', 'query']", k.name)
+	line(k.http, "settle = %q\nhttp.url = 'https://service.example/%s'", settleTime, k.name)
+	line(k.http && k.queryable, "http.query_url = 'https://service.example/%s/${PAWL_EFFECT_KEY}'", k.name)
+	return text.String()
+}
+
+type health string
+
+// A sick release boots and fails its check. One that hangs does not get that far.
+const (
+	sound health = "sound"
+	sick  health = "sick"
+	hangs health = "hanging"
+)
+
+// release is one bundle of the product.
+type release struct {
+	*build
+	health health
+}
+
+// build is what a release has in common with those of other runs.
+type build struct {
+	version  string
+	kinds    []kind
+	bundle   simulated.Bundle
+	artifact statement.Artifact
+	// hooks is the plan in the bundle, and stages the one in its root filesystem.
+	hooks, stages *plan.Plan
+}
+
+func (b *build) transition() string { return "to-" + b.version }
+
+// drawReleases makes a product with one or two effects. Its first release is sound.
+func (w *world) drawReleases() []*release {
+	product := recipe{effects: 1<<w.random.IntN(len(kinds)) | 1<<w.random.IntN(len(kinds)), installCheck: w.oneIn(3)}
+	var releases []*release
+	for i := range 3 {
+		product.version = fmt.Sprint(i + 1)
+		r := &release{build: product.build(), health: sound}
+		if i > 0 && w.oneIn(4) {
+			r.health = pick(w, sick, hangs)
+		}
+		w.logf("release %s is %s", r.version, r.health)
+		releases = append(releases, r)
+	}
+	return releases
+}
+
+// release is nil if there is none with this version.
+func (w *world) release(version string) *release {
+	if i := slices.IndexFunc(w.releases, func(r *release) bool { return r.version == version }); i >= 0 {
+		return w.releases[i]
+	}
+	return nil
+}
+
+func (w *world) releaseOf(bundle digest.SHA256) *release {
+	return w.releases[slices.IndexFunc(w.releases, func(r *release) bool { return r.artifact.SHA256 == bundle })]
+}
+
+type recipe struct {
+	version string
+	// effects has a bit for each of kinds.
+	effects      uint
+	installCheck bool
+}
+
+// builds spares each run the parsing of its plans.
+var builds sync.Map
+
+func (r recipe) build() *build {
+	if built, known := builds.Load(r); known {
+		return built.(*build)
+	}
+	images := []simulated.Image{{Class: "rootfs"}, {Class: "appfs"}}
+	b := &build{version: r.version, bundle: simulated.Bundle{Version: r.version, InstallCheck: r.installCheck, Images: images}}
+	hooks := fmt.Sprintf("release = %q\n", r.version)
+	stages := hooks + "soak = '20s'\n"
+	for i, k := range kinds {
+		if r.effects&(1<<i) == 0 {
+			continue
+		}
+		if b.kinds = append(b.kinds, k); k.on.IsStage() {
+			stages += k.declare(r.version)
+			continue
+		}
+		hooks += k.declare(r.version)
+		image := &images[slices.IndexFunc(images, func(image simulated.Image) bool { return string(image.Class) == k.slotClass })]
+		image.Hooks = slices.Compact(append(image.Hooks, string(k.on)))
+	}
+	content := must(b.bundle.Encode())
+	b.artifact = statement.Artifact{SHA256: digest.Of(content), Size: int64(len(content))}
+	b.hooks = readPlan(fstest.MapFS{plan.FileName: {Data: []byte(hooks)}, bundle.ManifestName: {Data: b.bundle.ManifestFile()}})
+	b.stages = readPlan(fstest.MapFS{plan.FileName: {Data: []byte(stages)}})
+	builds.Store(r, b)
+	return b
+}
+
+func readPlan(files fstest.MapFS) *plan.Plan {
+	return must(plan.Source{Dir: "/run/rauc/bundle", Files: files, Name: plan.FileName}.Read())
+}
