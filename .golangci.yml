@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [powercut, vm, bench]
+  build-tags: [powercut, vm, bench, dist]
 
 linters:
   default: standard
