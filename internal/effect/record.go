@@ -3,6 +3,7 @@ package effect
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -149,21 +150,26 @@ func (r Record) unresolved(why *reason.Reason, at Moment) Record {
 
 // doubtful words why the effect is unresolved, with the command that settles it.
 func (r Record) doubtful(format string, args ...any) *reason.Reason {
-	return reason.EffectUnresolved.Because("effect %s is unresolved: %s", r.Name, fmt.Sprintf(format, args...)).
+	return reason.EffectUnresolved.Because("%s%s", r.unresolvedPrefix(), fmt.Sprintf(format, args...)).
 		Then("find out whether it happened, then run: %s", r.ResolveCommand())
 }
 
+func (r Record) unresolvedPrefix() string { return "effect " + r.Name + " is unresolved: " }
+
 // become changes the state. News that repeats the last event adds none, so a
-// device that keeps asking the same question writes nothing.
+// device that keeps asking the same question writes nothing. News that only says
+// more takes that event's place.
 func (r Record) become(state State, text string, at Moment) Record {
 	r.State, r.Attempt = state, at.Attempt
 	event := Event{
 		At: at.Now.Wall.Truncate(time.Second), Became: state, Dispatch: r.Dispatch, Attempt: at.Attempt,
-		Text: reason.Clip(text, maxEventTextBytes),
+		Text: reason.Clip(strings.TrimPrefix(text, r.unresolvedPrefix()), maxEventTextBytes),
 	}
-	if n := len(r.History); n > 0 {
-		if last := r.History[n-1]; last.Became == state && last.Dispatch == event.Dispatch && last.Text == event.Text {
+	if n := len(r.History); n > 0 && r.History[n-1].Became == state && r.History[n-1].Dispatch == event.Dispatch {
+		if last := r.History[n-1]; last.Text == event.Text {
 			return r
+		} else if strings.HasPrefix(event.Text, last.Text) {
+			r.History = r.History[:n-1]
 		}
 	}
 	r.History = append(slices.Clip(r.History), event)

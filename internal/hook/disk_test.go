@@ -95,10 +95,7 @@ func (b *bench) store() *state.Store {
 
 // call is one hook call by a new process.
 func (b *bench) call(ctx context.Context, point plan.Point) (hook.Report, error) {
-	hooks := hook.Runner{Store: b.store(), Clock: b, Targets: b.targets}
-	for name, value := range raucVariables {
-		hooks.Env = hooks.Env.With(name, value)
-	}
+	hooks := hook.Runner{Store: b.store(), Clock: b, Targets: b.targets, Env: raucEnv()}
 	b.syncs = 0
 	return hooks.Hook(ctx, b.plan, point)
 }

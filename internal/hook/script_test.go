@@ -81,6 +81,13 @@ var raucVariables = map[string]string{
 	bundle.SlotName: "rootfs.1", bundle.SlotClass: "rootfs", bundle.ImageDigest: string(digest.Of([]byte("image"))),
 }
 
+func raucEnv() (env bundle.Env) {
+	for name, value := range raucVariables {
+		env = env.With(name, value)
+	}
+	return env
+}
+
 type scenario struct {
 	*trial.Device
 	ts  *testscript.TestScript

@@ -66,27 +66,39 @@ type BundleFile struct {
 
 // Write builds the bundle at path, which must not exist.
 func (b Bundle) Write(path string) (BundleFile, error) {
-	signer, err := signingIdentity()
+	content, err := os.MkdirTemp("", "pawl-bundle")
 	if err != nil {
 		return BundleFile{}, err
 	}
-	work, err := os.MkdirTemp("", "pawl-bundle")
-	if err != nil {
-		return BundleFile{}, err
-	}
-	defer os.RemoveAll(work)
-	content, certificate, key := filepath.Join(work, "content"), filepath.Join(work, "cert.pem"), filepath.Join(work, "key.pem")
+	defer os.RemoveAll(content)
 	manifest, err := b.stage(content)
-	if err = errors.Join(err, os.WriteFile(certificate, signer.certificate, 0o600), os.WriteFile(key, signer.key, 0o600)); err != nil {
-		return BundleFile{}, err
+	if err == nil {
+		err = Pack(content, path)
 	}
-	err = run(exec.Command(Program(), "bundle", "--cert="+certificate, "--key="+key,
-		"--mksquashfs-args=-noI -noD -noF -noX -no-duplicates -processors 1 -mem 64M", content, path))
 	if err != nil {
 		return BundleFile{}, err
 	}
 	built, err := os.ReadFile(path)
 	return BundleFile{Path: path, SHA256: digest.Of(built), Size: int64(len(built)), Manifest: manifest}, err
+}
+
+// Pack makes a bundle that boards trust from a directory with a manifest.
+func Pack(content, path string) error {
+	signer, err := signingIdentity()
+	if err != nil {
+		return err
+	}
+	work, err := os.MkdirTemp("", "pawl-signer")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	certificate, key := filepath.Join(work, "cert.pem"), filepath.Join(work, "key.pem")
+	if err := errors.Join(os.WriteFile(certificate, signer.certificate, 0o600), os.WriteFile(key, signer.key, 0o600)); err != nil {
+		return err
+	}
+	return run(exec.Command(Program(), "bundle", "--cert="+certificate, "--key="+key,
+		"--mksquashfs-args=-noI -noD -noF -noX -no-duplicates -processors 1 -mem 64M", content, path))
 }
 
 // stage lays out the bundle's content in dir.
@@ -149,7 +161,7 @@ func (i Image) stage(dir, version string) (section string, sum digest.SHA256, er
 		return section, "", nil
 	case i.Files != nil:
 		name += ".ext4"
-		err = makeExt4(filepath.Join(dir, name), i.Files)
+		err = MakeExt4(filepath.Join(dir, name), i.Files)
 	default:
 		name += ".img"
 		err = os.WriteFile(filepath.Join(dir, name), padded([]byte(cmp.Or(i.Content, string(i.Class)+" "+version))), 0o644)
@@ -166,7 +178,8 @@ func padded(content []byte) []byte {
 	return append(content, make([]byte, -len(content)&(blockBytes-1))...)
 }
 
-func makeExt4(path string, files map[string]string) error {
+// MakeExt4 makes a small ext4 image that holds these files, all executable.
+func MakeExt4(path string, files map[string]string) error {
 	root, err := os.MkdirTemp("", "pawl-ext4")
 	if err != nil {
 		return err

@@ -92,7 +92,7 @@ func (b *Board) manufacture() error {
 	)
 	for _, name := range []slot.Name{RootfsA, RootfsB, AppfsA, AppfsB} {
 		if b.slotType(name) == "ext4" {
-			err = errors.Join(err, makeExt4(b.SlotDevice(name), nil))
+			err = errors.Join(err, MakeExt4(b.SlotDevice(name), nil))
 		} else {
 			err = errors.Join(err, os.WriteFile(b.SlotDevice(name), padded([]byte("factory")), 0o644))
 		}
