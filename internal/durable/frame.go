@@ -25,11 +25,15 @@ const OverheadBytes = headerBytes
 type frame []byte
 
 func newFrame(sequence uint64, payload []byte) frame {
-	encoded := fmt.Appendf(make([]byte, 0, headerBytes+len(payload)), "%s%016x %08x ", magic, sequence, len(payload))
+	return append(newHeader(sequence, payload), payload...)
+}
+
+func newHeader(sequence uint64, payload []byte) []byte {
+	encoded := fmt.Appendf(nil, "%s%016x %08x ", magic, sequence, len(payload))
 	sum := sha256.New()
 	sum.Write(encoded)
 	sum.Write(payload)
-	return append(fmt.Appendf(encoded, "%x\n", sum.Sum(nil)), payload...)
+	return fmt.Appendf(encoded, "%x\n", sum.Sum(nil))
 }
 
 func (f frame) payload() []byte { return f[headerBytes:] }
@@ -55,15 +59,28 @@ func readFrame(file File, valid frame) frame {
 	if err != nil || int64(length) > size-int64(headerBytes) {
 		return nil
 	}
+	if bytes.HasPrefix(valid, header[:]) && holds(file, valid) {
+		return valid
+	}
 	read := make(frame, headerBytes+int(length))
 	if _, err := file.ReadAt(read, 0); err != nil {
 		return nil
 	}
-	if bytes.Equal(read, valid) {
-		return valid
-	}
-	if !bytes.Equal(read, newFrame(read.sequence(), read.payload())) {
+	if !bytes.HasPrefix(read, newHeader(read.sequence(), read.payload())) {
 		return nil
 	}
 	return read
+}
+
+// holds compares a file with a frame piece by piece, since a ledger can be large.
+func holds(file File, content frame) bool {
+	const pieceBytes = 32 << 10
+	piece := make([]byte, min(len(content), pieceBytes))
+	for at := 0; at < len(content); at += pieceBytes {
+		want := content[at:min(at+pieceBytes, len(content))]
+		if _, err := file.ReadAt(piece[:len(want)], int64(at)); err != nil || !bytes.Equal(piece[:len(want)], want) {
+			return false
+		}
+	}
+	return true
 }

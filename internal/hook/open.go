@@ -3,6 +3,7 @@ package hook
 import (
 	"context"
 
+	"pawl/internal/clock"
 	"pawl/internal/effect"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
@@ -34,11 +35,10 @@ func (s *session) identify(ctx context.Context) (err error) {
 	if s.Device, err = s.Store.Device(ctx); err != nil {
 		return err
 	}
-	ledger, err := s.Store.Ledger(ctx)
+	ledger, _, err := s.read(ctx)
 	if err != nil {
 		return err
 	}
-	s.ledgerID = ledger.Header().ID
 	if owner := ledger.Header().Device; owner != string(s.Device) {
 		return reason.WrongDevice.Because("the ledger in %s is for device %q, and this is %q", s.Store.Dir(), owner, s.Device)
 	}
@@ -78,21 +78,20 @@ func (s *session) firstUse(ctx context.Context) error {
 // bundle serves a whole fleet, so the others are neither errors nor logged.
 func (s *session) applyResolutions(ctx context.Context) error {
 	for _, carried := range s.plan.Resolutions {
-		if carried.Ledger != s.ledgerID {
+		if carried.Ledger != s.seen.Header().ID {
 			continue
-		}
-		ledger, at, err := s.read(ctx)
-		if err != nil {
-			return err
 		}
 		resolution := effect.Resolution{
 			Ledger: carried.Ledger, Key: carried.Key, Dispatch: carried.Dispatch, Verdict: carried.Verdict, By: carried.By, Reason: carried.Reason,
 		}
-		tried, err := ledger.Resolve(resolution, at.Now)
-		if err == nil && tried.Decision != reason.Duplicate {
-			_, err = s.Store.ResolveEffect(ctx, resolution)
+		scratch := s.seen
+		if tried, err := scratch.Resolve(resolution, clock.Instant{}); err == nil && tried.Decision == reason.Duplicate {
+			continue
 		}
-		if err != nil {
+		if _, err := s.Store.ResolveEffect(ctx, resolution); err != nil {
+			return err
+		}
+		if _, _, err := s.read(ctx); err != nil {
 			return err
 		}
 	}
@@ -105,5 +104,5 @@ func (s *session) advise(step effect.Step) *reason.Reason {
 	if step.Why == nil || step.Why.Code != reason.EffectUnresolved || !step.Record.Class.Once() || s.Store.Provisioned() {
 		return step.Why
 	}
-	return step.Why.Then("%s; or put a [[resolution]] in the plan, with ledger = %q and dispatch = %d", step.Why.Next, s.ledgerID, step.Record.Dispatch)
+	return step.Why.Then("%s; or put a [[resolution]] in the plan, with ledger = %q and dispatch = %d", step.Why.Next, s.seen.Header().ID, step.Record.Dispatch)
 }

@@ -25,11 +25,7 @@ func (r Runner) Reconcile(ctx context.Context, plans ...*plan.Plan) ([]Result, e
 	if err := s.identify(ctx); err != nil {
 		return nil, err
 	}
-	ledger, err := s.Store.Ledger(ctx)
-	if err != nil {
-		return nil, err
-	}
-	records, err := ledger.Unfinished()
+	records, err := s.seen.Unfinished()
 	for i := 0; err == nil && i < len(records); i++ {
 		if records[i].InDoubt() {
 			err = s.reconcile(ctx, records[i], plans)

@@ -38,7 +38,7 @@ type run struct {
 // settled in this call. An error means that the state could not be read or saved.
 func (s *session) runLedgered(ctx context.Context, b bound) (Result, error) {
 	r := &run{session: s, bound: b, pause: firstPause}
-	step, decided, err := r.glance(ctx)
+	step, decided, err := r.glance()
 	for err == nil && !decided {
 		step, err = r.round(ctx)
 		decided = step.Action != effect.Ask || !r.wait(ctx, step.Wait)
@@ -54,12 +54,13 @@ func resultOf(record effect.Record) Result {
 
 // glance decides what needs neither the key's lock nor the target: a replay, a
 // conflict with a receipt, and a compensation that has nothing to make up for.
-func (r *run) glance(ctx context.Context) (step effect.Step, decided bool, err error) {
-	ledger, at, err := r.read(ctx)
+// It sends nothing, so the ledger need not be read again for it.
+func (r *run) glance() (step effect.Step, decided bool, err error) {
+	at, err := r.moment()
 	if err != nil {
 		return step, false, err
 	}
-	record, err := ledger.Open(r.bound.request, at)
+	record, err := r.seen.Open(r.bound.request, at)
 	if err != nil {
 		return step, false, err
 	}
@@ -70,7 +71,7 @@ func (r *run) glance(ctx context.Context) (step effect.Step, decided bool, err e
 		return step, false, nil
 	}
 	step = effect.Step{Action: effect.Stop, Record: effect.Record{State: effect.Planned}}
-	switch due, err := ledger.Compensable(r.Original()); {
+	switch due, err := r.seen.Compensable(r.Original()); {
 	case reason.Is(err, reason.EffectUnresolved):
 		step.Why = reason.Of(err)
 	case err != nil || due:

@@ -18,9 +18,10 @@ type session struct {
 	plan  *plan.Plan
 	point plan.Point
 
-	// ledgered is whether the call uses the ledger, and ledgerID which one.
+	// ledgered is whether the call uses the ledger.
 	ledgered bool
-	ledgerID string
+	// seen is the ledger as the call last read or saved it.
+	seen effect.Ledger
 	// attempt is the one that this call belongs to, and transition is its own.
 	attempt    statement.AttemptID
 	transition string
@@ -46,6 +47,9 @@ func (s *session) read(ctx context.Context) (*effect.Ledger, effect.Moment, erro
 		return nil, at, err
 	}
 	ledger, err := s.Store.Ledger(ctx)
+	if err == nil {
+		s.seen = *ledger
+	}
 	return ledger, at, err
 }
 
@@ -67,6 +71,7 @@ func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.
 				return err
 			}
 		}
+		s.seen = *ledger // A commit that fails ends the call.
 		return nil
 	})
 	if err == nil {
