@@ -114,10 +114,10 @@ func (a *Agent) hold(ctx context.Context, failure error) error {
 	err := a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
 		return o.Commit(o.Record.SetHold(reason.Of(failure))...)
 	})
-	if err != nil && err.Error() == failure.Error() {
-		return nil
+	if err == nil || err.Error() != failure.Error() {
+		return err
 	}
-	return err
+	return nil //nolint:nilerr // The state itself is at fault, which the caller already has.
 }
 
 // newAttemptID draws a version 4 UUID, the form of a RAUC transaction id.

@@ -48,7 +48,7 @@ func Dirs(ctx context.Context, changed Signal, dirs ...string) error {
 					changed.Raise()
 					continue
 				}
-			case <-watcher.Errors: // The queue overflowed, so anything may have changed.
+			case <-watcher.Errors: //nolint:errcheck // The queue overflowed, so anything may have changed.
 			case <-mounted:
 			}
 			_ = aim(watcher, dirs) // A directory that vanishes meanwhile brings another event.

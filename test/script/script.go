@@ -13,6 +13,7 @@
 //	logged DECISION CODE [REGEXP]  check that the log has such an entry
 //	await-log DECISION CODE [REGEXP]
 //	spoil FILE...                  flip a bit in each file
+//	follow PAGE HEADING            run the shell blocks of a section of docs/PAGE
 //
 // A PATH is like attempts.-1.state, where -1 is the last element and count the length.
 package script
@@ -50,7 +51,7 @@ func Run(t *testing.T, params testscript.Params) {
 	programs := filepath.Dir(rigtest.Pawl(t))
 	rigtest.Program(t, "pawl/cmd/pawl-fleet")
 	commands := Commands{
-		"provision": provision, "configure": configure, "sign": sign, "forge": forge, "exits": exits, "spoil": spoil,
+		"provision": provision, "configure": configure, "sign": sign, "forge": forge, "exits": exits, "spoil": spoil, "follow": follow,
 		"json": checkJSON, "status": checkStatus, "await": awaitStatus, "remember": remember, "logged": checkLog, "await-log": awaitLog,
 	}
 	maps.Copy(commands, params.Cmds)
