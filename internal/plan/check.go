@@ -75,9 +75,15 @@ func (p *Plan) Check(manifest *bundle.Manifest) Findings {
 				found.fail(err)
 			}
 		}
+		if e.OncePer == effect.PerSlot && p.Release == "" && !e.Contract().RemembersForever() {
+			found.warn(p.Mistake(e, "once_per", "the plan has no release, by which pawl recover ledger could put this effect in doubt"))
+		}
 		if e.OncePer == effect.PerTransition && p.Transition == "" {
 			found.warn(p.Mistake(e, "once_per", "the plan has no transition, so only an agent's campaign that names one can install it"))
 		}
+	}
+	if len(p.Effects) == 0 {
+		found.warn(fmt.Errorf("%s declares no effect", p.source.path()))
 	}
 	if manifest != nil {
 		p.checkManifest(manifest, &found)

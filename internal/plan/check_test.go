@@ -56,8 +56,8 @@ func TestCheck(t *testing.T) {
 		{plan: entry(repeat + "; slot_class = 'appfs'"), manifest: usual, failure: "no image of class appfs"},
 		{plan: entry(repeat + "; slot_class = 'appfs'"), manifest: usual + image("appfs", ""), failure: "does not enable post-install"},
 		{plan: entry("class = 'check'; on = 'install-check'; run = ['x']"), manifest: update + "[hooks]\nfilename=pawl\n", failure: "does not enable install-check"},
-		{plan: "accept_compatible = ['old']", manifest: update, failure: "works only with hooks=install-check"},
-		{plan: "", manifest: hooks + image("rootfs", "install"), failure: "no effect writes its slot"},
+		{plan: "accept_compatible = ['old']", manifest: update, failure: "works only with hooks=install-check", warning: "declares no effect"},
+		{plan: entry("class = 'check'; on = 'install'; run = ['x']"), manifest: hooks + image("rootfs", "install"), failure: "no effect writes its slot"},
 		{plan: entry(held + "; files = ['gone']"), manifest: usual, failure: "effect.files: open gone"},
 		{plan: entry("class = 'check'; on = 'install-check'; run = ['x', '${RAUC_SLOT_NAME}']"), manifest: usual, failure: "is not set on install-check"},
 		{plan: entry(held + "; query = ['x', '${RAUC_MF_VERSION}']"), manifest: usual, failure: "is not set on post-install"},
@@ -68,6 +68,7 @@ func TestCheck(t *testing.T) {
 		{plan: entry(held + "; query = ['x', '${PAWL_KEY}']"), manifest: usual, warning: "Pawl does not set ${PAWL_KEY}"},
 		{plan: entry(strings.Replace(held, "device", "transition", 1)), manifest: usual, warning: "the plan has no transition"},
 		{plan: entry("class = 'check'; on = 'boot'; run = ['x']"), manifest: usual, warning: "never runs from a bundle"},
+		{plan: entry(strings.Replace(held, "device", "slot", 1)), manifest: usual, warning: "the plan has no release"},
 		{plan: writer, manifest: hooks + "[image.rootfs]\nhooks=install\n", warning: "install-same=false"},
 	} {
 		if found := check(t, test.plan, test.manifest); !says(found.Errors, test.failure) || !says(found.Warnings, test.warning) {

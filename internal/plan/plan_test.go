@@ -113,6 +113,7 @@ var mistakes = map[string]string{
 	"relase = '1'":                     ":1: relase: unknown field",
 	"state_dir = 'data'":               ":1: state_dir: must be an absolute path",
 	"[[effect]]\nclass = 'check'":      ":1: effect.name: is required",
+	"[[effect]]\nname = 'é'":           `:2: effect.name: "é" is not up to 128 ASCII letters`,
 	entry(repeat) + entry(repeat):      ":7: effect.name: is already used in line 1",
 	entry(repeat + "; version = 0"):    ":6: effect.version: must be 1 or more",
 	entry(repeat + "; timeout = 30"):   ":6: effect.timeout: \"30\" is not a duration",

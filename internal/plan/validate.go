@@ -100,8 +100,11 @@ func oneOf[Word ~string](v *validator, field string, value Word, allowed ...Word
 }
 
 func (v *validator) identity() {
-	if !validName.MatchString(v.Name) {
-		v.err = v.plan.file.Errorf(v.path+".name", "is required: up to 128 letters, digits, dots, dashes and underscores")
+	const spelling = "up to 128 ASCII letters, digits, dots, dashes and underscores, with a letter or digit first"
+	if v.Name == "" {
+		v.err = v.plan.file.Errorf(v.path+".name", "is required: %s", spelling)
+	} else if !validName.MatchString(v.Name) {
+		v.err = v.plan.file.Errorf(v.path+".name", "%q is not %s", v.Name, spelling)
 	}
 	first := slices.IndexFunc(v.plan.Effects, func(e Effect) bool { return e.Name == v.Name })
 	v.refuse(&v.plan.Effects[first] != v.Effect, "name", "is already used in line %d", v.plan.file.Line(v.plan.Effects[first].path))

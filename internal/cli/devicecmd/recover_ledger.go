@@ -19,7 +19,8 @@ func recoverLedgerCommand() *cobra.Command {
 
 The new ledger knows that it has no past. Every effect that happens once per
 device starts in doubt, and so do those of each release and transition that you
-name. Name all that this device may have installed, or tried to, and may meet again.`,
+name. A release's effects include those that happen once per slot. Name all that
+this device may have installed, or tried to, and may meet again.`,
 	}
 	var past effect.NoPast
 	cmd.Flags().StringArrayVar(&past.Releases, "release", nil, "a release `NAME` whose effects may have happened; repeatable")
