@@ -11,8 +11,7 @@ PAWL_FOR_BUILD = "${@pawl_program(d.getVar('BUILD_ARCH'))}"
 PAWL_UNPACKED = "${@d.getVar('UNPACKDIR') or d.getVar('WORKDIR')}"
 
 python () {
-    target = d.getVar("TARGET_ARCH")
-    if target == "arm" and not bb.utils.contains_any("TUNE_FEATURES", "armv7a armv7ve armv8a", True, False, d):
+    if {"armv4", "armv5", "armv6"} & set(d.getVar("MACHINEOVERRIDES").split(":")):
         raise bb.parse.SkipRecipe("Pawl's program for 32-bit Arm needs ARMv7")
     for name in ("PAWL_FOR_TARGET", "PAWL_FOR_BUILD"):
         path = os.path.join(d.getVar("PAWL_DIST"), d.getVar(name))
