@@ -88,7 +88,7 @@ type Ruling struct {
 type ReconcileRequest struct {
 	Releases    []string `json:"releases,omitempty" doc:"For a lost ledger: the plans' releases whose effects may have run."`
 	Transitions []string `json:"transitions,omitempty" doc:"For a lost ledger: more transitions in doubt. Those of the device's campaigns always are."`
-	NeverRan    bool     `json:"never_ran,omitempty" doc:"For a lost ledger: no effect has ever run on this hardware, as after a board swap."`
+	NeverRan    bool     `json:"never_ran,omitzero" doc:"For a lost ledger: no effect has ever run on this hardware, as after a board swap."`
 }
 
 // Claim names a credential that asks to stand for a known device.
@@ -119,7 +119,7 @@ type TokenRequest struct {
 	Role      Role              `json:"role" enum:"read,operate,admin,enrol"`
 	ExpiresAt time.Time         `json:"expires_at,omitzero"`
 	Labels    map[string]string `json:"labels,omitempty" doc:"For an enrolment token: labels for its devices."`
-	MaxUses   int               `json:"max_uses,omitempty" doc:"For an enrolment token: how many devices it admits. Default: any number."`
+	MaxUses   int               `json:"max_uses,omitzero" doc:"For an enrolment token: how many devices it admits. Default: any number."`
 }
 
 // DraftRequest starts a handover. The signing key always changes.

@@ -5,6 +5,7 @@ import (
 
 	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
@@ -50,7 +51,7 @@ type Device struct {
 	Compatible string             `json:"compatible,omitempty"`
 	Epoch      statement.Epoch    `json:"epoch,omitempty"`
 	// Campaign is the highest one released to the device; zero if none is.
-	Campaign rollout.ID `json:"campaign,omitempty"`
+	Campaign rollout.ID `json:"campaign,omitzero"`
 	// Note is the device's hold, or else the reason for its last attempt's state.
 	Note string `json:"note,omitempty"`
 	// SeenAt may lag by half a minute.
@@ -96,16 +97,7 @@ type Assignment struct {
 }
 
 // Event is one line of a device's timeline.
-type Event struct {
-	// At is by the server's clock. DeviceTime is by the device's, which may be wrong.
-	At         time.Time `json:"at"`
-	DeviceTime time.Time `json:"device_time,omitzero"`
-	// Operator is set on what an operator did; FromDevice on the device's own log.
-	Operator   string `json:"operator,omitempty"`
-	FromDevice bool   `json:"from_device"`
-	reason.Entry
-	Repeats int `json:"repeats,omitempty"`
-}
+type Event = store.Event
 
 // Campaign is a campaign with its progress.
 type Campaign struct {
@@ -121,8 +113,8 @@ type Campaign struct {
 	// Bundle is nil for a recall, whose bundle differs by device.
 	Bundle *rollout.Bundle `json:"bundle,omitempty"`
 	// Recalls is the campaign that this one takes back; RecalledBy is the reverse.
-	Recalls    rollout.ID `json:"recalls,omitempty"`
-	RecalledBy rollout.ID `json:"recalled_by,omitempty"`
+	Recalls    rollout.ID `json:"recalls,omitzero"`
+	RecalledBy rollout.ID `json:"recalled_by,omitzero"`
 	// Approved is whether an operator approved it for all its devices.
 	Approved  bool      `json:"approved"`
 	Waves     []Wave    `json:"waves"`
@@ -174,11 +166,7 @@ type Preview struct {
 }
 
 // QueueItem is one question that waits for an operator.
-type QueueItem struct {
-	Device statement.DeviceID `json:"device"`
-	rollout.Item
-	Since time.Time `json:"since"`
-}
+type QueueItem = store.QueueItem
 
 // Review is what an operator must see before a handover.
 type Review struct {
@@ -220,31 +208,10 @@ type Draft struct {
 }
 
 // AuditEntry is one change, and who made it.
-type AuditEntry struct {
-	At time.Time `json:"at"`
-	// Actor is an operator's name, or "server" for what the server did by itself.
-	Actor string `json:"actor"`
-	// Action is such as "campaign.create".
-	Action  string `json:"action"`
-	Subject string `json:"subject"`
-	Detail  string `json:"detail,omitempty"`
-}
+type AuditEntry = store.AuditEntry
 
-// Token is an operator's or an enrolment token. Only a hash of its secret is kept.
-type Token struct {
-	Name string `json:"name"`
-	Role Role   `json:"role"`
-	// Secret is set only in the answer that creates the token.
-	Secret string `json:"secret,omitempty"`
-	// Labels are given to the devices that enrol with it.
-	Labels    map[string]string `json:"labels,omitempty"`
-	MaxUses   int               `json:"max_uses,omitempty"`
-	Uses      int               `json:"uses,omitempty"`
-	CreatedBy string            `json:"created_by"`
-	CreatedAt time.Time         `json:"created_at"`
-	ExpiresAt time.Time         `json:"expires_at,omitzero"`
-	RevokedAt time.Time         `json:"revoked_at,omitzero"`
-}
+// Token is an operator's or an enrolment token.
+type Token = store.Token
 
 // Imported is the result of importing a device list.
 type Imported struct {

@@ -82,9 +82,12 @@ func (w *World) Absorb(d *Device, state string, report protocol.Report, fresh st
 	standing := w.Standing(domainOf(report.Status))
 	d.Foreign = standing != Current && standing != Retired
 	d.pruneOrders()
+	if w.Freeze != nil && !d.HeardIn.Equal(w.Freeze.Since) {
+		d.HeardIn, d.Examined = w.Freeze.Since, ""
+	}
 
 	after := report.Status.Observed
-	if c := w.Campaign(d.Campaign); c != nil && c.State == Recalled && d.Runs(c) != nil ||
+	if c := w.Campaign(d.Campaign); c != nil && c.State == Recalled && d.Runs(c) != nil || !d.Vetted ||
 		after.Version != before.Observed.Version || after.Compatible != before.Observed.Compatible || !maps.Equal(labels, d.Labels()) {
 		d.Rematch = true
 	}

@@ -60,6 +60,12 @@ func (w *World) Position(d *Device, target Target) Position {
 	return p
 }
 
+// Offline is the position of a device that has never reported, and is reached by
+// a USB stick. It is taken to follow the present trust file with this version of Pawl.
+func (w *World) Offline(target Target) Position {
+	return Position{Target: target, domain: w.Trust.Domain, observed: true, fields: allFields}
+}
+
 // Saying is one statement for a device.
 type Saying struct {
 	ID   protocol.DeliveryID
@@ -95,7 +101,8 @@ func (w *World) Sayings(p Position) []Saying {
 	if p.reconciling {
 		return sayings
 	}
-	for _, resolution := range p.orders.Resolutions {
+	// The rest follow as these are settled. A device can list only so many as heard.
+	for _, resolution := range p.orders.Resolutions[:min(len(p.orders.Resolutions), protocol.MaxHeard/2)] {
 		resolution.Domain = p.domain
 		sayings = append(sayings, say(resolution, "", ""))
 	}
@@ -127,7 +134,7 @@ func (w *World) campaignSayings(c *Campaign, p Position) []Saying {
 	}
 	intent := c.Intent(w.Trust.Domain, generation, p.Target)
 	if w.withheld(c, p, intent) != nil {
-		return nil
+		return w.overdueTombstone(p)
 	}
 	location := w.Bundles[intent.Artifact.SHA256].URL
 	if location == "" {
@@ -147,6 +154,16 @@ func (w *World) campaignSayings(c *Campaign, p Position) []Saying {
 	return []Saying{offer}
 }
 
+// overdueTombstone takes back an ended campaign that the device still works on,
+// where the newer one that would have superseded it is withheld.
+func (w *World) overdueTombstone(p Position) []Saying {
+	held := w.Owner(w.Trust.Epoch, p.desired.Generation)
+	if held == nil || !held.State.Ended() || p.desired.Action != statement.Install {
+		return nil
+	}
+	return []Saying{say(held.Intent(w.Trust.Domain, held.Tombstone(), p.Target), "", "")}
+}
+
 // withheld says why an install intent that is due is not given, if it is not.
 func (w *World) withheld(c *Campaign, p Position, intent statement.Intent) *reason.Reason {
 	switch field := unknownField(intent, p.fields); {
@@ -163,8 +180,8 @@ func (w *World) withheld(c *Campaign, p Position, intent statement.Intent) *reas
 	case p.active == c.ID && p.activeIn != w.Trust.Epoch:
 		// The same intent in the new epoch would supersede that attempt, and withdraw its slot.
 		return reason.DeviceUpdating.Because("the device is finishing an attempt that it began before the handover")
-	case len(c.Stages) > 1 && !p.observed:
-		return reason.AwaitingCheckIn.Because("the device has not said what it runs, which decides its stepping stone")
+	case !p.observed:
+		return reason.AwaitingCheckIn.Because("the device has not yet said what it runs")
 	}
 	return nil
 }

@@ -36,6 +36,9 @@ type Device struct {
 	FreshOrdering bool `json:"fresh_ordering,omitzero"`
 	FreshLedger   bool `json:"fresh_ledger,omitzero"`
 
+	// Vetted is set once the device's own word on what it is has been compared with its campaign.
+	Vetted bool `json:"vetted,omitzero"`
+
 	// Assigned are the operators' labels.
 	Assigned map[string]string `json:"assigned,omitempty"`
 
@@ -54,6 +57,8 @@ type Device struct {
 	// Examined is the digest of the last proof, and Ahead what it showed.
 	Examined digest.SHA256 `json:"examined,omitempty"`
 	Ahead    *Evidence     `json:"ahead,omitempty"`
+	// HeardIn is the start of the last freeze during which the device reported.
+	HeardIn time.Time `json:"heard_in,omitzero"`
 
 	Orders Orders `json:"orders,omitzero"`
 }

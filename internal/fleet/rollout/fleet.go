@@ -19,7 +19,7 @@ type Fleet struct {
 	Proven []statement.Trust `json:"proven,omitempty"`
 	Freeze *Freeze           `json:"freeze,omitempty"`
 	// Snapshot is the last campaign that the database had at its last freeze.
-	Snapshot ID `json:"snapshot,omitempty"`
+	Snapshot ID `json:"snapshot,omitzero"`
 }
 
 // PastEpoch is an epoch that devices are to leave.
@@ -27,8 +27,8 @@ type PastEpoch struct {
 	// Trust has no keys if only devices' word spoke for the epoch.
 	Trust statement.Trust `json:"trust"`
 	// Own is whether this database spoke in the epoch, of campaigns up to UpTo.
-	Own  bool `json:"own,omitempty"`
-	UpTo ID   `json:"up_to,omitempty"`
+	Own  bool `json:"own,omitzero"`
+	UpTo ID   `json:"up_to,omitzero"`
 	// Handover is the signed statement that leads to Next.
 	Handover string          `json:"handover"`
 	Next     statement.Epoch `json:"next"`

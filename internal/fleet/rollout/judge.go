@@ -15,7 +15,7 @@ const SeenGrain = 30 * time.Second
 
 // Judge returns a released target with the progress that the device's last report shows.
 func (w *World) Judge(d *Device, target Target) Target {
-	if !target.Released || d.Report == nil {
+	if !target.Released {
 		return target
 	}
 	c := w.Campaign(target.Campaign)
@@ -37,6 +37,8 @@ func (w *World) progress(c *Campaign, d *Device, target Target) Progress {
 	holds, idle := w.holds(c, status), w.idle(c, d, target)
 	latest := w.latest(c, target, status)
 	switch {
+	case d.Revoked && !target.Progress.Result():
+		return Dropped
 	case holds && hopeless(status.HoldCode) && d.Active() == nil:
 		return Failed
 	case latest == nil && target.Progress.Result():
@@ -76,6 +78,8 @@ func activeProgress(d *Device, attempt *protocol.Attempt) Progress {
 		return Installing
 	case attempt.State != campaign.Written:
 		return InDoubt
+	case d.Silent:
+		return Silent
 	case attempt.Slot != "" && attempt.Slot == status.Observed.Booted:
 		return Verifying
 	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed:

@@ -15,7 +15,7 @@ import (
 type Evidence struct {
 	Kind       statement.Kind       `json:"kind"`
 	Epoch      statement.Epoch      `json:"epoch"`
-	Generation statement.Generation `json:"generation,omitempty"`
+	Generation statement.Generation `json:"generation,omitzero"`
 	// Bundle is empty unless the statement is an intent to install.
 	Bundle digest.SHA256 `json:"bundle,omitempty"`
 }

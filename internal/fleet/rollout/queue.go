@@ -17,7 +17,7 @@ type Item struct {
 	// Name, State and Dispatch describe an effect. An owed one, in state planned, takes no verdict.
 	Name     string `json:"name,omitempty"`
 	State    string `json:"state,omitempty"`
-	Dispatch int    `json:"dispatch,omitempty"`
+	Dispatch int    `json:"dispatch,omitzero"`
 	reason.Reason
 	// AnsweredBy is set once an operator has answered and the device has yet to hear it.
 	AnsweredBy string `json:"answered_by,omitempty"`

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -81,6 +82,19 @@ func parseTerm(key, operator, values string) (Term, error) {
 // Reported tells a term about the device itself from one about a label.
 func (t Term) Reported() bool {
 	return t.Key == protocol.KeyID || t.Key == protocol.KeyVersion || t.Key == protocol.KeyCompatible
+}
+
+// Matches reports whether the device meets every term. The store asks the same of many devices at once.
+func (s Selector) Matches(d *Device) bool {
+	observed, facts := d.Status().Observed, d.Labels()
+	facts[protocol.KeyID], facts[protocol.KeyVersion], facts[protocol.KeyCompatible] = string(d.ID), observed.Version, observed.Compatible
+	for _, term := range s {
+		value, has := facts[term.Key]
+		if (has && slices.Contains(term.Values, value)) == term.Not {
+			return false
+		}
+	}
+	return true
 }
 
 func (s Selector) String() string {

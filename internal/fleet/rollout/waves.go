@@ -58,6 +58,20 @@ func Deal(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID {
 	return waves
 }
 
+// DealKnownFirst deals the devices that have reported, and adds the rest to the
+// last wave: a device that may lie on a shelf is no canary.
+func DealKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement.DeviceID {
+	if len(known) == 0 {
+		return Deal(spec, unseen)
+	}
+	waves := Deal(spec, known)
+	if len(waves) < len(spec.Waves) && len(unseen) > 0 {
+		return append(waves, unseen)
+	}
+	waves[len(waves)-1] = slices.Concat(waves[len(waves)-1], unseen)
+	return waves
+}
+
 // Open is the number of the last wave that is open.
 func (c *Campaign) Open() int {
 	if shut := slices.IndexFunc(c.Waves, func(wave Wave) bool { return wave.OpenedAt.IsZero() }); shut >= 0 {
@@ -112,6 +126,11 @@ func (c *Campaign) finished(wave Wave, counts Counts) bool {
 	return (counts[Succeeded]+counts.Failures())*100 >= c.Spec.QuorumPercent*counts.live() &&
 		counts.Sum(Rebooting, Verifying) == 0 &&
 		(counts[Succeeded] > 0 || counts.live() == 0 || wave.Forgiven > 0)
+}
+
+// Soaked reports whether only time has kept the next wave shut, and has now passed.
+func (c *Campaign) Soaked(now time.Time) bool {
+	return c.State == Running && !c.Waves[c.Open()-1].FinishedAt.IsZero() && !now.Before(c.soakEnd())
 }
 
 func (c *Campaign) soakEnd() time.Time {

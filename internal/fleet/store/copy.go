@@ -1,0 +1,52 @@
+package store
+
+import "strings"
+
+// copied lists every table that a backup holds, with its columns. Sessions and
+// the log of changes are not worth keeping, and bundles are copied as files.
+var copied = map[string]string{
+	"authority": "id, doc",
+	"campaigns": "id, doc",
+	"bundles":   "sha256, doc",
+	"issued":    "digest",
+	"devices":   "id, folded_id, campaign, floor, seen_at, version, compatible, condition, attention, ahead",
+	"dossiers":  "device, last_event, doc",
+	"labels":    "device, key, value",
+	"events":    "device, number, doc",
+	"questions": "device, question, key, since, doc",
+	"targets":   "campaign, device, wave, progress, released, cancelled, bundle, patience",
+	"tallies":   "campaign, wave, progress, n",
+	"counts":    "kind, name, n",
+	"tokens":    "name, hash, doc",
+	"audit":     "number, folded, doc",
+}
+
+// ReplaceWith makes this database a copy of another, which may be of the other
+// kind. Replicas that run on this one forget all that they knew.
+func (t *Tx) ReplaceWith(source *Tx) {
+	const rowsAtOnce = 2000
+	t.exec("DELETE FROM sessions")
+	t.exec("DELETE FROM changes")
+	for table, columns := range copied {
+		t.exec("DELETE FROM " + table)
+		into := table + " (" + columns + ")"
+		var rows [][]any
+		for scan := range source.rows("SELECT " + columns + " FROM " + table) {
+			row := make([]any, strings.Count(columns, ",")+1)
+			pointers := make([]any, len(row))
+			for i := range row {
+				pointers[i] = &row[i]
+			}
+			if !scan(pointers...) {
+				break
+			}
+			if rows = append(rows, row); len(rows) == rowsAtOnce {
+				t.insert(into, "", rows...)
+				rows = nil
+			}
+		}
+		t.insert(into, "", rows...)
+	}
+	t.check(source.err)
+	t.Publish(Head{}, Changes{World: true})
+}
