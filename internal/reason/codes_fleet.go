@@ -66,6 +66,8 @@ var (
 		"check which effects its ledger has forgotten, then reconcile it from the fleet's queue")
 	AgentTooOld = define("agent-too-old", ExitFailure,
 		"The campaign uses an intent field that the device's Pawl does not understand.", "first update it with a campaign that does without that field")
+	FleetActed = define("fleet-acted", ExitOK,
+		"An operator or the server changed something about the device; the text says what.", "")
 	RestoreProven = define("restore-proven", ExitState,
 		"A device holds a statement that the authority signed and the database does not know.", "review what devices hold, then sign a handover")
 )

@@ -59,8 +59,11 @@ func (u *Uplink) longPoll(ctx context.Context) (pause time.Duration, err error) 
 	interrupted := u.untilNews(ctx, func(ctx context.Context) {
 		began := time.Now()
 		reply, err = u.send(ctx, poll)
-		// A server that is shutting down answers at once, and must not be asked in a tight loop.
-		if err == nil && !reply.Resend && len(reply.Deliveries) == 0 && time.Since(began) < shortestPoll/2 {
+		switch {
+		case err != nil || len(reply.Deliveries) > 0:
+		case reply.Resend: // A freeze asks this of all devices at once.
+			_ = u.options.Clock.Sleep(ctx, u.between(0, firstBackOff))
+		case time.Since(began) < shortestPoll/2: // A server that is shutting down answers at once.
 			_ = u.options.Clock.Sleep(ctx, u.between(firstBackOff/2, pollSlack))
 		}
 	})

@@ -100,6 +100,13 @@ func (c *Campaign) Final() Stage { return c.Stages[len(c.Stages)-1] }
 // Tombstone is the generation that takes the campaign back.
 func (c *Campaign) Tombstone() statement.Generation { return c.Final().Generation + 1 }
 
+// Admits reports whether a device of this version can take the bundle or a stepping stone.
+func (c *Campaign) Admits(version string) bool {
+	return slices.ContainsFunc(c.Stages, func(stage Stage) bool {
+		return len(stage.FromVersions) == 0 || slices.Contains(stage.FromVersions, version)
+	})
+}
+
 // stage returns the index of the stage with this generation, or -1.
 func (c *Campaign) stage(generation statement.Generation) int {
 	return slices.IndexFunc(c.Stages, func(stage Stage) bool { return stage.Generation == generation })

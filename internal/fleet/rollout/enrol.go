@@ -44,7 +44,7 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 		d.ID, protocol.Fingerprint(applicant.Credential))
 	grounds := applicant.Voucher
 	switch {
-	case slices.ContainsFunc(d.Claims, func(claim Claim) bool { return claim.Credential == applicant.Credential }):
+	case d.Knows(applicant.Credential):
 		return false, pending
 	case grounds != "":
 	case applicant.Proven && !d.Revoked:
@@ -58,6 +58,14 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 	d.Claims = d.Claims[max(len(d.Claims)-maxClaims, 0):]
 	return true, pending
 }
+
+// Knows reports whether the credential is the device's own, or waits to be admitted.
+func (d *Device) Knows(credential digest.SHA256) bool {
+	return credential == d.Credential || slices.ContainsFunc(d.Claims, func(claim Claim) bool { return claim.Credential == credential })
+}
+
+// Fingerprint identifies the device's credential. It is empty before enrolment.
+func (d *Device) Fingerprint() string { return protocol.Fingerprint(d.Credential) }
 
 // CheckCredential refuses any credential but the device's own.
 func (d *Device) CheckCredential(credential digest.SHA256) error {
@@ -99,7 +107,8 @@ func (d *Device) Uncontested() (fingerprint string, ok bool) {
 }
 
 func (d *Device) bind(credential digest.SHA256, now time.Time) {
-	d.Credential, d.EnrolledAt, d.Revoked, d.Claims, d.State, d.Rematch = credential, now, false, nil, "", true
+	d.Credential, d.EnrolledAt, d.State, d.Rematch = credential, now, "", true
+	d.Revoked, d.Rebuilt, d.Claims = false, false, nil
 }
 
 func (d *Device) claim(fingerprint string) (int, error) {

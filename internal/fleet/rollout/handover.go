@@ -3,6 +3,7 @@ package rollout
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -60,6 +61,15 @@ func (w *World) HandOver(draft Draft, statements []string) (Fleet, error) {
 		}
 	}
 	return fleet, nil
+}
+
+// HasFollowed reports whether these are statements that led to the present epoch.
+func (w *World) HasFollowed(statements []string) bool {
+	return len(statements) > 0 && !slices.ContainsFunc(statements, func(compact string) bool {
+		return !slices.ContainsFunc(w.Past, func(past PastEpoch) bool {
+			return past.Handover == strings.TrimSpace(compact) && past.Next == w.Trust.Epoch
+		})
+	})
 }
 
 func (w *World) checkHandover(draft Draft, compact string) (PastEpoch, error) {

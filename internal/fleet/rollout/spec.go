@@ -117,8 +117,8 @@ func CheckName(of, name string) error {
 	switch {
 	case name == "" || len(name) > maxNameBytes:
 		return reason.BadRequest.Because("a %s needs a name of 1 to %d bytes", of, maxNameBytes)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || strings.Contains(name, "/") || strings.Trim(name, ".") == "":
-		return reason.BadRequest.Because("the %s's name %q has a slash, a control character or only dots", of, name)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || strings.Contains(name, "/") || strings.Trim(name, ".") == "" || name != strings.TrimSpace(name):
+		return reason.BadRequest.Because("the %s's name %q has a slash, a control character, a space at either end or only dots", of, name)
 	case strings.Trim(name, "0123456789") == "":
 		return reason.BadRequest.Because("the %s's name %q would be taken for an id: add a letter", of, name)
 	}

@@ -24,6 +24,9 @@ const (
 	Recalled  State = "recalled"
 )
 
+// States lists every state.
+func States() []State { return []State{Running, Paused, Halted, Completed, Cancelled, Recalled} }
+
 // Speaks reports whether the server gives out the campaign's intents.
 func (s State) Speaks() bool { return s == Running || s == Completed }
 
@@ -126,3 +129,8 @@ const (
 	// AskClaim wants a new credential for a known id admitted or dismissed.
 	AskClaim Question = "claim"
 )
+
+// AllQuestions lists every kind of question.
+func AllQuestions() []Question {
+	return []Question{AskEffect, AskAttempt, AskOrdering, AskLedger, AskBehind, AskClaim}
+}

@@ -72,6 +72,11 @@ func (s *Store) Shared() bool {
 	return shared
 }
 
+// Transactions counts those begun since Open.
+func (s *Store) Transactions() (reads, writes uint64) {
+	return s.reads.begun.Load(), s.writes.begun.Load()
+}
+
 // Read calls use with one consistent view of the database.
 func (s *Store) Read(ctx context.Context, use func(*Tx) error) error {
 	return s.transact(ctx, s.reads, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}, use)
@@ -94,6 +99,7 @@ func (s *Store) Write(ctx context.Context, use func(*Tx) error) error {
 func (s *Store) transact(ctx context.Context, from *pool, options *sql.TxOptions, use func(*Tx) error) error {
 	ctx, cancel := s.dialect.bound(ctx)
 	defer cancel()
+	from.begun.Add(1)
 	inner, err := from.db.BeginTx(ctx, options)
 	if err != nil {
 		return unusable(err)

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -200,7 +201,8 @@ const maxPrepared = 256
 
 // pool is a set of connections, with prepared statements if its driver keeps none.
 type pool struct {
-	db *sql.DB
+	db    *sql.DB
+	begun atomic.Uint64
 
 	mu       sync.Mutex
 	prepared map[string]*sql.Stmt

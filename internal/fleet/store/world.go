@@ -15,7 +15,8 @@ type Authority struct {
 	// Draft is the handover that waits for the root key, and DraftKey the signing key of its epoch.
 	Draft    *rollout.Draft `json:"draft,omitempty"`
 	DraftKey string         `json:"draft_key,omitempty"`
-	// BackedUpAt is set in a backup, so that a server which opens one knows it.
+	// IsBackup is set in a backup, so that a server which opens one knows it.
+	IsBackup   bool      `json:"is_backup,omitzero"`
 	BackedUpAt time.Time `json:"backed_up_at,omitzero"`
 }
 

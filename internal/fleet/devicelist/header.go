@@ -1,0 +1,73 @@
+package devicelist
+
+import (
+	"slices"
+	"strings"
+
+	"pawl/internal/protocol"
+)
+
+const (
+	separators = ",;\t|"
+	// maxTitleLines is how far down the header may stand.
+	maxTitleLines = 50
+)
+
+// idNames are the spellings of the id's column, after keysOf.
+var idNames = []string{"id", "device", "device-id", "device_id", "deviceid"}
+
+type header struct {
+	line      int
+	separator rune
+	// keys are by column. An unnamed column has none.
+	keys []string
+}
+
+// findHeader also returns the text below the header.
+func findHeader(text string) (header, string, error) {
+	for line := 1; text != "" && line <= maxTitleLines; line++ {
+		var candidate string
+		candidate, text, _ = strings.Cut(text, "\n")
+		for _, separator := range separators {
+			cells, err := newReader(candidate, separator).Read()
+			if keys := keysOf(cells); err == nil && slices.Contains(keys, protocol.KeyID) {
+				found := header{line, separator, keys}
+				return found, text, found.check()
+			}
+		}
+	}
+	return header{}, "", refuse(`no header names a column "id" or "device"`).Then(`begin the list with a line such as: id,site,ring`)
+}
+
+// keysOf spells a header's cells as label keys: "Hardware Rev" is hardware-rev.
+func keysOf(cells []string) []string {
+	keys := make([]string, len(cells))
+	for i, cell := range cells {
+		if keys[i] = strings.Join(strings.Fields(strings.ToLower(cell)), "-"); slices.Contains(idNames, keys[i]) {
+			keys[i] = protocol.KeyID
+		}
+	}
+	for len(keys) > 0 && keys[len(keys)-1] == "" {
+		keys = keys[:len(keys)-1]
+	}
+	return keys
+}
+
+func (h header) check() error {
+	labels := 0
+	for i, key := range h.keys {
+		switch {
+		case key == "":
+		case slices.Index(h.keys, key) < i:
+			return refuse("line %d: columns %d and %d both stand for %s", h.line, slices.Index(h.keys, key)+1, i+1, key).Then("rename or remove one of them")
+		case key != protocol.KeyID:
+			if err := protocol.CheckLabel(key, "any"); err != nil {
+				return refuse("line %d, column %d: %v", h.line, i+1, err).Then("rename or remove the column")
+			}
+			if labels++; labels > protocol.MaxLabels {
+				return refuse("line %d names more than the limit of %d labels", h.line, protocol.MaxLabels)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package fleet
+
+import (
+	"context"
+	"crypto"
+	"reflect"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"pawl/internal/authority"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+)
+
+// freeze takes a fleet that Prove or Frozen made. Campaigns are paused, not just
+// silenced: after the handover, each is an operator's decision again.
+func (c *change) freeze(frozen rollout.Fleet) {
+	next, first := c.authority, c.world.Freeze == nil
+	next.Fleet = frozen
+	if first {
+		// The lost database may have completed this draft, and spoken in its epoch.
+		next.Draft, next.DraftKey = nil, ""
+		c.auditAs(rollout.ByPolicy, "fleet.freeze", frozen.Trust.Domain.String(), "%s", frozen.Freeze.Text)
+	}
+	c.putAuthority(next)
+	for _, campaign := range c.world.Campaigns {
+		if paused := campaign.Clone(); campaign.State.Speaks() && paused.Pause("paused, because the database went back in time") == nil {
+			c.putCampaign(paused)
+		}
+	}
+}
+
+// Review sums up what devices hold.
+func (s *Service) Review(ctx context.Context, by Operator) (Review, error) {
+	return look(ctx, s, by, Read, view.review)
+}
+
+func (v view) review() (review Review, err error) {
+	review = Review{Domain: v.world.Trust.Domain, Generation: v.world.Generation(), Freeze: v.world.Freeze}
+	for _, devices := range v.tx.Conditions() {
+		review.Devices += devices
+	}
+	if review.Freeze != nil {
+		review.Heard = v.tx.Heard(*review.Freeze)
+	}
+	for _, count := range v.tx.Domains() {
+		review.Epochs = append(review.Epochs, EpochCount{Epoch: count.Name.Epoch, Standing: v.world.Standing(count.Name), Devices: count.Devices})
+	}
+	for _, count := range v.tx.Holdings() {
+		review.Holdings, review.Ahead = append(review.Holdings, Holding{count.Name, count.Devices}), review.Ahead+count.Devices
+	}
+	if draft := v.authority.Draft; draft != nil {
+		to, err := authority.EncodeTrust(draft.To)
+		if err != nil {
+			return review, err
+		}
+		review.Draft = &Draft{From: draft.From, To: string(to)}
+	}
+	return review, nil
+}
+
+// DraftHandover makes the next epoch and its signing key. Asking again keeps both,
+// so that signatures already made stay good, and adds the epochs heard of since.
+func (s *Service) DraftHandover(ctx context.Context, by Operator, request DraftRequest) (Draft, error) {
+	return act(ctx, s, by, Admin, func(c *change) (Draft, error) {
+		roots := c.world.Trust.RootKeys
+		if request.RootKeysFrom != "" {
+			trust, err := statement.ParseTrust("in root_keys_from", []byte(request.RootKeysFrom))
+			if err != nil {
+				return Draft{}, err
+			}
+			roots = trust.RootKeys
+		}
+		next := c.authority
+		if err := c.nextEpoch(&next, roots); err != nil {
+			return Draft{}, err
+		}
+		var reported []statement.Domain
+		for _, count := range c.tx.Domains() {
+			reported = append(reported, count.Name)
+		}
+		next.Draft = new(c.world.Draft(next.Draft.To, reported))
+		c.putAuthority(next)
+		c.audit("handover.draft", next.Draft.To.Domain.String(), "from %v", next.Draft.From)
+		review, err := c.review()
+		if err != nil {
+			return Draft{}, err
+		}
+		return *review.Draft, nil
+	})
+}
+
+func (v view) nextEpoch(next *store.Authority, roots []jose.JSONWebKey) error {
+	publicHalves := func(keys []jose.JSONWebKey) (halves []crypto.PublicKey) {
+		for _, key := range keys {
+			halves = append(halves, key.Key)
+		}
+		return halves
+	}
+	if draft := next.Draft; draft != nil && reflect.DeepEqual(publicHalves(draft.To.RootKeys), publicHalves(roots)) && v.world.Standing(draft.To.Domain) == rollout.Claimed {
+		return nil
+	}
+	key := authority.NewKey()
+	encoded, err := authority.EncodeKey(key)
+	next.DraftKey, next.Draft = string(encoded), &rollout.Draft{To: statement.Trust{
+		Domain: v.world.Domain(authority.NewEpoch()), RootKeys: roots, SigningKeys: []jose.JSONWebKey{authority.Public(key)},
+	}}
+	return err
+}
+
+// CompleteHandover moves the fleet into the draft's epoch, and ends a freeze.
+func (s *Service) CompleteHandover(ctx context.Context, by Operator, signed SignedHandovers) (Review, error) {
+	return act(ctx, s, by, Admin, func(c *change) (Review, error) {
+		if c.world.HasFollowed(signed.Statements) {
+			return c.review() // The answer to the first request was lost.
+		}
+		draft := c.authority.Draft
+		if draft == nil {
+			return Review{}, reason.WrongState.Because("no handover has been drafted").Then("draft one, and sign that")
+		}
+		fleet, err := c.world.HandOver(*draft, signed.Statements)
+		if err != nil {
+			return Review{}, err
+		}
+		c.audit("handover.complete", fleet.Trust.Domain.String(), "from %s and %d other epochs", c.world.Trust.Domain, len(fleet.Past)-len(c.world.Past)-1)
+		c.putAuthority(store.Authority{Fleet: fleet, SigningKey: c.authority.DraftKey})
+		return c.review()
+	})
+}

@@ -1,0 +1,137 @@
+package fleet
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+)
+
+// Queue lists what waits for an operator, across the fleet.
+func (s *Service) Queue(ctx context.Context, by Operator, query QueueQuery) (Page[QueueItem], error) {
+	return look(ctx, s, by, Read, func(v view) (Page[QueueItem], error) {
+		if err := checkAmong("question", query.Question, rollout.AllQuestions()); err != nil {
+			return Page[QueueItem]{}, err
+		}
+		var after QueueItem
+		if query.After != "" {
+			cursor, err := base64.RawURLEncoding.DecodeString(query.After)
+			parts := strings.Split(string(cursor), "\n")
+			if err != nil || len(parts) != 3 {
+				return Page[QueueItem]{}, query.invalid()
+			}
+			after.Device, after.Question, after.Key = statement.DeviceID(parts[0]), rollout.Question(parts[1]), parts[2]
+		}
+		return pageOf(query.Paging, v.tx.Queue(query.Question, after, query.fetch()), queueCursor, itself), nil
+	})
+}
+
+func queueCursor(item QueueItem) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(string(item.Device) + "\n" + string(item.Question) + "\n" + item.Key))
+}
+
+// Resolve sends a verdict to the device as a signed resolution.
+func (s *Service) Resolve(ctx context.Context, by Operator, id statement.DeviceID, ruling Ruling) (DeviceDetail, error) {
+	return s.onDevice(ctx, by, Operate, id, func(c *change, r *store.Record) error {
+		if err := c.world.CheckThawed(); err != nil {
+			return err
+		}
+		earlier, why := len(r.Orders.Resolutions), strings.TrimSpace(ruling.Reason)
+		err := c.world.Resolve(r.Device, ruling.Question, ruling.Key, statement.Resolution{Verdict: ruling.Verdict, By: by.Name, Reason: why, Dispatch: ruling.Dispatch})
+		if len(r.Orders.Resolutions) > earlier {
+			c.note(r, "device.resolve", "%s %s is ruled %s: %s", ruling.Question, ruling.Key, ruling.Verdict, why)
+		}
+		return err
+	})
+}
+
+// Reconcile lets a device that lost state go on.
+func (s *Service) Reconcile(ctx context.Context, by Operator, id statement.DeviceID, request ReconcileRequest) (DeviceDetail, error) {
+	return s.onDevice(ctx, by, Operate, id, func(c *change, r *store.Record) error {
+		if err := c.world.CheckThawed(); err != nil {
+			return err
+		}
+		ledger := statement.Ledger{Past: statement.PastNone}
+		if !request.NeverRan {
+			ledger = statement.Ledger{Past: statement.PastLost, Releases: request.Releases, Transitions: c.transitions(r, request.Transitions)}
+		} else if len(request.Releases)+len(request.Transitions) > 0 {
+			return reason.BadRequest.Because("never_ran excludes releases and transitions")
+		}
+		if err := c.world.Reconcile(r.Device, r.Target(), ledger, by.Name); err != nil {
+			return err
+		}
+		if order := r.Orders.Ledger; order != nil {
+			c.note(r, "device.reconcile", "reconciled, with a new ledger whose past is %s", order.Past)
+		} else {
+			c.note(r, "device.reconcile", "reconciled")
+		}
+		return nil
+	})
+}
+
+// transitions adds those of every campaign that the device may have installed.
+func (v view) transitions(r *store.Record, named []string) []string {
+	var ids []rollout.ID
+	for _, c := range v.world.Campaigns {
+		if c.Spec.Transition != "" {
+			ids = append(ids, c.ID)
+		}
+	}
+	v.tx.LoadTargets(ids, r)
+	all := slices.Clone(named)
+	for _, id := range ids {
+		if r.Targets[id].Released {
+			all = append(all, v.world.Campaign(id).Spec.Transition)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// Admit replaces a device's credential with one that claims its id.
+func (s *Service) Admit(ctx context.Context, by Operator, id statement.DeviceID, claim Claim) (DeviceDetail, error) {
+	return s.onDevice(ctx, by, Admin, id, func(c *change, r *store.Record) error { return c.admit(r, claim.Fingerprint) })
+}
+
+func (c *change) admit(r *store.Record, fingerprint string) error {
+	err := r.Admit(fingerprint, c.now)
+	if err == nil {
+		c.note(r, "device.admit", "the credential with the fingerprint %s is admitted", fingerprint)
+	}
+	return err
+}
+
+// Dismiss forgets a claim. Whoever made it can make it again while their token or certificate holds.
+func (s *Service) Dismiss(ctx context.Context, by Operator, id statement.DeviceID, claim Claim) (DeviceDetail, error) {
+	return s.onDevice(ctx, by, Admin, id, func(c *change, r *store.Record) error {
+		c.note(r, "device.dismiss", "the claim with the fingerprint %s is dismissed", claim.Fingerprint)
+		return r.Dismiss(claim.Fingerprint)
+	})
+}
+
+// AdmitUncontested admits every claim that is the only one on an id with no credential, as after a rebuild.
+func (s *Service) AdmitUncontested(ctx context.Context, by Operator) (Affected, error) {
+	return act(ctx, s, by, Admin, func(c *change) (admitted Affected, err error) {
+		for after := (QueueItem{}); ; c.flush() {
+			claims := c.tx.Queue(rollout.AskClaim, after, recordsAtOnce)
+			if len(claims) == 0 {
+				return admitted, nil
+			}
+			for _, claim := range claims {
+				r, err := c.record(claim.Device)
+				if err != nil {
+					return admitted, err
+				}
+				if fingerprint, alone := r.Uncontested(); alone && c.admit(r, fingerprint) == nil {
+					admitted.Devices++
+				}
+			}
+			after = claims[len(claims)-1]
+		}
+	})
+}
