@@ -70,6 +70,14 @@ func (v view) bundle(sum digest.SHA256) *rollout.Bundle {
 	return nil
 }
 
+// CheckBundleSize refuses an upload by its announced size, before it is sent.
+func (s *Service) CheckBundleSize(size int64) error {
+	if size > s.options.MaxBundleBytes {
+		return overLimit(s.options.MaxBundleBytes)
+	}
+	return nil
+}
+
 // UploadBundle streams a bundle to the disk. Uploading it again only updates what is said of it.
 func (s *Service) UploadBundle(ctx context.Context, by Operator, info BundleInfo, content io.Reader) (rollout.Bundle, error) {
 	if err := cmp.Or(by.require(Operate), info.normalise()); err != nil {

@@ -103,7 +103,7 @@ func (v view) enrolmentToken(secret string) (*Token, error) {
 		return nil, reason.NotEnrolled.Because("the fleet does not know the enrolment token")
 	case token.Role != Enrol:
 		return nil, reason.NotEnrolled.Because("token %s is an operator's, and does not belong on a device", token.Name).Then("revoke it, and create one with the role enrol")
-	case token.Standing(v.now) != TokenActive:
+	case token.Standing(v.now) != store.TokenValid:
 		return nil, reason.NotEnrolled.Because("enrolment token %s is %s", token.Name, token.Standing(v.now))
 	}
 	return token, nil

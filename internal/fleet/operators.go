@@ -78,7 +78,7 @@ func (v view) operatorOf(token *Token, unknown string) (Operator, error) {
 		return Operator{}, reason.Unauthenticated.Because("%s", unknown)
 	case token.Role == Enrol:
 		return Operator{}, reason.Unauthenticated.Because("token %s is for enrolling devices, not for operators", token.Name)
-	case token.Standing(v.now) != TokenActive:
+	case token.Standing(v.now) != store.TokenValid:
 		return Operator{}, reason.Unauthenticated.Because("token %s is %s", token.Name, token.Standing(v.now))
 	}
 	return Operator{Name: token.Name, Role: token.Role}, nil

@@ -17,6 +17,10 @@ func (s *Service) Overview(ctx context.Context, by Operator) (Overview, error) {
 			Domain: v.world.Trust.Domain, Freeze: v.world.Freeze, Conditions: v.tx.Conditions(), Queue: v.tx.QuestionCounts(),
 			Campaigns: v.campaigns(overviewCampaigns, func(c *rollout.Campaign) bool { return c.State != rollout.Completed && !c.State.Ended() }),
 		}
+		overview.States = map[rollout.State]int{}
+		for _, c := range v.world.Campaigns {
+			overview.States[c.State]++
+		}
 		for condition, devices := range overview.Conditions {
 			if overview.Devices += devices; condition.NeedsAttention() {
 				overview.Attention += devices

@@ -69,7 +69,7 @@ type replica struct {
 
 func newReplica(onChange func()) *replica {
 	r := &replica{onChange: onChange, devices: map[statement.DeviceID]*presence{}}
-	r.current.Store(&snapshot{World: new(rollout.World), replaced: make(chan struct{})})
+	r.current.Store(&snapshot{World: &rollout.World{Bundles: map[digest.SHA256]rollout.Bundle{}}, replaced: make(chan struct{})})
 	return r
 }
 

@@ -61,7 +61,7 @@ type AuditQuery struct {
 
 // Subset names some devices of a campaign.
 type Subset struct {
-	Devices []statement.DeviceID `json:"devices,omitempty" maxItems:"1000" doc:"Default: the whole campaign."`
+	Devices []statement.DeviceID `json:"devices,omitempty" minItems:"1" nullable:"false" maxItems:"1000" doc:"Default: the whole campaign."`
 }
 
 // RecallRequest says how to recall a campaign.

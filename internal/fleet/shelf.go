@@ -83,7 +83,7 @@ func (s *shelf) write(content io.Reader, want digest.SHA256, limit int64) (sum d
 	switch sum = digest.Sum(hash); {
 	case err != nil:
 	case size > limit:
-		err = reason.TooLarge.Because("the bundle is over the server's limit of %d bytes", limit).Then("register it by URL, or raise --max-bundle-size")
+		err = overLimit(limit)
 	case size == 0:
 		err = reason.BadRequest.Because("the bundle is empty")
 	case want != "" && sum != want:
@@ -94,6 +94,10 @@ func (s *shelf) write(content io.Reader, want digest.SHA256, limit int64) (sum d
 		}
 	}
 	return sum, size, err
+}
+
+func overLimit(limit int64) error {
+	return reason.TooLarge.Because("the bundle is over the server's limit of %d bytes", limit).Then("register it by URL, or raise --max-bundle-size")
 }
 
 // open takes the digest of a bundle that the fleet knows.

@@ -32,6 +32,8 @@ type Overview struct {
 	// Attention counts the devices whose condition needs it.
 	Attention int                      `json:"attention"`
 	Queue     map[rollout.Question]int `json:"queue"`
+	// States counts all campaigns.
+	States map[rollout.State]int `json:"states"`
 	// Campaigns are the newest that are running, paused or halted.
 	Campaigns []Campaign `json:"campaigns"`
 }
@@ -231,3 +233,6 @@ type Affected struct {
 type Statements struct {
 	Deliveries []protocol.Delivery `json:"deliveries"`
 }
+
+// TokenStanding is whether a token works, or why it does not.
+type TokenStanding = store.TokenStanding

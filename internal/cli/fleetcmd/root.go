@@ -13,6 +13,11 @@ func Main() int { return cli.Main(Root()) }
 // Root is the command tree of pawl-fleet.
 func Root() *cobra.Command {
 	return cli.Group("pawl-fleet", "Sign campaigns for Pawl devices, and run their fleet",
+		serveCommand(),
+		backupCommand(),
+		restoreCommand(),
+		rebuildCommand(),
+		recoverAdminCommand(),
 		authorityCommand(),
 		signCommand(),
 		inspectCommand(),

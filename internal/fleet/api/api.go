@@ -1,0 +1,137 @@
+// Package api is the fleet's HTTP surface: the operators' API with its OpenAPI
+// document, the routes of devices, health and metrics.
+//
+// Every refusal is a problem document (RFC 9457) that carries a reason's code.
+package api
+
+import (
+	"context"
+	"crypto/x509"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"pawl/internal/fleet"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+)
+
+// Options configure the handler. All are optional.
+type Options struct {
+	// Console gets every path that is not the API's.
+	Console   http.Handler
+	PublicURL string
+	Version   string
+	// TrustedProxies are believed about the client's address and certificate.
+	TrustedProxies []netip.Prefix
+	// ClientCAs vouch for devices that enrol with a certificate.
+	ClientCAs *x509.CertPool
+	// ClientCertHeader is where a trusted proxy puts that certificate, as URL-escaped PEM.
+	ClientCertHeader string
+	Logger           *slog.Logger
+}
+
+type handler struct {
+	Options
+	service *fleet.Service
+	mux     *http.ServeMux
+	metrics *metrics
+	// logFault keeps an outage from logging a line for each device.
+	logFault rate.Sometimes
+}
+
+// New returns the handler of all routes.
+func New(service *fleet.Service, options Options) http.Handler {
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	h := &handler{Options: options, service: service, mux: http.NewServeMux(), metrics: newMetrics(service), logFault: rate.Sometimes{Interval: time.Second}}
+	routes := h.newRoutes()
+	routes.addOperations()
+	routes.addStreams()
+	routes.addDevices()
+	routes.addProbes()
+	return h
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// Nearly all requests are these, and they need nothing that follows.
+	if r.URL.Path == protocol.CheckInPath && r.Method == http.MethodPost {
+		if err := h.checkIn(w, r); err != nil {
+			h.problemOf(err).write(w)
+		}
+		return
+	}
+	r = h.fromClient(r)
+	r.Body = keepAlive(w, r.Body)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if _, pattern := h.mux.Handler(r); pattern != "" {
+		w.Header().Set("Cache-Control", "no-store")
+		h.mux.ServeHTTP(w, r)
+		return
+	}
+	if h.Console == nil || strings.HasPrefix(r.URL.Path, "/api/") || strings.HasPrefix(r.URL.Path, "/device/") {
+		h.noRoute(w, r)
+		return
+	}
+	if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(h.service.Draining(), cancel)()
+		r = r.WithContext(ctx)
+	}
+	h.Console.ServeHTTP(w, r)
+}
+
+func (h *handler) noRoute(w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch} {
+		other := *r
+		other.Method = method
+		if _, pattern := h.mux.Handler(&other); pattern != "" {
+			allowed = append(allowed, method)
+		}
+	}
+	problem := h.problemOf(reason.NotFound.Because("there is no route %s", reason.Clip(r.URL.EscapedPath(), 200)).Then("see /openapi.json"))
+	if len(allowed) > 0 {
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		problem = newProblem(http.StatusMethodNotAllowed, reason.BadRequest.Because("this route takes %s", strings.Join(allowed, " or ")))
+	}
+	problem.write(w)
+}
+
+func (r routes) addProbes() {
+	const patience = 5 * time.Second
+	r.raw(http.MethodGet, "/healthz", "health", "Whether this replica can reach its database", open, nil, func(w http.ResponseWriter, request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), patience)
+		defer cancel()
+		if r.service.Draining().Err() != nil || r.service.Check(ctx) != nil {
+			return reason.BadDatabase.Because("the server cannot reach its database, or is shutting down")
+		}
+		writeJSON(w, map[string]string{"status": "ok"})
+		return nil
+	})
+	r.raw(http.MethodGet, "/metrics", "metrics", "Metrics for Prometheus", forOperators, nil, func(w http.ResponseWriter, request *http.Request) error {
+		_, err := r.operator(request)
+		if err == nil {
+			r.metrics.handler.ServeHTTP(w, request)
+		}
+		return err
+	})
+	r.raw(http.MethodGet, "/openapi.json", "openapi", "This document", open, nil, func(w http.ResponseWriter, _ *http.Request) error {
+		writeJSON(w, r.api.OpenAPI())
+		return nil
+	})
+}
+
+func (h *handler) operator(r *http.Request) (fleet.Operator, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return fleet.Operator{}, reason.Unauthenticated.Because("the request has no token").Then("send the header Authorization: Bearer TOKEN")
+	}
+	return h.service.Authenticate(r.Context(), token, clientAddress(r))
+}

@@ -1,0 +1,115 @@
+package api
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"pawl/internal/statement"
+)
+
+// The time limits of a request. A server sets both; a body that keeps coming renews them.
+const (
+	// ReadPatience is how long a client may take over a small body, or stall in a large one.
+	ReadPatience = time.Minute
+	// WritePatience is how long it may take over an answer. A device resumes a longer download.
+	WritePatience = time.Hour
+)
+
+func clientAddress(r *http.Request) netip.Addr {
+	address, _ := netip.ParseAddrPort(r.RemoteAddr) // The zero address stands for all that have none.
+	return address.Addr().Unmap()
+}
+
+func (h *handler) trusted(address netip.Addr) bool {
+	return slices.ContainsFunc(h.TrustedProxies, func(proxies netip.Prefix) bool { return proxies.Contains(address) })
+}
+
+// fromClient looks through trusted proxies, and removes what only they may say.
+// X-Forwarded-For is read from its end, since a client can write the start.
+func (h *handler) fromClient(r *http.Request) *http.Request {
+	r = r.Clone(r.Context())
+	address := clientAddress(r)
+	if !h.trusted(address) {
+		r.Header.Del(h.ClientCertHeader)
+		return r
+	}
+	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
+		hop = strings.TrimSpace(hop)
+		next, err := netip.ParseAddr(hop)
+		if withPort, portErr := netip.ParseAddrPort(hop); portErr == nil {
+			next, err = withPort.Addr(), nil
+		}
+		if err != nil || !h.trusted(address) {
+			break
+		}
+		address = next.Unmap()
+	}
+	r.RemoteAddr = netip.AddrPortFrom(address, 0).String()
+	return r
+}
+
+// certifies reports whether the client has a certificate of a trusted authority
+// whose common name is the device's id. It is checked here and not in the
+// handshake, so that a device which has enrolled outlives its certificate.
+func (h *handler) certifies(r *http.Request, id statement.DeviceID) bool {
+	chain := h.clientChain(r)
+	if h.ClientCAs == nil || len(chain) == 0 || chain[0].Subject.CommonName != string(id) {
+		return false
+	}
+	options := x509.VerifyOptions{Roots: h.ClientCAs, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	for _, intermediate := range chain[1:] {
+		options.Intermediates.AddCert(intermediate)
+	}
+	_, err := chain[0].Verify(options)
+	return err == nil
+}
+
+func (h *handler) clientChain(r *http.Request) []*x509.Certificate {
+	if h.ClientCertHeader == "" {
+		if r.TLS == nil {
+			return nil
+		}
+		return r.TLS.PeerCertificates
+	}
+	text, _ := url.PathUnescape(r.Header.Get(h.ClientCertHeader)) // What is unreadable vouches for nobody.
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		return nil
+	}
+	chain, _ := x509.ParseCertificates(block.Bytes)
+	return chain
+}
+
+// patientBody renews a request's time limits for as long as its body keeps coming.
+type patientBody struct {
+	io.ReadCloser
+	control *http.ResponseController
+	renewed time.Time
+	ended   bool
+}
+
+func keepAlive(w http.ResponseWriter, body io.ReadCloser) io.ReadCloser {
+	if body == http.NoBody {
+		return body
+	}
+	return &patientBody{ReadCloser: body, control: http.NewResponseController(w), renewed: time.Now()}
+}
+
+func (b *patientBody) Read(into []byte) (int, error) {
+	// After the body's end, a read deadline would cancel the request.
+	if now := time.Now(); !b.ended && now.Sub(b.renewed) > time.Second {
+		b.renewed = now
+		_ = b.control.SetReadDeadline(now.Add(ReadPatience)) // Where there are no deadlines, none runs out.
+		_ = b.control.SetWriteDeadline(now.Add(WritePatience))
+	}
+	n, err := b.ReadCloser.Read(into)
+	b.ended = err != nil
+	return n, err
+}

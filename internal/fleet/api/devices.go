@@ -1,0 +1,111 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"reflect"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/digest"
+	"pawl/internal/fleet"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+)
+
+var errNoCredential = reason.Unauthenticated.Because("the request has no device credential").Then("")
+
+func (r routes) addDevices() {
+	r.raw(http.MethodPost, protocol.EnrolPath, "enrol", "Bind the request's credential to its device", forDevices,
+		&shape{takes: jsonType, takesType: reflect.TypeFor[protocol.Enrolment]()}, r.enrol)
+	r.raw(http.MethodPost, protocol.CheckInPath, "check-in", "Report, and wait for statements; 204 means no news", forDevices,
+		&shape{takes: jsonType, takesType: reflect.TypeFor[protocol.CheckIn](), gives: jsonType, givesType: reflect.TypeFor[protocol.Reply]()}, r.checkIn)
+	r.raw(http.MethodGet, protocol.BundlePath+"{sha256}", "fetch-bundle", "A bundle's bytes, with Range", forDevices, &shape{gives: bytesType}, r.fetch)
+}
+
+func (h *handler) link(r *http.Request) (fleet.Link, error) {
+	credential, ok := protocol.ParseAuthorization(r.Header.Get("Authorization"))
+	if !ok {
+		return fleet.Link{}, errNoCredential
+	}
+	return h.service.Link(r.Context(), credential)
+}
+
+func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
+	link, err := h.link(r)
+	if err != nil {
+		return err
+	}
+	var in protocol.CheckIn
+	if err := decode(r, &in); err != nil {
+		return err
+	}
+	h.metrics.checkedIn(in.Report != nil)
+	reply, err := link.CheckIn(r.Context(), in)
+	switch {
+	case err != nil:
+	case reply == nil:
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		h.metrics.deliveries.Add(float64(len(reply.Deliveries)))
+		writeJSON(w, reply)
+	}
+	return err
+}
+
+func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
+	credential, ok := protocol.ParseAuthorization(r.Header.Get("Authorization"))
+	if !ok {
+		return errNoCredential
+	}
+	application := fleet.Application{Credential: credential, Certified: h.certifies(r, credential.Device), From: clientAddress(r)}
+	if err := decode(r, &application.Enrolment); err != nil {
+		return err
+	}
+	err := h.service.Enrol(r.Context(), application)
+	if err == nil {
+		w.WriteHeader(http.StatusOK)
+	}
+	return err
+}
+
+func (h *handler) fetch(w http.ResponseWriter, r *http.Request) error {
+	link, err := h.link(r)
+	if err != nil {
+		return err
+	}
+	sum := digest.SHA256(r.PathValue("sha256"))
+	content, err := link.BundleContent(r.Context(), sum)
+	if err == nil {
+		serveBundle(w, r, content, sum)
+	}
+	return err
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// decode ignores fields that it does not know, since a device's Pawl may be newer than the server.
+func decode[Message any](r *http.Request, into *Message) error {
+	if r.ContentLength > protocol.MaxBodyBytes {
+		return errTooLarge
+	}
+	body, _ := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(body)
+	body.Reset()
+	switch _, err := body.ReadFrom(io.LimitReader(r.Body, protocol.MaxBodyBytes+1)); {
+	case err != nil:
+		return reason.BadRequest.Because("the request's body broke off")
+	case body.Len() > protocol.MaxBodyBytes:
+		return errTooLarge
+	}
+	err := json.Unmarshal(body.Bytes(), into)
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		return reason.BadRequest.Because("the request's body has the wrong kind of value at %q", wrong.JSONPointer)
+	} else if err != nil {
+		return reason.BadRequest.Because("the request's body is not JSON: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"pawl/internal/fleet"
+	"pawl/internal/statement"
+)
+
+// The parts of requests. They are exported because huma reads only such fields.
+type (
+	// OfDevice is a path that names a device.
+	OfDevice struct {
+		ID statement.DeviceID `path:"id"`
+	}
+	// Named is a path that names a campaign, a bundle or a token.
+	Named struct {
+		Name string `path:"name"`
+	}
+
+	nothing           struct{}
+	with[Body any]    struct{ Body Body }
+	perhaps[Body any] struct{ Body *Body }
+)
+
+// orZero stands in for a body that was left out.
+func orZero[Body any](body *Body) (value Body) {
+	if body != nil {
+		value = *body
+	}
+	return value
+}
+
+// The adapters that follow fit a method of the service to the parts of a request.
+
+func bare[Out any](do func(context.Context, fleet.Operator) (Out, error)) func(context.Context, fleet.Operator, *nothing) (Out, error) {
+	return func(ctx context.Context, by fleet.Operator, _ *nothing) (Out, error) { return do(ctx, by) }
+}
+
+func queried[Query, Out any](do func(context.Context, fleet.Operator, Query) (Out, error)) func(context.Context, fleet.Operator, *Query) (Out, error) {
+	return func(ctx context.Context, by fleet.Operator, query *Query) (Out, error) { return do(ctx, by, *query) }
+}
+
+func posted[Body, Out any](do func(context.Context, fleet.Operator, Body) (Out, error)) func(context.Context, fleet.Operator, *with[Body]) (Out, error) {
+	return func(ctx context.Context, by fleet.Operator, in *with[Body]) (Out, error) { return do(ctx, by, in.Body) }
+}
+
+func named[Out any](do func(context.Context, fleet.Operator, string) (Out, error)) func(context.Context, fleet.Operator, *Named) (Out, error) {
+	return func(ctx context.Context, by fleet.Operator, in *Named) (Out, error) { return do(ctx, by, in.Name) }
+}
+
+func ofDevice[Out any](do func(context.Context, fleet.Operator, statement.DeviceID) (Out, error)) func(context.Context, fleet.Operator, *OfDevice) (Out, error) {
+	return func(ctx context.Context, by fleet.Operator, in *OfDevice) (Out, error) { return do(ctx, by, in.ID) }
+}
+
+func onDevice[Body any](r routes, route, id, summary string, do func(context.Context, fleet.Operator, statement.DeviceID, Body) (fleet.DeviceDetail, error)) {
+	operation(r, route, id, summary, func(ctx context.Context, by fleet.Operator, in *struct {
+		OfDevice
+		Body *Body
+	}) (fleet.DeviceDetail, error) {
+		return do(ctx, by, in.ID, orZero(in.Body))
+	})
+}
+
+func onCampaign[Body, Out any](r routes, route, id, summary string, do func(context.Context, fleet.Operator, string, Body) (Out, error)) {
+	operation(r, route, id, summary, func(ctx context.Context, by fleet.Operator, in *struct {
+		Named
+		Body *Body
+	}) (Out, error) {
+		return do(ctx, by, in.Name, orZero(in.Body))
+	})
+}
+
+func (r routes) addOperations() {
+	s := r.service
+	operation(r, "GET me", "me", "The operator of this token", func(_ context.Context, by fleet.Operator, _ *nothing) (fleet.Operator, error) { return by, nil })
+	operation(r, "GET overview", "overview", "The fleet at a glance", bare(s.Overview))
+	operation(r, "GET audit", "list-audit", "Changes, newest first", queried(s.Audit))
+
+	operation(r, "GET queue", "list-queue", "What waits for an operator", queried(s.Queue))
+	operation(r, "POST queue/admit-uncontested", "admit-uncontested", "Admit each claim that is alone on an id without a credential", bare(s.AdmitUncontested))
+
+	operation(r, "GET bundles", "list-bundles", "Bundles, newest first", queried(s.Bundles))
+	operation(r, "GET bundles/{name}", "get-bundle", "A bundle, by SHA-256, name or version", named(s.Bundle))
+	operation(r, "POST remote-bundles", "register-bundle", "Name a bundle that a CDN or a bucket serves", posted(s.RegisterBundle))
+
+	operation(r, "GET review", "review", "What devices hold, compared with the database", bare(s.Review))
+	operation(r, "POST handover/draft", "draft-handover", "Make the next epoch and its signing key",
+		func(ctx context.Context, by fleet.Operator, in *perhaps[fleet.DraftRequest]) (fleet.Draft, error) {
+			return s.DraftHandover(ctx, by, orZero(in.Body))
+		})
+	operation(r, "POST handover", "complete-handover", "Move to the draft's epoch, with the root key's statements", posted(s.CompleteHandover))
+
+	operation(r, "GET tokens", "list-tokens", "Tokens, without their secrets", bare(s.Tokens))
+	operation(r, "POST tokens", "create-token", "Make a token", posted(s.CreateToken))
+	operation(r, "POST tokens/{name}/revoke", "revoke-token", "Revoke a token and end its sessions", named(s.RevokeToken))
+
+	r.addDeviceOperations()
+	r.addCampaignOperations()
+}
+
+func (r routes) addDeviceOperations() {
+	s := r.service
+	operation(r, "GET devices", "list-devices", "Devices, in order of id", queried(s.Devices))
+	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Device))
+	operation(r, "GET devices/{id}/timeline", "device-timeline", "What has happened to a device, newest first", func(ctx context.Context, by fleet.Operator, in *struct {
+		OfDevice
+		fleet.Paging
+	}) (fleet.Page[fleet.Event], error) {
+		return s.Timeline(ctx, by, in.ID, in.Paging)
+	})
+	operation(r, "GET devices/{id}/statements", "device-statements", "What a device would be told now, for another carrier", ofDevice(s.Statements))
+	operation(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", ofDevice(s.RevokeDevice))
+	onDevice(r, "PATCH devices/{id}/labels", "label-device", "Set and remove labels", s.Label)
+	onDevice(r, "POST devices/{id}/resolve", "resolve", "Give a verdict on an effect or an attempt", s.Resolve)
+	onDevice(r, "POST devices/{id}/reconcile", "reconcile", "Let a device that lost state go on", s.Reconcile)
+	onDevice(r, "POST devices/{id}/admit", "admit-claim", "Admit a new credential for a device", s.Admit)
+	onDevice(r, "POST devices/{id}/dismiss", "dismiss-claim", "Forget a claim on a device", s.Dismiss)
+}
+
+func (r routes) addCampaignOperations() {
+	s := r.service
+	operation(r, "GET campaigns", "list-campaigns", "Campaigns, newest first", queried(s.Campaigns))
+	operation(r, "POST campaigns", "create-campaign", "Start a campaign; safe to repeat", posted(s.CreateCampaign))
+	operation(r, "POST campaign-previews", "preview-campaign", "Whom a campaign would reach", posted(s.Preview))
+	operation(r, "GET campaigns/{name}", "get-campaign", "A campaign, by name or id", func(ctx context.Context, by fleet.Operator, in *struct {
+		Named
+		Wait int `query:"wait" minimum:"0" maximum:"300" doc:"Seconds to wait for the campaign to stop running."`
+	}) (fleet.Campaign, error) {
+		return s.AwaitCampaign(ctx, by, in.Name, time.Duration(in.Wait)*time.Second)
+	})
+	operation(r, "GET campaigns/{name}/members", "list-members", "A campaign's devices, in order of id", func(ctx context.Context, by fleet.Operator, in *struct {
+		Named
+		fleet.MemberQuery
+	}) (fleet.Page[fleet.Member], error) {
+		return s.Members(ctx, by, in.Name, in.MemberQuery)
+	})
+	operation(r, "POST campaigns/{name}/pause", "pause-campaign", "Give the intent to no more devices", named(s.Pause))
+	operation(r, "POST campaigns/{name}/resume", "resume-campaign", "Go on after a pause or a halt", named(s.Resume))
+	operation(r, "POST campaigns/{name}/advance", "advance-campaign", "Open the next wave now", named(s.Advance))
+	onCampaign(r, "POST campaigns/{name}/cancel", "cancel-campaign", "Give devices the tombstone", s.Cancel)
+	onCampaign(r, "POST campaigns/{name}/recall", "recall-campaign", "Take devices back to their previous bundles", s.Recall)
+	onCampaign(r, "POST campaigns/{name}/approve", "approve-campaign", "Approve the install", s.Approve)
+	onCampaign(r, "POST campaigns/{name}/retry", "retry-campaign", "Allow failed devices one more attempt", s.Retry)
+}

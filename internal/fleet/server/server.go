@@ -1,0 +1,170 @@
+// Package server runs a whole fleet server: the service, its API and its console on one port.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/netutil"
+	"golang.org/x/sys/unix"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/api"
+	"pawl/internal/fleet/console"
+	"pawl/internal/reason"
+)
+
+// DefaultListen reaches no further than this machine.
+const DefaultListen = "127.0.0.1:8470"
+
+const (
+	// shutdownGrace is for uploads and downloads. Waits end at once.
+	shutdownGrace = 10 * time.Second
+	// spareFiles are kept for the database and for bundles.
+	spareFiles = 256
+)
+
+// Options configure a server. Only Data is required.
+type Options struct {
+	fleet.Options
+	// Listen defaults to DefaultListen.
+	Listen string
+	// PublicURL is how browsers and devices reach the server. It defaults to the address that it listens on.
+	PublicURL string
+	Version   string
+
+	// Name and AuthorityDir are for the first start: see found.
+	Name, AuthorityDir string
+
+	TLSCert, TLSKey  string
+	ClientCA         string
+	ClientCertHeader string
+	TrustedProxies   []netip.Prefix
+	// MaxConnections defaults to what the limit on open files allows.
+	MaxConnections int
+}
+
+// Server is a running server.
+type Server struct {
+	Service *fleet.Service
+	// URL is the public one, and Address the one that it listens on.
+	URL     *url.URL
+	Address net.Addr
+	// Founded is nil unless this start made the fleet.
+	Founded *Founded
+
+	http   *http.Server
+	served chan error
+}
+
+// Start returns once the server answers.
+func Start(ctx context.Context, options Options) (_ *Server, err error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	security, err := options.security()
+	if err != nil {
+		return nil, err
+	}
+	// The port comes first: a first start must not fail after making a token that nobody has seen.
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(options.Listen, DefaultListen))
+	if err != nil {
+		return nil, reason.Failure.Because("%v", err).Then("choose another address with --listen")
+	}
+	s := &Server{Address: listener.Addr(), served: make(chan error, 1)}
+	defer func() {
+		if err != nil {
+			_ = listener.Close()
+		}
+	}()
+	if s.URL, err = options.publicURL(listener.Addr()); err != nil {
+		return nil, err
+	}
+	if s.Service, err = fleet.Open(ctx, options.Options); err != nil {
+		return nil, err
+	}
+	if s.Founded, err = found(ctx, s.Service, options); err != nil {
+		return nil, errors.Join(err, s.Service.Close())
+	}
+	s.http = &http.Server{
+		Handler: api.New(s.Service, api.Options{
+			Console: console.New(s.Service, s.URL), PublicURL: s.URL.String(), Version: options.Version, Logger: options.Logger,
+			TrustedProxies: options.TrustedProxies, ClientCAs: security.clientCAs, ClientCertHeader: options.ClientCertHeader,
+		}),
+		TLSConfig: security.tls, MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: api.ReadPatience, WriteTimeout: api.WritePatience, IdleTimeout: 2 * time.Minute,
+		// Strangers can fail handshakes all day, but a panic must be seen.
+		ErrorLog: slog.NewLogLogger(quietHandshakes{options.Logger.Handler()}, slog.LevelWarn),
+	}
+	bounded := netutil.LimitListener(listener, cmp.Or(options.MaxConnections, connectionsAllowed()))
+	go func() {
+		if security.tls != nil {
+			s.served <- s.http.ServeTLS(bounded, "", "")
+		} else {
+			s.served <- s.http.Serve(bounded)
+		}
+	}()
+	return s, nil
+}
+
+// Wait serves until the context ends or the listener fails, and then closes the server.
+func (s *Server) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return s.Close()
+	case err := <-s.served:
+		return errors.Join(err, s.Close())
+	}
+}
+
+// Close answers the devices that wait, lets requests finish, and closes the database.
+func (s *Server) Close() error {
+	s.Service.Drain()
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close() // Downloads resume, and uploads are safe to repeat.
+	}
+	return s.Service.Close()
+}
+
+func (o Options) publicURL(listening net.Addr) (*url.URL, error) {
+	if o.PublicURL == "" {
+		address := &url.URL{Scheme: "http", Host: listening.String()}
+		if o.TLSCert != "" {
+			address.Scheme = "https"
+		}
+		if tcp, ok := listening.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+			address.Host = net.JoinHostPort("localhost", strconv.Itoa(tcp.Port))
+		}
+		return address, nil
+	}
+	address, err := url.Parse(strings.TrimSuffix(o.PublicURL, "/"))
+	if err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" || *address != (url.URL{Scheme: address.Scheme, Host: address.Host}) {
+		return nil, reason.Usage.Because("the public URL is %q: it must be like https://fleet.example.com, with no path", o.PublicURL)
+	}
+	return address, nil
+}
+
+func connectionsAllowed() int {
+	files := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // Go has already raised it as far as it may.
+	allowed := int(min(files.Cur, 1<<20))
+	return max(allowed-spareFiles, allowed/2)
+}
+
+type quietHandshakes struct{ slog.Handler }
+
+func (q quietHandshakes) Handle(ctx context.Context, record slog.Record) error {
+	if strings.Contains(record.Message, "TLS handshake error") && !q.Enabled(ctx, slog.LevelDebug) {
+		return nil
+	}
+	return q.Handler.Handle(ctx, record)
+}

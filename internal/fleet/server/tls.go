@@ -1,0 +1,82 @@
+package server
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"pawl/internal/reason"
+)
+
+type security struct {
+	// tls is nil behind a proxy.
+	tls       *tls.Config
+	clientCAs *x509.CertPool
+}
+
+func (o Options) security() (s security, err error) {
+	switch {
+	case o.TLSKey != "" && o.TLSCert == "":
+		return s, reason.Usage.Because("--tls-key needs --tls-cert")
+	case o.ClientCertHeader != "" && (o.ClientCA == "" || len(o.TrustedProxies) == 0):
+		return s, reason.Usage.Because("--client-cert-header needs --client-ca and --trusted-proxy")
+	case o.ClientCA != "" && o.TLSCert == "" && o.ClientCertHeader == "":
+		return s, reason.Usage.Because("--client-ca needs --tls-cert, or --client-cert-header behind a proxy")
+	}
+	if o.ClientCA != "" {
+		content, err := os.ReadFile(o.ClientCA)
+		if err != nil {
+			return s, reason.Usage.Because("--client-ca: %v", err)
+		}
+		if s.clientCAs = x509.NewCertPool(); !s.clientCAs.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(content), "\uFEFF"))) {
+			return s, reason.Usage.Because("--client-ca: %s holds no certificate in PEM form", o.ClientCA)
+		}
+	}
+	if o.TLSCert == "" {
+		return s, nil
+	}
+	renewable := &certificate{certFile: o.TLSCert, keyFile: cmp.Or(o.TLSKey, o.TLSCert), logger: o.Logger}
+	if _, err := renewable.get(nil); err != nil {
+		return s, reason.Usage.Because("the TLS certificate: %v", err)
+	}
+	s.tls = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: renewable.get}
+	if s.clientCAs != nil && o.ClientCertHeader == "" {
+		// The handshake proves that the client has the key. Enrolment judges the certificate.
+		s.tls.ClientAuth, s.tls.ClientCAs = tls.RequestClientCert, s.clientCAs
+	}
+	return s, nil
+}
+
+// certificate follows its files, so that a renewal needs no restart.
+type certificate struct {
+	certFile, keyFile string
+	logger            *slog.Logger
+
+	mu     sync.Mutex
+	loaded *tls.Certificate
+	readAt time.Time
+}
+
+func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	const rereadAfter = time.Minute
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.readAt) < rereadAfter {
+		return c.loaded, nil
+	}
+	c.readAt = time.Now()
+	switch pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile); {
+	case err == nil:
+		c.loaded = &pair
+	case c.loaded == nil:
+		return nil, err
+	default:
+		c.logger.Warn("cannot read the TLS certificate again, so the last one stays", "error", err)
+	}
+	return c.loaded, nil
+}
