@@ -189,8 +189,11 @@ func (d *device) runUntil(at moment, then func(), args []string) result {
 	command.Env, command.Stdout, command.Stderr = append(os.Environ(), d.env...), &stdout, &stderr
 	come := d.tap.arm(at)
 	rigtest.Must(d, command.Start())
-	ended := make(chan error, 1)
-	go func() { ended <- command.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = command.Wait() // The exit code tells.
+		close(ended)
+	}()
 
 	line := len(d.story)
 	d.tell("pawl %s", strings.Join(args, " "))

@@ -97,7 +97,7 @@ func (e *effects) verdict(on listed) []string {
 
 // finish runs the hook until it succeeds. Only a bare target may need an operator for that.
 func (e *effects) finish(run func(...string) result) {
-	for tries := 0; tries < 100; tries++ {
+	for range 100 {
 		said := run(hook...)
 		if e.ended(said) {
 			e.count("releases whose effects were each done exactly once")

@@ -27,7 +27,6 @@ func Isolate() {
 		return
 	}
 	runtime.LockOSThread() // Pdeathsig fires when the starting thread ends.
-	defer runtime.UnlockOSThread()
 	again := exec.Command("/proc/self/exe", os.Args[1:]...)
 	again.Env = append(os.Environ(), isolatedVariable+"=1")
 	again.Stdout, again.Stderr = os.Stdout, os.Stderr
