@@ -95,7 +95,7 @@ func (b *bench) store() *state.Store {
 
 // call is one hook call by a new process.
 func (b *bench) call(ctx context.Context, point plan.Point) (hook.Report, error) {
-	hooks := hook.Runner{Store: b.store(), Clock: b, Targets: b.targets, Env: raucEnv()}
+	hooks := hook.Runner{Store: b.store(), Clock: b, Targets: b.targets, Env: raucEnv(), Device: trial.DeviceID}
 	b.syncs = 0
 	return hooks.Hook(ctx, b.plan, point)
 }
@@ -106,8 +106,10 @@ const (
 	assign  = "class = 'assign'\nquery = ['target', 'status']"
 )
 
+// The most syncs that a call may make.
+const perEffect, perCall = 4, 12
+
 func TestSyncsInOneCall(t *testing.T) {
-	const perEffect, perCall = 4, 12
 	for _, fields := range []string{held, queried, assign} {
 		for _, effects := range []int{1, 20} {
 			b := newBench(t, effects, fields)
@@ -128,6 +130,14 @@ func TestSyncsInOneCall(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestSyncsInTheCallThatMakesTheLedger(t *testing.T) {
+	b := newBench(t, 1, queried)
+	b.dir, b.plan.CreateLedger = t.TempDir(), true
+	if _, err := b.call(t.Context(), plan.PostInstall); err != nil || b.Acts("e0") != 1 || b.syncs > perEffect+perCall {
+		t.Errorf("the hook returned %v after %d acts and %d syncs", err, b.Acts("e0"), b.syncs)
 	}
 }
 

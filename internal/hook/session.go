@@ -145,11 +145,7 @@ func (s *session) close(ctx context.Context, failure error) (Report, error) {
 func (s *session) runAll(ctx context.Context, effects []bound) error {
 	s.expect(effects)
 	for _, b := range effects {
-		run := s.runUnledgered
-		if b.Class.Ledgered() {
-			run = s.runLedgered
-		}
-		result, err := run(ctx, b)
+		result, err := s.runOne(ctx, b)
 		if err != nil {
 			return err
 		}
@@ -159,6 +155,13 @@ func (s *session) runAll(ctx context.Context, effects []bound) error {
 		}
 	}
 	return nil
+}
+
+func (s *session) runOne(ctx context.Context, b bound) (Result, error) {
+	if b.Class.Ledgered() {
+		return s.runLedgered(ctx, b)
+	}
+	return s.runUnledgered(ctx, b), nil
 }
 
 // endsTheCall is true of failures that are about the install, not one effect.
@@ -177,11 +180,11 @@ func (s *session) expect(effects []bound) {
 }
 
 // runUnledgered runs a check or a repeat.
-func (s *session) runUnledgered(ctx context.Context, b bound) (Result, error) {
+func (s *session) runUnledgered(ctx context.Context, b bound) Result {
 	result := Result{Name: b.Name, Class: b.Class, State: effect.Planned}
 	if b.Changes() {
 		if result.Why = s.calledOff(ctx, b.Name); result.Why != nil {
-			return result, nil
+			return result
 		}
 	}
 	result.Dispatches = 1
@@ -195,5 +198,5 @@ func (s *session) runUnledgered(ctx context.Context, b bound) (Result, error) {
 	default:
 		result.Why = reason.EffectNotDone.Because("effect %s failed (%s); it is safe to repeat", b.Name, answer.Detail)
 	}
-	return result, nil
+	return result
 }

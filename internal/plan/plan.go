@@ -17,8 +17,9 @@ import (
 const (
 	// FileName is the plan's name beside a manifest.
 	FileName = "effects.toml"
-	// MaxBytes and MaxEffects bound a plan.
-	MaxBytes   = 1 << 20
+	// MaxBytes bounds a plan's file.
+	MaxBytes = 1 << 20
+	// MaxEffects bounds its entries.
 	MaxEffects = 256
 	// DefaultTimeout bounds a dispatch or a query unless the effect says otherwise.
 	DefaultTimeout = 5 * time.Minute

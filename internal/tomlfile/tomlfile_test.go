@@ -24,7 +24,7 @@ func TestMistakesNameFileLineAndField(t *testing.T) {
 	for content, want := range map[string]string{
 		"\nnote = 3":                     "f.toml:2: note: expected a string in quotes, found a TOML integer",
 		"[[effect]]\nrun = 'ls'":         "f.toml:2: effect.run: expected a list in [brackets], found a TOML string",
-		"[[effect]]\n\nnmae = 'x'":       "f.toml:3: effect.nmae: unknown field",
+		"[[effect]]\n\nnick = 'x'":       "f.toml:3: effect.nick: unknown field",
 		"[[effects]]":                    "f.toml:1: effects: unknown table",
 		"\ndeadline = 30":                `f.toml:2: deadline: "30" is not a duration`,
 		"\ndeadline = 'soon'":            `f.toml:2: deadline: "soon" is not a duration`,

@@ -36,7 +36,7 @@ func TestEveryHookPoint(t *testing.T) {
 			}
 			bundle.Images = []rig.Image{
 				{Class: "rootfs", Hooks: []string{"pre-install", "post-install"}},
-				{Class: "appfs", Content: "abcdef", Hooks: []string{"install", "post-install"}},
+				{Class: "appfs", Content: "abcdef", Hooks: []string{"install"}},
 			}
 			d.installs(rigtest.Build(t, bundle).Path)
 			if got, want := d.read("points"), "install-check 2.0\npre-install rootfs.1\npost-install B\ninstall appfs.1\n"; got != want {

@@ -38,6 +38,7 @@ func (d device) packExample(name string, rootfs map[string]string, replacements 
 	t.Helper()
 	content := t.TempDir()
 	rigtest.Must(t, os.CopyFS(content, os.DirFS(examples+name)))
+	rigtest.Must(t, os.RemoveAll(filepath.Join(content, "rootfs")))
 	replacer := strings.NewReplacer(append(replacements, "format=verity", "format=plain")...)
 	for _, file := range []string{"manifest.raucm", "effects.toml", "firmware.bin"} {
 		if text, err := os.ReadFile(filepath.Join(content, file)); err == nil {

@@ -2,6 +2,7 @@ package effects_test
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -144,7 +145,8 @@ func (d device) exists(name string) bool {
 func TestRAUCIsKilledAndItsHookLivesOn(t *testing.T) {
 	for _, contract := range []string{"hold", "http-query"} {
 		t.Run(contract, func(t *testing.T) {
-			d, bundle := provisioned(t, rig.Options{}), build(t, entry("e", contract, "device")+entry("next", "hold", "device"))
+			const next = "[[effect]]\nname = 'next'\nclass = 'repeat'\non = 'post-install'\nslot_class = 'rootfs'\nrun = ['./target', 'act', 'next']\n"
+			d, bundle := provisioned(t, rig.Options{}), build(t, entry("e", contract, "device")+next)
 			hold := rigtest.HoldAt(t, d.Board, beforeAct)
 			d.begin(bundle)
 			rigtest.Must(t, hold.Wait())
@@ -223,4 +225,23 @@ func TestAFailedInstallUndoesNothing(t *testing.T) {
 	if loader, err := d.Bootloader(); err != nil || loader.Good(rig.RootfsB) {
 		t.Errorf("the bootloader has %+v, %v", loader, err)
 	}
+}
+
+func TestReconcilingWithAMountedBundle(t *testing.T) {
+	d, bundle := provisioned(t, rig.Options{}), build(t, entry("e", "query", "device"))
+	hold := rigtest.HoldAt(t, d.Board, afterAct)
+	d.begin(bundle)
+	rigtest.Must(t, hold.Wait())
+	rigtest.Must(t, d.Reboot())
+
+	var said strings.Builder
+	operator := exec.Command("sh", "-ec", `rauc --conf "$BOARD/system.conf" mount "$1"; "$0" effect reconcile --bundle "$BOARD/mnt/bundle"`, rigtest.Pawl(t), bundle)
+	operator.Stdout, operator.Stderr = &said, &said
+	process, err := d.Start(operator)
+	rigtest.Must(t, err)
+	if err := process.Wait(); err != nil || !strings.Contains(said.String(), d.Path("mnt/bundle")) {
+		t.Fatalf("%v: %s", err, &said)
+	}
+	d.acted("e", 1)
+	d.lists(done("e"))
 }
