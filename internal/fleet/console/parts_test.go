@@ -1,0 +1,99 @@
+package console
+
+import (
+	"net/url"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+)
+
+func TestFormGivesEverySettingOfACampaign(t *testing.T) {
+	typed := url.Values{
+		"name": {" spring "}, "bundle": {"abc"}, "selector": {"site=lyon"}, "closed": {"on"}, "waves": {"1%, 10 %;100"}, "max_failures": {"5"},
+		"quorum": {"90"}, "soak": {"1h 30m"}, "silence": {"10m"}, "attempts": {"2"}, "approval": {"on"},
+		"not_before": {"2027-01-31T22:00"}, "not_after": {"2027-02-28T06:00"}, "transition": {"t"}, "from_versions": {"1.9, 2.0,"},
+		"via": {"def", ""}, "via_from": {"1.0,1.1", ""},
+	}
+	want := rollout.Spec{
+		Name: "spring", Bundle: "abc", Selector: "site=lyon", Closed: true, Waves: []int{1, 10, 100}, MaxFailurePercent: 5,
+		QuorumPercent: 90, SoakSeconds: 5400, SilenceSeconds: 600, Attempts: 2, Approval: true,
+		NotBefore: time.Date(2027, 1, 31, 22, 0, 0, 0, time.UTC), NotAfter: time.Date(2027, 2, 28, 6, 0, 0, 0, time.UTC),
+		Transition: "t", FromVersions: []string{"1.9", "2.0"}, Via: []rollout.Stone{{Bundle: "def", FromVersions: []string{"1.0", "1.1"}}},
+	}
+	got, err := readSpec(typed)
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		t.Errorf("%v\n%s", err, diff)
+	}
+	for field, value := range reflect.ValueOf(got).Fields() {
+		if value.IsZero() {
+			t.Errorf("the form cannot set %s", field.Name)
+		}
+	}
+}
+
+func TestMistypedSettingIsNamed(t *testing.T) {
+	for field, typed := range map[string]string{"waves": "5, half", "soak": "2 days", "attempts": "1.5", "not_before": "tomorrow"} {
+		_, err := readSpec(url.Values{field: {typed}})
+		if err == nil || !strings.HasPrefix(err.Error(), strings.ReplaceAll(field, "_", " ")+` is "`+typed) {
+			t.Errorf("%s=%s: %v", field, typed, err)
+		}
+	}
+}
+
+func TestCampaignOffersWhatFitsItsState(t *testing.T) {
+	for state, want := range map[rollout.State]string{
+		rollout.Running: "pause advance retry cancel recall", rollout.Paused: "resume retry cancel recall", rollout.Halted: "resume retry cancel recall",
+		rollout.Completed: "pause retry cancel recall", rollout.Cancelled: "recall", rollout.Recalled: "",
+	} {
+		var offered []string
+		for _, button := range campaignControls(fleet.Campaign{
+			Kind: rollout.KindInstall, State: state, Waves: []fleet.Wave{{Number: 1, OpenedAt: time.Now()}, {Number: 2}},
+			Total: fleet.Tally{Progress: map[rollout.Progress]int{rollout.Failed: 1}},
+		}, nil) {
+			offered = append(offered, button.Do)
+		}
+		if got := strings.Join(offered, " "); got != want {
+			t.Errorf("a campaign that is %s offers %q, want %q", state, got, want)
+		}
+	}
+}
+
+func TestBar(t *testing.T) {
+	for name, test := range map[string]struct {
+		tally fleet.Tally
+		want  []segment
+	}{
+		"no devices": {},
+		"a cell each": {fleet.Tally{Devices: 4, Succeeded: 2, Failed: 1, Pending: 1},
+			[]segment{{good, "0.00%", "25.00%"}, {good, "25.00%", "25.00%"}, {bad, "50.00%", "25.00%"}, {quiet, "75.00%", "25.00%"}}},
+		"too many for cells": {fleet.Tally{Devices: 100_000, Succeeded: 75_000, Underway: 25_000},
+			[]segment{{good, "0.00%", "75.00%"}, {busy, "75.00%", "25.00%"}}},
+	} {
+		if diff := cmp.Diff(test.want, bar(test.tally)); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
+}
+
+func TestEveryConditionIsExplainedAndAlarmsStandOut(t *testing.T) {
+	for _, condition := range rollout.Conditions() {
+		shown := toneOf(string(condition))
+		if conditionMeanings[condition] == "" || condition.NeedsAttention() && shown != bad && shown != waiting {
+			t.Errorf("%s is %s and means %q", condition, shown, conditionMeanings[condition])
+		}
+	}
+}
+
+func TestDuration(t *testing.T) {
+	for seconds, want := range map[int]string{30: "30s", 600: "10m", 610: "10m10s", 5400: "1h30m", 36000: "10h"} {
+		if got := duration(seconds); got != want {
+			t.Errorf("%d seconds are %s, want %s", seconds, got, want)
+		}
+	}
+}
