@@ -110,10 +110,21 @@ func (e evidence) forgotten() slot.Name {
 	})
 }
 
-// foreign names a slot that somebody else's install has written.
+// foreign names a slot that somebody else's install has written, or failed on.
 func (e evidence) foreign() slot.Name {
 	return e.name(func(now slot.Slot) bool {
-		return e.manifest != nil && e.rewritten(now) && !slices.ContainsFunc(e.manifest.Images, now.Holds)
+		ended := e.rewritten(now) || e.touched(now) && now.Status == slot.Failed
+		ours := func(image slot.Image) bool { return image.Class == now.Class && image.Digest == now.Image }
+		return e.manifest != nil && ended && !slices.ContainsFunc(e.manifest.Images, ours)
+	})
+}
+
+// retaken names a slot that was written again after a write to it had ended.
+// One install does that once, so another has covered this one's traces.
+func (e evidence) retaken() slot.Name {
+	return e.name(func(now slot.Slot) bool {
+		ended := e.before.Find(now.Name).Installs + 1
+		return now.Installs > ended || now.Installs == ended && now.Status == slot.Pending
 	})
 }
 

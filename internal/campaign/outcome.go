@@ -58,6 +58,8 @@ func (a *Attempt) outcome(e evidence, heard *Completion, s Settings) (State, *re
 		return written("RAUC's reply was lost, and the slots show the finished install")
 	case e.everyImage(e.rewritten) && (e.skipsActivation() || s.LeavesInactive || e.after.Booted().Name == a.Target):
 		return written("RAUC's reply was lost, and the slots show every image written")
+	case e.retaken() != "":
+		return Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since begun on slot %s", a.ID, e.retaken())
 	case e.failure() != "":
 		return Failed, reason.InstallFailed.Because("RAUC failed: %s", e.failure())
 	}

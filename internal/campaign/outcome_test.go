@@ -30,6 +30,9 @@ func TestOutcomeFromEvidence(t *testing.T) {
 		"activated with the old content": {after{slot.OK, oldImage, 1, "B"}, campaign.Unknown},
 		"activated while half written":   {after{slot.Pending, oldImage, 1, "B"}, campaign.Unknown},
 		"written by somebody else":       {after{slot.OK, digest.Of([]byte("other")), 2, "B"}, campaign.Unknown},
+		"somebody else failed":           {after{slot.Failed, digest.Of([]byte("other")), 2, "A"}, campaign.Unknown},
+		"written, and then failed again": {after{slot.Failed, newImage, 3, "A"}, campaign.Unknown},
+		"written, and then begun again":  {after{slot.Pending, "", 2, "A"}, campaign.Unknown},
 		"forgotten":                      {after{"", "", 0, "A"}, campaign.Unknown},
 	} {
 		s := newStory(t)
