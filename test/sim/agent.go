@@ -50,16 +50,15 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 func (b *board) startAgent() {
 	b.agent = b.spawn("agent", func(p *process) {
 		loop, around := b.newAgent(p)
-		changed := func() {}
 		if b.server != nil {
-			link := b.startUplink(p)
-			changed, loop.BeforeReboot = link.changed, link.flush
+			b.startUplink(p)
+			loop.BeforeReboot = func(context.Context) { b.link.flush(p) }
 		}
 		for {
 			p.point(atCall)
 			around.stepBegan = b.truth.Now()
 			wait, err := loop.Step(context.Background())
-			if changed(); err != nil {
+			if b.link.changed(); err != nil {
 				p.logf("the step failed: %v", err)
 				p.Task.Sleep(time.Second)
 			}

@@ -28,8 +28,11 @@ type board struct {
 	disk  *simdisk.Disk
 	installer
 	targets
-	// server is nil on a board that has no fleet.
+	// server and link are nil on a board that has no fleet.
 	server *server
+	link   *link
+	// received are the statements that have reached the board.
+	received []*letter
 
 	powered  bool
 	bootID   clock.BootID
@@ -60,12 +63,23 @@ func (w *world) addBoard() *board {
 	return b
 }
 
-// provision runs pawl init in the factory, and starts the board.
+// provision starts the board after pawl init, or leaves that to its fleet.
 func (b *board) provision(task *sched.Task) {
-	b.spawn("init", func(p *process) {
-		must(0, p.device().Init(context.Background(), b.id, &b.epochs[0]))
+	enrols := b.server != nil && b.oneIn(2)
+	if enrols {
+		b.truth.OrderingLost()
+		b.truth.LedgerLost()
+	}
+	b.spawn("factory", func(p *process) {
+		if d := p.device(); enrols {
+			must(0, d.Store.MakeDirs())
+		} else {
+			must(0, d.Init(context.Background(), b.id, &b.epochs[0]))
+		}
 	}).await(task, time.Hour)
-	b.start()
+	if b.start(); b.server != nil {
+		task.Sleep(10 * time.Second)
+	}
 }
 
 func (b *board) secondDir() string {

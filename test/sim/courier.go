@@ -54,7 +54,8 @@ func (c *courier) launch(r *release) {
 			intent.Policy.NotBefore = c.wall().Add(c.upTo(time.Minute)).Truncate(time.Second)
 		}
 	}
-	c.latest, c.wanted, c.current = c.sign(intent, "/media/bundle.raucb"), r, false
+	c.latest, c.wanted, c.current = c.sign(intent), r, false
+	c.latest.location = "/media/bundle.raucb"
 	c.post(c.latest)
 }
 
@@ -62,7 +63,7 @@ func (c *courier) cancel() { c.launch(nil) }
 
 func (c *courier) handOver() {
 	from := c.domain()
-	handover := c.sign(statement.Handover{From: from, To: c.newEpoch(), Scope: statement.Scope{All: true}}, "")
+	handover := c.sign(statement.Handover{From: from, To: c.newEpoch(), Scope: statement.Scope{All: true}})
 	c.handovers, c.counter, c.highest = append(c.handovers, handover), 0, 0
 	c.post(handover)
 	c.launch(c.wanted)
@@ -98,7 +99,7 @@ func (c *courier) visit(p *process) {
 	case status.Reconciling:
 		c.advised(status, "reconcile statement")
 		c.counter = c.highest
-		c.post(c.sign(statement.Reconcile{Domain: c.domain(), Device: c.id, Nonce: *status.Nonce, Generation: c.counter}, ""))
+		c.post(c.sign(statement.Reconcile{Domain: c.domain(), Device: c.id, Nonce: *status.Nonce, Generation: c.counter}))
 	case desired == nil || desired.Generation < c.counter:
 		c.post(c.latest)
 	case desired.Reconciled || desired.Generation > c.counter || status.HoldCode == reason.GenerationConflict:
@@ -134,14 +135,14 @@ func (c *courier) settle(d *device.Device, status protocol.Status) {
 	if status.Ledger.Nonce != "" {
 		ledger := c.lostPast()
 		ledger.Domain, ledger.Device, ledger.Nonce = c.domain(), c.id, status.Ledger.Nonce
-		c.post(c.sign(ledger, ""))
+		c.post(c.sign(ledger))
 	}
 	for _, needy := range status.Ledger.Attention {
 		if verdict, known := c.verdictOnEffect(needy.Key); known && needy.State != "planned" {
 			ruling := resolution
 			ruling.Verdict, ruling.Ledger, ruling.Key, ruling.Dispatch = verdict, status.Ledger.ID, needy.Key, &needy.Dispatch
 			c.count("verdict on an effect")
-			c.post(c.sign(ruling, ""))
+			c.post(c.sign(ruling))
 		}
 	}
 	if n := len(status.Attempts); n > 0 && status.Attempts[n-1].State == campaign.Unknown {
@@ -167,7 +168,7 @@ func (c *courier) lift(d *device.Device, status protocol.Status) {
 		}
 		c.advised(status, "pawl retry")
 		grant.Grant, grant.AfterAttempt = statement.Retry, status.Attempts[len(status.Attempts)-1].ID
-		c.post(c.sign(grant, ""))
+		c.post(c.sign(grant))
 	default:
 		c.tend(status)
 	}

@@ -3,10 +3,12 @@ package sim
 import (
 	"context"
 	"crypto/ed25519"
+	"encoding/base64"
 	"fmt"
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json"
 
 	"pawl/internal/device"
 	"pawl/internal/digest"
@@ -26,7 +28,9 @@ type letter struct {
 	said              statement.Statement
 	compact, location string
 	digest            digest.SHA256
-	forged            bool
+	// campaign is the serial of a fleet's intent.
+	campaign int
+	forged   bool
 }
 
 // signer is the authority's keys, and all that they have signed.
@@ -50,26 +54,36 @@ func (w *world) position(epoch statement.Epoch, generation statement.Generation)
 	return oracle.Position{Epoch: index, Generation: uint64(generation)}
 }
 
-func (w *world) sign(said statement.Statement, location string) *letter {
-	key := signingKey
-	if said.Kind() == statement.KindHandover {
-		key = rootKey
-	}
-	parsed := must(statement.Sign(said, key))
-	signed := &letter{said: said, digest: parsed.Digest(), compact: parsed.Compact, location: location}
-	w.letters = append(w.letters, signed)
-	w.logf("the authority signs the %s %s", said.Kind(), parsed.Payload)
-	return signed
+func (w *world) sign(said statement.Statement) *letter {
+	l := w.signPayload(said.Kind(), must(json.Marshal(said)))
+	l.said = said
+	return l
 }
 
-// replay submits anything that was ever signed, or a stranger's high generation.
+func (w *world) signPayload(kind statement.Kind, payload []byte) *letter {
+	key := signingKey
+	if kind == statement.KindHandover {
+		key = rootKey
+	}
+	w.logf("the authority signs the %s %s", kind, payload)
+	w.letters = append(w.letters, &letter{compact: compactJWS(kind, payload, key), digest: digest.Of(payload)})
+	return w.letters[len(w.letters)-1]
+}
+
+func compactJWS(kind statement.Kind, payload []byte, key ed25519.PrivateKey) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	signed := encode(fmt.Appendf(nil, `{"alg":"EdDSA","typ":%q}`, kind)) + "." + encode(payload)
+	return signed + "." + encode(ed25519.Sign(key, []byte(signed)))
+}
+
+// replay submits an earlier statement again, or a stranger's high generation.
 func (b *board) replay() {
-	if len(b.letters) > 0 && !b.oneIn(5) {
-		b.deliver(pick(b.world, b.letters...))
+	if len(b.received) > 0 && !b.oneIn(5) {
+		b.deliver(pick(b.world, b.received...))
 		return
 	}
 	forged := statement.Intent{Domain: pick(b.world, b.epochs...).Domain, Generation: 1000, Scope: statement.Scope{All: true}, Action: statement.None}
-	b.deliver(&letter{said: forged, compact: must(statement.Sign(forged, strangerKey)).Compact, forged: true})
+	b.deliver(&letter{said: forged, compact: compactJWS(forged.Kind(), must(json.Marshal(forged)), strangerKey), forged: true})
 }
 
 // deliver runs pawl submit.
@@ -82,6 +96,7 @@ func (b *board) deliver(l *letter) {
 // submit hands the device a statement, and the oracle both that and the answer.
 func (b *board) submit(d *device.Device, l *letter) (reason.Entry, error) {
 	if !l.forged {
+		b.received = append(b.received, l)
 		b.offer(l)
 	}
 	answer, err := d.Submit(context.Background(), []byte(l.compact), l.location)
@@ -96,7 +111,7 @@ func (b *board) submit(d *device.Device, l *letter) (reason.Entry, error) {
 	b.truth.Require(!accepted || !l.forged, oracle.Unpermitted, "a forged statement was accepted")
 	switch said := l.said.(type) {
 	case statement.Intent:
-		b.truth.Answered(b.position(said.Epoch, said.Generation), string(answer.Decision))
+		b.truth.Answered(b.position(said.Epoch, said.Generation), l.campaign, string(answer.Decision))
 	case statement.Handover:
 		if accepted {
 			b.truth.Followed(b.position(said.To.Epoch, 0))
@@ -112,13 +127,11 @@ func (b *board) submit(d *device.Device, l *letter) (reason.Entry, error) {
 func (b *board) offer(l *letter) {
 	switch said := l.said.(type) {
 	case statement.Intent:
-		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Approval: said.Policy.Approval}
+		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Campaign: l.campaign, Approval: said.Policy.Approval}
 		if said.Action == statement.Install {
 			intent.Release, intent.Attempts = b.releaseOf(said.Artifact.SHA256).version, max(said.Policy.Attempts, 1)
 		}
-		if said.Scope.All || slices.Contains(said.Scope.Devices, b.id) {
-			b.truth.Offered(intent)
-		}
+		b.truth.Offered(intent)
 	case statement.Reconcile:
 		b.truth.ReconcileOffered(b.position(said.Epoch, said.Generation), b.restored)
 	case statement.Grant:

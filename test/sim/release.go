@@ -19,7 +19,7 @@ import (
 // What the plans promise about their targets, and the targets keep to exactly.
 const (
 	callTimeout = 10 * time.Second
-	settleTime  = 5 * time.Second
+	settleTime  = 20 * time.Second
 	keyLifetime = 3 * time.Minute
 )
 

@@ -18,6 +18,8 @@ const (
 	maxVisits = 24
 	// visitPause outlasts a health deadline and a reboot.
 	visitPause = 2 * time.Minute
+	// fleetShare is one run in how many that has a server. Those cost several times the others.
+	fleetShare = 12
 	// maxEvents ends a run in which something spins.
 	maxEvents = 300_000
 )
@@ -66,7 +68,12 @@ func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
 	w.drawWeather()
 	w.releases = w.drawReleases()
 	w.newEpoch()
-	w.hq = newCourier(w)
+	if w.oneIn(fleetShare) {
+		w.count("run with a fleet")
+		w.hq = newServer(w)
+	} else {
+		w.hq = newCourier(w)
+	}
 	w.director = w.Go(w.direct)
 	for events := 0; w.violation == nil && !w.finished; events++ {
 		if !w.Step() || events == maxEvents {

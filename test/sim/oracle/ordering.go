@@ -25,6 +25,8 @@ func higher(a, b Position) Position {
 // Intent is a campaign as the authority signed it.
 type Intent struct {
 	Position
+	// Campaign orders a fleet's campaigns across epochs and restores. It is zero without a fleet.
+	Campaign int
 	// Release is empty in a tombstone.
 	Release  string
 	Attempts int
@@ -38,7 +40,8 @@ type offer struct {
 
 type acknowledgement struct {
 	Position
-	at Tick
+	campaign int
+	at       Tick
 }
 
 type ordering struct {
@@ -75,7 +78,7 @@ func (d *Device) RetryGranted(after string) {
 }
 
 // Answered checks the device's decision on an intent.
-func (d *Device) Answered(at Position, decision string) {
+func (d *Device) Answered(at Position, campaign int, decision string) {
 	switch decision {
 	case "accepted":
 		d.Require(d.mark.below(at), FallenMark, "%v was accepted after %v", at, d.mark)
@@ -85,7 +88,7 @@ func (d *Device) Answered(at Position, decision string) {
 		return
 	}
 	d.Followed(at)
-	d.acknowledged = append(d.acknowledged, acknowledgement{at, d.Now()})
+	d.acknowledged = append(d.acknowledged, acknowledgement{at, campaign, d.Now()})
 	if decision == "conflict" {
 		d.floor = higher(d.floor, Position{at.Epoch, at.Generation + 1})
 	}
@@ -129,7 +132,9 @@ func (d *Device) Reported(mark Position, reconciling bool) {
 func (d *Device) admit(release string) (highest Position) {
 	current, approved := false, false
 	for _, o := range d.offers {
-		if o.Release == release && !o.below(d.floor) && o.at > d.lostAt {
+		// A handover restarts the mark, and must not bring back a campaign from before it.
+		revived := slices.ContainsFunc(d.acknowledged, func(ack acknowledgement) bool { return ack.Epoch < o.Epoch && ack.campaign > o.Campaign })
+		if o.Release == release && !o.below(d.floor) && !revived && o.at > d.lostAt {
 			current, highest = true, higher(highest, o.Position)
 			approved = approved || !o.Approval || slices.Contains(d.approved, o.Position)
 		}

@@ -194,6 +194,12 @@ func (d *Device) ranSince(release string, since Tick) bool {
 	return false
 }
 
+// Counted checks that a fleet counts the device as a success with a release.
+func (d *Device) Counted(release string) {
+	d.Require(slices.ContainsFunc(d.facts, func(f fact) bool { return f.what == confirmed && f.release == release }),
+		InventedOutcome, "the fleet counts a success with release %s, which was never confirmed", release)
+}
+
 // Runs returns the release that runs, and whether it was confirmed.
 func (d *Device) Runs() (release string, confirmed bool) {
 	return d.boot.release, d.proven[d.boot.side]

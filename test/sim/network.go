@@ -1,0 +1,134 @@
+package sim
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/device"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/internal/uplink"
+	"pawl/test/sim/sched"
+)
+
+const flushPatience = 10 * time.Second
+
+// link is the part of an agent that talks to the fleet, with the network between.
+type link struct {
+	*process
+	*device.Device
+	// stale is set while either side may have news for the other.
+	stale, talking bool
+}
+
+// startUplink stands for the loop of uplink.Run. The server ends its long poll with changed.
+func (b *board) startUplink(agent *process) {
+	l := &link{stale: true}
+	l.process = b.spawn("uplink", func(p *process) {
+		l.Device = p.device()
+		up := must(uplink.New(uplink.Options{
+			Config: uplink.Config{URL: "https://fleet.example"}, StateDir: stateDir, Device: l,
+			FS: p.files, Clock: p, Random: b.world, Transport: l, OnDelivery: b.wakeAgent,
+		}))
+		for {
+			for !l.stale {
+				p.Wait(sched.Forever)
+			}
+			p.pause(time.Second)
+			l.stale, l.talking = false, true
+			backOff, err := up.CheckIn(context.Background())
+			if l.talking = false; err != nil {
+				p.logf("the check-in failed: %v", err)
+				l.stale = true
+				p.Task.Sleep(backOff)
+			}
+		}
+	})
+	// The two are one process.
+	b.link, l.onExit, agent.onExit = l, append(l.onExit, agent.kill), append(agent.onExit, l.kill)
+}
+
+func (l *link) changed() {
+	if l != nil {
+		l.stale = true
+		l.Wake()
+	}
+}
+
+// idle reports whether the fleet has heard all that the board has to say.
+func (l *link) idle() bool { return l != nil && !l.ended && !l.stale && !l.talking }
+
+// flush stands for uplink.Flush.
+func (l *link) flush(agent *process) {
+	l.changed()
+	for deadline := l.board.Now() + flushPatience; !l.idle() && l.board.Now() < deadline; {
+		agent.pause(200 * time.Millisecond)
+	}
+}
+
+// Status implements uplink.Device.
+func (l *link) Status(context.Context) (protocol.Status, error) { return l.board.status(l.Device) }
+
+// Submit implements uplink.Device.
+func (l *link) Submit(_ context.Context, content []byte, location string) (reason.Entry, error) {
+	b := l.board
+	delivered := *b.letters[slices.IndexFunc(b.letters, func(signed *letter) bool { return signed.compact == string(content) })]
+	delivered.location = location
+	return b.submit(l.Device, &delivered)
+}
+
+// RoundTrip implements http.RoundTripper.
+func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
+	b, body := l.board, must(io.ReadAll(request.Body))
+	credential, _ := protocol.ParseAuthorization(request.Header.Get("Authorization"))
+	arrive := func() *http.Response { return b.server.serve(request.URL.Path, credential, body) }
+	fault := ""
+	if b.flaky() {
+		fault = pick(b.world, "lost message", "lost answer", "late message", "late answer", "repeated message")
+		b.count(fault)
+	}
+	if fault == "late message" || fault == "repeated message" {
+		b.After(b.upTo(time.Minute), func() { _ = arrive().Body.Close() })
+	}
+	if l.point(atCall); fault == "lost message" || fault == "late message" {
+		return nil, errors.New("the network is down")
+	}
+	response := arrive()
+	switch l.point(atCall); fault {
+	case "lost answer":
+		return nil, errors.New("the connection broke")
+	case "late answer":
+		l.pause(30 * time.Second)
+	}
+	return response, nil
+}
+
+func (s *server) serve(path string, credential protocol.Credential, body []byte) *http.Response {
+	var (
+		reply   protocol.Reply
+		refusal error
+	)
+	if path == protocol.EnrolPath {
+		refusal = s.enrol(credential, decode[protocol.Enrolment](body))
+	} else {
+		reply, refusal = s.checkIn(credential, decode[protocol.CheckIn](body))
+	}
+	status, answer := http.StatusOK, must(json.Marshal(reply))
+	if refusal != nil {
+		why := reason.Of(refusal)
+		status, answer = http.StatusForbidden, must(json.Marshal(protocol.Problem{Code: string(why.Code), Detail: why.Text}))
+	}
+	return &http.Response{StatusCode: status, Body: io.NopCloser(bytes.NewReader(answer))}
+}
+
+func decode[Message any](body []byte) (message Message) {
+	must(0, json.Unmarshal(body, &message))
+	return message
+}
