@@ -5,6 +5,7 @@ package demo
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -32,26 +33,34 @@ func Main() int {
 // options are the command line's.
 type options struct {
 	once, simulated bool
+	boards          int
+	listen          string
 }
 
 // Root is the command line of pawl-demo.
 func Root() *cobra.Command {
 	var chosen options
 	root := &cobra.Command{
-		Use: "pawl-demo", Short: "Show Pawl beside a plain shell hook, through a power cut and a late campaign", Args: cobra.NoArgs,
+		Use: "pawl-demo", Short: "Show Pawl on one device and on a fleet, through power cuts, lost replies and a recall", Args: cobra.NoArgs,
 		Long: `Show Pawl beside a plain shell hook, through a power cut and a late campaign.
+Then roll three releases out to a fleet, and leave its console open until Ctrl-C.
 
-The boards live in a temporary directory. They run real RAUC if it is installed
-and you are root, and a simulated one otherwise. This machine's own RAUC, slots
-and bootloader are never touched.`,
+The boards live in a temporary directory. The first two run real RAUC if it is
+installed and you are root, and a simulated one otherwise; the fleet's are always
+simulated. This machine's own RAUC, slots and bootloader are never touched.`,
 		RunE: cli.Run(func(ctx context.Context, out *cli.Output, _ []string) error { return play(ctx, out, chosen) }),
 	}
 	root.Flags().BoolVar(&chosen.once, "once", false, "play the story without pauses, check its outcome and exit")
 	root.Flags().BoolVar(&chosen.simulated, "simulated", false, "use the simulated RAUC even where the real one can run")
+	root.Flags().IntVar(&chosen.boards, "boards", defaultBoards, fmt.Sprintf("give the fleet `N` boards, from %d to %d; 0 leaves the fleet out", minBoards, maxBoards))
+	root.Flags().StringVar(&chosen.listen, "listen", "127.0.0.1:0", "serve the console at this `ADDRESS`; port 0 takes a free one")
 	return root
 }
 
 func play(ctx context.Context, out *cli.Output, chosen options) error {
+	if chosen.boards != 0 && (chosen.boards < minBoards || chosen.boards > maxBoards) {
+		return reason.Usage.Because("--boards must be 0, or from %d to %d", minBoards, maxBoards).Then("pawl-demo --help")
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -69,16 +78,35 @@ func play(ctx context.Context, out *cli.Output, chosen options) error {
 
 	page := newPage(out, !chosen.once)
 	lab := board.Lab{Dir: dir, Pawl: self, Real: announce(page, chosen.simulated)}
-	outcome, err := tell(ctx, page, lab)
-	switch {
+	switch err = tellAll(ctx, out, page, lab, chosen); {
 	case err != nil && ctx.Err() != nil:
 		err = reason.Failure.Because("the demo was interrupted").Then("pawl-demo")
 	case err != nil:
 		return reason.Failure.Because("%v", err).Then("read the boards' logs in %s", dir)
-	default:
-		err = cli.Result(out, outcome, func() {})
 	}
 	return errors.Join(err, os.RemoveAll(dir))
+}
+
+// tellAll plays both stories. Unless it is to do so once, the fleet then runs until the context ends.
+func tellAll(ctx context.Context, out *cli.Output, page *page, lab board.Lab, chosen options) (err error) {
+	var whole struct {
+		outcome
+		Fleet fleetOutcome `json:"fleet,omitzero"`
+	}
+	if whole.outcome, err = tell(ctx, page, lab); err != nil {
+		return err
+	} else if chosen.boards == 0 {
+		return cli.Result(out, whole, func() {})
+	}
+	lab.Real = false
+	return tellFleet(ctx, page, lab, chosen, func(told fleetOutcome) error {
+		whole.Fleet = told
+		err := cli.Result(out, whole, func() {})
+		if err == nil && !chosen.once {
+			<-ctx.Done()
+		}
+		return err
+	})
 }
 
 // announce says in the first line which RAUC the boards run.

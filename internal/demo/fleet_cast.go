@@ -1,0 +1,135 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"pawl/internal/demo/board"
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/statement"
+)
+
+// The size of the fleet. Each agent takes an inotify instance, of which a user has 128.
+const (
+	defaultBoards = 36
+	minBoards     = 8
+	maxBoards     = 72
+)
+
+// The releases of the fleet's story.
+const (
+	goodRelease = "2.0"
+	badRelease  = "2.1"
+	lastRelease = "2.2"
+)
+
+const boardConfig = `retry_backoff = "300ms"
+
+[fleet]
+url = %q
+enrolment_token_file = %q
+labels = { board = "simulated", site = %q, rev = %q }
+`
+
+// tempo is how slowly boards work, so that whoever watches can follow.
+type tempo struct{ installStep, reboot time.Duration }
+
+// crowd is a fleet's boards, all with a SIMULATED RAUC.
+type crowd struct {
+	ids    []statement.DeviceID
+	boards map[statement.DeviceID]*board.Board
+
+	switchOff context.CancelFunc
+	running   sync.WaitGroup
+}
+
+func boardIDs(count int) (ids []statement.DeviceID) {
+	for i := range count {
+		ids = append(ids, statement.DeviceID(fmt.Sprintf("sim-%02d", i+1)))
+	}
+	return ids
+}
+
+// startCrowd switches on boards that are fresh from the factory. They enrol by
+// themselves. broke is told if one cannot go on.
+func startCrowd(ctx context.Context, lab board.Lab, host *host, count int, pace tempo, broke func(error)) (*crowd, error) {
+	token, err := host.client.CreateToken(ctx, fleet.TokenRequest{Name: "factory", Role: fleet.Enrol, MaxUses: count})
+	tokenFile := filepath.Join(lab.Dir, "enrolment-token")
+	if err := errors.Join(err, os.WriteFile(tokenFile, []byte(token.Secret), 0o600)); err != nil {
+		return nil, err
+	}
+	c := &crowd{ids: boardIDs(count), boards: map[statement.DeviceID]*board.Board{}}
+	ctx, c.switchOff = context.WithCancel(ctx)
+	// Every third board, in the order of the bad release's waves, so that its first wave has both kinds.
+	order := slices.Concat(rollout.Deal(badCampaign, c.ids)...)
+	for i, id := range c.ids {
+		options, revision := board.Options{ID: id, TrustFile: host.trustFile, Pace: pace.installStep}, "a"
+		if slices.Index(order, id)%3 == 1 {
+			options.Sick, revision = func(version string) bool { return version == badRelease }, "b"
+		}
+		options.Config = fmt.Sprintf(boardConfig, host.url, tokenFile, []string{"berlin", "lyon", "porto"}[i%3], revision)
+		made, err := lab.NewBoard(options)
+		if err != nil {
+			c.close()
+			return nil, err
+		}
+		c.boards[id] = made
+		c.running.Go(func() {
+			if err := made.Run(ctx, pace.reboot); err != nil {
+				broke(fmt.Errorf("board %s: %w", id, err))
+			}
+		})
+	}
+	return c, nil
+}
+
+func (c *crowd) close() {
+	c.switchOff()
+	c.running.Wait()
+	for _, each := range c.boards {
+		each.Close()
+	}
+}
+
+// census is what the boards' slots and the service say of one release. The fleet is not asked.
+type census struct {
+	// Running counts the boards whose booted slot holds the release.
+	Running int `json:"running"`
+	// Once counts the boards from which the service had exactly one request for it, and Repeated those with more.
+	Once     int `json:"effect_once"`
+	Repeated int `json:"effect_repeated"`
+}
+
+func (c *crowd) census(release string, outside *service) (found census, err error) {
+	for id, each := range c.boards {
+		running, err := each.Running()
+		if err != nil {
+			return found, err
+		}
+		if running == release {
+			found.Running++
+		}
+		switch requests := outside.count(errand{release, id}); {
+		case requests == 1:
+			found.Once++
+		case requests > 1:
+			found.Repeated++
+		}
+	}
+	return found, nil
+}
+
+// installs is how many installs the RAUC of these boards began.
+func (c *crowd) installs(ids ...statement.DeviceID) (begun int) {
+	for _, id := range ids {
+		begun += c.boards[id].InstallsStarted()
+	}
+	return begun
+}

@@ -1,0 +1,198 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"pawl/internal/demo/board"
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/statement"
+)
+
+// The campaigns of the story. A campaign's name decides its waves.
+var (
+	goodCampaign = rollout.Spec{Name: "release-" + goodRelease, Waves: []int{10, 40, 100}}
+	badCampaign  = rollout.Spec{Name: "release-" + badRelease, Waves: []int{25, 100}}
+	lastCampaign = rollout.Spec{Name: "release-" + lastRelease, Waves: []int{10, 40, 100}}
+)
+
+// fleetOutcome is how the fleet's story ended.
+type fleetOutcome struct {
+	Boards       int    `json:"simulated_boards"`
+	AfterRollout census `json:"after_rollout"`
+	AfterRecall  census `json:"after_recall"`
+	// AfterVerdict is left out where the verdict is left to whoever watches.
+	AfterVerdict census `json:"after_verdict,omitzero"`
+}
+
+// fleetStory is a server and its boards, through three releases.
+type fleetStory struct {
+	*page
+	*crowd
+	lab     board.Lab
+	host    *host
+	outside *service
+	// inDoubt is the board that waits for a verdict at the end.
+	inDoubt statement.DeviceID
+	outcome fleetOutcome
+}
+
+// tellFleet plays the story, and calls told while the fleet still runs.
+func tellFleet(ctx context.Context, page *page, lab board.Lab, chosen options, told func(fleetOutcome) error) (err error) {
+	s := &fleetStory{page: page, lab: lab, outcome: fleetOutcome{Boards: chosen.boards}}
+	if s.outside, err = startService(); err != nil {
+		return err
+	}
+	defer s.outside.server.Close()
+	if s.host, err = startHost(ctx, lab.Dir, chosen.listen); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.host.close()) }()
+	pace, ending := tempo{installStep: 100 * time.Millisecond, reboot: 700 * time.Millisecond}, s.invite
+	if chosen.once {
+		pace, ending = tempo{}, s.giveVerdict
+	}
+	playing, broke := context.WithCancelCause(ctx)
+	defer broke(nil)
+	if s.crowd, err = startCrowd(playing, lab, s.host, chosen.boards, pace, broke); err != nil {
+		return err
+	}
+	defer s.crowd.close()
+	for _, act := range []func(context.Context) error{s.rollOut, s.recall, s.leaveDoubt, ending} {
+		if err := act(playing); err != nil {
+			return errors.Join(err, context.Cause(playing))
+		}
+	}
+	return told(s.outcome)
+}
+
+func (s *fleetStory) rollOut(ctx context.Context) error {
+	s.act(ctx, "A fleet gets the release, through a power cut and a lost reply")
+	s.say("A fleet server has started, and %d boards enrol with it. Their RAUC is simulated; the server, the agent and the hook are those that ship. "+
+		"You can watch in the console:", len(s.ids))
+	s.link(s.host.signInLink())
+	err := await(ctx, "the boards to enrol", func() (bool, error) {
+		overview, err := s.host.client.Overview(ctx)
+		return overview.Conditions[rollout.Steady] == len(s.ids), err
+	})
+	if err != nil {
+		return err
+	}
+	waves := rollout.Deal(goodCampaign, s.ids)
+	unplugged, unanswered, rebooted := waves[0][0], waves[1][0], make(chan error, 1)
+	s.outside.interruptQuery(errand{goodRelease, unplugged}, func() { rebooted <- s.boards[unplugged].Reboot() })
+	s.outside.loseReply(errand{goodRelease, unanswered})
+	s.say("Release %s tells a service of each update, and the service counts every request. "+
+		"%s will lose power in the middle of its install. The reply to %s will never arrive.", goodRelease, unplugged, unanswered)
+	if err := s.start(ctx, goodCampaign, goodRelease, askablePlan); err != nil {
+		return err
+	}
+	if err := s.follow(ctx, goodCampaign.Name, rollout.Completed); err != nil {
+		return err
+	}
+	if installs := s.installs(unplugged); installs != 2 || <-rebooted != nil {
+		return fmt.Errorf("%s began %d installs, not one before its power cut and one after", unplugged, installs)
+	}
+	s.say("%s tried again by itself. %s asked the service, and did not send its request twice.", unplugged, unanswered)
+	return s.count(goodRelease, &s.outcome.AfterRollout)
+}
+
+func (s *fleetStory) recall(ctx context.Context) error {
+	s.act(ctx, "A bad release halts in its first wave, and is recalled")
+	s.say("Release %s fails its health check on boards of revision b, which fall back.", badRelease)
+	spared := rollout.Deal(badCampaign, s.ids)[1]
+	before := s.installs(spared...)
+	if err := s.start(ctx, badCampaign, badRelease, ""); err != nil {
+		return err
+	}
+	if err := s.follow(ctx, badCampaign.Name, rollout.Halted); err != nil {
+		return err
+	}
+	s.say("A recall sends the others back to %s. That is an older bundle in a newer campaign, so they accept it, and their ledgers keep its hook from repeating the request.", goodRelease)
+	if err := s.operate(ctx, "campaign", "recall", badCampaign.Name); err != nil {
+		return err
+	}
+	if err := s.follow(ctx, "recall-"+badCampaign.Name, rollout.Completed); err != nil {
+		return err
+	}
+	if begun := s.installs(spared...) - before; begun != 0 {
+		return fmt.Errorf("boards of the shut wave began %d installs", begun)
+	}
+	s.say("The %d boards of the second wave began no install.", len(spared))
+	return s.count(goodRelease, &s.outcome.AfterRecall)
+}
+
+func (s *fleetStory) leaveDoubt(ctx context.Context) error {
+	s.act(ctx, "What nobody can know is put to you")
+	s.inDoubt = rollout.Deal(lastCampaign, s.ids)[1][0]
+	s.outside.loseReply(errand{lastRelease, s.inDoubt})
+	s.say("Release %s activates a licence with a service that cannot be asked afterwards. The reply to %s will be lost. "+
+		"Sending again might pay twice, and going on might leave it unlicensed, so the board holds, and its wave waits.", lastRelease, s.inDoubt)
+	if err := s.start(ctx, lastCampaign, lastRelease, blindPlan); err != nil {
+		return err
+	}
+	return s.watch(ctx, lastCampaign.Name, func(c fleet.Campaign) (bool, error) {
+		device, err := s.host.client.Device(ctx, s.inDoubt)
+		return c.Waves[1].Succeeded == c.Waves[1].Devices-1 && len(device.Queue) == 1 && device.Active == nil, err
+	})
+}
+
+func (s *fleetStory) giveVerdict(ctx context.Context) error {
+	s.say("The service's own records show the activation. An operator says so, and the rollout goes on.")
+	if err := s.operate(ctx, "queue", "resolve", string(s.inDoubt), "activate-licence", "--done", "--reason", "invoiced"); err != nil {
+		return err
+	}
+	if err := s.follow(ctx, lastCampaign.Name, rollout.Completed); err != nil {
+		return err
+	}
+	if err := s.count(lastRelease, &s.outcome.AfterVerdict); err != nil {
+		return err
+	}
+	s.line("")
+	s.line(s.in(green, "Checked:") + " the bad release stopped in its first wave, and no request was repeated.")
+	s.line("The counts are the service's own; the versions are read from the slots.")
+	return nil
+}
+
+func (s *fleetStory) invite(context.Context) error {
+	if requests := s.outside.count(errand{lastRelease, s.inDoubt}); requests != 1 {
+		return fmt.Errorf("the service had %d requests from %s, not one", requests, s.inDoubt)
+	}
+	s.say("The service's own records show the activation. Open the console, give that verdict in the queue, and watch the last wave roll out:")
+	s.link(s.host.signInLink())
+	s.say("Or use pawl-fleet, with these settings:")
+	s.link("export PAWL_FLEET_URL=" + s.host.url + " PAWL_FLEET_TOKEN=" + s.host.token)
+	s.line("")
+	s.title("The fleet runs until you press Ctrl-C.")
+	return nil
+}
+
+// count takes a census, and fails unless every board runs the release and made its request once.
+func (s *fleetStory) count(release string, found *census) (err error) {
+	*found, err = s.census(release, s.outside)
+	all := len(s.ids)
+	row := func(what string, boards int) []cell {
+		return []cell{{what, plain}, {strconv.Itoa(boards) + " of " + strconv.Itoa(all), plain}}
+	}
+	s.table(row("boards on "+release, found.Running), row("counted exactly once", found.Once))
+	if want := (census{Running: all, Once: all}); err == nil && *found != want {
+		return fmt.Errorf("the fleet stands at %+v, not at %+v", *found, want)
+	}
+	return err
+}
+
+// follow watches a campaign until it has stopped and no board is still working on it.
+func (s *fleetStory) follow(ctx context.Context, name string, want rollout.State) error {
+	return s.watch(ctx, name, func(c fleet.Campaign) (bool, error) {
+		if !slices.Contains([]rollout.State{rollout.Running, want}, c.State) {
+			return false, fmt.Errorf("campaign %s should be %s: %s", name, want, c.Why.Text)
+		}
+		// A halted campaign gives nothing to a board that has yet to fetch it.
+		return c.State == want && c.Total.Underway == c.Total.Progress[rollout.Released], nil
+	})
+}
