@@ -49,7 +49,7 @@ func campaignCancelCommand() *cobra.Command {
 }
 
 func campaignRecallCommand() *cobra.Command {
-	var fallback string
+	var request fleet.RecallRequest
 	cmd := &cobra.Command{
 		Use: "recall NAME", Short: "End the campaign, and send its devices back to the bundle that each ran before",
 		Long: `End the campaign, and send its devices back to the bundle that each ran before.
@@ -57,16 +57,8 @@ func campaignRecallCommand() *cobra.Command {
 The recall is a campaign of its own, with a newer generation. This command shows
 that one, and "campaign wait" can follow it.`,
 	}
-	cmd.Flags().StringVar(&fallback, "fallback", "", "the `BUNDLE` for devices whose previous one the fleet does not know")
+	cmd.Flags().StringVar((*string)(&request.Fallback), "fallback", "", "the `BUNDLE` for devices whose previous one the fleet does not know")
 	return onCampaign(cmd, func(ctx context.Context, d desk, name string) (fleet.Campaign, error) {
-		var request fleet.RecallRequest
-		if fallback != "" {
-			bundle, err := d.fleet.Bundle(ctx, fallback)
-			if err != nil {
-				return fleet.Campaign{}, err
-			}
-			request.Fallback = bundle.SHA256
-		}
 		recalled, err := d.fleet.Recall(ctx, name, request)
 		if err != nil {
 			return recalled, err

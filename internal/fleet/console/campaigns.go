@@ -43,7 +43,7 @@ func loadCampaign(v *visit) (view, error) {
 		return nil, asked.err
 	}
 	shown := campaignView{Campaign: campaign}
-	if shown.Members, err = v.fleet.Members(v.ctx, v.by, v.campaign(), query); err != nil || !v.by.May(fleet.Operate) {
+	if shown.Members, err = v.fleet.Members(v.ctx, v.by, v.campaign(), query); err != nil || !v.maySteer() {
 		return shown, err
 	}
 	fallbacks, err := v.bundleChoices(campaign.Spec.Bundle)

@@ -9,7 +9,6 @@ package console
 import (
 	"net/http"
 	"net/url"
-	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/reason"
@@ -22,8 +21,8 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 
 type console struct {
 	fleet *fleet.Service
-	// public is the server's URL as browsers see it, with no slash at the end.
-	public    url.URL
+	// public is the server's origin as browsers see it.
+	public    *url.URL
 	templates templates
 }
 
@@ -47,7 +46,7 @@ type action func(*visit) (outcome, error)
 // outcome is what the operator is told after an action, and on which page.
 type outcome struct {
 	notice string
-	// next is a path below the public URL. Without one, the form's page loads again.
+	// next is the page that follows. Without one, the form's page loads again.
 	next string
 	// once is shown in place of a redirect, for what must not be stored.
 	once view
@@ -73,11 +72,9 @@ func pages() []page {
 }
 
 // New returns the console of a fleet, to be mounted at the root. public is the
-// URL at which browsers reach the server; a proxy must strip its path, if it has one.
+// URL at which browsers reach the server.
 func New(service *fleet.Service, public *url.URL) http.Handler {
-	c := &console{fleet: service, public: url.URL{Scheme: public.Scheme, Host: public.Host, Path: strings.TrimSuffix(public.Path, "/")}}
-	c.templates = parseTemplates(c.public.EscapedPath())
-
+	c := &console{fleet: service, public: &url.URL{Scheme: public.Scheme, Host: public.Host}, templates: parseTemplates()}
 	mux := http.NewServeMux()
 	for _, p := range pages() {
 		mux.Handle("GET "+p.pattern, c.signedIn(p.show))
@@ -86,7 +83,7 @@ func New(service *fleet.Service, public *url.URL) http.Handler {
 	mux.Handle("GET /assets/{file}", http.HandlerFunc(serveAsset))
 	mux.Handle("GET /sign-in", c.anyone(showSignIn))
 	mux.Handle("POST /sign-in", c.anyone(signIn))
-	mux.Handle("POST /sign-out", c.signedIn(signOut))
+	mux.Handle("POST /sign-out", c.anyone(signOut))
 	mux.Handle("GET /changes", c.signedIn(streamChanges))
 	mux.Handle("GET /devices/statements.zip", c.signedIn(downloadStatements))
 	mux.Handle("GET /review/trust.json", c.signedIn(downloadTrust))
@@ -99,9 +96,9 @@ func New(service *fleet.Service, public *url.URL) http.Handler {
 func (c *console) refuseOtherSites(next http.Handler) http.Handler {
 	protection := http.NewCrossOriginProtection()
 	// A proxy may change the Host header. Without a public URL, that header alone counts.
-	_ = protection.AddTrustedOrigin(c.public.Scheme + "://" + c.public.Host)
+	_ = protection.AddTrustedOrigin(c.public.String())
 	protection.SetDenyHandler(c.anyone(func(*visit) error {
-		return reason.Forbidden.Because("another site sent this form, so nothing was done").Then("open the console at %s", &c.public)
+		return reason.Forbidden.Because("another site sent this form, so nothing was done").Then("open the console at %s", c.public)
 	}))
 	return protection.Handler(next)
 }

@@ -42,7 +42,7 @@ func loadDevice(v *visit) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := deviceView{DeviceDetail: device, Controls: deviceControls(device, v.by)}
+	shown := deviceView{DeviceDetail: device, Controls: deviceControls(device, v.by, v.maySteer())}
 	if device.Status != nil {
 		attempts := device.Status.Attempts
 		shown.Attempts = slices.Clone(attempts[max(len(attempts)-glance, 0):])
@@ -54,9 +54,9 @@ func loadDevice(v *visit) (view, error) {
 
 // deviceControls are the buttons that fit the device's state and the operator's
 // role. Those about a campaign name it, so a page that is out of date cannot act on a newer one.
-func deviceControls(device fleet.DeviceDetail, by fleet.Operator) (controls []control) {
+func deviceControls(device fleet.DeviceDetail, by fleet.Operator, maySteer bool) (controls []control) {
 	for _, assigned := range []*fleet.Assignment{device.Desired, device.Upcoming} {
-		if assigned == nil || !by.May(fleet.Operate) || assigned.State.Ended() || assigned.Progress == rollout.Dropped {
+		if assigned == nil || !maySteer || assigned.State.Ended() || assigned.Progress == rollout.Dropped {
 			continue
 		}
 		campaign := strconv.FormatInt(int64(assigned.Campaign), 10)

@@ -18,17 +18,15 @@ import (
 )
 
 // functions are what templates may call. None returns markup: all that they
-// give is escaped like any other text. root is the public URL's path.
-func functions(root string) template.FuncMap {
+// give is escaped like any other text.
+func functions() template.FuncMap {
 	return template.FuncMap{
-		"link":     func(path string, pairs ...string) string { return root + address(path, pairs...) },
-		"asset":    func(file string) string { return root + address("/assets/"+file, "v", assetVersions[file]) },
-		"device":   func(id statement.DeviceID) string { return root + devicePath(id) },
-		"campaign": func(id rollout.ID) string { return root + campaignPath(id) },
-		"labelled": func(key, value string) string { return root + address("/devices", "search", selectorFor(key, value)) },
-		"running": func(version string) string {
-			return root + address("/devices", "search", selectorFor(protocol.KeyVersion, version))
-		},
+		"link":     address,
+		"asset":    func(file string) string { return address("/assets/"+file, "v", assetVersions[file]) },
+		"device":   devicePath,
+		"campaign": campaignPath,
+		"labelled": devicesWith,
+		"running":  func(version string) string { return devicesWith(protocol.KeyVersion, version) },
 
 		"number":   func(n int) string { return humanize.Comma(int64(n)) },
 		"count":    count,
@@ -53,8 +51,8 @@ func devicePath(id statement.DeviceID) string { return address("/devices/show", 
 
 func campaignPath(id rollout.ID) string { return fmt.Sprintf("/campaigns/%d", id) }
 
-func selectorFor(key, value string) string {
-	return rollout.Selector{{Key: key, Values: []string{value}}}.String()
+func devicesWith(key, value string) string {
+	return address("/devices", "search", rollout.Selector{{Key: key, Values: []string{value}}}.String())
 }
 
 func count(n int, noun string) string {

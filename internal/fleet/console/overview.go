@@ -42,6 +42,12 @@ func (v *visit) overview() (fleet.Overview, error) {
 	return *v.counts, nil
 }
 
+// maySteer reports whether to offer changes to campaigns, which a frozen fleet refuses.
+func (v *visit) maySteer() bool {
+	counts, err := v.overview()
+	return err == nil && counts.Freeze == nil && v.by.May(fleet.Operate)
+}
+
 func loadOverview(v *visit) (view, error) {
 	few := fleet.Paging{Limit: glance}
 	counts, countsErr := v.overview()

@@ -26,8 +26,8 @@ var (
 // templates has each page, joined with the layout and the shared parts.
 type templates map[string]*template.Template
 
-func parseTemplates(root string) templates {
-	shared := template.Must(template.New("").Funcs(functions(root)).ParseFS(templateFiles, "templates/shared/*.html"))
+func parseTemplates() templates {
+	shared := template.Must(template.New("").Funcs(functions()).ParseFS(templateFiles, "templates/shared/*.html"))
 	files, _ := fs.Glob(templateFiles, "templates/*.html") // Only a bad pattern fails.
 	parsed := templates{}
 	for _, file := range files {

@@ -55,7 +55,9 @@ func signIn(v *visit) error {
 	return nil
 }
 
+// signOut also serves a session that has already ended.
 func signOut(v *visit) error {
+	v.secret = v.cookie(sessionCookie)
 	if err := v.readForm(); err != nil {
 		return err
 	}
@@ -106,7 +108,7 @@ func (v *visit) cookie(name string) string {
 
 func (v *visit) setCookie(name, value string, life time.Duration) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name: name, Value: value, Path: v.public.EscapedPath() + "/", MaxAge: int(life.Seconds()),
+		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()),
 		HttpOnly: true, Secure: v.public.Scheme == "https", SameSite: http.SameSiteLaxMode,
 	})
 }

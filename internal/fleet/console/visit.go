@@ -56,7 +56,7 @@ func (e errorView) Title() string { return e.heading }
 // name the database or the disk, so only the log gets it.
 func (v *visit) refuse(err error) {
 	v.problem = reason.Of(err)
-	if v.status() == http.StatusInternalServerError {
+	if v.status() >= http.StatusInternalServerError {
 		slog.Error("serve the console", "path", v.r.URL.Path, "error", err)
 		v.problem = reason.Failure.Because("the server could not complete the request").Then("try again; the server's log has the cause")
 	}
@@ -66,27 +66,7 @@ func (v *visit) status() int {
 	if v.problem == nil {
 		return http.StatusOK
 	}
-	return httpStatus(v.problem.Code)
-}
-
-func httpStatus(code reason.Code) int {
-	switch code {
-	case reason.BadRequest, reason.BadDeviceList:
-		return http.StatusBadRequest
-	case reason.TooLarge:
-		return http.StatusRequestEntityTooLarge
-	case reason.Unauthenticated:
-		return http.StatusUnauthorized
-	case reason.Forbidden:
-		return http.StatusForbidden
-	case reason.TooManyAttempts:
-		return http.StatusTooManyRequests
-	case reason.NotFound:
-		return http.StatusNotFound
-	case reason.WrongState, reason.NameTaken, reason.FleetFrozen:
-		return http.StatusConflict
-	}
-	return http.StatusInternalServerError
+	return fleet.StatusOf(v.problem.Code)
 }
 
 // redirect sends the browser to a path of the console, and never to another site.
@@ -95,7 +75,7 @@ func (v *visit) redirect(path string) {
 	if err != nil || target.Host != "" || !strings.HasPrefix(target.Path, "/") || strings.HasPrefix(target.Path, "//") {
 		target = &url.URL{Path: "/"}
 	}
-	v.w.Header().Set("Location", v.public.EscapedPath()+(&url.URL{Path: target.Path, RawQuery: target.RawQuery}).String())
+	v.w.Header().Set("Location", (&url.URL{Path: target.Path, RawQuery: target.RawQuery}).String())
 	v.w.WriteHeader(http.StatusSeeOther)
 }
 

@@ -17,7 +17,7 @@ const (
 // tones goes by name, since conditions, steps, attempts and decisions that
 // share a word mean the same by it.
 var tones = map[string]tone{
-	"steady": good, "succeeded": good, "completed": good, "confirmed": good, "satisfied": good, "done": good, "current": good,
+	"steady": good, "succeeded": good, "completed": good, "confirmed": good, "satisfied": good, "done": good, "current": good, "active": good,
 
 	"updating": busy, "running": busy, "released": busy, "accepted": busy, "installing": busy, "dispatched": busy,
 	"written": busy, "rebooting": busy, "verifying": busy, "checking": busy, "in-flight": busy,

@@ -1,0 +1,245 @@
+// Package browser drives headless Chromium as a person would: by what a page
+// says, with the mouse and the keyboard. A script error or a breach of the
+// content policy fails the test.
+package browser
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"pawl/test/rig/rigtest"
+)
+
+var (
+	//go:embed find.js
+	findScript string
+	//go:embed inspect.js
+	inspectScript string
+)
+
+// Browser is one Chromium.
+type Browser struct{ ctx context.Context }
+
+// Start runs the chromium in PATH, or the program that $CHROMIUM names, until the test ends.
+func Start(t *testing.T) Browser {
+	t.Helper()
+	program, err := exec.LookPath("chromium")
+	if named := os.Getenv("CHROMIUM"); named != "" {
+		program = named
+	} else if err != nil {
+		rigtest.Unavailable(t, "the console's tests need chromium: run make packages")
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		// Chromium is to reach nothing but the test's own servers.
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	allocated, release := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stop := chromedp.NewContext(allocated)
+	t.Cleanup(func() { stop(); release() })
+	rigtest.Must(t, chromedp.Do(ctx))
+	return Browser{ctx}
+}
+
+// Tab is a tab with cookies and storage of its own.
+type Tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+// NewTab opens a tab the size of a laptop's, until the test ends.
+func (b Browser) NewTab(t *testing.T) Tab {
+	t.Helper()
+	ctx, closeTab := chromedp.NewContext(b.ctx, chromedp.WithNewBrowserContext())
+	messages, ended := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for message, err := range messages {
+			// A 4xx page is logged as a network error, and tests check those by status.
+			if err == nil && message.Source != "network" && (message.IsException() || message.Type == chromedp.ConsoleError) {
+				t.Errorf("the browser reports %s (%s)", message, message.URL)
+			}
+		}
+	}()
+	t.Cleanup(func() { closeTab(); <-ended })
+	tab := Tab{t, ctx}
+	tab.Resize(1280, 800)
+	return tab
+}
+
+func run[Result any](tab Tab, what string, action chromedp.Action[Result]) Result {
+	tab.t.Helper()
+	ctx, cancel := context.WithTimeout(tab.ctx, rigtest.Patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	if err != nil {
+		tab.t.Fatalf("%s: %v\nThe page says:\n%s", what, err, tab.Text("body"))
+	}
+	return result
+}
+
+// Eval returns the value of a JavaScript expression.
+func Eval[Result any](tab Tab, expression string) Result {
+	tab.t.Helper()
+	return run(tab, "evaluate", chromedp.Evaluate[Result](expression))
+}
+
+// loading runs what leads to another page, and returns that page's status.
+func (tab Tab) loading(what string, action chromedp.Action[chromedp.Void]) int {
+	tab.t.Helper()
+	return run(tab, what, func(ctx context.Context, _ *chromedp.Target) (int, error) {
+		response, err := chromedp.RunResponse(ctx, action)
+		if err != nil {
+			return 0, err
+		}
+		return int(response.Status), nil
+	})
+}
+
+// Open loads a page, and returns its status.
+func (tab Tab) Open(url string) int {
+	tab.t.Helper()
+	return tab.loading("open "+url, chromedp.Navigate(url))
+}
+
+// find is an expression for the visible control with this text or label.
+func find(words string) string { return fmt.Sprintf("(%s)(%q)", findScript, words) }
+
+func (tab Tab) click(words string) chromedp.Action[chromedp.Void] {
+	tab.t.Helper()
+	tab.Await("a control "+words, "!!"+find(words))
+	at := Eval[[2]float64](tab, `(control => {
+		control.scrollIntoView({block: "center"});
+		const box = control.getClientRects()[0];
+		return [box.x + box.width / 2, box.y + box.height / 2];
+	})(`+find(words)+`)`)
+	return chromedp.MouseClickXY(at[0], at[1])
+}
+
+// Click clicks a control that stays on the page.
+func (tab Tab) Click(words string) {
+	tab.t.Helper()
+	run(tab, "click "+words, tab.click(words))
+}
+
+// Follow clicks a link or a button that loads a page, and returns its status.
+func (tab Tab) Follow(words string) int {
+	tab.t.Helper()
+	return tab.loading("follow "+words, tab.click(words))
+}
+
+// Offers reports whether the page has a control with this text or label.
+func (tab Tab) Offers(words string) bool {
+	tab.t.Helper()
+	return Eval[bool](tab, "!!"+find(words))
+}
+
+// Fill replaces the text of the field with this label. In a list, it picks by typing.
+func (tab Tab) Fill(label, text string) {
+	tab.t.Helper()
+	tab.Await("a field "+label, "!!"+find(label))
+	Eval[bool](tab, `(field => (field.focus(), field.select?.(), true))(`+find(label)+`)`)
+	tab.Type(text)
+}
+
+// Value is the content of the field with this label.
+func (tab Tab) Value(label string) string {
+	tab.t.Helper()
+	return Eval[string](tab, find(label)+".value")
+}
+
+// Attach chooses a file of this name and content in the field with this label.
+func (tab Tab) Attach(label, name string, content []byte) {
+	tab.t.Helper()
+	path := filepath.Join(tab.t.TempDir(), name)
+	rigtest.Must(tab.t, os.WriteFile(path, content, 0o644))
+	run(tab, "attach to "+label, chromedp.SetUploadFiles(chromedp.JSPath(find(label)), []string{path}))
+}
+
+// Type presses keys.
+func (tab Tab) Type(keys string) {
+	tab.t.Helper()
+	run(tab, "type", chromedp.KeyEvent(keys))
+}
+
+// TypeAndLoad presses keys that load a page.
+func (tab Tab) TypeAndLoad(keys string) {
+	tab.t.Helper()
+	tab.loading("type "+keys, chromedp.KeyEvent(keys))
+}
+
+// Text is the visible text of the first element that a CSS selector matches, with single spaces.
+func (tab Tab) Text(selector string) string {
+	ctx, cancel := context.WithTimeout(tab.ctx, rigtest.Patience)
+	defer cancel()
+	// While a page loads there is no text, and callers that wait for some ask again.
+	text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](fmt.Sprintf("document.querySelector(%q)?.innerText ?? ''", selector)))
+	return strings.Join(strings.Fields(text), " ")
+}
+
+// See waits until an element says each of these things.
+func (tab Tab) See(selector string, phrases ...string) {
+	tab.t.Helper()
+	for _, phrase := range phrases {
+		tab.await(fmt.Sprintf("%s to say %q", selector, phrase), func() bool { return strings.Contains(tab.Text(selector), phrase) })
+	}
+}
+
+// Await waits until a JavaScript expression is true.
+func (tab Tab) Await(what, expression string) {
+	tab.t.Helper()
+	tab.await(what, func() bool { return Eval[bool](tab, expression) })
+}
+
+func (tab Tab) await(what string, holds func() bool) {
+	tab.t.Helper()
+	for deadline := time.Now().Add(rigtest.Patience); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			tab.t.Fatalf("waited in vain for %s. The page says:\n%s", what, tab.Text("body"))
+		}
+	}
+}
+
+// Resize sets the size of the window.
+func (tab Tab) Resize(width, height int64) {
+	tab.t.Helper()
+	run(tab, "resize", chromedp.EmulateViewport(width, height))
+}
+
+// Prefer sets the system's colour scheme: "light" or "dark".
+func (tab Tab) Prefer(scheme string) {
+	tab.t.Helper()
+	_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
+	rigtest.Must(tab.t, err)
+}
+
+// DisableScripts keeps pages from running JavaScript.
+func (tab Tab) DisableScripts() {
+	tab.t.Helper()
+	_, err := chromedp.Call(tab.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	rigtest.Must(tab.t, err)
+}
+
+// Faults lists what would make the page hard to use as it is laid out now: see inspect.js.
+func (tab Tab) Faults() []string {
+	tab.t.Helper()
+	return Eval[[]string](tab, inspectScript)
+}
+
+// Screenshot saves the whole page as a PNG file.
+func (tab Tab) Screenshot(path string) {
+	tab.t.Helper()
+	rigtest.Must(tab.t, os.WriteFile(path, run(tab, "take a screenshot", chromedp.FullScreenshot(100)), 0o644))
+}
