@@ -28,6 +28,8 @@ func (a *Agent) act(ctx context.Context, record *campaign.Record, step campaign.
 		return a.checkHealth(ctx, record, step)
 	case campaign.FallBack:
 		return a.fallBack(ctx, record.Observed.Boot)
+	case campaign.Stay:
+		return a.stay(ctx, *w.slots)
 	case campaign.RunStage:
 		return a.runConfirmedStage(ctx, record, step)
 	default:
@@ -99,6 +101,16 @@ func (a *Agent) fallBack(ctx context.Context, boot campaign.Boot) error {
 		record.Observed.Boot.FallBackTo = ""
 		return nil
 	})
+}
+
+// stay leaves the bootloader something to boot, since the running slot may be marked bad already.
+func (a *Agent) stay(ctx context.Context, slots slot.Snapshot) error {
+	if !slots.HasBootableSpare() {
+		if err := a.mark(ctx, rauc.MarkActive, slots.Booted().Name); err != nil {
+			return err
+		}
+	}
+	return a.update(ctx, (*campaign.Record).Stay)
 }
 
 func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {

@@ -14,10 +14,17 @@ import (
 func (r *Record) nextForBoot(f Facts, s Settings) Step {
 	boot := r.Observed.Boot
 	switch {
+	case boot.Health == Abandoned && !r.canFallBack(*f.Slots):
+		return Step{Do: Stay}
 	case boot.FallBackTo != "":
 		return Step{Do: FallBack}
 	case boot.Health == Abandoned:
 		return reboot(Ticket{}, f, s, "slot "+string(boot.Slot)+" failed its check")
+	case boot.Health == Sick && r.proof(boot.Slot) != nil && !s.ExternalConfirm:
+		// It has passed before, and may again. Until it is marked good, each boot costs it a try.
+		step := f.Health.again(CheckHealth, Ticket{}, f.Now, s.HealthDeadline)
+		step.Hold = nil
+		return step
 	case boot.Health != Checking || boot.Slot == "":
 		return Step{}
 	}
@@ -80,7 +87,7 @@ func (r *Record) Confirm(now clock.Instant) []reason.Entry {
 	var entries []reason.Entry
 	if r.proof(boot.Slot) == nil {
 		booted := r.Observed.Slots.Booted()
-		r.Observed.Proven = append(r.Observed.Proven, Proof{Slot: boot.Slot, Image: booted.Image, Installs: booted.Installs, Since: now})
+		r.Observed.Proven = append(r.Observed.Proven, Proof{Slot: boot.Slot, Status: booted.Status, Image: booted.Image, Installs: booted.Installs, Since: now})
 		entries = append(entries, r.HealthPassed().Entry(reason.Noted))
 	}
 	if concluded := r.conclude(now); concluded != nil {
@@ -118,6 +125,23 @@ func (r *Record) GiveUp(f Facts, s Settings) []reason.Entry {
 	}
 	boot.Health = Sick
 	return append([]reason.Entry{reason.HealthFailed.Because("%s; it keeps running, not marked good", text).Entry(reason.Noted)}, r.conclude(f.Now)...)
+}
+
+// canFallBack reports whether the slot that GiveUp chose is still worth a reboot.
+// An install by hand may have overwritten it since.
+func (r *Record) canFallBack(slots slot.Snapshot) bool {
+	if to := r.Observed.Boot.FallBackTo; to != "" {
+		return r.proof(to) != nil
+	}
+	return slots.HasBootableSpare()
+}
+
+// Stay records that the device keeps running a slot that it had given up.
+func (r *Record) Stay(now clock.Instant) []reason.Entry {
+	boot := &r.Observed.Boot
+	boot.Health, boot.FallBackTo = Sick, ""
+	why := reason.HealthFailed.Because("slot %s keeps running: another install has overwritten the slot that it was to fall back to", boot.Slot)
+	return append([]reason.Entry{why.Entry(reason.Noted)}, r.conclude(now)...)
 }
 
 // conclude ends a written attempt whose slot has had its verdict.

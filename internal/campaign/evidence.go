@@ -97,6 +97,11 @@ func (e evidence) activated() bool {
 		e.target != "" && e.after.Primary == e.target && (e.before.Primary != e.target || e.rewritten(target))
 }
 
+// awaitsBoot reports whether the target is primary while another slot runs.
+func (e evidence) awaitsBoot() bool {
+	return e.after.Primary == e.target && e.after.Booted().Name != e.target
+}
+
 // skipsActivation reports whether RAUC makes no bootloader call for this bundle.
 func (e evidence) skipsActivation() bool {
 	return e.manifest != nil && !e.manifest.Has(e.after.Find(e.target).Class)

@@ -25,6 +25,7 @@ const (
 	CheckHealth Task = "check-health"
 	GiveUp      Task = "give-up"
 	FallBack    Task = "fall-back"
+	Stay        Task = "stay"
 	RunStage    Task = "run-stage"
 	SkipStage   Task = "skip-stage"
 )

@@ -52,7 +52,10 @@ func (r *Record) see(f Facts, s Settings) {
 	observed, booted := &r.Observed, f.Slots.Booted()
 	observed.Compatible = cmp.Or(f.Compatible, observed.Compatible)
 	observed.Slots = slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary}
-	observed.Version = cmp.Or(booted.Version, s.ImageVersion)
+	// The version of a write that failed need not be what the slot holds.
+	if observed.Version = s.ImageVersion; booted.Status == slot.OK {
+		observed.Version = cmp.Or(booted.Version, s.ImageVersion)
+	}
 	observed.Proven = slices.DeleteFunc(observed.Proven, func(proof Proof) bool { return !proof.standsFor(f.Slots.Find(proof.Slot)) })
 	if observed.Boot.Since.Boot != f.Now.Boot || observed.Boot.Slot != booted.Name {
 		observed.Boot = Boot{Slot: booted.Name, Since: f.Now, Health: Checking}
@@ -61,7 +64,7 @@ func (r *Record) see(f Facts, s Settings) {
 
 // standsFor reports whether nothing shows that the slot has changed since the proof.
 func (p Proof) standsFor(now slot.Slot) bool {
-	unchanged := now.Status == "" || now.Status == slot.OK && now.Image == p.Image && now.Installs == p.Installs
+	unchanged := now.Status == "" || now.Status == cmp.Or(p.Status, slot.OK) && now.Image == p.Image && now.Installs == p.Installs
 	return unchanged && (now.Good || now.State == slot.Booted)
 }
 

@@ -26,6 +26,7 @@ type Observed struct {
 // Proof is one installation of one slot that was confirmed.
 type Proof struct {
 	Slot     slot.Name     `json:"slot"`
+	Status   slot.Status   `json:"status,omitempty"`
 	Image    digest.SHA256 `json:"image,omitempty"`
 	Installs uint32        `json:"installs,omitzero"`
 	// Since is the first confirmation, from which a soak runs.

@@ -13,7 +13,7 @@ import (
 func (r *Record) judge(a *Attempt, f Facts, s Settings) reason.Entry {
 	e := weigh(*a.Before, *f.Slots, a.Manifest)
 	a.Target = e.target
-	state, why := a.outcome(e, f.Completion, s)
+	state, why := a.outcome(e, f, s)
 	switch state {
 	case Written:
 		if e.activated() {
@@ -33,7 +33,8 @@ func (r *Record) judge(a *Attempt, f Facts, s Settings) reason.Entry {
 	return a.become(state, why, f.Now)
 }
 
-func (a *Attempt) outcome(e evidence, heard *Completion, s Settings) (State, *reason.Reason) {
+func (a *Attempt) outcome(e evidence, f Facts, s Settings) (State, *reason.Reason) {
+	heard := f.Completion
 	written := func(how string) (State, *reason.Reason) {
 		return Written, reason.InstallFinished.Because("%s is written: %s", a.place(), how)
 	}
@@ -53,6 +54,9 @@ func (a *Attempt) outcome(e evidence, heard *Completion, s Settings) (State, *re
 		return Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since written slot %s", a.ID, e.foreign())
 	case e.activated() && !e.landed():
 		return Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: slot %s was made primary, and RAUC does not show the bundle in it", a.ID, a.Target)
+	case e.activated() && f.Now.Boot != a.Started.Boot && e.awaitsBoot():
+		// A slot that this attempt had made primary would have been booted, or lost its place.
+		return Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: slot %s is primary and was not booted, so a later install may have written it", a.ID, a.Target)
 
 	case e.activated():
 		return written("RAUC's reply was lost, and the slots show the finished install")

@@ -46,3 +46,16 @@ func TestOutcomeFromEvidence(t *testing.T) {
 		}
 	}
 }
+
+func TestASlotThatIsPrimaryAndWasNotBootedIsNoFallback(t *testing.T) {
+	s := newStory(t)
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+	s.dispatch()
+	// The power failed, and somebody installed the same bundle before the agent looked.
+	b := &s.facts.Slots.Slots[1]
+	s.facts.Now.Boot, s.facts.Slots.Primary, b.Image, b.Installs = "second", "B", newImage, 2
+	s.next()
+	if got := s.Attempts[0].State; got != campaign.Unknown || s.Discard != "" {
+		t.Errorf("the attempt is %s, and slot %q is to be discarded", got, s.Discard)
+	}
+}

@@ -86,6 +86,11 @@ func (s Snapshot) Booted() Slot {
 	return s.first(func(candidate Slot) bool { return candidate.State == Booted })
 }
 
+// HasBootableSpare reports whether the bootloader would boot any slot but the running one.
+func (s Snapshot) HasBootableSpare() bool {
+	return slices.ContainsFunc(s.Slots, func(spare Slot) bool { return spare.Bootname != "" && spare.State != Booted && spare.Good })
+}
+
 // BootsWith names the bootable slot whose boot puts the given one to use: the
 // slot itself or its parent. It is empty for a slot that the bootloader does
 // not switch, such as the bootloader's own.

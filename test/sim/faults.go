@@ -149,7 +149,9 @@ func (b *board) strike(f fault, p *process) {
 		b.rauc.EmptyStatusFile()
 		b.truth.StatusLost()
 	case byHand:
-		if r := pick(b.world, b.releases...); !b.stalled && b.rauc.StartByHand(string(r.artifact.SHA256)) == nil {
+		// Whoever overwrites the only bootable side is beyond any agent's help.
+		safe := slices.Contains(b.rauc.Bootable(), b.rauc.Booted())
+		if r := pick(b.world, b.releases...); safe && !b.stalled && b.rauc.StartByHand(string(r.artifact.SHA256)) == nil {
 			b.began(&install{release: r})
 		}
 	case ioError, stall:

@@ -157,8 +157,8 @@ func (d *Device) Condition() Condition {
 		return slices.ContainsFunc(d.Questions(), func(item Item) bool { return slices.Contains(questions, item.Question) })
 	}
 	// A failure is history once the device has been given something newer.
-	failed := last != nil && last.State.Ended() && !last.State.Succeeded() && last.State != campaign.Withdrawn &&
-		(status.Desired == nil || status.Desired.Digest == last.Digest && status.Desired.AttemptsLeft == 0)
+	failed := last != nil && last.State.Ended() && !last.State.Succeeded() &&
+		(status.Desired == nil && last.State != campaign.Withdrawn || status.Desired != nil && status.Desired.Digest == last.Digest && status.Desired.AttemptsLeft == 0)
 	switch {
 	case d.Revoked:
 		return Revoked

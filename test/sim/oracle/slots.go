@@ -165,13 +165,17 @@ func (d *Device) bearsOut(a *attempt, state string) bool {
 		return false
 	}
 	fellBack := func(write, later fact) bool { return later.what == booted && later.side != write.side }
+	// An install by hand leaves no trace if RAUC then loses its status file.
+	covered := afterWrite(func(write, later fact) bool {
+		return later.what == wrote && later.side == write.side && write.at < later.at && later.at < d.statusLostAt
+	})
 	switch state {
 	case "written":
 		return afterWrite(func(_, _ fact) bool { return true })
 	case "confirmed":
-		return afterWrite(func(write, later fact) bool { return later.what == confirmed && later.release == write.release })
+		return covered || afterWrite(func(write, later fact) bool { return later.what == confirmed && later.release == write.release })
 	case "unhealthy":
-		return afterWrite(func(write, later fact) bool { return later.what == booted && later.release == write.release })
+		return covered || afterWrite(func(write, later fact) bool { return later.what == booted && later.release == write.release })
 	case "rolled-back":
 		return afterWrite(fellBack)
 	case "withdrawn":
