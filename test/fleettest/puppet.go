@@ -1,0 +1,195 @@
+package fleettest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/campaign"
+	"pawl/internal/digest"
+	"pawl/internal/fleet"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/internal/slot"
+	"pawl/internal/statement"
+	"pawl/test/rig/rigtest"
+)
+
+// Loopback is where every puppet comes from.
+var Loopback = netip.MustParseAddr("127.0.0.1")
+
+// Puppet is a SIMULATED device with no agent: a report that the test edits. It
+// follows intents and handovers without checking them.
+type Puppet struct {
+	protocol.Credential
+	protocol.Report
+	// Fleet is the server that it talks to.
+	Fleet *Fleet
+	// Told is all that it has been delivered.
+	Told []statement.Statement
+}
+
+// NewPuppet makes a device that runs version 1.0, and that the fleet does not know yet.
+func (f *Fleet) NewPuppet(id statement.DeviceID, labels map[string]string) *Puppet {
+	f.t.Helper()
+	return f.newPuppet(id, labels, Get(f.Trust(f.t.Context(), Admin))(f.t).Domain)
+}
+
+func (f *Fleet) newPuppet(id statement.DeviceID, labels map[string]string, domain statement.Domain) *Puppet {
+	return &Puppet{
+		Fleet: f, Credential: protocol.Credential{Device: id, Secret: string(digest.Of([]byte(id)))},
+		Report: protocol.Report{Fields: statement.IntentFields(), Labels: labels, Agent: "simulated", Interval: 60, Log: protocol.Log{ID: "log"}, Status: protocol.Status{
+			Device: id, Authority: domain.Authority, Epoch: domain.Epoch,
+			Campaign: protocol.Revision{ID: "record"}, Ledger: protocol.Ledger{Revision: protocol.Revision{ID: "ledger"}},
+			Observed: protocol.Observed{Compatible: Compatible, Booted: "rootfs.0", Primary: "rootfs.0", Version: "1.0", Health: campaign.Healthy, Slots: []slot.Slot{
+				{Name: "rootfs.0", Class: "rootfs", Bootname: "A", State: slot.Booted, Good: true, Version: "1.0"},
+				{Name: "rootfs.1", Class: "rootfs", Bootname: "B", State: slot.Inactive},
+			}},
+		}},
+	}
+}
+
+// Puppet makes a device, which enrols and reports.
+func (f *Fleet) Puppet(id statement.DeviceID, labels map[string]string) *Puppet {
+	f.t.Helper()
+	p := f.NewPuppet(id, labels)
+	rigtest.Must(f.t, p.Enrol(f.EnrolmentToken))
+	return p.Sync()
+}
+
+// Puppets makes devices sim-000000 and on, at the sites berlin, lyon and porto in turn.
+func (f *Fleet) Puppets(count int) []*Puppet {
+	f.t.Helper()
+	puppets, domain := make([]*Puppet, count), Get(f.Trust(f.t.Context(), Admin))(f.t).Domain
+	for i := range puppets {
+		puppets[i] = f.newPuppet(statement.DeviceID(fmt.Sprintf("sim-%06d", i)), map[string]string{"site": []string{"berlin", "lyon", "porto"}[i%3]}, domain)
+	}
+	rigtest.Must(f.t, Together(puppets, func(p *Puppet) error {
+		if err := p.Enrol(f.EnrolmentToken); err != nil {
+			return err
+		}
+		return p.TrySync()
+	}))
+	return puppets
+}
+
+// Together lets many puppets act at once, as a fleet's devices do.
+func Together(puppets []*Puppet, act func(*Puppet) error) error {
+	const atOnce = 500
+	var workers sync.WaitGroup
+	errs := make([]error, atOnce)
+	for worker := range atOnce {
+		workers.Go(func() {
+			for i := worker; i < len(puppets) && errs[worker] == nil; i += atOnce {
+				errs[worker] = act(puppets[i])
+			}
+		})
+	}
+	workers.Wait()
+	return errors.Join(errs...)
+}
+
+// Enrol presents the puppet's credential and proof, with a token.
+func (p *Puppet) Enrol(token string) error {
+	enrolment := protocol.Enrolment{Token: token, Proof: p.Proof}
+	return p.Fleet.Enrol(context.Background(), fleet.Application{Enrolment: enrolment, Credential: p.Credential, From: Loopback})
+}
+
+// State names the present report.
+func (p *Puppet) State() string {
+	encoded, _ := json.Marshal(p.Report, json.Deterministic(true)) // It holds nothing that could fail.
+	return string(digest.Of(encoded)[:32])
+}
+
+// Send makes one check-in.
+func (p *Puppet) Send(ctx context.Context, in protocol.CheckIn) (*protocol.Reply, error) {
+	link, err := p.Fleet.Link(ctx, p.Credential)
+	if err != nil {
+		return nil, err
+	}
+	return link.CheckIn(ctx, in)
+}
+
+// Sync reports until the fleet has no more to say.
+func (p *Puppet) Sync() *Puppet {
+	p.Fleet.t.Helper()
+	rigtest.Must(p.Fleet.t, p.TrySync())
+	return p
+}
+
+// TrySync is Sync for a fleet that may refuse.
+func (p *Puppet) TrySync() error {
+	for {
+		reply, err := p.Send(context.Background(), protocol.CheckIn{State: p.State(), Report: new(p.Report)})
+		if err != nil || reply.Challenge == "" && len(reply.Deliveries) == 0 {
+			return err
+		}
+		p.Challenge = reply.Challenge
+		for _, delivery := range reply.Deliveries {
+			if err := p.take(delivery); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (p *Puppet) take(delivery protocol.Delivery) error {
+	signed, err := statement.Parse([]byte(delivery.Statement))
+	if err != nil {
+		return err
+	}
+	said, err := signed.Decode()
+	p.Told, p.Heard = append(p.Told, said), append(p.Heard, delivery.ID)
+	switch said := said.(type) {
+	case statement.Intent:
+		p.Proof.Mark = signed.Compact
+		p.Status.Desired = &protocol.Desired{Generation: said.Generation, Digest: signed.Digest(), Action: said.Action, Artifact: said.Artifact}
+		if said.Action == statement.Install {
+			p.Status.Desired.AttemptsLeft = 1
+		}
+		p.Note(reason.Accepted, reason.AlreadyAccepted.Because("generation %d is now desired", said.Generation))
+	case statement.Handover:
+		p.Proof, p.Status.Epoch, p.Status.Desired = protocol.Proof{Handover: signed.Compact}, said.To.Epoch, nil
+	}
+	return err
+}
+
+// Note adds an entry to the puppet's log.
+func (p *Puppet) Note(decision reason.Decision, why *reason.Reason) {
+	p.Log.Head++
+	p.Log.Entries = append(p.Log.Entries, protocol.LogEntry{Sequence: p.Log.Head, Entry: why.Entry(decision)})
+	p.Status.Campaign.Sequence++
+}
+
+// Reach takes the attempt at the desired intent to a state. version is the bundle's. It reports nothing yet.
+func (p *Puppet) Reach(state campaign.State, version string) *Puppet {
+	status, desired := &p.Status, *p.Status.Desired
+	desired.AttemptsLeft = 0
+	ended := status.Attempts
+	if n := len(ended); n > 0 && !ended[n-1].State.Ended() {
+		ended = ended[:n-1]
+	}
+	why := reason.InstallFinished.Because("the simulated attempt is %s", state)
+	status.Desired, status.Attempts = &desired, append(ended[:len(ended):len(ended)], protocol.Attempt{
+		ID: statement.AttemptID(fmt.Sprint("attempt-", len(ended)+1)), Epoch: status.Epoch, Generation: desired.Generation, Digest: desired.Digest,
+		State: state, Reason: *why, Bundle: desired.Artifact.SHA256, Version: version, Slot: "rootfs.1",
+	})
+	if state.Succeeded() {
+		status.Observed.Version = version
+	}
+	p.Note(reason.Decision(state), why)
+	return p
+}
+
+// Doubt gives the puppet an unresolved effect, whose key is its name. It reports nothing yet.
+func (p *Puppet) Doubt(name string) *Puppet {
+	p.Status.Ledger.Sequence++
+	p.Status.Ledger.Attention = []protocol.Effect{{
+		Key: name, Name: name, State: "unresolved", Dispatch: 1, Reason: *reason.Failure.Because("the reply to %s was lost", name),
+	}}
+	return p
+}
