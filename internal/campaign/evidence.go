@@ -94,7 +94,8 @@ func (e evidence) activated() bool {
 	target := e.after.Find(e.target)
 	// RAUC marks the target bad before it writes, so one that is primary after a write was made so again.
 	return target.Activations > e.before.Find(e.target).Activations ||
-		e.target != "" && e.after.Primary == e.target && (e.before.Primary != e.target || e.rewritten(target))
+		e.target != "" && e.after.Primary == e.target && (e.before.Primary != e.target || e.rewritten(target)) ||
+		target.State == slot.Booted // It may have used up its tries since.
 }
 
 // awaitsBoot reports whether the target is primary while another slot runs.

@@ -19,7 +19,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	if f.Slots == nil {
 		return entries
 	}
-	active, hadDrifted := r.Active(), r.Drifted()
+	active, hadDrifted, lastSeen := r.Active(), r.Drifted(), r.Observed.Slots
 	if active == nil || active.State != Dispatched {
 		entries = append(entries, r.installsByHand(*f.Slots)...)
 	}
@@ -28,7 +28,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, r.judge(active, f, s))
 	}
 	if active != nil && active.State == Written {
-		entries = append(entries, r.follow(active, *f.Slots, f.Now)...)
+		entries = append(entries, r.follow(active, lastSeen, *f.Slots, f.Now)...)
 	}
 	if r.Discard == r.Observed.Boot.Slot {
 		r.Discard = "" // Too late: it runs, and its health check decides.

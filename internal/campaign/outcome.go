@@ -20,7 +20,7 @@ func (r *Record) judge(a *Attempt, f Facts, s Settings) reason.Entry {
 			a.PrimaryIn = a.Started.Boot
 		}
 	case Unknown:
-		why = why.Then("check slot %s, then run: pawl attempt resolve %s --done|--not-done --reason TEXT", a.Target, a.ID)
+		why = a.askOperator(why)
 	default:
 		// RAUC leaves the parent bootable when it fails on a child-only bundle.
 		if e.touchedGroup(a.Target) && f.Slots.Find(a.Target).Good {
@@ -70,6 +70,10 @@ func (a *Attempt) outcome(e evidence, f Facts, s Settings) (State, *reason.Reaso
 	return Interrupted, reason.InstallInterrupted.Because("the install was interrupted: RAUC is idle, and the slots show no finished install")
 }
 
+func (a *Attempt) askOperator(why *reason.Reason) *reason.Reason {
+	return why.Then("check slot %s, then run: pawl attempt resolve %s --done|--not-done --reason TEXT", a.Target, a.ID)
+}
+
 // place words where the attempt wrote.
 func (a *Attempt) place() string {
 	if a.Target == "" {
@@ -79,7 +83,7 @@ func (a *Attempt) place() string {
 }
 
 // follow tracks a written attempt through its reboot.
-func (r *Record) follow(a *Attempt, slots slot.Snapshot, now clock.Instant) []reason.Entry {
+func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Instant) []reason.Entry {
 	booted := slots.Booted().Name
 	if a.PrimaryIn == "" && a.Target != "" && (slots.Primary == a.Target || booted == a.Target) {
 		a.PrimaryIn = now.Boot
@@ -103,6 +107,10 @@ func (r *Record) follow(a *Attempt, slots slot.Snapshot, now clock.Instant) []re
 		r.Discard = a.Target
 		return []reason.Entry{a.entry(reason.Superseded, reason.SlotDiscarded.Because(
 			"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))}
+	case a.PrimaryIn == "" && a.Verdict == "" && lastSeen.Find(a.Target).Status == slot.OK && slots.Find(a.Target).Status == "":
+		// Pawl would have to activate a slot that anybody may have half overwritten.
+		return []reason.Entry{a.become(Unknown, a.askOperator(reason.EvidenceConflict.Because(
+			"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}
 	}
 	return r.conclude(now)
 }

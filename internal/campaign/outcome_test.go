@@ -5,6 +5,7 @@ import (
 
 	"pawl/internal/campaign"
 	"pawl/internal/digest"
+	"pawl/internal/reason"
 	"pawl/internal/slot"
 	"pawl/internal/statement"
 )
@@ -58,4 +59,27 @@ func TestASlotThatIsPrimaryAndWasNotBootedIsNoFallback(t *testing.T) {
 	if got := s.Attempts[0].State; got != campaign.Unknown || s.Discard != "" {
 		t.Errorf("the attempt is %s, and slot %q is to be discarded", got, s.Discard)
 	}
+}
+
+func TestABootOfTheTargetIsNoInterruption(t *testing.T) {
+	s := newStory(t)
+	s.facts.Slots.Slots[1] = slot.Slot{Name: "B", Class: "rootfs", Bootname: "B", State: slot.Inactive}
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+	s.dispatch()
+	// RAUC lost its status file, and B is on the last of its tries.
+	s.facts.Now.Boot, s.facts.Slots.Slots[0].State, s.facts.Slots.Slots[1].State = "fourth", slot.Inactive, slot.Booted
+	if s.next(); s.Attempts[0].State != campaign.Unknown {
+		t.Errorf("the attempt is %s", s.Attempts[0].State)
+	}
+}
+
+func TestASlotThatRAUCHasForgottenIsNotActivated(t *testing.T) {
+	s := newStory(t)
+	s.settings.LeavesInactive = true
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+	s.dispatch()
+	s.facts.Slots.Slots[1].Image, s.facts.Slots.Slots[1].Installs = newImage, 2
+	s.expectTask(campaign.Activate)
+	s.facts.Slots = &slot.Snapshot{Primary: "A", Slots: []slot.Slot{s.facts.Slots.Slots[0], {Name: "B", Class: "rootfs", Bootname: "B", State: slot.Inactive}}}
+	s.expectHold(reason.EvidenceConflict)
 }

@@ -202,3 +202,23 @@ func TestAHandoverNeedsTheRootKeyAndEveryEpoch(t *testing.T) {
 	same(t, "by the root", complete(signed), fleettest.Accepted)
 	same(t, "again, after a lost answer", complete(signed), fleettest.Accepted)
 }
+
+func TestAKeyRotationOnAnOlderDatabaseRevivesNoCampaign(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p := f.Puppet("gw-1", nil)
+	f.Launch("2.0", rollout.Spec{})
+	f.Stop()
+	older := f.Options
+	older.Data = t.TempDir()
+	rigtest.Must(t, os.CopyFS(older.Data, os.DirFS(f.Options.Data)))
+	p.Fleet = fleettest.StartWith(t, f.Options)
+	p.Fleet.Launch("3.0", rollout.Spec{})
+	p.Sync().Reach(campaign.Confirmed, "3.0").Sync()
+
+	p.Fleet, p.Told = fleettest.StartWith(t, older), nil
+	p.Fleet.Root = f.Root
+	p.Fleet.HandOver()
+	if told := p.Sync().Told; len(told) != 1 || told[0].Kind() != statement.KindHandover {
+		t.Errorf("the device was told %+v", told)
+	}
+}

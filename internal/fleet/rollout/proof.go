@@ -171,9 +171,16 @@ func (w *World) Frozen(freeze Freeze) Fleet {
 // campaigns leaves those of the snapshot, which would take it back in time.
 func (w *World) Heed(d *Device, finding Finding) {
 	d.Ahead = finding.Ahead
+	snapshot := w.Snapshot
+	// Keys may have been rotated before any device proved the restore, and so with no freeze.
+	if finding.Ahead != nil {
+		if past := w.past(w.Domain(finding.Ahead.Epoch)); past != nil {
+			snapshot = max(snapshot, past.UpTo)
+		}
+	}
 	switch {
-	case finding.Newer && d.Floor <= w.Snapshot:
-		d.Campaign, d.Floor = 0, w.Snapshot
+	case finding.Newer && d.Floor <= snapshot:
+		d.Campaign, d.Floor = 0, snapshot
 	case finding.Early > d.Floor:
 		d.Campaign, d.Floor = finding.Early, finding.Early
 	}
