@@ -2,7 +2,10 @@ package fleet
 
 import (
 	"context"
+	"fmt"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -122,7 +125,17 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 		c.putCampaign(recalled)
 		c.putCampaign(recall)
 		c.audit("campaign.recall", recalled.Spec.Name, "by campaign %s, generation %d", recall.Spec.Name, recall.Final().Generation)
-		c.eachMember(recalled.ID, append(rollout.Failures(), rollout.Verifying, rollout.Succeeded), func(r *store.Record) { r.Rematch = true })
+		stranded := 0
+		c.eachMember(recalled.ID, append(rollout.Failures(), rollout.Verifying, rollout.Succeeded), func(r *store.Record) {
+			if r.Rematch = true; c.world.Stranded(r.Device, recall) {
+				stranded++
+			}
+		})
+		if stranded > 0 {
+			recalled = recalled.Clone()
+			recalled.Cause += fmt.Sprintf("; the recall left %s on the bundle, for want of a previous one", english.Plural(stranded, "device", ""))
+			c.putCampaign(recalled)
+		}
 		c.settle()
 		return c.campaign(recalled.ID), nil
 	})

@@ -205,6 +205,12 @@ func writeTree(root string, files map[string]string) error {
 	return nil
 }
 
+// Keyring is the certificate, in PEM, that verifies every bundle of this process.
+func Keyring() ([]byte, error) {
+	signer, err := signingIdentity()
+	return signer.certificate, err
+}
+
 // identity is a self-signed certificate and its key, in PEM.
 type identity struct{ certificate, key []byte }
 

@@ -48,12 +48,14 @@ func lookUp(value jsontext.Value, path string) string {
 	return text
 }
 
-// ask runs a pawl command aside, so that polling neither fills the scenario's
+// ask runs a command aside, so that polling neither fills the scenario's
 // transcript nor replaces the output of its last program.
-func ask(ts *testscript.TestScript, command string) jsontext.Value {
+func ask(ts *testscript.TestScript, program string, args ...string) jsontext.Value {
 	programs, _, _ := strings.Cut(ts.Getenv("PATH"), ":")
-	cmd := exec.Command(programs+"/pawl", command, "--json")
-	cmd.Env = []string{"PAWL_CONFIG=" + ts.Getenv("PAWL_CONFIG"), "DBUS_SYSTEM_BUS_ADDRESS=" + ts.Getenv("DBUS_SYSTEM_BUS_ADDRESS")}
+	cmd := exec.Command(programs+"/"+program, slices.Concat(args, []string{"--json"})...)
+	for _, name := range []string{"PAWL_CONFIG", "DBUS_SYSTEM_BUS_ADDRESS", "PAWL_FLEET_URL", "PAWL_FLEET_TOKEN"} {
+		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
+	}
 	output, err := cmd.Output()
 	if _, ended := errors.AsType[*exec.ExitError](err); !ended {
 		ts.Check(err)
@@ -84,22 +86,44 @@ func checkJSON(ts *testscript.TestScript, negated bool, args []string) {
 }
 
 func checkStatus(ts *testscript.TestScript, negated bool, args []string) {
-	compare(ts, negated, ask(ts, "status"), args)
+	compare(ts, negated, ask(ts, "pawl", "status"), args)
 }
 
 func awaitStatus(ts *testscript.TestScript, negated bool, args []string) {
 	Expect(ts, negated, args, 2)
-	var status jsontext.Value
+	AwaitJSON(ts, args[0], args[1], func() []byte { return ask(ts, "pawl", "status") })
+}
+
+func awaitFleet(ts *testscript.TestScript, negated bool, args []string) {
+	Expect(ts, negated, args, 3)
+	AwaitFleet(ts, args[0], args[1], args[2:]...)
+}
+
+// AwaitFleet waits until a command of pawl-fleet prints a value at a path.
+func AwaitFleet(ts *testscript.TestScript, path, want string, args ...string) {
+	AwaitJSON(ts, path, want, func() []byte { return ask(ts, "pawl-fleet", args...) })
+}
+
+// AwaitJSON waits until a document has a value at a path.
+func AwaitJSON(ts *testscript.TestScript, path, want string, fetch func() []byte) {
+	var printed jsontext.Value
 	Await(func() bool {
-		status = ask(ts, "status")
-		return lookUp(status, args[0]) == args[1]
+		printed = fetch()
+		return lookUp(printed, path) == want
 	})
-	compare(ts, false, status, args)
+	compare(ts, false, printed, []string{path, want})
+}
+
+func keep(ts *testscript.TestScript, negated bool, args []string) {
+	Expect(ts, negated, args, 2)
+	value := lookUp(jsontext.Value(ts.ReadFile("stdout")), args[1])
+	Assert(ts, false, value != absent, "%s is absent", args[1])
+	ts.Setenv(args[0], value)
 }
 
 func remember(ts *testscript.TestScript, negated bool, args []string) {
 	Expect(ts, negated, args, 2)
-	status := ask(ts, "status")
+	status := ask(ts, "pawl", "status")
 	value := lookUp(status, args[1])
 	Assert(ts, false, value != absent && value != "null", "%s is %s, in:\n%s", args[1], value, status)
 	ts.Setenv(args[0], value)
@@ -110,7 +134,7 @@ func findEntry(ts *testscript.TestScript, args []string) (log jsontext.Value, fo
 	wording, err := regexp.Compile(strings.Join(args[2:], " "))
 	ts.Check(err)
 	var entries []reason.Entry
-	log = ask(ts, "log")
+	log = ask(ts, "pawl", "log")
 	ts.Check(json.Unmarshal(log, &entries))
 	return log, slices.ContainsFunc(entries, func(entry reason.Entry) bool {
 		return string(entry.Decision) == args[0] && string(entry.Code) == args[1] && entry.Text != "" && wording.MatchString(entry.Text)

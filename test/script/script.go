@@ -7,8 +7,10 @@
 //	forge FILE KEY HEADER PAYLOAD  sign any bytes; PAYLOAD may name a file
 //	exits CODE PROGRAM [ARG...]    run a program, which must exit with this code
 //	json PATH VALUE                check the JSON that the last program printed
+//	keep VARIABLE PATH             keep a value of that JSON
 //	status PATH VALUE              check pawl status --json
 //	await PATH VALUE               wait until pawl status --json says so
+//	fleet PATH VALUE ARG...        wait until pawl-fleet ARG... --json says so
 //	remember VARIABLE PATH         keep a value of pawl status --json
 //	logged DECISION CODE [REGEXP]  check that the log has such an entry
 //	await-log DECISION CODE [REGEXP]
@@ -52,12 +54,13 @@ func Run(t *testing.T, params testscript.Params) {
 	rigtest.Program(t, "pawl/cmd/pawl-fleet")
 	commands := Commands{
 		"provision": provision, "configure": configure, "sign": sign, "forge": forge, "exits": exits, "spoil": spoil, "follow": follow,
-		"json": checkJSON, "status": checkStatus, "await": awaitStatus, "remember": remember, "logged": checkLog, "await-log": awaitLog,
+		"json": checkJSON, "keep": keep, "status": checkStatus, "await": awaitStatus, "fleet": awaitFleet, "remember": remember, "logged": checkLog, "await-log": awaitLog,
 	}
 	maps.Copy(commands, params.Cmds)
 	files, err := filepath.Glob("testdata/*.txtar")
 	rigtest.Must(t, err)
 	params.Files, params.Cmds = append(files, params.Files...), commands
+	setup := params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		inWork := func(name string) string { return filepath.Join(env.WorkDir, name) }
 		env.Setenv("PATH", programs+":"+env.Getenv("PATH"))
@@ -65,6 +68,11 @@ func Run(t *testing.T, params testscript.Params) {
 		env.Setenv("PAWL_AUTHORITY", inWork("acme"))
 		env.Setenv("DBUS_SYSTEM_BUS_ADDRESS", "unix:path="+inWork("no-bus"))
 		env.Setenv("USER", "operator")
+		if setup != nil {
+			if err := setup(env); err != nil {
+				return err
+			}
+		}
 		return os.WriteFile(inWork("pawl.toml"), fmt.Appendf(nil, baseConfig, inWork("board/reboot-requested")), 0o644)
 	}
 	testscript.Run(t, params)

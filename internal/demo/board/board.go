@@ -39,8 +39,8 @@ type hardware interface {
 	startAgent() error
 	installByHand(ctx context.Context, bundle string) error
 	powerCut()
-	// boot brings up the primary slot after a power cut.
-	boot() error
+	// boot brings up the primary slot after a power cut, or the other if that one hangs.
+	boot(hangs bool) error
 	// bootedImage is what the running slot really holds.
 	bootedImage() (string, error)
 	installsStarted() int
@@ -148,11 +148,16 @@ func (b *Board) PowerCut() {
 }
 
 // Reboot cuts the power and boots the primary slot.
-func (b *Board) Reboot() error {
+func (b *Board) Reboot() error { return b.restart(false) }
+
+// FallBack cuts the power and boots as if the primary slot had hung on all of its tries.
+func (b *Board) FallBack() error { return b.restart(true) }
+
+func (b *Board) restart(hangs bool) error {
 	b.power.Lock()
 	defer b.power.Unlock()
 	b.hardware.powerCut()
-	if err := b.hardware.boot(); err != nil {
+	if err := b.hardware.boot(hangs); err != nil {
 		return err
 	}
 	if err := b.cameUp(); err != nil || !b.hasAgent {

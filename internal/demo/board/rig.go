@@ -29,9 +29,15 @@ func (r onRig) installByHand(_ context.Context, bundle string) error {
 	return r.rig.InstallByHand(bundle)
 }
 
+func (r onRig) boot(hangs bool) error {
+	if hangs {
+		return r.rig.FallBack()
+	}
+	return r.rig.Reboot()
+}
+
 func (r onRig) bootedImage() (string, error) { return r.rig.SlotContent(r.rig.Booted()) }
 func (r onRig) installsStarted() int         { return r.rig.InstallsStarted() }
 func (r onRig) env() []string                { return r.rig.Env() }
 func (r onRig) powerCut()                    { r.rig.PowerCut() }
-func (r onRig) boot() error                  { return r.rig.Reboot() }
 func (r onRig) close()                       { r.rig.Close() }

@@ -111,9 +111,13 @@ func (s *simulation) powerCut() {
 	s.running.Wait()
 }
 
-func (s *simulation) boot() (err error) {
+func (s *simulation) boot(hangs bool) (err error) {
 	s.switchOn()
-	s.device.Do(func(device *simulated.Device) { err = device.Reboot() })
+	boot := (*simulated.Device).Reboot
+	if hangs {
+		boot = (*simulated.Device).FallBack
+	}
+	s.device.Do(func(device *simulated.Device) { err = boot(device) })
 	return err
 }
 

@@ -46,6 +46,8 @@ type Device struct {
 	Report *protocol.Report `json:"report,omitempty"`
 	// State is the device's name for that report. It is empty if another is wanted.
 	State string `json:"state,omitempty"`
+	// RanBefore is the version that the device reported before its present one.
+	RanBefore string `json:"ran_before,omitempty"`
 	// Cursor is how far the log of the report has been saved.
 	Cursor    uint64 `json:"cursor,omitzero"`
 	Challenge string `json:"challenge,omitempty"`

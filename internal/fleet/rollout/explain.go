@@ -1,12 +1,33 @@
 package rollout
 
 import (
+	"strings"
+
 	"pawl/internal/reason"
 )
 
 // Explain answers "why has this device not updated?". target is that of the
 // device's campaign, and upcoming that of a newer one whose wave is shut; either may be zero.
 func (w *World) Explain(d *Device, target, upcoming Target) *reason.Reason {
+	return forOperator(w.explain(d, target, upcoming))
+}
+
+// forOperator replaces a remedy that needs a shell on the device with the fleet's own.
+func forOperator(why *reason.Reason) *reason.Reason {
+	switch {
+	case why.Code == reason.EffectUnresolved || why.Code == reason.EvidenceConflict:
+		return why.Then("find out what happened, then give a verdict from the fleet's queue")
+	case why.Code == reason.AwaitingApproval:
+		return why.Then("approve the campaign")
+	case why.Code == reason.BudgetSpent || why.Code == reason.Drift:
+		return why.Then("retry the device, or give it another campaign")
+	case strings.HasPrefix(why.Next, "pawl "):
+		return why.Then("on the device, run: %s", why.Next)
+	}
+	return why
+}
+
+func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 	if why := w.obstacle(d); why != nil {
 		return why
 	}

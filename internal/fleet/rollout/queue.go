@@ -45,10 +45,10 @@ func (d *Device) Questions() []Item {
 	items = append(items, d.losses()...)
 	status := d.Status()
 	if active := d.Active(); active != nil && active.State == campaign.Unknown {
-		items = append(items, Item{Question: AskAttempt, Key: string(active.ID), Reason: active.Reason})
+		items = append(items, Item{Question: AskAttempt, Key: string(active.ID), Reason: *forOperator(&active.Reason)})
 	}
 	for _, effect := range status.Ledger.Attention {
-		items = append(items, Item{Question: AskEffect, Key: effect.Key, Name: effect.Name, State: effect.State, Dispatch: effect.Dispatch, Reason: effect.Reason})
+		items = append(items, Item{Question: AskEffect, Key: effect.Key, Name: effect.Name, State: effect.State, Dispatch: effect.Dispatch, Reason: *forOperator(&effect.Reason)})
 	}
 	for i := range items {
 		for _, resolution := range d.Orders.Resolutions {

@@ -64,32 +64,44 @@ func (d *Device) Runs(c *Campaign) *protocol.Attempt {
 }
 
 // Previous returns the bundle that takes a device back from a recalled campaign:
-// the last that it succeeded with before, or else the one with the version in
-// its other slot, or else the recall's fallback.
+// the last that it succeeded with before, or else the one with the version in its
+// other slot or with the version that it ran before, or else the recall's fallback.
 func (w *World) Previous(d *Device, recall *Campaign) (previous Bundle, found bool) {
 	recalled := w.Campaign(recall.Recalls)
 	status := d.Status()
-	var byAttempt, byVersion digest.SHA256
+	var byAttempt, bySlot digest.SHA256
 	for _, attempt := range status.Attempts {
 		if _, known := w.Bundles[attempt.Bundle]; known && attempt.State.Succeeded() && !w.recalled(attempt.Bundle, recalled) {
 			byAttempt = attempt.Bundle
 		}
 	}
 	for _, other := range status.Observed.Slots {
-		if other.Bootname == "" || other.Name == status.Observed.Booted || other.Version == "" {
-			continue
-		}
-		matches := slices.DeleteFunc(slices.Collect(maps.Keys(w.Bundles)), func(sum digest.SHA256) bool {
-			bundle := w.Bundles[sum]
-			return bundle.Version != other.Version || w.recalled(sum, recalled) ||
-				bundle.Compatible != "" && bundle.Compatible != status.Observed.Compatible
-		})
-		if len(matches) == 1 {
-			byVersion = matches[0]
+		if other.Bootname != "" && other.Name != status.Observed.Booted {
+			bySlot = cmp.Or(w.soleBundleOf(other.Version, d, recalled), bySlot)
 		}
 	}
-	previous, found = w.Bundles[cmp.Or(byAttempt, byVersion, recall.Fallback)]
+	// RAUC knows no version for a slot that the factory wrote.
+	previous, found = w.Bundles[cmp.Or(byAttempt, bySlot, w.soleBundleOf(d.RanBefore, d, recalled), recall.Fallback)]
 	return previous, found
+}
+
+// soleBundleOf returns the bundle of a version that fits the device, if there is exactly one.
+func (w *World) soleBundleOf(version string, d *Device, recalled *Campaign) digest.SHA256 {
+	matches := slices.DeleteFunc(slices.Collect(maps.Keys(w.Bundles)), func(sum digest.SHA256) bool {
+		bundle := w.Bundles[sum]
+		return bundle.Version != version || w.recalled(sum, recalled) ||
+			bundle.Compatible != "" && bundle.Compatible != d.Status().Observed.Compatible
+	})
+	if version == "" || len(matches) != 1 {
+		return ""
+	}
+	return matches[0]
+}
+
+// Stranded reports whether a recall leaves the device on the recalled bundle.
+func (w *World) Stranded(d *Device, recall *Campaign) bool {
+	_, found := w.Previous(d, recall)
+	return !found && d.Campaign == recall.Recalls && d.Runs(w.Campaign(recall.Recalls)) != nil
 }
 
 // recalled reports whether the bundle is that of c or of any recalled campaign.

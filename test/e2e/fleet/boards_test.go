@@ -1,0 +1,157 @@
+package fleet_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/demo/board"
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/client"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+	"pawl/test/script"
+)
+
+const boardConfig = `retry_backoff = "100ms"
+ready_interval = "100ms"
+%s
+
+[fleet]
+url = %q
+enrolment_token_file = "../enrolment-token"
+`
+
+func (s *site) release(args []string) {
+	release := board.Release{Version: args[0]}
+	if len(args) > 1 {
+		release.Hook, release.Files = board.PawlHook, map[string]string{"effects.toml": s.ts.ReadFile(args[1])}
+	}
+	bundle, err := s.lab.Build(args[0]+".raucb", release)
+	s.ts.Check(err)
+	s.ts.Check(s.ts.Exec("pawl-fleet", "bundle", "upload", bundle.Path, "--version", args[0], "--compatible", board.Compatible))
+}
+
+func (s *site) addBoard(args []string) {
+	ts, id, flags := s.ts, args[0], flag.NewFlagSet("board", flag.ContinueOnError)
+	sick, config := flags.String("sick", "", ""), ""
+	flags.Func("config", "", func(line string) error {
+		config += strings.ReplaceAll(line, "$WORK", s.lab.Dir) + "\n"
+		return nil
+	})
+	manual, shelved := flags.Bool("manual", false, ""), flags.Bool("shelf", false, "")
+	ts.Check(flags.Parse(args[1:]))
+	options := board.Options{ID: statement.DeviceID(id), TrustFile: ts.MkAbs("trust.json"), Config: fmt.Sprintf(boardConfig, config, s.balancer.URL)}
+	if *sick != "" {
+		options.Sick = func(version string) bool { return version == *sick }
+	}
+	b, err := s.lab.NewBoard(options)
+	ts.Check(err)
+	s.boards[id] = b
+	s.setLink([]string{id, "up"})
+	ctx, stop := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	ts.Defer(func() {
+		stop()
+		if err := <-ended; err != nil {
+			ts.Logf("board %s broke: %v", id, err)
+		}
+		b.Close()
+	})
+	if *shelved {
+		b.PowerCut()
+	}
+	if *manual {
+		ended <- b.StartAgent()
+	} else {
+		go func() { ended <- b.Run(ctx, 0) }()
+	}
+	if !*shelved {
+		script.AwaitFleet(ts, "condition", "steady", "device", "show", id)
+	}
+}
+
+func (s *site) board(id string) *board.Board {
+	script.Assert(s.ts, false, s.boards[id] != nil, "there is no board %s", id)
+	return s.boards[id]
+}
+
+func (s *site) power(args []string) {
+	switch b := s.board(args[0]); args[1] {
+	case "off":
+		b.PowerCut()
+	case "hang":
+		s.ts.Check(b.FallBack())
+	default:
+		s.ts.Check(b.Reboot())
+	}
+}
+
+func (s *site) runOn(args []string) {
+	printed, err := s.board(args[0]).Pawl(context.Background(), args[1:]...)
+	s.ts.Check(err)
+	_, err = io.WriteString(s.ts.Stdout(), printed)
+	s.ts.Check(err)
+}
+
+func (s *site) awaitStatus(args []string) {
+	b := s.board(args[0])
+	script.AwaitJSON(s.ts, args[1], strings.Join(args[2:], " "), func() []byte {
+		printed, _ := b.Pawl(context.Background(), "status", "--json") // It can fail in the moment of a boot.
+		return []byte(printed)
+	})
+}
+
+func (s *site) awaitVersion(args []string) {
+	for _, id := range args[1:] {
+		var running string
+		script.Await(func() bool {
+			running, _ = s.board(id).Running() // It can fail in the moment of a boot.
+			return running == args[0]
+		})
+		script.Assert(s.ts, false, running == args[0], "%s runs %s", id, running)
+	}
+}
+
+func (s *site) checkInstalls(args []string) {
+	begun := 0
+	for _, id := range args[1:] {
+		begun += s.board(id).InstallsStarted()
+	}
+	script.Assert(s.ts, false, strconv.Itoa(begun) == args[0], "RAUC began %d installs", begun)
+}
+
+func (s *site) compareTimelines(ids []string) {
+	ctx := context.Background()
+	operator, err := client.New(client.Options{URL: s.balancer.URL, Token: s.ts.Getenv("PAWL_FLEET_TOKEN")})
+	s.ts.Check(err)
+	defer operator.Close()
+	for _, id := range ids {
+		var logged, heard []reason.Entry
+		complete := script.Await(func() bool {
+			printed, err := s.board(id).Pawl(ctx, "log", "--json")
+			s.ts.Check(err)
+			s.ts.Check(json.Unmarshal([]byte(printed), &logged))
+			timeline, err := operator.Timeline(ctx, statement.DeviceID(id), fleet.Paging{Limit: fleet.MaxPageSize})
+			s.ts.Check(err)
+			heard = nil
+			for _, event := range slices.Backward(timeline.Items) {
+				// A repeat takes the place of the earlier entry in the device's log.
+				if event.Repeats > 0 {
+					heard = slices.DeleteFunc(heard, func(entry reason.Entry) bool { return entry == event.Entry })
+				}
+				if event.FromDevice {
+					heard = append(heard, event.Entry)
+				}
+			}
+			return slices.Equal(logged, heard)
+		})
+		script.Assert(s.ts, false, complete, "%s logged\n%v\nand the fleet has\n%v", id, logged, heard)
+	}
+}

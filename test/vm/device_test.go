@@ -1,0 +1,237 @@
+//go:build vm
+
+package vm
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"pawl/internal/campaign"
+	"pawl/internal/digest"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/test/rig"
+	"pawl/test/rig/rigtest"
+)
+
+// story is one device's life. Each chapter starts where the last one ended,
+// since a boot takes too long to give each its own device.
+type story struct {
+	*machine
+	fleet *fleetServer
+	// factory is what every release's root filesystem is given.
+	factory files
+	// What the console and the valve had seen when the last chapter ended.
+	boots, tries, calibrations int
+}
+
+func TestWholeDevice(t *testing.T) {
+	rigtest.Require(t)
+	if _, err := exec.LookPath("qemu-system-x86_64"); err != nil || os.Getenv(baseSystemVariable) == "" {
+		rigtest.Unavailable(t, "a whole device needs QEMU and a base system: run make test-vm")
+	}
+	keyring, err := rig.Keyring()
+	rigtest.Must(t, err)
+	s := &story{fleet: startFleet(t)}
+	s.factory = s.fleet.provisioning(t).with(files{"etc/rauc/keyring.pem": string(keyring)})
+	s.machine = newMachine(t, s.system(t, "1.0", nil), s.fleet.port)
+
+	for _, chapter := range []struct {
+		name string
+		play func(*testing.T)
+	}{
+		{"a blank device enrols", s.enrol},
+		{"an update is confirmed", s.update},
+		{"a release that fails its health check falls back", s.failHealthCheck},
+		{"a release that does not boot falls back", s.failToBoot},
+		{"power fails in the middle of a write", s.cutMidWrite},
+		{"power fails between an effect and its receipt", s.cutBeforeReceipt},
+		{"a recalled release never boots", s.recall},
+		{"a stream with another manifest hash is refused", s.streamWrongBundle},
+		{"a bundle that has no room is streamed", s.stream},
+	} {
+		if !t.Run(chapter.name, chapter.play) {
+			return
+		}
+	}
+}
+
+func (s *story) enrol(t *testing.T) {
+	s.powerOn(t)
+	s.await(t, "the first enrolment", func() bool {
+		status := s.fleet.status(t)
+		return status.Device == deviceID && !status.Reconciling && status.Ledger.ID != "" && status.Observed.Health == campaign.Healthy
+	})
+	s.run(t, "pawl doctor")
+	s.expect(t, seen{tries: "A", boots: []string{"1.0 in A"}})
+}
+
+func (s *story) update(t *testing.T) {
+	s.fleet.rollOut(t, s.bundle(t, "2.0", s.system(t, "2.0", nil)))
+	s.awaitAttempts(t, "2.0", campaign.Confirmed)
+	s.expect(t, seen{tries: "B", boots: []string{"2.0 in B"}, calibrations: []string{"2.0"}})
+	s.expectVariables(t, "BOOT_ORDER=B A", "BOOT_B_LEFT=3")
+	s.fleet.expectCampaign(t, "2.0", rollout.Completed)
+}
+
+func (s *story) failHealthCheck(t *testing.T) {
+	s.fleet.rollOut(t, s.bundle(t, "3.0", s.system(t, "3.0", files{"etc/sick": ""})))
+	s.expectFallback(t, "3.0", reason.HealthFailed)
+	s.expect(t, seen{tries: "AB", boots: []string{"3.0 in A", "2.0 in B"}, calibrations: []string{"3.0"}})
+}
+
+func (s *story) failToBoot(t *testing.T) {
+	s.fleet.rollOut(t, s.bundle(t, "4.0", emptySystem(t)))
+	s.expectFallback(t, "4.0", reason.FellBack)
+	s.expect(t, seen{tries: "AAAB", boots: []string{"2.0 in B"}, calibrations: []string{"4.0"}})
+}
+
+func (s *story) expectFallback(t *testing.T, version string, why reason.Code) {
+	t.Helper()
+	status := s.awaitAttempts(t, version, campaign.RolledBack)
+	if last := status.Attempts[len(status.Attempts)-1]; last.Code != why || status.Observed.Version != "2.0" {
+		t.Errorf("the fleet shows version %q after %+v", status.Observed.Version, last)
+	}
+	s.awaitHold(t, reason.BudgetSpent)
+	s.expectVariables(t, "BOOT_ORDER=B", "BOOT_A_LEFT=0")
+	s.fleet.expectCampaign(t, version, rollout.Halted)
+}
+
+func (s *story) cutMidWrite(t *testing.T) {
+	image := s.system(t, "5.0", nil)
+	// The wait for approval lets the download finish before the disk is slowed.
+	s.fleet.rollOut(t, s.bundle(t, "5.0", image), "--approval")
+	s.awaitHold(t, reason.AwaitingApproval)
+	s.slowWrites(t)
+	s.fleet.operate(t, "campaign", "approve", "v5.0")
+	before := s.persist(t, slotA)
+	s.await(t, "the write to begin", func() bool { return !bytes.Equal(s.persist(t, slotA), before) })
+	s.powerCut(t)
+	if after := s.persist(t, slotA); bytes.Equal(after, before) || bytes.Equal(after, image) {
+		t.Fatal("the cut did not leave the slot half-written")
+	}
+
+	s.valve.stall() // The retry runs into the next chapter.
+	s.powerOn(t)
+	s.awaitAttempts(t, "5.0", campaign.Interrupted, campaign.Dispatched)
+	s.await(t, "the retry's effect", s.valve.owesAnswer)
+	s.expect(t, seen{tries: "B", boots: []string{"2.0 in B"}, calibrations: []string{"5.0"}})
+}
+
+func (s *story) cutBeforeReceipt(t *testing.T) {
+	s.powerCut(t)
+	s.powerOn(t)
+	held := s.awaitHold(t, reason.EffectUnresolved)
+	s.awaitAttempts(t, "5.0", campaign.Interrupted, campaign.Interrupted)
+	s.expect(t, seen{tries: "B", boots: []string{"2.0 in B"}})
+
+	s.fleet.operate(t, "queue", "resolve", deviceID, held.Ledger.Attention[0].Key, "--done", "--reason", "the valve shows a calibration")
+	s.awaitAttempts(t, "5.0", campaign.Interrupted, campaign.Interrupted, campaign.Confirmed)
+	s.expect(t, seen{tries: "A", boots: []string{"5.0 in A"}})
+}
+
+func (s *story) recall(t *testing.T) {
+	s.valve.stall()
+	s.fleet.rollOut(t, s.bundle(t, "6.0", emptySystem(t)))
+	s.await(t, "the install to reach its hook", s.valve.owesAnswer)
+	s.fleet.operate(t, "campaign", "recall", "v6.0")
+	s.awaitHold(t, reason.AwaitingWriter)
+	s.valve.answer() // RAUC now finishes, and makes the slot primary.
+	s.awaitAttempts(t, "6.0", campaign.Withdrawn)
+	s.expectVariables(t, "BOOT_ORDER=A", "BOOT_B_LEFT=0")
+
+	// Not even a fallback may lead there.
+	s.run(t, "fw_setenv BOOT_A_LEFT 0")
+	s.powerCut(t)
+	s.powerOn(t)
+	s.await(t, "the boot", func() bool { return len(s.machine.boots()) > s.boots })
+	s.expect(t, seen{tries: "A", boots: []string{"5.0 in A"}, calibrations: []string{"6.0"}})
+	if !strings.Contains(s.console(), "bootloader: no slot has a try left") {
+		t.Error("U-Boot never ran out of tries")
+	}
+}
+
+func (s *story) streamWrongBundle(t *testing.T) {
+	s.run(t, "fallocate -l $(( $(df -k /data | awk 'END { print $4 }') - 4096 ))K /data/ballast")
+	s.fleet.rollOut(t, s.bundle(t, "7.0", emptySystem(t)).pinnedBy(digest.Of([]byte("another manifest"))))
+	if hold := *s.awaitHold(t, reason.StreamFailed).Hold; !strings.Contains(hold, "manifest hash") || !strings.Contains(hold, "no room") {
+		t.Errorf("the hold does not name both causes: %s", hold)
+	}
+	s.awaitAttempts(t, "7.0")
+	s.expect(t, seen{})
+}
+
+func (s *story) stream(t *testing.T) {
+	release := s.bundle(t, "8.0", s.system(t, "8.0", nil))
+	if freeKiB, err := strconv.ParseInt(s.run(t, "df -k /data | awk 'END { print $4 }'"), 10, 64); err != nil || freeKiB<<10 > release.Size/10 {
+		t.Fatalf("the data partition has %d KiB free (%v), for a bundle of %d bytes", freeKiB, err, release.Size)
+	}
+	s.fleet.rollOut(t, release.pinnedBy(manifestHash(t, release.Path)))
+	s.awaitAttempts(t, "8.0", campaign.Confirmed)
+	s.expect(t, seen{tries: "B", boots: []string{"8.0 in B"}, calibrations: []string{"8.0"}})
+
+	// RAUC prints the headers of a stream.
+	credential := strings.Fields(s.run(t, "cat /data/pawl/fleet-credential"))
+	if secret := credential[0]; len(secret) != 2*protocol.SecretBytes || strings.Contains(s.console(), secret) {
+		t.Errorf("the device's secret, %q, is in RAUC's log", secret)
+	}
+}
+
+// seen is what has happened since the last look, by witnesses other than Pawl.
+type seen struct {
+	tries               string
+	boots, calibrations []string
+}
+
+func (s *story) expect(t *testing.T, want seen) {
+	t.Helper()
+	got := seen{s.machine.tries()[s.tries:], s.machine.boots()[s.boots:], s.valve.counted()[s.calibrations:]}
+	if got.tries != want.tries || !slices.Equal(got.boots, want.boots) || !slices.Equal(got.calibrations, want.calibrations) {
+		t.Fatalf("seen %+v, want %+v", got, want)
+	}
+	s.tries, s.boots, s.calibrations = s.tries+len(got.tries), s.boots+len(got.boots), s.calibrations+len(got.calibrations)
+}
+
+func (s *story) expectVariables(t *testing.T, want ...string) {
+	t.Helper()
+	got := strings.Split(s.run(t, "fw_printenv"), "\n")
+	for _, variable := range want {
+		if !slices.Contains(got, variable) {
+			t.Errorf("U-Boot has %q, want %s", got, variable)
+		}
+	}
+}
+
+// awaitAttempts waits until the fleet shows these attempts at a version, and no others.
+func (s *story) awaitAttempts(t *testing.T, version string, want ...campaign.State) (status protocol.Status) {
+	t.Helper()
+	s.await(t, "the attempts at "+version, func() bool {
+		status = s.fleet.status(t)
+		var got []campaign.State
+		for _, attempt := range status.Attempts {
+			if attempt.Version != version {
+				continue
+			}
+			if got = append(got, attempt.State); len(got) > len(want) || attempt.State.Ended() && attempt.State != want[len(got)-1] {
+				t.Fatalf("the attempts at %s are %v, want %v: %s", version, got, want, attempt.Text)
+			}
+		}
+		return slices.Equal(got, want)
+	})
+	return status
+}
+
+func (s *story) awaitHold(t *testing.T, code reason.Code) (status protocol.Status) {
+	t.Helper()
+	s.await(t, "the hold "+string(code), func() bool {
+		status = s.fleet.status(t)
+		return status.HoldCode == code
+	})
+	return status
+}

@@ -1,0 +1,57 @@
+//go:build vm
+
+package vm
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/digest"
+	"pawl/test/rig"
+	"pawl/test/rig/rigtest"
+)
+
+// release is a verity bundle, as an operator would hand it to the fleet.
+type release struct {
+	rig.BundleFile
+	// manifestHash, if set, lets the device stream it.
+	manifestHash digest.SHA256
+}
+
+func (r release) pinnedBy(hash digest.SHA256) release {
+	r.manifestHash = hash
+	return r
+}
+
+// system is a root filesystem that boots, and says its version on the console.
+func (s *story) system(t *testing.T, version string, more files) []byte {
+	return rootImage(t, s.factory.with(more).with(files{"etc/release": version}))
+}
+
+// emptySystem has no kernel. It is small, and so quick to install.
+func emptySystem(t *testing.T) []byte { return ext4(t, 8<<20, "-O", "^has_journal") }
+
+// bundle packs a root filesystem with a hook that calibrates the valve.
+func (s *story) bundle(t *testing.T, version string, system []byte) release {
+	built, err := rig.Bundle{
+		Compatible: "pawl-vm", Version: version, Verity: true,
+		Images: []rig.Image{{Class: "rootfs", Content: string(system), Hooks: []string{"post-install"}}},
+		Hook:   []byte("#!/bin/sh\nexec pawl hook \"$1\"\n"),
+		Files:  map[string]string{"effects.toml": s.valve.plan(version)},
+	}.Write(filepath.Join(t.TempDir(), version+".raucb"))
+	rigtest.Must(t, err)
+	return release{BundleFile: built}
+}
+
+func manifestHash(t *testing.T, bundle string) digest.SHA256 {
+	keyring, err := rig.Keyring()
+	rigtest.Must(t, err)
+	keyringFile := write(t, filepath.Join(t.TempDir(), "keyring.pem"), string(keyring), 0o644)
+	var info struct {
+		Hash digest.SHA256 `json:"hash"`
+	}
+	rigtest.Must(t, json.Unmarshal(run(t, rig.Program(), "info", "--keyring", keyringFile, "--output-format=json", bundle), &info))
+	return info.Hash
+}
