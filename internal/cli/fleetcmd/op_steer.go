@@ -63,7 +63,7 @@ that one, and "campaign wait" can follow it.`,
 		if err != nil {
 			return recalled, err
 		}
-		cmd.PrintErrf("Campaign %s was %s.\n", recalled.Spec.Name, cli.Plain(recalled.Cause))
+		cmd.PrintErrf("Campaign %s was %s.\n", recalled.Spec.Name, cli.Plain(recalled.Why.Text))
 		return d.fleet.Campaign(ctx, fmt.Sprint(recalled.RecalledBy))
 	})
 }
