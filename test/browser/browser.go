@@ -15,7 +15,9 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"pawl/test/rig/rigtest"
 )
@@ -166,16 +168,34 @@ func (tab Tab) Attach(label, name string, content []byte) {
 	run(tab, "attach to "+label, chromedp.SetUploadFiles(chromedp.JSPath(find(label)), []string{path}))
 }
 
+// press sends each key's text with its press, as a keyboard does. chromedp.KeyEvent
+// sends the text apart, so that a page cannot prevent it.
+func press(keys string) chromedp.Action[chromedp.Void] {
+	return chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		for _, key := range keys {
+			events := kb.Encode(key)
+			down, up := *events[0], *events[len(events)-1]
+			down.Text = events[1].Text
+			for _, event := range []input.DispatchKeyEventParams{down, up} {
+				if _, err := chromedp.Call(ctx, input.DispatchKeyEvent, event); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
 // Type presses keys.
 func (tab Tab) Type(keys string) {
 	tab.t.Helper()
-	run(tab, "type", chromedp.KeyEvent(keys))
+	run(tab, "type", press(keys))
 }
 
 // TypeAndLoad presses keys that load a page.
 func (tab Tab) TypeAndLoad(keys string) {
 	tab.t.Helper()
-	tab.loading("type "+keys, chromedp.KeyEvent(keys))
+	tab.loading("type "+keys, press(keys))
 }
 
 // Text is the visible text of the first element that a CSS selector matches, with single spaces.

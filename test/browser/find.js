@@ -5,6 +5,6 @@
   const controls = scopes
     .flatMap((scope) => [...document.querySelectorAll(`${scope} :is(a, button, summary, input, select, textarea)`)])
     .filter((control) => control.checkVisibility());
-  const name = (control) => (control.ariaLabel ?? (control.labels?.[0] ?? control).innerText).trim();
+  const name = (control) => (control.ariaLabel ?? (control.labels?.[0] ?? control).innerText).trim().split("\n")[0].trim();
   return controls.find((control) => name(control) === words) ?? controls.find((control) => name(control).startsWith(words));
 }

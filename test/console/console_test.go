@@ -1,0 +1,67 @@
+// Package console_test uses the console of a real server in Chromium. The devices are SIMULATED.
+package console_test
+
+import (
+	"testing"
+
+	"pawl/internal/fleet"
+	"pawl/test/browser"
+	"pawl/test/fleettest"
+)
+
+func TestMain(m *testing.M) { fleettest.Main(m) }
+
+// visit is an operator at the console of a new fleet.
+type visit struct {
+	*testing.T
+	browser.Tab
+	fleet *fleettest.Fleet
+}
+
+// One Chromium serves them all, since it is slow to start.
+func TestConsole(t *testing.T) {
+	chromium := browser.Start(t)
+	for name, play := range map[string]func(visit){
+		"a campaign from upload to recall": campaignFromUploadToRecall,
+		"a halt and its way out":           haltAndResume,
+		"a verdict":                        verdict,
+		"a restore review":                 restoreReview,
+		"import, search and paging":        importSearchAndPaging,
+		"the keyboard":                     keyboard,
+		"no scripts":                       withoutScripts,
+		"roles and sessions":               rolesAndSessions,
+		"forged forms":                     forgedForms,
+		"a device's text stays text":       textStaysText,
+		"every page is legible":            everyPageIsLegible,
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := visit{t, chromium.NewTab(t), fleettest.Start(t, "")}
+			v.signIn(v.fleet.AdminToken)
+			play(v)
+		})
+	}
+}
+
+func (v visit) signIn(token string) int {
+	v.Helper()
+	v.open("/sign-in")
+	v.Fill("Operator token", token)
+	return v.Follow("Sign in")
+}
+
+func (v visit) open(path string) int {
+	v.Helper()
+	return v.Open(v.fleet.URL + path)
+}
+
+func (v visit) campaigns() int {
+	v.Helper()
+	return len(fleettest.Get(v.fleet.Campaigns(v.Context(), fleettest.Admin, fleet.CampaignQuery{}))(v).Items)
+}
+
+func same[Value comparable](v visit, what string, got, want Value) {
+	v.Helper()
+	if got != want {
+		v.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
