@@ -1,9 +1,12 @@
-.PHONY: bench bench-device
+.PHONY: bench bench-device bench-fleet
 
-bench: bench-device ## Measure footprint and speed beside their baselines, as root
+BENCH = go test -tags bench -count=1 -timeout 1h -v ./test/bench
+
+bench: bench-device bench-fleet ## Measure footprint and speed beside their baselines, as root
 
 bench-device: packages ## Measure only the device
 	@scripts/install-packages curl strace
-	@go test -tags bench -count=1 -timeout 30m -v ./test/bench
+	@$(BENCH) -skip '^TestFleet'
 
-bench: bench-fleet
+bench-fleet: packages ## Measure only the fleet server, on both databases
+	@$(BENCH) -run '^TestFleet'

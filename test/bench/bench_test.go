@@ -1,6 +1,6 @@
 //go:build bench
 
-// Package bench_test measures the device's program as it is released. Each test
+// Package bench_test measures the programs as they are released. Each test
 // takes its baseline in the same run, and fails if it misses its target.
 package bench_test
 
@@ -13,10 +13,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-
 	"testing"
 	"text/tabwriter"
 
+	"pawl/test/fleettest"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )
@@ -39,6 +39,9 @@ type result struct {
 }
 
 func TestMain(m *testing.M) {
+	if os.Getenv(bareVariable) != "" {
+		panic(serveBare())
+	}
 	dir, err := os.MkdirTemp("", "pawl-bench")
 	if err != nil {
 		panic(err)
@@ -48,7 +51,7 @@ func TestMain(m *testing.M) {
 	if output, err := exec.Command(checkout+"/scripts/build", "pawl", pawl).CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building pawl: %v\n%s", err, output))
 	}
-	rigtest.Main(m)
+	fleettest.Main(m)
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\nWith RAUC %s\tPawl\tBaseline\tTarget\t\n", rig.Version())

@@ -20,9 +20,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"pawl/internal/protocol"
 	"pawl/test/rig/rigtest"
 )
@@ -53,27 +50,15 @@ func (i *idler) serveTLS(t *testing.T, checkInPath string, handler http.Handler)
 
 // startPawl enrols a new device with a real fleet server behind a TLS proxy.
 func startPawl(t *testing.T) (*idler, board) {
-	program, data := rigtest.Program(t, "pawl/cmd/pawl-fleet"), t.TempDir()
-	server := exec.CommandContext(t.Context(), program, "serve", "--data", data, "--listen", "127.0.0.1:0", "--json")
-	output, err := server.StdoutPipe()
-	rigtest.Must(t, err)
-	rigtest.Must(t, server.Start())
-	t.Cleanup(func() { _ = server.Wait() }) // The context kills it.
-	var started struct {
-		URL     string `json:"url"`
-		Founded struct {
-			AdminToken string `json:"admin_token"`
-		} `json:"founded"`
-	}
-	rigtest.Must(t, json.UnmarshalDecode(jsontext.NewDecoder(output), &started))
+	started := startFleet(t, t.TempDir(), "", "")
 	operate := func(args ...string) string {
-		command := exec.Command(program, args...)
-		command.Env = []string{"PAWL_FLEET_URL=" + started.URL, "PAWL_FLEET_TOKEN=" + started.Founded.AdminToken}
+		command := exec.Command(rigtest.Program(t, "pawl/cmd/pawl-fleet"), args...)
+		command.Env = []string{"PAWL_FLEET_URL=" + started.url, "PAWL_FLEET_TOKEN=" + started.token}
 		printed, err := command.Output()
 		rigtest.Must(t, err)
 		return string(printed)
 	}
-	backend, err := url.Parse(started.URL)
+	backend, err := url.Parse(started.url)
 	rigtest.Must(t, err)
 
 	agent := new(idler)

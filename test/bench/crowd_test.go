@@ -1,0 +1,99 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/protocol"
+	"pawl/test/fleettest"
+	"pawl/test/rig/rigtest"
+)
+
+// crowd is the check-ins of SIMULATED devices, as bytes for the wire. A client
+// that costs little leaves the difference between two servers in plain sight.
+type crowd [][]byte
+
+func newCrowd(t *testing.T, puppets []*fleettest.Puppet, wait time.Duration) (c crowd) {
+	for _, p := range puppets {
+		body := fleettest.Get(json.Marshal(protocol.CheckIn{State: p.State(), Wait: int(wait.Seconds())}))(t)
+		c = append(c, fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: fleet\r\nAuthorization: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+			protocol.CheckInPath, p.Authorization(), len(body), body))
+	}
+	return c
+}
+
+// line is one connection to a server.
+type line struct {
+	net.Conn
+	replies *bufio.Reader
+}
+
+func dial(t *testing.T, address string) line {
+	conn := fleettest.Get(net.Dial("tcp", address))(t)
+	return line{conn, bufio.NewReader(conn)}
+}
+
+func (l line) reply(status int) ([]byte, error) {
+	response, err := http.ReadResponse(l.replies, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != status {
+		return nil, fmt.Errorf("got %s, want %d: %s", response.Status, status, body)
+	}
+	return body, err
+}
+
+// checkIn has every device ask once and hear no news, and returns the check-ins a second.
+func (c crowd) checkIn(t *testing.T, address string) float64 {
+	const connections = 64
+	var workers sync.WaitGroup
+	errs, start := make([]error, connections), time.Now()
+	for worker := range connections {
+		l := dial(t, address)
+		workers.Go(func() {
+			defer l.Close()
+			for i := worker; i < len(c) && errs[worker] == nil; i += connections {
+				if _, errs[worker] = l.Write(c[i]); errs[worker] == nil {
+					_, errs[worker] = l.reply(http.StatusNoContent)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	rigtest.Must(t, errors.Join(errs...))
+	return float64(len(c)) / time.Since(start).Seconds()
+}
+
+// wait opens a long poll for every device. The function waits for their replies, and hangs up.
+func (c crowd) wait(t *testing.T, address string) (replies func() (last time.Time, bodies [][]byte)) {
+	lines, bodies, errs := make([]line, len(c)), make([][]byte, len(c)), make([]error, len(c))
+	var readers sync.WaitGroup
+	for i, request := range c {
+		lines[i] = dial(t, address)
+		fleettest.Get(io.Copy(lines[i], bytes.NewReader(request)))(t)
+		readers.Go(func() { bodies[i], errs[i] = lines[i].reply(http.StatusOK) })
+	}
+	return func() (time.Time, [][]byte) {
+		readers.Wait()
+		last := time.Now()
+		for i, l := range lines {
+			rigtest.Must(t, errors.Join(errs[i], l.Close()))
+		}
+		return last, bodies
+	}
+}
