@@ -95,7 +95,7 @@ func (a *Agent) inspect(ctx context.Context, system rauc.System) error {
 		slog.Warn("RAUC cannot read the bundle's manifest", "error", err)
 		memo.inspected = true
 	}
-	return nil
+	return nil //nolint:nilerr // The next step meets the fault again, where it can be saved.
 }
 
 // cleanCache stops the transfer of, and deletes, every bundle that is not needed.

@@ -109,15 +109,15 @@ func (a *Agent) dispatch(ctx context.Context, o *state.Ordering, facts campaign.
 // hold saves why a step failed, so that pawl status can show it.
 func (a *Agent) hold(ctx context.Context, failure error) error {
 	if ctx.Err() != nil || errors.Is(failure, rauc.ErrBusy) {
-		return nil
+		return nil //nolint:nilerr // Neither a shutdown nor a busy RAUC is a hold.
 	}
 	err := a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
 		return o.Commit(o.Record.SetHold(reason.Of(failure))...)
 	})
-	if err == nil || err.Error() != failure.Error() {
-		return err
+	if err != nil && err.Error() == failure.Error() {
+		return nil // The state itself is at fault, which the caller already has.
 	}
-	return nil //nolint:nilerr // The state itself is at fault, which the caller already has.
+	return err
 }
 
 // newAttemptID draws a version 4 UUID, the form of a RAUC transaction id.

@@ -62,7 +62,7 @@ func tellFleet(ctx context.Context, page *page, lab board.Lab, chosen options, t
 	if s.crowd, err = startCrowd(playing, lab, s.host, chosen.boards, pace, broke); err != nil {
 		return err
 	}
-	defer s.crowd.close()
+	defer s.close()
 	for _, act := range []func(context.Context) error{s.rollOut, s.recall, s.leaveDoubt, ending} {
 		if err := act(playing); err != nil {
 			return errors.Join(err, context.Cause(playing))

@@ -118,10 +118,10 @@ func (p *page) table(rows ...[]cell) {
 	const columnWidth = 24
 	p.line("")
 	for _, row := range rows {
-		line := indent + indent
+		var line strings.Builder
 		for _, each := range row {
-			line += p.in(each.how, each.text) + strings.Repeat(" ", max(columnWidth-utf8.RuneCountInString(each.text), 1))
+			line.WriteString(p.in(each.how, each.text) + strings.Repeat(" ", max(columnWidth-utf8.RuneCountInString(each.text), 1)))
 		}
-		p.line(line)
+		p.line(indent + indent + line.String())
 	}
 }

@@ -115,40 +115,38 @@ func play(seed uint64, exists bool, blows []blow) (lastStruck bool, broken error
 	return lastStruck, broken
 }
 
+func TestNothingAcknowledgedIsLost(t *testing.T) {
+	t.Run("while it is made", func(t *testing.T) { exploreFaults(t, false, 2) })
+	t.Run("while it is changed", func(t *testing.T) { exploreFaults(t, true, 3) })
+}
+
 // Each process is struck before each of its changes in turn, so the later ones
 // are struck all through their recovery from the earlier ones' faults.
-func TestNothingAcknowledgedIsLost(t *testing.T) {
-	for name, start := range map[string]struct {
-		exists    bool
-		processes int
-	}{"while it is made": {false, 2}, "while it is changed": {true, 3}} {
-		t.Run(name, func(t *testing.T) {
-			var seed uint64
-			var explore func(earlier []blow)
-			explore = func(earlier []blow) {
-				faults, last := []fault{powerCut, kill, ioError}, len(earlier) == start.processes-1
-				if last {
-					faults = faults[:1] // Every history ends in a power cut, which makes the others the same.
+func exploreFaults(t *testing.T, exists bool, processes int) {
+	var seed uint64
+	var explore func(earlier []blow)
+	explore = func(earlier []blow) {
+		faults, last := []fault{powerCut, kill, ioError}, len(earlier) == processes-1
+		if last {
+			faults = faults[:1] // Every history ends in a power cut, which makes the others the same.
+		}
+		for _, fault := range faults {
+			for at := 1; ; at++ {
+				seed++
+				blows := append(slices.Clone(earlier), blow{fault, at})
+				struck, broken := play(seed, exists, blows)
+				if broken != nil {
+					t.Fatalf("seed %d, after %v: %v", seed, blows, broken)
 				}
-				for _, fault := range faults {
-					for at := 1; ; at++ {
-						seed++
-						blows := append(slices.Clone(earlier), blow{fault, at})
-						struck, broken := play(seed, start.exists, blows)
-						if broken != nil {
-							t.Fatalf("seed %d, after %v: %v", seed, blows, broken)
-						}
-						if !struck {
-							break
-						}
-						if !last {
-							explore(blows)
-						}
-					}
+				if !struck {
+					break
+				}
+				if !last {
+					explore(blows)
 				}
 			}
-			explore(nil)
-			t.Logf("%d histories", seed)
-		})
+		}
 	}
+	explore(nil)
+	t.Logf("%d histories", seed)
 }

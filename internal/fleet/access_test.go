@@ -87,7 +87,8 @@ func TestGuessingIsBoundedForEachAddress(t *testing.T) {
 	f := fleettest.Start(t, "")
 	guesser := netip.MustParseAddr("127.0.0.2")
 	guesses := 0
-	for ; guesses < 100 && fleettest.Refusal(f.Authenticate(t.Context(), "pawl_guess", guesser)) == reason.Unauthenticated; guesses++ {
+	for guesses < 100 && fleettest.Refusal(f.Authenticate(t.Context(), "pawl_guess", guesser)) == reason.Unauthenticated {
+		guesses++
 	}
 	if guesses < 10 || guesses > 20 {
 		t.Errorf("%d guesses were answered", guesses)

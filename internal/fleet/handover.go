@@ -22,7 +22,7 @@ func (c *change) freeze(frozen rollout.Fleet) {
 	if first {
 		// The lost database may have completed this draft, and spoken in its epoch.
 		next.Draft, next.DraftKey = nil, ""
-		c.auditAs(rollout.ByPolicy, "fleet.freeze", frozen.Trust.Domain.String(), "%s", frozen.Freeze.Text)
+		c.auditAs(rollout.ByPolicy, "fleet.freeze", frozen.Trust.String(), "%s", frozen.Freeze.Text)
 	}
 	c.putAuthority(next)
 	for _, campaign := range c.world.Campaigns {
@@ -83,7 +83,7 @@ func (s *Service) DraftHandover(ctx context.Context, by Operator, request DraftR
 		}
 		next.Draft = new(c.world.Draft(next.Draft.To, reported))
 		c.putAuthority(next)
-		c.audit("handover.draft", next.Draft.To.Domain.String(), "from %v", next.Draft.From)
+		c.audit("handover.draft", next.Draft.To.String(), "from %v", next.Draft.From)
 		review, err := c.review()
 		if err != nil {
 			return Draft{}, err
@@ -124,7 +124,7 @@ func (s *Service) CompleteHandover(ctx context.Context, by Operator, signed Sign
 		if err != nil {
 			return Review{}, err
 		}
-		c.audit("handover.complete", fleet.Trust.Domain.String(), "from %s and %d other epochs", c.world.Trust.Domain, len(fleet.Past)-len(c.world.Past)-1)
+		c.audit("handover.complete", fleet.Trust.String(), "from %s and %d other epochs", c.world.Trust.Domain, len(fleet.Past)-len(c.world.Past)-1)
 		c.putAuthority(store.Authority{Fleet: fleet, SigningKey: c.authority.DraftKey})
 		return c.review()
 	})

@@ -80,7 +80,7 @@ func readPEM(path string) ([]byte, error) {
 	return bytes.TrimPrefix(content, []byte("\uFEFF")), err
 }
 
-// CheckRedirect, for http.Client, refuses to leave HTTPS or to go on for ever.
+// CheckRedirect is for http.Client. It refuses to leave HTTPS or to go on for ever.
 func CheckRedirect(next *http.Request, via []*http.Request) error {
 	// Go would pass on the last URL, query and all.
 	next.Header.Del("Referer")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -174,7 +175,7 @@ func (p *Puppet) Reach(state campaign.State, version string) *Puppet {
 		ended = ended[:n-1]
 	}
 	why := reason.InstallFinished.Because("the simulated attempt is %s", state)
-	status.Desired, status.Attempts = &desired, append(ended[:len(ended):len(ended)], protocol.Attempt{
+	status.Desired, status.Attempts = &desired, append(slices.Clip(ended), protocol.Attempt{
 		ID: statement.AttemptID(fmt.Sprint("attempt-", len(ended)+1)), Epoch: status.Epoch, Generation: desired.Generation, Digest: desired.Digest,
 		State: state, Reason: *why, Bundle: desired.Artifact.SHA256, Version: version, Slot: "rootfs.1",
 	})

@@ -118,16 +118,16 @@ func (b Bundle) stage(dir string) (slot.Manifest, error) {
 	if b.Images == nil {
 		b.Images = []Image{{Class: "rootfs", Hooks: []string{"post-install"}}, {Class: "appfs", Hooks: []string{"post-install"}}}
 	}
-	text := b.header()
+	sections := []string{b.header()}
 	for _, image := range b.Images {
 		section, sum, err := image.stage(dir, b.Version)
 		if err != nil {
 			return manifest, err
 		}
-		text += section
+		sections = append(sections, section)
 		manifest.Images = append(manifest.Images, slot.Image{Class: image.Class, Variant: image.Variant, Digest: sum})
 	}
-	return manifest, os.WriteFile(filepath.Join(dir, "manifest.raucm"), []byte(text+b.Manifest+"\n"), 0o644)
+	return manifest, os.WriteFile(filepath.Join(dir, "manifest.raucm"), []byte(strings.Join(sections, "")+b.Manifest+"\n"), 0o644)
 }
 
 func (b Bundle) header() string {

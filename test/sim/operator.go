@@ -111,7 +111,7 @@ func (s *server) attend() (current bool) {
 func (s *server) answer(b *board, r *row) {
 	for _, item := range r.Questions() {
 		ruling := statement.Resolution{By: "the operator", Reason: "looked"}
-		known := true
+		var known bool
 		switch {
 		case item.AnsweredBy != "" || item.State == "planned":
 		case item.Question == rollout.AskClaim:

@@ -112,7 +112,8 @@ func (b *build) transition() string { return "to-" + b.version }
 
 // drawReleases makes a product with one or two effects. Its first release is sound.
 func (w *world) drawReleases() []*release {
-	product := recipe{effects: 1<<w.random.IntN(len(kinds)) | 1<<w.random.IntN(len(kinds)), installCheck: w.oneIn(3)}
+	one, other := w.random.IntN(len(kinds)), w.random.IntN(len(kinds))
+	product := recipe{effects: 1<<one | 1<<other, installCheck: w.oneIn(3)}
 	var releases []*release
 	for i := range 3 {
 		product.version = fmt.Sprint(i + 1)
@@ -155,13 +156,13 @@ func (r recipe) build() *build {
 	images := []simulated.Image{{Class: "rootfs"}, {Class: "appfs"}}
 	b := &build{version: r.version, bundle: simulated.Bundle{Version: r.version, InstallCheck: r.installCheck, Images: images}}
 	hooks := fmt.Sprintf("release = %q\n", r.version)
-	stages := hooks + "soak = '20s'\n"
+	stages := []string{hooks, "soak = '20s'\n"}
 	for i, k := range kinds {
 		if r.effects&(1<<i) == 0 {
 			continue
 		}
 		if b.kinds = append(b.kinds, k); k.on.IsStage() {
-			stages += k.declare(r.version)
+			stages = append(stages, k.declare(r.version))
 			continue
 		}
 		hooks += k.declare(r.version)
@@ -171,7 +172,7 @@ func (r recipe) build() *build {
 	content := must(b.bundle.Encode())
 	b.artifact = statement.Artifact{SHA256: digest.Of(content), Size: int64(len(content))}
 	b.hooks = readPlan(fstest.MapFS{plan.FileName: {Data: []byte(hooks)}, bundle.ManifestName: {Data: b.bundle.ManifestFile()}})
-	b.stages = readPlan(fstest.MapFS{plan.FileName: {Data: []byte(stages)}})
+	b.stages = readPlan(fstest.MapFS{plan.FileName: {Data: []byte(strings.Join(stages, ""))}})
 	builds.Store(r, b)
 	return b
 }

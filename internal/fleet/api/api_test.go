@@ -156,7 +156,7 @@ func TestBadInputGetsAProblemThatNamesIt(t *testing.T) {
 		{"POST /api/v1/campaigns", `{"name":"c","bundle":"2.0","selector":"site"}`, 400, reason.BadRequest, "key=value"},
 		{"POST /api/v1/campaigns/release-2.0/cancel", `{"devices":[]}`, 400, reason.BadRequest, "devices"},
 		{"POST /api/v1/campaigns/release-2.0/approve", "", 409, reason.WrongState, "no approval"},
-		{"GET /api/v1/devices?conditon=failed", "", 400, reason.BadRequest, "conditon"},
+		{"GET /api/v1/devices?health=failed", "", 400, reason.BadRequest, "health"},
 		{"GET /api/v1/devices?condition=broken", "", 400, reason.BadRequest, "steady"},
 		{"GET /api/v1/devices?limit=1001", "", 400, reason.BadRequest, "1000"},
 		{"GET /api/v1/audit?after=x", "", 400, reason.BadRequest, "after"},
