@@ -49,7 +49,8 @@ func (s sandbox) expectStory(command *exec.Cmd, firstLine string) {
 	if err != nil || !strings.HasPrefix(story, firstLine) {
 		s.Fatalf("it ended in %v, and should begin with %q:\n%s", err, firstLine, printed)
 	}
-	for _, want := range []string{"in-flight", "generation 42 confirmed", "valve calibrations 2 (repeated) 1 running 1.9 (downgraded) 2.0"} {
+	for _, want := range []string{"in-flight", "generation 42 confirmed", "valve calibrations 2 (repeated) 1 running 1.9 (downgraded) 2.0",
+		"the bad release stopped in its first wave, and no request was repeated"} {
 		if !strings.Contains(story, want) {
 			s.Errorf("the story lacks %q:\n%s", want, printed)
 		}

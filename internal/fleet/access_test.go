@@ -37,6 +37,18 @@ func TestOneDeviceCannotSpeakForAnother(t *testing.T) {
 	})
 }
 
+func TestAPassOpensOneBundleAndNothingElse(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, "")
+	p, bundle, other := f.Puppet("gw-1", nil), f.Upload("2.0"), f.Upload("3.0")
+	pass := protocol.Credential{Device: p.Device, Secret: protocol.Pass(p.Hash(), bundle)}
+	rigtest.Must(t, get(f.BundleForDevice(t.Context(), pass, bundle))(t).Close())
+	same(t, "another bundle", fleettest.Refusal(f.BundleForDevice(t.Context(), pass, other)), reason.NotEnrolled)
+	same(t, "a check-in", fleettest.Refusal(f.Link(t.Context(), pass)), reason.NotEnrolled)
+	get(f.RevokeDevice(t.Context(), admin, p.Device))(t)
+	same(t, "after a revocation", fleettest.Refusal(f.BundleForDevice(t.Context(), pass, bundle)), reason.DeviceRevoked)
+}
+
 func TestARevokedDeviceStaysOut(t *testing.T) {
 	fleettest.OnBoth(t, func(t *testing.T, database string) {
 		f := fleettest.Start(t, database)

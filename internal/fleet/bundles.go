@@ -13,6 +13,7 @@ import (
 	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/httpclient"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 )
@@ -155,16 +156,19 @@ func (s *Service) BundleContent(ctx context.Context, by Operator, name string) (
 	return content, bundle, err
 }
 
-// BundleContent opens a bundle for the device.
-func (l Link) BundleContent(ctx context.Context, sum digest.SHA256) (*os.File, error) {
-	if _, known := l.service.replica.current.Load().Bundles[sum]; !known {
+// BundleForDevice opens a bundle for a device that shows its secret, or its pass for that bundle.
+func (s *Service) BundleForDevice(ctx context.Context, pass protocol.Credential, sum digest.SHA256) (*os.File, error) {
+	if err := s.checkPass(ctx, pass, sum); err != nil {
+		return nil, err
+	}
+	if _, known := s.replica.current.Load().Bundles[sum]; !known {
 		// Another replica may have given out the intent a moment ago.
-		if err := l.service.Check(ctx); err != nil {
+		if err := s.Check(ctx); err != nil {
 			return nil, err
 		}
-		if _, known := l.service.replica.current.Load().Bundles[sum]; !known {
+		if _, known := s.replica.current.Load().Bundles[sum]; !known {
 			return nil, reason.NotFound.Because("the fleet has no such bundle")
 		}
 	}
-	return l.service.shelf.open(ctx, sum)
+	return s.shelf.open(ctx, sum)
 }

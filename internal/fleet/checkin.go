@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"crypto/hmac"
 	"time"
 
 	"pawl/internal/digest"
@@ -35,15 +36,35 @@ func (s *Service) Link(ctx context.Context, credential protocol.Credential) (Lin
 	return link, err
 }
 
+// checkPass authenticates a device's request for one bundle.
+func (s *Service) checkPass(ctx context.Context, pass protocol.Credential, bundle digest.SHA256) error {
+	seen, err := s.sight(ctx, pass.Device)
+	if err != nil {
+		return err
+	}
+	link := Link{s, pass.Device, pass.Hash()}
+	if seen.standing != nil && hmac.Equal([]byte(pass.Secret), []byte(protocol.Pass(seen.credential, bundle))) {
+		link.credential = seen.credential
+	}
+	return link.refusal(seen.standing)
+}
+
 // sight reads the database only for a device that has changed or is new to this replica.
+func (s *Service) sight(ctx context.Context, id statement.DeviceID) (sighting, error) {
+	if seen := s.replica.sight(id); seen.standing != nil {
+		return seen, nil
+	}
+	job := &loadJob{id: id}
+	if err := s.loads.submit(ctx, job); err != nil {
+		return sighting{}, err
+	}
+	return job.seen, nil
+}
+
 func (l Link) sight(ctx context.Context) (sighting, error) {
-	seen := l.service.replica.sight(l.id)
-	if seen.standing == nil {
-		job := &loadJob{id: l.id}
-		if err := l.service.loads.submit(ctx, job); err != nil {
-			return sighting{}, err
-		}
-		seen = job.seen
+	seen, err := l.service.sight(ctx, l.id)
+	if err != nil {
+		return sighting{}, err
 	}
 	if seen.standing == nil || seen.credential != l.credential || seen.revoked {
 		return sighting{}, l.refusal(seen.standing)

@@ -56,8 +56,7 @@ func TestAWaitingDeviceHearsOfACampaignFromAnotherReplica(t *testing.T) {
 	if reply := <-answered; reply == nil || len(reply.Deliveries) != 1 {
 		t.Fatalf("the poll ended with %+v", reply)
 	}
-	link := get(second.Link(t.Context(), p.Credential))(t)
-	rigtest.Must(t, get(link.BundleContent(t.Context(), p.Sync().Status.Desired.Artifact.SHA256))(t).Close())
+	rigtest.Must(t, get(second.BundleForDevice(t.Context(), p.Credential, p.Sync().Status.Desired.Artifact.SHA256))(t).Close())
 }
 
 func TestAShutdownAnswersThoseWhoWait(t *testing.T) {

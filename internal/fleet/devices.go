@@ -39,9 +39,12 @@ func (v view) device(r *store.Record) Device {
 		ID: r.ID, Labels: r.Labels(), Condition: r.Condition(), Version: status.Observed.Version, Compatible: status.Observed.Compatible,
 		Epoch: status.Epoch, Campaign: r.Campaign, SeenAt: r.SeenAt,
 	}
-	if status.Hold != nil {
+	switch last, doubts := r.Last(), status.Ledger.Attention; {
+	case status.Hold != nil:
 		device.Note = *status.Hold
-	} else if last := r.Last(); last != nil {
+	case len(doubts) > 0:
+		device.Note = doubts[0].Text
+	case last != nil:
 		device.Note = last.Text
 	}
 	if r.Report != nil && !r.Revoked {

@@ -54,7 +54,7 @@ type Device struct {
 	Epoch      statement.Epoch    `json:"epoch,omitempty"`
 	// Campaign is the highest one released to the device; zero if none is.
 	Campaign rollout.ID `json:"campaign,omitzero"`
-	// Note is the device's hold, or else the reason for its last attempt's state.
+	// Note is the device's hold, or else why an effect is in doubt, or else the reason for its last attempt's state.
 	Note string `json:"note,omitempty"`
 	// SeenAt may lag by half a minute.
 	SeenAt time.Time `json:"seen_at,omitzero"`

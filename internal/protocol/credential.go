@@ -1,7 +1,10 @@
 package protocol
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"strings"
 
 	"pawl/internal/digest"
@@ -27,6 +30,14 @@ func ParseAuthorization(header string) (credential Credential, ok bool) {
 
 // Hash is all that a server keeps of the secret.
 func (c Credential) Hash() digest.SHA256 { return digest.Of([]byte(c.Secret)) }
+
+// Pass stands in for a device's secret in a request for one bundle, and opens
+// nothing else. RAUC logs the headers of a stream, so it must not get the secret.
+func Pass(credentialHash, bundle digest.SHA256) string {
+	mac := hmac.New(sha256.New, []byte(credentialHash))
+	mac.Write([]byte(bundle))
+	return hex.EncodeToString(mac.Sum(nil))
+}
 
 // Fingerprint is the part of a credential's hash that an operator compares
 // before admitting a device.

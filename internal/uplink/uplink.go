@@ -13,6 +13,7 @@ import (
 
 	"pawl/internal/clock"
 	"pawl/internal/durable"
+	"pawl/internal/digest"
 	"pawl/internal/httpclient"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -108,10 +109,11 @@ func (u *Uplink) Problem() *reason.Reason { return u.problem.Load() }
 // It adds no credential and follows no redirect.
 func (u *Uplink) Client() *http.Client { return u.client }
 
-// Authorize gives the device's credential for a bundle that the fleet itself
+// Authorize gives the device's pass for a bundle that the fleet itself
 // serves, and nil for any other URL.
 func (u *Uplink) Authorize(address *url.URL) http.Header {
-	if httpclient.Origin(address) != httpclient.Origin(u.server) || !strings.HasPrefix(address.Path, strings.TrimSuffix(u.server.Path, "/")+protocol.BundlePath) {
+	bundle, served := strings.CutPrefix(address.Path, strings.TrimSuffix(u.server.Path, "/")+protocol.BundlePath)
+	if !served || httpclient.Origin(address) != httpclient.Origin(u.server) {
 		return nil
 	}
 	credential := u.credential.Load()
@@ -121,7 +123,8 @@ func (u *Uplink) Authorize(address *url.URL) http.Header {
 			return http.Header{}
 		}
 	}
-	return http.Header{"Authorization": {credential.Authorization()}}
+	pass := protocol.Credential{Device: credential.Device, Secret: protocol.Pass(credential.Hash(), digest.SHA256(bundle))}
+	return http.Header{"Authorization": {pass.Authorization()}}
 }
 
 // setProblem tells of a lasting fault once.

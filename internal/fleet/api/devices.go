@@ -26,16 +26,20 @@ func (r routes) addDevices() {
 	r.raw(http.MethodGet, protocol.BundlePath+"{sha256}", "fetch-bundle", "A bundle's bytes, with Range", forDevices, &shape{gives: bytesType}, r.fetch)
 }
 
-func (h *handler) link(r *http.Request) (fleet.Link, error) {
+func credentialOf(r *http.Request) (protocol.Credential, error) {
 	credential, ok := protocol.ParseAuthorization(r.Header.Get("Authorization"))
 	if !ok {
-		return fleet.Link{}, errNoCredential
+		return credential, errNoCredential
 	}
-	return h.service.Link(r.Context(), credential)
+	return credential, nil
 }
 
 func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
-	link, err := h.link(r)
+	credential, err := credentialOf(r)
+	if err != nil {
+		return err
+	}
+	link, err := h.service.Link(r.Context(), credential)
 	if err != nil {
 		return err
 	}
@@ -57,15 +61,15 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
-	credential, ok := protocol.ParseAuthorization(r.Header.Get("Authorization"))
-	if !ok {
-		return errNoCredential
+	credential, err := credentialOf(r)
+	if err != nil {
+		return err
 	}
 	application := fleet.Application{Credential: credential, Certified: h.certifies(r, credential.Device), From: clientAddress(r)}
 	if err := decode(r, &application.Enrolment); err != nil {
 		return err
 	}
-	err := h.service.Enrol(r.Context(), application)
+	err = h.service.Enrol(r.Context(), application)
 	if err == nil {
 		w.WriteHeader(http.StatusOK)
 	}
@@ -73,12 +77,12 @@ func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) fetch(w http.ResponseWriter, r *http.Request) error {
-	link, err := h.link(r)
+	pass, err := credentialOf(r)
 	if err != nil {
 		return err
 	}
 	sum := digest.SHA256(r.PathValue("sha256"))
-	content, err := link.BundleContent(r.Context(), sum)
+	content, err := h.service.BundleForDevice(r.Context(), pass, sum)
 	if err == nil {
 		serveBundle(w, r, content, sum)
 	}

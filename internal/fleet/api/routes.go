@@ -41,7 +41,7 @@ func (h *handler) newRoutes() routes {
 			Schemas: huma.NewMapRegistry("#/components/schemas/", schemaName),
 			SecuritySchemes: map[string]*huma.SecurityScheme{
 				string(forOperators): {Type: "http", Scheme: "bearer", Description: "An operator's token."},
-				string(forDevices):   {Type: "http", Scheme: "bearer", Description: "A device's id in base64url, a dot, and its secret."},
+				string(forDevices):   {Type: "http", Scheme: "bearer", Description: "A device's id in base64url, a dot, and its secret. For a bundle, the hex HMAC-SHA256 of its digest, keyed with the hex SHA-256 of the secret, serves too."},
 			},
 		},
 	}
