@@ -118,14 +118,11 @@ func TestTheWholeProcessGroupIsEnded(t *testing.T) {
 		_, err := os.Stat(filepath.Join(call.Dir, "started"))
 		return err == nil
 	})
-	abandon()
-	if !held() {
-		t.Error("the command has not inherited the lock")
-	}
 	expire()
 	if got := <-answered; got.Outcome != effect.OutcomeUnknown {
 		t.Errorf("got %+v", got)
 	}
+	abandon() // A survivor would hold it on, as the next test shows.
 	rigtest.Eventually(t, "every process to end", func() bool { return !held() })
 }
 

@@ -97,3 +97,11 @@ func TestDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestASentenceKeepsTheSpellingOfAName(t *testing.T) {
+	for text, want := range map[string]string{"slot rootfs.1 is written": "Slot rootfs.1 is written.", "health_command: exit 1": "health_command: exit 1.", "done.": "Done."} {
+		if got := sentence(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
