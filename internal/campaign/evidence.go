@@ -91,11 +91,12 @@ func (e evidence) landed() bool {
 
 // activated reports whether RAUC took its last step, making the target primary.
 func (e evidence) activated() bool {
-	target := e.after.Find(e.target)
+	target, wasPrimary := e.after.Find(e.target), e.before.Primary == e.target
 	// RAUC marks the target bad before it writes, so one that is primary after a write was made so again.
 	return target.Activations > e.before.Find(e.target).Activations ||
-		e.target != "" && e.after.Primary == e.target && (e.before.Primary != e.target || e.rewritten(target)) ||
-		target.State == slot.Booted // It may have used up its tries since.
+		e.target != "" && e.after.Primary == e.target && (!wasPrimary || e.rewritten(target)) ||
+		// A slot that runs may have used up its tries since. One that was primary before boots with no help.
+		target.State == slot.Booted && (!wasPrimary || e.touched(target) || target.Status != slot.OK)
 }
 
 // awaitsBoot reports whether the target is primary while another slot runs.

@@ -73,6 +73,17 @@ func TestABootOfTheTargetIsNoInterruption(t *testing.T) {
 	}
 }
 
+func TestABootOfAnEarlierInstallIsAnInterruption(t *testing.T) {
+	s := newStory(t)
+	s.facts.Slots.Primary = "B"
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+	s.dispatch()
+	s.facts.Now.Boot, s.facts.Slots.Slots[0].State, s.facts.Slots.Slots[1].State = "second", slot.Inactive, slot.Booted
+	if s.next(); s.Attempts[0].State != campaign.Interrupted {
+		t.Errorf("the attempt is %s", s.Attempts[0].State)
+	}
+}
+
 func TestASlotThatRAUCHasForgottenIsNotActivated(t *testing.T) {
 	s := newStory(t)
 	s.settings.LeavesInactive = true
