@@ -79,6 +79,8 @@ func startPawl(t *testing.T) (*idler, board) {
 func startMender(t *testing.T, bus string) (agent *idler, version string) {
 	agent, root := new(idler), t.TempDir()
 	run(t, exec.Command(checkout+"/scripts/debian-unpack", "bookworm", root, "mender-client", "dash"))
+	// The package makes this an absolute link, which from here leads out of the root.
+	rigtest.Must(t, os.Remove(root+"/var/lib/mender"))
 	address, certificate := agent.serveTLS(t, "/deployments/next", http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
 		switch {
 		case strings.HasSuffix(request.URL.Path, "/auth_requests"):
