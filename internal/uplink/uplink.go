@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"pawl/internal/clock"
-	"pawl/internal/durable"
 	"pawl/internal/digest"
+	"pawl/internal/durable"
 	"pawl/internal/httpclient"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
