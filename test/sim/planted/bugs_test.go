@@ -77,5 +77,5 @@ var bugs = []bug{
 	{name: "missing-sync", caughtBy: oracle.FallenMark, file: "durable/tx.go",
 		at: `return t.sync(i, next)`, patch: `if BUG && previous != nil { return nil }; @`},
 	{name: "no-checksum", caughtBy: oracle.Stuck, file: "durable/frame.go",
-		at: `if bytes.Equal(read, valid) {`, patch: `if BUG { return read }; @`},
+		at: `if !bytes.HasPrefix(read, newHeader(`, patch: `if BUG { return read }; @`},
 }
