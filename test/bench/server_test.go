@@ -12,9 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -28,16 +25,8 @@ type server struct {
 }
 
 func startServer(t *testing.T, command *exec.Cmd) server {
-	output := fleettest.Get(command.StdoutPipe())(t)
-	rigtest.Must(t, command.Start())
+	started := fleettest.Get(fleettest.Serve(command))(t)
 	t.Cleanup(func() { _ = command.Wait() }) // The context kills it.
-	var started struct {
-		URL     string `json:"url"`
-		Founded struct {
-			AdminToken string `json:"admin_token"`
-		} `json:"founded"`
-	}
-	rigtest.Must(t, json.UnmarshalDecode(jsontext.NewDecoder(output), &started))
 	return server{started.URL, started.Founded.AdminToken, command.Process.Pid}
 }
 

@@ -18,15 +18,14 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/authority"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/fleet/server"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
+	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
 
@@ -46,19 +45,13 @@ func startFleet(t *testing.T) *fleetServer {
 	serve := exec.Command(f.program, "serve", "--json", "--data", filepath.Join(dir, "data"), "--listen", "127.0.0.1:0",
 		"--tls-cert", certificateFile, "--tls-key", write(t, filepath.Join(dir, "key.pem"), key, 0o600))
 	serve.Stderr, serve.SysProcAttr = t.Output(), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	output, err := serve.StdoutPipe()
+	started, err := fleettest.Serve(serve)
 	rigtest.Must(t, err)
-	rigtest.Must(t, serve.Start())
 	t.Cleanup(func() {
 		_ = serve.Process.Kill() // It may have failed.
 		_ = serve.Wait()
 	})
 
-	var started struct {
-		Listen  string         `json:"listen"`
-		Founded server.Founded `json:"founded"`
-	}
-	rigtest.Must(t, json.UnmarshalDecode(jsontext.NewDecoder(output), &started))
 	_, f.port, err = net.SplitHostPort(started.Listen)
 	rigtest.Must(t, err)
 	f.trustFile = started.Founded.TrustFile

@@ -1,7 +1,6 @@
 package fleet_test
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -18,8 +17,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"pawl/internal/demo/board"
@@ -122,23 +119,13 @@ func (s *site) serve(args []string) {
 	serve := exec.Command(filepath.Join(filepath.Dir(s.lab.Pawl), "pawl-fleet"),
 		slices.Concat([]string{"serve", "--json", "--data", "fleet", "--listen", "127.0.0.1:0"}, args)...)
 	serve.Dir, serve.Env = s.lab.Dir, []string{"PAWL_FLEET_DATABASE=" + ts.Getenv("PAWL_FLEET_DATABASE")}
-	output, err := serve.StdoutPipe()
+	started, err := fleettest.Serve(serve)
 	ts.Check(err)
-	ts.Check(serve.Start())
-	var started struct {
-		URL     string `json:"url"`
-		Reason  string `json:"reason"`
-		Founded *struct {
-			AdminToken string `json:"admin_token"`
-		} `json:"founded"`
-	}
-	err = json.UnmarshalDecode(jsontext.NewDecoder(bufio.NewReader(output)), &started)
 	address, _ := url.Parse(started.URL) // The server made it.
 	s.mu.Lock()
 	s.replicas = append(s.replicas, replica{serve, address})
 	s.mu.Unlock()
-	script.Assert(ts, false, started.URL != "", "the server did not start: %s (%v)", started.Reason, err)
-	if started.Founded != nil {
+	if started.Founded.AdminToken != "" {
 		ts.Setenv("PAWL_FLEET_TOKEN", started.Founded.AdminToken)
 		ts.Check(os.Rename(ts.MkAbs("fleet/root.pem"), ts.MkAbs("root.pem")))
 		script.Follow(ts, "fleet.md", "Adding devices")
@@ -147,7 +134,7 @@ func (s *site) serve(args []string) {
 
 func (s *site) crash([]string) {
 	oldest := s.replicas[0].process
-	_, _ = oldest.Process.Kill(), oldest.Wait() // It may have failed to start.
+	_, _ = oldest.Process.Kill(), oldest.Wait() // It may have ended.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.replicas = s.replicas[1:]
