@@ -87,12 +87,15 @@ func (w *World) Previous(d *Device, recall *Campaign) (previous Bundle, found bo
 
 // soleBundleOf returns the bundle of a version that fits the device, if there is exactly one.
 func (w *World) soleBundleOf(version string, d *Device, recalled *Campaign) digest.SHA256 {
+	if version == "" {
+		return ""
+	}
+	compatible := d.Status().Observed.Compatible
 	matches := slices.DeleteFunc(slices.Collect(maps.Keys(w.Bundles)), func(sum digest.SHA256) bool {
 		bundle := w.Bundles[sum]
-		return bundle.Version != version || w.recalled(sum, recalled) ||
-			bundle.Compatible != "" && bundle.Compatible != d.Status().Observed.Compatible
+		return bundle.Version != version || w.recalled(sum, recalled) || bundle.Compatible != "" && bundle.Compatible != compatible
 	})
-	if version == "" || len(matches) != 1 {
+	if len(matches) != 1 {
 		return ""
 	}
 	return matches[0]
@@ -100,8 +103,11 @@ func (w *World) soleBundleOf(version string, d *Device, recalled *Campaign) dige
 
 // Stranded reports whether a recall leaves the device on the recalled bundle.
 func (w *World) Stranded(d *Device, recall *Campaign) bool {
+	if d.Campaign != recall.Recalls || d.Runs(w.Campaign(recall.Recalls)) == nil {
+		return false
+	}
 	_, found := w.Previous(d, recall)
-	return !found && d.Campaign == recall.Recalls && d.Runs(w.Campaign(recall.Recalls)) != nil
+	return !found
 }
 
 // recalled reports whether the bundle is that of c or of any recalled campaign.
