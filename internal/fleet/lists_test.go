@@ -63,6 +63,30 @@ func TestASearchTakesItsTextLiterally(t *testing.T) {
 	})
 }
 
+func TestASearchFindsRareAndCommonPartsOfNewIDs(t *testing.T) {
+	fleettest.OnBoth(t, func(t *testing.T, database string) {
+		f := fleettest.Start(t, database)
+		var all []statement.DeviceID
+		for _, batch := range []string{"Gw", "aa"} {
+			list := "id,ring\n"
+			for i := range 520 {
+				all = append(all, statement.DeviceID(fmt.Sprint(batch, "-", i)))
+				list += fmt.Sprintf("%s-%d,%d\n", batch, i, i%10)
+			}
+			get(f.ImportDevices(t.Context(), admin, strings.NewReader(list)))(t)
+			slices.Sort(all)
+			for _, part := range []string{"-", "gW", "A-", "17", "-7", "gw-517", "7\ngw", "none"} {
+				want := slices.DeleteFunc(slices.Clone(all), func(id statement.DeviceID) bool {
+					return !strings.Contains(strings.ToLower(string(id)), strings.ToLower(part)) || !strings.HasSuffix(string(id), "7")
+				})
+				if got := find(t, f, fleet.DeviceQuery{Search: part, Selector: "ring=7"}); !slices.Equal(got, want) {
+					t.Errorf("a search for %q finds %q, want %q", part, got, want)
+				}
+			}
+		}
+	})
+}
+
 func TestAnImportIsAllOrNothing(t *testing.T) {
 	fleettest.OnBoth(t, func(t *testing.T, database string) {
 		f := fleettest.Start(t, database)

@@ -56,6 +56,6 @@ func (t *Tx) Publish(after Head, changes Changes) Head {
 	if head.Serial%(changesKept/16) == 0 {
 		t.exec("DELETE FROM changes WHERE serial < ?", head.Serial-changesKept)
 	}
-	t.dialect.announce(t)
+	t.store.dialect.announce(t)
 	return head
 }

@@ -26,13 +26,13 @@ type saving struct {
 	now                                                           time.Time
 	devices, dossiers, labels, questions, events, targets, issued [][]any
 	relabelled                                                    []statement.DeviceID
-	counts                                                        map[countKey]int
+	counts                                                        map[countKey]int64
 	tallies                                                       map[tallyKey]int
 }
 
 // Save writes whatever has changed in records that this transaction loaded or made.
 func (t *Tx) Save(now time.Time, records ...*Record) (saved Saved) {
-	s := saving{Tx: t, now: now, counts: map[countKey]int{}, tallies: map[tallyKey]int{}}
+	s := saving{Tx: t, now: now, counts: map[countKey]int64{}, tallies: map[tallyKey]int{}}
 	for _, r := range records {
 		if device, targets := s.device(r), s.targetsOf(r); device || targets {
 			saved.Devices = append(saved.Devices, r.ID)
@@ -65,6 +65,7 @@ func (s *saving) device(r *Record) (changed bool) {
 	before, after := r.saved, s.summarise(r.Device, s.encode(r.Device))
 	if before == nil {
 		before = new(summary)
+		s.counts[rosterCount] += weight(r.ID)
 	}
 	if row := after.row; row != before.row {
 		s.devices = append(s.devices, []any{r.ID, strings.ToLower(string(r.ID)), row.campaign, row.floor, row.seenAt,
@@ -145,7 +146,7 @@ func (s *saving) saveCounts() {
 		}
 	}
 	s.insert("counts (kind, name, n)", "ON CONFLICT (kind, name) DO UPDATE SET n = counts.n + excluded.n", rows...)
-	if slices.ContainsFunc(slices.Collect(maps.Values(s.counts)), func(delta int) bool { return delta < 0 }) {
+	if slices.ContainsFunc(slices.Collect(maps.Values(s.counts)), func(delta int64) bool { return delta < 0 }) {
 		s.exec("DELETE FROM counts WHERE n = 0")
 	}
 }

@@ -69,7 +69,9 @@ func (t *Tx) FindDevices(filter DeviceFilter, after statement.DeviceID, limit in
 		filter.Selector = slices.Delete(slices.Clone(filter.Selector), lead, lead+1)
 	}
 	where.add(order+" > ?", after)
-	where.contains("d.folded_id", filter.Search)
+	if filter.Search != "" {
+		t.searchIDs(&where, filter.Search, after)
+	}
 	where.meets(filter.Selector)
 	if filter.Condition != "" {
 		where.add("d.condition = ?", filter.Condition)
@@ -81,6 +83,18 @@ func (t *Tx) FindDevices(filter DeviceFilter, after statement.DeviceID, limit in
 		where.add("d.ahead = 1")
 	}
 	return column[statement.DeviceID](t, "SELECT d.id FROM "+from+" "+where.sql()+" ORDER BY "+order+" LIMIT ?", where.with(limit)...)
+}
+
+// searchIDs names the devices whose ids have a rare part. A common one is left
+// to a scan from its first match, which soon has a page.
+func (t *Tx) searchIDs(where *conditions, part string, after statement.DeviceID) {
+	const common = 500
+	if ids := t.roster().containing(storable(part), after, common); len(ids) < common {
+		where.add("d.id IN ?", ids)
+	} else {
+		where.add("d.id >= ?", ids[0])
+		where.contains("d.folded_id", part)
+	}
 }
 
 // Prospect is a device that a new campaign would reach.

@@ -12,6 +12,7 @@ import (
 	"database/sql"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"pawl/internal/reason"
@@ -40,6 +41,7 @@ type dialect interface {
 type Store struct {
 	dialect       dialect
 	reads, writes *pool
+	roster        atomic.Pointer[roster]
 }
 
 // IsPostgres tells the URL of a PostgreSQL database from the path of a SQLite file.
@@ -104,7 +106,7 @@ func (s *Store) transact(ctx context.Context, from *pool, options *sql.TxOptions
 	if err != nil {
 		return unusable(err)
 	}
-	t := &Tx{ctx: ctx, sql: inner, dialect: s.dialect, pool: from}
+	t := &Tx{ctx: ctx, sql: inner, store: s, pool: from}
 	defer func() {
 		_ = inner.Rollback() // After a commit it does nothing.
 		from.prepare(ctx, t.unprepared)

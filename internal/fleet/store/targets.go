@@ -56,20 +56,24 @@ func (t *Tx) Tallies(campaigns ...rollout.ID) map[rollout.ID]rollout.Tallies {
 
 // AddTargets puts devices into a new campaign's waves, all of them pending.
 func (t *Tx) AddTargets(campaign rollout.ID, waves [][]statement.DeviceID) {
-	var targets []rollout.Target
+	type place struct {
+		device statement.DeviceID
+		wave   int
+	}
+	var places []place
 	deltas := map[tallyKey]int{}
 	for i, wave := range waves {
 		deltas[tallyKey{campaign, i + 1, rollout.Pending}] = len(wave)
 		for _, device := range wave {
-			targets = append(targets, rollout.Target{Campaign: campaign, Device: device, Wave: i + 1, Progress: rollout.Pending})
+			places = append(places, place{device, i + 1})
 		}
 	}
 	// In the order of the key, each row lands on the page of the one before.
-	slices.SortFunc(targets, func(a, b rollout.Target) int { return cmp.Compare(a.Device, b.Device) })
-	for chunk := range slices.Chunk(targets, 10_000) {
+	slices.SortFunc(places, func(a, b place) int { return cmp.Compare(a.device, b.device) })
+	for chunk := range slices.Chunk(places, 10_000) {
 		rows := make([][]any, len(chunk))
-		for i, target := range chunk {
-			rows[i] = targetValues(target)
+		for i, p := range chunk {
+			rows[i] = targetValues(rollout.Target{Campaign: campaign, Device: p.device, Wave: p.wave, Progress: rollout.Pending})
 		}
 		t.insert(targetsTable, "", rows...)
 	}

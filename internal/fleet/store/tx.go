@@ -20,7 +20,7 @@ import (
 type Tx struct {
 	ctx        context.Context
 	sql        *sql.Tx
-	dialect    dialect
+	store      *Store
 	pool       *pool
 	writing    bool
 	unprepared []string
@@ -114,14 +114,14 @@ func documents[Value any](t *Tx, query string, args ...any) (values []Value) {
 
 func (t *Tx) insert(into, onConflict string, rows ...[]any) {
 	if len(rows) > 0 && t.err == nil {
-		t.dialect.insert(t, into, onConflict, rows)
+		t.store.dialect.insert(t, into, onConflict, rows)
 	}
 }
 
 func (t *Tx) arguments(args []any) []any {
 	for i, arg := range args {
 		if args[i] = plain(arg); args[i] == nil {
-			args[i] = t.dialect.list(plainList(reflect.ValueOf(arg)))
+			args[i] = t.store.dialect.list(plainList(reflect.ValueOf(arg)))
 		}
 	}
 	return args
@@ -210,7 +210,7 @@ type pool struct {
 
 // statement returns a query in the dialect, or else its prepared form.
 func (t *Tx) statement(query string) (string, *sql.Stmt) {
-	query = t.dialect.rewrite(query)
+	query = t.store.dialect.rewrite(query)
 	t.pool.mu.Lock()
 	prepared, room := t.pool.prepared[query], t.pool.prepared != nil && len(t.pool.prepared) < maxPrepared
 	t.pool.mu.Unlock()
