@@ -6,6 +6,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -29,6 +31,7 @@ func agentCommand() *cobra.Command {
 		Use: "agent", Short: "Install what is desired and confirm it, until told to stop", Args: cobra.NoArgs,
 		RunE: run(func(ctx context.Context, env *environment, _ []string) error {
 			env.logToStderr()
+			keepSmall()
 			for ctx.Err() == nil {
 				if err := env.serve(ctx); err != nil && ctx.Err() == nil {
 					return err
@@ -37,6 +40,13 @@ func agentCommand() *cobra.Command {
 			return cli.Result(env.Output, struct{}{}, func() {})
 		}),
 	}
+}
+
+// keepSmall suits the runtime to a guest on somebody's product. By default its heap
+// grows to 4 MiB before a collection, and it keeps caches for each processor.
+func keepSmall() {
+	debug.SetGCPercent(25)
+	runtime.GOMAXPROCS(1)
 }
 
 // Serve runs the agent inside another program, on an installer of its choice.
