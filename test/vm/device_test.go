@@ -159,7 +159,7 @@ func (s *story) recall(t *testing.T) {
 
 func (s *story) streamWrongBundle(t *testing.T) {
 	s.run(t, "fallocate -l $(( $(df -k /data | awk 'END { print $4 }') - 4096 ))K /data/ballast")
-	s.fleet.rollOut(t, s.bundle(t, "7.0", emptySystem(t)).pinnedBy(digest.Of([]byte("another manifest"))))
+	s.fleet.rollOut(t, s.bundle(t, "7.0", s.system(t, "7.0", nil)).pinnedBy(digest.Of([]byte("another manifest"))))
 	if hold := *s.awaitHold(t, reason.StreamFailed).Hold; !strings.Contains(hold, "manifest hash") || !strings.Contains(hold, "no room") {
 		t.Errorf("the hold does not name both causes: %s", hold)
 	}
