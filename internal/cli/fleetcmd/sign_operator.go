@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/cli"
+	"pawl/internal/effect"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 )
@@ -52,7 +53,7 @@ func signResolutionCommand() *cobra.Command {
 	verdict := cli.VerdictFlags(cmd)
 	cmd.Flags().StringVar(&attempt, "attempt", "", "the unknown attempt's `ID`, from pawl status")
 	cmd.Flags().StringVar(&ledger, "ledger", "", "the ledger's `ID`, from pawl effect show")
-	cmd.Flags().StringVar(&key, "effect", "", "the effect's `KEY`")
+	cmd.Flags().StringVar(&key, "effect", "", "the effect's whole `KEY`, from pawl effect show")
 	cmd.Flags().IntVar(&dispatch, "dispatch", 0, "the number `N` of the dispatch in doubt")
 	cmd.MarkFlagsOneRequired("attempt", "effect")
 	cmd.MarkFlagsMutuallyExclusive("attempt", "effect")
@@ -61,6 +62,9 @@ func signResolutionCommand() *cobra.Command {
 		resolution := verdict()
 		resolution.Domain, resolution.Device, resolution.Attempt = domain, device, statement.AttemptID(attempt)
 		if key != "" {
+			if !effect.Key(key).Valid() {
+				return nil, reason.Usage.Because("--effect is %q: it must be the effect's whole key", key).Then("on the device, run: pawl effect show %s", quote(key))
+			}
 			resolution.Ledger, resolution.Key, resolution.Dispatch = ledger, key, &dispatch
 		}
 		return resolution, nil
