@@ -72,7 +72,7 @@ func (r *Record) Next(f Facts, s Settings) Step {
 func (r *Record) StandingHold() *reason.Reason {
 	switch active := r.Active(); {
 	case r.Reconciling():
-		return r.reconciling("the campaign ordering is lost")
+		return r.reconciling("the campaign ordering is not known")
 	case active != nil && active.State == Unknown:
 		return &active.Why
 	case r.Desired != nil && r.Desired.Rival != "":

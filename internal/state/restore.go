@@ -25,7 +25,7 @@ func (o *Ordering) restore() error {
 	if err := o.logDecided(); err != nil {
 		return err
 	}
-	if err := o.completeIdentity(identityErr); err != nil {
+	if err := o.completeIdentity(identityErr, blank); err != nil {
 		return err
 	}
 
@@ -33,7 +33,11 @@ func (o *Ordering) restore() error {
 	switch was, is := o.Record.Domain, o.Identity.Domain(); {
 	case campaignErr != nil:
 		*o.Record, o.stored.Blank = campaign.Record{ID: o.store.NewID(), Domain: is}, blank
-		entries = o.loseOrdering(campaignErr.Error())
+		cause := campaignErr.Error()
+		if blank {
+			cause = "no campaign is on record yet"
+		}
+		entries = o.loseOrdering(cause)
 	case was == is:
 		return nil
 	case was == statement.Domain{}:
@@ -53,8 +57,9 @@ func (o *Ordering) loseOrdering(cause string) []reason.Entry {
 }
 
 // completeIdentity fills in what the identity lacks from the config and from
-// the campaign record, and saves it anew if it was lost.
-func (o *Ordering) completeIdentity(lost error) error {
+// the campaign record, and saves it anew if it was lost. blank is whether there
+// was no state at all.
+func (o *Ordering) completeIdentity(lost error, blank bool) error {
 	before := o.Identity
 	o.Identity.Device = cmp.Or(o.Identity.Device, o.stored.Device, o.store.options.Device)
 	if len(o.Identity.Chain) == 0 && o.store.options.Trust != nil {
@@ -70,6 +75,9 @@ func (o *Ordering) completeIdentity(lost error) error {
 	case lost != nil:
 		why := reason.Of(lost)
 		why.Text, why.Next = why.Text+"; it is made again from the config", ""
+		if blank {
+			why.Text = fmt.Sprintf("%s holds no state, as on a new device; the identity is made from the config", o.store.Dir())
+		}
 		if err := o.store.Log(context.Background(), why.Entry(reason.Noted)); err != nil {
 			return err
 		}

@@ -39,6 +39,22 @@ func readLog(t *testing.T, store *state.Store) []protocol.LogEntry {
 	return log.Entries
 }
 
+func TestANewDeviceIsNotSaidToHaveLostAnything(t *testing.T) {
+	store := open(durable.OS{}, t.TempDir())
+	rigtest.Must(t, store.Ordering(t.Context(), func(o *state.Ordering) error {
+		return o.Commit(o.Record.SetHold(o.Record.StandingHold())...)
+	}))
+	entries := readLog(t, store)
+	if len(entries) == 0 {
+		t.Fatal("nothing is logged")
+	}
+	for _, entry := range entries {
+		if strings.Contains(entry.Text, "missing") || strings.Contains(entry.Text, "lost") {
+			t.Errorf("the log says: %s", entry.Text)
+		}
+	}
+}
+
 func TestTheLockIsTheOnlyOwner(t *testing.T) {
 	const writers, rounds = 4, 10
 	dir := t.TempDir()
