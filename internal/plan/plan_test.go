@@ -97,6 +97,15 @@ func TestFrozenContent(t *testing.T) {
 	}
 }
 
+func TestWordsAreInAnyCase(t *testing.T) {
+	p := mustRead(t, entry("class = 'External'; on = 'Post-Install'; once_per = 'DEVICE'; on_unknown = 'Hold'; on_failure = 'Continue'; run = ['x']")+
+		"[[resolution]]\nledger = 'x'\nby = 'me'\nreason = 'y'\ndispatch = 1\nverdict = 'Done'\nkey = '"+string(digest.Of(nil))+"'")
+	e := p.Effects[0]
+	if e.Class != effect.External || e.On != plan.PostInstall || e.OncePer != effect.PerDevice || !e.Optional() || p.Resolutions[0].Verdict != effect.VerdictDone {
+		t.Errorf("read as %+v and %+v", e, p.Resolutions[0])
+	}
+}
+
 func TestDefaultsAndContracts(t *testing.T) {
 	p := mustRead(t, full)
 	for i, want := range []effect.Contract{

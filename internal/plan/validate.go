@@ -56,7 +56,9 @@ func (p *Plan) validate() error {
 }
 
 func (p *Plan) validateResolutions() error {
-	for i, r := range p.Resolutions {
+	for i := range p.Resolutions {
+		r := &p.Resolutions[i]
+		r.Verdict = effect.Verdict(strings.ToLower(string(r.Verdict)))
 		at := fmt.Sprintf("resolution.%d.", i)
 		for _, field := range [][2]string{{"ledger", r.Ledger}, {"by", r.By}, {"reason", r.Reason}} {
 			if strings.TrimSpace(field[1]) == "" {
@@ -90,13 +92,16 @@ func (v *validator) refuse(wrong bool, field, format string, args ...any) {
 	}
 }
 
-func oneOf[Word ~string](v *validator, field string, value Word, allowed ...Word) {
+// oneOf takes a word in any case, as the config does, and leaves it in lower case.
+func oneOf[Word ~string](v *validator, field string, value *Word, allowed ...Word) {
 	words := make([]string, len(allowed))
 	for i, word := range allowed {
 		words[i] = string(word)
 	}
-	v.refuse(value == "", field, "is required: one of %s", strings.Join(words, ", "))
-	v.refuse(!slices.Contains(allowed, value), field, "%q is not one of %s", value, strings.Join(words, ", "))
+	spelled := *value
+	*value = Word(strings.ToLower(string(spelled)))
+	v.refuse(spelled == "", field, "is required: one of %s", strings.Join(words, ", "))
+	v.refuse(!slices.Contains(allowed, *value), field, "%q is not one of %s", spelled, strings.Join(words, ", "))
 }
 
 func (v *validator) identity() {
@@ -109,8 +114,8 @@ func (v *validator) identity() {
 	first := slices.IndexFunc(v.plan.Effects, func(e Effect) bool { return e.Name == v.Name })
 	v.refuse(&v.plan.Effects[first] != v.Effect, "name", "is already used in line %d", v.plan.file.Line(v.plan.Effects[first].path))
 	v.refuse(v.Version < 1, "version", "must be 1 or more")
-	oneOf(v, "class", v.Class, effect.Check, effect.Repeat, effect.Assign, effect.Append, effect.External)
-	oneOf(v, "on", v.On, Points...)
+	oneOf(v, "class", &v.Class, effect.Check, effect.Repeat, effect.Assign, effect.Append, effect.External)
+	oneOf(v, "on", &v.On, Points...)
 	v.refuse(v.has("slot_class") && !v.On.IsSlotHook(), "slot_class", "has no meaning on %s, which is not called for a slot", v.On)
 	v.refuse(v.On == Install && v.Class.Once(), "class",
 		"an install hook fills a slot, which a retry overwrites, so a receipt must not stand in for it: use repeat or assign")
@@ -134,7 +139,7 @@ func (v *validator) fieldsOfClass() {
 		v.refuse(v.has(pair[0]) && !v.has(pair[1]), pair[0], "has no meaning without %s", pair[1])
 	}
 	if v.has("on_failure") {
-		oneOf(v, "on_failure", v.OnFailure, "stop", "continue")
+		oneOf(v, "on_failure", &v.OnFailure, "stop", "continue")
 	}
 	v.refuse(v.Optional() && v.Class == effect.Check, "on_failure", "a check that fails always refuses")
 	v.refuse(v.has("compensates") && !validName.MatchString(v.Compensates), "compensates", "must be the name of an effect")
@@ -145,7 +150,7 @@ func (v *validator) scope() {
 	if !v.Class.Once() {
 		return
 	}
-	oneOf(v, "once_per", v.OncePer, effect.PerDevice, effect.PerSlot, effect.PerRelease, effect.PerTransition)
+	oneOf(v, "once_per", &v.OncePer, effect.PerDevice, effect.PerSlot, effect.PerRelease, effect.PerTransition)
 	v.refuse(v.OncePer == effect.PerRelease && v.plan.Release == "", "once_per",
 		"needs release = \"…\" at the top of the plan, so that a rebuild does not make a new key")
 	v.refuse(v.OncePer == effect.PerSlot && v.On == InstallCheck, "once_per", "install-check is not called for a slot")
@@ -171,7 +176,7 @@ func (v *validator) contract() {
 		return
 	}
 	if v.has("on_unknown") {
-		oneOf(v, "on_unknown", v.OnUnknown, "hold")
+		oneOf(v, "on_unknown", &v.OnUnknown, "hold")
 	}
 	settles := v.Keyed || v.Queryable()
 	v.refuse(!settles && v.Class == effect.Append, "class",
