@@ -20,9 +20,10 @@ const specUsage = " NAME --bundle BUNDLE --selector SELECTOR"
 // specFlags adds a campaign's settings to a command, and returns what reads them.
 func specFlags(cmd *cobra.Command) func(name string) (rollout.Spec, error) {
 	var (
-		spec          rollout.Spec
-		soak, silence time.Duration
-		stones        []string
+		spec    rollout.Spec
+		soak    time.Duration
+		silence = rollout.DefaultSilence
+		stones  []string
 	)
 	flags, times := cmd.Flags(), []string{time.RFC3339}
 	flags.StringVar((*string)(&spec.Bundle), "bundle", "", "the `BUNDLE`: its version, its name, or the start of its SHA-256")
@@ -31,8 +32,8 @@ func specFlags(cmd *cobra.Command) func(name string) (rollout.Spec, error) {
 	flags.IntSliceVar(&spec.Waves, "waves", nil, "the `PERCENTAGES` of devices reached after each wave (default 5,25,100)")
 	flags.IntVar(&spec.MaxFailurePercent, "max-failures", 0, "halt when more than this `PERCENT` of a wave fails")
 	flags.IntVar(&spec.QuorumPercent, "quorum", 100, "open the next wave once this `PERCENT` of a wave has a result")
-	flags.DurationVar(&soak, "soak", 0, "watch a finished wave for this `DURATION` before the next opens")
-	flags.DurationVar(&silence, "silence", rollout.DefaultSilence, "count a device as failed if it is silent for this `DURATION` after its reboot")
+	flags.Var((*durationFlag)(&soak), "soak", "watch a finished wave for this `DURATION` before the next opens")
+	flags.Var((*durationFlag)(&silence), "silence", "count a device as failed if it is silent for this `DURATION` after its reboot")
 	flags.IntVar(&spec.Attempts, "attempts", rollout.DefaultAttempts, "let each device make `N` attempts by itself")
 	flags.BoolVar(&spec.Approval, "approval", false, "let devices install only after an approval")
 	flags.TimeVar(&spec.NotBefore, "not-before", time.Time{}, times, "install no earlier than `TIME`, such as 2027-01-01T00:00:00Z")

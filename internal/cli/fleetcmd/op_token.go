@@ -50,7 +50,7 @@ func tokenCreateCommand() *cobra.Command {
 		Example: "  pawl-fleet token create factory --role enrol --label site=berlin > enrolment-token",
 	}
 	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "the `ROLE`: read, operate or admin, or enrol for devices")
-	cmd.Flags().DurationVar(&life, "expires-in", 0, "end the token after this `DURATION`, such as 720h (default: never)")
+	cmd.Flags().Var((*durationFlag)(&life), "expires-in", "end the token after this `DURATION`, such as 30d (default: never)")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "give devices that enrol with it this `KEY=VALUE`; may be repeated")
 	cmd.Flags().IntVar(&request.MaxUses, "max-uses", 0, "let at most `N` devices enrol with it (default: any number)")
 	cli.Require(cmd, "role")

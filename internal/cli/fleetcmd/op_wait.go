@@ -35,11 +35,8 @@ func campaignWaitCommand() *cobra.Command {
 
 Once the server has answered, the wait outlasts its restarts.`,
 	}
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this `DURATION`, such as 2h (default: never)")
+	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "give up after this `DURATION`, such as 2h (default: never)")
 	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
-		if timeout < 0 {
-			return reason.Usage.Because("--timeout is negative")
-		}
 		campaign, err := awaitCampaign(ctx, d, args[0], timeout)
 		if err != nil {
 			return err
