@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -93,6 +94,9 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	}
 	why, ok := errors.AsType[*reason.Reason](err)
 	if !ok {
+		if strings.Contains(err.Error(), " arg(s)") { // Cobra gives only the counts.
+			err = fmt.Errorf("wrong number of arguments; the form is: %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		}
 		why = reason.Usage.Because("%v", err).Then("%s --help", cmd.CommandPath())
 	}
 	// Parsing stops at a bad flag, perhaps before it reaches --json.
