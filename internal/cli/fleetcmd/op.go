@@ -79,7 +79,7 @@ func openInput(path string) (*os.File, error) {
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, reason.Usage.Because("%v", err).Then("check its path")
 	}
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		file.Close()
