@@ -51,7 +51,7 @@ and the bundle that its intent names. Several devices can share a directory.`,
 		}
 		return cli.Result(d.Output, files, func() {
 			printTable(d, files, []string{"FILE", "HOLDS"}, func(file exported) []string { return []string{file.Path, file.Holds} },
-				"The fleet has nothing to tell this device.")
+				"The fleet has nothing to tell this device. To see why: pawl-fleet device show "+quote(args[0]))
 		})
 	})
 }
