@@ -2,6 +2,7 @@ package devicecmd
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -27,6 +28,10 @@ lost, 20 superseded, 21 rejected.`,
 		location, err := locate(*bundle)
 		if err != nil {
 			return err
+		}
+		// A mistyped path must not keep the statement from superseding an older one.
+		if _, err := os.Stat(location); err != nil && filepath.IsAbs(location) {
+			(&cli.Output{Stdout: env.Stderr}).Linef("warning: the bundle cannot be read yet (%v); to correct its path, submit again", err)
 		}
 		content, err := cli.ReadStatement(args[0])
 		if err != nil {
