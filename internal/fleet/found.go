@@ -40,7 +40,7 @@ func (s *Service) Found(ctx context.Context, keys func() (Founding, error)) (adm
 		}
 		key, err := authority.EncodeKey(founding.SigningKey)
 		c.putAuthority(store.Authority{Fleet: rollout.Fleet{Trust: founding.Trust}, SigningKey: string(key)})
-		c.audit("fleet.found", founding.Trust.String(), "")
+		c.audit("fleet.create", founding.Trust.String(), "")
 		admin = new(c.createAdmin())
 		return err
 	})

@@ -116,8 +116,8 @@ func (s *Service) SignOut(ctx context.Context, secret string) error {
 }
 
 // Tokens lists all tokens, without their secrets.
-func (s *Service) Tokens(ctx context.Context, by Operator) ([]Token, error) {
-	return look(ctx, s, by, Admin, func(v view) ([]Token, error) { return v.tx.Tokens(), nil })
+func (s *Service) Tokens(ctx context.Context, by Operator) (Page[Token], error) {
+	return look(ctx, s, by, Admin, func(v view) (Page[Token], error) { return Page[Token]{Items: v.tx.Tokens()}, nil })
 }
 
 // CreateToken returns the only copy of the new token's secret.

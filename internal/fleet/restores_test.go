@@ -62,7 +62,7 @@ func contentsOf(t *testing.T, f *fleettest.Fleet) contents {
 	ctx := t.Context()
 	c := contents{
 		Devices: map[statement.DeviceID]deviceContents{}, Campaigns: map[string]fleet.Tally{}, Bundles: map[string]string{},
-		Queue: get(f.Queue(ctx, admin, fleet.QueueQuery{}))(t).Items, Tokens: get(f.Tokens(ctx, admin))(t),
+		Queue: get(f.Queue(ctx, admin, fleet.QueueQuery{}))(t).Items, Tokens: get(f.Tokens(ctx, admin))(t).Items,
 		Audit: get(f.Audit(ctx, admin, fleet.AuditQuery{Search: "campaign."}))(t).Items,
 	}
 	for _, id := range find(t, f, fleet.DeviceQuery{}) {

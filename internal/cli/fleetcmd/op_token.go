@@ -23,7 +23,7 @@ func tokenListCommand() *cobra.Command {
 			return err
 		}
 		return cli.Result(d.Output, tokens, func() {
-			printTable(d, tokens, []string{"NAME", "ROLE", "STANDING", "EXPIRES", "ENROLLED", "LABELS"}, tokenRow, "")
+			printTable(d, tokens.Items, []string{"NAME", "ROLE", "STANDING", "EXPIRES", "ENROLLED", "LABELS"}, tokenRow, "")
 		})
 	})
 }

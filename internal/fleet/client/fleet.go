@@ -55,8 +55,8 @@ func (c *Client) CompleteHandover(ctx context.Context, signed fleet.SignedHandov
 }
 
 // Tokens lists all tokens, without their secrets.
-func (c *Client) Tokens(ctx context.Context) ([]fleet.Token, error) {
-	return get[[]fleet.Token](ctx, c, "tokens", nil)
+func (c *Client) Tokens(ctx context.Context) (fleet.Page[fleet.Token], error) {
+	return get[fleet.Page[fleet.Token]](ctx, c, "tokens", nil)
 }
 
 // CreateToken makes a token. Only this answer has its secret.

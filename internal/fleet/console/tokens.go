@@ -25,7 +25,7 @@ func loadTokens(v *visit) (view, error) { return v.tokens() }
 
 func (v *visit) tokens() (shown tokensView, err error) {
 	tokens, err := v.fleet.Tokens(v.ctx, v.by)
-	for _, token := range tokens {
+	for _, token := range tokens.Items {
 		warning := fmt.Sprintf("The token %s stops working at once, and so does every session that was started with it.", token.Name)
 		if token.Role == fleet.Enrol {
 			warning = fmt.Sprintf("No more devices can enrol with %s. Those that have enrolled keep their own credentials.", token.Name)

@@ -168,11 +168,10 @@ func (w *World) overdueTombstone(p Position) []Saying {
 func (w *World) withheld(c *Campaign, p Position, intent statement.Intent) *reason.Reason {
 	switch field := unknownField(intent, p.fields); {
 	case !c.State.Speaks() && p.orders.Retry != c.ID:
-		code := reason.CampaignPaused
 		if c.State == Halted {
-			code = reason.CampaignHalted
+			return reason.CampaignHalted.Because("campaign %s is halted: %s", c.Spec.Name, c.Cause)
 		}
-		return code.Because("campaign %s is %s: %s", c.Spec.Name, c.State, c.Cause)
+		return reason.CampaignPaused.Because("campaign %s is %s", c.Spec.Name, c.Cause)
 	case p.unfit:
 		return reason.DeviceBehind.Because("the device is given no install until it is reconciled")
 	case field != "":
