@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -220,5 +221,37 @@ func TestAKeyRotationOnAnOlderDatabaseRevivesNoCampaign(t *testing.T) {
 	p.Fleet.HandOver()
 	if told := p.Sync().Told; len(told) != 1 || told[0].Kind() != statement.KindHandover {
 		t.Errorf("the device was told %+v", told)
+	}
+}
+
+// unseenInBackup returns a restored fleet, in a new epoch and with release 2.0 resumed.
+// Its backup had only listed the device, which has since taken release 3.0.
+func unseenInBackup(t *testing.T) (*fleettest.Fleet, *fleettest.Puppet) {
+	f, backup := fleettest.Start(t, ""), t.TempDir()
+	get(f.ImportDevices(t.Context(), admin, strings.NewReader("id\ngw-1\n")))(t)
+	f.Launch("2.0", rollout.Spec{})
+	get(fleet.Backup(t.Context(), f.Options.Options, backup))(t)
+	f.Launch("3.0", rollout.Spec{})
+	p := f.Puppet("gw-1", map[string]string{"ring": "pinned"}).Reach(campaign.Confirmed, "3.0").Sync()
+	p.Fleet, p.Told = restore(t, backup, ""), nil
+	p.Fleet.Root = f.Root
+	p.Fleet.HandOver()
+	get(p.Fleet.Resume(t.Context(), admin, "release-2.0"))(t)
+	rigtest.Must(t, p.Enrol(f.EnrolmentToken))
+	return p.Fleet, p
+}
+
+func TestADeviceThatTheBackupNeverSawGetsOnlyWhatSelectsIt(t *testing.T) {
+	// The first new campaign has the generation of the device's lost mark, and the second a higher one.
+	for _, versions := range [][]string{{"4.0"}, {"4.0", "5.0"}} {
+		t.Run(strings.Join(versions, ","), func(t *testing.T) {
+			f, p := unseenInBackup(t)
+			for _, version := range versions {
+				f.Launch(version, rollout.Spec{Selector: "ring!=pinned"})
+			}
+			if told := p.Sync().Told; len(told) != 1 || told[0].Kind() != statement.KindHandover {
+				t.Errorf("the device was told %+v", told)
+			}
+		})
 	}
 }

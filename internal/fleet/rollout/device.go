@@ -59,6 +59,8 @@ type Device struct {
 	// Examined is the digest of the last proof, and Ahead what it showed.
 	Examined digest.SHA256 `json:"examined,omitempty"`
 	Ahead    *Evidence     `json:"ahead,omitempty"`
+	// Outgrown is the last campaign of a snapshot that the device has proved to be past.
+	Outgrown ID `json:"outgrown,omitzero"`
 	// HeardIn is the start of the last freeze during which the device reported.
 	HeardIn time.Time `json:"heard_in,omitzero"`
 

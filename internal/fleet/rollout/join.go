@@ -30,8 +30,8 @@ func (w *World) Rematch(d *Device, targets map[ID]Target) {
 		return
 	}
 	// A device that was dealt in unseen may turn out to be another product. It has been told nothing yet.
-	if c := w.Campaign(d.Campaign); !d.Vetted && c != nil && markOf(d.Status()) < c.Stages[0].Generation && !w.selects(c, d) {
-		d.Campaign, d.Floor = 0, 0
+	if c := w.Campaign(d.Campaign); !d.Vetted && c != nil && !w.reached(c, d) && !w.selects(c, d) {
+		d.Campaign, d.Floor = 0, d.Outgrown
 	}
 	d.Rematch, d.Vetted = false, true
 	// Newest first: the first one that is released raises the floor over the rest.
@@ -68,6 +68,12 @@ func (d *Device) Release(target Target) Target {
 	d.Campaign, d.Floor = target.Campaign, target.Campaign
 	target.Released, target.Progress = true, Released
 	return target
+}
+
+// reached reports whether the device's mark is the campaign's or a later one's. A mark of a lost epoch is neither.
+func (w *World) reached(c *Campaign, d *Device) bool {
+	owner := w.Owner(d.Status().Epoch, markOf(d.Status()))
+	return owner != nil && owner.ID >= c.ID
 }
 
 func (w *World) selects(c *Campaign, d *Device) bool {

@@ -178,6 +178,9 @@ func (w *World) Heed(d *Device, finding Finding) {
 			snapshot = max(snapshot, past.UpTo)
 		}
 	}
+	if finding.Newer {
+		d.Outgrown = max(d.Outgrown, snapshot)
+	}
 	switch {
 	case finding.Newer && d.Floor <= snapshot:
 		d.Campaign, d.Floor = 0, snapshot
