@@ -117,7 +117,8 @@ func (s *Service) freezeIfBackup(ctx context.Context) error {
 		return err
 	}
 	return s.write(ctx, rollout.ByPolicy, func(c *change) error {
-		c.authority.IsBackup = false
+		// A freeze in the backup is an earlier one, which the lost database may have ended with its draft.
+		c.authority.IsBackup, c.own().Freeze = false, nil
 		why := reason.FleetFrozen.Because("the database was restored from a backup of %s", c.authority.BackedUpAt.Format(time.RFC3339))
 		c.freeze(c.world.Frozen(rollout.Freeze{Since: c.now, Reason: *why}))
 		return nil

@@ -255,3 +255,21 @@ func TestADeviceThatTheBackupNeverSawGetsOnlyWhatSelectsIt(t *testing.T) {
 		})
 	}
 }
+
+func TestARestoreDropsTheDraftOfAFrozenBackup(t *testing.T) {
+	f, first, second := fleettest.Start(t, ""), t.TempDir(), t.TempDir()
+	p := f.Puppet("gw-1", nil)
+	get(fleet.Backup(t.Context(), f.Options.Options, first))(t)
+	p.Fleet = restore(t, first, "")
+	p.Sync()
+	signed := fleettest.SignHandovers(t, get(p.Fleet.DraftHandover(t.Context(), admin, fleet.DraftRequest{}))(t), f.Root)
+	get(fleet.Backup(t.Context(), p.Fleet.Options.Options, second))(t)
+	spoken := get(p.Fleet.CompleteHandover(t.Context(), admin, signed))(t).Epoch
+
+	again := restore(t, second, "")
+	heard := get(again.Review(t.Context(), admin))(t).Heard
+	again.Root = f.Root
+	again.HandOver()
+	same(t, "whether the lost database's epoch is used again", get(again.Trust(t.Context(), admin))(t).Epoch == spoken, false)
+	same(t, "devices heard since the restore", heard, 0)
+}
