@@ -273,3 +273,19 @@ func TestARestoreDropsTheDraftOfAFrozenBackup(t *testing.T) {
 	same(t, "whether the lost database's epoch is used again", get(again.Trust(t.Context(), admin))(t).Epoch == spoken, false)
 	same(t, "devices heard since the restore", heard, 0)
 }
+
+func TestARetryFromTheBackupWaitsForAnOperator(t *testing.T) {
+	f, backup := fleettest.Start(t, ""), t.TempDir()
+	p, c := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{})
+	p.Sync().Reach(campaign.RolledBack, "2.0").Sync()
+	get(f.Retry(t.Context(), admin, c.Name, fleet.Subset{}))(t)
+	get(fleet.Backup(t.Context(), f.Options.Options, backup))(t)
+	get(f.Cancel(t.Context(), admin, c.Name, fleet.Subset{}))(t)
+
+	p.Fleet = restore(t, backup, "")
+	p.Fleet.Root = f.Root
+	p.Fleet.HandOver()
+	same(t, "desired after the handover", p.Sync().Status.Desired, nil)
+	get(p.Fleet.Retry(t.Context(), admin, c.Name, fleet.Subset{Devices: []statement.DeviceID{p.Device}}))(t)
+	same(t, "devices told after a new retry", len(told([]*fleettest.Puppet{p}, c.Generation)), 1)
+}

@@ -177,7 +177,7 @@ func (s *Service) Retry(ctx context.Context, by Operator, name string, subset Su
 			return retried, err
 		}
 		retry := func(r *store.Record) bool {
-			ordered := r.Orders.Retry == campaign.ID
+			ordered := r.Orders.Retry == campaign.ID && r.Orders.RetryIn == c.world.Trust.Epoch
 			if !ordered && c.world.Retry(r.Device, r.Targets[campaign.ID]) {
 				ordered = true
 				retried.Devices++

@@ -167,7 +167,7 @@ func (w *World) overdueTombstone(p Position) []Saying {
 // withheld says why an install intent that is due is not given, if it is not.
 func (w *World) withheld(c *Campaign, p Position, intent statement.Intent) *reason.Reason {
 	switch field := unknownField(intent, p.fields); {
-	case !c.State.Speaks() && p.orders.Retry != c.ID:
+	case !c.State.Speaks() && (p.orders.Retry != c.ID || p.orders.RetryIn != w.Trust.Epoch):
 		if c.State == Halted {
 			return reason.CampaignHalted.Because("campaign %s is halted: %s", c.Spec.Name, c.Cause)
 		}

@@ -77,9 +77,11 @@ type Behind struct {
 // Orders are what has been decided for one device, until it shows that it has heard.
 type Orders struct {
 	Approve ID `json:"approve,omitzero"`
-	// Retry allows a campaign one more attempt after RetryAfter.
+	// Retry allows a campaign one more attempt after RetryAfter. Only in RetryIn, the epoch
+	// of the order, does it pass a pause: a restored database may have forgotten a cancel.
 	Retry       ID                     `json:"retry,omitzero"`
 	RetryAfter  statement.AttemptID    `json:"retry_after,omitempty"`
+	RetryIn     statement.Epoch        `json:"retry_in,omitempty"`
 	Reconcile   *statement.Reconcile   `json:"reconcile,omitempty"`
 	Ledger      *statement.Ledger      `json:"ledger,omitempty"`
 	Resolutions []statement.Resolution `json:"resolutions,omitempty"`

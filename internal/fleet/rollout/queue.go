@@ -213,7 +213,7 @@ func (w *World) Retry(d *Device, target Target) bool {
 		status.Desired != nil && (status.Desired.Reconciled || status.Desired.AttemptsLeft > 0) {
 		return false
 	}
-	d.Orders.Retry, d.Orders.RetryAfter = c.ID, last.ID
+	d.Orders.Retry, d.Orders.RetryAfter, d.Orders.RetryIn = c.ID, last.ID, w.Trust.Epoch
 	return true
 }
 
@@ -227,7 +227,7 @@ func (d *Device) pruneOrders() {
 		orders.Ledger = nil
 	}
 	if last := d.Last(); last == nil || last.ID != orders.RetryAfter {
-		orders.Retry, orders.RetryAfter = 0, ""
+		orders.Retry, orders.RetryAfter, orders.RetryIn = 0, "", ""
 	}
 	if len(orders.Resolutions) > 0 {
 		items := d.Questions()
