@@ -127,7 +127,7 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 		c.audit("campaign.recall", recalled.Spec.Name, "by campaign %s, generation %d", recall.Spec.Name, recall.Final().Generation)
 		stranded := 0
 		c.eachMember(recalled.ID, append(rollout.Failures(), rollout.Verifying, rollout.Succeeded), func(r *store.Record) {
-			if r.Rematch = true; c.world.Stranded(r.Device, recall) {
+			if r.Rematch = true; c.world.Stranded(r.Device, r.Target(), recall) {
 				stranded++
 			}
 		})

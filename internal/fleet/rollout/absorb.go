@@ -90,7 +90,7 @@ func (w *World) Absorb(d *Device, state string, report protocol.Report, fresh st
 	if last := before.Observed.Version; last != "" && last != after.Version {
 		d.RanBefore = last
 	}
-	if c := w.Campaign(d.Campaign); c != nil && c.State == Recalled && d.Runs(c) != nil || !d.Vetted ||
+	if w.awaitsRecall(d) || !d.Vetted ||
 		after.Version != before.Observed.Version || after.Compatible != before.Observed.Compatible || !maps.Equal(labels, d.Labels()) {
 		d.Rematch = true
 	}

@@ -44,7 +44,7 @@ func (w *World) Rematch(d *Device, targets map[ID]Target) {
 		switch {
 		case c.State.Ended() || target.Cancelled:
 		case c.Kind == KindRecall:
-			if previous, found := w.recallFor(d, c); found {
+			if previous, found := w.recallFor(d, targets[d.Campaign], c); found {
 				target.Bundle = previous.SHA256
 				targets[id] = d.Release(target)
 			}
@@ -81,8 +81,8 @@ func (w *World) selects(c *Campaign, d *Device) bool {
 	return err == nil && audience.Matches(d)
 }
 
-func (w *World) recallFor(d *Device, recall *Campaign) (previous Bundle, found bool) {
-	if d.Campaign != recall.Recalls || d.Runs(w.Campaign(recall.Recalls)) == nil {
+func (w *World) recallFor(d *Device, own Target, recall *Campaign) (previous Bundle, found bool) {
+	if !w.takesBack(d, own, recall) {
 		return Bundle{}, false
 	}
 	return w.Previous(d, recall)

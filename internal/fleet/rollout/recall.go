@@ -101,9 +101,26 @@ func (w *World) soleBundleOf(version string, d *Device, recalled *Campaign) dige
 	return matches[0]
 }
 
+// takesBack reports whether a recall is for the device: it runs the recalled bundle and no campaign
+// asks anything else of it, or an earlier recall gave it that bundle. own is the target of its campaign.
+func (w *World) takesBack(d *Device, own Target, recall *Campaign) bool {
+	recalled := w.Campaign(recall.Recalls)
+	if c := w.Campaign(d.Campaign); c != nil && (c.State.Ended() || own.Cancelled) {
+		return d.Runs(recalled) != nil
+	}
+	return own.Bundle == recalled.Spec.Bundle
+}
+
+// awaitsRecall reports whether the device runs the bundle of a recall that has not reached it.
+func (w *World) awaitsRecall(d *Device) bool {
+	return slices.ContainsFunc(w.Campaigns[min(d.Floor, w.Last()):], func(c *Campaign) bool {
+		return c.Kind == KindRecall && d.Runs(w.Campaign(c.Recalls)) != nil
+	})
+}
+
 // Stranded reports whether a recall leaves the device on the recalled bundle.
-func (w *World) Stranded(d *Device, recall *Campaign) bool {
-	if d.Campaign != recall.Recalls || d.Runs(w.Campaign(recall.Recalls)) == nil {
+func (w *World) Stranded(d *Device, own Target, recall *Campaign) bool {
+	if !w.takesBack(d, own, recall) {
 		return false
 	}
 	_, found := w.Previous(d, recall)
