@@ -12,6 +12,7 @@ import (
 	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 	"pawl/test/fleettest"
@@ -234,4 +235,15 @@ func TestARecallReachesDevicesThatAnotherSentBackToItsBundle(t *testing.T) {
 	get(f.Recall(t.Context(), admin, "release-2.0", fleet.RecallRequest{Fallback: factory}))(t)
 	same(t, "the bundle of the device that was back on 2.0", puppets[0].Sync().Status.Desired.Artifact.SHA256, factory)
 	same(t, "the bundle of the one that had yet to hear", puppets[1].Sync().Status.Desired.Artifact.SHA256, factory)
+}
+
+func TestARecallReachesADeviceThatHasLostItsAttempts(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p, factory := f.Puppet("gw-1", nil), f.Upload("1.0")
+	c := f.Launch("2.0", rollout.Spec{})
+	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	p.Status.Attempts, p.Status.Desired = nil, &protocol.Desired{Generation: c.Generation, Reconciled: true}
+	p.Sync()
+	get(f.Recall(t.Context(), admin, c.Name, fleet.RecallRequest{}))(t)
+	same(t, "the bundle", p.Sync().Status.Desired.Artifact.SHA256, factory)
 }

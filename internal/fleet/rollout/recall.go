@@ -106,9 +106,15 @@ func (w *World) soleBundleOf(version string, d *Device, recalled *Campaign) dige
 func (w *World) takesBack(d *Device, own Target, recall *Campaign) bool {
 	recalled := w.Campaign(recall.Recalls)
 	if c := w.Campaign(d.Campaign); c != nil && (c.State.Ended() || own.Cancelled) {
-		return d.Runs(recalled) != nil
+		return d.Runs(recalled) != nil || c == recalled && w.forgotInstall(d, own, c)
 	}
 	return own.Bundle == recalled.Spec.Bundle
+}
+
+// forgotInstall reports whether the device succeeded in the campaign and still has its version, but has lost its attempts.
+func (w *World) forgotInstall(d *Device, target Target, c *Campaign) bool {
+	version := w.Bundles[c.Spec.Bundle].Version
+	return target.Progress == Succeeded && d.Last() == nil && version != "" && version == d.Status().Observed.Version
 }
 
 // awaitsRecall reports whether the device runs the bundle of a recall that has not reached it.
