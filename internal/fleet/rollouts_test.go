@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pawl/internal/campaign"
+	"pawl/internal/digest"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/protocol"
@@ -246,4 +247,16 @@ func TestARecallReachesADeviceThatHasLostItsAttempts(t *testing.T) {
 	p.Sync()
 	get(f.Recall(t.Context(), admin, c.Name, fleet.RecallRequest{}))(t)
 	same(t, "the bundle", p.Sync().Status.Desired.Artifact.SHA256, factory)
+}
+
+func TestARepeatedRecallRefusesAnotherFallback(t *testing.T) {
+	f := fleettest.Start(t, "")
+	c := f.Launch("2.0", rollout.Spec{})
+	recall := func(fallback digest.SHA256) reason.Code {
+		return fleettest.Refusal(f.Recall(t.Context(), admin, c.Name, fleet.RecallRequest{Fallback: fallback}))
+	}
+	f.Upload("0.9")
+	same(t, "the recall", recall("0.9"), fleettest.Accepted)
+	same(t, "again", recall("0.9"), fleettest.Accepted)
+	same(t, "with another fallback", recall(f.Upload("1.0")), reason.WrongState)
 }

@@ -108,15 +108,19 @@ func (c *change) eachNamed(campaign *rollout.Campaign, subset Subset, visit func
 // that it ran before. It returns the campaign that was named, whose RecalledBy is the new one.
 func (s *Service) Recall(ctx context.Context, by Operator, name string, request RecallRequest) (Campaign, error) {
 	return steering(ctx, s, by, name, func(c *change, recalled *rollout.Campaign) (Campaign, error) {
-		if recalled.RecalledBy != 0 {
-			return c.campaign(recalled.ID), nil
-		}
 		if request.Fallback != "" {
 			fallback, err := c.bundleNamed(string(request.Fallback))
 			if err != nil {
 				return Campaign{}, err
 			}
 			request.Fallback = fallback.SHA256
+		}
+		if earlier := c.world.Campaign(recalled.RecalledBy); earlier != nil {
+			if request.Fallback != "" && request.Fallback != earlier.Fallback {
+				return Campaign{}, reason.WrongState.Because("campaign %s is already recalled, without this fallback", recalled.Spec.Name).
+					Then("create a campaign for the devices that still run its bundle")
+			}
+			return c.campaign(recalled.ID), nil
 		}
 		recall, err := c.world.Recall(recalled, request.Fallback, by.Name, c.now)
 		if err != nil {
