@@ -260,3 +260,28 @@ func TestARepeatedRecallRefusesAnotherFallback(t *testing.T) {
 	same(t, "again", recall("0.9"), fleettest.Accepted)
 	same(t, "with another fallback", recall(f.Upload("1.0")), reason.WrongState)
 }
+
+func TestAnApprovalLeavesThatOfAnotherCampaign(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets := f.Puppets(2)
+	old := f.Launch("2.0", rollout.Spec{Approval: true})
+	newer := f.Launch("3.0", rollout.Spec{Approval: true, Waves: []int{50, 100}})
+	both := fleet.Subset{Devices: []statement.DeviceID{puppets[0].Device, puppets[1].Device}}
+	get(f.Approve(t.Context(), admin, newer.Name, both))(t)
+	get(f.Approve(t.Context(), admin, old.Name, both))(t)
+	approved := func() (generations []statement.Generation) {
+		for _, p := range puppets {
+			p.Told = nil
+			for _, said := range p.Sync().Told {
+				if grant, ok := said.(statement.Grant); ok {
+					generations = append(generations, grant.Generation)
+				}
+			}
+		}
+		slices.Sort(generations)
+		return generations
+	}
+	same(t, "approvals in the first wave", approved(), []statement.Generation{old.Generation, newer.Generation})
+	get(f.Advance(t.Context(), admin, newer.Name))(t)
+	same(t, "approvals in the second", approved(), []statement.Generation{newer.Generation})
+}

@@ -163,8 +163,8 @@ func (s *Service) Approve(ctx context.Context, by Operator, name string, subset 
 			return Affected{total.Pending + total.Underway}, nil
 		}
 		err = c.eachNamed(next, subset, func(r *store.Record) error {
-			if r.Orders.Approve != next.ID {
-				r.Orders.Approve = next.ID
+			if !slices.Contains(r.Orders.Approvals, next.ID) {
+				r.Orders.Approvals = append(r.Orders.Approvals, next.ID)
 				approved.Devices++
 				c.note(r, "device.approve", "campaign %s is approved for this device", next.Spec.Name)
 			}

@@ -147,7 +147,7 @@ func (w *World) campaignSayings(c *Campaign, p Position) []Saying {
 		grant.Grant, grant.AfterAttempt = statement.Retry, p.orders.RetryAfter
 		return []Saying{say(grant, "", "")}
 	}
-	if c.Spec.Approval && (c.Approved || p.orders.Approve == c.ID) && (!accepted || !p.desired.Approved) {
+	if c.Spec.Approval && (c.Approved || slices.Contains(p.orders.Approvals, c.ID)) && (!accepted || !p.desired.Approved) {
 		grant.Grant = statement.Approve
 		return []Saying{offer, say(grant, "", "")}
 	}

@@ -76,7 +76,7 @@ type Behind struct {
 
 // Orders are what has been decided for one device, until it shows that it has heard.
 type Orders struct {
-	Approve ID `json:"approve,omitzero"`
+	Approvals []ID `json:"approvals,omitempty"`
 	// Retry allows a campaign one more attempt after RetryAfter. Only in RetryIn, the epoch
 	// of the order, does it pass a pause: a restored database may have forgotten a cancel.
 	Retry       ID                     `json:"retry,omitzero"`

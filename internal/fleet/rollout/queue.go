@@ -226,6 +226,10 @@ func (d *Device) pruneOrders() {
 	if orders.Ledger != nil && orders.Ledger.Nonce != status.Ledger.Nonce {
 		orders.Ledger = nil
 	}
+	orders.Approvals = slices.DeleteFunc(slices.Clone(orders.Approvals), func(id ID) bool { return d.Vetted && id < d.Floor })
+	if len(orders.Approvals) == 0 {
+		orders.Approvals = nil
+	}
 	if last := d.Last(); last == nil || last.ID != orders.RetryAfter {
 		orders.Retry, orders.RetryAfter, orders.RetryIn = 0, "", ""
 	}
