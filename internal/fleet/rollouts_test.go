@@ -285,3 +285,15 @@ func TestAnApprovalLeavesThatOfAnotherCampaign(t *testing.T) {
 	get(f.Advance(t.Context(), admin, newer.Name))(t)
 	same(t, "approvals in the second", approved(), []statement.Generation{newer.Generation})
 }
+
+func TestAWaveThatLosesAllItsDevicesOpensNoOther(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets := f.Puppets(10)
+	c := f.Launch("2.0", rollout.Spec{Waves: []int{10, 100}})
+	canary := told(puppets, c.Generation)[0]
+	get(f.Cancel(t.Context(), admin, c.Name, fleet.Subset{Devices: []statement.DeviceID{canary.Device}}))(t)
+	same(t, "devices told with no success", len(told(puppets, c.Generation)), 0)
+	same(t, "the state", f.Show(c.Name).State, rollout.Paused)
+	get(f.Resume(t.Context(), admin, c.Name))(t)
+	same(t, "devices told after the resume", len(told(puppets, c.Generation)), 9)
+}

@@ -193,6 +193,8 @@ func (c *change) step(last *rollout.Campaign, tallies rollout.Tallies) {
 	switch name := next.Spec.Name; {
 	case next.State == rollout.Halted:
 		c.auditAs(rollout.ByPolicy, "campaign.halt", name, "%s", next.Cause)
+	case next.State == rollout.Paused:
+		c.auditAs(rollout.ByPolicy, "campaign.pause", name, "%s", next.Cause)
 	case next.State != last.State:
 		c.auditAs(rollout.ByPolicy, "campaign.complete", name, "%s", next.Why(tallies).Text)
 	case next.Open() > last.Open():

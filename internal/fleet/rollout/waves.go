@@ -108,6 +108,10 @@ func (c *Campaign) Step(tallies Tallies, now time.Time) (changed bool) {
 		return changed
 	case wave.FinishedAt.IsZero():
 		wave.FinishedAt, changed = now, true
+		if open == 1 && len(c.Waves) > 1 && tallies[1].live() == 0 {
+			c.State, c.Cause = Paused, "paused, because wave 1 lost all its devices before any had a result"
+			return true
+		}
 	}
 	switch {
 	case open == len(c.Waves):
