@@ -109,6 +109,9 @@ func (s *Service) RegisterBundle(ctx context.Context, by Operator, remote Remote
 		if err = cmp.Or(err, remote.normalise()); err != nil {
 			return rollout.Bundle{}, err
 		}
+		if known := c.bundle(remote.SHA256); known != nil && known.URL == "" && known.Size != remote.Size {
+			return rollout.Bundle{}, reason.BadRequest.Because("the bundle with this SHA-256 was uploaded, and has %d bytes, not %d", known.Size, remote.Size).Then("correct the size")
+		}
 		return c.putBundle(remote, "bundle.register", "served at "+httpclient.Redact(address)), nil
 	})
 }

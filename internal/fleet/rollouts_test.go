@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -268,7 +269,11 @@ func TestAnApprovalLeavesThatOfAnotherCampaign(t *testing.T) {
 	newer := f.Launch("3.0", rollout.Spec{Approval: true, Waves: []int{50, 100}})
 	both := fleet.Subset{Devices: []statement.DeviceID{puppets[0].Device, puppets[1].Device}}
 	get(f.Approve(t.Context(), admin, newer.Name, both))(t)
-	get(f.Approve(t.Context(), admin, old.Name, both))(t)
+	for _, p := range puppets {
+		if get(f.Device(t.Context(), admin, p.Device))(t).Campaign == old.ID {
+			get(f.Approve(t.Context(), admin, old.Name, fleet.Subset{Devices: []statement.DeviceID{p.Device}}))(t)
+		}
+	}
 	approved := func() (generations []statement.Generation) {
 		for _, p := range puppets {
 			p.Told = nil
@@ -296,4 +301,34 @@ func TestAWaveThatLosesAllItsDevicesOpensNoOther(t *testing.T) {
 	same(t, "the state", f.Show(c.Name).State, rollout.Paused)
 	get(f.Resume(t.Context(), admin, c.Name))(t)
 	same(t, "devices told after the resume", len(told(puppets, c.Generation)), 9)
+}
+
+func TestARecallSaysWhichCampaignItOutranks(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets, _ := f.Puppets(2), f.Upload("1.0")
+	bad := f.Launch("2.0", rollout.Spec{})
+	for _, p := range told(puppets, bad.Generation) {
+		p.Reach(campaign.Confirmed, "2.0").Sync()
+	}
+	fix := f.Launch("2.1", rollout.Spec{Waves: []int{50, 100}})
+	recalled := get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
+	same(t, "whether the recall names the fix", strings.Contains(recalled.Why.Text, "a wave of "+fix.Name), true)
+	same(t, "devices dropped from the fix", get(f.Advance(t.Context(), admin, fix.Name))(t).Total.Dropped, 1)
+}
+
+func TestADeviceThatHasLeftACampaignIsNotApproved(t *testing.T) {
+	f := fleettest.Start(t, "")
+	one := fleet.Subset{Devices: []statement.DeviceID{f.Puppets(2)[0].Device}}
+	c := f.Launch("2.0", rollout.Spec{Approval: true})
+	get(f.Cancel(t.Context(), admin, c.Name, one))(t)
+	same(t, "the approval", fleettest.Refusal(f.Approve(t.Context(), admin, c.Name, one)), reason.WrongState)
+}
+
+func TestAnUploadedBundleKeepsItsSize(t *testing.T) {
+	f := fleettest.Start(t, "")
+	uploaded := get(f.Bundle(t.Context(), admin, string(f.Upload("2.0"))))(t)
+	moved := fleet.RemoteBundle{BundleInfo: fleet.BundleInfo{SHA256: uploaded.SHA256}, URL: "https://cdn.example/2.0.raucb", Size: uploaded.Size + 1}
+	same(t, "another size", fleettest.Refusal(f.RegisterBundle(t.Context(), admin, moved)), reason.BadRequest)
+	moved.Size = uploaded.Size
+	same(t, "its own", fleettest.Refusal(f.RegisterBundle(t.Context(), admin, moved)), fleettest.Accepted)
 }

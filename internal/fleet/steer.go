@@ -135,11 +135,16 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 				stranded++
 			}
 		})
+		recalled = recalled.Clone()
 		if stranded > 0 {
-			recalled = recalled.Clone()
 			recalled.Cause += fmt.Sprintf("; the recall left %s on the bundle, for want of a previous one", english.Plural(stranded, "device", ""))
-			c.putCampaign(recalled)
 		}
+		for _, newer := range c.world.Campaigns[recalled.ID:] {
+			if !newer.State.Ended() && newer.Open() < len(newer.Waves) {
+				recalled.Cause += fmt.Sprintf("; recalled devices that wait for a wave of %s will not get it, and need a new campaign", newer.Spec.Name)
+			}
+		}
+		c.putCampaign(recalled)
 		c.settle()
 		return c.campaign(recalled.ID), nil
 	})
@@ -163,6 +168,9 @@ func (s *Service) Approve(ctx context.Context, by Operator, name string, subset 
 			return Affected{total.Pending + total.Underway}, nil
 		}
 		err = c.eachNamed(next, subset, func(r *store.Record) error {
+			if target := r.Targets[next.ID]; target.Cancelled || target.Progress == rollout.Dropped {
+				return reason.WrongState.Because("device %s has left campaign %s", r.ID, next.Spec.Name).Then("leave it out, or create a new campaign for it")
+			}
 			if !slices.Contains(r.Orders.Approvals, next.ID) {
 				r.Orders.Approvals = append(r.Orders.Approvals, next.ID)
 				approved.Devices++
