@@ -60,7 +60,8 @@ func Read(file io.Reader) (List, error) {
 	if content, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content); err != nil {
 		return List{}, refuse("the list's text cannot be read: %v", err)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))
+	// Lists that were joined end to end each bring a byte order mark.
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "").Replace(string(content))
 	if bad := strings.IndexFunc(text, func(r rune) bool { return r == '\uFFFD' || r == 0 }); bad >= 0 {
 		return List{}, refuse("line %d is not UTF-8 text", strings.Count(text[:bad], "\n")+1).Then(`save the sheet as "CSV UTF-8"`)
 	}
@@ -83,8 +84,12 @@ func (h header) read(body string) (List, error) {
 		}
 		line, _ := reader.FieldPos(0)
 		// Lists that were joined end to end repeat their header.
-		if strings.TrimSpace(strings.Join(cells, "")) == "" || slices.Equal(keysOf(cells), h.keys) {
+		keys := keysOf(cells)
+		if len(keys) == 0 || slices.Equal(keys, h.keys) {
 			continue
+		}
+		if h.replacedBy(keys) {
+			return List{}, refuse("line %d is another header, with other columns than line %d", h.line+line, h.line).Then("import each list by itself")
 		}
 		row, err := h.row(h.line+line, cells)
 		if err != nil {

@@ -31,6 +31,7 @@ func TestAListReadsAlikeHoweverItWasSaved(t *testing.T) {
 		"a title and empty rows": "sep=,\nDevices, March\n,,\n" + strings.ReplaceAll(clean, "\n", "\n,,\n\n"),
 		"other spellings":        "Site, \"Device ID\", HW Rev,\nZürich, gw-1, b,\n , 007 ,\"c\",",
 		"joined to itself":       clean + clean,
+		"joined with its BOM":    strings.Repeat("\uFEFF"+clean, 2),
 	} {
 		list, err := devicelist.Read(strings.NewReader(file))
 		if want := "gw-1 map[hw-rev:b site:Zürich]\n007 map[hw-rev:c]\n"; err != nil || spell(list) != want {
@@ -51,6 +52,8 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		"id,site\ngw-1,a\ngw-1,b\n": "lines 2 and 3",
 		"id\n3.56938E+14\n":         "lost digits",
 		"id,site\ngw-1,\"a\nb\n":    "line 2",
+		"id,a\ngw-1,x\nid,b\n":      "line 3 is another header",
+		"id,a\ngw-1,x\na,id\n":      "line 3 is another header",
 		"PK\x03\x04":                "workbook",
 		"id\n" + strings.Repeat("\n", devicelist.MaxBytes): "32 MiB",
 	} {

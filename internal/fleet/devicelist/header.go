@@ -53,6 +53,12 @@ func keysOf(cells []string) []string {
 	return keys
 }
 
+// replacedBy reports whether a row is a header too: it names an id, and has a column's name where its own id belongs.
+func (h header) replacedBy(keys []string) bool {
+	id := slices.Index(h.keys, protocol.KeyID)
+	return slices.Contains(keys, protocol.KeyID) && id < len(keys) && keys[id] != "" && slices.Contains(h.keys, keys[id])
+}
+
 func (h header) check() error {
 	labels := 0
 	for i, key := range h.keys {
