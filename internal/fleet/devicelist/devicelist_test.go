@@ -31,6 +31,7 @@ func TestAListReadsAlikeHoweverItWasSaved(t *testing.T) {
 		"a title and empty rows": "sep=,\nDevices, March\n,,\n" + strings.ReplaceAll(clean, "\n", "\n,,\n\n"),
 		"other spellings":        "Site, \"Device ID\", HW Rev,\nZürich, gw-1, b,\n , 007 ,\"c\",",
 		"joined to itself":       clean + clean,
+		"a wrapped heading":      strings.Replace(clean, "hw-rev", "\"HW\nRev\"", 1),
 		"joined with its BOM":    strings.Repeat("\uFEFF"+clean, 2),
 	} {
 		list, err := devicelist.Read(strings.NewReader(file))
@@ -54,6 +55,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		"id,site\ngw-1,\"a\nb\n":    "line 2",
 		"id,a\ngw-1,x\nid,b\n":      "line 3 is another header",
 		"id,a\ngw-1,x\na,id\n":      "line 3 is another header",
+		"\nid,\"a\nb\"\n,x\n":       "line 4",
 		"PK\x03\x04":                "workbook",
 		"id\n" + strings.Repeat("\n", devicelist.MaxBytes): "32 MiB",
 	} {

@@ -11,12 +11,15 @@ const (
 	separators = ",;\t|"
 	// maxTitleLines is how far down the header may stand.
 	maxTitleLines = 50
+	// maxHeaderBytes bounds the search for the end of a quote in a title.
+	maxHeaderBytes = 64 << 10
 )
 
 // idNames are the spellings of the id's column, after keysOf.
 var idNames = []string{"id", "device", "device-id", "device_id", "deviceid"}
 
 type header struct {
+	// line is its last.
 	line      int
 	separator rune
 	// keys are by column. An unnamed column has none.
@@ -26,15 +29,17 @@ type header struct {
 // findHeader also returns the text below the header.
 func findHeader(text string) (header, string, error) {
 	for line := 1; text != "" && line <= maxTitleLines; line++ {
-		var candidate string
-		candidate, text, _ = strings.Cut(text, "\n")
 		for _, separator := range separators {
-			cells, err := newReader(candidate, separator).Read()
+			reader := newReader(text[:min(len(text), maxHeaderBytes)], separator)
+			cells, err := reader.Read()
 			if keys := keysOf(cells); err == nil && slices.Contains(keys, protocol.KeyID) {
-				found := header{line, separator, keys}
-				return found, text, found.check()
+				// A heading in quotes may go on over several lines.
+				end := reader.InputOffset()
+				found := header{line + strings.Count(text[:end-1], "\n"), separator, keys}
+				return found, text[end:], found.check()
 			}
 		}
+		_, text, _ = strings.Cut(text, "\n")
 	}
 	return header{}, "", refuse(`no header names a column "id" or "device"`).Then(`begin the list with a line such as: id,site,ring`)
 }
