@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -20,6 +23,9 @@ const (
 	channel    = "pawl_changes"
 	// transactionPatience ends a transaction whose server has vanished without a word.
 	transactionPatience = 30 * time.Minute
+	// linkPatience ends a connection whose other end acknowledges nothing, as after a failover.
+	// Linux would send again for a quarter of an hour, while every write of the replica waits.
+	linkPatience = 20 * time.Second
 )
 
 // postgresSettings are set on each connection.
@@ -37,6 +43,7 @@ func openPostgres(address string) (*Store, error) {
 		return nil, err
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
+	config.DialFunc = (&net.Dialer{Control: boundSilence}).DialContext
 	open := func(connections int) *pool {
 		db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 			_, err := conn.Exec(ctx, postgresSettings)
@@ -48,6 +55,16 @@ func openPostgres(address string) (*Store, error) {
 	}
 	// A migration holds its lock on the writers' second connection.
 	return &Store{dialect: postgres{config}, reads: open(postgresReaders), writes: open(2)}, nil
+}
+
+func boundSilence(network, _ string, socket syscall.RawConn) (err error) {
+	if network == "unix" {
+		return nil
+	}
+	unreached := socket.Control(func(fd uintptr) {
+		err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(linkPatience.Milliseconds()))
+	})
+	return cmp.Or(unreached, err)
 }
 
 func (postgres) rewrite(query string) string {
