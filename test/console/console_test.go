@@ -27,6 +27,7 @@ func TestConsole(t *testing.T) {
 		"a verdict":                        verdict,
 		"a restore review":                 restoreReview,
 		"import, search and paging":        importSearchAndPaging,
+		"labels edited by two":             labelsEditedByTwo,
 		"the keyboard":                     keyboard,
 		"no scripts":                       withoutScripts,
 		"roles and sessions":               rolesAndSessions,

@@ -152,6 +152,24 @@ func importSearchAndPaging(v visit) {
 	}
 }
 
+func labelsEditedByTwo(v visit) {
+	v.fleet.Puppet("gw-1", nil)
+	label := func(set map[string]string, remove ...string) map[string]string {
+		return fleettest.Get(v.fleet.Label(v.Context(), fleettest.Admin, "gw-1", fleet.LabelChange{Set: set, Remove: remove}))(v).AssignedLabels
+	}
+	label(map[string]string{"ring": "canary", "site": "lyon", "trial": "yes", "rack": "7"})
+	v.open("/devices/show?id=gw-1")
+	label(map[string]string{"ring": "stable"}, "trial")
+	v.See("#device", "ring=stable")
+	v.Click("Edit labels…")
+	edited := strings.NewReplacer("lyon", "porto", "rack=7", "").Replace(v.Value("One key=value"))
+	v.Fill("One key=value", edited+"a mistake")
+	same(v, "a mistyped form", v.Follow("Save labels"), http.StatusBadRequest)
+	v.Fill("One key=value", edited)
+	v.Follow("Save labels")
+	same(v, "the labels", fmt.Sprint(label(nil)), "map[ring:stable site:porto]")
+}
+
 func keyboard(v visit) {
 	v.fleet.Puppets(3)
 	v.TypeAndLoad("gd")

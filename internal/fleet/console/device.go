@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
@@ -105,17 +106,20 @@ func reached(did string, affected fleet.Affected) outcome {
 	return outcome{notice: did + " " + count(affected.Devices, "device") + "."}
 }
 
-// labelDevice removes only labels that the form showed, and not one that
-// somebody else has added since.
+// labelDevice changes only what was edited in the form, and so keeps what
+// somebody else has done to the labels since it was shown.
 func labelDevice(v *visit) (outcome, error) {
 	typed := fields{Values: v.form}
 	change := fleet.LabelChange{Set: typed.labels("labels")}
 	if typed.err != nil {
 		return outcome{}, typed.err
 	}
-	for _, key := range v.form["shown"] {
-		if _, kept := change.Set[key]; !kept {
+	for _, label := range v.form["shown"] {
+		key, shown, _ := strings.Cut(label, "=")
+		if value, kept := change.Set[key]; !kept {
 			change.Remove = append(change.Remove, key)
+		} else if value == shown {
+			delete(change.Set, key)
 		}
 	}
 	_, err := v.fleet.Label(v.ctx, v.by, v.deviceID(), change)
