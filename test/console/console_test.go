@@ -28,6 +28,7 @@ func TestConsole(t *testing.T) {
 		"a restore review":                 restoreReview,
 		"import, search and paging":        importSearchAndPaging,
 		"labels edited by two":             labelsEditedByTwo,
+		"a campaign started again":         campaignStartedAgain,
 		"the keyboard":                     keyboard,
 		"no scripts":                       withoutScripts,
 		"roles and sessions":               rolesAndSessions,

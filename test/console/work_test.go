@@ -170,6 +170,16 @@ func labelsEditedByTwo(v visit) {
 	same(v, "the labels", fmt.Sprint(label(nil)), "map[ring:stable site:porto]")
 }
 
+func campaignStartedAgain(v visit) {
+	v.fleet.Puppets(1)
+	first := v.fleet.Launch("2.0", rollout.Spec{})
+	fleettest.Get(v.fleet.Cancel(v.Context(), fleettest.Admin, first.Name, fleet.Subset{}))(v)
+	v.open("/campaigns/new?preview=on&name=release-2.0&bundle=2.0&selector=all&waves=100")
+	v.Follow("Start the campaign")
+	notice := v.Text("main > [role=status]")
+	same(v, "the notice", notice, "Nothing was started: release-2.0 exists already, and is cancelled.")
+}
+
 func keyboard(v visit) {
 	v.fleet.Puppets(3)
 	v.TypeAndLoad("gd")

@@ -48,8 +48,13 @@ func createCampaign(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
+	_, absent := v.fleet.Campaign(v.ctx, v.by, spec.Name)
 	campaign, err := v.fleet.CreateCampaign(v.ctx, v.by, spec)
-	return outcome{notice: fmt.Sprintf("Started %s for %s.", campaign.Name, count(campaign.Total.Devices, "device")), next: campaignPath(campaign.ID)}, err
+	notice := fmt.Sprintf("Started %s for %s.", campaign.Name, count(campaign.Total.Devices, "device"))
+	if absent == nil {
+		notice = fmt.Sprintf("Nothing was started: %s exists already, and is %s.", campaign.Name, campaign.State)
+	}
+	return outcome{notice: notice, next: campaignPath(campaign.ID)}, err
 }
 
 func readSpec(values url.Values) (rollout.Spec, error) {
