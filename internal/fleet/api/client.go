@@ -79,11 +79,11 @@ func (h *handler) clientChain(r *http.Request) []*x509.Certificate {
 		return r.TLS.PeerCertificates
 	}
 	text, _ := url.PathUnescape(r.Header.Get(h.ClientCertHeader)) // What is unreadable vouches for nobody.
-	block, _ := pem.Decode([]byte(text))
-	if block == nil {
-		return nil
+	var joined []byte
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		joined = append(joined, block.Bytes...)
 	}
-	chain, _ := x509.ParseCertificates(block.Bytes)
+	chain, _ := x509.ParseCertificates(joined)
 	return chain
 }
 

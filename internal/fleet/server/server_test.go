@@ -34,7 +34,7 @@ func issue(t *testing.T, name string, issuer *tls.Certificate, lasts time.Durati
 	key := authority.NewKey()
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotAfter: time.Now().Add(lasts), IsCA: issuer == nil, BasicConstraintsValid: true,
+		NotAfter: time.Now().Add(lasts), IsCA: !strings.HasPrefix(name, "gw-"), BasicConstraintsValid: true,
 	}
 	parent, signer := template, crypto.PrivateKey(key)
 	if issuer != nil {
@@ -108,6 +108,18 @@ func TestOnlyATrustedProxyIsBelieved(t *testing.T) {
 				t.Errorf("the audit log says: %s", entry.Detail)
 			}
 		}
+	}
+}
+
+func TestAProxyMayPassOnAChainOfCertificates(t *testing.T) {
+	root := issue(t, "root", nil, time.Hour)
+	factory := issue(t, "factory", root, time.Hour)
+	f := fleettest.StartWith(t, server.Options{
+		ClientCA: save(t, root), ClientCertHeader: "Client-Cert", TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+	})
+	chain := append(pemOf(issue(t, "gw-1", factory, time.Hour)), pemOf(factory)...)
+	if got := enrol(t, f, http.DefaultClient, "gw-1", http.Header{"Client-Cert": {url.PathEscape(string(chain))}}); got != http.StatusOK {
+		t.Errorf("got %d", got)
 	}
 }
 
