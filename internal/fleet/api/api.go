@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 	"time"
 
@@ -71,6 +72,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if _, pattern := h.mux.Handler(r); pattern != "" {
 		w.Header().Set("Cache-Control", "no-store")
+		// A parameter that cannot be read would count as left out, and a filter would pick everything.
+		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+			h.problemOf(reason.BadRequest.Because("the query cannot be read: %v", err).Then("percent-encode its values")).write(w)
+			return
+		}
 		h.mux.ServeHTTP(w, r)
 		return
 	}
