@@ -144,6 +144,8 @@ func (r TokenRequest) check(now time.Time) error {
 		return refuse("max_uses must not be negative")
 	case !r.ExpiresAt.IsZero() && !r.ExpiresAt.After(now):
 		return refuse("expires_at lies in the past")
+	case r.ExpiresAt.UTC().Year() > 9999:
+		return refuse("expires_at lies after the year 9999 in UTC: leave it out for a token that never expires")
 	}
 	if err := rollout.CheckName("token", r.Name); err != nil {
 		return err

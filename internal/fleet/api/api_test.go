@@ -167,6 +167,7 @@ func TestBadInputGetsAProblemThatNamesIt(t *testing.T) {
 		{"POST /api/v1/bundles", "", 400, reason.BadRequest, "empty"},
 		{"POST /api/v1/bundles?sha256=" + strings.Repeat("0", 64), "x", 400, reason.BadRequest, "SHA-256 is"},
 		{"POST /api/v1/remote-bundles", `{"url":"file:///etc/passwd","size":1}`, 400, reason.BadRequest, "https://"},
+		{"POST /api/v1/tokens", `{"name":"t","role":"read","expires_at":"9999-12-31T23:59:59-05:00"}`, 400, reason.BadRequest, "9999"},
 		{"GET /api/v1/devices?selector=load=50%", "", 400, reason.BadRequest, "query"},
 		{"POST /api/v1/bundles?version=2.0;rc1", "x", 400, reason.BadRequest, "query"},
 		{"POST /api/v1/device-imports", "name\nx\n", 400, reason.BadDeviceList, `"id"`},
