@@ -13,6 +13,7 @@ import (
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
+	"pawl/internal/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -79,6 +80,19 @@ func TestAnEnrolmentTokenHasBounds(t *testing.T) {
 		}
 		same(t, "as an operator's token", fleettest.Refusal(f.Authenticate(t.Context(), f.EnrolmentToken, fleettest.Loopback)), reason.Unauthenticated)
 	})
+}
+
+func TestAListedDeviceThatShowsAPastIsNotTakenForNew(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, "")
+	get(f.ImportDevices(t.Context(), admin, strings.NewReader("id\ngw-1\n")))(t)
+	f.Launch("2.0", rollout.Spec{})
+	p := f.NewPuppet("gw-1", nil)
+	p.Proof.Mark = get(f.Statements(t.Context(), admin, "gw-1"))(t).Deliveries[0].Statement // By USB stick.
+	p.Status.Reconciling, p.Status.Nonce, p.Status.Ledger = true, new(statement.Nonce("ordering")), protocol.Ledger{Nonce: "ledger"}
+	rigtest.Must(t, p.Enrol(f.EnrolmentToken))
+	same(t, "what it is told with no operator", p.Sync().Told, nil)
+	same(t, "its condition", get(f.Device(t.Context(), admin, "gw-1"))(t).Condition, rollout.Lost)
 }
 
 func TestASessionEndsWithItsToken(t *testing.T) {

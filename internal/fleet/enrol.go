@@ -50,9 +50,10 @@ func (c *change) enrol(a Application) error {
 	attested := c.world.Attest(a.Proof)
 	if r == nil {
 		r = store.NewRecord(rollout.NewDevice(id))
-		if attested.Mark != nil { // The database has forgotten it, and it is not new.
-			r.FreshOrdering, r.FreshLedger = false, false
-		}
+	}
+	// It is not new: the database has forgotten it, or it has had its updates by USB stick.
+	if attested.Mark != nil && r.Credential == "" && (c.records[id] == nil || attested.Device == id) {
+		r.FreshOrdering, r.FreshLedger = false, false
 	}
 	c.examine(r, attested)
 
