@@ -2,6 +2,7 @@ package device
 
 import (
 	"context"
+	"fmt"
 
 	"pawl/internal/campaign"
 	"pawl/internal/clock"
@@ -55,10 +56,21 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 		return d.apply(ctx, o, said, signed, delivery, now)
 	})
 	if err == nil && forEffect != nil {
-		return d.Store.ResolveEffect(ctx, effect.Resolution{
-			Ledger: forEffect.Ledger, Key: effect.Key(forEffect.Key), Dispatch: uint64(*forEffect.Dispatch),
-			Verdict: effect.Verdict(forEffect.Verdict), By: forEffect.By, Reason: forEffect.Reason,
-		})
+		return d.resolveEffect(ctx, *forEffect)
+	}
+	return answer, err
+}
+
+// resolveEffect defers a verdict while the ledger is lost. As an error, it would
+// keep the statements behind it in an inbox or a check-in from being read.
+func (d *Device) resolveEffect(ctx context.Context, said statement.Resolution) (reason.Entry, error) {
+	answer, err := d.Store.ResolveEffect(ctx, effect.Resolution{
+		Ledger: said.Ledger, Key: effect.Key(said.Key), Dispatch: uint64(*said.Dispatch),
+		Verdict: effect.Verdict(said.Verdict), By: said.By, Reason: said.Reason,
+	})
+	if state.IsLost(err) {
+		answer = reason.Of(fmt.Errorf("the verdict on effect %s cannot be placed: %w", said.Key, err)).Entry(reason.Deferred)
+		return answer, d.Store.Log(ctx, answer)
 	}
 	return answer, err
 }

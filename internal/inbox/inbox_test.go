@@ -1,0 +1,101 @@
+package inbox
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"pawl/internal/clock/sysclock"
+	"pawl/internal/device"
+	"pawl/internal/durable"
+	"pawl/internal/reason"
+	"pawl/internal/state"
+	"pawl/internal/statement"
+)
+
+var domain = statement.Domain{Authority: "acme", Epoch: "first"}
+
+// bench is a device with one inbox, and a RAUC that does not answer.
+type bench struct {
+	Inbox
+	t   *testing.T
+	key ed25519.PrivateKey
+}
+
+func newBench(t *testing.T) *bench {
+	public, key, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	store := state.Open(state.Options{Dir: t.TempDir(), FS: durable.OS{}, Clock: sysclock.Clock{}, Random: rand.Reader})
+	d := &device.Device{Store: store, Clock: sysclock.Clock{}, Compatible: func(context.Context) string { return "" }}
+	keys := []jose.JSONWebKey{{Key: public}}
+	must(t, d.Init(t.Context(), "gw-1", &statement.Trust{Domain: domain, RootKeys: keys, SigningKeys: keys}))
+	return &bench{Inbox: Inbox{Device: d, Dirs: []string{t.TempDir()}}, t: t, key: key}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (b *bench) put(name, content string) {
+	b.t.Helper()
+	must(b.t, os.WriteFile(filepath.Join(b.Dirs[0], name), []byte(content), 0o600))
+}
+
+func (b *bench) sign(name string, said statement.Statement) {
+	b.t.Helper()
+	signed, err := statement.Sign(said, b.key)
+	must(b.t, err)
+	b.put(name, signed.Compact)
+}
+
+func (b *bench) wantMark(want statement.Generation) {
+	b.t.Helper()
+	if now, err := b.locate(b.t.Context()); err != nil || now.mark != want {
+		b.t.Errorf("the mark is %d (%v), want %d", now.mark, err, want)
+	}
+}
+
+// wantLogged checks that the code was saved exactly once.
+func (b *bench) wantLogged(code reason.Code) {
+	b.t.Helper()
+	log, err := b.Device.Store.ReadLog(b.t.Context())
+	must(b.t, err)
+	times := 0
+	for _, entry := range log.Entries {
+		if entry.Code == code {
+			times += 1 + int(entry.Repeats)
+		}
+	}
+	if times != 1 {
+		b.t.Errorf("%s is logged %d times in %+v", code, times, log.Entries)
+	}
+}
+
+func tombstone(scope statement.Scope) statement.Intent {
+	return statement.Intent{Domain: domain, Generation: 43, Scope: scope, Action: statement.None}
+}
+
+func TestVerdictForALostLedgerDoesNotHoldUpATombstone(t *testing.T) {
+	b := newBench(t)
+	for _, name := range []string{"ledger.a", "ledger.b"} {
+		must(t, os.Remove(filepath.Join(b.Device.Store.Dir(), name)))
+	}
+	b.sign("verdict.jws", statement.Resolution{
+		Domain: domain, Device: "gw-1", Verdict: statement.Done, By: "support", Reason: "seen", Ledger: "old", Key: strings.Repeat("a", 64), Dispatch: new(1),
+	})
+	b.sign("stop.jws", tombstone(statement.Scope{All: true}))
+	if err := b.Scan(t.Context()); err != nil {
+		t.Error(err)
+	}
+	b.wantMark(43)
+	b.wantLogged(reason.StateMissing)
+}
