@@ -3,6 +3,9 @@ package device
 import (
 	"context"
 	"fmt"
+	"net/url"
+	"path/filepath"
+	"unicode/utf8"
 
 	"pawl/internal/campaign"
 	"pawl/internal/clock"
@@ -49,7 +52,7 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 			forEffect = &resolution // An effect's key is locked before any record.
 			return nil, nil
 		}
-		delivery := campaign.Delivery{Location: location}
+		delivery := campaign.Delivery{Location: storable(location)}
 		if heard {
 			delivery.HeardIn = now.Boot
 		}
@@ -59,6 +62,14 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 		return d.resolveEffect(ctx, *forEffect)
 	}
 	return answer, err
+}
+
+// storable spells a path as a URL if it is not UTF-8, which is all that a record holds.
+func storable(location string) string {
+	if utf8.ValidString(location) || !filepath.IsAbs(location) {
+		return location
+	}
+	return (&url.URL{Scheme: "file", Path: location}).String()
 }
 
 // resolveEffect defers a verdict while the ledger is lost. As an error, it would

@@ -13,10 +13,13 @@ import (
 
 	"pawl/internal/clock/sysclock"
 	"pawl/internal/device"
+	"pawl/internal/digest"
+	"pawl/internal/download"
 	"pawl/internal/durable"
 	"pawl/internal/reason"
 	"pawl/internal/state"
 	"pawl/internal/statement"
+	"pawl/internal/watch"
 )
 
 var domain = statement.Domain{Authority: "acme", Epoch: "first"}
@@ -98,4 +101,28 @@ func TestVerdictForALostLedgerDoesNotHoldUpATombstone(t *testing.T) {
 	}
 	b.wantMark(43)
 	b.wantLogged(reason.StateMissing)
+}
+
+func TestBundleWhoseNameIsNotUTF8IsFound(t *testing.T) {
+	const bundle = "the bundle"
+	b := newBench(t)
+	b.put("Ger\xe4t #1.raucb", bundle) // As a FAT stick shows it with iocharset=iso8859-1.
+	intent := tombstone(statement.Scope{All: true})
+	intent.Action, intent.Artifact = statement.Install, statement.Artifact{SHA256: digest.Of([]byte(bundle)), Size: int64(len(bundle))}
+	b.sign("install.jws", intent)
+	must(t, b.Scan(t.Context()))
+
+	request := download.Request{SHA256: intent.Artifact.SHA256, Size: intent.Artifact.Size}
+	must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+		request.Location = o.Record.Desired.Location
+		return nil
+	}))
+	changed := watch.NewSignal()
+	cache := download.New(download.Options{Dir: t.TempDir(), OnChange: changed.Raise})
+	defer cache.Close()
+	cache.Want(request)
+	<-changed
+	if cached := cache.Want(request); cached.Path == "" {
+		t.Errorf("the bundle is not cached: %v", cached.Problem)
+	}
 }
