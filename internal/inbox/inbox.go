@@ -47,7 +47,12 @@ type position struct {
 	domain      statement.Domain
 	mark        statement.Generation
 	reconciling bool
+	compatible  string
 }
+
+// provisional reports whether the position is about to change with no change to
+// the directories: an operator may recover the mark, or RAUC may start to answer.
+func (p position) provisional() bool { return p.reconciling || p.compatible == "" }
 
 // Run scans whenever the directories change, until the context ends.
 func (in *Inbox) Run(ctx context.Context) error {
@@ -60,8 +65,8 @@ func (in *Inbox) Run(ctx context.Context) error {
 		if err := in.Scan(ctx); err != nil && ctx.Err() == nil {
 			slog.Error("read the inbox", "error", err)
 			retry = time.After(retryPause)
-		} else if in.position.reconciling && len(in.answered) > 0 {
-			retry = time.After(retryPause) // An operator may recover the mark meanwhile.
+		} else if in.position.provisional() && len(in.answered) > 0 {
+			retry = time.After(retryPause)
 		}
 		select {
 		case <-ctx.Done():
@@ -97,7 +102,7 @@ func (in *Inbox) Scan(ctx context.Context) error {
 
 func (in *Inbox) locate(ctx context.Context) (position, error) {
 	status, err := in.Device.Status(ctx)
-	now := position{domain: statement.Domain{Authority: status.Authority, Epoch: status.Epoch}, reconciling: status.Reconciling}
+	now := position{domain: statement.Domain{Authority: status.Authority, Epoch: status.Epoch}, reconciling: status.Reconciling, compatible: status.Observed.Compatible}
 	if status.Desired != nil {
 		now.mark = status.Desired.Generation
 	}

@@ -126,3 +126,20 @@ func TestBundleWhoseNameIsNotUTF8IsFound(t *testing.T) {
 		t.Errorf("the bundle is not cached: %v", cached.Problem)
 	}
 }
+
+func TestIntentForACompatibleIsReadAgainOnceRAUCHasAnswered(t *testing.T) {
+	b := newBench(t)
+	b.sign("stop.jws", tombstone(statement.Scope{Compatible: "board"}))
+	must(t, b.Scan(t.Context()))
+	must(t, b.Scan(t.Context()))
+	b.wantLogged(reason.ScopeUnknown)
+	if !b.position.provisional() {
+		t.Error("no further scan is due")
+	}
+	must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+		o.Record.Observed.Compatible = "board"
+		return o.Commit()
+	}))
+	must(t, b.Scan(t.Context()))
+	b.wantMark(43)
+}
