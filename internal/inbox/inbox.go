@@ -34,6 +34,8 @@ type Inbox struct {
 	answered map[offer]bool
 	position position
 	bundles  bundleFinder
+	// unread is the text of the last failure to read that was logged.
+	unread string
 }
 
 // offer is a statement with the location found for it.
@@ -81,6 +83,7 @@ func (in *Inbox) Run(ctx context.Context) error {
 // Scan submits every statement that has not had its answer yet.
 func (in *Inbox) Scan(ctx context.Context) error {
 	letters, readErr := collect(in.Dirs)
+	readErr = errors.Join(readErr, in.noteUnread(ctx, readErr))
 	if len(letters) == 0 {
 		in.answered, in.bundles = nil, bundleFinder{}
 		return readErr
@@ -98,6 +101,23 @@ func (in *Inbox) Scan(ctx context.Context) error {
 			return errors.Join(readErr, err)
 		}
 	}
+}
+
+// noteUnread saves why statements go unread, once for as long as the cause lasts.
+func (in *Inbox) noteUnread(ctx context.Context, cause error) error {
+	if cause == nil {
+		in.unread = ""
+	}
+	if cause == nil || cause.Error() == in.unread {
+		return nil
+	}
+	entry := reason.Failure.Because("the inbox is not read in full: %v", cause).Entry(reason.Deferred)
+	entry.Unauthenticated = true
+	if err := in.Device.Store.Log(ctx, entry); err != nil {
+		return err
+	}
+	in.unread = cause.Error()
+	return nil
 }
 
 func (in *Inbox) locate(ctx context.Context) (position, error) {
