@@ -87,6 +87,7 @@ func (a *Agent) inspect(ctx context.Context, system rauc.System) error {
 	switch {
 	case err == nil:
 		memo.inspected, memo.manifest = true, new(manifest.For(system.Variant))
+		memo.stream.waited = false
 	case errors.Is(err, rauc.ErrBusy) || ctx.Err() != nil || a.askInstaller(ctx).slots == nil:
 		// The fault was not the bundle's. The next step finds out whose it was.
 	case memo.source.ManifestHash != "":

@@ -2,11 +2,14 @@ package agent
 
 import (
 	"context"
+	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-jose/go-jose/v4"
 
 	"pawl/internal/campaign"
 	"pawl/internal/clock"
@@ -16,6 +19,7 @@ import (
 	"pawl/internal/durable"
 	"pawl/internal/rauc"
 	"pawl/internal/reason"
+	"pawl/internal/slot"
 	"pawl/internal/state"
 	"pawl/internal/statement"
 )
@@ -104,5 +108,67 @@ func TestRetryOfAFailedAttemptDownloadsIfThereIsRoom(t *testing.T) {
 		s.want(t, streamURL)
 		s.record.Attempts[0].State = campaign.Failed
 		s.want(t, location)
+	}
+}
+
+// linked is a RAUC that can open a stream only while the link is up.
+type linked struct {
+	rauc.Installer
+	down     bool
+	installs int
+}
+
+func (*linked) System(context.Context) (rauc.System, error) {
+	return rauc.System{Compatible: "board", Streams: true}, nil
+}
+
+func (*linked) Slots(context.Context) (slot.Snapshot, error) { return slot.Snapshot{}, nil }
+
+func (l *linked) Inspect(context.Context, rauc.Source) (slot.Manifest, error) {
+	if l.down {
+		return slot.Manifest{}, errors.New("no route")
+	}
+	return slot.Manifest{Images: []slot.Image{{Class: "rootfs"}}}, nil
+}
+
+func (l *linked) Install(context.Context, rauc.Request) error {
+	l.installs++
+	return nil
+}
+
+func TestLinkThatFailsDuringAWaitCostsNoAttempt(t *testing.T) {
+	must := func(_ any, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for down, want := range map[bool]int{false: 1, true: 0} {
+		s, installer := newStreamer(t), &linked{}
+		s.Installer, s.Random = installer, rand.Reader
+		key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+		keys := []jose.JSONWebKey{{Key: key.Public()}}
+		trust := statement.Trust{Domain: statement.Domain{Authority: "acme", Epoch: "first"}, RootKeys: keys, SigningKeys: keys}
+		must(nil, s.Device.Init(t.Context(), "gw-1", &trust))
+		intent, err := statement.Sign(statement.Intent{
+			Domain: trust.Domain, Generation: 7, Scope: statement.Scope{All: true}, Action: statement.Install, Policy: statement.Policy{Approval: true},
+			Artifact: statement.Artifact{SHA256: digest.Of(nil), Size: 1, ManifestHash: digest.Of(nil)},
+		}, key)
+		must(nil, err)
+		must(s.Device.Submit(t.Context(), []byte(intent.Compact), streamURL))
+		work := func() {
+			for wait := Again; wait == Again && installer.installs == 0; {
+				wait, err = s.Step(t.Context())
+				must(nil, err)
+			}
+		}
+
+		work()
+		installer.down = down
+		must(s.Device.Grant(t.Context(), statement.Approve, 7, "the owner"))
+		work()
+		if installer.installs != want {
+			t.Errorf("link down: %v; %d installs, want %d", down, installer.installs, want)
+		}
 	}
 }
