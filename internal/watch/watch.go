@@ -62,14 +62,24 @@ func Dirs(ctx context.Context, changed Signal, dirs ...string) error {
 func aim(watcher *fsnotify.Watcher, dirs []string) error {
 	var errs []error
 	for _, dir := range dirs {
-		err := watcher.Add(dir)
-		for errors.Is(err, os.ErrNotExist) && dir != filepath.Dir(dir) {
-			dir = filepath.Dir(dir)
-			err = watcher.Add(dir)
-		}
-		errs = append(errs, err)
+		errs = append(errs, aimAt(watcher, dir))
 	}
 	return errors.Join(errs...)
+}
+
+func aimAt(watcher *fsnotify.Watcher, dir string) error {
+	err := watcher.Add(dir)
+	if !errors.Is(err, os.ErrNotExist) || dir == filepath.Dir(dir) {
+		return err
+	}
+	if err := aimAt(watcher, filepath.Dir(dir)); err != nil {
+		return err
+	}
+	// If it was made just before its parent was watched, no event tells of it.
+	if err := watcher.Add(dir); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // watchMounts raises the signal at every mount and unmount, which inotify does
