@@ -78,3 +78,13 @@ func TestTheManualHasEverySetting(t *testing.T) {
 	}
 	check(reflect.TypeFor[config.Config]())
 }
+
+func TestAProgramWithARelativePathIsFoundBesideTheFile(t *testing.T) {
+	got, err := config.Parse("/etc/pawl/config.toml", []byte(`health_command = ["./healthy", "./argument"]
+ready_command = ["true"]
+handlers.pre_install = ["bin/pre"]`))
+	commands := []config.Command{got.HealthCommand, got.ReadyCommand, got.Handlers.PreInstall}
+	if want := []config.Command{{"/etc/pawl/healthy", "./argument"}, {"true"}, {"/etc/pawl/bin/pre"}}; err != nil || !reflect.DeepEqual(commands, want) {
+		t.Errorf("got %q, %v; want %q", commands, err, want)
+	}
+}

@@ -55,6 +55,12 @@ func (c *Config) anchorPaths(dir string) {
 	for i := range c.InboxDirs {
 		paths = append(paths, &c.InboxDirs[i])
 	}
+	for _, command := range []Command{c.ReadyCommand, c.RebootCommand, c.HealthCommand, c.Handlers.PreInstall, c.Handlers.PostInstall} {
+		// A bare name is looked up in PATH.
+		if len(command) > 0 && strings.Contains(command[0], "/") {
+			paths = append(paths, &command[0])
+		}
+	}
 	for _, path := range paths {
 		if filepath.IsAbs(*path) {
 			*path = filepath.Clean(*path)
