@@ -49,7 +49,7 @@ func statusCommand() *cobra.Command {
 		if err == nil {
 			err = cli.Result(env.Output, view, func() { env.Table(view.rows()) })
 		}
-		if err == nil && view.HoldCode == reason.StateMissing {
+		if err == nil && (view.HoldCode == reason.StateMissing || view.HoldCode == reason.StateDamaged) {
 			return cli.Exited(reason.ExitState)
 		}
 		return err
