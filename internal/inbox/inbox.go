@@ -11,9 +11,11 @@ import (
 	"slices"
 	"time"
 
+	"pawl/internal/campaign"
 	"pawl/internal/device"
 	"pawl/internal/digest"
 	"pawl/internal/reason"
+	"pawl/internal/state"
 	"pawl/internal/statement"
 	"pawl/internal/watch"
 )
@@ -136,9 +138,17 @@ func (in *Inbox) submit(ctx context.Context, letters []letter) (moved bool, err 
 	slices.SortStableFunc(letters, func(a, b letter) int {
 		return cmp.Or(cmp.Compare(a.turn(in.position.domain), b.turn(in.position.domain)), cmp.Compare(b.intent.Generation, a.intent.Generation))
 	})
+	var desired campaign.Desired
+	err = in.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
+		desired = *cmp.Or(o.Record.Desired, &desired)
+		return nil
+	})
+	if err != nil {
+		return false, err
+	}
 	present := map[offer]bool{}
 	for _, letter := range letters {
-		found := offer{digest.Of(letter.content), in.bundles.find(letter)}
+		found := offer{digest.Of(letter.content), in.bundles.find(letter, desired)}
 		if present[found] = true; in.answered[found] {
 			continue
 		}

@@ -157,3 +157,26 @@ func TestInboxOverTheLimitLeavesOneReason(t *testing.T) {
 	}
 	b.wantLogged(reason.Failure)
 }
+
+func TestOtherFileOfTheSameSizeDoesNotDisplaceAKnownLocation(t *testing.T) {
+	const address = "https://fleet.test/bundle"
+	b := newBench(t)
+	intent := tombstone(statement.Scope{All: true})
+	intent.Action, intent.Artifact = statement.Install, statement.Artifact{SHA256: digest.Of([]byte("new")), Size: 3}
+	signed, err := statement.Sign(intent, b.key)
+	must(t, err)
+	_, err = b.Device.Submit(t.Context(), []byte(signed.Compact), address)
+	must(t, err)
+	b.put("install.jws", signed.Compact)
+	for _, c := range []struct{ bundle, want string }{{"old", address}, {"new", filepath.Join(b.Dirs[0], "new")}} {
+		must(t, os.RemoveAll(filepath.Join(b.Dirs[0], "old")))
+		b.put(c.bundle, c.bundle)
+		must(t, b.Scan(t.Context()))
+		must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+			if got := o.Record.Desired.Location; got != c.want {
+				t.Errorf("beside the %s bundle the location is %s, want %s", c.bundle, got, c.want)
+			}
+			return nil
+		}))
+	}
+}

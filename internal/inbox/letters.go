@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/statement"
 )
@@ -113,12 +114,14 @@ type bundleFinder struct {
 }
 
 // find returns the path of the letter's bundle, or "". One file of the right
-// size needs no hashing here, since the cache verifies its copy.
-func (b *bundleFinder) find(l letter) string {
+// size needs no hashing here, since the cache verifies its copy, unless it
+// would displace the location that the desired bundle already has.
+func (b *bundleFinder) find(l letter, desired campaign.Desired) string {
 	artifact := l.intent.Artifact
 	candidates := slices.DeleteFunc(slices.Clone(l.neighbours), func(f file) bool { return f.size != artifact.Size })
 	for _, candidate := range candidates {
-		if len(candidates) == 1 || b.digest(candidate) == artifact.SHA256 {
+		displaces := desired.Artifact.SHA256 == artifact.SHA256 && desired.Location != "" && desired.Location != candidate.path
+		if len(candidates) == 1 && !displaces || b.digest(candidate) == artifact.SHA256 {
 			return candidate.path
 		}
 	}
