@@ -54,11 +54,8 @@ type position struct {
 	compatible  string
 }
 
-// provisional reports whether the position is about to change with no change to
-// the directories: an operator may recover the mark, or RAUC may start to answer.
-func (p position) provisional() bool { return p.reconciling || p.compatible == "" }
-
-// Run scans whenever the directories change, until the context ends.
+// Run scans whenever the directories change, until the context ends. Statements
+// that lie there are looked at again now and then, since the device may move.
 func (in *Inbox) Run(ctx context.Context) error {
 	rescan := watch.NewSignal()
 	if err := watch.Dirs(ctx, rescan, in.Dirs...); err != nil {
@@ -69,7 +66,7 @@ func (in *Inbox) Run(ctx context.Context) error {
 		if err := in.Scan(ctx); err != nil && ctx.Err() == nil {
 			slog.Error("read the inbox", "error", err)
 			retry = time.After(retryPause)
-		} else if in.position.provisional() && len(in.answered) > 0 {
+		} else if len(in.answered) > 0 {
 			retry = time.After(retryPause)
 		}
 		select {
@@ -162,7 +159,7 @@ func (in *Inbox) submit(ctx context.Context, letters []letter) (moved bool, err 
 			}
 			in.answered = maps.Clone(present) // What comes after it may now get another answer.
 		}
-		in.answered[found] = true
+		in.answered[found] = answer.Code != reason.EffectRunning // That passes by itself.
 	}
 	maps.DeleteFunc(in.answered, func(old offer, _ bool) bool { return !present[old] })
 	in.position, err = in.locate(ctx)

@@ -134,9 +134,6 @@ func TestIntentForACompatibleIsReadAgainOnceRAUCHasAnswered(t *testing.T) {
 	must(t, b.Scan(t.Context()))
 	must(t, b.Scan(t.Context()))
 	b.wantLogged(reason.ScopeUnknown)
-	if !b.position.provisional() {
-		t.Error("no further scan is due")
-	}
 	must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
 		o.Record.Observed.Compatible = "board"
 		return o.Commit()
