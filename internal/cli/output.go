@@ -39,6 +39,11 @@ func (o *Output) Linef(format string, args ...any) {
 	_, _ = fmt.Fprintln(o.Stdout, Plain(fmt.Sprintf(format, args...)))
 }
 
+// Warnf prints a warning on standard error.
+func (o *Output) Warnf(format string, args ...any) {
+	_, _ = fmt.Fprintln(o.Stderr, "warning:", Plain(fmt.Sprintf(format, args...)))
+}
+
 // Table prints rows in aligned columns.
 func (o *Output) Table(rows [][]string) {
 	var aligned strings.Builder

@@ -77,6 +77,8 @@ type Config struct {
 	Path string `toml:"-"`
 	// StateDirChosen is whether the file or the environment named StateDir.
 	StateDirChosen bool `toml:"-"`
+	// Skipped names the first setting that LoadForBundle did not know.
+	Skipped error `toml:"-"`
 	// InstallSchedule and RebootSchedule are the windows, in TimeZone.
 	InstallSchedule window.Schedule `toml:"-"`
 	RebootSchedule  window.Schedule `toml:"-"`
@@ -123,7 +125,13 @@ func Default() Config {
 
 // Load reads the file that flagPath or PAWL_CONFIG names, which must exist, or
 // else the default one, which need not. PAWL_STATE_DIR overrides state_dir.
-func Load(flagPath string) (Config, error) {
+func Load(flagPath string) (Config, error) { return load(flagPath, false) }
+
+// LoadForBundle is Load for a bundle's hook, which may be older than the image.
+// It skips settings that it does not know, if the file names state_dir.
+func LoadForBundle(flagPath string) (Config, error) { return load(flagPath, true) }
+
+func load(flagPath string, maySkip bool) (Config, error) {
 	named := cmp.Or(flagPath, os.Getenv("PAWL_CONFIG"))
 	path, err := filepath.Abs(cmp.Or(named, DefaultPath))
 	if err != nil {
@@ -132,7 +140,7 @@ func Load(flagPath string) (Config, error) {
 	config := Default()
 	switch content, err := os.ReadFile(path); {
 	case err == nil:
-		if config, err = Parse(path, content); err != nil {
+		if config, err = parse(path, content, maySkip); err != nil {
 			return Config{}, err
 		}
 	case named != "" || !errors.Is(err, fs.ErrNotExist):

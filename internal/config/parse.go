@@ -30,11 +30,17 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 }
 
 // Parse reads the content of the config file at path.
-func Parse(path string, content []byte) (Config, error) {
+func Parse(path string, content []byte) (Config, error) { return parse(path, content, false) }
+
+func parse(path string, content []byte, maySkip bool) (Config, error) {
 	config := Default()
-	file, err := tomlfile.Decode(path, content, &config)
+	file, err := tomlfile.DecodeKnown(path, content, &config)
+	// If state_dir were the misspelt setting, a hook would turn to another ledger.
+	if err == nil && (!maySkip || !file.Has("state_dir")) {
+		err = file.Unknown
+	}
 	if err == nil {
-		config.Path, config.StateDirChosen = path, file.Has("state_dir")
+		config.Path, config.StateDirChosen, config.Skipped = path, file.Has("state_dir"), file.Unknown
 		config.anchorPaths(filepath.Dir(path))
 		err = cmp.Or(config.checkValues(file), config.readSchedules(file), config.checkFleet(file))
 	}

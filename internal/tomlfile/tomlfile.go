@@ -16,6 +16,9 @@ import (
 
 // File remembers where a decoded file's fields are.
 type File struct {
+	// Unknown names the first field that DecodeKnown skipped. It is nil if there was none.
+	Unknown error
+
 	name  string
 	lines map[string]int
 }
@@ -23,6 +26,15 @@ type File struct {
 // Decode fills into from content, and refuses fields that T does not have.
 // Fields that the file leaves out keep their values.
 func Decode[T any](name string, content []byte, into *T) (*File, error) {
+	file, err := DecodeKnown(name, content, into)
+	if err != nil {
+		return nil, err
+	}
+	return file, file.Unknown
+}
+
+// DecodeKnown is Decode that skips the fields which T does not have.
+func DecodeKnown[T any](name string, content []byte, into *T) (*File, error) {
 	content = bytes.TrimPrefix(content, []byte("\uFEFF"))
 	// A multi-line string must not depend on the editor that saved it.
 	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
@@ -30,7 +42,11 @@ func Decode[T any](name string, content []byte, into *T) (*File, error) {
 	err := toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(into)
 	if mistake, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := mistake.Position()
-		return nil, file.errorAt(line, strings.Join(mistake.Key(), "."), reword(mistake))
+		worded := file.errorAt(line, strings.Join(mistake.Key(), "."), reword(mistake))
+		if !errors.As(err, new(*toml.StrictMissingError)) {
+			return nil, worded
+		}
+		file.Unknown = worded
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

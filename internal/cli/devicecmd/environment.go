@@ -34,11 +34,18 @@ type environment struct {
 
 // run makes a cobra RunE of an action that needs the config.
 func run(action func(ctx context.Context, env *environment, args []string) error) func(*cobra.Command, []string) error {
+	return runWith(config.Load, action)
+}
+
+func runWith(load func(path string) (config.Config, error), action func(context.Context, *environment, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		return cli.Run(func(ctx context.Context, out *cli.Output, args []string) error {
-			loaded, err := config.Load(cmd.Flag("config").Value.String())
+			loaded, err := load(cmd.Flag("config").Value.String())
 			if err != nil {
 				return err
+			}
+			if loaded.Skipped != nil {
+				out.Warnf("%v; this Pawl skips it", loaded.Skipped)
 			}
 			return action(ctx, &environment{Output: out, config: loaded, connect: rauc.OverSystemBus}, args)
 		})(cmd, args)

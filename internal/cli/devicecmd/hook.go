@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/cli"
+	"pawl/internal/config"
 	"pawl/internal/hook"
 	"pawl/internal/plan"
 	"pawl/internal/rauc/bundle"
@@ -49,9 +50,13 @@ func bundleHookCommands() []*cobra.Command {
 }
 
 func pointCommand(point plan.Point) *cobra.Command {
+	load := config.LoadForBundle
+	if point.IsStage() {
+		load = config.Load
+	}
 	return &cobra.Command{
 		Use: point.Argument(), Short: hookSummaries[point], Args: cobra.NoArgs,
-		RunE: run(func(ctx context.Context, env *environment, _ []string) error {
+		RunE: runWith(load, func(ctx context.Context, env *environment, _ []string) error {
 			// A hook that has outlived RAUC must not die of writing to its pipe.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			report, err := env.runPoint(ctx, point)

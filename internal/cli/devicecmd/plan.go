@@ -46,7 +46,7 @@ func planCheckCommand() *cobra.Command {
 		}
 		problems := &cli.Output{Stdout: out.Stderr}
 		for _, warning := range result.Warnings {
-			problems.Linef("warning: %s", warning)
+			out.Warnf("%s", warning)
 		}
 		for _, mistake := range result.Errors {
 			problems.Linef("error: %s", mistake)

@@ -31,7 +31,7 @@ lost, 20 superseded, 21 rejected.`,
 		}
 		// A mistyped path must not keep the statement from superseding an older one.
 		if _, err := os.Stat(location); err != nil && filepath.IsAbs(location) {
-			(&cli.Output{Stdout: env.Stderr}).Linef("warning: the bundle cannot be read yet (%v); to correct its path, submit again", err)
+			env.Warnf("the bundle cannot be read yet (%v); to correct its path, submit again", err)
 		}
 		content, err := cli.ReadStatement(args[0])
 		if err != nil {
