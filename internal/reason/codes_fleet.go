@@ -45,6 +45,8 @@ var (
 		"More devices of a wave failed than the campaign tolerates.", "look at the failed devices, then resume, cancel or recall the campaign")
 	CampaignPaused = define("campaign-paused", ExitNotDone,
 		"The campaign is paused: the server gives its intent to no more devices.", "resume or cancel the campaign")
+	Stranded = define("stranded", ExitFailure,
+		"A recall has left the device on the recalled bundle, for want of a previous one.", "create a campaign for the bundle that it should run")
 	CampaignEnded = define("campaign-ended", ExitSuperseded,
 		"The campaign was cancelled or recalled.", "")
 	CampaignRunning = define("campaign-running", ExitUnresolved,

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"pawl/internal/campaign"
+	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/reason"
 	"pawl/test/browser"
@@ -36,6 +37,13 @@ func rolesAndSessions(v visit) {
 	fleettest.Get(v.fleet.RevokeToken(v.Context(), fleettest.Admin, "viewer"))(v)
 	v.open("/devices")
 	v.See("h1", "Sign in")
+
+	v.signIn(fleettest.Get(v.fleet.CreateToken(v.Context(), fleettest.Admin, fleet.TokenRequest{Name: "leaver", Role: fleet.Operate}))(v).Secret)
+	v.DisableScripts() // They would notice first.
+	v.open("/campaigns/release-2.0")
+	fleettest.Get(v.fleet.RevokeToken(v.Context(), fleettest.Admin, "leaver"))(v)
+	v.Follow("Pause")
+	v.See("[role=status]", "nothing was done")
 }
 
 const formToken = `csrf: document.querySelector("[name=csrf]").value`

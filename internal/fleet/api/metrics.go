@@ -27,7 +27,7 @@ func newMetrics(service *fleet.Service) *metrics {
 	with := promauto.With(registry)
 	checkIns := with.NewCounterVec(prometheus.CounterOpts{Name: "pawl_fleet_check_ins_total", Help: "Check-ins at this replica."}, []string{"kind"})
 	return &metrics{
-		// An outage of the database must not hide the process's own figures.
+		// A census that fails or times out must not hide the process's own figures.
 		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}),
 		idle:    checkIns.WithLabelValues("idle"), reports: checkIns.WithLabelValues("report"),
 		deliveries: with.NewCounter(prometheus.CounterOpts{Name: "pawl_fleet_deliveries_total", Help: "Statements that this replica gave to devices."}),

@@ -16,6 +16,8 @@ import (
 const (
 	sessionCookie = "pawl_session"
 	noticeCookie  = "pawl_notice"
+	// unsent marks a way to the sign-in page on which a form was lost.
+	unsent = "unsent"
 	// maxNoticeBytes keeps a notice well inside what a cookie can hold.
 	maxNoticeBytes = 1024
 )
@@ -25,7 +27,11 @@ func (c *console) signedIn(handle func(*visit) error) http.Handler {
 	return c.anyone(func(v *visit) (err error) {
 		v.secret = v.cookie(sessionCookie)
 		if v.by, err = v.fleet.Session(v.ctx, v.secret); reason.Is(err, reason.Unauthenticated) {
-			v.redirect(address("/sign-in", "next", v.r.URL.RequestURI()))
+			signIn := address("/sign-in", "next", v.r.URL.RequestURI())
+			if v.r.Method == http.MethodPost {
+				signIn += "&" + unsent
+			}
+			v.redirect(signIn)
 			return nil
 		} else if err != nil {
 			return err
@@ -34,11 +40,11 @@ func (c *console) signedIn(handle func(*visit) error) http.Handler {
 	})
 }
 
-type signInView struct{}
+type signInView struct{ Unsent bool }
 
 func (signInView) Title() string { return "Sign in" }
 
-func showSignIn(v *visit) error { return v.render("sign_in", signInView{}) }
+func showSignIn(v *visit) error { return v.render("sign_in", signInView{v.query.Has(unsent)}) }
 
 func signIn(v *visit) error {
 	if err := v.readFields(); err != nil {

@@ -66,8 +66,7 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 
 func (w *World) explainEnded(c *Campaign, d *Device) *reason.Reason {
 	if c.State == Recalled && d.Runs(c) != nil {
-		return reason.CampaignEnded.Because("the device still runs the bundle of recalled campaign %s: the fleet does not know the one that it ran before", c.Spec.Name).
-			Then("create a campaign for the bundle that it should run")
+		return reason.Stranded.Because("the device still runs the bundle of recalled campaign %s: the fleet does not know the one that it ran before", c.Spec.Name)
 	}
 	return reason.CampaignEnded.Because("campaign %s was taken back, and the device has its tombstone", c.Spec.Name)
 }
