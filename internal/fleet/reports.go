@@ -120,6 +120,7 @@ func (c *change) heed(r *store.Record, finding rollout.Finding) {
 	if finding.Ahead != nil && (r.Ahead == nil || *r.Ahead != *finding.Ahead) {
 		c.tell(rollout.ByPolicy, r, reason.RestoreProven.Because("the device holds %s, which the database does not know", finding.Ahead))
 	}
+	finding.Newer = finding.Newer || c.world.MarkIsLost(r.Device)
 	c.world.Heed(r.Device, finding)
 	if finding.Early != 0 && r.Campaign == finding.Early {
 		r.Targets[finding.Early] = r.Release(r.Targets[finding.Early])

@@ -1,0 +1,31 @@
+package fleet_test
+
+import (
+	"testing"
+
+	"pawl/internal/campaign"
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/statement"
+	"pawl/test/fleettest"
+	"pawl/test/rig/rigtest"
+)
+
+func TestADeviceMadeInALostEpochGetsNoCampaignOfTheBackup(t *testing.T) {
+	f, backup := fleettest.Start(t, ""), t.TempDir()
+	old := f.Launch("2.0", rollout.Spec{})
+	get(fleet.Backup(t.Context(), f.Options.Options, backup))(t)
+	f.HandOver()
+	f.Launch("3.0", rollout.Spec{})
+	// Its image has the new trust file, so it holds no handover, and the backup no key for its mark.
+	p := f.Puppet("gw-1", nil).Reach(campaign.Confirmed, "3.0").Sync()
+
+	p.Fleet, p.Told = restore(t, backup, ""), nil
+	p.Fleet.Root = f.Root
+	rigtest.Must(t, p.Enrol(f.EnrolmentToken))
+	p.Sync().Fleet.HandOver()
+	get(p.Fleet.Resume(t.Context(), admin, old.Name))(t)
+	if told := p.Sync().Told; len(told) != 1 || told[0].Kind() != statement.KindHandover {
+		t.Errorf("the device was told %+v", told)
+	}
+}
