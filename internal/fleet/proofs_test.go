@@ -6,10 +6,15 @@ import (
 	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
 	"pawl/internal/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
+
+func isFrozen(t *testing.T, f *fleettest.Fleet) bool {
+	return get(f.Review(t.Context(), admin))(t).Freeze != nil
+}
 
 func TestADeviceMadeInALostEpochGetsNoCampaignOfTheBackup(t *testing.T) {
 	f, backup := fleettest.Start(t, ""), t.TempDir()
@@ -28,4 +33,16 @@ func TestADeviceMadeInALostEpochGetsNoCampaignOfTheBackup(t *testing.T) {
 	if told := p.Sync().Told; len(told) != 1 || told[0].Kind() != statement.KindHandover {
 		t.Errorf("the device was told %+v", told)
 	}
+}
+
+func TestATombstoneForAClaimedMarkFreezesNothing(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p := f.Puppet("gw-1", nil)
+	others := f.Launch("2.0", rollout.Spec{Selector: "ring=other"})
+	get(f.Cancel(t.Context(), admin, others.Name, fleet.Subset{}))(t)
+	f.Launch("3.0", rollout.Spec{})
+	// An agent that understands no field is not given its own campaign.
+	p.Fields, p.Status.Desired = nil, &protocol.Desired{Generation: others.Generation, Action: statement.Install}
+	p.Sync()
+	same(t, "whether the fleet is frozen", isFrozen(t, f), false)
 }

@@ -121,7 +121,9 @@ func (w *World) Compare(attested Attested, target Target, issued bool) Finding {
 	same := c != nil && attested.Digest == digest.Of(Payload(c.Intent(w.Domain(mark.Epoch), mark.Generation, target)))
 	tombstone := same && mark.Generation == c.Tombstone()
 	switch {
-	case same && target.Released && (!tombstone || c.State.Ended() || target.Cancelled):
+	case tombstone && c.State.Ended():
+		return finding // Any device can have this signed, by claiming to hold the campaign.
+	case same && target.Released && (!tombstone || target.Cancelled):
 		return finding
 	case same && !tombstone && target.Campaign != 0:
 		finding.Early = c.ID
