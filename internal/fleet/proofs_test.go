@@ -1,11 +1,14 @@
 package fleet_test
 
 import (
+	"path/filepath"
 	"testing"
 
+	"pawl/internal/authority"
 	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
 	"pawl/internal/protocol"
 	"pawl/internal/statement"
 	"pawl/test/fleettest"
@@ -43,6 +46,26 @@ func TestATombstoneForAClaimedMarkFreezesNothing(t *testing.T) {
 	f.Launch("3.0", rollout.Spec{})
 	// An agent that understands no field is not given its own campaign.
 	p.Fields, p.Status.Desired = nil, &protocol.Desired{Generation: others.Generation, Action: statement.Install}
+	p.Sync()
+	same(t, "whether the fleet is frozen", isFrozen(t, f), false)
+}
+
+func TestAnOldHandoverRevivesNoKeyThatWasRotatedOut(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p := f.Puppet("gw-1", nil)
+	f.HandOver()
+	old := p.Sync().Proof.Handover
+	var key string
+	db := get(store.Open(t.Context(), filepath.Join(f.Options.Data, fleet.DatabaseFile)))(t)
+	defer db.Close()
+	rigtest.Must(t, db.Read(t.Context(), func(tx *store.Tx) error {
+		key = tx.Authority().SigningKey
+		return nil
+	}))
+	f.HandOver()
+
+	intent := statement.Intent{Domain: get(f.Trust(t.Context(), admin))(t).Domain, Generation: 1000, Scope: statement.Scope{All: true}, Action: statement.None}
+	p.Sync().Proof = protocol.Proof{Handover: old, Mark: get(statement.Sign(intent, get(authority.DecodeKey([]byte(key)))(t)))(t).Compact}
 	p.Sync()
 	same(t, "whether the fleet is frozen", isFrozen(t, f), false)
 }

@@ -48,7 +48,7 @@ func (w *World) Attest(proof protocol.Proof) Attested {
 	live := append([]statement.Trust{w.Trust}, w.Proven...)
 	if signed, said := decode(proof.Handover); said != nil && slices.ContainsFunc(live, signed.SignedBy) {
 		if handover, ok := said.(statement.Handover); ok && handover.To.Authority == w.Trust.Authority {
-			attested.Next, live = &handover.To, append(live, handover.To)
+			attested.Next = &handover.To
 		}
 	}
 	signed, said := decode(proof.Mark)
@@ -67,6 +67,9 @@ func (w *World) Attest(proof protocol.Proof) Attested {
 	}
 	if past := w.past(domain); past != nil {
 		live = append(live, past.Trust)
+	}
+	if next := attested.Next; next != nil && (next.Domain == domain || w.Standing(next.Domain) != Retired) {
+		live = append(live, *next)
 	}
 	if domain.Authority != w.Trust.Authority || !slices.ContainsFunc(live, signed.SignedBy) {
 		return attested
