@@ -53,7 +53,7 @@ func (w *World) progress(c *Campaign, d *Device, target Target) Progress {
 		return Succeeded
 	case latest.State == campaign.RolledBack || latest.State == campaign.Unhealthy:
 		return Failed
-	case latest.State == campaign.Withdrawn && holds:
+	case latest.State == campaign.Withdrawn && (holds || target.Progress == Failed):
 		return Failed // An install by hand overwrote the slot, and the device waits for a retry.
 	case (latest.State == campaign.Failed || latest.State == campaign.Interrupted) && (holds || target.Progress == Failed):
 		return Failed

@@ -1,0 +1,19 @@
+package fleet_test
+
+import (
+	"testing"
+
+	"pawl/internal/campaign"
+	"pawl/internal/fleet/rollout"
+	"pawl/test/fleettest"
+)
+
+func TestAKeyRotationRepeatsNoInstallThatWasOverwrittenByHand(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p, c := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{MaxFailurePercent: 100})
+	p.Sync().Reach(campaign.Withdrawn, "2.0").Sync()
+	same(t, "failures", f.Show(c.Name).Total.Progress[rollout.Failed], 1)
+	f.HandOver()
+	same(t, "desired after the handover", p.Sync().Status.Desired, nil)
+	same(t, "failures after it", f.Show(c.Name).Total.Progress[rollout.Failed], 1)
+}
