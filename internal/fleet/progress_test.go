@@ -17,3 +17,14 @@ func TestAKeyRotationRepeatsNoInstallThatWasOverwrittenByHand(t *testing.T) {
 	same(t, "desired after the handover", p.Sync().Status.Desired, nil)
 	same(t, "failures after it", f.Show(c.Name).Total.Progress[rollout.Failed], 1)
 }
+
+func TestAWaveDoesNotWaitForAnAttemptThatItsDeviceHasForgotten(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets, c := f.Puppets(2), f.Launch("2.0", rollout.Spec{})
+	puppets[1].Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	p := puppets[0].Sync().Reach(campaign.Written, "2.0").Sync()
+	f.Launch("2.1", rollout.Spec{Selector: "site=berlin"})
+	p.Status.Attempts, p.Status.Desired = nil, nil
+	p.Sync()
+	same(t, "the state", f.Show(c.Name).State, rollout.Completed)
+}

@@ -154,6 +154,12 @@ func (w *World) affected(d *Device, before protocol.Status) []ID {
 			ids = append(ids, c.ID)
 		}
 	}
+	// The attempt that was under way may have been lost with the device's record.
+	for _, attempt := range before.Attempts {
+		if c := w.Owner(attempt.Epoch, attempt.Generation); c != nil && !attempt.State.Ended() {
+			ids = append(ids, c.ID)
+		}
+	}
 	slices.Sort(ids)
 	return slices.DeleteFunc(slices.Compact(ids), func(id ID) bool { return id == 0 })
 }
