@@ -37,7 +37,8 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", w.Answer(p)[0].Kind)
 	case next != nil && (c == nil || target.Progress == Succeeded || target.Progress == Dropped):
 		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.Open())
-	case c != nil && !target.Progress.Result() && w.Due(c, p) != c.Tombstone() && (!w.holds(c, status) || status.HoldCode == reason.NotHeard):
+	case c != nil && !target.Progress.Result() && w.Due(c, p) != c.Tombstone() &&
+		(!w.holds(c, status) || markOf(status) < w.Due(c, p) || status.HoldCode == reason.NotHeard):
 		if why := w.withheld(c, p, c.Intent(w.Trust.Domain, w.Due(c, p), p.Target)); why != nil {
 			return why
 		}

@@ -1,0 +1,28 @@
+package fleet_test
+
+import (
+	"testing"
+
+	"pawl/internal/campaign"
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/reason"
+	"pawl/test/fleettest"
+)
+
+func whyNot(t *testing.T, p *fleettest.Puppet) reason.Reason {
+	return get(p.Fleet.Device(t.Context(), admin, p.Device))(t).Why
+}
+
+func TestADeviceOnASteppingStoneIsSaidToWaitForItsPausedCampaign(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p := f.Puppet("gw-1", nil)
+	c := f.Launch("3.0", rollout.Spec{FromVersions: []string{"2.0"}, Via: []rollout.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
+	p.Sync()
+	get(f.Pause(t.Context(), admin, c.Name))(t)
+	same(t, "why, before the stone", whyNot(t, p).Code, reason.DeviceUpdating)
+	p.Reach(campaign.Confirmed, "2.0").Sync()
+	same(t, "why, on the stone", whyNot(t, p).Code, reason.CampaignPaused)
+	get(f.Resume(t.Context(), admin, c.Name))(t)
+	same(t, "the generation after the resume", p.Sync().Status.Desired.Generation, c.Generation)
+}
