@@ -6,6 +6,7 @@ import (
 	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/test/fleettest"
 )
@@ -25,4 +26,25 @@ func TestADeviceOnASteppingStoneIsSaidToWaitForItsPausedCampaign(t *testing.T) {
 	same(t, "why, on the stone", whyNot(t, p).Code, reason.CampaignPaused)
 	get(f.Resume(t.Context(), admin, c.Name))(t)
 	same(t, "the generation after the resume", p.Sync().Status.Desired.Generation, c.Generation)
+}
+
+func TestAReflashedDeviceIsNotCalledUpToDate(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p := f.Puppet("gw-1", nil)
+	c := f.Launch("2.0", rollout.Spec{})
+	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	p.Status.Attempts, p.Status.Desired = nil, &protocol.Desired{Generation: c.Generation, Reconciled: true}
+	same(t, "why, with only its records lost", whyNot(t, p.Sync()).Code, reason.NoCampaign)
+	p.Status.Observed.Version = "1.0"
+	same(t, "why, on the factory image", whyNot(t, p.Sync()).Code, reason.Drift)
+}
+
+func TestDriftIsNamedAfterAKeyRotation(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p := f.Puppet("gw-1", nil)
+	f.Launch("2.0", rollout.Spec{})
+	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	f.HandOver()
+	p.Sync().Status.Observed.Drift = true
+	same(t, "why", whyNot(t, p.Sync()).Code, reason.Drift)
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"strings"
 
 	"pawl/internal/reason"
@@ -56,6 +57,8 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 		return reason.NoCampaign.Because("no campaign selects this device")
 	case w.Due(c, p) == c.Tombstone():
 		return w.explainEnded(c, d)
+	case target.Progress == Succeeded && w.hasLeft(c, d, target):
+		return reason.Drift.Because("the device succeeded in campaign %s, but now runs version %q, which is not that bundle", c.Spec.Name, status.Observed.Version)
 	case target.Progress == Succeeded:
 		return reason.NoCampaign.Because("the device is up to date with campaign %s", c.Spec.Name)
 	case target.Progress == Accepted:
@@ -63,6 +66,14 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 	}
 	return reason.NotApplicable.Because("the device has not taken campaign %s: its mark is %d, and the campaign's generation %d", c.Spec.Name, markOf(status), c.Final().Generation).
 		Then("look for a rejection in its timeline, or give it a new campaign")
+}
+
+// hasLeft reports whether the device has stopped running the campaign's bundle. It holds
+// for drift only while it has the intent, and cannot see drift once it has lost its attempts.
+func (w *World) hasLeft(c *Campaign, d *Device, target Target) bool {
+	observed := d.Status().Observed
+	version := w.Bundles[cmp.Or(target.Bundle, c.Spec.Bundle)].Version
+	return observed.Drift || d.Last() == nil && version != "" && version != observed.Version
 }
 
 func (w *World) explainEnded(c *Campaign, d *Device) *reason.Reason {
