@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"strings"
 	"testing"
 
 	"pawl/internal/campaign"
@@ -47,4 +48,11 @@ func TestDriftIsNamedAfterAKeyRotation(t *testing.T) {
 	f.HandOver()
 	p.Sync().Status.Observed.Drift = true
 	same(t, "why", whyNot(t, p.Sync()).Code, reason.Drift)
+}
+
+func TestADeviceThatIsPastTheBackupIsSaidToBe(t *testing.T) {
+	_, p := unseenInBackup(t)
+	if why := whyNot(t, p.Sync()); !strings.Contains(why.Text, "restore") {
+		t.Errorf("why: %s", why.Text)
+	}
 }

@@ -53,6 +53,9 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 			return why.Then("retry the device, or give it another campaign")
 		}
 		return why
+	case c == nil && d.Outgrown > 0:
+		return reason.NoCampaign.Because("the device had a campaign that a restore has lost, so it gets none from before the restore").
+			Then("give it a new campaign")
 	case c == nil:
 		return reason.NoCampaign.Because("no campaign selects this device")
 	case w.Due(c, p) == c.Tombstone():
