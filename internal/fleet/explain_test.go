@@ -56,3 +56,19 @@ func TestADeviceThatIsPastTheBackupIsSaidToBe(t *testing.T) {
 		t.Errorf("why: %s", why.Text)
 	}
 }
+
+func TestAFailedDeviceIsNotToldToRetryACampaignThatHasEnded(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets, bad := f.Puppets(2), f.Launch("2.0", rollout.Spec{MaxFailurePercent: 100})
+	for _, p := range told(puppets, bad.Generation) {
+		p.Reach(campaign.RolledBack, "2.0").Sync()
+	}
+	get(f.Cancel(t.Context(), admin, bad.Name, fleet.Subset{}))(t)
+	same(t, "the next step", whyNot(t, puppets[0].Sync()).Next, "give it another campaign")
+	fix := f.Launch("2.1", rollout.Spec{Waves: []int{50, 100}})
+	waiting := puppets[0]
+	if told(puppets, fix.Generation)[0] == waiting {
+		waiting = puppets[1]
+	}
+	same(t, "why, with a fix on its way", whyNot(t, waiting).Code, reason.AwaitingWave)
+}

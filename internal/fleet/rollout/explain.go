@@ -33,10 +33,12 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 		return why
 	}
 	c, status, p := w.Campaign(target.Campaign), d.Status(), w.Position(d, target)
+	// A failure in a campaign that was taken back cannot be retried.
+	over := c != nil && w.Due(c, p) == c.Tombstone() && target.Progress == Failed
 	switch next := w.Campaign(upcoming.Campaign); {
 	case len(w.Answer(p)) > 0:
 		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", w.Answer(p)[0].Kind)
-	case next != nil && (c == nil || target.Progress == Succeeded || target.Progress == Dropped):
+	case next != nil && (c == nil || target.Progress == Succeeded || target.Progress == Dropped || over):
 		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.Open())
 	case c != nil && !target.Progress.Result() && w.Due(c, p) != c.Tombstone() &&
 		(!w.holds(c, status) || markOf(status) < w.Due(c, p) || status.HoldCode == reason.NotHeard):
@@ -49,6 +51,9 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 		return &reason.Reason{Code: status.HoldCode, Text: *status.Hold, Next: status.HoldNext}
 	case last != nil && (!last.State.Ended() || target.Progress == Failed):
 		why := last.Code.Because("attempt %s is %s: %s", last.ID, last.State, last.Text)
+		if over {
+			return why.Then("give it another campaign")
+		}
 		if last.State.Ended() {
 			return why.Then("retry the device, or give it another campaign")
 		}
