@@ -2,10 +2,12 @@ package fleet_test
 
 import (
 	"testing"
+	"time"
 
 	"pawl/internal/campaign"
 	"pawl/internal/fleet/rollout"
 	"pawl/test/fleettest"
+	"pawl/test/rig/rigtest"
 )
 
 func TestAKeyRotationRepeatsNoInstallThatWasOverwrittenByHand(t *testing.T) {
@@ -27,4 +29,14 @@ func TestAWaveDoesNotWaitForAnAttemptThatItsDeviceHasForgotten(t *testing.T) {
 	p.Status.Attempts, p.Status.Desired = nil, nil
 	p.Sync()
 	same(t, "the state", f.Show(c.Name).State, rollout.Completed)
+}
+
+// A post-install handler may reboot the device before it can report a written slot.
+func TestADeviceThatFallsSilentDuringItsInstallHaltsTheCampaign(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p, c := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{})
+	p.Sync().Reach(campaign.Dispatched, "2.0").Sync()
+	f.Skip(time.Hour)
+	rigtest.Eventually(t, "the halt", func() bool { return f.Show(c.Name).State == rollout.Halted })
+	same(t, "devices installing once it is heard again", p.Sync().Fleet.Show(c.Name).Total.Progress[rollout.Installing], 1)
 }

@@ -93,7 +93,7 @@ func (s *Service) passTime(ctx context.Context, listeningSince time.Time) error 
 				c.tx.LoadTargets([]rollout.ID{target.Campaign}, r)
 				// Without its state, the device's next check-in is a full report.
 				r.Silent, r.State = true, ""
-				c.tell(rollout.ByPolicy, r, reason.DeviceSilent.Because("the device has been silent for over %s since it wrote its slot", target.Patience))
+				c.tell(rollout.ByPolicy, r, reason.DeviceSilent.Because("the device began to install, and has now been silent for over %s", target.Patience))
 			}
 		}
 		return nil

@@ -62,7 +62,7 @@ var (
 	DeviceUpdating = define("device-updating", ExitOK,
 		"The device has accepted the campaign and is working on it.", "")
 	DeviceSilent = define("device-silent", ExitFailure,
-		"The device wrote a slot and has not been heard from since. Its wave counts it as a failure.", "check the device's power and link")
+		"The device began to install and has not been heard from since. Its wave counts it as a failure.", "check the device's power and link")
 	DeviceBehind = define("device-behind", ExitState,
 		"The device's records are older than ones that it has reported before. It is given no install.",
 		"check which effects its ledger has forgotten, then reconcile it from the fleet's queue")

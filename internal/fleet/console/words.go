@@ -44,7 +44,7 @@ var conditionMeanings = map[rollout.Condition]string{
 	rollout.Revoked:   "Its credential is revoked",
 	rollout.Failing:   "Its last attempt failed, and no other will follow",
 	rollout.Drifted:   "No longer runs what it last installed",
-	rollout.Missing:   "Not heard from since it wrote a slot",
+	rollout.Missing:   "Not heard from since it began to install",
 	rollout.Unsettled: "Has an effect or an attempt in doubt",
 	rollout.Lost:      "Lost its records, or they went back in time",
 	rollout.Foreign:   "Follows an epoch with no handover to this one",

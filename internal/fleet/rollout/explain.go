@@ -104,7 +104,7 @@ func (w *World) obstacle(d *Device) *reason.Reason {
 		return reason.ForeignDomain.Because("the device follows %s, and no handover leads from there to %s", domainOf(d.Status()), w.Trust.Domain).
 			Then("give it this fleet's trust file, or sign a handover from its epoch")
 	case d.Silent:
-		return reason.DeviceSilent.Because("the device wrote its slot and has not been heard from since")
+		return reason.DeviceSilent.Because("the device began to install and has not been heard from since")
 	}
 	for _, item := range d.Questions() {
 		blocks := item.Question != AskEffect && (item.Question != AskClaim || d.Report == nil)

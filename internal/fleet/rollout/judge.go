@@ -24,8 +24,8 @@ func (w *World) Judge(d *Device, target Target) Target {
 	switch target.Progress {
 	case Rebooting:
 		target.Patience = silence
-	case Written, Verifying:
-		// The announcement of the reboot may have been lost, so these can fall silent too.
+	case Installing, Written, Verifying:
+		// The announcement of the reboot may have been lost, or a handler may reboot with none, so these can fall silent too.
 		target.Patience = silence + time.Duration(d.Report.Interval)*time.Second + SeenGrain
 	default:
 	}
@@ -76,12 +76,12 @@ func (w *World) idle(c *Campaign, d *Device, target Target) Progress {
 
 func activeProgress(d *Device, attempt *protocol.Attempt) Progress {
 	switch status := d.Status(); {
-	case attempt.State == campaign.Dispatched:
-		return Installing
-	case attempt.State != campaign.Written:
+	case attempt.State != campaign.Dispatched && attempt.State != campaign.Written:
 		return InDoubt
 	case d.Silent:
 		return Silent
+	case attempt.State == campaign.Dispatched:
+		return Installing
 	case attempt.Slot != "" && attempt.Slot == status.Observed.Booted:
 		return Verifying
 	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed:

@@ -51,7 +51,7 @@ const (
 	Verifying Progress = "verifying"
 	Succeeded Progress = "succeeded"
 	Failed    Progress = "failed"
-	// Silent means that the device wrote its slot and was not heard from again.
+	// Silent means that the device began to install and was not heard from again.
 	Silent Progress = "silent"
 	// InDoubt means that the attempt is unknown until an operator settles it.
 	InDoubt Progress = "in-doubt"
