@@ -72,3 +72,15 @@ func TestAFailedDeviceIsNotToldToRetryACampaignThatHasEnded(t *testing.T) {
 	}
 	same(t, "why, with a fix on its way", whyNot(t, waiting).Code, reason.AwaitingWave)
 }
+
+func TestADeviceWhoseRecallWasOutrankedIsSaidToRunTheBundle(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p, _ := f.Puppet("gw-1", nil), f.Upload("1.0")
+	bad := f.Launch("2.0", rollout.Spec{})
+	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
+	get(f.Cancel(t.Context(), admin, f.Launch("2.1", rollout.Spec{}).Name, fleet.Subset{}))(t)
+	if why := whyNot(t, p.Sync()); !strings.Contains(why.Text, "recalled campaign "+bad.Name) {
+		t.Errorf("why: %s", why.Text)
+	}
+}
