@@ -46,7 +46,7 @@ var (
 	CampaignPaused = define("campaign-paused", ExitNotDone,
 		"The campaign is paused: the server gives its intent to no more devices.", "resume or cancel the campaign")
 	Stranded = define("stranded", ExitFailure,
-		"A recall has left the device on the recalled bundle, for want of a previous one.", "create a campaign for the bundle that it should run")
+		"A recall has left the device on the recalled bundle.", "create a campaign for the bundle that it should run")
 	CampaignEnded = define("campaign-ended", ExitSuperseded,
 		"The campaign was cancelled or recalled.", "")
 	CampaignRunning = define("campaign-running", ExitUnresolved,

@@ -90,8 +90,7 @@ func (w *World) explainEnded(c *Campaign, d *Device) *reason.Reason {
 	}
 	for _, older := range w.Campaigns[:c.ID-1] {
 		if older.State == Recalled && older.RecalledBy < c.ID && d.Runs(older) != nil {
-			return reason.CampaignEnded.Because("the device still runs the bundle of recalled campaign %s: campaign %s outranked the recall, and was taken back", older.Spec.Name, c.Spec.Name).
-				Then("create a campaign for the bundle that it should run")
+			return reason.Stranded.Because("the device still runs the bundle of recalled campaign %s: campaign %s outranked the recall, and was taken back", older.Spec.Name, c.Spec.Name)
 		}
 	}
 	return reason.CampaignEnded.Because("campaign %s was taken back, and the device has its tombstone", c.Spec.Name)
