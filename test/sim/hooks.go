@@ -2,10 +2,12 @@ package sim
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
 	"pawl/internal/campaign"
+	"pawl/internal/effect"
 	"pawl/internal/hook"
 	"pawl/internal/plan"
 	"pawl/internal/rauc/bundle"
@@ -40,6 +42,10 @@ func (b *board) runHook(call simulated.Call) simulated.Exit {
 		from := &caller{process: p, install: under, side: 1 - sideOf(b.rauc.Booted()), since: b.truth.Now()}
 		runner := hook.Runner{Store: store, Clock: p, Targets: from, Env: call.Env, InstallerPresent: func() bool { return !call.Orphaned() }}
 		report, err := runner.Hook(context.Background(), under.release.hooks, point)
+		if call.Orphaned() {
+			// It tells what it found at each effect's turn, and the retry may have done that effect since.
+			report.Effects = slices.DeleteFunc(report.Effects, func(result hook.Result) bool { return result.State == effect.Planned })
+		}
 		from.check(point, bundle.Env(call.Env).Get(bundle.SlotClass), report, err)
 		return err
 	})
