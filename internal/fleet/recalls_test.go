@@ -1,0 +1,85 @@
+package fleet_test
+
+import (
+	"strings"
+	"testing"
+
+	"pawl/internal/campaign"
+	"pawl/internal/digest"
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
+	"pawl/internal/reason"
+	"pawl/internal/statement"
+	"pawl/test/fleettest"
+)
+
+func TestARecallReachesDevicesThatANewerCampaignHasLetGo(t *testing.T) {
+	for what, letGo := range map[string]fleet.Subset{"for all": {}, "for one": {Devices: []statement.DeviceID{"gw-1"}}} {
+		for _, cancelFirst := range []bool{true, false} {
+			f := fleettest.Start(t, "")
+			p, factory := f.Puppet("gw-1", nil), f.Upload("1.0")
+			bad := f.Launch("2.0", rollout.Spec{})
+			p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+			fix := f.Launch("2.1", rollout.Spec{})
+			if !cancelFirst {
+				get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
+				same(t, "the generation while the newer campaign lasts", p.Sync().Status.Desired.Generation, fix.Generation)
+			}
+			get(f.Cancel(t.Context(), admin, fix.Name, letGo))(t)
+			get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
+			same(t, "the bundle after a cancel "+what, p.Sync().Status.Desired.Artifact.SHA256, factory)
+		}
+	}
+}
+
+func TestARecallReachesDevicesThatAnotherSentBackToItsBundle(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets, factory := f.Puppets(2), f.Upload("1.0")
+	for _, version := range []string{"2.0", "3.0"} {
+		for _, p := range told(puppets, f.Launch(version, rollout.Spec{}).Generation) {
+			p.Reach(campaign.Confirmed, version).Sync()
+		}
+	}
+	get(f.Recall(t.Context(), admin, "release-3.0", fleet.RecallRequest{}))(t)
+	puppets[0].Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	get(f.Recall(t.Context(), admin, "release-2.0", fleet.RecallRequest{Fallback: factory}))(t)
+	same(t, "the bundle of the device that was back on 2.0", puppets[0].Sync().Status.Desired.Artifact.SHA256, factory)
+	same(t, "the bundle of the one that had yet to hear", puppets[1].Sync().Status.Desired.Artifact.SHA256, factory)
+}
+
+func TestARecallReachesADeviceThatHasLostItsAttempts(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p, factory := f.Puppet("gw-1", nil), f.Upload("1.0")
+	c := f.Launch("2.0", rollout.Spec{})
+	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	p.Status.Attempts, p.Status.Desired = nil, &protocol.Desired{Generation: c.Generation, Reconciled: true}
+	p.Sync()
+	get(f.Recall(t.Context(), admin, c.Name, fleet.RecallRequest{}))(t)
+	same(t, "the bundle", p.Sync().Status.Desired.Artifact.SHA256, factory)
+}
+
+func TestARepeatedRecallRefusesAnotherFallback(t *testing.T) {
+	f := fleettest.Start(t, "")
+	c := f.Launch("2.0", rollout.Spec{})
+	recall := func(fallback digest.SHA256) reason.Code {
+		return fleettest.Refusal(f.Recall(t.Context(), admin, c.Name, fleet.RecallRequest{Fallback: fallback}))
+	}
+	f.Upload("0.9")
+	same(t, "the recall", recall("0.9"), fleettest.Accepted)
+	same(t, "again", recall("0.9"), fleettest.Accepted)
+	same(t, "with another fallback", recall(f.Upload("1.0")), reason.WrongState)
+}
+
+func TestARecallSaysWhichCampaignItOutranks(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets, _ := f.Puppets(2), f.Upload("1.0")
+	bad := f.Launch("2.0", rollout.Spec{})
+	for _, p := range told(puppets, bad.Generation) {
+		p.Reach(campaign.Confirmed, "2.0").Sync()
+	}
+	fix := f.Launch("2.1", rollout.Spec{Waves: []int{50, 100}})
+	recalled := get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
+	same(t, "whether the recall names the fix", strings.Contains(recalled.Why.Text, "a wave of "+fix.Name), true)
+	same(t, "devices dropped from the fix", get(f.Advance(t.Context(), admin, fix.Name))(t).Total.Dropped, 1)
+}
