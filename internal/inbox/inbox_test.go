@@ -76,7 +76,7 @@ func (b *bench) wantLogged(code reason.Code) {
 	times := 0
 	for _, entry := range log.Entries {
 		if entry.Code == code {
-			times += 1 + int(entry.Repeats)
+			times += 1 + entry.Repeats
 		}
 	}
 	if times != 1 {
