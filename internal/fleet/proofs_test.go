@@ -1,7 +1,10 @@
 package fleet_test
 
 import (
+	"crypto"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"pawl/internal/authority"
@@ -10,6 +13,7 @@ import (
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/protocol"
+	"pawl/internal/reason"
 	"pawl/internal/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
@@ -68,4 +72,56 @@ func TestAnOldHandoverRevivesNoKeyThatWasRotatedOut(t *testing.T) {
 	p.Sync().Proof = protocol.Proof{Handover: old, Mark: get(statement.Sign(intent, get(authority.DecodeKey([]byte(key)))(t)))(t).Compact}
 	p.Sync()
 	same(t, "whether the fleet is frozen", isFrozen(t, f), false)
+}
+
+// follow checks in as a device does that takes only its own root key's handovers, and returns its trust.
+func follow(t *testing.T, p *fleettest.Puppet, trust statement.Trust) statement.Trust {
+	for {
+		reply := get(p.Send(t.Context(), protocol.CheckIn{State: p.State(), Report: new(p.Report)}))(t)
+		if len(reply.Deliveries) == 0 {
+			return trust
+		}
+		for _, delivery := range reply.Deliveries {
+			p.Heard = append(p.Heard, delivery.ID)
+			signed := get(statement.Parse([]byte(delivery.Statement)))(t)
+			if handover, ok := get(signed.Decode())(t).(statement.Handover); ok && handover.From == trust.Domain && signed.SignedBy(trust) {
+				trust, p.Status.Epoch, p.Proof = handover.To, handover.To.Epoch, protocol.Proof{Handover: signed.Compact}
+			}
+		}
+	}
+}
+
+func TestAFleetConvergesAfterARestoreAcrossAReplacedRootKey(t *testing.T) {
+	for _, how := range []string{"proven", "claimed", "claimed, and signed with the old key first"} {
+		t.Run(how, func(t *testing.T) {
+			f, backup := fleettest.Start(t, ""), t.TempDir()
+			p, trust := f.Puppet("gw-1", nil), get(f.Trust(t.Context(), admin))(t)
+			get(fleet.Backup(t.Context(), f.Options.Options, backup))(t)
+			next := authority.New("acme", authority.NewKey(), authority.NewKey())
+			handOver := func(roots ...crypto.Signer) {
+				draft := get(p.Fleet.DraftHandover(t.Context(), admin, fleet.DraftRequest{RootKeysFrom: string(get(authority.EncodeTrust(next.Trust))(t))}))(t)
+				var signed fleet.SignedHandovers
+				for _, root := range roots {
+					signed.Statements = slices.Concat(signed.Statements, fleettest.SignHandovers(t, draft, root).Statements)
+				}
+				get(p.Fleet.CompleteHandover(t.Context(), admin, signed))(t)
+				get(p.Fleet.CompleteHandover(t.Context(), admin, signed))(t) // As after a lost answer.
+				trust = follow(t, p, trust)
+			}
+			if handOver(f.Root); how != "proven" {
+				handOver(next.Root)
+			}
+
+			p.Fleet = restore(t, backup, "")
+			if follow(t, p, trust); strings.HasSuffix(how, "first") {
+				handOver(f.Root)
+				same(t, "why the device stays", whyNot(t, p).Code, reason.ForeignDomain)
+				handOver(next.Root)
+			} else {
+				handOver(f.Root, next.Root)
+			}
+			same(t, "the device's epoch", trust.Epoch, get(p.Fleet.Trust(t.Context(), admin))(t).Epoch)
+			same(t, "whether the fleet is frozen", isFrozen(t, p.Fleet), false)
+		})
+	}
 }

@@ -115,7 +115,9 @@ func (w *World) Sayings(p Position) []Saying {
 func (w *World) handovers(from statement.Domain) []Saying {
 	var sayings []Saying
 	for past := w.past(from); past != nil && len(sayings) < protocol.MaxHeard; past = w.past(w.Domain(past.Next)) {
-		sayings = append(sayings, Saying{ID: deliveryID([]byte(past.Handover)), Kind: statement.KindHandover, Signed: past.Handover})
+		for _, signed := range slices.Concat([]string{past.Handover}, past.Others) {
+			sayings = append(sayings, Saying{ID: deliveryID([]byte(signed)), Kind: statement.KindHandover, Signed: signed})
+		}
 	}
 	return sayings
 }

@@ -38,6 +38,9 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 	switch next := w.Campaign(upcoming.Campaign); {
 	case len(w.Answer(p)) > 0:
 		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", w.Answer(p)[0].Kind)
+	case w.past(p.domain) != nil && w.past(p.domain).unchecked():
+		return reason.ForeignDomain.Because("the device has heard the handover from %s, and has not followed it", p.domain).
+			Then("draft another handover, and sign it with that epoch's root key too")
 	case next != nil && (c == nil || target.Progress == Succeeded || target.Progress == Dropped || over):
 		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.Open())
 	case c != nil && !target.Progress.Result() && w.Due(c, p) != c.Tombstone() &&

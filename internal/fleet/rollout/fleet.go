@@ -32,7 +32,12 @@ type PastEpoch struct {
 	// Handover is the signed statement that leads to Next.
 	Handover string          `json:"handover"`
 	Next     statement.Epoch `json:"next"`
+	// Others are further handovers from an unchecked epoch, to Next or a later one. Its devices get them all.
+	Others []string `json:"others,omitempty"`
 }
+
+// unchecked reports whether the epoch's root key is not known, so that its devices may reject Handover.
+func (p *PastEpoch) unchecked() bool { return len(p.Trust.RootKeys) == 0 }
 
 // Freeze is why and since when a server issues nothing.
 type Freeze struct {

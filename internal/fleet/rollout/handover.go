@@ -20,13 +20,18 @@ type Draft struct {
 // maxClaimedEpochs bounds the signatures that devices' word alone can ask for.
 const maxClaimedEpochs = 64
 
+// maxOtherHandovers bounds those kept for an epoch whose root key is not known.
+const maxOtherHandovers = 8
+
 // Draft plans a handover from every epoch that devices are in and that none
-// leads from yet. reported are the epochs that devices name, the commonest first.
+// is known to lead from. reported are the epochs that devices name, the commonest first.
 func (w *World) Draft(to statement.Trust, reported []statement.Domain) Draft {
 	draft := Draft{To: to, From: w.mustLeave()}
 	limit := len(draft.From) + maxClaimedEpochs
 	for _, domain := range reported {
-		if domain.Authority == w.Trust.Authority && domain.Epoch != "" && w.Standing(domain) == Claimed && len(draft.From) < limit {
+		past := w.past(domain)
+		open := w.Standing(domain) == Claimed || past != nil && past.unchecked()
+		if domain.Authority == w.Trust.Authority && domain.Epoch != "" && open && len(draft.From) < limit {
 			draft.From = append(draft.From, domain)
 		}
 	}
@@ -43,15 +48,28 @@ func (w *World) mustLeave() []statement.Domain {
 
 // HandOver returns the fleet in the draft's epoch, thawed, if the statements are
 // the draft's and devices will accept them. A claimed epoch may be left out.
+// Epochs may differ in their root keys, so the draft may come signed by each of several.
 func (w *World) HandOver(draft Draft, statements []string) (Fleet, error) {
 	fleet := Fleet{Trust: draft.To, Past: slices.Clone(w.Past), Snapshot: w.Snapshot}
+	var missigned []statement.Domain
 	for i, compact := range statements {
-		past, err := w.checkHandover(draft, compact)
+		past, fits, err := w.checkHandover(draft, compact)
 		if err != nil {
 			return Fleet{}, reason.BadRequest.Because("statement %d: %v", i+1, err).Then("sign the present draft with the root key")
 		}
-		if fleet.past(past.Trust.Domain) == nil {
+		switch earlier := fleet.past(past.Trust.Domain); {
+		case !fits:
+			missigned = append(missigned, past.Trust.Domain)
+		case earlier == nil:
 			fleet.Past = append(fleet.Past, past)
+		case earlier.unchecked() && earlier.Handover != past.Handover && !slices.Contains(earlier.Others, past.Handover):
+			earlier.Others = slices.Concat(earlier.Others[max(len(earlier.Others)+1-maxOtherHandovers, 0):], []string{past.Handover})
+		}
+	}
+	for _, domain := range missigned {
+		if fleet.past(domain) == nil {
+			return Fleet{}, reason.BadRequest.Because("no root key of epoch %s signed its handover", domain.Epoch).
+				Then("sign the draft with that epoch's root key too, and join the files")
 		}
 	}
 	for _, domain := range w.mustLeave() {
@@ -65,45 +83,46 @@ func (w *World) HandOver(draft Draft, statements []string) (Fleet, error) {
 
 // HasFollowed reports whether these are statements that led to the present epoch.
 func (w *World) HasFollowed(statements []string) bool {
-	return len(statements) > 0 && !slices.ContainsFunc(statements, func(compact string) bool {
-		return !slices.ContainsFunc(w.Past, func(past PastEpoch) bool {
-			return past.Handover == strings.TrimSpace(compact) && past.Next == w.Trust.Epoch
-		})
-	})
+	taken := func(compact string) bool {
+		return slices.ContainsFunc(w.Past, func(past PastEpoch) bool { return past.Handover == strings.TrimSpace(compact) })
+	}
+	leadsElsewhere := func(compact string) bool {
+		_, said := decode(compact)
+		handover, ok := said.(statement.Handover)
+		return !ok || handover.To.Domain != w.Trust.Domain
+	}
+	return slices.ContainsFunc(statements, taken) && !slices.ContainsFunc(statements, leadsElsewhere)
 }
 
-func (w *World) checkHandover(draft Draft, compact string) (PastEpoch, error) {
+// checkHandover also reports whether the signature fits. Any does where the epoch's root key is not known: its devices judge.
+func (w *World) checkHandover(draft Draft, compact string) (PastEpoch, bool, error) {
 	signed, err := statement.Parse([]byte(compact))
 	if err != nil {
-		return PastEpoch{}, err
+		return PastEpoch{}, false, err
 	}
 	said, err := signed.Decode()
 	if err != nil {
-		return PastEpoch{}, err
+		return PastEpoch{}, false, err
 	}
 	handover, ok := said.(statement.Handover)
 	switch {
 	case !ok:
-		return PastEpoch{}, reason.BadField.Because("it is a %s, not a handover", signed.Kind)
+		return PastEpoch{}, false, reason.BadField.Because("it is a %s, not a handover", signed.Kind)
 	case !sameTrust(handover.To, draft.To):
-		return PastEpoch{}, reason.BadField.Because("it does not lead to the draft's epoch %s with the draft's keys", draft.To.Epoch)
+		return PastEpoch{}, false, reason.BadField.Because("it does not lead to the draft's epoch %s with the draft's keys", draft.To.Epoch)
 	case !handover.Scope.All || !slices.Contains(draft.From, handover.From):
-		return PastEpoch{}, reason.BadField.Because("it must have the scope all, and be from one of the draft's epochs, not %s", handover.From)
+		return PastEpoch{}, false, reason.BadField.Because("it must have the scope all, and be from one of the draft's epochs, not %s", handover.From)
 	}
 	past := PastEpoch{Trust: statement.Trust{Domain: handover.From}, Handover: signed.Compact, Next: draft.To.Epoch}
-	roots := w.Trust
 	if handover.From == w.Trust.Domain {
 		past.Trust, past.Own, past.UpTo = w.Trust, true, w.Last()
 	}
 	for _, proven := range w.Proven {
 		if proven.Domain == handover.From && len(proven.RootKeys) > 0 {
-			past.Trust, roots = proven, proven
+			past.Trust = proven
 		}
 	}
-	if !signed.SignedBy(roots) {
-		return PastEpoch{}, reason.BadSignature.Because("no root key of epoch %s signed it", handover.From.Epoch)
-	}
-	return past, nil
+	return past, past.unchecked() || signed.SignedBy(past.Trust), nil
 }
 
 func sameTrust(a, b statement.Trust) bool {
