@@ -62,6 +62,11 @@ func (s *Service) Reconcile(ctx context.Context, by Operator, id statement.Devic
 		} else if len(request.Releases)+len(request.Transitions) > 0 {
 			return reason.BadRequest.Because("never_ran excludes releases and transitions")
 		}
+		named := request.NeverRan || len(request.Releases)+len(request.Transitions) > 0
+		if named && (r.Status().Ledger.Nonce == "" || r.Orders.Ledger != nil) {
+			return reason.WrongState.Because("device %s waits for no new ledger, and only a new one can be told what has run", r.ID).
+				Then("check the targets of any effects that it may have forgotten, then reconcile it without naming a past")
+		}
 		if err := c.world.Reconcile(r.Device, r.Target(), ledger, by.Name); err != nil {
 			return err
 		}
