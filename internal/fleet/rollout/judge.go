@@ -19,6 +19,9 @@ func (w *World) Judge(d *Device, target Target) Target {
 		return target
 	}
 	c := w.Campaign(target.Campaign)
+	if w.forgotFailure(c, d, target) {
+		target.Cancelled = true // Only a tombstone stops a device that has the intent.
+	}
 	target.Progress, target.Patience = w.progress(c, d, target), 0
 	silence := time.Duration(c.Spec.SilenceSeconds) * time.Second
 	switch target.Progress {
@@ -30,6 +33,12 @@ func (w *World) Judge(d *Device, target Target) Target {
 	default:
 	}
 	return target
+}
+
+// forgotFailure reports whether the device went back to before its failure, and would install again.
+func (w *World) forgotFailure(c *Campaign, d *Device, target Target) bool {
+	return d.Behind != nil && target.Progress.Failure() && d.Campaign == c.ID && d.Active() == nil &&
+		w.holds(c, d.Status()) && d.Status().Desired.AttemptsLeft > 0
 }
 
 func (w *World) progress(c *Campaign, d *Device, target Target) Progress {
@@ -47,6 +56,8 @@ func (w *World) progress(c *Campaign, d *Device, target Target) Progress {
 		return idle
 	case !latest.State.Ended():
 		return activeProgress(d, latest)
+	case holds && status.Desired.AttemptsLeft > 0 && target.Cancelled && target.Progress.Failure():
+		return Failed
 	case holds && status.Desired.AttemptsLeft > 0, d.Orders.Retry == c.ID && idle != Dropped:
 		return idle
 	case latest.State.Succeeded() && latest.Generation == c.Final().Generation:
