@@ -6,6 +6,7 @@ import (
 	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 	"pawl/test/fleettest"
@@ -44,4 +45,19 @@ func TestADeviceThatWentBackDoesNotRepeatACampaignThatItFailed(t *testing.T) {
 			same(t, "whether the fleet is frozen", isFrozen(t, f), false)
 		})
 	}
+}
+
+func TestACampaignDoesNotWaitForADeviceThatWasReconciledPastItsStone(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets := f.Puppets(2)
+	c := f.Launch("3.0", rollout.Spec{FromVersions: []string{"2.0"}, Via: []rollout.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
+	puppets[1].Sync().Reach(campaign.Confirmed, "2.0")
+	for _, p := range puppets {
+		p.Sync().Status.Desired = &protocol.Desired{Generation: c.Generation - 1, Action: statement.None, Reconciled: true}
+		p.Heard = nil
+	}
+	same(t, "the generation of the device that runs the stone", puppets[1].Sync().Status.Desired.Generation, c.Generation)
+	puppets[1].Reach(campaign.Confirmed, "3.0").Sync()
+	same(t, "why the other stays", whyNot(t, puppets[0].Sync()).Code, reason.NotApplicable)
+	same(t, "the state", f.Show(c.Name).State, rollout.Completed)
 }

@@ -75,7 +75,11 @@ func (w *World) progress(c *Campaign, d *Device, target Target) Progress {
 // idle is the progress of a device that has no attempt under way and no result.
 func (w *World) idle(c *Campaign, d *Device, target Target) Progress {
 	status := d.Status()
-	passed := domainOf(status) == w.Trust.Domain && markOf(status) >= c.Final().Generation && !w.holds(c, status)
+	needs := c.Final().Generation
+	if status.Desired != nil && status.Desired.Reconciled {
+		needs = min(needs, w.Due(c, w.Position(d, target))) // Its mark may bar the stone that it needs.
+	}
+	passed := domainOf(status) == w.Trust.Domain && markOf(status) >= needs && !w.holds(c, status)
 	switch {
 	case d.Campaign != c.ID || target.Cancelled || passed || c.State.Ended() && target.Progress == Dropped:
 		return Dropped
