@@ -83,3 +83,18 @@ func TestARecallSaysWhichCampaignItOutranks(t *testing.T) {
 	same(t, "whether the recall names the fix", strings.Contains(recalled.Why.Text, "a wave of "+fix.Name), true)
 	same(t, "devices dropped from the fix", get(f.Advance(t.Context(), admin, fix.Name))(t).Total.Dropped, 1)
 }
+
+func TestARecallReachesDevicesThatGotItsBundleAsAFallback(t *testing.T) {
+	f := fleettest.Start(t, "")
+	puppets := f.Puppets(3)[:2]
+	other, bad := f.Launch("2.0", rollout.Spec{Selector: "site=porto"}), f.Launch("3.0", rollout.Spec{})
+	for _, p := range told(puppets, bad.Generation) {
+		p.Reach(campaign.Confirmed, "3.0").Sync()
+	}
+	get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{Fallback: "2.0"}))(t)
+	puppets[0].Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	safe := f.Upload("1.5")
+	get(f.Recall(t.Context(), admin, other.Name, fleet.RecallRequest{Fallback: safe}))(t)
+	same(t, "the bundle of the device that runs the fallback", puppets[0].Sync().Status.Desired.Artifact.SHA256, safe)
+	same(t, "the bundle of the one that had yet to hear", puppets[1].Sync().Status.Desired.Artifact.SHA256, safe)
+}

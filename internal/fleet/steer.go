@@ -10,6 +10,7 @@ import (
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/reason"
+	"pawl/internal/statement"
 )
 
 // steering runs an operator's change on a clone of a campaign. None is allowed
@@ -129,15 +130,22 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 		c.putCampaign(recalled)
 		c.putCampaign(recall)
 		c.audit("campaign.recall", recalled.Spec.Name, "by campaign %s, generation %d", recall.Spec.Name, recall.Final().Generation)
-		stranded := 0
-		c.eachMember(recalled.ID, append(rollout.Failures(), rollout.Verifying, rollout.Succeeded), func(r *store.Record) {
+		stranded := map[statement.DeviceID]bool{}
+		rematch := func(r *store.Record) {
 			if r.Rematch = true; c.world.Stranded(r.Device, r.Target(), recall) {
-				stranded++
+				stranded[r.ID] = true
 			}
-		})
+		}
+		c.eachMember(recalled.ID, append(rollout.Failures(), rollout.Verifying, rollout.Succeeded), rematch)
+		// An earlier recall may have given the bundle to devices that were never in the campaign.
+		for _, earlier := range c.world.Campaigns {
+			if _, gave := earlier.Artifacts[recalled.Spec.Bundle]; gave && earlier.Kind == rollout.KindRecall {
+				c.eachMember(earlier.ID, rollout.Progresses(), rematch)
+			}
+		}
 		recalled = recalled.Clone()
-		if stranded > 0 {
-			recalled.Cause += fmt.Sprintf("; the recall left %s on the bundle, for want of a previous one", english.Plural(stranded, "device", ""))
+		if len(stranded) > 0 {
+			recalled.Cause += fmt.Sprintf("; the recall left %s on the bundle, for want of a previous one", english.Plural(len(stranded), "device", ""))
 		}
 		for _, newer := range c.world.Campaigns[recalled.ID:] {
 			if !newer.State.Ended() && newer.Open() < len(newer.Waves) {
