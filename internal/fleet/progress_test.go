@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pawl/internal/campaign"
+	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
@@ -39,4 +40,21 @@ func TestADeviceThatFallsSilentDuringItsInstallHaltsTheCampaign(t *testing.T) {
 	f.Skip(time.Hour)
 	rigtest.Eventually(t, "the halt", func() bool { return f.Show(c.Name).State == rollout.Halted })
 	same(t, "devices installing once it is heard again", p.Sync().Fleet.Show(c.Name).Total.Progress[rollout.Installing], 1)
+}
+
+func TestARetryOnAnUnhealthyStoneIsOfTheStone(t *testing.T) {
+	for _, rotate := range []bool{false, true} {
+		f := fleettest.Start(t, "")
+		p := f.Puppet("gw-1", nil)
+		c := f.Launch("3.0", rollout.Spec{MaxFailurePercent: 100, FromVersions: []string{"2.0"}, Via: []rollout.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
+		p.Sync().Reach(campaign.Unhealthy, "2.0").Status.Observed.Version = "2.0"
+		if p.Sync(); rotate {
+			f.HandOver()
+		}
+		p.Sync().Told = nil
+		get(f.Retry(t.Context(), admin, c.Name, fleet.Subset{}))(t)
+		same(t, "the generation after the retry", p.Sync().Status.Desired.Generation, c.Generation-1)
+		same(t, "statements told", len(p.Told), 1)
+		same(t, "the generation once the stone is confirmed", p.Reach(campaign.Confirmed, "2.0").Sync().Status.Desired.Generation, c.Generation)
+	}
 }

@@ -3,6 +3,7 @@ package rollout
 import (
 	"slices"
 
+	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -23,6 +24,8 @@ type Position struct {
 	active      ID
 	activeIn    statement.Epoch
 	reconciling bool
+	// unconfirmed is the generation of a last attempt that did not succeed, though its version runs.
+	unconfirmed statement.Generation
 	// unfit means that the device must not install: it has no ledger, or is behind.
 	unfit  bool
 	fields []string
@@ -56,6 +59,10 @@ func (w *World) Position(d *Device, target Target) Position {
 		if c := w.Owner(active.Epoch, active.Generation); c != nil {
 			p.active = c.ID
 		}
+	}
+	if c, last := w.Campaign(target.Campaign), d.Last(); c != nil && last != nil &&
+		(last.State == campaign.Unhealthy || !last.State.Succeeded() && last.Version == p.version) && w.attempted(c, target, *last) {
+		p.unconfirmed = last.Generation
 	}
 	return p
 }
@@ -199,6 +206,9 @@ func (w *World) Due(c *Campaign, p Position) statement.Generation {
 	}
 	if held >= 0 && p.active == c.ID {
 		return p.desired.Generation
+	}
+	if stone := c.stage(p.unconfirmed); stone >= max(held, 0) {
+		return p.unconfirmed
 	}
 	for _, stage := range slices.Backward(c.Stages[held+1:]) {
 		if slices.Contains(stage.FromVersions, p.version) {
