@@ -125,3 +125,24 @@ func TestAFleetConvergesAfterARestoreAcrossAReplacedRootKey(t *testing.T) {
 		})
 	}
 }
+
+func TestADeviceWhoseHandoverCannotBeVerifiedGetsNoCampaignOfTheBackup(t *testing.T) {
+	f, backup := fleettest.Start(t, ""), t.TempDir()
+	p, old := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{})
+	get(fleet.Backup(t.Context(), f.Options.Options, backup))(t)
+	f.Launch("3.0", rollout.Spec{})
+	p.Sync().Reach(campaign.Confirmed, "3.0").Sync()
+	oldRoot, next := f.Root, authority.New("acme", authority.NewKey(), authority.NewKey())
+	draft := get(f.DraftHandover(t.Context(), admin, fleet.DraftRequest{RootKeysFrom: string(get(authority.EncodeTrust(next.Trust))(t))}))(t)
+	get(f.CompleteHandover(t.Context(), admin, fleettest.SignHandovers(t, draft, oldRoot)))(t)
+	f.Root = next.Root
+	f.HandOver()
+	get(f.Pause(t.Context(), admin, "release-3.0"))(t)
+
+	// It has no mark now, and its last handover is by a root key that the backup never knew.
+	p.Sync().Fleet, p.Told = restore(t, backup, ""), nil
+	p.Fleet.Root = oldRoot
+	p.Sync().Fleet.HandOver()
+	get(p.Fleet.Resume(t.Context(), admin, old.Name))(t)
+	same(t, "desired", p.Sync().Status.Desired, nil)
+}

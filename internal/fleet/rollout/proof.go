@@ -141,12 +141,12 @@ func (w *World) Compare(attested Attested, target Target, issued bool) Finding {
 	return finding
 }
 
-// MarkIsLost reports whether the device names a mark in an epoch that the database never spoke in.
-// A device that was made in that epoch has no handover to prove it. Its word freezes
+// MarkIsLost reports whether the device has a mark, or had one, and is in an epoch that the database never spoke in.
+// It has no handover to prove that if it was made in that epoch, or if the root key has changed. Its word freezes
 // nothing, but is enough to keep the device itself from the snapshot's campaigns.
 func (w *World) MarkIsLost(d *Device) bool {
 	status := d.Status()
-	return status.Authority == w.Trust.Authority && markOf(status) > 0 && !w.spokeIn(domainOf(status))
+	return status.Authority == w.Trust.Authority && (markOf(status) > 0 || d.Last() != nil) && !w.spokeIn(domainOf(status))
 }
 
 // spokeIn reports whether the domain is or was this database's own.
