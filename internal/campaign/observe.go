@@ -16,10 +16,14 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, late.entry(reason.Superseded, reason.StaleTicket.Because(
 			"generation %d became ready after it was superseded, and is not dispatched", late.Generation)))
 	}
+	active := r.Active()
 	if f.Slots == nil {
+		if f.Unreachable == nil && active != nil && active.awaitsActivation() {
+			active.Disturbed = true
+		}
 		return entries
 	}
-	active, hadDrifted, lastSeen := r.Active(), r.Drifted(), r.Observed.Slots
+	hadDrifted, lastSeen := r.Drifted(), r.Observed.Slots
 	if active == nil || active.State != Dispatched {
 		entries = append(entries, r.installsByHand(*f.Slots)...)
 	}

@@ -43,7 +43,8 @@ func (a *Attempt) outcome(e evidence, f Facts, s Settings) (State, *reason.Reaso
 		return written("RAUC reported success")
 	case heard != nil && e.landed() && e.activated():
 		return written("it is whole and primary, though RAUC then reported: " + heard.Error)
-	case heard != nil:
+	case heard != nil && e.foreign() == "" && e.retaken() == "":
+		// Another install would hide whether the failure came only after the slot was made primary.
 		return Failed, reason.InstallFailed.Because("RAUC failed: %s", heard.Error)
 	case a.Receipt:
 		return written("the post-install handler left its receipt")
@@ -88,6 +89,9 @@ func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Ins
 	if a.PrimaryIn == "" && a.Target != "" && (slots.Primary == a.Target || booted == a.Target) {
 		a.PrimaryIn = now.Boot
 	}
+	if slots.Find(a.Target).Installs > lastSeen.Find(a.Target).Installs {
+		a.Disturbed = false // That install ended, and the slots show what it left.
+	}
 	switch {
 	case a.overwritten(slots):
 		if r.Discard == a.Target {
@@ -107,7 +111,10 @@ func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Ins
 		r.Discard = a.Target
 		return []reason.Entry{a.entry(reason.Superseded, reason.SlotDiscarded.Because(
 			"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))}
-	case a.PrimaryIn == "" && a.Verdict == "" && lastSeen.Find(a.Target).Status == slot.OK && slots.Find(a.Target).Status == "":
+	case a.awaitsActivation() && a.Disturbed:
+		return []reason.Entry{a.become(Unknown, a.askOperator(reason.EvidenceConflict.Because(
+			"the outcome of attempt %s is unknown: another install began before slot %s was activated, and did not finish", a.ID, a.Target)), now)}
+	case a.awaitsActivation() && lastSeen.Find(a.Target).Status == slot.OK && slots.Find(a.Target).Status == "":
 		// Pawl would have to activate a slot that anybody may have half overwritten.
 		return []reason.Entry{a.become(Unknown, a.askOperator(reason.EvidenceConflict.Because(
 			"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}

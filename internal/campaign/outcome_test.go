@@ -1,6 +1,7 @@
 package campaign_test
 
 import (
+	"slices"
 	"testing"
 
 	"pawl/internal/campaign"
@@ -93,4 +94,36 @@ func TestASlotThatRAUCHasForgottenIsNotActivated(t *testing.T) {
 	s.expectTask(campaign.Activate)
 	s.facts.Slots = &slot.Snapshot{Primary: "A", Slots: []slot.Slot{s.facts.Slots.Slots[0], {Name: "B", Class: "rootfs", Bootname: "B", State: slot.Inactive}}}
 	s.expectHold(reason.EvidenceConflict)
+}
+
+func TestASlotIsActivatedAfterAnotherInstallOnlyIfThatFinished(t *testing.T) {
+	for _, finished := range []bool{false, true} {
+		s := newStory(t)
+		s.settings.LeavesInactive = true
+		s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+		s.dispatch()
+		s.facts.Slots.Slots[1].Image, s.facts.Slots.Slots[1].Installs = newImage, 2
+		s.expectTask(campaign.Activate)
+		idle := slot.Snapshot{Primary: "A", Slots: slices.Clone(s.facts.Slots.Slots)}
+		s.facts.Slots = nil
+		s.expectHold(reason.InstallerBusy)
+		if s.facts.Slots = &idle; finished {
+			idle.Slots[1].Installs++
+			s.expectTask(campaign.Activate)
+		} else {
+			s.expectHold(reason.EvidenceConflict)
+		}
+	}
+}
+
+func TestAFailureIsNotChargedToASlotThatAnotherInstallHasWritten(t *testing.T) {
+	s := newStory(t)
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+	s.dispatch()
+	b := &s.facts.Slots.Slots[1]
+	s.facts.Completion = &campaign.Completion{Error: "Post-install handler error"}
+	s.facts.Slots.Primary, b.Image, b.Installs = "B", digest.Of([]byte("other")), 3
+	if s.expectHold(reason.EvidenceConflict); s.Discard != "" {
+		t.Errorf("slot %s is to be discarded", s.Discard)
+	}
 }

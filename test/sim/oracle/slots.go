@@ -96,6 +96,9 @@ func (d *Device) Wrote(id, release string) {
 	d.next = d.attempts[id]
 }
 
+// AwaitsBoot reports whether an attempt has written a side that has yet to boot.
+func (d *Device) AwaitsBoot() bool { return d.next != nil }
+
 // Activated notes that RAUC has also made that side primary, and recorded it.
 func (d *Device) Activated(id string) {
 	if a := d.attempts[id]; a != nil {
