@@ -8,15 +8,13 @@ import (
 	"pawl/internal/statement"
 )
 
-// roster is all device ids, in memory. No index finds part of an id, and one
-// search through one long text is far quicker than a database's scan.
+// roster is all device ids, in memory. No index finds part of an id, and a pass
+// over one word for each is far quicker than a database's scan.
 type roster struct {
 	// checksum is the sum of the ids' weights, which the table counts holds too.
 	checksum int64
 	ids      []statement.DeviceID
-	// folded has a line for each id, in lower case. starts says where each begins.
-	folded string
-	starts []int
+	sketches []uint64
 }
 
 var rosterCount = countKey{kind: "roster"}
@@ -24,14 +22,21 @@ var rosterCount = countKey{kind: "roster"}
 // weight lets a sum tell sets of ids apart, even two of one size, as after a restore.
 func weight(id statement.DeviceID) int64 { return int64(crc32.ChecksumIEEE([]byte(id))) + 1 }
 
-func newRoster(ids []statement.DeviceID) *roster {
-	r := &roster{ids: ids, starts: make([]int, len(ids))}
-	var folded strings.Builder
-	for i, id := range ids {
-		r.checksum, r.starts[i] = r.checksum+weight(id), folded.Len()
-		folded.WriteString(strings.ToLower(string(id)) + "\n")
+// sketch sets a bit for each pair of neighbouring bytes. A text has all the bits of its parts.
+func sketch(folded string) (bits uint64) {
+	const scatter = 0x9e3779b1
+	for i := 1; i < len(folded); i++ {
+		pair := uint32(folded[i-1])<<8 | uint32(folded[i])
+		bits |= 1 << (pair * scatter >> 26)
 	}
-	r.folded = folded.String()
+	return bits
+}
+
+func newRoster(ids []statement.DeviceID) *roster {
+	r := &roster{ids: ids, sketches: make([]uint64, len(ids))}
+	for i, id := range ids {
+		r.checksum, r.sketches[i] = r.checksum+weight(id), sketch(strings.ToLower(string(id)))
+	}
 	return r
 }
 
@@ -48,17 +53,12 @@ func (t *Tx) roster() *roster {
 // containing returns, in order, the first ids after one that have a part, in any case.
 func (r *roster) containing(part string, after statement.DeviceID, limit int) (ids []statement.DeviceID) {
 	part = strings.ToLower(part)
-	next, found := slices.BinarySearch(r.ids, after)
-	if found {
-		next++
-	}
-	for next < len(r.ids) && len(ids) < limit && !strings.Contains(part, "\n") {
-		offset := strings.Index(r.folded[r.starts[next]:], part)
-		if offset < 0 {
-			break
+	wanted := sketch(part)
+	first, _ := slices.BinarySearch(r.ids, after+"\x00")
+	for i := first; i < len(r.ids) && len(ids) < limit; i++ {
+		if r.sketches[i]&wanted == wanted && strings.Contains(strings.ToLower(string(r.ids[i])), part) {
+			ids = append(ids, r.ids[i])
 		}
-		next, _ = slices.BinarySearch(r.starts, r.starts[next]+offset+1)
-		ids = append(ids, r.ids[next-1])
 	}
 	return ids
 }
