@@ -75,8 +75,8 @@ type Attempt struct {
 	// PrimaryIn is the boot in which Target became primary. From the next one
 	// on, a boot of another slot is a fallback.
 	PrimaryIn clock.BootID `json:"primary_in,omitempty"`
-	// Disturbed is set if another install was seen at work while Target waited to
-	// be activated. Before 1.11, RAUC keeps no trace of one that breaks off.
+	// Disturbed is set if another install was seen at work before Target booted,
+	// until RAUC shows what it did. Before 1.11, RAUC keeps no trace of one that breaks off.
 	Disturbed bool `json:"disturbed,omitzero"`
 	// Booted is whether what was written has run.
 	Booted bool `json:"booted,omitzero"`
@@ -86,11 +86,6 @@ type Attempt struct {
 	Verdict statement.Verdict `json:"verdict,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
-}
-
-// awaitsActivation reports whether Pawl itself is to make the target primary, on RAUC's word that it is whole.
-func (a *Attempt) awaitsActivation() bool {
-	return a.State == Written && a.Target != "" && a.PrimaryIn == "" && a.Verdict == ""
 }
 
 // become moves the attempt to a state and returns the entry that says so.

@@ -18,7 +18,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	}
 	active := r.Active()
 	if f.Slots == nil {
-		if f.Unreachable == nil && active != nil && active.awaitsActivation() {
+		if f.Unreachable == nil && active != nil && active.State == Written && !active.Booted {
 			active.Disturbed = true
 		}
 		return entries

@@ -89,8 +89,9 @@ func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Ins
 	if a.PrimaryIn == "" && a.Target != "" && (slots.Primary == a.Target || booted == a.Target) {
 		a.PrimaryIn = now.Boot
 	}
-	if slots.Find(a.Target).Installs > lastSeen.Find(a.Target).Installs {
-		a.Disturbed = false // That install ended, and the slots show what it left.
+	// An install that broke off has taken an activated slot out of the boot order.
+	if target := slots.Find(a.Target); target.Installs > lastSeen.Find(a.Target).Installs || target.Status != "" && a.PrimaryIn != "" {
+		a.Disturbed = false
 	}
 	switch {
 	case a.overwritten(slots):
@@ -100,6 +101,9 @@ func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Ins
 		return []reason.Entry{a.become(Withdrawn, reason.SlotOverwritten.Because("another install overwrote slot %s before it was confirmed", a.Target), now)}
 	case a.Target == "":
 		a.Booted = now.Boot != a.Started.Boot
+	case a.Disturbed && a.Verdict == "" && (r.Discard == "" || booted == a.Target):
+		return []reason.Entry{a.become(Unknown, a.askOperator(reason.EvidenceConflict.Because(
+			"the outcome of attempt %s is unknown: another install began before slot %s booted, and RAUC does not show what it did", a.ID, a.Target)), now)}
 	case booted == a.Target:
 		a.Booted = true
 	case r.Discard != "":
@@ -111,10 +115,7 @@ func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Ins
 		r.Discard = a.Target
 		return []reason.Entry{a.entry(reason.Superseded, reason.SlotDiscarded.Because(
 			"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))}
-	case a.awaitsActivation() && a.Disturbed:
-		return []reason.Entry{a.become(Unknown, a.askOperator(reason.EvidenceConflict.Because(
-			"the outcome of attempt %s is unknown: another install began before slot %s was activated, and did not finish", a.ID, a.Target)), now)}
-	case a.awaitsActivation() && lastSeen.Find(a.Target).Status == slot.OK && slots.Find(a.Target).Status == "":
+	case a.PrimaryIn == "" && a.Verdict == "" && lastSeen.Find(a.Target).Status == slot.OK && slots.Find(a.Target).Status == "":
 		// Pawl would have to activate a slot that anybody may have half overwritten.
 		return []reason.Entry{a.become(Unknown, a.askOperator(reason.EvidenceConflict.Because(
 			"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}

@@ -127,3 +127,20 @@ func TestAFailureIsNotChargedToASlotThatAnotherInstallHasWritten(t *testing.T) {
 		t.Errorf("slot %s is to be discarded", s.Discard)
 	}
 }
+
+func TestASlotIsNotConfirmedIfRAUCHasForgottenWhatAnotherInstallDidToIt(t *testing.T) {
+	s := newStory(t)
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+	s.dispatch()
+	s.facts.Slots.Primary, s.facts.Slots.Slots[1].Image, s.facts.Slots.Slots[1].Installs = "B", newImage, 2
+	s.expectTask(campaign.Reboot)
+	s.facts.Slots = nil
+	s.expectHold(reason.InstallerBusy)
+	s.facts.Now.Boot, s.facts.Slots = "second", &slot.Snapshot{Primary: "B", Slots: []slot.Slot{
+		{Name: "A", Class: "rootfs", Bootname: "A", State: slot.Inactive, Good: true},
+		{Name: "B", Class: "rootfs", Bootname: "B", State: slot.Booted, Good: true},
+	}}
+	if s.next(); s.Attempts[0].State != campaign.Unknown {
+		t.Errorf("the attempt is %s", s.Attempts[0].State)
+	}
+}

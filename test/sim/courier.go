@@ -75,9 +75,9 @@ func (c *courier) restore() {
 	c.launch(pick(c.world, c.releases...))
 }
 
-// attend visits the board, and reports what the visit before this one found.
+// attend visits the board, and reports whether it was found current.
 func (c *courier) attend() bool {
-	if c.powered {
+	if c.current = false; c.powered {
 		c.spawn("operator", c.visit).await(c.director, time.Minute)
 	}
 	return c.current
