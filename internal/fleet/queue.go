@@ -83,7 +83,7 @@ func (s *Service) Reconcile(ctx context.Context, by Operator, id statement.Devic
 func (v view) transitions(r *store.Record, named []string) []string {
 	var ids []rollout.ID
 	for _, c := range v.world.Campaigns {
-		if c.Spec.Transition != "" {
+		if len(c.Transitions()) > 0 {
 			ids = append(ids, c.ID)
 		}
 	}
@@ -91,7 +91,7 @@ func (v view) transitions(r *store.Record, named []string) []string {
 	all := slices.Clone(named)
 	for _, id := range ids {
 		if r.Targets[id].Released {
-			all = append(all, v.world.Campaign(id).Spec.Transition)
+			all = append(all, v.world.Campaign(id).Transitions()...)
 		}
 	}
 	slices.Sort(all)

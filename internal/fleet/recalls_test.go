@@ -98,3 +98,23 @@ func TestARecallReachesDevicesThatGotItsBundleAsAFallback(t *testing.T) {
 	same(t, "the bundle of the device that runs the fallback", puppets[0].Sync().Status.Desired.Artifact.SHA256, safe)
 	same(t, "the bundle of the one that had yet to hear", puppets[1].Sync().Status.Desired.Artifact.SHA256, safe)
 }
+
+func TestARecallAndAStoneCarryTheTransitionOfTheirBundle(t *testing.T) {
+	f := fleettest.Start(t, "")
+	p := f.Puppet("gw-1", nil)
+	transitionTold := func(p *fleettest.Puppet) string {
+		intent, _ := p.Sync().Told[len(p.Told)-1].(statement.Intent)
+		return intent.Transition
+	}
+	for _, version := range []string{"2.0", "3.0"} {
+		f.Launch(version, rollout.Spec{Transition: "to-" + version, Closed: true})
+		p.Sync().Reach(campaign.Confirmed, version).Sync()
+	}
+	get(f.Recall(t.Context(), admin, "release-3.0", fleet.RecallRequest{}))(t)
+	same(t, "the recall's transition", transitionTold(p), "to-2.0")
+
+	shelved := f.Puppet("gw-2", nil)
+	f.Launch("4.0", rollout.Spec{Transition: "to-4.0", FromVersions: []string{"2.0"}, Via: []rollout.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
+	same(t, "the stone's", transitionTold(shelved), "to-2.0")
+	same(t, "the campaign's own", transitionTold(shelved.Reach(campaign.Confirmed, "2.0")), "to-4.0")
+}

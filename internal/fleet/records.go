@@ -63,7 +63,7 @@ func (c *change) reconsider(r *store.Record) {
 	c.world.Rematch(r.Device, r.Targets)
 	if target, recall := r.Target(), c.world.Campaign(r.Campaign); target.Bundle != "" && recall.Artifacts[target.Bundle].SHA256 == "" {
 		recall = recall.Clone()
-		recall.Artifacts[target.Bundle] = c.world.Bundles[target.Bundle].Artifact
+		c.world.Pin(recall, c.world.Bundles[target.Bundle])
 		c.putCampaign(recall)
 	}
 	for id, target := range r.Targets {

@@ -183,8 +183,8 @@ func (s *server) reconsider(b *board, r *row) {
 		case opens:
 			target.Progress = rollout.Dropped
 		}
-		if target.Bundle != "" {
-			c.Artifacts[target.Bundle] = s.fleet.Bundles[target.Bundle].Artifact
+		if target.Bundle != "" && c.Artifacts[target.Bundle].SHA256 == "" {
+			s.fleet.Pin(c, s.fleet.Bundles[target.Bundle])
 		}
 		if r.targets[c.ID] = s.fleet.Judge(&r.Device, target); r.targets[c.ID].Progress == rollout.Succeeded {
 			b.truth.Counted(s.releaseFor(c, target).version)

@@ -26,11 +26,13 @@ type Campaign struct {
 	// Stages are the stepping stones and then the bundle. They never change.
 	Stages []Stage `json:"stages"`
 	// Artifacts fixes what the intents say of each bundle.
-	Artifacts  map[digest.SHA256]statement.Artifact `json:"artifacts"`
-	Waves      []Wave                               `json:"waves"`
-	Approved   bool                                 `json:"approved,omitzero"`
-	Recalls    ID                                   `json:"recalls,omitzero"`
-	RecalledBy ID                                   `json:"recalled_by,omitzero"`
+	Artifacts map[digest.SHA256]statement.Artifact `json:"artifacts"`
+	// Borrowed are the transitions of its stones, or of the bundles that a recall goes back to.
+	Borrowed   map[digest.SHA256]string `json:"borrowed,omitempty"`
+	Waves      []Wave                   `json:"waves"`
+	Approved   bool                     `json:"approved,omitzero"`
+	Recalls    ID                       `json:"recalls,omitzero"`
+	RecalledBy ID                       `json:"recalled_by,omitzero"`
 	// Fallback is a recall's bundle for devices whose previous one is not known.
 	Fallback  digest.SHA256 `json:"fallback,omitempty"`
 	CreatedBy string        `json:"created_by"`
@@ -79,7 +81,8 @@ func (w *World) Plan(spec Spec, waves int, by string, now time.Time) (*Campaign,
 		if len(stage.FromVersions) > 0 && bundle.Version != "" && !slices.Contains(stage.FromVersions, bundle.Version) {
 			stage.FromVersions = append(slices.Clone(stage.FromVersions), bundle.Version)
 		}
-		c.Stages, c.Artifacts[stone.Bundle] = append(c.Stages, stage), bundle.Artifact
+		c.Stages = append(c.Stages, stage)
+		w.Pin(c, bundle)
 		if _, err := statement.Encode(c.Intent(w.Trust.Domain, stage.Generation, Target{Device: "any"})); err != nil {
 			return nil, reason.BadRequest.Because("devices would reject this campaign: %v", err)
 		}
@@ -90,7 +93,7 @@ func (w *World) Plan(spec Spec, waves int, by string, now time.Time) (*Campaign,
 // Clone returns a copy that can be changed.
 func (c *Campaign) Clone() *Campaign {
 	clone := *c
-	clone.Waves, clone.Artifacts = slices.Clone(c.Waves), maps.Clone(c.Artifacts)
+	clone.Waves, clone.Artifacts, clone.Borrowed = slices.Clone(c.Waves), maps.Clone(c.Artifacts), maps.Clone(c.Borrowed)
 	return &clone
 }
 
@@ -110,6 +113,26 @@ func (c *Campaign) Admits(version string) bool {
 // stage returns the index of the stage with this generation, or -1.
 func (c *Campaign) stage(generation statement.Generation) int {
 	return slices.IndexFunc(c.Stages, func(stage Stage) bool { return stage.Generation == generation })
+}
+
+// Pin fixes what the campaign's intents say of a bundle. One that is not the campaign's own
+// borrows the transition that it was last rolled out with: its hook may refuse to run without
+// one, and a new one would repeat effects that nobody has asked for again.
+func (w *World) Pin(c *Campaign, bundle Bundle) {
+	c.Artifacts[bundle.SHA256] = bundle.Artifact
+	for _, earlier := range w.Campaigns {
+		if earlier.Spec.Bundle == bundle.SHA256 && earlier.Spec.Transition != "" && bundle.SHA256 != c.Spec.Bundle {
+			if c.Borrowed == nil {
+				c.Borrowed = map[digest.SHA256]string{}
+			}
+			c.Borrowed[bundle.SHA256] = earlier.Spec.Transition
+		}
+	}
+}
+
+// Transitions lists all that the campaign's intents may name.
+func (c *Campaign) Transitions() []string {
+	return slices.DeleteFunc(append(slices.Collect(maps.Values(c.Borrowed)), c.Spec.Transition), func(name string) bool { return name == "" })
 }
 
 // Intent is what one of the campaign's generations says to a device. Its
@@ -134,8 +157,7 @@ func (c *Campaign) Intent(domain statement.Domain, generation statement.Generati
 	if len(stage.FromVersions) > 0 {
 		intent.Policy.FromVersions = stage.FromVersions
 	}
-	// A stone is another change than the one that the transition names.
-	if i == len(c.Stages)-1 {
+	if intent.Transition = c.Borrowed[stage.Bundle]; stage.Bundle == c.Spec.Bundle {
 		intent.Transition = c.Spec.Transition
 	}
 	return intent
