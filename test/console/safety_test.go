@@ -17,6 +17,7 @@ import (
 func rolesAndSessions(v visit) {
 	v.fleet.Puppets(1)
 	v.fleet.Launch("2.0", rollout.Spec{})
+	v.open("/") // A live update would take the empty fleet's link from under the click.
 	v.Follow("Tokens")
 	v.Click("New token…")
 	v.Fill("Name", "viewer")

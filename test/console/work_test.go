@@ -25,6 +25,7 @@ func told(puppets []*fleettest.Puppet) []*fleettest.Puppet {
 
 func campaignFromUploadToRecall(v visit) {
 	puppets, factory := v.fleet.Puppets(6), v.fleet.Upload("1.0")
+	v.open("/") // A live update would take the empty fleet's link from under the click.
 	v.Follow("Bundles")
 	v.Click("Upload…")
 	v.Fill("Version", "2.0")
