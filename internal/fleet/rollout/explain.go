@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"pawl/internal/reason"
+	"pawl/internal/statement"
 )
 
 // Explain answers "why has this device not updated?". target is that of the
@@ -33,19 +34,23 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 		return why
 	}
 	c, status, p := w.Campaign(target.Campaign), d.Status(), w.Position(d, target)
+	var due statement.Generation
+	if c != nil {
+		due = w.Due(c, p)
+	}
+	takenBack := c != nil && due == c.Tombstone()
 	// A failure in a campaign that was taken back cannot be retried.
-	over := c != nil && w.Due(c, p) == c.Tombstone() && target.Progress == Failed
-	switch next := w.Campaign(upcoming.Campaign); {
-	case len(w.Answer(p)) > 0:
-		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", w.Answer(p)[0].Kind)
-	case w.past(p.domain) != nil && w.past(p.domain).unchecked():
+	over := takenBack && target.Progress == Failed
+	switch next, unheard, past := w.Campaign(upcoming.Campaign), w.Answer(p), w.past(p.domain); {
+	case len(unheard) > 0:
+		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", unheard[0].Kind)
+	case past != nil && past.unchecked():
 		return reason.ForeignDomain.Because("the device has heard the handover from %s, and has not followed it", p.domain).
 			Then("draft another handover, and sign it with that epoch's root key too")
 	case next != nil && (c == nil || target.Progress == Succeeded || target.Progress == Dropped || over):
 		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.Open())
-	case c != nil && !target.Progress.Result() && w.Due(c, p) != c.Tombstone() &&
-		(!w.holds(c, status) || markOf(status) < w.Due(c, p) || status.HoldCode == reason.NotHeard):
-		if why := w.withheld(c, p, c.Intent(w.Trust.Domain, w.Due(c, p), p.Target)); why != nil {
+	case c != nil && !target.Progress.Result() && !takenBack && (!w.holds(c, status) || markOf(status) < due || status.HoldCode == reason.NotHeard):
+		if why := w.withheld(c, p, c.Intent(w.Trust.Domain, due, p.Target)); why != nil {
 			return why
 		}
 	}
@@ -66,7 +71,7 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 			Then("give it a new campaign")
 	case c == nil:
 		return reason.NoCampaign.Because("no campaign selects this device")
-	case w.Due(c, p) == c.Tombstone():
+	case takenBack:
 		return w.explainEnded(c, d)
 	case target.Progress == Succeeded && w.hasLeft(c, d, target):
 		return reason.Drift.Because("the device succeeded in campaign %s, but now runs version %q, which is not that bundle", c.Spec.Name, status.Observed.Version)
