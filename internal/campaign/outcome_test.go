@@ -85,25 +85,27 @@ func TestABootOfAnEarlierInstallIsAnInterruption(t *testing.T) {
 	}
 }
 
-func TestASlotThatRAUCHasForgottenIsNotActivated(t *testing.T) {
+// awaitingActivation has slot B written by a RAUC that leaves the activation to Pawl.
+func awaitingActivation(t *testing.T) *story {
+	t.Helper()
 	s := newStory(t)
 	s.settings.LeavesInactive = true
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
 	s.dispatch()
 	s.facts.Slots.Slots[1].Image, s.facts.Slots.Slots[1].Installs = newImage, 2
 	s.expectTask(campaign.Activate)
+	return s
+}
+
+func TestASlotThatRAUCHasForgottenIsNotActivated(t *testing.T) {
+	s := awaitingActivation(t)
 	s.facts.Slots = &slot.Snapshot{Primary: "A", Slots: []slot.Slot{s.facts.Slots.Slots[0], {Name: "B", Class: "rootfs", Bootname: "B", State: slot.Inactive}}}
 	s.expectHold(reason.EvidenceConflict)
 }
 
 func TestASlotIsActivatedAfterAnotherInstallOnlyIfThatFinished(t *testing.T) {
 	for _, finished := range []bool{false, true} {
-		s := newStory(t)
-		s.settings.LeavesInactive = true
-		s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
-		s.dispatch()
-		s.facts.Slots.Slots[1].Image, s.facts.Slots.Slots[1].Installs = newImage, 2
-		s.expectTask(campaign.Activate)
+		s := awaitingActivation(t)
 		idle := slot.Snapshot{Primary: "A", Slots: slices.Clone(s.facts.Slots.Slots)}
 		s.facts.Slots = nil
 		s.expectHold(reason.InstallerBusy)

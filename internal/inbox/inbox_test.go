@@ -21,6 +21,7 @@ import (
 	"pawl/internal/state"
 	"pawl/internal/statement"
 	"pawl/internal/watch"
+	"pawl/test/rig/rigtest"
 )
 
 var domain = statement.Domain{Authority: "acme", Epoch: "first"}
@@ -34,30 +35,23 @@ type bench struct {
 
 func newBench(t *testing.T) *bench {
 	public, key, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	rigtest.Must(t, err)
 	store := state.Open(state.Options{Dir: t.TempDir(), FS: durable.OS{}, Clock: sysclock.Clock{}, Random: rand.Reader})
 	d := &device.Device{Store: store, Clock: sysclock.Clock{}, Compatible: func(context.Context) string { return "" }}
 	keys := []jose.JSONWebKey{{Key: public}}
-	must(t, d.Init(t.Context(), "gw-1", &statement.Trust{Domain: domain, RootKeys: keys, SigningKeys: keys}))
+	rigtest.Must(t, d.Init(t.Context(), "gw-1", &statement.Trust{Domain: domain, RootKeys: keys, SigningKeys: keys}))
 	return &bench{Inbox: Inbox{Device: d, Dirs: []string{t.TempDir()}}, t: t, key: key}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (b *bench) put(name, content string) {
 	b.t.Helper()
-	must(b.t, os.WriteFile(filepath.Join(b.Dirs[0], name), []byte(content), 0o600))
+	rigtest.Must(b.t, os.WriteFile(filepath.Join(b.Dirs[0], name), []byte(content), 0o600))
 }
 
 func (b *bench) sign(name string, said statement.Statement) {
 	b.t.Helper()
 	signed, err := statement.Sign(said, b.key)
-	must(b.t, err)
+	rigtest.Must(b.t, err)
 	b.put(name, signed.Compact)
 }
 
@@ -72,7 +66,7 @@ func (b *bench) wantMark(want statement.Generation) {
 func (b *bench) wantLogged(code reason.Code) {
 	b.t.Helper()
 	log, err := b.Device.Store.ReadLog(b.t.Context())
-	must(b.t, err)
+	rigtest.Must(b.t, err)
 	times := 0
 	for _, entry := range log.Entries {
 		if entry.Code == code {
@@ -91,7 +85,7 @@ func tombstone(scope statement.Scope) statement.Intent {
 func TestVerdictForALostLedgerDoesNotHoldUpATombstone(t *testing.T) {
 	b := newBench(t)
 	for _, name := range []string{"ledger.a", "ledger.b"} {
-		must(t, os.Remove(filepath.Join(b.Device.Store.Dir(), name)))
+		rigtest.Must(t, os.Remove(filepath.Join(b.Device.Store.Dir(), name)))
 	}
 	b.sign("verdict.jws", statement.Resolution{
 		Domain: domain, Device: "gw-1", Verdict: statement.Done, By: "support", Reason: "seen", Ledger: "old", Key: strings.Repeat("a", 64), Dispatch: new(1),
@@ -111,10 +105,10 @@ func TestBundleWhoseNameIsNotUTF8IsFound(t *testing.T) {
 	intent := tombstone(statement.Scope{All: true})
 	intent.Action, intent.Artifact = statement.Install, statement.Artifact{SHA256: digest.Of([]byte(bundle)), Size: int64(len(bundle))}
 	b.sign("install.jws", intent)
-	must(t, b.Scan(t.Context()))
+	rigtest.Must(t, b.Scan(t.Context()))
 
 	request := download.Request{SHA256: intent.Artifact.SHA256, Size: intent.Artifact.Size}
-	must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+	rigtest.Must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
 		request.Location = o.Record.Desired.Location
 		return nil
 	}))
@@ -131,14 +125,14 @@ func TestBundleWhoseNameIsNotUTF8IsFound(t *testing.T) {
 func TestIntentForACompatibleIsReadAgainOnceRAUCHasAnswered(t *testing.T) {
 	b := newBench(t)
 	b.sign("stop.jws", tombstone(statement.Scope{Compatible: "board"}))
-	must(t, b.Scan(t.Context()))
-	must(t, b.Scan(t.Context()))
+	rigtest.Must(t, b.Scan(t.Context()))
+	rigtest.Must(t, b.Scan(t.Context()))
 	b.wantLogged(reason.ScopeUnknown)
-	must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+	rigtest.Must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
 		o.Record.Observed.Compatible = "board"
 		return o.Commit()
 	}))
-	must(t, b.Scan(t.Context()))
+	rigtest.Must(t, b.Scan(t.Context()))
 	b.wantMark(43)
 }
 
@@ -161,15 +155,15 @@ func TestOtherFileOfTheSameSizeDoesNotDisplaceAKnownLocation(t *testing.T) {
 	intent := tombstone(statement.Scope{All: true})
 	intent.Action, intent.Artifact = statement.Install, statement.Artifact{SHA256: digest.Of([]byte("new")), Size: 3}
 	signed, err := statement.Sign(intent, b.key)
-	must(t, err)
+	rigtest.Must(t, err)
 	_, err = b.Device.Submit(t.Context(), []byte(signed.Compact), address)
-	must(t, err)
+	rigtest.Must(t, err)
 	b.put("install.jws", signed.Compact)
 	for _, c := range []struct{ bundle, want string }{{"old", address}, {"new", filepath.Join(b.Dirs[0], "new")}} {
-		must(t, os.RemoveAll(filepath.Join(b.Dirs[0], "old")))
+		rigtest.Must(t, os.RemoveAll(filepath.Join(b.Dirs[0], "old")))
 		b.put(c.bundle, c.bundle)
-		must(t, b.Scan(t.Context()))
-		must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+		rigtest.Must(t, b.Scan(t.Context()))
+		rigtest.Must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
 			if got := o.Record.Desired.Location; got != c.want {
 				t.Errorf("beside the %s bundle the location is %s, want %s", c.bundle, got, c.want)
 			}
