@@ -33,7 +33,7 @@ func specFlags(cmd *cobra.Command) func(name string) (rollout.Spec, error) {
 	flags.IntVar(&spec.MaxFailurePercent, "max-failures", 0, "halt when more than this `PERCENT` of a wave fails")
 	flags.IntVar(&spec.QuorumPercent, "quorum", 100, "open the next wave once this `PERCENT` of a wave has a result")
 	flags.Var((*durationFlag)(&soak), "soak", "watch a finished wave for this `DURATION` before the next opens")
-	flags.Var((*durationFlag)(&silence), "silence", "count a device as failed if it is silent for this `DURATION` after its reboot")
+	flags.Var((*durationFlag)(&silence), "silence", "count a device as failed if it is silent for this `DURATION` during an install or after its reboot")
 	flags.IntVar(&spec.Attempts, "attempts", rollout.DefaultAttempts, "let each device make `N` attempts by itself")
 	flags.BoolVar(&spec.Approval, "approval", false, "let devices install only after an approval")
 	flags.TimeVar(&spec.NotBefore, "not-before", time.Time{}, times, "install no earlier than `TIME`, such as 2027-01-01T00:00:00Z")

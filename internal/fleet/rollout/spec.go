@@ -26,7 +26,7 @@ type Spec struct {
 	MaxFailurePercent int   `json:"max_failure_percent,omitzero" doc:"The campaign halts when more than this share of a wave fails. Default: 0."`
 	QuorumPercent     int   `json:"quorum_percent,omitzero" doc:"The share of a wave that must have a result before the next opens. Default: 100."`
 	SoakSeconds       int   `json:"soak_seconds,omitzero" doc:"How long a finished wave is watched before the next opens."`
-	SilenceSeconds    int   `json:"silence_seconds,omitzero" doc:"How long a device may be silent after its reboot before it counts as failed. Default: 1800."`
+	SilenceSeconds    int   `json:"silence_seconds,omitzero" doc:"How long a device may be silent during an install or after its reboot before it counts as failed. Default: 1800."`
 
 	Attempts     int       `json:"attempts,omitzero" doc:"How many attempts a device makes by itself. Default: 3."`
 	Approval     bool      `json:"approval,omitzero" doc:"Devices wait for an approval, given here or on the device."`
