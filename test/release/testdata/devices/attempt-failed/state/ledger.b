@@ -1,0 +1,2 @@
+pawl 1 0000000000000001 0000003d 669f56f997f53fdf3d05bc43d6bfa3f0a837abcc9330ed8bf5ed47a9ef38a6b5
+{"format":1,"id":"6f3b954e2d21ed4255eb5f47","device":"gw-1"}

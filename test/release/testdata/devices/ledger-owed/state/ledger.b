@@ -1,0 +1,3 @@
+pawl 1 0000000000000003 0000027d 8460458de04afa277dbc1afc0e562e0f131c4716d12f73af8c72ef4990a0f580
+{"format":1,"id":"4c198f7603c0bf948fff8b15","device":"gw-1"}
+{"key":"05d717698bba6d48cd05e957a2be18ff1fab2ae691116b7835903b52eb419d10","state":"planned","name":"valve","version":1,"class":"external","scope":{"once_per":"release","name":"2027.1"},"fingerprint":"3fccee1a3752ef8280997244eb8ffd006ea1b9f0cdbce1df1a60d28383c480a6","dispatch":1,"why":{"code":"effect-not-done","reason":"effect valve was not done (exit code 75)","next":"install again"},"history":[{"at":"2026-12-29T23:32:16Z","became":"in-flight","dispatch":1},{"at":"2026-12-29T23:32:16Z","became":"planned","dispatch":1,"text":"effect valve was not done (exit code 75)"}]}

@@ -1,0 +1,2 @@
+pawl 1 0000000000000003 0000013c 459309028c3d3196ce4e13b83b0ec376c4ef755a587f4ebc6c7987f2d7c5a4ee
+{"format":1,"device":"gw-1","campaign":{"id":"9cdd3f5f7e8dbbdbb629c8fb","domain":{"authority":"acme","epoch":"dfb079fd12b98306"}},"decided":[{"decision":"accepted","code":"handed-over","reason":"this device now follows acme/dfb079fd12b98306 in place of acme/2be293746f5f25a5","epoch":"dfb079fd12b98306"}],"batch":3}
