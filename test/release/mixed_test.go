@@ -1,0 +1,33 @@
+package release_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// TestOldAndNewTogether has these commands besides those of playScenarios. The server is always today's.
+//
+//	serve            start a new fleet with the keys of authority acme
+//	serve-recorded   serve a copy of the recorded fleet, and put its root.pem here
+func TestOldAndNewTogether(t *testing.T) {
+	t.Parallel()
+	builds := map[string]programs{"release": released(t), "today": today(t)}
+	playScenarios(t, "testdata/mixed/*.txtar", builds, map[string]step{"serve": {0, (*bench).serveNew}, "serve-recorded": {0, (*bench).serveRecorded}})
+}
+
+func (b *bench) serveNew([]string) { b.serve("", "--authority", b.ts.MkAbs("acme")) }
+
+func (b *bench) serveRecorded([]string) {
+	b.ts.Check(os.CopyFS(b.ts.MkAbs("fleet"), os.DirFS(liveDir)))
+	b.ts.Check(os.WriteFile(b.ts.MkAbs(filepath.Base(rootKeyFile)), readFile(b.t, rootKeyFile), 0o600))
+	b.serve(readClients(b.t).Tokens["admin"])
+}
+
+func (b *bench) serve(token string, flags ...string) {
+	s := &server{t: b.t, programs: b.builds["today"], data: b.ts.MkAbs("fleet"), token: token}
+	s.start(flags...)
+	b.ts.Defer(s.stop) // The scenario's directory goes before the test's own clean-up.
+	b.ts.Setenv("PAWL_FLEET_URL", s.url)
+	b.ts.Setenv("PAWL_FLEET_TOKEN", s.token)
+}
