@@ -1,0 +1,2 @@
+# test/release builds the first release from git history.
+PACKAGES += git
