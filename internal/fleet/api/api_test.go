@@ -23,7 +23,7 @@ import (
 	"pawl/test/rig/rigtest"
 )
 
-var update = flag.Bool("update", false, "add new routes and fields to testdata/surface.txt")
+var update = flag.Bool("update", false, "rewrite testdata/openapi.json, and add new routes and fields to testdata/surface.txt")
 
 func TestMain(m *testing.M) { fleettest.Main(m) }
 
