@@ -141,8 +141,9 @@ func TestADeviceWhoseHandoverCannotBeVerifiedGetsNoCampaignOfTheBackup(t *testin
 
 	// It has no mark now, and its last handover is by a root key that the backup never knew.
 	p.Sync().Fleet, p.Told = restore(t, backup, ""), nil
-	p.Fleet.Root = oldRoot
-	p.Sync().Fleet.HandOver()
+	draft = get(p.Sync().Fleet.DraftHandover(t.Context(), admin, fleet.DraftRequest{}))(t)
+	ofBackup, ofDevice := fleettest.SignHandovers(t, draft, oldRoot).Statements[0], fleettest.SignHandovers(t, draft, next.Root).Statements[1]
+	get(p.Fleet.CompleteHandover(t.Context(), admin, fleet.SignedHandovers{Statements: []string{ofBackup, ofDevice}}))(t)
 	get(p.Fleet.Resume(t.Context(), admin, old.Name))(t)
 	same(t, "desired", p.Sync().Status.Desired, nil)
 }

@@ -24,12 +24,14 @@ import (
 var Loopback = netip.MustParseAddr("127.0.0.1")
 
 // Puppet is a SIMULATED device with no agent: a report that the test edits. It
-// follows intents and handovers without checking them.
+// takes statements by a device's own rules, and fails on one that a device would refuse.
 type Puppet struct {
 	protocol.Credential
 	protocol.Report
 	// Fleet is the server that it talks to.
 	Fleet *Fleet
+	// Chain is every trust file that it has followed, the current one last.
+	Chain []statement.Trust
 	// Told is all that it has been delivered.
 	Told []statement.Statement
 }
@@ -37,14 +39,14 @@ type Puppet struct {
 // NewPuppet makes a device that runs version 1.0, and that the fleet does not know yet.
 func (f *Fleet) NewPuppet(id statement.DeviceID, labels map[string]string) *Puppet {
 	f.t.Helper()
-	return f.newPuppet(id, labels, Get(f.Trust(f.t.Context(), Admin))(f.t).Domain)
+	return f.newPuppet(id, labels, Get(f.Trust(f.t.Context(), Admin))(f.t))
 }
 
-func (f *Fleet) newPuppet(id statement.DeviceID, labels map[string]string, domain statement.Domain) *Puppet {
+func (f *Fleet) newPuppet(id statement.DeviceID, labels map[string]string, trust statement.Trust) *Puppet {
 	return &Puppet{
-		Fleet: f, Credential: protocol.Credential{Device: id, Secret: string(digest.Of([]byte(id)))},
+		Fleet: f, Chain: []statement.Trust{trust}, Credential: protocol.Credential{Device: id, Secret: string(digest.Of([]byte(id)))},
 		Report: protocol.Report{Fields: statement.IntentFields(), Labels: labels, Agent: "simulated", Interval: 60, Log: protocol.Log{ID: "log"}, Status: protocol.Status{
-			Device: id, Authority: domain.Authority, Epoch: domain.Epoch,
+			Device: id, Authority: trust.Authority, Epoch: trust.Epoch,
 			Campaign: protocol.Revision{ID: "record"}, Ledger: protocol.Ledger{Revision: protocol.Revision{ID: "ledger"}},
 			Observed: protocol.Observed{Compatible: Compatible, Booted: "rootfs.0", Primary: "rootfs.0", Version: "1.0", Health: campaign.Healthy, Slots: []slot.Slot{
 				{Name: "rootfs.0", Class: "rootfs", Bootname: "A", State: slot.Booted, Good: true, Version: "1.0"},
@@ -65,9 +67,9 @@ func (f *Fleet) Puppet(id statement.DeviceID, labels map[string]string) *Puppet 
 // Puppets makes devices sim-000000 and on, at the sites berlin, lyon and porto in turn.
 func (f *Fleet) Puppets(count int) []*Puppet {
 	f.t.Helper()
-	puppets, domain := make([]*Puppet, count), Get(f.Trust(f.t.Context(), Admin))(f.t).Domain
+	puppets, trust := make([]*Puppet, count), Get(f.Trust(f.t.Context(), Admin))(f.t)
 	for i := range puppets {
-		puppets[i] = f.newPuppet(statement.DeviceID(fmt.Sprintf("sim-%06d", i)), map[string]string{"site": []string{"berlin", "lyon", "porto"}[i%3]}, domain)
+		puppets[i] = f.newPuppet(statement.DeviceID(fmt.Sprintf("sim-%06d", i)), map[string]string{"site": []string{"berlin", "lyon", "porto"}[i%3]}, trust)
 	}
 	rigtest.Must(f.t, Together(puppets, func(p *Puppet) error {
 		if err := p.Enrol(f.EnrolmentToken); err != nil {
@@ -136,27 +138,6 @@ func (p *Puppet) TrySync() error {
 			}
 		}
 	}
-}
-
-func (p *Puppet) take(delivery protocol.Delivery) error {
-	signed, err := statement.Parse([]byte(delivery.Statement))
-	if err != nil {
-		return err
-	}
-	said, err := signed.Decode()
-	p.Told, p.Heard = append(p.Told, said), append(p.Heard, delivery.ID)
-	switch said := said.(type) {
-	case statement.Intent:
-		p.Proof.Mark = signed.Compact
-		p.Status.Desired = &protocol.Desired{Generation: said.Generation, Digest: signed.Digest(), Action: said.Action, Artifact: said.Artifact}
-		if said.Action == statement.Install {
-			p.Status.Desired.AttemptsLeft = 1
-		}
-		p.Note(reason.Accepted, reason.AlreadyAccepted.Because("generation %d is now desired", said.Generation))
-	case statement.Handover:
-		p.Proof, p.Status.Epoch, p.Status.Desired = protocol.Proof{Handover: signed.Compact}, said.To.Epoch, nil
-	}
-	return err
 }
 
 // Note adds an entry to the puppet's log.
