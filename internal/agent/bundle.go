@@ -9,6 +9,7 @@ import (
 	"pawl/internal/clock"
 	"pawl/internal/digest"
 	"pawl/internal/download"
+	"pawl/internal/protocol"
 	"pawl/internal/rauc"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
@@ -46,7 +47,7 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 		latest = *record.Latest()
 	}
 	// Each attempt inspects anew, so a link that is down holds a stream and costs no attempt.
-	failed := latest.State == campaign.Failed
+	failed := latest.State == protocol.Failed
 	if memo.ticket != desired.Ticket || memo.location != desired.Location || memo.after != latest.ID || memo.afterFailed != failed {
 		// RAUC does not say whether the stream was at fault, and a download can resume.
 		*memo = bundleMemo{ticket: desired.Ticket, location: desired.Location, after: latest.ID, afterFailed: failed, stream: streamMemo{setAside: failed}}
@@ -106,7 +107,7 @@ func (a *Agent) cleanCache(record *campaign.Record) {
 		return
 	}
 	var needed []digest.SHA256
-	if active := record.Active(); active != nil && active.State == campaign.Dispatched {
+	if active := record.Active(); active != nil && active.State == protocol.Dispatched {
 		needed = append(needed, active.Bundle)
 	}
 	latest := record.Latest()

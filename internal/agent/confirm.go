@@ -5,6 +5,7 @@ import (
 
 	"pawl/internal/campaign"
 	"pawl/internal/clock"
+	"pawl/internal/protocol"
 	"pawl/internal/rauc"
 	"pawl/internal/reason"
 	"pawl/internal/state"
@@ -62,7 +63,7 @@ func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
 		return reason.Entry{}, err
 	}
 	boot := record.Observed.Boot
-	if boot.Health == campaign.Healthy {
+	if boot.Health == protocol.HealthPassed {
 		return reason.HealthPassed.Because("slot %s is already confirmed", boot.Slot).Entry(reason.Duplicate), nil
 	}
 	if err := record.MayConfirm(); err != nil {

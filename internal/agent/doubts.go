@@ -8,6 +8,7 @@ import (
 	"pawl/internal/campaign"
 	"pawl/internal/clock"
 	"pawl/internal/effect"
+	"pawl/internal/protocol"
 )
 
 const (
@@ -32,7 +33,7 @@ func (m *doubtMemo) look(ledger *effect.Ledger) {
 // has nothing else to do. It returns the step's wait, shortened if need be.
 func (a *Agent) settleDoubts(ctx context.Context, record *campaign.Record, wait time.Duration) (time.Duration, error) {
 	memo := &a.doubts
-	if active := record.Active(); !memo.found || active != nil && active.State == campaign.Dispatched {
+	if active := record.Active(); !memo.found || active != nil && active.State == protocol.Dispatched {
 		memo.pause = 0
 		return wait, nil
 	}

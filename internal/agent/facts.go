@@ -7,6 +7,7 @@ import (
 
 	"pawl/internal/campaign"
 	"pawl/internal/effect"
+	"pawl/internal/protocol"
 	"pawl/internal/rauc"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
@@ -56,7 +57,7 @@ func (a *Agent) gather(ctx context.Context, o *state.Ordering, w world) (campaig
 		facts.Soak = a.Stages.Soak()
 	}
 	active := record.Active()
-	ending := active != nil && active.State == campaign.Dispatched
+	ending := active != nil && active.State == protocol.Dispatched
 	if ending {
 		if heard, ok := a.Installer.Completion(string(active.ID)); ok {
 			facts.Completion = &campaign.Completion{Succeeded: heard.Succeeded, Error: heard.Error}

@@ -17,6 +17,7 @@ import (
 	"pawl/internal/digest"
 	"pawl/internal/download"
 	"pawl/internal/durable"
+	"pawl/internal/protocol"
 	"pawl/internal/rauc"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
@@ -104,9 +105,9 @@ func TestRetryOfAFailedAttemptDownloadsIfThereIsRoom(t *testing.T) {
 	} {
 		s := newStreamer(t)
 		s.cached = cached
-		s.record.Attempts = []campaign.Attempt{{ID: "first", Ticket: s.record.Desired.Ticket, State: campaign.Dispatched}}
+		s.record.Attempts = []campaign.Attempt{{ID: "first", Ticket: s.record.Desired.Ticket, State: protocol.Dispatched}}
 		s.want(t, streamURL)
-		s.record.Attempts[0].State = campaign.Failed
+		s.record.Attempts[0].State = protocol.Failed
 		s.want(t, location)
 	}
 }

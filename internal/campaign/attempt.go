@@ -1,58 +1,21 @@
 package campaign
 
 import (
-	"slices"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/clock"
 	"pawl/internal/digest"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
 	"pawl/internal/statement"
 )
 
-// MaxAttemptsKept bounds the history in a record. Budgets are counted apart from it.
-const MaxAttemptsKept = 64
-
-// State is how far an attempt has come.
-type State string
-
-// The states of an active attempt.
-const (
-	// Dispatched means that RAUC may be writing.
-	Dispatched State = "dispatched"
-	// Written means that the install finished and is not confirmed yet.
-	Written State = "written"
-	// Unknown means that the evidence conflicts. Only an operator can settle it.
-	Unknown State = "unknown"
-)
-
-// The states in which an attempt ends.
-const (
-	Satisfied   State = "satisfied"
-	Confirmed   State = "confirmed"
-	RolledBack  State = "rolled-back"
-	Unhealthy   State = "unhealthy"
-	Withdrawn   State = "withdrawn"
-	Failed      State = "failed"
-	Interrupted State = "interrupted"
-)
-
-// Ended reports whether the state is final. A state that only a newer Pawl
-// knows is not, so that it holds dispatch.
-func (s State) Ended() bool {
-	return slices.Contains([]State{Satisfied, Confirmed, RolledBack, Unhealthy, Withdrawn, Failed, Interrupted}, s)
-}
-
-// Succeeded reports whether the attempt left the device running its bundle.
-func (s State) Succeeded() bool { return s == Confirmed || s == Satisfied }
-
 // Attempt is one execution of an intent.
 type Attempt struct {
 	ID statement.AttemptID `json:"id"`
 	Ticket
-	State State `json:"state"`
+	State protocol.AttemptState `json:"state"`
 	// Why explains the state, and Since is when it began.
 	Why   reason.Reason `json:"why"`
 	Since clock.Instant `json:"since"`
@@ -89,7 +52,7 @@ type Attempt struct {
 }
 
 // become moves the attempt to a state and returns the entry that says so.
-func (a *Attempt) become(state State, why *reason.Reason, now clock.Instant) reason.Entry {
+func (a *Attempt) become(state protocol.AttemptState, why *reason.Reason, now clock.Instant) reason.Entry {
 	a.State, a.Why, a.Since = state, *why, now
 	if state.Ended() {
 		a.Before = nil
@@ -111,7 +74,7 @@ func (a *Attempt) entry(decision reason.Decision, why *reason.Reason) reason.Ent
 func (r *Record) Dispatcher(boot clock.BootID, manifest slot.Manifest) (attempt *Attempt, matched bool) {
 	active := r.Active()
 	switch {
-	case active == nil || active.State != Dispatched || active.Started.Boot != boot:
+	case active == nil || active.State != protocol.Dispatched || active.Started.Boot != boot:
 		return nil, false
 	case active.Manifest == nil:
 		return active, false

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pawl/internal/clock"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
 )
@@ -14,18 +15,18 @@ import (
 func (r *Record) nextForBoot(f Facts, s Settings) Step {
 	boot := r.Observed.Boot
 	switch {
-	case boot.Health == Abandoned && !r.canFallBack(*f.Slots):
+	case boot.Health == protocol.HealthFallingBack && !r.canFallBack(*f.Slots):
 		return Step{Do: Stay}
 	case boot.FallBackTo != "":
 		return Step{Do: FallBack}
-	case boot.Health == Abandoned:
+	case boot.Health == protocol.HealthFallingBack:
 		return reboot(Ticket{}, f, s, "slot "+string(boot.Slot)+" failed its check")
-	case boot.Health == Sick && r.proof(boot.Slot) != nil && !s.ExternalConfirm:
+	case boot.Health == protocol.HealthFailed && r.proof(boot.Slot) != nil && !s.ExternalConfirm:
 		// It has passed before, and may again. Until it is marked good, each boot costs it a try.
 		step := f.Health.again(CheckHealth, Ticket{}, f.Now, s.HealthDeadline)
 		step.Hold = nil
 		return step
-	case boot.Health != Checking || boot.Slot == "":
+	case boot.Health != protocol.HealthChecking || boot.Slot == "":
 		return Step{}
 	}
 	left := s.HealthDeadline - f.Now.AtLeastSince(boot.Since)
@@ -48,7 +49,7 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 // mayOverwriteSpare reports whether the device can do without its other slot.
 func (r *Record) mayOverwriteSpare() bool {
 	boot := r.Observed.Boot
-	return boot.Slot == "" || boot.Health == Sick || boot.Health != Abandoned && r.proof(boot.Slot) != nil
+	return boot.Slot == "" || boot.Health == protocol.HealthFailed || boot.Health != protocol.HealthFallingBack && r.proof(boot.Slot) != nil
 }
 
 func (r *Record) proof(name slot.Name) *Proof {
@@ -74,7 +75,7 @@ func (r *Record) MayConfirm() error {
 	switch boot := r.Observed.Boot; {
 	case boot.Slot == "":
 		return reason.Failure.Because("the device did not boot from one of RAUC's slots")
-	case boot.Health == Abandoned:
+	case boot.Health == protocol.HealthFallingBack:
 		return reason.HealthFailed.Because("slot %s missed its deadline, and the device is falling back", boot.Slot).Then("reboot, then run: pawl retry")
 	}
 	return nil
@@ -83,7 +84,7 @@ func (r *Record) MayConfirm() error {
 // Confirm records that the running slot passed its check and was marked good.
 func (r *Record) Confirm(now clock.Instant) []reason.Entry {
 	boot := &r.Observed.Boot
-	boot.Health, boot.Prepared, r.Hold = Healthy, true, nil
+	boot.Health, boot.Prepared, r.Hold = protocol.HealthPassed, true, nil
 	var entries []reason.Entry
 	if r.proof(boot.Slot) == nil {
 		booted := r.Observed.Slots.Booted()
@@ -115,7 +116,7 @@ func (r *Record) GiveUp(f Facts, s Settings) []reason.Entry {
 	}
 	text := "slot " + string(boot.Slot) + " was not confirmed within " + s.HealthDeadline.String() + " (" + cause + ")"
 	if r.proof(boot.Slot) == nil && len(r.Observed.Proven) > 0 {
-		boot.Health, boot.FallBackTo = Abandoned, r.Observed.Proven[len(r.Observed.Proven)-1].Slot
+		boot.Health, boot.FallBackTo = protocol.HealthFallingBack, r.Observed.Proven[len(r.Observed.Proven)-1].Slot
 		why := reason.HealthFailed.Because("%s; falling back to slot %s", text, boot.FallBackTo)
 		if active := r.Active(); active != nil && active.Booted {
 			active.Why = *reason.HealthFailed.Because("%s", text)
@@ -123,7 +124,7 @@ func (r *Record) GiveUp(f Facts, s Settings) []reason.Entry {
 		}
 		return []reason.Entry{why.Entry(reason.Noted)}
 	}
-	boot.Health = Sick
+	boot.Health = protocol.HealthFailed
 	return append([]reason.Entry{reason.HealthFailed.Because("%s; it keeps running, not marked good", text).Entry(reason.Noted)}, r.conclude(f.Now)...)
 }
 
@@ -139,7 +140,7 @@ func (r *Record) canFallBack(slots slot.Snapshot) bool {
 // Stay records that the device keeps running a slot that it had given up.
 func (r *Record) Stay(now clock.Instant) []reason.Entry {
 	boot := &r.Observed.Boot
-	boot.Health, boot.FallBackTo = Sick, ""
+	boot.Health, boot.FallBackTo = protocol.HealthFailed, ""
 	why := reason.HealthFailed.Because("slot %s keeps running: another install has overwritten the slot that it was to fall back to", boot.Slot)
 	return append([]reason.Entry{why.Entry(reason.Noted)}, r.conclude(now)...)
 }
@@ -147,17 +148,17 @@ func (r *Record) Stay(now clock.Instant) []reason.Entry {
 // conclude ends a written attempt whose slot has had its verdict.
 func (r *Record) conclude(now clock.Instant) []reason.Entry {
 	a, boot := r.Active(), r.Observed.Boot
-	if a == nil || a.State != Written || !a.Booted || cmp.Or(a.Target, boot.Slot) != boot.Slot {
+	if a == nil || a.State != protocol.Written || !a.Booted || cmp.Or(a.Target, boot.Slot) != boot.Slot {
 		return nil
 	}
 	switch boot.Health {
-	case Healthy:
+	case protocol.HealthPassed:
 		if proof := r.proof(boot.Slot); proof != nil {
 			proof.Attempt = a.ID
 		}
-		return []reason.Entry{a.become(Confirmed, r.HealthPassed(), now)}
-	case Sick:
-		return []reason.Entry{a.become(Unhealthy, reason.HealthFailed.Because("slot %s failed its check, and no confirmed slot is left to fall back to", boot.Slot), now)}
+		return []reason.Entry{a.become(protocol.Confirmed, r.HealthPassed(), now)}
+	case protocol.HealthFailed:
+		return []reason.Entry{a.become(protocol.Unhealthy, reason.HealthFailed.Because("slot %s failed its check, and no confirmed slot is left to fall back to", boot.Slot), now)}
 	default:
 		return nil
 	}

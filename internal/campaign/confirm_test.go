@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pawl/internal/campaign"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
 	"pawl/internal/statement"
@@ -50,7 +51,7 @@ func TestNoFallbackToASlotThatWasOverwrittenMeanwhile(t *testing.T) {
 		old.Status, old.Good = slot.Failed, false
 		s.expectTask(campaign.Stay)
 		s.Stay(s.facts.Now)
-		if s.expectTask(""); s.Attempts[0].State != campaign.Unhealthy {
+		if s.expectTask(""); s.Attempts[0].State != protocol.Unhealthy {
 			t.Errorf("the attempt is %s", s.Attempts[0].State)
 		}
 	}

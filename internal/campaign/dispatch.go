@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pawl/internal/clock"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 )
@@ -55,7 +56,7 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 
 	case !r.mayOverwriteSpare():
 		return Step{Hold: reason.AwaitingHealth.Because("generation %d waits until slot %s is confirmed", d.Generation, r.Observed.Boot.Slot)}
-	case f.Bundle.Manifest != nil && r.Observed.Boot.Health != Sick && runs(*f.Bundle.Manifest, *f.Slots) && !r.mayHaveTornUnswitched(f):
+	case f.Bundle.Manifest != nil && r.Observed.Boot.Health != protocol.HealthFailed && runs(*f.Bundle.Manifest, *f.Slots) && !r.mayHaveTornUnswitched(f):
 		return Step{Do: Satisfy, Ticket: d.Ticket}
 	}
 	if gate, shut := r.shutGate(f, s); shut {
@@ -72,7 +73,7 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 // still show that slot's previous image.
 func (r *Record) mayHaveTornUnswitched(f Facts) bool {
 	last := r.last()
-	if last == nil || last.State != Failed && last.State != Interrupted {
+	if last == nil || last.State != protocol.Failed && last.State != protocol.Interrupted {
 		return false
 	}
 	for _, member := range f.Slots.Slots {

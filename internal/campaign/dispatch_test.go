@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pawl/internal/campaign"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
 	"pawl/internal/statement"
@@ -48,7 +49,7 @@ func TestAnIntentCanExpireWhileItWaitsForTheWindow(t *testing.T) {
 }
 
 func TestBackOffGrowsToItsCapAndHistoryIsBounded(t *testing.T) {
-	const attempts = campaign.MaxAttemptsKept + 6
+	const attempts = protocol.MaxAttemptsKept + 6
 	s := newStory(t)
 	s.accept(intent(1, statement.Policy{Attempts: attempts}), campaign.Delivery{})
 	s.facts.Completion = &campaign.Completion{Error: "no"}
@@ -61,7 +62,7 @@ func TestBackOffGrowsToItsCapAndHistoryIsBounded(t *testing.T) {
 	}
 	s.dispatch()
 	s.expectHold(reason.BudgetSpent)
-	if len(s.Attempts) != campaign.MaxAttemptsKept || s.Desired.Spent != attempts {
+	if len(s.Attempts) != protocol.MaxAttemptsKept || s.Desired.Spent != attempts {
 		t.Errorf("%d attempts are kept of %d", len(s.Attempts), s.Desired.Spent)
 	}
 }

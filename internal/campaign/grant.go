@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 )
@@ -62,7 +63,7 @@ func (r *Record) AttemptsLeft() int {
 		return left
 	case latest.ID == r.Desired.RetryAfter:
 		return max(left, 1)
-	case latest.State == Dispatched || latest.State == Unknown || latest.State == Failed || latest.State == Interrupted:
+	case latest.State == protocol.Dispatched || latest.State == protocol.Unknown || latest.State == protocol.Failed || latest.State == protocol.Interrupted:
 		return left
 	}
 	return 0

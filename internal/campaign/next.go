@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 )
@@ -73,7 +74,7 @@ func (r *Record) StandingHold() *reason.Reason {
 	switch active := r.Active(); {
 	case r.Reconciling():
 		return r.reconciling("the campaign ordering is not known")
-	case active != nil && active.State == Unknown:
+	case active != nil && active.State == protocol.Unknown:
 		return &active.Why
 	case r.Desired != nil && r.Desired.Rival != "":
 		return r.Desired.conflict()
@@ -114,7 +115,7 @@ func (r *Record) Activity() string {
 func (r *Record) awaitInstaller(f Facts, s Settings) Step {
 	step := Step{Hold: f.Unreachable, Wait: installerRecheck}
 	active := r.Active()
-	writing := active != nil && active.State == Dispatched && active.Started.Boot == f.Now.Boot
+	writing := active != nil && active.State == protocol.Dispatched && active.Started.Boot == f.Now.Boot
 	switch {
 	case writing && f.Now.AtLeastSince(active.Started) >= s.StallAfter:
 		step.Hold = reason.InstallerStalled.Because("attempt %s is stalled: RAUC has not ended it within %v", active.ID, s.StallAfter)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
 )
@@ -18,20 +19,20 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	}
 	active := r.Active()
 	if f.Slots == nil {
-		if f.Unreachable == nil && active != nil && active.State == Written && !active.Booted {
+		if f.Unreachable == nil && active != nil && active.State == protocol.Written && !active.Booted {
 			active.Disturbed = true
 		}
 		return entries
 	}
 	hadDrifted, lastSeen := r.Drifted(), r.Observed.Slots
-	if active == nil || active.State != Dispatched {
+	if active == nil || active.State != protocol.Dispatched {
 		entries = append(entries, r.installsByHand(*f.Slots)...)
 	}
 	r.see(f, s)
-	if active != nil && active.State == Dispatched {
+	if active != nil && active.State == protocol.Dispatched {
 		entries = append(entries, r.judge(active, f, s))
 	}
-	if active != nil && active.State == Written {
+	if active != nil && active.State == protocol.Written {
 		entries = append(entries, r.follow(active, lastSeen, *f.Slots, f.Now)...)
 	}
 	if r.Discard == r.Observed.Boot.Slot {
@@ -62,7 +63,7 @@ func (r *Record) see(f Facts, s Settings) {
 	}
 	observed.Proven = slices.DeleteFunc(observed.Proven, func(proof Proof) bool { return !proof.standsFor(f.Slots.Find(proof.Slot)) })
 	if observed.Boot.Since.Boot != f.Now.Boot || observed.Boot.Slot != booted.Name {
-		observed.Boot = Boot{Slot: booted.Name, Since: f.Now, Health: Checking}
+		observed.Boot = Boot{Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"pawl/internal/clock"
 	"pawl/internal/digest"
+	"pawl/internal/protocol"
 	"pawl/internal/slot"
 	"pawl/internal/statement"
 )
@@ -39,25 +40,12 @@ type Proof struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
-// Health is the verdict on the running slot in this boot.
-type Health string
-
-// The verdicts.
-const (
-	Checking Health = "checking"
-	Healthy  Health = "confirmed"
-	// Sick means that the check failed and there is nothing to fall back to.
-	Sick Health = "unhealthy"
-	// Abandoned means that the check failed and the device is falling back.
-	Abandoned Health = "falling-back"
-)
-
 // Boot is the confirmation of the running slot. It is made anew in every boot,
 // since a bootloader counts tries until it is told that the slot is good.
 type Boot struct {
-	Slot   slot.Name     `json:"slot"`
-	Since  clock.Instant `json:"since"`
-	Health Health        `json:"health"`
+	Slot   slot.Name       `json:"slot"`
+	Since  clock.Instant   `json:"since"`
+	Health protocol.Health `json:"health"`
 	// Prepared is whether the boot stage of effects has passed.
 	Prepared bool `json:"prepared,omitzero"`
 	// FallBackTo is the slot to make primary, until RAUC has done so.

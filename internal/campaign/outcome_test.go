@@ -6,6 +6,7 @@ import (
 
 	"pawl/internal/campaign"
 	"pawl/internal/digest"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
 	"pawl/internal/statement"
@@ -22,20 +23,20 @@ func TestOutcomeFromEvidence(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		after
-		want campaign.State
+		want protocol.AttemptState
 	}{
-		"untouched, or half written on an old RAUC": {after{slot.OK, oldImage, 1, "A"}, campaign.Interrupted},
-		"half written":                   {after{slot.Pending, oldImage, 1, "A"}, campaign.Interrupted},
-		"a hook failed":                  {after{slot.Failed, newImage, 2, "A"}, campaign.Failed},
-		"written and not activated":      {after{slot.OK, newImage, 2, "A"}, campaign.Interrupted},
-		"written and activated":          {after{slot.OK, newImage, 2, "B"}, campaign.Written},
-		"activated with the old content": {after{slot.OK, oldImage, 1, "B"}, campaign.Unknown},
-		"activated while half written":   {after{slot.Pending, oldImage, 1, "B"}, campaign.Unknown},
-		"written by somebody else":       {after{slot.OK, digest.Of([]byte("other")), 2, "B"}, campaign.Unknown},
-		"somebody else failed":           {after{slot.Failed, digest.Of([]byte("other")), 2, "A"}, campaign.Unknown},
-		"written, and then failed again": {after{slot.Failed, newImage, 3, "A"}, campaign.Unknown},
-		"written, and then begun again":  {after{slot.Pending, "", 2, "A"}, campaign.Unknown},
-		"forgotten":                      {after{"", "", 0, "A"}, campaign.Unknown},
+		"untouched, or half written on an old RAUC": {after{slot.OK, oldImage, 1, "A"}, protocol.Interrupted},
+		"half written":                   {after{slot.Pending, oldImage, 1, "A"}, protocol.Interrupted},
+		"a hook failed":                  {after{slot.Failed, newImage, 2, "A"}, protocol.Failed},
+		"written and not activated":      {after{slot.OK, newImage, 2, "A"}, protocol.Interrupted},
+		"written and activated":          {after{slot.OK, newImage, 2, "B"}, protocol.Written},
+		"activated with the old content": {after{slot.OK, oldImage, 1, "B"}, protocol.Unknown},
+		"activated while half written":   {after{slot.Pending, oldImage, 1, "B"}, protocol.Unknown},
+		"written by somebody else":       {after{slot.OK, digest.Of([]byte("other")), 2, "B"}, protocol.Unknown},
+		"somebody else failed":           {after{slot.Failed, digest.Of([]byte("other")), 2, "A"}, protocol.Unknown},
+		"written, and then failed again": {after{slot.Failed, newImage, 3, "A"}, protocol.Unknown},
+		"written, and then begun again":  {after{slot.Pending, "", 2, "A"}, protocol.Unknown},
+		"forgotten":                      {after{"", "", 0, "A"}, protocol.Unknown},
 	} {
 		s := newStory(t)
 		s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
@@ -43,7 +44,7 @@ func TestOutcomeFromEvidence(t *testing.T) {
 		b := &s.facts.Slots.Slots[1]
 		b.Status, b.Image, b.Installs, b.Good, s.facts.Slots.Primary = c.status, c.image, c.installs, c.primary == "B", c.primary
 		step := s.next()
-		if got := s.Attempts[0]; got.State != c.want || got.Why.Text == "" || (step.Do == campaign.Reboot) != (c.want == campaign.Written) {
+		if got := s.Attempts[0]; got.State != c.want || got.Why.Text == "" || (step.Do == campaign.Reboot) != (c.want == protocol.Written) {
 			t.Errorf("%s: the attempt is %s (%s) and the step %q, want %s", name, got.State, got.Why.Text, step.Do, c.want)
 		}
 	}
@@ -57,7 +58,7 @@ func TestASlotThatIsPrimaryAndWasNotBootedIsNoFallback(t *testing.T) {
 	b := &s.facts.Slots.Slots[1]
 	s.facts.Now.Boot, s.facts.Slots.Primary, b.Image, b.Installs = "second", "B", newImage, 2
 	s.next()
-	if got := s.Attempts[0].State; got != campaign.Unknown || s.Discard != "" {
+	if got := s.Attempts[0].State; got != protocol.Unknown || s.Discard != "" {
 		t.Errorf("the attempt is %s, and slot %q is to be discarded", got, s.Discard)
 	}
 }
@@ -69,7 +70,7 @@ func TestABootOfTheTargetIsNoInterruption(t *testing.T) {
 	s.dispatch()
 	// RAUC lost its status file, and B is on the last of its tries.
 	s.facts.Now.Boot, s.facts.Slots.Slots[0].State, s.facts.Slots.Slots[1].State = "fourth", slot.Inactive, slot.Booted
-	if s.next(); s.Attempts[0].State != campaign.Unknown {
+	if s.next(); s.Attempts[0].State != protocol.Unknown {
 		t.Errorf("the attempt is %s", s.Attempts[0].State)
 	}
 }
@@ -80,7 +81,7 @@ func TestABootOfAnEarlierInstallIsAnInterruption(t *testing.T) {
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
 	s.dispatch()
 	s.facts.Now.Boot, s.facts.Slots.Slots[0].State, s.facts.Slots.Slots[1].State = "second", slot.Inactive, slot.Booted
-	if s.next(); s.Attempts[0].State != campaign.Interrupted {
+	if s.next(); s.Attempts[0].State != protocol.Interrupted {
 		t.Errorf("the attempt is %s", s.Attempts[0].State)
 	}
 }
@@ -142,7 +143,7 @@ func TestASlotIsNotConfirmedIfRAUCHasForgottenWhatAnotherInstallDidToIt(t *testi
 		{Name: "A", Class: "rootfs", Bootname: "A", State: slot.Inactive, Good: true},
 		{Name: "B", Class: "rootfs", Bootname: "B", State: slot.Booted, Good: true},
 	}}
-	if s.next(); s.Attempts[0].State != campaign.Unknown {
+	if s.next(); s.Attempts[0].State != protocol.Unknown {
 		t.Errorf("the attempt is %s", s.Attempts[0].State)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pawl/internal/clock"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
 	"pawl/internal/window"
@@ -22,7 +23,7 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 	switch {
 	case r.Discard != "":
 		return Step{Do: Discard}
-	case a == nil || a.State != Written || a.Booted || r.Reconciling():
+	case a == nil || a.State != protocol.Written || a.Booted || r.Reconciling():
 		return Step{}
 	}
 	// A superseded attempt gets here only if it has no slot that could be withdrawn.
@@ -70,7 +71,7 @@ func reboot(ticket Ticket, f Facts, s Settings, cause string) Step {
 // MustWithdraw reports whether a written slot is superseded and can still be kept from booting.
 func (r *Record) MustWithdraw() bool {
 	a := r.Active()
-	return a != nil && a.State == Written && a.Superseded && !a.Booted && a.Target != ""
+	return a != nil && a.State == protocol.Written && a.Superseded && !a.Booted && a.Target != ""
 }
 
 // Rebooting returns the entry that precedes a reboot. A fleet takes silence

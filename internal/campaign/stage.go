@@ -3,6 +3,7 @@ package campaign
 import (
 	"time"
 
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 )
 
@@ -39,7 +40,7 @@ func (r *Record) nextForStage(f Facts, _ Settings) Step {
 
 // Unfinished returns the running slot's proof while its confirmed stage is to come.
 func (r *Record) Unfinished() *Proof {
-	if proof := r.proof(r.Observed.Boot.Slot); proof != nil && !proof.Finished && r.Observed.Boot.Health == Healthy && !r.Reconciling() {
+	if proof := r.proof(r.Observed.Boot.Slot); proof != nil && !proof.Finished && r.Observed.Boot.Health == protocol.HealthPassed && !r.Reconciling() {
 		return proof
 	}
 	return nil

@@ -11,7 +11,6 @@ import (
 
 	"pawl/internal/reason"
 	"pawl/internal/tomlfile"
-	"pawl/internal/uplink"
 	"pawl/internal/window"
 )
 
@@ -69,9 +68,9 @@ type Config struct {
 
 	CommandTimeout tomlfile.Duration `toml:"command_timeout"`
 
-	Download Download      `toml:"download"`
-	Handlers Handlers      `toml:"handlers"`
-	Fleet    uplink.Config `toml:"fleet"`
+	Download Download `toml:"download"`
+	Handlers Handlers `toml:"handlers"`
+	Fleet    Fleet    `toml:"fleet"`
 
 	// Path is the file that was read; empty if there is none.
 	Path string `toml:"-"`

@@ -110,9 +110,9 @@ func (c *Config) checkValues(file *tomlfile.File) error {
 	return nil
 }
 
-// checkFleet places the uplink's complaint, which begins with its field.
+// checkFleet places the table's complaint, which begins with its field.
 func (c *Config) checkFleet(file *tomlfile.File) error {
-	err := c.Fleet.Check()
+	err := c.Fleet.check()
 	if err == nil {
 		return nil
 	}

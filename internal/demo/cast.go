@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"pawl/internal/authority"
-	"pawl/internal/campaign"
 	"pawl/internal/demo/board"
+	"pawl/internal/protocol"
 	"pawl/internal/statement"
 )
 
@@ -84,7 +84,7 @@ func (g gateway) rebootAndSettle(ctx context.Context) error {
 	}
 	return await(ctx, "the agent to confirm the boot", func() (bool, error) {
 		now, err := g.Status(ctx)
-		return now.Campaign.Sequence > before.Campaign.Sequence && now.Observed.Health == campaign.Healthy, err
+		return now.Campaign.Sequence > before.Campaign.Sequence && now.Observed.Health == protocol.HealthPassed, err
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"pawl/internal/authority"
-	"pawl/internal/campaign"
 	"pawl/internal/demo/board"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 )
@@ -92,7 +92,7 @@ func (s *story) cutPower(ctx context.Context) error {
 	}
 	s.say("On both gateways the valve does its work, and the power goes before the hook hears back. " +
 		"The shell hook has left no trace. Pawl wrote down what it was about to do, and does not guess how that ended:")
-	if err := s.awaitAttempt(ctx, 41, campaign.Interrupted); err != nil {
+	if err := s.awaitAttempt(ctx, 41, protocol.Interrupted); err != nil {
 		return err
 	}
 	if err := s.show(ctx, reason.ExitOK, "effect list"); err != nil {
@@ -118,7 +118,7 @@ func (s *story) retry(ctx context.Context) error {
 	if err := errors.Join(s.shell.Reboot(), s.pawl.Reboot()); err != nil {
 		return err
 	}
-	if err := s.awaitAttempt(ctx, 42, campaign.Confirmed); err != nil {
+	if err := s.awaitAttempt(ctx, 42, protocol.Confirmed); err != nil {
 		return err
 	}
 	if err := s.show(ctx, reason.ExitOK, "status"); err != nil {
@@ -165,7 +165,7 @@ func (s *story) show(ctx context.Context, want reason.Exit, typed string) error 
 	return err
 }
 
-func (s *story) awaitAttempt(ctx context.Context, generation statement.Generation, state campaign.State) error {
+func (s *story) awaitAttempt(ctx context.Context, generation statement.Generation, state protocol.AttemptState) error {
 	return await(ctx, fmt.Sprintf("campaign %d to be %s", generation, state), func() (bool, error) {
 		status, err := s.pawl.Status(ctx)
 		last := len(status.Attempts) - 1

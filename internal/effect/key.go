@@ -9,17 +9,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/digest"
+	"pawl/internal/protocol"
 	"pawl/internal/slot"
 )
 
-// Key names one logical effect on one device. Every retry has the same key.
-type Key string
-
-// Valid reports whether k is spelled as a key must be.
-func (k Key) Valid() bool { return digest.SHA256(k).Valid() }
-
-// Short is a prefix long enough for a person to tell keys apart.
-func (k Key) Short() string { return digest.SHA256(k).Short() }
+// Key names one logical effect on one device.
+type Key = protocol.EffectKey
 
 // Per is how often an effect is meant to happen.
 type Per string

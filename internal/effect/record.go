@@ -10,6 +10,7 @@ import (
 
 	"pawl/internal/clock"
 	"pawl/internal/digest"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 )
 
@@ -28,7 +29,7 @@ type State string
 // The states of a record.
 const (
 	// Planned means that no dispatch has done anything.
-	Planned State = "planned"
+	Planned State = protocol.EffectPlanned
 	// InFlight is saved before a dispatch, and outlasts a hook that dies in it.
 	InFlight State = "in-flight"
 	Done     State = "done"

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/server"
@@ -89,9 +88,9 @@ func TestAReportThatArrivesAgainOrLateChangesNothing(t *testing.T) {
 		f := fleettest.Start(t, database)
 		p := f.Puppet("gw-1", nil)
 		f.Launch("2.0", rollout.Spec{})
-		p.Sync().Reach(campaign.Written, "2.0").Sync()
+		p.Sync().Reach(protocol.Written, "2.0").Sync()
 		late := protocol.CheckIn{State: p.State(), Report: new(p.Report)}
-		p.Reach(campaign.Confirmed, "2.0").Sync()
+		p.Reach(protocol.Confirmed, "2.0").Sync()
 		timeline := get(f.Timeline(t.Context(), admin, "gw-1", fleet.Paging{}))(t)
 
 		p.Sync()
@@ -110,7 +109,7 @@ func TestADeviceThatWentBackInTimeGetsNothingUntilItIsReconciled(t *testing.T) {
 		p := f.Puppet("gw-1", nil)
 		earlier := p.Report
 		f.Launch("2.0", rollout.Spec{})
-		p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+		p.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 		p.Report, p.Told = earlier, nil
 		p.Sync()
 		next := f.Launch("3.0", rollout.Spec{})

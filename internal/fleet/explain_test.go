@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/protocol"
@@ -23,7 +22,7 @@ func TestADeviceOnASteppingStoneIsSaidToWaitForItsPausedCampaign(t *testing.T) {
 	p.Sync()
 	get(f.Pause(t.Context(), admin, c.Name))(t)
 	same(t, "why, before the stone", whyNot(t, p).Code, reason.DeviceUpdating)
-	p.Reach(campaign.Confirmed, "2.0").Sync()
+	p.Reach(protocol.Confirmed, "2.0").Sync()
 	same(t, "why, on the stone", whyNot(t, p).Code, reason.CampaignPaused)
 	get(f.Resume(t.Context(), admin, c.Name))(t)
 	same(t, "the generation after the resume", p.Sync().Status.Desired.Generation, c.Generation)
@@ -33,7 +32,7 @@ func TestAReflashedDeviceIsNotCalledUpToDate(t *testing.T) {
 	f := fleettest.Start(t, "")
 	p := f.Puppet("gw-1", nil)
 	c := f.Launch("2.0", rollout.Spec{})
-	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	p.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	p.Status.Attempts, p.Status.Desired = nil, &protocol.Desired{Generation: c.Generation, Reconciled: true}
 	same(t, "why, with only its records lost", whyNot(t, p.Sync()).Code, reason.NoCampaign)
 	p.Status.Observed.Version = "1.0"
@@ -44,7 +43,7 @@ func TestDriftIsNamedAfterAKeyRotation(t *testing.T) {
 	f := fleettest.Start(t, "")
 	p := f.Puppet("gw-1", nil)
 	f.Launch("2.0", rollout.Spec{})
-	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	p.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	f.HandOver()
 	p.Sync().Status.Observed.Drift = true
 	same(t, "why", whyNot(t, p.Sync()).Code, reason.Drift)
@@ -61,7 +60,7 @@ func TestAFailedDeviceIsNotToldToRetryACampaignThatHasEnded(t *testing.T) {
 	f := fleettest.Start(t, "")
 	puppets, bad := f.Puppets(2), f.Launch("2.0", rollout.Spec{MaxFailurePercent: 100})
 	for _, p := range told(puppets, bad.Generation) {
-		p.Reach(campaign.RolledBack, "2.0").Sync()
+		p.Reach(protocol.RolledBack, "2.0").Sync()
 	}
 	get(f.Cancel(t.Context(), admin, bad.Name, fleet.Subset{}))(t)
 	same(t, "the next step", whyNot(t, puppets[0].Sync()).Next, "give it another campaign")
@@ -77,7 +76,7 @@ func TestADeviceWhoseRecallWasOutrankedIsSaidToRunTheBundle(t *testing.T) {
 	f := fleettest.Start(t, "")
 	p, _ := f.Puppet("gw-1", nil), f.Upload("1.0")
 	bad := f.Launch("2.0", rollout.Spec{})
-	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	p.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
 	get(f.Cancel(t.Context(), admin, f.Launch("2.1", rollout.Spec{}).Name, fleet.Subset{}))(t)
 	if why := whyNot(t, p.Sync()); !strings.Contains(why.Text, "recalled campaign "+bad.Name) {

@@ -3,7 +3,6 @@ package fleet_test
 import (
 	"testing"
 
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/protocol"
@@ -31,10 +30,10 @@ func TestADeviceThatWentBackDoesNotRepeatACampaignThatItFailed(t *testing.T) {
 			f := fleettest.Start(t, "")
 			p, c := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{MaxFailurePercent: 100})
 			if p.Sync(); backTo != "no attempt" {
-				p.Reach(campaign.Failed, "2.0").Status.Desired.AttemptsLeft = 1
+				p.Reach(protocol.Failed, "2.0").Status.Desired.AttemptsLeft = 1
 			}
 			earlier := p.Sync().Report
-			p.Reach(campaign.RolledBack, "2.0").Sync()
+			p.Reach(protocol.RolledBack, "2.0").Sync()
 
 			p.Report, p.Heard, p.Told = earlier, nil, nil
 			p.Sync()
@@ -51,13 +50,13 @@ func TestACampaignDoesNotWaitForADeviceThatWasReconciledPastItsStone(t *testing.
 	f := fleettest.Start(t, "")
 	puppets := f.Puppets(2)
 	c := f.Launch("3.0", rollout.Spec{FromVersions: []string{"2.0"}, Via: []rollout.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
-	puppets[1].Sync().Reach(campaign.Confirmed, "2.0")
+	puppets[1].Sync().Reach(protocol.Confirmed, "2.0")
 	for _, p := range puppets {
 		p.Sync().Status.Desired = &protocol.Desired{Generation: c.Generation - 1, Action: statement.None, Reconciled: true}
 		p.Heard = nil
 	}
 	same(t, "the generation of the device that runs the stone", puppets[1].Sync().Status.Desired.Generation, c.Generation)
-	puppets[1].Reach(campaign.Confirmed, "3.0").Sync()
+	puppets[1].Reach(protocol.Confirmed, "3.0").Sync()
 	same(t, "why the other stays", whyNot(t, puppets[0].Sync()).Code, reason.NotApplicable)
 	same(t, "the state", f.Show(c.Name).State, rollout.Completed)
 }

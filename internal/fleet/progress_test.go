@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -14,7 +14,7 @@ import (
 func TestAKeyRotationRepeatsNoInstallThatWasOverwrittenByHand(t *testing.T) {
 	f := fleettest.Start(t, "")
 	p, c := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{MaxFailurePercent: 100})
-	p.Sync().Reach(campaign.Withdrawn, "2.0").Sync()
+	p.Sync().Reach(protocol.Withdrawn, "2.0").Sync()
 	same(t, "failures", f.Show(c.Name).Total.Progress[rollout.Failed], 1)
 	f.HandOver()
 	same(t, "desired after the handover", p.Sync().Status.Desired, nil)
@@ -24,8 +24,8 @@ func TestAKeyRotationRepeatsNoInstallThatWasOverwrittenByHand(t *testing.T) {
 func TestAWaveDoesNotWaitForAnAttemptThatItsDeviceHasForgotten(t *testing.T) {
 	f := fleettest.Start(t, "")
 	puppets, c := f.Puppets(2), f.Launch("2.0", rollout.Spec{})
-	puppets[1].Sync().Reach(campaign.Confirmed, "2.0").Sync()
-	p := puppets[0].Sync().Reach(campaign.Written, "2.0").Sync()
+	puppets[1].Sync().Reach(protocol.Confirmed, "2.0").Sync()
+	p := puppets[0].Sync().Reach(protocol.Written, "2.0").Sync()
 	f.Launch("2.1", rollout.Spec{Selector: "site=berlin"})
 	p.Status.Attempts, p.Status.Desired = nil, nil
 	p.Sync()
@@ -36,7 +36,7 @@ func TestAWaveDoesNotWaitForAnAttemptThatItsDeviceHasForgotten(t *testing.T) {
 func TestADeviceThatFallsSilentDuringItsInstallHaltsTheCampaign(t *testing.T) {
 	f := fleettest.Start(t, "")
 	p, c := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{})
-	p.Sync().Reach(campaign.Dispatched, "2.0").Sync()
+	p.Sync().Reach(protocol.Dispatched, "2.0").Sync()
 	f.Skip(time.Hour)
 	rigtest.Eventually(t, "the halt", func() bool { return f.Show(c.Name).State == rollout.Halted })
 	same(t, "devices installing once it is heard again", p.Sync().Fleet.Show(c.Name).Total.Progress[rollout.Installing], 1)
@@ -47,7 +47,7 @@ func TestARetryOnAnUnhealthyStoneIsOfTheStone(t *testing.T) {
 		f := fleettest.Start(t, "")
 		p := f.Puppet("gw-1", nil)
 		c := f.Launch("3.0", rollout.Spec{MaxFailurePercent: 100, FromVersions: []string{"2.0"}, Via: []rollout.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
-		p.Sync().Reach(campaign.Unhealthy, "2.0").Status.Observed.Version = "2.0"
+		p.Sync().Reach(protocol.Unhealthy, "2.0").Status.Observed.Version = "2.0"
 		if p.Sync(); rotate {
 			f.HandOver()
 		}
@@ -55,6 +55,6 @@ func TestARetryOnAnUnhealthyStoneIsOfTheStone(t *testing.T) {
 		get(f.Retry(t.Context(), admin, c.Name, fleet.Subset{}))(t)
 		same(t, "the generation after the retry", p.Sync().Status.Desired.Generation, c.Generation-1)
 		same(t, "statements told", len(p.Told), 1)
-		same(t, "the generation once the stone is confirmed", p.Reach(campaign.Confirmed, "2.0").Sync().Status.Desired.Generation, c.Generation)
+		same(t, "the generation once the stone is confirmed", p.Reach(protocol.Confirmed, "2.0").Sync().Status.Desired.Generation, c.Generation)
 	}
 }

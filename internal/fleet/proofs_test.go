@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"pawl/internal/authority"
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -30,7 +29,7 @@ func TestADeviceMadeInALostEpochGetsNoCampaignOfTheBackup(t *testing.T) {
 	f.HandOver()
 	f.Launch("3.0", rollout.Spec{})
 	// Its image has the new trust file, so it holds no handover, and the backup no key for its mark.
-	p := f.Puppet("gw-1", nil).Reach(campaign.Confirmed, "3.0").Sync()
+	p := f.Puppet("gw-1", nil).Reach(protocol.Confirmed, "3.0").Sync()
 
 	p.Fleet, p.Told = restore(t, backup, ""), nil
 	p.Fleet.Root = f.Root
@@ -131,7 +130,7 @@ func TestADeviceWhoseHandoverCannotBeVerifiedGetsNoCampaignOfTheBackup(t *testin
 	p, old := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{})
 	get(fleet.Backup(t.Context(), f.Options.Options, backup))(t)
 	f.Launch("3.0", rollout.Spec{})
-	p.Sync().Reach(campaign.Confirmed, "3.0").Sync()
+	p.Sync().Reach(protocol.Confirmed, "3.0").Sync()
 	oldRoot, next := f.Root, authority.New("acme", authority.NewKey(), authority.NewKey())
 	draft := get(f.DraftHandover(t.Context(), admin, fleet.DraftRequest{RootKeysFrom: string(get(authority.EncodeTrust(next.Trust))(t))}))(t)
 	get(f.CompleteHandover(t.Context(), admin, fleettest.SignHandovers(t, draft, oldRoot)))(t)

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
@@ -20,7 +19,7 @@ func TestARecallReachesDevicesThatANewerCampaignHasLetGo(t *testing.T) {
 			f := fleettest.Start(t, "")
 			p, factory := f.Puppet("gw-1", nil), f.Upload("1.0")
 			bad := f.Launch("2.0", rollout.Spec{})
-			p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+			p.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 			fix := f.Launch("2.1", rollout.Spec{})
 			if !cancelFirst {
 				get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
@@ -38,11 +37,11 @@ func TestARecallReachesDevicesThatAnotherSentBackToItsBundle(t *testing.T) {
 	puppets, factory := f.Puppets(2), f.Upload("1.0")
 	for _, version := range []string{"2.0", "3.0"} {
 		for _, p := range told(puppets, f.Launch(version, rollout.Spec{}).Generation) {
-			p.Reach(campaign.Confirmed, version).Sync()
+			p.Reach(protocol.Confirmed, version).Sync()
 		}
 	}
 	get(f.Recall(t.Context(), admin, "release-3.0", fleet.RecallRequest{}))(t)
-	puppets[0].Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	puppets[0].Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	get(f.Recall(t.Context(), admin, "release-2.0", fleet.RecallRequest{Fallback: factory}))(t)
 	same(t, "the bundle of the device that was back on 2.0", puppets[0].Sync().Status.Desired.Artifact.SHA256, factory)
 	same(t, "the bundle of the one that had yet to hear", puppets[1].Sync().Status.Desired.Artifact.SHA256, factory)
@@ -52,7 +51,7 @@ func TestARecallReachesADeviceThatHasLostItsAttempts(t *testing.T) {
 	f := fleettest.Start(t, "")
 	p, factory := f.Puppet("gw-1", nil), f.Upload("1.0")
 	c := f.Launch("2.0", rollout.Spec{})
-	p.Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	p.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	p.Status.Attempts, p.Status.Desired = nil, &protocol.Desired{Generation: c.Generation, Reconciled: true}
 	p.Sync()
 	get(f.Recall(t.Context(), admin, c.Name, fleet.RecallRequest{}))(t)
@@ -76,7 +75,7 @@ func TestARecallSaysWhichCampaignItOutranks(t *testing.T) {
 	puppets, _ := f.Puppets(2), f.Upload("1.0")
 	bad := f.Launch("2.0", rollout.Spec{})
 	for _, p := range told(puppets, bad.Generation) {
-		p.Reach(campaign.Confirmed, "2.0").Sync()
+		p.Reach(protocol.Confirmed, "2.0").Sync()
 	}
 	fix := f.Launch("2.1", rollout.Spec{Waves: []int{50, 100}})
 	recalled := get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
@@ -89,10 +88,10 @@ func TestARecallReachesDevicesThatGotItsBundleAsAFallback(t *testing.T) {
 	puppets := f.Puppets(3)[:2]
 	other, bad := f.Launch("2.0", rollout.Spec{Selector: "site=porto"}), f.Launch("3.0", rollout.Spec{})
 	for _, p := range told(puppets, bad.Generation) {
-		p.Reach(campaign.Confirmed, "3.0").Sync()
+		p.Reach(protocol.Confirmed, "3.0").Sync()
 	}
 	get(f.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{Fallback: "2.0"}))(t)
-	puppets[0].Sync().Reach(campaign.Confirmed, "2.0").Sync()
+	puppets[0].Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	safe := f.Upload("1.5")
 	get(f.Recall(t.Context(), admin, other.Name, fleet.RecallRequest{Fallback: safe}))(t)
 	same(t, "the bundle of the device that runs the fallback", puppets[0].Sync().Status.Desired.Artifact.SHA256, safe)
@@ -108,7 +107,7 @@ func TestARecallAndAStoneCarryTheTransitionOfTheirBundle(t *testing.T) {
 	}
 	for _, version := range []string{"2.0", "3.0"} {
 		f.Launch(version, rollout.Spec{Transition: "to-" + version, Closed: true})
-		p.Sync().Reach(campaign.Confirmed, version).Sync()
+		p.Sync().Reach(protocol.Confirmed, version).Sync()
 	}
 	get(f.Recall(t.Context(), admin, "release-3.0", fleet.RecallRequest{}))(t)
 	same(t, "the recall's transition", transitionTold(p), "to-2.0")
@@ -116,5 +115,5 @@ func TestARecallAndAStoneCarryTheTransitionOfTheirBundle(t *testing.T) {
 	shelved := f.Puppet("gw-2", nil)
 	f.Launch("4.0", rollout.Spec{Transition: "to-4.0", FromVersions: []string{"2.0"}, Via: []rollout.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
 	same(t, "the stone's", transitionTold(shelved), "to-2.0")
-	same(t, "the campaign's own", transitionTold(shelved.Reach(campaign.Confirmed, "2.0")), "to-4.0")
+	same(t, "the campaign's own", transitionTold(shelved.Reach(protocol.Confirmed, "2.0")), "to-4.0")
 }

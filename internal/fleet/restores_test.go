@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/authority"
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/server"
@@ -30,11 +29,11 @@ func populate(t *testing.T, f *fleettest.Fleet) []*fleettest.Puppet {
 	puppets := f.Puppets(4)
 	first := f.Launch("2.0", rollout.Spec{})
 	for _, p := range told(puppets, first.Generation) {
-		p.Reach(campaign.Confirmed, "2.0").Sync()
+		p.Reach(protocol.Confirmed, "2.0").Sync()
 	}
 	f.HandOver()
 	second := f.Launch("3.0", rollout.Spec{Waves: []int{50, 100}, Transition: "spring", FromVersions: []string{"2.0"}})
-	told(puppets, second.Generation)[0].Reach(campaign.Written, "3.0").Doubt("calibrate").Sync()
+	told(puppets, second.Generation)[0].Reach(protocol.Written, "3.0").Doubt("calibrate").Sync()
 	lost := f.NewPuppet("lost", nil)
 	lost.Status.Reconciling, lost.Status.Nonce = true, new(statement.Nonce("nonce"))
 	rigtest.Must(t, lost.Enrol(f.EnrolmentToken))
@@ -214,7 +213,7 @@ func TestAKeyRotationOnAnOlderDatabaseRevivesNoCampaign(t *testing.T) {
 	rigtest.Must(t, os.CopyFS(older.Data, os.DirFS(f.Options.Data)))
 	p.Fleet = fleettest.StartWith(t, f.Options)
 	p.Fleet.Launch("3.0", rollout.Spec{})
-	p.Sync().Reach(campaign.Confirmed, "3.0").Sync()
+	p.Sync().Reach(protocol.Confirmed, "3.0").Sync()
 
 	p.Fleet, p.Told = fleettest.StartWith(t, older), nil
 	p.Fleet.Root = f.Root
@@ -232,7 +231,7 @@ func unseenInBackup(t *testing.T) (*fleettest.Fleet, *fleettest.Puppet) {
 	f.Launch("2.0", rollout.Spec{})
 	get(fleet.Backup(t.Context(), f.Options.Options, backup))(t)
 	f.Launch("3.0", rollout.Spec{})
-	p := f.Puppet("gw-1", map[string]string{"ring": "pinned"}).Reach(campaign.Confirmed, "3.0").Sync()
+	p := f.Puppet("gw-1", map[string]string{"ring": "pinned"}).Reach(protocol.Confirmed, "3.0").Sync()
 	p.Fleet, p.Told = restore(t, backup, ""), nil
 	p.Fleet.Root = f.Root
 	p.Fleet.HandOver()
@@ -277,7 +276,7 @@ func TestARestoreDropsTheDraftOfAFrozenBackup(t *testing.T) {
 func TestARetryFromTheBackupWaitsForAnOperator(t *testing.T) {
 	f, backup := fleettest.Start(t, ""), t.TempDir()
 	p, c := f.Puppet("gw-1", nil), f.Launch("2.0", rollout.Spec{})
-	p.Sync().Reach(campaign.RolledBack, "2.0").Sync()
+	p.Sync().Reach(protocol.RolledBack, "2.0").Sync()
 	get(f.Retry(t.Context(), admin, c.Name, fleet.Subset{}))(t)
 	get(fleet.Backup(t.Context(), f.Options.Options, backup))(t)
 	get(f.Cancel(t.Context(), admin, c.Name, fleet.Subset{}))(t)

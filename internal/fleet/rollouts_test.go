@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 	"pawl/test/fleettest"
@@ -64,7 +64,7 @@ func TestASoakKeepsTheNextWaveShut(t *testing.T) {
 		f := fleettest.Start(t, database)
 		puppets := f.Puppets(2)
 		c := f.Launch("2.0", rollout.Spec{Waves: []int{50, 100}, SoakSeconds: 3600})
-		told(puppets, c.Generation)[0].Reach(campaign.Confirmed, "2.0").Sync()
+		told(puppets, c.Generation)[0].Reach(protocol.Confirmed, "2.0").Sync()
 		same(t, "devices told during the soak", len(told(puppets, c.Generation)), 1)
 		f.Skip(time.Hour)
 		rigtest.Eventually(t, "the second wave", func() bool { return len(told(puppets, c.Generation)) == 2 })
@@ -76,12 +76,12 @@ func TestADeviceThatIsSilentAfterItsRebootHaltsTheCampaign(t *testing.T) {
 		f := fleettest.Start(t, database)
 		puppets := f.Puppets(2)
 		c := f.Launch("2.0", rollout.Spec{Waves: []int{50, 100}})
-		canary := told(puppets, c.Generation)[0].Reach(campaign.Written, "2.0").Sync()
+		canary := told(puppets, c.Generation)[0].Reach(protocol.Written, "2.0").Sync()
 		f.Skip(time.Hour)
 		rigtest.Eventually(t, "the halt", func() bool { return f.Show(c.Name).State == rollout.Halted })
 		same(t, "why", get(f.Device(t.Context(), admin, canary.Device))(t).Why.Code, reason.DeviceSilent)
 
-		canary.Reach(campaign.Confirmed, "2.0").Sync()
+		canary.Reach(protocol.Confirmed, "2.0").Sync()
 		same(t, "the state after the device came back", f.Show(c.Name).State, rollout.Halted)
 		get(f.Resume(t.Context(), admin, c.Name))(t)
 		same(t, "devices told after the resume", len(told(puppets, c.Generation)), 2)
@@ -146,7 +146,7 @@ func TestSumsStayTrue(t *testing.T) {
 	fleettest.OnBoth(t, func(t *testing.T, database string) {
 		f, random := fleettest.Start(t, database), rand.New(rand.NewPCG(1, 2))
 		puppets := f.Puppets(9)
-		states := []campaign.State{campaign.Dispatched, campaign.Written, campaign.Confirmed, campaign.Confirmed, campaign.Failed, campaign.RolledBack}
+		states := []protocol.AttemptState{protocol.Dispatched, protocol.Written, protocol.Confirmed, protocol.Confirmed, protocol.Failed, protocol.RolledBack}
 		var names []string
 		for step := range 150 {
 			p := puppets[random.IntN(len(puppets))]

@@ -7,6 +7,7 @@ import (
 	"pawl/internal/campaign"
 	"pawl/internal/effect"
 	"pawl/internal/plan"
+	"pawl/internal/protocol"
 	"pawl/internal/rauc/bundle"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
@@ -69,7 +70,7 @@ func (s *session) superseded(record *campaign.Record) *reason.Reason {
 	switch {
 	case attempt == nil || !record.Desires(attempt.Ticket):
 		return reason.EffectSuperseded.Because("the campaign of attempt %s is superseded, so its %s effects send nothing more", s.attempt, s.point)
-	case !s.point.IsStage() && attempt.State != campaign.Dispatched:
+	case !s.point.IsStage() && attempt.State != protocol.Dispatched:
 		return reason.InstallerGone.Because("attempt %s is already %s, so its hook sends nothing more", s.attempt, attempt.State)
 	}
 	return nil

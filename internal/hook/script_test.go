@@ -19,6 +19,7 @@ import (
 	"pawl/internal/effect"
 	"pawl/internal/hook"
 	"pawl/internal/plan"
+	"pawl/internal/protocol"
 	"pawl/internal/rauc/bundle"
 	"pawl/internal/reason"
 	"pawl/internal/runner"
@@ -292,11 +293,11 @@ func (s *scenario) campaign(args []string) {
 	s.order(func(record *campaign.Record) {
 		ticket := campaign.Ticket{Generation: record.Mark() + 1}
 		attempt := campaign.Attempt{
-			ID: statement.AttemptID(fmt.Sprint("attempt-", ticket.Generation)), Ticket: ticket, State: campaign.State(args[0]),
+			ID: statement.AttemptID(fmt.Sprint("attempt-", ticket.Generation)), Ticket: ticket, State: protocol.AttemptState(args[0]),
 			Started: s.Time, Manifest: &manifest.Summary, Transition: append(args, "")[1],
 		}
 		record.Nonce, record.Desired, record.Attempts = "", &campaign.Desired{Ticket: ticket}, []campaign.Attempt{attempt}
-		if attempt.State == campaign.Confirmed {
+		if attempt.State == protocol.Confirmed {
 			const booted slot.Name = "rootfs.1"
 			record.Observed.Boot.Slot, record.Observed.Proven = booted, []campaign.Proof{{Slot: booted, Attempt: attempt.ID}}
 		}

@@ -3,7 +3,6 @@ package protocol
 import (
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/reason"
 	"pawl/internal/slot"
@@ -64,7 +63,7 @@ type Attempt struct {
 	Epoch      statement.Epoch      `json:"epoch"`
 	Generation statement.Generation `json:"generation"`
 	Digest     digest.SHA256        `json:"digest"`
-	State      campaign.State       `json:"state"`
+	State      AttemptState         `json:"state"`
 	reason.Reason
 	Bundle  digest.SHA256 `json:"bundle"`
 	Version string        `json:"version,omitempty"`
@@ -77,11 +76,11 @@ type Attempt struct {
 type Observed struct {
 	Compatible string `json:"compatible,omitempty"`
 	// Booted is the slot that runs, and Version the version of what it holds.
-	Booted  slot.Name       `json:"booted,omitempty"`
-	Version string          `json:"version,omitempty"`
-	Health  campaign.Health `json:"health,omitempty"`
-	Primary slot.Name       `json:"primary,omitempty"`
-	Slots   []slot.Slot     `json:"slots"`
+	Booted  slot.Name   `json:"booted,omitempty"`
+	Version string      `json:"version,omitempty"`
+	Health  Health      `json:"health,omitempty"`
+	Primary slot.Name   `json:"primary,omitempty"`
+	Slots   []slot.Slot `json:"slots"`
 	// Drift is whether the device no longer runs what its last success installed.
 	Drift bool `json:"drift"`
 }
@@ -93,15 +92,6 @@ type Ledger struct {
 	Nonce statement.Nonce `json:"nonce,omitempty"`
 	// Attention lists the effects that are unresolved or owed.
 	Attention []Effect `json:"attention"`
-}
-
-// Effect is an effect that needs attention, with what a resolution must name.
-type Effect struct {
-	Key      string `json:"key"`
-	Name     string `json:"name"`
-	State    string `json:"state"`
-	Dispatch int    `json:"dispatch"`
-	reason.Reason
 }
 
 // LogEntry is one entry of a device's log. Sequence rises by one with each

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"pawl/internal/campaign"
 	"pawl/internal/durable"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/state"
 	"pawl/internal/statement"
@@ -31,7 +31,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		Mark            statement.Generation
 		Budget, Left    int
 		Approved        bool
-		States          []campaign.State
+		States          []protocol.AttemptState
 		Version, Target string
 		Proven, Logged  int
 	}
@@ -49,7 +49,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	}))
 	want := summary{
 		Device: "gw-1", Links: 2, Mark: 7, Budget: 3, Left: 2, Approved: true,
-		States:  []campaign.State{campaign.Failed, campaign.Confirmed, campaign.Dispatched},
+		States:  []protocol.AttemptState{protocol.Failed, protocol.Confirmed, protocol.Dispatched},
 		Version: "2.0", Target: "rootfs.1", Proven: 1, Logged: 17,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

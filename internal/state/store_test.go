@@ -86,7 +86,7 @@ func TestTheLockIsTheOnlyOwner(t *testing.T) {
 func TestAFullDiskStopsTheDispatchAndNeverItsOutcome(t *testing.T) {
 	store, disk := onSimulatedDisk(t)
 	dispatch := func(o *state.Ordering) error {
-		o.Record.Attempts = []campaign.Attempt{{ID: "1", State: campaign.Dispatched}}
+		o.Record.Attempts = []campaign.Attempt{{ID: "1", State: protocol.Dispatched}}
 		return o.CommitDispatch()
 	}
 	disk.Full = true
@@ -99,7 +99,7 @@ func TestAFullDiskStopsTheDispatchAndNeverItsOutcome(t *testing.T) {
 	disk.Full = true
 	why := reason.InstallFailed.Because("%s", strings.Repeat("<", reason.MaxTextBytes))
 	rigtest.Must(t, store.Ordering(t.Context(), func(o *state.Ordering) error {
-		o.Record.Attempts[0].State, o.Record.Attempts[0].Why = campaign.Failed, *why
+		o.Record.Attempts[0].State, o.Record.Attempts[0].Why = protocol.Failed, *why
 		return o.Commit(slices.Repeat([]reason.Entry{why.Entry(reason.Noted)}, 12)...)
 	}))
 	if log := readLog(t, store); log[len(log)-1].Code != reason.InstallFailed {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"pawl/internal/config"
 	"pawl/internal/durable"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -25,14 +26,14 @@ type credentialFile struct {
 	path string
 }
 
-func (c Config) credentialFile(fsys durable.FS, stateDir string) credentialFile {
-	return credentialFile{fsys, cmp.Or(c.CredentialFile, filepath.Join(stateDir, DefaultCredentialFile))}
+func credentialFileOf(fleet config.Fleet, fsys durable.FS, stateDir string) credentialFile {
+	return credentialFile{fsys, cmp.Or(fleet.CredentialFile, filepath.Join(stateDir, config.DefaultCredentialFile))}
 }
 
 // Fingerprint is what an operator compares before admitting the device. It is
 // empty until the agent has made a credential.
-func (c Config) Fingerprint(fsys durable.FS, stateDir string) string {
-	credential, err := c.credentialFile(fsys, stateDir).read()
+func Fingerprint(fleet config.Fleet, fsys durable.FS, stateDir string) string {
+	credential, err := credentialFileOf(fleet, fsys, stateDir).read()
 	if credential == nil || err != nil {
 		return ""
 	}

@@ -11,7 +11,6 @@ import (
 
 	"pawl/internal/clock"
 	"pawl/internal/digest"
-	"pawl/internal/effect"
 	"pawl/internal/protocol"
 	"pawl/internal/statement"
 )
@@ -99,7 +98,7 @@ func mostUrgent(effects []protocol.Effect) []protocol.Effect {
 	}
 	var doubtful, owed []protocol.Effect
 	for _, each := range effects {
-		if each.State == string(effect.Planned) {
+		if each.State == protocol.EffectPlanned {
 			owed = append(owed, each)
 		} else {
 			doubtful = append(doubtful, each)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pawl/internal/clock"
+	"pawl/internal/config"
 	"pawl/internal/digest"
 	"pawl/internal/durable"
 	"pawl/internal/httpclient"
@@ -29,7 +30,7 @@ type Device interface {
 
 // Options are all that an uplink touches.
 type Options struct {
-	Config   Config
+	Config   config.Fleet
 	StateDir string
 	Device   Device
 	FS       durable.FS
@@ -68,17 +69,17 @@ type Uplink struct {
 
 // New makes an uplink. It writes nothing and sends nothing.
 func New(options Options) (*Uplink, error) {
-	config := options.Config
-	server, err := config.server()
+	fleet := options.Config
+	server, err := fleet.Server()
 	if err != nil {
 		return nil, err
 	}
-	interval, err := config.interval()
+	interval, err := fleet.Interval()
 	if err != nil {
 		return nil, err
 	}
 	if options.Transport == nil {
-		files := httpclient.TLS{CAFile: config.CAFile, CertFile: config.CertFile, KeyFile: config.KeyFile}
+		files := httpclient.TLS{CAFile: fleet.CAFile, CertFile: fleet.CertFile, KeyFile: fleet.KeyFile}
 		if options.Transport, err = httpclient.NewTransport(files); err != nil {
 			return nil, err
 		}
@@ -87,7 +88,7 @@ func New(options Options) (*Uplink, error) {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	return &Uplink{
-		options: options, server: server, interval: interval, file: config.credentialFile(options.FS, options.StateDir),
+		options: options, server: server, interval: interval, file: credentialFileOf(fleet, options.FS, options.StateDir),
 		changed: make(chan struct{}, 1), turn: make(chan struct{}, 1),
 		// A redirect would take the credential and the enrolment token along.
 		client: &http.Client{Transport: options.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},

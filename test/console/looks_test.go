@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pawl/internal/campaign"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
 	"pawl/test/browser"
 )
 
@@ -19,10 +19,10 @@ func everyPageIsLegible(v visit) {
 	v.fleet.Upload("1.0")
 	v.fleet.Launch("2.0", rollout.Spec{Waves: []int{10, 50, 100}, MaxFailurePercent: 25})
 	for _, p := range told(puppets) {
-		p.Reach(campaign.Confirmed, "2.0").Sync()
+		p.Reach(protocol.Confirmed, "2.0").Sync()
 	}
 	second := told(puppets)
-	for i, state := range []campaign.State{campaign.Written, campaign.RolledBack, campaign.Confirmed, campaign.Confirmed, campaign.Confirmed} {
+	for i, state := range []protocol.AttemptState{protocol.Written, protocol.RolledBack, protocol.Confirmed, protocol.Confirmed, protocol.Confirmed} {
 		second[i].Reach(state, "2.0").Sync()
 	}
 	second[0].Doubt("calibrate").Sync()

@@ -6,9 +6,9 @@ import (
 	"net/http/httptest"
 	"net/url"
 
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/test/browser"
 	"pawl/test/fleettest"
@@ -86,7 +86,7 @@ func textStaysText(v visit) {
 	p := v.fleet.Puppet(markup, map[string]string{"site": markup})
 	v.fleet.Launch("2.0", rollout.Spec{})
 	p.Agent, p.Status.Observed.Version = markup, markup
-	p.Sync().Reach(campaign.Failed, markup).Note(reason.Deferred, reason.NotReady.Because("%s", markup))
+	p.Sync().Reach(protocol.Failed, markup).Note(reason.Deferred, reason.NotReady.Because("%s", markup))
 	p.Doubt("calibrate").Sync()
 	for _, path := range []string{"/", "/devices", "/devices/show?id=" + url.QueryEscape(markup), "/campaigns/release-2.0", "/queue"} {
 		v.open(path)

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/campaign"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/server"
+	"pawl/internal/protocol"
 	"pawl/internal/statement"
 	"pawl/test/browser"
 	"pawl/test/fleettest"
@@ -49,7 +49,7 @@ func campaignFromUploadToRecall(v visit) {
 	first := told(puppets)
 	same(v, "devices in wave 1", len(first), 1)
 	same(v, "the preview named that device first", strings.Contains(previewed, "First to go "+string(first[0].Device)), true)
-	first[0].Reach(campaign.Confirmed, "2.0").Sync()
+	first[0].Reach(protocol.Confirmed, "2.0").Sync()
 	// The page is not loaded again.
 	v.See("#wave-1", "1 of 1 succeeded")
 	v.See("#wave-2", "opened")
@@ -67,8 +67,8 @@ func haltAndResume(v visit) {
 	puppets := v.fleet.Puppets(4)
 	v.fleet.Launch("2.0", rollout.Spec{Waves: []int{50, 100}})
 	first := told(puppets)
-	first[0].Reach(campaign.RolledBack, "2.0").Sync()
-	first[1].Reach(campaign.Confirmed, "2.0").Sync()
+	first[0].Reach(protocol.RolledBack, "2.0").Sync()
+	first[1].Reach(protocol.Confirmed, "2.0").Sync()
 	v.open("/")
 	v.Follow("release-2.0")
 	v.See("#why", "1 of 2 devices in wave 1 failed")

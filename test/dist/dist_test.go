@@ -16,8 +16,8 @@ import (
 	"testing"
 
 	"pawl/internal/authority"
-	"pawl/internal/campaign"
 	"pawl/internal/demo/board"
+	"pawl/internal/protocol"
 	"pawl/internal/statement"
 	"pawl/test/rig/rigtest"
 )
@@ -159,7 +159,7 @@ run = ["sh", "-c", "echo once >>$DATA/count"]
 			rigtest.Eventually(t, "the confirmation", func() bool {
 				status, err := b.Status(t.Context())
 				rigtest.Must(t, err)
-				return status.Attempts[0].State == campaign.Confirmed
+				return status.Attempts[0].State == protocol.Confirmed
 			})
 			rigtest.Must(t, b.InstallByHand(t.Context(), bundle))
 			if count, err := os.ReadFile(b.Path("data/count")); string(count) != "once\n" {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/fleet"
 	"pawl/internal/protocol"
@@ -48,7 +47,7 @@ func (f *Fleet) newPuppet(id statement.DeviceID, labels map[string]string, trust
 		Report: protocol.Report{Fields: statement.IntentFields(), Labels: labels, Agent: "simulated", Interval: 60, Log: protocol.Log{ID: "log"}, Status: protocol.Status{
 			Device: id, Authority: trust.Authority, Epoch: trust.Epoch,
 			Campaign: protocol.Revision{ID: "record"}, Ledger: protocol.Ledger{Revision: protocol.Revision{ID: "ledger"}},
-			Observed: protocol.Observed{Compatible: Compatible, Booted: "rootfs.0", Primary: "rootfs.0", Version: "1.0", Health: campaign.Healthy, Slots: []slot.Slot{
+			Observed: protocol.Observed{Compatible: Compatible, Booted: "rootfs.0", Primary: "rootfs.0", Version: "1.0", Health: protocol.HealthPassed, Slots: []slot.Slot{
 				{Name: "rootfs.0", Class: "rootfs", Bootname: "A", State: slot.Booted, Good: true, Version: "1.0"},
 				{Name: "rootfs.1", Class: "rootfs", Bootname: "B", State: slot.Inactive},
 			}},
@@ -148,7 +147,7 @@ func (p *Puppet) Note(decision reason.Decision, why *reason.Reason) {
 }
 
 // Reach takes the attempt at the desired intent to a state. version is the bundle's. It reports nothing yet.
-func (p *Puppet) Reach(state campaign.State, version string) *Puppet {
+func (p *Puppet) Reach(state protocol.AttemptState, version string) *Puppet {
 	status, desired := &p.Status, *p.Status.Desired
 	desired.AttemptsLeft = 0
 	ended := status.Attempts

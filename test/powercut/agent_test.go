@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/durable"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -138,7 +137,7 @@ func (b *board) check() protocol.Status {
 }
 
 func (b *board) checkNews(attempt protocol.Attempt) {
-	if attempt.State.Ended() || attempt.State == campaign.Unknown {
+	if attempt.State.Ended() || attempt.State == protocol.Unknown {
 		b.count("attempts " + string(attempt.State))
 	}
 	if attempt.State.Succeeded() {
@@ -147,7 +146,7 @@ func (b *board) checkNews(attempt protocol.Attempt) {
 			b.require(b.effects.times(each, attempt.Version) == 1, nothingInvented, "version %s is %s without effect %s", attempt.Version, attempt.State, each)
 		}
 	}
-	if attempt.State == campaign.Written {
+	if attempt.State == protocol.Written {
 		b.require(b.holds(attempt.Slot, attempt.Version), nothingInvented, "version %s is not written to slot %s", attempt.Version, attempt.Slot)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/device"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -15,7 +14,7 @@ import (
 
 // hear checks each change of an attempt as the device logs it.
 func (b *board) hear(entry reason.Entry) {
-	if state := campaign.State(entry.Decision); state.Ended() || state == campaign.Written || state == campaign.Unknown {
+	if state := protocol.AttemptState(entry.Decision); state.Ended() || state == protocol.Written || state == protocol.Unknown {
 		b.tally["attempt "+string(state)]++
 		b.truth.Claimed(entry.Attempt, b.position(statement.Epoch(entry.Epoch), statement.Generation(entry.Generation)), string(state))
 	}

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/device"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -145,7 +144,7 @@ func (c *courier) settle(d *device.Device, status protocol.Status) {
 			c.post(c.sign(ruling))
 		}
 	}
-	if n := len(status.Attempts); n > 0 && status.Attempts[n-1].State == campaign.Unknown {
+	if n := len(status.Attempts); n > 0 && status.Attempts[n-1].State == protocol.Unknown {
 		resolution.Attempt = status.Attempts[n-1].ID
 		resolution.Verdict = c.verdictOnAttempt(resolution.Attempt)
 		_, _ = d.ResolveAttempt(context.Background(), resolution) // The next visit tries again.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"pawl/internal/config"
 	"pawl/internal/device"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -34,7 +35,7 @@ func (b *board) startUplink(agent *process) {
 	l.process = b.spawn("uplink", func(p *process) {
 		l.Device = p.device()
 		up := must(uplink.New(uplink.Options{
-			Config: uplink.Config{URL: "https://fleet.example"}, StateDir: stateDir, Device: l,
+			Config: config.Fleet{URL: "https://fleet.example"}, StateDir: stateDir, Device: l,
 			FS: p.files, Clock: p, Random: b.world, Transport: l, OnDelivery: b.wakeAgent,
 		}))
 		for {

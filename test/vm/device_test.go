@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/protocol"
@@ -66,7 +65,7 @@ func (s *story) enrol(t *testing.T) {
 	s.powerOn(t)
 	s.await(t, "the first enrolment", func() bool {
 		status := s.fleet.status(t)
-		return status.Device == deviceID && !status.Reconciling && status.Ledger.ID != "" && status.Observed.Health == campaign.Healthy
+		return status.Device == deviceID && !status.Reconciling && status.Ledger.ID != "" && status.Observed.Health == protocol.HealthPassed
 	})
 	s.run(t, "pawl doctor")
 	s.expect(t, seen{tries: "A", boots: []string{"1.0 in A"}})
@@ -74,7 +73,7 @@ func (s *story) enrol(t *testing.T) {
 
 func (s *story) update(t *testing.T) {
 	s.fleet.rollOut(t, s.bundle(t, "2.0", s.system(t, "2.0", nil)))
-	s.awaitAttempts(t, "2.0", campaign.Confirmed)
+	s.awaitAttempts(t, "2.0", protocol.Confirmed)
 	s.expect(t, seen{tries: "B", boots: []string{"2.0 in B"}, calibrations: []string{"2.0"}})
 	s.expectVariables(t, "BOOT_ORDER=B A", "BOOT_B_LEFT=3")
 	s.fleet.expectCampaign(t, "2.0", rollout.Completed)
@@ -94,7 +93,7 @@ func (s *story) failToBoot(t *testing.T) {
 
 func (s *story) expectFallback(t *testing.T, version string, why reason.Code) {
 	t.Helper()
-	status := s.awaitAttempts(t, version, campaign.RolledBack)
+	status := s.awaitAttempts(t, version, protocol.RolledBack)
 	if last := status.Attempts[len(status.Attempts)-1]; last.Code != why || status.Observed.Version != "2.0" {
 		t.Errorf("the fleet shows version %q after %+v", status.Observed.Version, last)
 	}
@@ -119,7 +118,7 @@ func (s *story) cutMidWrite(t *testing.T) {
 
 	s.valve.stall() // The retry runs into the next chapter.
 	s.powerOn(t)
-	s.awaitAttempts(t, "5.0", campaign.Interrupted, campaign.Dispatched)
+	s.awaitAttempts(t, "5.0", protocol.Interrupted, protocol.Dispatched)
 	s.await(t, "the retry's effect", s.valve.owesAnswer)
 	s.expect(t, seen{tries: "B", boots: []string{"2.0 in B"}, calibrations: []string{"5.0"}})
 }
@@ -128,11 +127,11 @@ func (s *story) cutBeforeReceipt(t *testing.T) {
 	s.powerCut(t)
 	s.powerOn(t)
 	held := s.awaitHold(t, reason.EffectUnresolved)
-	s.awaitAttempts(t, "5.0", campaign.Interrupted, campaign.Interrupted)
+	s.awaitAttempts(t, "5.0", protocol.Interrupted, protocol.Interrupted)
 	s.expect(t, seen{tries: "B", boots: []string{"2.0 in B"}})
 
 	s.fleet.operate(t, "queue", "resolve", deviceID, held.Ledger.Attention[0].Key, "--done", "--reason", "the valve shows a calibration")
-	s.awaitAttempts(t, "5.0", campaign.Interrupted, campaign.Interrupted, campaign.Confirmed)
+	s.awaitAttempts(t, "5.0", protocol.Interrupted, protocol.Interrupted, protocol.Confirmed)
 	s.expect(t, seen{tries: "A", boots: []string{"5.0 in A"}})
 }
 
@@ -143,7 +142,7 @@ func (s *story) recall(t *testing.T) {
 	s.fleet.operate(t, "campaign", "recall", "v6.0")
 	s.awaitHold(t, reason.AwaitingWriter)
 	s.valve.answer() // RAUC now finishes, and makes the slot primary.
-	s.awaitAttempts(t, "6.0", campaign.Withdrawn)
+	s.awaitAttempts(t, "6.0", protocol.Withdrawn)
 	s.expectVariables(t, "BOOT_ORDER=A", "BOOT_B_LEFT=0")
 
 	// Not even a fallback may lead there.
@@ -173,7 +172,7 @@ func (s *story) stream(t *testing.T) {
 		t.Fatalf("the data partition has %d KiB free (%v), for a bundle of %d bytes", freeKiB, err, release.Size)
 	}
 	s.fleet.rollOut(t, release.pinnedBy(manifestHash(t, release.Path)))
-	s.awaitAttempts(t, "8.0", campaign.Confirmed)
+	s.awaitAttempts(t, "8.0", protocol.Confirmed)
 	s.expect(t, seen{tries: "B", boots: []string{"8.0 in B"}, calibrations: []string{"8.0"}})
 
 	// RAUC prints the headers of a stream.
@@ -209,11 +208,11 @@ func (s *story) expectVariables(t *testing.T, want ...string) {
 }
 
 // awaitAttempts waits until the fleet shows these attempts at a version, and no others.
-func (s *story) awaitAttempts(t *testing.T, version string, want ...campaign.State) (status protocol.Status) {
+func (s *story) awaitAttempts(t *testing.T, version string, want ...protocol.AttemptState) (status protocol.Status) {
 	t.Helper()
 	s.await(t, "the attempts at "+version, func() bool {
 		status = s.fleet.status(t)
-		var got []campaign.State
+		var got []protocol.AttemptState
 		for _, attempt := range status.Attempts {
 			if attempt.Version != version {
 				continue

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"pawl/internal/campaign"
 	"pawl/internal/cli"
 	"pawl/internal/device"
 	"pawl/internal/download"
@@ -18,6 +17,7 @@ import (
 	"pawl/internal/rauc"
 	"pawl/internal/reason"
 	"pawl/internal/state"
+	"pawl/internal/uplink"
 	"pawl/internal/watch"
 )
 
@@ -69,14 +69,14 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 	}
 	view.Progress = e.progress(ctx, view.Status)
 	if fleet := e.config.Fleet; fleet.Enabled() {
-		view.Fleet = fleetView{URL: fleet.URL, Fingerprint: fleet.Fingerprint(durable.OS{}, e.config.StateDir)}
+		view.Fleet = fleetView{URL: fleet.URL, Fingerprint: uplink.Fingerprint(fleet, durable.OS{}, e.config.StateDir)}
 	}
 	view.AgentRunning, err = d.Store.AgentRunning()
 	return view, err
 }
 
 func (e *environment) progress(ctx context.Context, status protocol.Status) *rauc.Progress {
-	if last := len(status.Attempts) - 1; last >= 0 && status.Attempts[last].State == campaign.Dispatched {
+	if last := len(status.Attempts) - 1; last >= 0 && status.Attempts[last].State == protocol.Dispatched {
 		if progress := glance(ctx, e.connect, rauc.Installer.Progress); progress.Step != "" {
 			return &progress
 		}

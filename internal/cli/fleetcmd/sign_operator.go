@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/cli"
-	"pawl/internal/effect"
+	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
 )
@@ -62,7 +62,7 @@ func signResolutionCommand() *cobra.Command {
 		resolution := verdict()
 		resolution.Domain, resolution.Device, resolution.Attempt = domain, device, statement.AttemptID(attempt)
 		if key != "" {
-			if !effect.Key(key).Valid() {
+			if !protocol.EffectKey(key).Valid() {
 				return nil, reason.Usage.Because("--effect is %q: it must be the effect's whole key", key).Then("on the device, run: pawl effect show %s", quote(key))
 			}
 			resolution.Ledger, resolution.Key, resolution.Dispatch = ledger, key, &dispatch

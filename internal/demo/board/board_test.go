@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"pawl/internal/authority"
-	"pawl/internal/campaign"
 	"pawl/internal/demo/board"
+	"pawl/internal/protocol"
 	"pawl/internal/statement"
 	"pawl/test/rig/rigtest"
 )
@@ -19,12 +19,12 @@ func TestMain(m *testing.M) { rigtest.Main(m) }
 func TestBoardUpdatesItselfOrFallsBack(t *testing.T) {
 	for name, test := range map[string]struct {
 		real, sick bool
-		state      campaign.State
+		state      protocol.AttemptState
 		running    string
 	}{
-		"simulated":       {false, false, campaign.Confirmed, "2.0"},
-		"simulated, sick": {false, true, campaign.RolledBack, board.FactoryVersion},
-		"real, sick":      {true, true, campaign.RolledBack, board.FactoryVersion},
+		"simulated":       {false, false, protocol.Confirmed, "2.0"},
+		"simulated, sick": {false, true, protocol.RolledBack, board.FactoryVersion},
+		"real, sick":      {true, true, protocol.RolledBack, board.FactoryVersion},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

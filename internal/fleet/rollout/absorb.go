@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"pawl/internal/campaign"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
@@ -29,9 +28,9 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 	}
 	switch {
 	case len(report.Log.Entries) > protocol.MaxEntries || len(report.Heard) > protocol.MaxHeard || len(report.Fields) > 256 ||
-		len(status.Ledger.Attention) > protocol.MaxAttention || len(status.Attempts) > 4*campaign.MaxAttemptsKept:
+		len(status.Ledger.Attention) > protocol.MaxAttention || len(status.Attempts) > 4*protocol.MaxAttemptsKept:
 		return refuse("the report has more than %d log entries, %d deliveries, %d effects or %d attempts",
-			protocol.MaxEntries, protocol.MaxHeard, protocol.MaxAttention, 4*campaign.MaxAttemptsKept)
+			protocol.MaxEntries, protocol.MaxHeard, protocol.MaxAttention, 4*protocol.MaxAttemptsKept)
 	case report.Interval < 0 || float64(report.Interval) > protocol.MaxInterval.Seconds():
 		return refuse("the report's interval must be from 0 to %.0f seconds", protocol.MaxInterval.Seconds())
 	case report.Log.Head > maxSequence || markOf(status) > statement.MaxGeneration:

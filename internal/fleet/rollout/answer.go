@@ -3,7 +3,6 @@ package rollout
 import (
 	"slices"
 
-	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -61,7 +60,7 @@ func (w *World) Position(d *Device, target Target) Position {
 		}
 	}
 	if c, last := w.Campaign(target.Campaign), d.Last(); c != nil && last != nil &&
-		(last.State == campaign.Unhealthy || !last.State.Succeeded() && last.Version == p.version) && w.attempted(c, target, *last) {
+		(last.State == protocol.Unhealthy || !last.State.Succeeded() && last.Version == p.version) && w.attempted(c, target, *last) {
 		p.unconfirmed = last.Generation
 	}
 	return p

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -164,7 +163,7 @@ func (d *Device) Condition() Condition {
 	}
 	// A failure is history once the device has been given something newer.
 	failed := last != nil && last.State.Ended() && !last.State.Succeeded() &&
-		(status.Desired == nil && last.State != campaign.Withdrawn || status.Desired != nil && status.Desired.Digest == last.Digest && status.Desired.AttemptsLeft == 0)
+		(status.Desired == nil && last.State != protocol.Withdrawn || status.Desired != nil && status.Desired.Digest == last.Digest && status.Desired.AttemptsLeft == 0)
 	switch {
 	case d.Revoked:
 		return Revoked

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -62,11 +61,11 @@ func (w *World) progress(c *Campaign, d *Device, target Target) Progress {
 		return idle
 	case latest.State.Succeeded() && latest.Generation == c.Final().Generation:
 		return Succeeded
-	case latest.State == campaign.RolledBack || latest.State == campaign.Unhealthy:
+	case latest.State == protocol.RolledBack || latest.State == protocol.Unhealthy:
 		return Failed
-	case latest.State == campaign.Withdrawn && (holds || target.Progress == Failed):
+	case latest.State == protocol.Withdrawn && (holds || target.Progress == Failed):
 		return Failed // An install by hand overwrote the slot, and the device waits for a retry.
-	case (latest.State == campaign.Failed || latest.State == campaign.Interrupted) && (holds || target.Progress == Failed):
+	case (latest.State == protocol.Failed || latest.State == protocol.Interrupted) && (holds || target.Progress == Failed):
 		return Failed
 	}
 	return idle
@@ -91,11 +90,11 @@ func (w *World) idle(c *Campaign, d *Device, target Target) Progress {
 
 func activeProgress(d *Device, attempt *protocol.Attempt) Progress {
 	switch status := d.Status(); {
-	case attempt.State != campaign.Dispatched && attempt.State != campaign.Written:
+	case attempt.State != protocol.Dispatched && attempt.State != protocol.Written:
 		return InDoubt
 	case d.Silent:
 		return Silent
-	case attempt.State == campaign.Dispatched:
+	case attempt.State == protocol.Dispatched:
 		return Installing
 	case attempt.Slot != "" && attempt.Slot == status.Observed.Booted:
 		return Verifying

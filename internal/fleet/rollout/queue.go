@@ -3,7 +3,6 @@ package rollout
 import (
 	"slices"
 
-	"pawl/internal/campaign"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
 	"pawl/internal/statement"
@@ -23,11 +22,8 @@ type Item struct {
 	AnsweredBy string `json:"answered_by,omitempty"`
 }
 
-// owed is the state of an effect that was never dispatched.
-const owed = "planned"
-
-// Owed reports whether the item is such an effect.
-func (i Item) Owed() bool { return i.State == owed }
+// Owed reports whether the item is an effect that was never dispatched.
+func (i Item) Owed() bool { return i.State == protocol.EffectPlanned }
 
 // ByPolicy stands for the operator in what the server decides by itself.
 const ByPolicy = "server"
@@ -44,7 +40,7 @@ func (d *Device) Questions() []Item {
 	}
 	items = append(items, d.losses()...)
 	status := d.Status()
-	if active := d.Active(); active != nil && active.State == campaign.Unknown {
+	if active := d.Active(); active != nil && active.State == protocol.Unknown {
 		items = append(items, Item{Question: AskAttempt, Key: string(active.ID), Reason: *forOperator(&active.Reason)})
 	}
 	for _, effect := range status.Ledger.Attention {
@@ -89,7 +85,7 @@ func (d *Device) answers(resolution statement.Resolution, item Item) bool {
 	if resolution.Attempt != "" {
 		return item.Question == AskAttempt && item.Key == string(resolution.Attempt)
 	}
-	return item.Question == AskEffect && item.Key == resolution.Key && item.State != owed &&
+	return item.Question == AskEffect && item.Key == resolution.Key && !item.Owed() &&
 		item.Dispatch == *resolution.Dispatch && resolution.Ledger == d.Status().Ledger.ID
 }
 
@@ -104,7 +100,7 @@ func (w *World) Resolve(d *Device, question Question, key string, resolution sta
 	item := items[i]
 	resolution.Domain, resolution.Device = w.Trust.Domain, d.ID
 	switch {
-	case item.State == owed:
+	case item.Owed():
 		return reason.WrongState.Because("effect %s is owed, not in doubt: it was never dispatched, so it takes no verdict", item.Name).
 			Then("install a bundle whose hook runs it")
 	case question == AskAttempt:

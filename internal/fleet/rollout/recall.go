@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/campaign"
 	"pawl/internal/digest"
 	"pawl/internal/protocol"
 	"pawl/internal/reason"
@@ -51,8 +50,8 @@ func (w *World) Named(name string) *Campaign {
 func (d *Device) Runs(c *Campaign) *protocol.Attempt {
 	status := d.Status()
 	for _, attempt := range slices.Backward(status.Attempts) {
-		booted := attempt.Slot == status.Observed.Booted && (attempt.State == campaign.Written || attempt.State == campaign.Unhealthy)
-		if attempt.State != campaign.Confirmed && !booted {
+		booted := attempt.Slot == status.Observed.Booted && (attempt.State == protocol.Written || attempt.State == protocol.Unhealthy)
+		if attempt.State != protocol.Confirmed && !booted {
 			continue
 		}
 		if attempt.Bundle != c.Spec.Bundle || attempt.Generation != c.Final().Generation || !booted && status.Observed.Drift {

@@ -1,4 +1,4 @@
-package uplink
+package config
 
 import (
 	"maps"
@@ -10,8 +10,8 @@ import (
 	"pawl/internal/reason"
 )
 
-// Config is the [fleet] table of a device's config.
-type Config struct {
+// Fleet is the [fleet] table of a device's config.
+type Fleet struct {
 	// URL is the fleet server's public URL. Without it the device has no fleet.
 	URL string `toml:"url"`
 	// EnrolmentTokenFile holds the token that admits a new device. A device with
@@ -34,50 +34,51 @@ type Config struct {
 const DefaultCredentialFile = "fleet-credential"
 
 // Enabled reports whether the device has a fleet.
-func (c Config) Enabled() bool { return c.URL != "" }
+func (f Fleet) Enabled() bool { return f.URL != "" }
 
-// Check says what is wrong with the settings, if anything.
-func (c Config) Check() error {
-	if !c.Enabled() {
-		if c.EnrolmentTokenFile != "" || c.CertFile != "" {
+// check says what is wrong with the settings, if anything.
+func (f Fleet) check() error {
+	if !f.Enabled() {
+		if f.EnrolmentTokenFile != "" || f.CertFile != "" {
 			return reason.BadConfig.Because("fleet.url is missing, though other fleet settings are given")
 		}
 		return nil
 	}
-	if _, err := c.server(); err != nil {
+	if _, err := f.Server(); err != nil {
 		return err
 	}
-	if (c.CertFile == "") != (c.KeyFile == "") {
+	if (f.CertFile == "") != (f.KeyFile == "") {
 		return reason.BadConfig.Because("fleet.cert_file and fleet.key_file go together")
 	}
-	if len(c.Labels) > protocol.MaxLabels {
+	if len(f.Labels) > protocol.MaxLabels {
 		return reason.BadConfig.Because("fleet.labels has more than %d labels", protocol.MaxLabels)
 	}
-	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
-		if err := protocol.CheckLabel(key, c.Labels[key]); err != nil {
+	for _, key := range slices.Sorted(maps.Keys(f.Labels)) {
+		if err := protocol.CheckLabel(key, f.Labels[key]); err != nil {
 			return reason.BadConfig.Because("fleet.labels: %v", err)
 		}
 	}
-	_, err := c.interval()
+	_, err := f.Interval()
 	return err
 }
 
-func (c Config) server() (*url.URL, error) {
-	server, err := url.Parse(c.URL)
+// Server is the parsed URL.
+func (f Fleet) Server() (*url.URL, error) {
+	server, err := url.Parse(f.URL)
 	if err != nil || server.Host == "" || server.Scheme != "https" && server.Scheme != "http" {
-		return nil, reason.BadConfig.Because("fleet.url is %q: it must be like https://fleet.example.com", c.URL)
+		return nil, reason.BadConfig.Because("fleet.url is %q: it must be like https://fleet.example.com", f.URL)
 	}
 	return server, nil
 }
 
-// interval is zero for a long poll.
-func (c Config) interval() (time.Duration, error) {
-	if c.PollInterval == "" {
+// Interval is zero for a long poll.
+func (f Fleet) Interval() (time.Duration, error) {
+	if f.PollInterval == "" {
 		return 0, nil
 	}
-	interval, err := time.ParseDuration(c.PollInterval)
+	interval, err := time.ParseDuration(f.PollInterval)
 	if err != nil || interval < time.Second || interval > protocol.MaxInterval {
-		return 0, reason.BadConfig.Because(`fleet.poll_interval is %q: it must be from "1s" to "720h"`, c.PollInterval)
+		return 0, reason.BadConfig.Because(`fleet.poll_interval is %q: it must be from "1s" to "720h"`, f.PollInterval)
 	}
 	return interval, nil
 }
