@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"pawl/internal/cli/fleetcmd"
+	"pawl/internal/fleet/cli"
 )
 
-func main() { os.Exit(fleetcmd.Main()) }
+func main() { os.Exit(cli.Main()) }

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"pawl/internal/cli/devicecmd"
+	"pawl/internal/device/cli"
 )
 
-func main() { os.Exit(devicecmd.Main()) }
+func main() { os.Exit(cli.Main()) }

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"pawl/internal/authority"
 	"pawl/internal/demo/board"
-	"pawl/internal/protocol"
-	"pawl/internal/statement"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
 )
 
 const shellHook = `[ -e "$DATA/calibrated" ] && exit

@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl/internal/cli"
-	"pawl/internal/cli/devicecmd"
 	"pawl/internal/demo/board"
-	"pawl/internal/reason"
+	devicecli "pawl/internal/device/cli"
+	"pawl/internal/platform/cmdline"
+	"pawl/internal/wire/reason"
 	"pawl/test/rig"
 )
 
@@ -25,9 +25,9 @@ import (
 // boards call it, it is the device binary.
 func Main() int {
 	if filepath.Base(os.Args[0]) == "pawl" {
-		return devicecmd.Main()
+		return devicecli.Main()
 	}
-	return cli.Main(Root())
+	return cmdline.Main(Root())
 }
 
 // options are the command line's.
@@ -48,7 +48,7 @@ Then roll three releases out to a fleet, and leave its console open until Ctrl-C
 The boards live in a temporary directory. The first two run real RAUC if it is
 installed and you are root, and a simulated one otherwise; the fleet's are always
 simulated. This machine's own RAUC, slots and bootloader are never touched.`,
-		RunE: cli.Run(func(ctx context.Context, out *cli.Output, _ []string) error { return play(ctx, out, chosen) }),
+		RunE: cmdline.Run(func(ctx context.Context, out *cmdline.Output, _ []string) error { return play(ctx, out, chosen) }),
 	}
 	root.Flags().BoolVar(&chosen.once, "once", false, "play the story without pauses, check its outcome and exit")
 	root.Flags().BoolVar(&chosen.simulated, "simulated", false, "use the simulated RAUC even where the real one can run")
@@ -57,7 +57,7 @@ simulated. This machine's own RAUC, slots and bootloader are never touched.`,
 	return root
 }
 
-func play(ctx context.Context, out *cli.Output, chosen options) error {
+func play(ctx context.Context, out *cmdline.Output, chosen options) error {
 	if chosen.boards != 0 && (chosen.boards < minBoards || chosen.boards > maxBoards) {
 		return reason.Usage.Because("--boards must be 0, or from %d to %d", minBoards, maxBoards).Then("pawl-demo --help")
 	}
@@ -88,7 +88,7 @@ func play(ctx context.Context, out *cli.Output, chosen options) error {
 }
 
 // tellAll plays both stories. Unless it is to do so once, the fleet then runs until the context ends.
-func tellAll(ctx context.Context, out *cli.Output, page *page, lab board.Lab, chosen options) (err error) {
+func tellAll(ctx context.Context, out *cmdline.Output, page *page, lab board.Lab, chosen options) (err error) {
 	var whole struct {
 		outcome
 		Fleet fleetOutcome `json:"fleet,omitzero"`
@@ -96,12 +96,12 @@ func tellAll(ctx context.Context, out *cli.Output, page *page, lab board.Lab, ch
 	if whole.outcome, err = tell(ctx, page, lab); err != nil {
 		return err
 	} else if chosen.boards == 0 {
-		return cli.Result(out, whole, func() {})
+		return cmdline.Result(out, whole, func() {})
 	}
 	lab.Real = false
 	return tellFleet(ctx, page, lab, chosen, func(told fleetOutcome) error {
 		whole.Fleet = told
-		err := cli.Result(out, whole, func() {})
+		err := cmdline.Result(out, whole, func() {})
 		if err == nil && !chosen.once {
 			<-ctx.Done()
 		}
@@ -120,6 +120,6 @@ func announce(page *page, wantsSimulated bool) (isReal bool) {
 		}
 		obstacle = err.Error()
 	}
-	page.title("Pawl demo, on a simulated RAUC (" + cli.Plain(obstacle) + ")")
+	page.title("Pawl demo, on a simulated RAUC (" + cmdline.Plain(obstacle) + ")")
 	return false
 }

@@ -13,7 +13,7 @@ import (
 	"pawl/internal/demo/board"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // The size of the fleet. Each agent takes an inotify instance, of which a user has 128.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // askablePlan records an event with a service that can be asked about it.

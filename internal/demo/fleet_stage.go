@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/cli"
-	"pawl/internal/cli/fleetcmd"
 	"pawl/internal/demo/board"
 	"pawl/internal/fleet"
+	fleetcli "pawl/internal/fleet/cli"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
+	"pawl/internal/platform/cmdline"
+	"pawl/internal/wire/reason"
 )
 
 // This file is how the fleet's story acts and what it draws.
@@ -47,7 +47,7 @@ func (s *fleetStory) operate(ctx context.Context, args ...string) error {
 	s.wrap(bold, indent+indent, indent+indent+"    ", "$ pawl-fleet "+strings.Join(args, " "))
 	var printed bytes.Buffer
 	connected := slices.Concat(args, []string{"--url", s.host.url, "--token-file", s.host.tokenFile})
-	if exit := cli.Execute(ctx, fleetcmd.Root(), connected, &printed, &printed); exit != reason.ExitOK {
+	if exit := cmdline.Execute(ctx, fleetcli.Root(), connected, &printed, &printed); exit != reason.ExitOK {
 		return fmt.Errorf("exit code %d: %s", exit, strings.TrimSpace(printed.String()))
 	}
 	return nil

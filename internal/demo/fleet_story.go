@@ -11,7 +11,7 @@ import (
 	"pawl/internal/demo/board"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // The campaigns of the story. A campaign's name decides its waves.

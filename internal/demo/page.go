@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/term"
 
-	"pawl/internal/cli"
 	"pawl/internal/demo/board"
+	"pawl/internal/platform/cmdline"
 )
 
 const (
@@ -40,7 +40,7 @@ type page struct {
 	acts           int
 }
 
-func newPage(out *cli.Output, pauses bool) *page {
+func newPage(out *cmdline.Output, pauses bool) *page {
 	if out.JSON {
 		return &page{out: out.Stderr}
 	}

@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"pawl/internal/authority"
 	"pawl/internal/demo/board"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // standing is what a gateway's valve, slots and RAUC say of it. Pawl is not asked.

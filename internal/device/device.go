@@ -6,10 +6,10 @@ package device
 import (
 	"context"
 
-	"pawl/internal/clock"
-	"pawl/internal/reason"
-	"pawl/internal/state"
-	"pawl/internal/statement"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Device is one device's state, with what is needed to decide about it.

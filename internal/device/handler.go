@@ -3,10 +3,10 @@ package device
 import (
 	"context"
 
-	"pawl/internal/clock"
-	"pawl/internal/reason"
-	"pawl/internal/state"
-	"pawl/internal/statement"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // AdmitInstall answers RAUC's pre-install handler. A refusal stands even if it

@@ -3,11 +3,11 @@ package device
 import (
 	"context"
 
-	"pawl/internal/clock"
-	"pawl/internal/effect"
-	"pawl/internal/reason"
-	"pawl/internal/state"
-	"pawl/internal/statement"
+	"pawl/internal/device/effect"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Ledger reads the ledger, and returns nil if it is lost. It keeps the record's

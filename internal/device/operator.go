@@ -3,10 +3,10 @@ package device
 import (
 	"context"
 
-	"pawl/internal/clock"
-	"pawl/internal/reason"
-	"pawl/internal/state"
-	"pawl/internal/statement"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Grant is the local form of a signed grant. It is for the desired intent, which

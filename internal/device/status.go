@@ -5,11 +5,11 @@ import (
 	"context"
 	"slices"
 
-	"pawl/internal/campaign"
-	"pawl/internal/effect"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/state"
+	"pawl/internal/device/campaign"
+	"pawl/internal/device/effect"
+	"pawl/internal/device/state"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 // Status reports the saved state. It writes only if a record turns out lost,

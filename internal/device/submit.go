@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"unicode/utf8"
 
-	"pawl/internal/campaign"
-	"pawl/internal/clock"
-	"pawl/internal/effect"
-	"pawl/internal/reason"
-	"pawl/internal/state"
-	"pawl/internal/statement"
+	"pawl/internal/device/campaign"
+	"pawl/internal/device/effect"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Submit decides on a statement that has just arrived from outside. location

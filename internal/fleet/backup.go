@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"pawl/internal/durable"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // A backup is a data directory: a SQLite file and the bundles, whichever

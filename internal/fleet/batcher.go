@@ -4,7 +4,7 @@ import (
 	"context"
 	"runtime/debug"
 
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 // maxBatch bounds how long one batch keeps other writers waiting.

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/httpclient"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/platform/httpclient"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 const (

@@ -3,8 +3,8 @@ package fleet
 import (
 	"strings"
 
-	"pawl/internal/digest"
-	"pawl/internal/protocol"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
 )
 
 // StatementFile names a delivery on a USB stick. The name comes from the

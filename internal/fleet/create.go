@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 const sampleSize = 20

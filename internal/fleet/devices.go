@@ -9,7 +9,7 @@ import (
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // Devices lists devices in order of id.

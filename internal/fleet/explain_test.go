@@ -6,8 +6,8 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/test/fleettest"
 )
 

@@ -5,12 +5,12 @@ import (
 	"crypto"
 	"io"
 
-	"pawl/internal/authority"
+	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/devicelist"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 var errNoFleet = reason.BadDatabase.Because("the database holds no fleet").Then("check --data and --database")

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 const (

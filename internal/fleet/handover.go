@@ -7,11 +7,11 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"pawl/internal/authority"
+	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // freeze takes a fleet that Prove or Frozen made. Campaigns are paused, not just

@@ -8,8 +8,8 @@ import (
 	"pawl/internal/fleet/devicelist"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // ImportDevices adds the devices of a CSV list and sets their labels, all or nothing.

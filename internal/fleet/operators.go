@@ -10,7 +10,7 @@ import (
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 // Role is what a token may do. Each operator role includes those before it.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 const overviewCampaigns = 10

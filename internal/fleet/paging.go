@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 func (p Paging) size() int { return min(cmp.Or(max(p.Limit, 0), DefaultPageSize), MaxPageSize) }

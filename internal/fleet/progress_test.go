@@ -6,7 +6,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
+	"pawl/internal/wire/protocol"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )

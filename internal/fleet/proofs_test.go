@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/authority"
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )

@@ -4,12 +4,12 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // recordsAtOnce bounds the devices that a long change holds in memory.

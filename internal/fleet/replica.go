@@ -5,10 +5,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
 )
 
 // snapshot is the world at one moment, with the key that speaks for it. It never changes.

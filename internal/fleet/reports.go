@@ -4,12 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // reportJob is a write that a device asks for: a report or an enrolment.

@@ -3,9 +3,9 @@ package fleet
 import (
 	"time"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
 )
 
 // This file holds what operators ask. The tags of these types are the API's.

@@ -16,9 +16,9 @@ import (
 	"sync"
 	"time"
 
-	"pawl/internal/durable"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/reason"
 )
 
 // DatabaseFile is the name of the SQLite database in a data directory.
@@ -44,7 +44,7 @@ type Options struct {
 }
 
 // Service is one replica of a fleet. It is safe for concurrent use, and its errors
-// are reasons (see internal/reason/codes_fleet.go).
+// are reasons (see internal/wire/reason/codes_fleet.go).
 type Service struct {
 	options Options
 	store   *store.Store

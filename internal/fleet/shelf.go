@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"pawl/internal/digest"
-	"pawl/internal/durable"
 	"pawl/internal/fleet/store"
-	"pawl/internal/reason"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"pawl/internal/authority"
+	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // signer signs payloads that package rollout has encoded. Unlike statement.Sign it

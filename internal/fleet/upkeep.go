@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 // follow keeps the replica current: at once when another announces a commit, and

@@ -3,12 +3,12 @@ package fleet
 import (
 	"time"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // This file holds what operators see. The JSON of these types is the API's.

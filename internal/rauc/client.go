@@ -10,7 +10,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"pawl/internal/rauc/simulated"
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 	"pawl/test/rig"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"pawl/internal/digest"
 	"pawl/internal/rauc"
 	"pawl/internal/rauc/simulated"
-	"pawl/internal/slot"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/slot"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/digest"
-	"pawl/internal/slot"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/slot"
 )
 
 // Inspect implements Installer. From 1.9 it fails with ErrBusy during an install.

@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 
-	"pawl/internal/digest"
-	"pawl/internal/slot"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/slot"
 )
 
 // Installer is what the agent needs from RAUC. Every call is bounded in time.

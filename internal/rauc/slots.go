@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
-	"pawl/internal/digest"
-	"pawl/internal/slot"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/slot"
 )
 
 const maxSnapshotTries = 5

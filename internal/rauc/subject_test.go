@@ -9,7 +9,7 @@ import (
 
 	"pawl/internal/rauc"
 	"pawl/internal/rauc/simulated"
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

@@ -10,7 +10,7 @@ import (
 
 	"gopkg.in/ini.v1"
 
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 // systemConfPaths is RAUC's search order. Old versions know only the first.

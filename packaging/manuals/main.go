@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 
-	"pawl/internal/cli"
-	"pawl/internal/cli/devicecmd"
-	"pawl/internal/cli/fleetcmd"
 	"pawl/internal/demo"
+	devicecli "pawl/internal/device/cli"
+	fleetcli "pawl/internal/fleet/cli"
+	"pawl/internal/platform/cmdline"
 )
 
 func main() {
@@ -28,7 +28,7 @@ func main() {
 	date := os.Getenv(dateVariable)
 	os.Clearenv()
 	err := os.Setenv(dateVariable, date)
-	for _, root := range []*cobra.Command{devicecmd.Root(), fleetcmd.Root(), demo.Root()} {
+	for _, root := range []*cobra.Command{devicecli.Root(), fleetcli.Root(), demo.Root()} {
 		err = errors.Join(err, write(root, filepath.Join(os.Args[1], root.Name()), os.Args[2]))
 	}
 	if err != nil {
@@ -38,7 +38,7 @@ func main() {
 }
 
 func write(root *cobra.Command, share, version string) error {
-	cli.Complete(root)
+	cmdline.Complete(root)
 	root.InitDefaultVersionFlag()
 	root.DisableAutoGenTag = true
 	man, bash := filepath.Join(share, "man/man1"), filepath.Join(share, "bash-completion/completions")

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pawl/internal/protocol"
+	"pawl/internal/wire/protocol"
 )
 
 // bareVariable makes this test program the baseline: a net/http server that knows nothing.

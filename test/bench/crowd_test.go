@@ -16,7 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/protocol"
+	"pawl/internal/wire/protocol"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"pawl/internal/authority"
+	"pawl/internal/fleet/authority"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

@@ -13,8 +13,8 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )

@@ -20,7 +20,7 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/protocol"
+	"pawl/internal/wire/protocol"
 	"pawl/test/rig/rigtest"
 )
 

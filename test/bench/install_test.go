@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/digest"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

@@ -12,15 +12,15 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/clock/sysclock"
 	"pawl/internal/device"
-	"pawl/internal/durable"
-	"pawl/internal/effect"
-	"pawl/internal/hook"
-	"pawl/internal/plan"
+	"pawl/internal/device/effect"
+	"pawl/internal/device/hook"
+	"pawl/internal/device/hook/plan"
+	"pawl/internal/device/hook/runner"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock/sysclock"
+	"pawl/internal/platform/durable"
 	"pawl/internal/rauc/bundle"
-	"pawl/internal/runner"
-	"pawl/internal/state"
 	"pawl/test/rig/rigtest"
 )
 

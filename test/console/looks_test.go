@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
+	"pawl/internal/wire/protocol"
 	"pawl/test/browser"
 )
 

@@ -9,8 +9,8 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/server"
-	"pawl/internal/protocol"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
 	"pawl/test/browser"
 	"pawl/test/fleettest"
 )

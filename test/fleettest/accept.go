@@ -3,10 +3,10 @@ package fleettest
 import (
 	"fmt"
 
-	"pawl/internal/campaign"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/device/campaign"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // take verifies a delivery, and follows it if it is an intent or a handover.

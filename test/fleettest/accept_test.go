@@ -3,10 +3,10 @@ package fleettest
 import (
 	"testing"
 
-	"pawl/internal/authority"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 func TestAPuppetFailsOnWhatADeviceRefuses(t *testing.T) {

@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/authority"
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/server"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig/rigtest"
 )
 

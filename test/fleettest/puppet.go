@@ -10,12 +10,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/slot"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig/rigtest"
 )
 

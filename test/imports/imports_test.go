@@ -22,8 +22,8 @@ var update = flag.Bool("update", false, "rewrite the list of the device's module
 
 // pure are the packages that decide. They touch no clock, disk or network.
 var pure = []string{
-	"pawl/internal/campaign", "pawl/internal/clock", "pawl/internal/digest", "pawl/internal/effect", "pawl/internal/fleet/rollout",
-	"pawl/internal/protocol", "pawl/internal/reason", "pawl/internal/slot", "pawl/internal/statement", "pawl/internal/window",
+	"pawl/internal/device/campaign", "pawl/internal/platform/clock", "pawl/internal/wire/digest", "pawl/internal/device/effect", "pawl/internal/fleet/rollout",
+	"pawl/internal/wire/protocol", "pawl/internal/wire/reason", "pawl/internal/wire/slot", "pawl/internal/wire/statement", "pawl/internal/device/window",
 }
 
 // doIO are the packages, with all below them, that reach outside the process.
@@ -41,7 +41,7 @@ var impureCalls = map[string][]string{
 
 // notOnADevice is what the device's program must not link, with all below it.
 var notOnADevice = []string{
-	"pawl/internal/fleet", "pawl/internal/cli/fleetcmd", "pawl/internal/authority", "pawl/internal/demo", "pawl/internal/rauc/simulated",
+	"pawl/internal/fleet", "pawl/internal/fleet/cli", "pawl/internal/fleet/authority", "pawl/internal/demo", "pawl/internal/rauc/simulated",
 	"pawl/test", "testing", "database", "html/template",
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"pawl/internal/cli"
-	"pawl/internal/cli/devicecmd"
-	"pawl/internal/cli/fleetcmd"
 	"pawl/internal/demo"
+	devicecli "pawl/internal/device/cli"
+	fleetcli "pawl/internal/fleet/cli"
+	"pawl/internal/platform/cmdline"
 	"pawl/test/rig/rigtest"
 )
 
@@ -27,8 +27,8 @@ var (
 
 func programs() map[string]*cobra.Command {
 	roots := map[string]*cobra.Command{}
-	for _, root := range []*cobra.Command{devicecmd.Root(), fleetcmd.Root(), demo.Root()} {
-		cli.Complete(root)
+	for _, root := range []*cobra.Command{devicecli.Root(), fleetcli.Root(), demo.Root()} {
+		cmdline.Complete(root)
 		root.InitDefaultVersionFlag()
 		root.InitDefaultCompletionCmd()
 		roots[root.Name()] = root

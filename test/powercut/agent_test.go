@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/durable"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/slot"
-	"pawl/internal/statement"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

@@ -16,8 +16,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/authority"
-	"pawl/internal/protocol"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/protocol"
 	"pawl/test/powercut/disk"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"

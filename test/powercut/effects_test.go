@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/effect"
-	"pawl/internal/reason"
+	"pawl/internal/device/effect"
+	"pawl/internal/wire/reason"
 )
 
 // listed is a line of pawl effect list.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"testing"
 
-	"pawl/internal/authority"
-	"pawl/internal/digest"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig/rigtest"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/protocol"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig/rigtest"
 )
 

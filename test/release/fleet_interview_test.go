@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"pawl/internal/protocol"
+	"pawl/internal/wire/protocol"
 )
 
 // interview asks a server all that operators and devices can, and changes the fleet only as its devices would.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/digest"
-	"pawl/internal/protocol"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
 	"pawl/test/rig/rigtest"
 )
 

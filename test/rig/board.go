@@ -17,7 +17,7 @@ import (
 	"github.com/godbus/dbus/v5"
 
 	"pawl/internal/rauc"
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 // Board is one device with a real RAUC service. It is safe for concurrent use.

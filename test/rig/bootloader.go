@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 const bootTries = 3

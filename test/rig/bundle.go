@@ -17,8 +17,8 @@ import (
 	"sync"
 	"time"
 
-	"pawl/internal/digest"
-	"pawl/internal/slot"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/slot"
 )
 
 // Bundle describes a bundle to build. Version alone gives a usual one.

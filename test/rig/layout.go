@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 // Compatible is what boards and bundles are unless they say otherwise.

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 	"pawl/test/rig/rigtest"
 )
 

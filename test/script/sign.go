@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pawl/internal/authority"
+	"pawl/internal/fleet/authority"
 )
 
 func sign(ts *testscript.TestScript, negated bool, args []string) {

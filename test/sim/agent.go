@@ -6,11 +6,11 @@ import (
 	"path"
 	"time"
 
-	"pawl/internal/agent"
-	"pawl/internal/config"
-	"pawl/internal/digest"
-	"pawl/internal/download"
-	"pawl/internal/reason"
+	"pawl/internal/device/agent"
+	"pawl/internal/device/agent/download"
+	"pawl/internal/device/config"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 	"pawl/test/sim/oracle"
 	"pawl/test/sim/sched"
 )

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"pawl/internal/clock"
+	"pawl/internal/platform/clock"
 	"pawl/internal/rauc/simulated"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
 	"pawl/test/sim/sched"
 	"pawl/test/simdisk"

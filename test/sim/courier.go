@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"pawl/internal/device"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
 )
 

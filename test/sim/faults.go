@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/durable"
+	"pawl/internal/platform/durable"
 )
 
 // fault is one kind of trouble. A run suffers a random subset of them, since

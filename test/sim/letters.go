@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/device"
-	"pawl/internal/digest"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
 )
 

@@ -11,11 +11,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/config"
 	"pawl/internal/device"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/uplink"
+	"pawl/internal/device/agent/uplink"
+	"pawl/internal/device/config"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/test/sim/sched"
 )
 

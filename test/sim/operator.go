@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // This file is the fleet's operator. The server refuses much of what they try

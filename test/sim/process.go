@@ -7,11 +7,11 @@ import (
 	"syscall"
 	"time"
 
-	"pawl/internal/clock"
 	"pawl/internal/device"
-	"pawl/internal/reason"
-	"pawl/internal/state"
-	"pawl/internal/statement"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/sim/sched"
 	"pawl/test/simdisk"
 )

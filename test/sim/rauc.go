@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/digest"
 	"pawl/internal/rauc"
 	"pawl/internal/rauc/simulated"
-	"pawl/internal/slot"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/slot"
 	"pawl/test/sim/oracle"
 	"pawl/test/sim/sched"
 )

@@ -8,11 +8,11 @@ import (
 	"testing/fstest"
 	"time"
 
-	"pawl/internal/digest"
-	"pawl/internal/plan"
+	"pawl/internal/device/hook/plan"
 	"pawl/internal/rauc/bundle"
 	"pawl/internal/rauc/simulated"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
 )
 

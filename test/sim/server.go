@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
 )
 

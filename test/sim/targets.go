@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"pawl/internal/effect"
-	"pawl/internal/runner"
+	"pawl/internal/device/effect"
+	"pawl/internal/device/hook/runner"
 	"pawl/test/sim/oracle"
 )
 

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"pawl/internal/durable"
+	"pawl/internal/platform/durable"
 	"pawl/test/simdisk"
 )
 

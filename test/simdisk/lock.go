@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"pawl/internal/durable"
+	"pawl/internal/platform/durable"
 )
 
 // lock is held until it is released, or until the last process that has it lets go.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"syscall"
 
-	"pawl/internal/durable"
+	"pawl/internal/platform/durable"
 )
 
 // Op is a kind of change to the disk.

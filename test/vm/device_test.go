@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

@@ -19,12 +19,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/authority"
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/client"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )

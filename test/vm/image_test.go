@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/durable"
+	"pawl/internal/platform/durable"
 	"pawl/test/rig/rigtest"
 )
 

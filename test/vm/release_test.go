@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/digest"
+	"pawl/internal/wire/digest"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

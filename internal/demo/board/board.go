@@ -15,8 +15,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/protocol"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig"
 )
 

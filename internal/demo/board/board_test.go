@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"pawl/internal/authority"
 	"pawl/internal/demo/board"
-	"pawl/internal/protocol"
-	"pawl/internal/statement"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig/rigtest"
 )
 

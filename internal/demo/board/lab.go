@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"pawl/internal/digest"
 	"pawl/internal/rauc/simulated"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
 	"pawl/test/rig"
 )
 

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"sync"
 
-	"pawl/internal/cli/devicecmd"
-	"pawl/internal/config"
+	devicecli "pawl/internal/device/cli"
+	"pawl/internal/device/config"
+	"pawl/internal/device/watch"
 	"pawl/internal/rauc"
 	"pawl/internal/rauc/simulated"
-	"pawl/internal/watch"
 	"pawl/test/rig"
 )
 
@@ -76,7 +76,7 @@ func (s *simulation) startAgent() error {
 		return err
 	}
 	s.start(func(ctx context.Context) {
-		if err := devicecmd.Serve(ctx, settings, s.connect, s.board.log); err != nil && ctx.Err() == nil {
+		if err := devicecli.Serve(ctx, settings, s.connect, s.board.log); err != nil && ctx.Err() == nil {
 			fmt.Fprintln(s.board.log, "the agent has stopped:", err)
 		}
 	})

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"pawl/internal/fleet"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 // Options configure the handler. All are optional.

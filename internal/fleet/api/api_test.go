@@ -17,8 +17,8 @@ import (
 	"pawl/internal/fleet/api"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/server"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // The time limits of a request. A server sets both; a body that keeps coming renews them.

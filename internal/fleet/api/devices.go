@@ -10,10 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 var errNoCredential = reason.Unauthenticated.Because("the request has no device credential").Then("")

@@ -12,7 +12,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 type metrics struct {

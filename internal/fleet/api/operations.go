@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // The parts of requests. They are exported because huma reads only such fields.

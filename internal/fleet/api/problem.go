@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/fleet"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 const problemType = "application/problem+json"

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/fleet"
-	"pawl/internal/protocol"
+	"pawl/internal/wire/protocol"
 )
 
 // Prefix starts the path of every operator's route.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/authority"
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/httpclient"
-	"pawl/internal/reason"
+	"pawl/internal/platform/httpclient"
+	"pawl/internal/wire/reason"
 )
 
 // Bundles lists bundles, newest first.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/httpclient"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/platform/httpclient"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 const (

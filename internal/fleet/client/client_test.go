@@ -13,7 +13,7 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 	"pawl/test/rig/rigtest"
 )
 

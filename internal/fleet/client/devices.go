@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"pawl/internal/fleet"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // Devices lists devices in order of id.

@@ -5,9 +5,9 @@ import (
 	"io"
 	"net/http"
 
-	"pawl/internal/authority"
 	"pawl/internal/fleet"
-	"pawl/internal/statement"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/statement"
 )
 
 // Me tells whose token the client has.

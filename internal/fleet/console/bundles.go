@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/digest"
 )
 
 type bundlesView struct{ fleet.Page[rollout.Bundle] }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"net/url"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/digest"
 )
 
 // The form of a new campaign puts its fields in the page's address, and creating

@@ -3,9 +3,9 @@ package console
 import (
 	"fmt"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/digest"
 )
 
 type campaignsView struct{ fleet.Page[fleet.Campaign] }

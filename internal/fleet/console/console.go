@@ -11,7 +11,7 @@ import (
 	"net/url"
 
 	"pawl/internal/fleet"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 // contentPolicy allows the console's own files and nothing inline, so that text

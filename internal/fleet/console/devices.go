@@ -6,7 +6,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 type devicesView struct {

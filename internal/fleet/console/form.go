@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 // The limits of a form, apart from its file.

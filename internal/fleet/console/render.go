@@ -11,9 +11,9 @@ import (
 	"path"
 	"strings"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
-	"pawl/internal/reason"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
 var (

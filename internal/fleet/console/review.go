@@ -6,10 +6,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"pawl/internal/authority"
-	"pawl/internal/digest"
 	"pawl/internal/fleet"
-	"pawl/internal/reason"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
 type reviewView struct {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"pawl/internal/fleet"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 // visit is one request to the console.

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"pawl/internal/fleet/devicelist"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 const clean = "id,site,hw-rev\ngw-1,Zürich,b\n007,,c\n"

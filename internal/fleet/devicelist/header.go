@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/protocol"
+	"pawl/internal/wire/protocol"
 )
 
 const (

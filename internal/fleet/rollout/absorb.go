@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // CheckReport refuses a report that is not the device's own or is out of bounds.

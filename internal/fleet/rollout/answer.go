@@ -3,10 +3,10 @@ package rollout
 import (
 	"slices"
 
-	"pawl/internal/digest"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Position is the little of a device that its answer depends on. A replica keeps

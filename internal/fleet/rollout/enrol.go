@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/digest"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 // maxClaims bounds what strangers can add to the queue for one id.

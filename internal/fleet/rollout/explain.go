@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Explain answers "why has this device not updated?". target is that of the

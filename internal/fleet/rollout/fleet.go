@@ -5,9 +5,9 @@ import (
 	"sort"
 	"time"
 
-	"pawl/internal/digest"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Fleet is the authority's own state.

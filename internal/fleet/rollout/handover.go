@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Draft is a handover that waits for the root key.

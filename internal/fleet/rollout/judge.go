@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/digest"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 // SeenGrain is how far a device's SeenAt may lag, since idle check-ins are saved in batches.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/digest"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Recall ends a campaign and plans the one that takes it back. Devices that do

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
 )
 
 var noon = time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC)

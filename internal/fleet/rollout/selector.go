@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 // The limits of a selector.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/digest"
-	"pawl/internal/reason"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
 // Spec is what an operator asks of a campaign. Zero values take the defaults.

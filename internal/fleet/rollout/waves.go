@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Wave is one wave of a campaign.

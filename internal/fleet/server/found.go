@@ -9,10 +9,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"pawl/internal/authority"
 	"pawl/internal/fleet"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Founded is what a first start made.

@@ -20,7 +20,7 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/api"
 	"pawl/internal/fleet/console"
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 // DefaultListen reaches no further than this machine.

@@ -17,12 +17,12 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/authority"
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/server"
-	"pawl/internal/protocol"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )

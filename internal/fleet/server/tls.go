@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 type security struct {

@@ -3,7 +3,7 @@ package store
 import (
 	"crypto/rand"
 
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // changesKept is how many commits a replica may miss and still catch up by reading them.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"pawl/internal/digest"
+	"pawl/internal/wire/digest"
 )
 
 // chunkBytes never changes, so that two uploads of one bundle write the same rows.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Event is one line of a device's timeline.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
 )
 
 // Record is a device with those of its targets that have been loaded. A writer

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // roster is all device ids, in memory. No index finds part of an id, and a pass

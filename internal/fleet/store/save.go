@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // eventsKept is the length of a device's timeline. Older events go a hundred at a time.

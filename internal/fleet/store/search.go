@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 // conditions builds a WHERE clause. Only this package's own text goes into the SQL.

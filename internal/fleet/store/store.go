@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 // dialect is what differs between the two databases.

@@ -3,10 +3,10 @@ package store
 import (
 	"time"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // maxIndexedBytes bounds what a device can put into an index.

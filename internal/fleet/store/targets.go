@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/statement"
+	"pawl/internal/wire/statement"
 )
 
 const targetsTable = "targets (campaign, device, wave, progress, released, cancelled, bundle, patience)"

@@ -3,7 +3,7 @@ package store
 import (
 	"time"
 
-	"pawl/internal/digest"
+	"pawl/internal/wire/digest"
 )
 
 // Role is what a token may do.

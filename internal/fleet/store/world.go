@@ -3,8 +3,8 @@ package store
 import (
 	"time"
 
-	"pawl/internal/digest"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/digest"
 )
 
 // Authority is the fleet's own state with its secrets.

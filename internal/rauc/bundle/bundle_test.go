@@ -8,8 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"pawl/internal/rauc/bundle"
-	"pawl/internal/reason"
-	"pawl/internal/slot"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 )
 
 const manifest = `# A comment.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pawl/internal/reason"
+	"pawl/internal/wire/reason"
 )
 
 // Variables that RAUC gives its hooks.

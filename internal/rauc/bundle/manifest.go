@@ -10,8 +10,8 @@ import (
 
 	"gopkg.in/ini.v1"
 
-	"pawl/internal/digest"
-	"pawl/internal/slot"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/slot"
 )
 
 // ManifestName is the manifest's file in a bundle.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"pawl/internal/rauc"
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 // Background is a Device whose installs advance by themselves. It is safe for

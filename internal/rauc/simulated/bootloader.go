@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 const bootTries = 3

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"pawl/internal/rauc"
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 // Client is one process's connection to a Device. Like the real one, it knows

@@ -14,9 +14,9 @@ import (
 	"fmt"
 	"slices"
 
-	"pawl/internal/digest"
 	"pawl/internal/rauc"
-	"pawl/internal/slot"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/slot"
 )
 
 // Compatible is what devices and bundles are unless they say otherwise.

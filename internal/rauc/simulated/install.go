@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"pawl/internal/rauc"
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 // install is one run through a bundle, in RAUC's order.

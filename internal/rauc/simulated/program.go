@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 // Program stands for a hook or a system handler.

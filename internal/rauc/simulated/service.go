@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"pawl/internal/rauc"
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pawl/internal/durable"
+	"pawl/internal/platform/durable"
 	"pawl/test/rig"
 	"pawl/test/script"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pawl/internal/digest"
+	"pawl/internal/wire/digest"
 	"pawl/test/rig"
 	"pawl/test/script"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 	"pawl/test/rig"
 	"pawl/test/script"
 )

@@ -17,7 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/effect"
+	"pawl/internal/device/effect"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/slot"
+	"pawl/internal/wire/slot"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"pawl/internal/durable"
-	"pawl/internal/effect"
+	"pawl/internal/device/effect"
+	"pawl/internal/platform/durable"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )

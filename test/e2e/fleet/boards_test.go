@@ -14,8 +14,8 @@ import (
 	"pawl/internal/demo/board"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
-	"pawl/internal/reason"
-	"pawl/internal/statement"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/script"
 )
 

@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+
+	"pawl/internal/device/campaign"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock"
+	"pawl/internal/rauc"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+)
+
+// checkHealth makes one try at confirming the running slot: the boot stage of
+// effects until it has passed, then health_command.
+func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step campaign.Step) error {
+	boot := record.Observed.Boot
+	if !boot.Prepared {
+		if failure := a.Stages.Boot(ctx, record.Installer(), record.Observed.Slots.Booted()); failure != nil {
+			return a.try(&a.health, step, reason.AwaitingHealth, "the boot stage", failure)
+		}
+		a.health.Failure = nil
+	}
+	if !a.settings.ExternalConfirm {
+		var failure error
+		if len(a.Config.HealthCommand) > 0 {
+			failure = a.Commands.Run(ctx, a.Config.HealthCommand)
+		}
+		if err := a.try(&a.health, step, reason.AwaitingHealth, "health_command", failure); err != nil {
+			return err
+		}
+		if failure == nil {
+			_, err := a.markGood(ctx, boot)
+			return err
+		}
+	}
+	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {
+		record.Observed.Boot.Prepared = true
+		return nil
+	})
+}
+
+// Confirm confirms the running slot on the word of the product's own service.
+// It may run in any process, beside the agent or without one.
+func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
+	w := a.askInstaller(ctx)
+	if w.unreachable != nil {
+		return reason.Entry{}, w.unreachable
+	} else if w.slots == nil {
+		return reason.Entry{}, reason.InstallerBusy.Because("RAUC is installing, and can mark no slot meanwhile").Then("try again")
+	}
+	var record campaign.Record
+	err := a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
+		now, err := a.Device.Clock.Now()
+		if err != nil {
+			return err
+		}
+		entries := o.Record.SeeBoot(campaign.Facts{Now: now, Compatible: w.system.Compatible, Slots: w.slots}, a.settings)
+		record = *o.Record
+		return o.Commit(entries...)
+	})
+	if err != nil {
+		return reason.Entry{}, err
+	}
+	boot := record.Observed.Boot
+	if boot.Health == protocol.HealthPassed {
+		return reason.HealthPassed.Because("slot %s is already confirmed", boot.Slot).Entry(reason.Duplicate), nil
+	}
+	if err := record.MayConfirm(); err != nil {
+		return reason.Entry{}, err
+	}
+	if !boot.Prepared {
+		if err := a.Stages.Boot(ctx, record.Installer(), record.Observed.Slots.Booted()); err != nil {
+			return reason.Entry{}, err
+		}
+	}
+	return a.markGood(ctx, boot)
+}
+
+// markGood tells the bootloader and then the record. It keeps the lock
+// throughout, so that it cannot cross the decision to fall back.
+func (a *Agent) markGood(ctx context.Context, checked campaign.Boot) (answer reason.Entry, err error) {
+	err = a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
+		now, err := a.Device.Clock.Now()
+		if err != nil {
+			return err
+		}
+		if boot := o.Record.Observed.Boot; boot.Slot != checked.Slot || boot.Since.Boot != now.Boot {
+			return reason.Failure.Because("the state changed while slot %s was checked", checked.Slot).Then("try again")
+		}
+		if err := o.Record.MayConfirm(); err != nil {
+			return err
+		}
+		if err := a.mark(ctx, rauc.MarkGood, checked.Slot); err != nil {
+			return err
+		}
+		answer = o.Record.HealthPassed().Entry(reason.Accepted)
+		return o.Commit(o.Record.Confirm(now)...)
+	})
+	return answer, err
+}
+
+func (a *Agent) runConfirmedStage(ctx context.Context, record *campaign.Record, step campaign.Step) error {
+	failure := a.Stages.Confirmed(ctx, record.Installer(), record.Observed.Slots.Booted())
+	if err := a.try(&a.stage, step, reason.StageWaiting, "the confirmed stage", failure); err != nil || failure != nil {
+		return err
+	}
+	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {
+		if proof := record.Unfinished(); proof != nil {
+			proof.Finished = true
+		}
+		return nil
+	})
+}

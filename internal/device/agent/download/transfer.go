@@ -1,0 +1,198 @@
+package download
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"time"
+
+	"pawl/internal/wire/reason"
+)
+
+const (
+	chunkBytes = 256 << 10
+	// A problem is over once more has arrived than an error page would hold.
+	recoveryBytes = 64 << 10
+)
+
+// backOff is a pause that doubles with each failure, up to a cap.
+type backOff struct{ first, longest time.Duration }
+
+var (
+	afterOutage = backOff{time.Second, 5 * time.Minute}
+	// Looking at a path or at the free space costs nearly nothing.
+	afterLook = backOff{time.Second / 4, 10 * time.Second}
+)
+
+// afterWaste follows a fetch that was in vain. Another would cost the bundle's
+// whole size again, maybe on a metered link, so a larger one waits longer.
+func afterWaste(size int64) backOff {
+	const bytesPerSecond, longestFirstSeconds = 64 << 10, 3600
+	return backOff{time.Duration(min(size/bytesPerSecond+1, longestFirstSeconds)) * time.Second, 24 * time.Hour}
+}
+
+// pause has jitter, so that a fleet does not come back all at once.
+func (b backOff) pause(failures int) time.Duration {
+	full := min(b.first<<min(failures, 16), b.longest)
+	return full/2 + rand.N(full/2)
+}
+
+// setback is a problem that knows how long to wait.
+type setback struct {
+	*reason.Reason
+	wait backOff
+}
+
+func (s setback) Unwrap() error { return s.Reason }
+
+// errAgain ends a try that should be followed by another at once.
+var errAgain = errors.New("try again")
+
+// source is where a bundle comes from.
+type source interface {
+	// open returns the bundle's bytes from offset on. They end in io.EOF only if
+	// the source says that it has no more.
+	open(ctx context.Context, offset int64) (io.ReadCloser, error)
+	// wrong tells the source that it gave something else, and words the problem.
+	wrong(what string) error
+}
+
+// transfer is the work on one request.
+type transfer struct {
+	Request
+	cache *Cache
+	stop  context.CancelFunc
+	// problem is guarded by the cache's mutex.
+	problem *reason.Reason
+
+	source  source
+	partial *partial
+	// startedOver is whether a wrong digest was already blamed on resumed bytes.
+	startedOver bool
+}
+
+// change makes a change to the cache unless the transfer has been stopped. So
+// nothing has to wait for a stopped transfer, which may hang on its source.
+func (t *transfer) change(ctx context.Context, do func() error) error {
+	t.cache.disk.Lock()
+	defer t.cache.disk.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return do()
+}
+
+func (t *transfer) run(ctx context.Context) {
+	defer t.closePartial()
+	failures := map[backOff]int{}
+	for {
+		before := Received(t.cache.options.Dir, t.SHA256)
+		whole, err := t.try(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err == nil:
+			t.cache.finish(t, whole)
+			return
+		case errors.Is(err, errAgain):
+			continue
+		}
+		wait := afterOutage
+		if known, ok := errors.AsType[setback](err); ok {
+			wait = known.wait
+		}
+		if Received(t.cache.options.Dir, t.SHA256) > before {
+			delete(failures, afterOutage)
+		}
+		t.cache.report(t, reason.Of(err))
+		select {
+		case <-time.After(wait.pause(failures[wait])):
+			failures[wait]++
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (t *transfer) try(ctx context.Context) (whole fs.FileInfo, err error) {
+	if whole, err = t.verifyWhole(ctx); whole != nil || err != nil {
+		return whole, err
+	}
+	if t.source == nil {
+		if t.source, err = t.cache.locate(t.Request); err != nil {
+			return nil, err
+		}
+	}
+	if err := t.loadPartial(ctx); err != nil {
+		return nil, err
+	}
+	resumed := t.partial.size > 0
+	if t.partial.size < t.Size {
+		if err := t.fetch(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if t.partial.digest() == t.SHA256 {
+		return t.promote(ctx)
+	}
+	if err := t.discardPartial(ctx); err != nil {
+		return nil, err
+	}
+	if resumed && !t.startedOver {
+		// A power cut, or another location, may have spoilt the start.
+		t.startedOver = true
+		return nil, errAgain
+	}
+	return nil, t.source.wrong("has another digest than " + t.SHA256.Short())
+}
+
+// fetch adds what one reply of the source brings to the partial file.
+func (t *transfer) fetch(ctx context.Context) error {
+	if err := t.checkRoom(); err != nil {
+		return err
+	}
+	start, err := t.partial.snapshot()
+	if err != nil {
+		return err
+	}
+	body, err := t.source.open(ctx, start.size)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	chunk := make([]byte, chunkBytes)
+	for recovered := false; ; {
+		n, readErr := body.Read(chunk[:min(chunkBytes, t.Size-t.partial.size)])
+		if err := t.append(ctx, chunk[:n]); err != nil {
+			return err
+		}
+		if !recovered && t.partial.size-start.size >= recoveryBytes {
+			recovered = true
+			t.cache.report(t, nil)
+		}
+		switch {
+		case t.partial.size == t.Size:
+			return nil
+		case errors.Is(readErr, io.EOF):
+			return t.endedEarly(ctx, start)
+		case readErr != nil:
+			return readErr
+		}
+	}
+}
+
+// endedEarly takes back a reply that was complete and yet too short: it was not
+// the bundle.
+func (t *transfer) endedEarly(ctx context.Context, start position) error {
+	cheap := t.partial.size-start.size < recoveryBytes
+	if err := t.rewind(ctx, start); err != nil {
+		return err
+	}
+	err := t.source.wrong("is shorter than the intent says")
+	if cheap {
+		return reason.Of(err)
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"pawl/internal/device/campaign"
+	"pawl/internal/device/effect"
+	"pawl/internal/device/state"
+	"pawl/internal/rauc"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+)
+
+// world is what RAUC said at the start of a step. It is asked before any lock
+// is taken, so that a RAUC that hangs cannot keep a statement from being accepted.
+type world struct {
+	system rauc.System
+	// slots is nil if RAUC is busy or unreachable.
+	slots       *slot.Snapshot
+	unreachable *reason.Reason
+}
+
+func (a *Agent) askInstaller(ctx context.Context) world {
+	var w world
+	slots, err := a.Installer.Slots(ctx)
+	if err == nil || errors.Is(err, rauc.ErrBusy) {
+		idle := err == nil
+		if w.system, err = a.Installer.System(ctx); err == nil && idle {
+			w.slots = &slots
+		}
+	}
+	if err != nil {
+		w.unreachable = reason.InstallerUnreachable.Because("%v", err)
+	}
+	return w
+}
+
+// gather adds what depends on the record. None of it waits for anything outside.
+func (a *Agent) gather(ctx context.Context, o *state.Ordering, w world) (campaign.Facts, error) {
+	now, err := a.Device.Clock.Now()
+	if err != nil {
+		return campaign.Facts{}, err
+	}
+	record := o.Record
+	facts := campaign.Facts{
+		Now: now, Compatible: w.system.Compatible, Slots: w.slots, Unreachable: w.unreachable,
+		Bundle: a.wantBundle(record, w.system, now),
+		Ready:  a.ready, Health: a.health, Reboot: a.reboot, Stage: a.stage,
+	}
+	if w.slots == nil {
+		return facts, nil
+	}
+	if record.Unfinished() != nil {
+		facts.Soak = a.Stages.Soak()
+	}
+	active := record.Active()
+	ending := active != nil && active.State == protocol.Dispatched
+	if ending {
+		if heard, ok := a.Installer.Completion(string(active.ID)); ok {
+			facts.Completion = &campaign.Completion{Succeeded: heard.Succeeded, Error: heard.Error}
+		}
+	}
+
+	// The ledger only explains and holds retries. What is wrong with it is the
+	// hook's to refuse, and must not keep a bundle without effects from installing.
+	ledger, _ := a.Device.Ledger(ctx, o)
+	if a.doubts.found = false; ledger == nil {
+		return facts, nil
+	}
+	if ending {
+		summary, _ := ledger.Summary(string(active.ID))
+		facts.Effects = describeEffects(summary)
+	}
+	var attempts []string
+	for _, id := range record.AttemptsOfDesired() {
+		attempts = append(attempts, string(id))
+	}
+	facts.EffectHold, _ = ledger.Hold(attempts, now)
+	a.doubts.look(ledger)
+	return facts, nil
+}
+
+// describeEffects is the part of a failed install's report that says what its
+// hooks did, since the failure undoes none of it.
+func describeEffects(summary effect.Summary) string {
+	var parts []string
+	add := func(label string, briefs []effect.Brief) {
+		var names []string
+		for _, brief := range briefs {
+			names = append(names, brief.Name)
+		}
+		if len(names) > 0 {
+			parts = append(parts, "effects "+label+": "+strings.Join(names, ", "))
+		}
+	}
+	add("unresolved", summary.Unresolved)
+	add("done", summary.Done)
+	add("owed", summary.Owed)
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,167 @@
+// Package inbox submits the statements in a drop folder or on a USB stick, and
+// finds the bundles that lie beside them. It changes nothing there.
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"pawl/internal/device"
+	"pawl/internal/device/campaign"
+	"pawl/internal/device/state"
+	"pawl/internal/device/watch"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+const (
+	// settleTime lets a copy into the folder get on before the folder is read.
+	settleTime = 200 * time.Millisecond
+	retryPause = 30 * time.Second
+)
+
+// Inbox reads a set of directories for a device.
+type Inbox struct {
+	Device *device.Device
+	Dirs   []string
+
+	// answered keeps a file that lies there for months from being logged at every
+	// scan. It holds for as long as the device stays in the same position.
+	answered map[offer]bool
+	position position
+	bundles  bundleFinder
+	// unread is the text of the last failure to read that was logged.
+	unread string
+}
+
+// offer is a statement with the location found for it.
+type offer struct {
+	content  digest.SHA256
+	location string
+}
+
+// position is what can turn a refused statement into an accepted one.
+type position struct {
+	domain      statement.Domain
+	mark        statement.Generation
+	reconciling bool
+	compatible  string
+}
+
+// Run scans whenever the directories change, until the context ends. Statements
+// that lie there are looked at again now and then, since the device may move.
+func (in *Inbox) Run(ctx context.Context) error {
+	rescan := watch.NewSignal()
+	if err := watch.Dirs(ctx, rescan, in.Dirs...); err != nil {
+		return err
+	}
+	for {
+		var retry <-chan time.Time
+		if err := in.Scan(ctx); err != nil && ctx.Err() == nil {
+			slog.Error("read the inbox", "error", err)
+			retry = time.After(retryPause)
+		} else if len(in.answered) > 0 {
+			retry = time.After(retryPause)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-retry:
+		case <-rescan:
+			time.Sleep(settleTime)
+		}
+	}
+}
+
+// Scan submits every statement that has not had its answer yet.
+func (in *Inbox) Scan(ctx context.Context) error {
+	letters, readErr := collect(in.Dirs)
+	readErr = errors.Join(readErr, in.noteUnread(ctx, readErr))
+	if len(letters) == 0 {
+		in.answered, in.bundles = nil, bundleFinder{}
+		return readErr
+	}
+	for {
+		now, err := in.locate(ctx)
+		if err != nil {
+			return err
+		}
+		if in.answered == nil || now != in.position {
+			in.position, in.answered = now, map[offer]bool{}
+		}
+		moved, err := in.submit(ctx, letters)
+		if err != nil || !moved {
+			return errors.Join(readErr, err)
+		}
+	}
+}
+
+// noteUnread saves why statements go unread, once for as long as the cause lasts.
+func (in *Inbox) noteUnread(ctx context.Context, cause error) error {
+	if cause == nil {
+		in.unread = ""
+	}
+	if cause == nil || cause.Error() == in.unread {
+		return nil
+	}
+	entry := reason.Failure.Because("the inbox is not read in full: %v", cause).Entry(reason.Deferred)
+	entry.Unauthenticated = true
+	if err := in.Device.Store.Log(ctx, entry); err != nil {
+		return err
+	}
+	in.unread = cause.Error()
+	return nil
+}
+
+func (in *Inbox) locate(ctx context.Context) (position, error) {
+	status, err := in.Device.Status(ctx)
+	now := position{domain: statement.Domain{Authority: status.Authority, Epoch: status.Epoch}, reconciling: status.Reconciling, compatible: status.Observed.Compatible}
+	if status.Desired != nil {
+		now.mark = status.Desired.Generation
+	}
+	return now, err
+}
+
+// submit goes through the letters until one moves the device to another domain.
+func (in *Inbox) submit(ctx context.Context, letters []letter) (moved bool, err error) {
+	// A handover comes first, since it voids whatever the old domain says.
+	// Intents go from the highest down, so that no older one is ever desired.
+	slices.SortStableFunc(letters, func(a, b letter) int {
+		return cmp.Or(cmp.Compare(a.turn(in.position.domain), b.turn(in.position.domain)), cmp.Compare(b.intent.Generation, a.intent.Generation))
+	})
+	var desired campaign.Desired
+	err = in.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
+		desired = *cmp.Or(o.Record.Desired, &desired)
+		return nil
+	})
+	if err != nil {
+		return false, err
+	}
+	present := map[offer]bool{}
+	for _, letter := range letters {
+		found := offer{digest.Of(letter.content), in.bundles.find(letter, desired)}
+		if present[found] = true; in.answered[found] {
+			continue
+		}
+		answer, err := in.Device.SubmitFound(ctx, letter.content, found.location)
+		if err != nil {
+			return false, err
+		}
+		if answer.Decision == reason.Accepted {
+			if letter.kind == statement.KindHandover {
+				return true, nil
+			}
+			in.answered = maps.Clone(present) // What comes after it may now get another answer.
+		}
+		in.answered[found] = answer.Code != reason.EffectRunning // That passes by itself.
+	}
+	maps.DeleteFunc(in.answered, func(old offer, _ bool) bool { return !present[old] })
+	in.position, err = in.locate(ctx)
+	return false, err
+}

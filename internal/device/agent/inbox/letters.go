@@ -1,0 +1,149 @@
+package inbox
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"pawl/internal/device/campaign"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
+)
+
+// maxStatements bounds the work that one directory can cause.
+const maxStatements = 1000
+
+// letter is a statement file, with what it claims. Nothing in it is verified.
+type letter struct {
+	content []byte
+	kind    statement.Kind
+	domain  statement.Domain
+	intent  statement.Intent
+	// neighbours are the other files of its directory.
+	neighbours []file
+}
+
+type file struct {
+	path     string
+	size     int64
+	modified time.Time
+}
+
+// turn orders the letters so that each finds the device ready for it.
+func (l letter) turn(current statement.Domain) int {
+	order := []statement.Kind{statement.KindHandover, statement.KindReconcile, statement.KindLedger, statement.KindResolution, statement.KindIntent, statement.KindGrant}
+	if l.domain != current {
+		return len(order)
+	}
+	return slices.Index(order, l.kind)
+}
+
+func collect(dirs []string) ([]letter, error) {
+	var (
+		letters []letter
+		errs    []error
+	)
+	for _, dir := range dirs {
+		statements, others, err := list(dir)
+		errs = append(errs, err)
+		for _, found := range statements {
+			letter, err := read(found.path)
+			if errs = append(errs, err); err == nil {
+				letter.neighbours = others
+				letters = append(letters, letter)
+			}
+		}
+	}
+	return letters, errors.Join(errs...)
+}
+
+func list(dir string) (statements, others []file, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		// Hidden files are copies in progress, or what macOS leaves on a stick.
+		info, statErr := os.Stat(path)
+		if statErr != nil || !info.Mode().IsRegular() || info.Size() == 0 || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		if found := (file{path, info.Size(), info.ModTime()}); strings.EqualFold(filepath.Ext(path), ".jws") {
+			statements = append(statements, found)
+		} else {
+			others = append(others, found)
+		}
+	}
+	if len(statements) > maxStatements {
+		return nil, nil, fmt.Errorf("%s has %d statements, and the limit is %d; none is read", dir, len(statements), maxStatements)
+	}
+	return statements, others, err
+}
+
+func read(path string) (letter, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return letter{}, err
+	}
+	defer source.Close()
+	var l letter
+	if l.content, err = io.ReadAll(io.LimitReader(source, statement.MaxFileBytes+1)); err != nil {
+		return letter{}, err
+	}
+	// What cannot be read here is submitted all the same, and refused with a reason.
+	if signed, err := statement.Parse(l.content); err == nil {
+		address, _ := signed.Address()
+		said, _ := signed.Decode()
+		l.kind, l.domain = signed.Kind, address.Domain
+		l.intent, _ = said.(statement.Intent)
+	}
+	return l, nil
+}
+
+// bundleFinder matches intents to files by content, so names do not matter.
+type bundleFinder struct {
+	digests map[file]digest.SHA256
+}
+
+// find returns the path of the letter's bundle, or "". One file of the right
+// size needs no hashing here, since the cache verifies its copy, unless it
+// would displace the location that the desired bundle already has.
+func (b *bundleFinder) find(l letter, desired campaign.Desired) string {
+	artifact := l.intent.Artifact
+	candidates := slices.DeleteFunc(slices.Clone(l.neighbours), func(f file) bool { return f.size != artifact.Size })
+	for _, candidate := range candidates {
+		displaces := desired.Artifact.SHA256 == artifact.SHA256 && desired.Location != "" && desired.Location != candidate.path
+		if len(candidates) == 1 && !displaces || b.digest(candidate) == artifact.SHA256 {
+			return candidate.path
+		}
+	}
+	return ""
+}
+
+func (b *bundleFinder) digest(f file) digest.SHA256 {
+	if known, ok := b.digests[f]; ok {
+		return known
+	}
+	source, err := os.Open(f.path)
+	if err != nil {
+		return ""
+	}
+	defer source.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, source); err != nil {
+		return ""
+	}
+	if b.digests == nil {
+		b.digests = map[file]digest.SHA256{}
+	}
+	b.digests[f] = digest.Sum(sum)
+	return b.digests[f]
+}

@@ -1,0 +1,70 @@
+package agent
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"pawl/internal/device/campaign"
+	"pawl/internal/platform/clock"
+	"pawl/internal/rauc"
+	"pawl/internal/wire/reason"
+)
+
+// streamRetry is how long after a failure a device that cannot keep the bundle
+// tries to stream it again.
+const streamRetry = time.Minute
+
+// streamMemo is how streaming one bundle has gone.
+type streamMemo struct {
+	// setAside is whether a download has taken the stream's place.
+	setAside bool
+	// waited is whether the agent has rested since RAUC last opened the bundle.
+	waited bool
+	// failure is why RAUC first could not open the stream, and at is when it last could not.
+	failure *reason.Reason
+	at      clock.Instant
+}
+
+func (a *Agent) mayStream(desired *campaign.Desired, system rauc.System) bool {
+	remote := strings.HasPrefix(desired.Location, "https://") || strings.HasPrefix(desired.Location, "http://")
+	return remote && a.Stream != nil && system.Streams && desired.Artifact.ManifestHash != ""
+}
+
+// recheckStream has RAUC open a stream again before a dispatch that has had to
+// wait, so that a link that has gone down meanwhile costs no attempt.
+func (m *bundleMemo) recheckStream(step campaign.Step) campaign.Step {
+	switch {
+	case step.Do == "":
+		m.stream.waited = true
+	case step.Do == campaign.Dispatch && m.stream.waited && m.source.ManifestHash != "":
+		step.Do = campaign.Inspect
+	}
+	return step
+}
+
+// setStreamAside turns to a download. Only the first failure is logged and kept,
+// since every later one would be a write to the flash.
+func (a *Agent) setStreamAside(ctx context.Context, cause error) (err error) {
+	memo := &a.bundle.stream
+	memo.setAside = true
+	if memo.at, err = a.Device.Clock.Now(); err != nil || memo.failure != nil {
+		return err
+	}
+	memo.failure = reason.StreamFailed.Because("RAUC cannot stream the bundle of generation %d: %v", a.bundle.ticket.Generation, cause)
+	return a.Device.Store.Log(ctx, memo.failure.Entry(reason.Noted))
+}
+
+// reconsider takes the stream up again where the download cannot work at all. Any
+// other download is left to get over its problem, which a stream would share.
+// It returns what stands in the way, and how soon to ask again.
+func (m *streamMemo) reconsider(download *reason.Reason, now clock.Instant) (*reason.Reason, time.Duration) {
+	if download.Code != reason.CacheFull && download.Code != reason.CacheUnwritable {
+		return download, 0
+	}
+	if wait := streamRetry - now.AtLeastSince(m.at); m.failure != nil && wait > 0 {
+		return reason.StreamFailed.Because("%s; nor can it be downloaded: %s", reason.Clip(m.failure.Text, reason.MaxTextBytes/2), download.Text), wait
+	}
+	m.setAside = false
+	return nil, 0
+}

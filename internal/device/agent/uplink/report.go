@@ -1,0 +1,115 @@
+package uplink
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
+)
+
+// conversation is what this process knows of the server's view of the device.
+type conversation struct {
+	// reported is the state that the server has in full, with all of the log.
+	reported  string
+	challenge string
+	// cursor is how far the server has the log with the id logID.
+	logID  string
+	cursor uint64
+
+	heard   []protocol.DeliveryID
+	heardBy hearer
+
+	failures int
+}
+
+// hearer is the device as far as it matters to what it makes of a statement.
+// When it changes, all that was heard is worth hearing again.
+type hearer struct {
+	boot        clock.BootID
+	record      string
+	epoch       statement.Epoch
+	reconciling bool
+}
+
+func (c *conversation) hear(id protocol.DeliveryID) {
+	c.heard = append(c.heard, id)
+	c.heard = c.heard[max(len(c.heard)-protocol.MaxHeard, 0):]
+}
+
+// compose reads the device's state into a full check-in. The log is read first,
+// so that the status is never older than the entries which come with it.
+func (u *Uplink) compose(ctx context.Context, talk *conversation) (protocol.CheckIn, error) {
+	log, logErr := u.options.Device.Log(ctx, talk.cursor, protocol.MaxEntries)
+	status, statusErr := u.options.Device.Status(ctx)
+	proof, proofErr := u.options.Device.Proof(ctx)
+	now, clockErr := u.options.Clock.Now()
+	if err := cmp.Or(statusErr, logErr, proofErr, clockErr); err != nil {
+		return protocol.CheckIn{}, err
+	}
+	if err := u.identify(&status); err != nil {
+		return protocol.CheckIn{}, err
+	}
+	if by := (hearer{now.Boot, status.Campaign.ID, status.Epoch, status.Reconciling}); by != talk.heardBy {
+		talk.heard, talk.heardBy = nil, by
+	}
+	status.Ledger.Attention = mostUrgent(status.Ledger.Attention)
+	report := &protocol.Report{
+		Status: status, Proof: proof, Fields: statement.IntentFields(), Labels: u.options.Config.Labels, Agent: u.options.Agent,
+		Interval: int(cmp.Or(u.interval, longestPoll+pollSlack).Round(time.Second).Seconds()), Heard: slices.Clone(talk.heard),
+		Log: protocol.Log{ID: log.ID, Head: log.Head},
+	}
+	checkIn := protocol.CheckIn{State: string(digest.Of(encode(report))[:32]), Report: report}
+	report.Challenge = talk.challenge
+	// Until the server has said what it has of this log, no entry is worth its bytes.
+	if log.ID == talk.logID {
+		report.Log = log
+	}
+	for len(report.Log.Entries) > 1 && len(encode(checkIn)) > protocol.MaxBodyBytes {
+		report.Log.Entries = report.Log.Entries[:len(report.Log.Entries)/2]
+	}
+	return checkIn, nil
+}
+
+// identify makes sure of the credential, which also names a device that has lost its id.
+func (u *Uplink) identify(status *protocol.Status) (err error) {
+	credential := u.credential.Load()
+	if credential == nil || status.Device != "" && status.Device != credential.Device {
+		if credential, err = u.file.obtain(status.Device, u.options.Random); err != nil {
+			return err
+		}
+		u.credential.Store(credential)
+	}
+	status.Device = credential.Device
+	return nil
+}
+
+// mostUrgent cuts the list to its limit, keeping effects in doubt before owed ones.
+func mostUrgent(effects []protocol.Effect) []protocol.Effect {
+	if len(effects) <= protocol.MaxAttention {
+		return effects
+	}
+	var doubtful, owed []protocol.Effect
+	for _, each := range effects {
+		if each.State == protocol.EffectPlanned {
+			owed = append(owed, each)
+		} else {
+			doubtful = append(doubtful, each)
+		}
+	}
+	return append(doubtful, owed...)[:protocol.MaxAttention]
+}
+
+// encode takes a message of package protocol. A slot's version comes from
+// outside, and need not be UTF-8; nothing else in one can fail to encode.
+func encode[Message any](message Message) []byte {
+	encoded, _ := json.Marshal(message, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return encoded
+}

@@ -1,0 +1,104 @@
+package uplink
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/platform/httpclient"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+)
+
+// requestPatience is how long a request may take beyond the wait that it asks for.
+const requestPatience = time.Minute
+
+// busyError is a refusal that says when to come back.
+type busyError struct {
+	error
+	retryAfter time.Duration
+}
+
+func (b busyError) Unwrap() error { return b.error }
+
+func (u *Uplink) route(path string) *url.URL { return u.server.JoinPath(path) }
+
+func (u *Uplink) send(ctx context.Context, checkIn protocol.CheckIn) (reply protocol.Reply, err error) {
+	body, err := u.post(ctx, protocol.CheckInPath, encode(checkIn), time.Duration(checkIn.Wait)*time.Second)
+	if err != nil || len(body) == 0 && checkIn.Report == nil {
+		return reply, err
+	}
+	if json.Unmarshal(body, &reply) != nil {
+		return protocol.Reply{}, reason.FleetUnreachable.Because("%s does not answer as a fleet does: the network may want a login", httpclient.Origin(u.server))
+	}
+	return reply, nil
+}
+
+// enrol reads the token anew each time, and goes on without one whose file is
+// gone: a certificate or the proof may speak for the device.
+func (u *Uplink) enrol(ctx context.Context, proof protocol.Proof) error {
+	enrolment := protocol.Enrolment{Proof: proof}
+	if path := u.options.Config.EnrolmentTokenFile; path != "" {
+		token, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return reason.BadConfig.Because("read the enrolment token: %v", err).Then("check fleet.enrolment_token_file")
+		}
+		enrolment.Token = strings.TrimSpace(strings.TrimPrefix(string(token), "\uFEFF"))
+	}
+	_, err := u.post(ctx, protocol.EnrolPath, encode(enrolment), 0)
+	return err
+}
+
+func (u *Uplink) post(ctx context.Context, path string, body []byte, wait time.Duration) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, wait+requestPatience)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.route(path).String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", u.credential.Load().Authorization())
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "pawl")
+	// Every request is safe to repeat. This unsent header lets Go do so when a kept connection turns out closed.
+	request.Header["Idempotency-Key"] = nil
+	response, err := u.client.Do(request)
+	if err != nil {
+		return nil, httpclient.Explain(u.server, err)
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, protocol.MaxBodyBytes))
+	switch {
+	case err != nil:
+		return nil, httpclient.Explain(u.server, err)
+	case response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNoContent:
+		return answer, nil
+	}
+	refusal := u.refusal(response.StatusCode, answer)
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil && seconds > 0 {
+		return nil, busyError{refusal, time.Duration(min(seconds, 3600)) * time.Second}
+	}
+	return nil, refusal
+}
+
+func (u *Uplink) refusal(status int, body []byte) *reason.Reason {
+	server := httpclient.Origin(u.server)
+	var problem protocol.Problem
+	switch {
+	case status/100 == 3:
+		return reason.UnsafeRedirect.Because("%s redirects the check-in, and the device's credential does not follow", server).
+			Then("set fleet.url to the server's final address")
+	case status/100 == 4 && json.Unmarshal(body, &problem) == nil && problem.Code != "":
+		return reason.Code(reason.Clip(problem.Code, 64)).Because("%s", problem.Detail).Then("%s", problem.Next)
+	}
+	return reason.FleetUnreachable.Because("%s answers %d %s", server, status, http.StatusText(status))
+}

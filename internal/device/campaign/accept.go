@@ -1,0 +1,129 @@
+package campaign
+
+import (
+	"fmt"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// Delivery is what came with an intent, unsigned.
+type Delivery struct {
+	// Location is a path or URL of the bundle.
+	Location string `json:"location,omitempty"`
+	// HeardIn is the boot in which the intent last arrived from outside the
+	// device. It is kept only where the device demands that.
+	HeardIn clock.BootID `json:"heard_in,omitempty"`
+}
+
+// Accept applies the acceptance table to a verified intent. The last entry is
+// the answer to its sender.
+func (r *Record) Accept(intent statement.Intent, signed *statement.Signed, delivery Delivery) []reason.Entry {
+	ticket := Ticket{Domain: intent.Domain, Generation: intent.Generation, Digest: signed.Digest()}
+	var (
+		decision reason.Decision
+		why      *reason.Reason
+	)
+	switch current := r.Desired; {
+	case r.Reconciling():
+		decision, why = reason.Deferred, r.reconciling("generation %d cannot be placed", intent.Generation)
+	case intent.Generation > r.Mark():
+		if delivery.Location == "" && current != nil && current.Artifact.SHA256 == intent.Artifact.SHA256 {
+			delivery.Location = current.Location
+		}
+		return r.advance(&Desired{Ticket: ticket, Signed: signed.Compact, Action: intent.Action, Terms: termsOf(intent), Delivery: delivery})
+	case intent.Generation < r.Mark():
+		decision, why = reason.Superseded, reason.BelowMark.Because(
+			"generation %d is superseded: this device has accepted generation %d", intent.Generation, r.Mark())
+	case current.Reconciled:
+		decision, why = reason.Superseded, reason.BelowMark.Because(
+			"generation %d is superseded: this device was reconciled at that generation", intent.Generation)
+	case ticket == current.Ticket:
+		r.redeliver(delivery)
+		decision, why = reason.Duplicate, reason.AlreadyAccepted.Because("generation %d is already accepted; %s", intent.Generation, r.progress())
+	default:
+		current.Rival = ticket.Digest
+		decision, why = reason.Conflict, current.conflict()
+	}
+	return []reason.Entry{ticket.entry(decision, why)}
+}
+
+// advance raises the mark.
+func (r *Record) advance(next *Desired) []reason.Entry {
+	entries := r.dropQueued(fmt.Sprintf("generation %d", next.Generation))
+	r.Desired = next
+
+	code, text := reason.InstallAccepted, fmt.Sprintf("generation %d is now desired: install bundle %s", next.Generation, next.Artifact.SHA256.Short())
+	switch {
+	case next.Reconciled:
+		code, text = reason.Reconciled, fmt.Sprintf("the ordering resumes above generation %d of %s", next.Generation, next.Domain)
+	case next.Action == statement.None:
+		code, text = reason.TombstoneAccepted, fmt.Sprintf("generation %d is now desired: install nothing", next.Generation)
+	}
+	// The sender must not take this for a cancel of what has already begun.
+	active := r.Active()
+	if active != nil {
+		active.Superseded = true
+		text += fmt.Sprintf("; attempt %s of generation %d is %s and is not cancelled by this", active.ID, active.Generation, active.State)
+	}
+	answer := next.entry(reason.Accepted, code.Because("%s", text))
+	if active != nil {
+		answer.Attempt = string(active.ID)
+	}
+	return append(entries, answer)
+}
+
+// dropQueued forgets the desired intent, and says so if it had work waiting.
+func (r *Record) dropQueued(successor string) []reason.Entry {
+	var entries []reason.Entry
+	if r.MayDispatch() {
+		entries = append(entries, r.Desired.entry(reason.Superseded, reason.QueueDropped.Because(
+			"generation %d is superseded by %s: its download, timers and retries are dropped", r.Desired.Generation, successor)))
+	}
+	r.Desired, r.Hold = nil, nil
+	return entries
+}
+
+// redeliver takes what a duplicate may change.
+func (r *Record) redeliver(delivery Delivery) {
+	if r.Desired.Action != statement.Install {
+		return
+	}
+	if delivery.Location != "" {
+		r.Desired.Location = delivery.Location
+	}
+	if delivery.HeardIn != "" && r.MayDispatch() {
+		r.Desired.HeardIn = delivery.HeardIn
+	}
+}
+
+// progress words the state of the desired intent for the sender of a duplicate.
+func (r *Record) progress() string {
+	if latest := r.Latest(); latest != nil {
+		return fmt.Sprintf("its attempt %s is %s", latest.ID, latest.State)
+	}
+	if r.Desired.Action == statement.None {
+		return "it installs nothing"
+	}
+	return "it has no attempt yet"
+}
+
+func (d *Desired) conflict() *reason.Reason {
+	return reason.GenerationConflict.Because("conflict: the authority signed two intents as generation %d; this device keeps %s and dispatches neither it nor %s",
+		d.Generation, d.Digest.Short(), d.Rival.Short())
+}
+
+// Follow moves the record to the next domain of the trust chain. The mark
+// restarts, and an active attempt goes on as it was.
+func (r *Record) Follow(next statement.Domain) []reason.Entry {
+	var entries []reason.Entry
+	// A device that lost only its identity walks the chain again, towards the
+	// domain in which its mark still counts.
+	if !r.Reconciling() {
+		entries = r.dropQueued("the handover to " + next.String())
+	}
+	why := reason.HandedOver.Because("this device now follows %s in place of %s", next, r.Domain)
+	r.Domain = next
+	return append(entries, Ticket{Domain: next}.entry(reason.Accepted, why))
+}

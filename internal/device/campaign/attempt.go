@@ -1,0 +1,85 @@
+package campaign
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+	"pawl/internal/wire/statement"
+)
+
+// Attempt is one execution of an intent.
+type Attempt struct {
+	ID statement.AttemptID `json:"id"`
+	Ticket
+	State protocol.AttemptState `json:"state"`
+	// Why explains the state, and Since is when it began.
+	Why   reason.Reason `json:"why"`
+	Since clock.Instant `json:"since"`
+	// Started is the moment of the dispatch.
+	Started clock.Instant `json:"started"`
+
+	Bundle     digest.SHA256 `json:"bundle"`
+	Transition string        `json:"transition,omitempty"`
+	// Manifest is nil if RAUC could not read one before the install.
+	Manifest *slot.Manifest `json:"manifest,omitzero"`
+	// Before is the slots at the dispatch. It is dropped when the attempt ends.
+	Before *slot.Snapshot `json:"before,omitzero"`
+	// Receipt is set by the post-install system handler, which RAUC runs only
+	// after a finished install.
+	Receipt bool `json:"receipt,omitzero"`
+
+	// Target is the bootable slot that was written, or whose children were. It is
+	// empty if the bundle has only slots that the bootloader does not switch.
+	Target slot.Name `json:"target,omitempty"`
+	// PrimaryIn is the boot in which Target became primary. From the next one
+	// on, a boot of another slot is a fallback.
+	PrimaryIn clock.BootID `json:"primary_in,omitempty"`
+	// Disturbed is set if another install was seen at work before Target booted,
+	// until RAUC shows what it did. Before 1.11, RAUC keeps no trace of one that breaks off.
+	Disturbed bool `json:"disturbed,omitzero"`
+	// Booted is whether what was written has run.
+	Booted bool `json:"booted,omitzero"`
+	// Superseded is set for good once a newer intent is accepted.
+	Superseded bool `json:"superseded,omitzero"`
+	// Verdict is an operator's, if the attempt was once unknown.
+	Verdict statement.Verdict `json:"verdict,omitempty"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// become moves the attempt to a state and returns the entry that says so.
+func (a *Attempt) become(state protocol.AttemptState, why *reason.Reason, now clock.Instant) reason.Entry {
+	a.State, a.Why, a.Since = state, *why, now
+	if state.Ended() {
+		a.Before = nil
+	}
+	return a.entry(reason.Decision(state), why)
+}
+
+func (a *Attempt) entry(decision reason.Decision, why *reason.Reason) reason.Entry {
+	entry := a.Ticket.entry(decision, why)
+	entry.Attempt = string(a.ID)
+	return entry
+}
+
+// Dispatcher returns the attempt that a hook or handler running now may belong
+// to, or nil if Pawl did not dispatch this install. Hooks get no transaction
+// id, so the manifest stands in for one. matched is false if the attempt has no
+// manifest to compare: enough doubt to fence the hook, too much to lend it the
+// attempt's transition.
+func (r *Record) Dispatcher(boot clock.BootID, manifest slot.Manifest) (attempt *Attempt, matched bool) {
+	active := r.Active()
+	switch {
+	case active == nil || active.State != protocol.Dispatched || active.Started.Boot != boot:
+		return nil, false
+	case active.Manifest == nil:
+		return active, false
+	case active.Manifest.Same(manifest):
+		return active, true
+	}
+	return nil, false
+}

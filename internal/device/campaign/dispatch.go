@@ -1,0 +1,149 @@
+package campaign
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+const (
+	backoffFactor = 3
+	maxBackoff    = time.Hour
+)
+
+// WantsBundle reports whether the desired bundle is worth fetching.
+func (r *Record) WantsBundle(now clock.Instant) bool {
+	return r.MayDispatch() && !r.Reconciling() && r.Desired.Rival == "" && r.Desired.Unreadable == nil && !r.Desired.expired(now)
+}
+
+func (d *Desired) expired(now clock.Instant) bool {
+	return now.Trusted && !d.Policy.NotAfter.IsZero() && now.Wall.After(d.Policy.NotAfter)
+}
+
+// nextForDesired takes the desired intent to its dispatch. The order of the
+// checks is the order in which an operator would want to hear of them.
+func (r *Record) nextForDesired(f Facts, s Settings) Step {
+	d, active := r.Desired, r.Active()
+	switch {
+	case d == nil || r.StandingHold() != nil:
+		return Step{}
+	case active != nil && active.Superseded:
+		return Step{Hold: r.awaitWriter(active)}
+	case active != nil || d.Action != statement.Install:
+		return Step{}
+	case !r.MayDispatch():
+		return Step{Hold: r.spent(f)}
+	case d.Unreadable != nil:
+		return Step{Hold: reason.IntentTooNew.Because("this Pawl cannot read generation %d: %v", d.Generation, d.Unreadable)}
+	case d.expired(f.Now):
+		return Step{Hold: reason.WindowExpired.Because("generation %d expired at %s (not_after)", d.Generation, d.Policy.NotAfter.Format(time.RFC3339)), Wait: maxBackoff}
+	case s.MustHear && d.HeardIn != f.Now.Boot:
+		return Step{Hold: reason.NotHeard.Because("generation %d has not been heard from the fleet in this boot", d.Generation).
+			Then("let the device check in (pawl log shows why it cannot), or submit the intent again")}
+
+	case f.Bundle.For != d.Ticket || !f.Bundle.Ready:
+		return Step{Hold: f.Bundle.Problem, Wait: f.Bundle.Retry}
+	case !f.Bundle.Inspected:
+		return Step{Do: Inspect, Ticket: d.Ticket}
+	case f.Bundle.Manifest != nil && len(f.Bundle.Manifest.Images) == 0 && f.Bundle.Manifest.Artifacts > 0:
+		return Step{Hold: reason.BundleUnsupported.Because("the bundle of generation %d has only artifacts, and Pawl installs slot images", d.Generation)}
+
+	case !r.mayOverwriteSpare():
+		return Step{Hold: reason.AwaitingHealth.Because("generation %d waits until slot %s is confirmed", d.Generation, r.Observed.Boot.Slot)}
+	case f.Bundle.Manifest != nil && r.Observed.Boot.Health != protocol.HealthFailed && runs(*f.Bundle.Manifest, *f.Slots) && !r.mayHaveTornUnswitched(f):
+		return Step{Do: Satisfy, Ticket: d.Ticket}
+	}
+	if gate, shut := r.shutGate(f, s); shut {
+		return gate
+	}
+	if s.AsksReady && (!f.Ready.ran(d.Ticket, f.Now) || f.Ready.Failure != nil) {
+		return f.Ready.again(AskReady, d.Ticket, f.Now, s.ReadyInterval)
+	}
+	return Step{Do: Dispatch, Ticket: d.Ticket}
+}
+
+// mayHaveTornUnswitched reports whether the last attempt broke off while the
+// bundle has a slot that is in use as soon as it is written. An old RAUC would
+// still show that slot's previous image.
+func (r *Record) mayHaveTornUnswitched(f Facts) bool {
+	last := r.last()
+	if last == nil || last.State != protocol.Failed && last.State != protocol.Interrupted {
+		return false
+	}
+	for _, member := range f.Slots.Slots {
+		if f.Slots.BootsWith(member) == "" && f.Bundle.Manifest.Has(member.Class) {
+			return true
+		}
+	}
+	return false
+}
+
+// spent is the hold of an intent that starts no more attempts by itself.
+func (r *Record) spent(f Facts) *reason.Reason {
+	switch latest := r.Latest(); {
+	case latest == nil:
+		return nil
+	case !latest.State.Succeeded():
+		return cmp.Or(f.EffectHold, reason.BudgetSpent.Because("generation %d is not tried again without a grant; its last attempt is %s: %s", r.Mark(), latest.State, latest.Why.Text))
+	case r.Drifted():
+		return r.drift()
+	}
+	return nil
+}
+
+// shutGate returns the first rule of policy that keeps a ready bundle waiting.
+func (r *Record) shutGate(f Facts, s Settings) (gate Step, shut bool) {
+	d, policy := r.Desired, r.Desired.Policy
+	switch wait := r.backoff(f.Now, s); {
+	case len(policy.FromVersions) > 0 && !slices.Contains(policy.FromVersions, r.Observed.Version):
+		gate.Hold = reason.WrongVersion.Because("generation %d installs only over versions %q (from_versions), and this device runs %q", d.Generation, policy.FromVersions, r.Observed.Version)
+		if r.Observed.Version == "" {
+			gate.Hold = gate.Hold.Then("RAUC has no record of the running slot: set image_version in the config")
+		}
+	case f.EffectHold != nil:
+		gate.Hold = f.EffectHold
+	case wait > 0:
+		gate = Step{Hold: reason.AwaitingBackoff.Because("generation %d is retried after attempt %s and a back-off; attempts left: %d", d.Generation, r.Latest().ID, r.AttemptsLeft()), Wait: wait}
+	case policy.Approval && !d.Approved:
+		gate.Hold = reason.AwaitingApproval.Because("generation %d waits for approval", d.Generation)
+	case !f.Now.Trusted && (!policy.NotBefore.IsZero() || !policy.NotAfter.IsZero()):
+		gate = untrustedClock(fmt.Sprintf("the time window of generation %d", d.Generation))
+	case f.Now.Wall.Before(policy.NotBefore):
+		gate.Hold = reason.AwaitingWindow.Because("generation %d waits until %s (not_before)", d.Generation, policy.NotBefore.Format(time.RFC3339))
+		gate.Wait = min(policy.NotBefore.Sub(f.Now.Wall), wallRecheck)
+	default:
+		return shutWindow(s.InstallWindows, f.Now, reason.AwaitingWindow, "install")
+	}
+	return gate, true
+}
+
+// backoff is how much longer a retry must wait. A grant skips the wait, and so
+// does a reboot: a device that is never on for long would otherwise never retry.
+func (r *Record) backoff(now clock.Instant, s Settings) time.Duration {
+	latest := r.Latest()
+	if latest == nil || latest.ID == r.Desired.RetryAfter || latest.Since.Boot != now.Boot {
+		return 0
+	}
+	pause := s.RetryBackoff
+	for range len(r.AttemptsOfDesired()) - 1 {
+		pause = min(pause*backoffFactor, max(maxBackoff, s.RetryBackoff))
+	}
+	return pause - now.AtLeastSince(latest.Since)
+}
+
+// AttemptsOfDesired lists the ids of the desired intent's attempts.
+func (r *Record) AttemptsOfDesired() []statement.AttemptID {
+	var ids []statement.AttemptID
+	for _, attempt := range r.Attempts {
+		if r.Desired != nil && attempt.Ticket == r.Desired.Ticket {
+			ids = append(ids, attempt.ID)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,154 @@
+package campaign
+
+import (
+	"slices"
+
+	"pawl/internal/wire/slot"
+)
+
+// evidence compares the slots before a dispatch with the slots after it.
+//
+// RAUC's transaction id cannot say whose install a slot holds: old versions
+// have none, and 1.15 forgets it at a restart. A status cannot say that a write
+// ended either, since before 1.11 a half-written slot keeps its old "ok". What
+// every version does is count a slot's finished installs and its activations.
+type evidence struct {
+	before, after slot.Snapshot
+	// manifest is nil if it could not be read.
+	manifest *slot.Manifest
+	target   slot.Name
+}
+
+func weigh(before, after slot.Snapshot, manifest *slot.Manifest) evidence {
+	e := evidence{before: before, after: after, manifest: manifest}
+	e.target = e.findTarget()
+	return e
+}
+
+// findTarget names the bootable slot that RAUC chose, or would have.
+func (e evidence) findTarget() slot.Name {
+	var spare []slot.Name
+	for _, candidate := range e.after.Slots {
+		if candidate.Bootname != "" && candidate.Name != e.before.Booted().Name && e.mayTake(candidate.Name) {
+			spare = append(spare, candidate.Name)
+		}
+	}
+	for _, chosen := range []func(slot.Name) bool{
+		e.touchedGroup,
+		func(name slot.Name) bool { return name == e.after.Primary },
+		func(slot.Name) bool { return len(spare) == 1 },
+	} {
+		if i := slices.IndexFunc(spare, chosen); i >= 0 {
+			return spare[i]
+		}
+	}
+	return ""
+}
+
+// mayTake reports whether the bundle can have an image for the bootable slot or a child of it.
+func (e evidence) mayTake(bootable slot.Name) bool {
+	return e.manifest == nil || e.some(func(member slot.Slot) bool {
+		return e.after.BootsWith(member) == bootable && e.manifest.Has(member.Class)
+	})
+}
+
+func (e evidence) some(matches func(slot.Slot) bool) bool {
+	return slices.ContainsFunc(e.after.Slots, matches)
+}
+
+func (e evidence) touched(now slot.Slot) bool {
+	was := e.before.Find(now.Name)
+	return now.Status != was.Status || now.Image != was.Image || now.Installs != was.Installs
+}
+
+func (e evidence) touchedGroup(bootable slot.Name) bool {
+	return e.some(func(member slot.Slot) bool { return e.after.BootsWith(member) == bootable && e.touched(member) })
+}
+
+// rewritten reports whether RAUC finished a write to the slot since the dispatch.
+func (e evidence) rewritten(now slot.Slot) bool {
+	return now.Status == slot.OK && now.Installs > e.before.Find(now.Name).Installs
+}
+
+// everyImage reports whether each image lies in its place, in a slot that passes the test.
+func (e evidence) everyImage(test func(slot.Slot) bool) bool {
+	return e.manifest != nil && !slices.ContainsFunc(e.manifest.Images, func(image slot.Image) bool {
+		return !e.some(func(member slot.Slot) bool {
+			group := e.after.BootsWith(member)
+			return member.Holds(image) && (group == e.target || group == "") && test(member)
+		})
+	})
+}
+
+// landed reports whether the bundle is in the slots, be it from this install or
+// from an earlier one that RAUC saw no need to repeat.
+func (e evidence) landed() bool {
+	if e.manifest == nil {
+		return e.some(e.rewritten) && !e.some(func(member slot.Slot) bool { return e.touched(member) && member.Status != slot.OK })
+	}
+	return e.everyImage(func(slot.Slot) bool { return true })
+}
+
+// activated reports whether RAUC took its last step, making the target primary.
+func (e evidence) activated() bool {
+	target, wasPrimary := e.after.Find(e.target), e.before.Primary == e.target
+	// RAUC marks the target bad before it writes, so one that is primary after a write was made so again.
+	return target.Activations > e.before.Find(e.target).Activations ||
+		e.target != "" && e.after.Primary == e.target && (!wasPrimary || e.rewritten(target)) ||
+		// A slot that runs may have used up its tries since. One that was primary before boots with no help.
+		target.State == slot.Booted && (!wasPrimary || e.touched(target) || target.Status != slot.OK)
+}
+
+// awaitsBoot reports whether the target is primary while another slot runs.
+func (e evidence) awaitsBoot() bool {
+	return e.after.Primary == e.target && e.after.Booted().Name != e.target
+}
+
+// skipsActivation reports whether RAUC makes no bootloader call for this bundle.
+func (e evidence) skipsActivation() bool {
+	return e.manifest != nil && !e.manifest.Has(e.after.Find(e.target).Class)
+}
+
+// forgotten names a slot whose status RAUC has lost.
+func (e evidence) forgotten() slot.Name {
+	return e.name(func(now slot.Slot) bool {
+		was := e.before.Find(now.Name)
+		return now.Installs < was.Installs && now.Status == slot.OK || now.Status == "" && was.Status == slot.OK
+	})
+}
+
+// foreign names a slot that somebody else's install has written, or failed on.
+func (e evidence) foreign() slot.Name {
+	return e.name(func(now slot.Slot) bool {
+		ended := e.rewritten(now) || e.touched(now) && now.Status == slot.Failed
+		ours := func(image slot.Image) bool { return image.Class == now.Class && image.Digest == now.Image }
+		return e.manifest != nil && ended && !slices.ContainsFunc(e.manifest.Images, ours)
+	})
+}
+
+// retaken names a slot that was written again after a write to it had ended.
+// One install does that once, so another has covered this one's traces.
+func (e evidence) retaken() slot.Name {
+	return e.name(func(now slot.Slot) bool {
+		ended := e.before.Find(now.Name).Installs + 1
+		return now.Installs > ended || now.Installs == ended && now.Status == slot.Pending
+	})
+}
+
+// failure returns RAUC's record of a failure that the agent was not there to hear.
+func (e evidence) failure() string {
+	if e.after.Service == e.before.Service && e.after.LastError != e.before.LastError && e.after.LastError != "" {
+		return e.after.LastError
+	}
+	if name := e.name(func(now slot.Slot) bool { return e.touched(now) && now.Status == slot.Failed }); name != "" {
+		return "it recorded a failure on slot " + string(name)
+	}
+	return ""
+}
+
+func (e evidence) name(matches func(slot.Slot) bool) slot.Name {
+	if i := slices.IndexFunc(e.after.Slots, matches); i >= 0 {
+		return e.after.Slots[i].Name
+	}
+	return ""
+}

@@ -1,0 +1,95 @@
+package campaign
+
+import (
+	"time"
+
+	"pawl/internal/device/window"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+)
+
+// Settings are the device owner's rules.
+type Settings struct {
+	// ImageVersion is the running version where RAUC has no record of one.
+	ImageVersion string
+	// LeavesInactive is RAUC's activate-installed=false.
+	LeavesInactive bool
+	// MustHear demands that an intent arrived in this boot. It guards against a
+	// filesystem that went back in time, where no mirror would show that.
+	MustHear bool
+
+	InstallWindows, RebootWindows window.Schedule
+	AsksReady                     bool
+	ManualReboot, ExternalConfirm bool
+
+	RetryBackoff, StallAfter       time.Duration
+	ReadyInterval                  time.Duration
+	HealthInterval, HealthDeadline time.Duration
+}
+
+// Facts are what the agent has found out about the world outside the record.
+type Facts struct {
+	Now        clock.Instant
+	Compatible string
+
+	// Slots is nil while RAUC is busy or does not answer.
+	Slots *slot.Snapshot
+	// Unreachable says why, if RAUC does not answer.
+	Unreachable *reason.Reason
+	// Completion is RAUC's word on the active attempt, if the agent heard one.
+	Completion *Completion
+
+	// Effects words what the active attempt's hooks have left behind.
+	Effects string
+	// EffectHold is an effect in doubt that a retry could not settle.
+	EffectHold *reason.Reason
+	// Soak is how long a slot must have been confirmed before its confirmed stage.
+	Soak time.Duration
+
+	Bundle Bundle
+	// The last run of each outside command.
+	Ready, Health, Reboot, Stage Trial
+}
+
+// Completion is how RAUC said that an install ended.
+type Completion struct {
+	Succeeded bool
+	Error     string
+}
+
+// Bundle is how far the bundle of one intent has come.
+type Bundle struct {
+	For Ticket
+	// Ready is whether it is verified in the cache, or pinned for streaming.
+	Ready   bool
+	Problem *reason.Reason
+	// Retry is how soon the agent wants to try another way of getting it.
+	Retry time.Duration
+	// Inspected is whether RAUC was asked for its manifest. That stays nil if RAUC
+	// could not read one; the install then fails or succeeds on its own merits.
+	Inspected bool
+	Manifest  *slot.Manifest
+}
+
+// Trial is the last run of an outside command. It is not saved, so a new agent
+// runs the command again.
+type Trial struct {
+	For Ticket
+	At  clock.Instant
+	// Failure is nil if the command succeeded.
+	Failure *reason.Reason
+}
+
+// ran reports whether the trial was for this ticket and in this boot.
+func (t Trial) ran(ticket Ticket, now clock.Instant) bool {
+	return t.For == ticket && t.At.Boot == now.Boot
+}
+
+// again is the step that repeats a task once its last trial is pause old.
+func (t Trial) again(task Task, ticket Ticket, now clock.Instant, pause time.Duration) Step {
+	if wait := pause - now.AtLeastSince(t.At); t.ran(ticket, now) && wait > 0 {
+		return Step{Hold: t.Failure, Wait: wait}
+	}
+	return Step{Do: task, Ticket: ticket}
+}

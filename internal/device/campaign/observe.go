@@ -1,0 +1,85 @@
+package campaign
+
+import (
+	"cmp"
+	"slices"
+
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+)
+
+// Observe brings the record up to date with the world. It changes what is
+// observed and the active attempt, never what is desired.
+func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
+	var entries []reason.Entry
+	if late := f.Ready.For; late != (Ticket{}) && !r.Desires(late) && f.Ready.Failure == nil {
+		entries = append(entries, late.entry(reason.Superseded, reason.StaleTicket.Because(
+			"generation %d became ready after it was superseded, and is not dispatched", late.Generation)))
+	}
+	active := r.Active()
+	if f.Slots == nil {
+		if f.Unreachable == nil && active != nil && active.State == protocol.Written && !active.Booted {
+			active.Disturbed = true
+		}
+		return entries
+	}
+	hadDrifted, lastSeen := r.Drifted(), r.Observed.Slots
+	if active == nil || active.State != protocol.Dispatched {
+		entries = append(entries, r.installsByHand(*f.Slots)...)
+	}
+	r.see(f, s)
+	if active != nil && active.State == protocol.Dispatched {
+		entries = append(entries, r.judge(active, f, s))
+	}
+	if active != nil && active.State == protocol.Written {
+		entries = append(entries, r.follow(active, lastSeen, *f.Slots, f.Now)...)
+	}
+	if r.Discard == r.Observed.Boot.Slot {
+		r.Discard = "" // Too late: it runs, and its health check decides.
+	}
+	if !hadDrifted && r.Drifted() {
+		entries = append(entries, r.drift().Entry(reason.Noted))
+	}
+	return entries
+}
+
+// SeeBoot is Observe for a process other than the agent. It acts only on a boot
+// that the agent has not seen, when no newer dispatch can have outdated the facts.
+func (r *Record) SeeBoot(f Facts, s Settings) []reason.Entry {
+	if boot := r.Observed.Boot; boot.Since.Boot == f.Now.Boot && boot.Slot == f.Slots.Booted().Name {
+		return nil
+	}
+	return r.Observe(f, s)
+}
+
+func (r *Record) see(f Facts, s Settings) {
+	observed, booted := &r.Observed, f.Slots.Booted()
+	observed.Compatible = cmp.Or(f.Compatible, observed.Compatible)
+	observed.Slots = slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary}
+	// The version of a write that failed need not be what the slot holds.
+	if observed.Version = s.ImageVersion; booted.Status == slot.OK {
+		observed.Version = cmp.Or(booted.Version, s.ImageVersion)
+	}
+	observed.Proven = slices.DeleteFunc(observed.Proven, func(proof Proof) bool { return !proof.standsFor(f.Slots.Find(proof.Slot)) })
+	if observed.Boot.Since.Boot != f.Now.Boot || observed.Boot.Slot != booted.Name {
+		observed.Boot = Boot{Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking}
+	}
+}
+
+// standsFor reports whether nothing shows that the slot has changed since the proof.
+func (p Proof) standsFor(now slot.Slot) bool {
+	unchanged := now.Status == "" || now.Status == cmp.Or(p.Status, slot.OK) && now.Image == p.Image && now.Installs == p.Installs
+	return unchanged && (now.Good || now.State == slot.Booted)
+}
+
+func (r *Record) installsByHand(slots slot.Snapshot) []reason.Entry {
+	var entries []reason.Entry
+	for _, was := range r.Observed.Slots.Slots {
+		if now := slots.Find(was.Name); now.Installs > was.Installs {
+			entries = append(entries, reason.SlotsChanged.Because(
+				"an install that Pawl did not dispatch wrote version %q to slot %s", now.Version, now.Name).Entry(reason.Noted))
+		}
+	}
+	return entries
+}

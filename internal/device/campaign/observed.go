@@ -1,0 +1,55 @@
+package campaign
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/slot"
+	"pawl/internal/wire/statement"
+)
+
+// Observed is what the agent has seen of the slots, whoever installed them.
+type Observed struct {
+	Compatible string        `json:"compatible,omitempty"`
+	Slots      slot.Snapshot `json:"slots,omitzero"`
+	// Version is that of the booted slot.
+	Version string `json:"version,omitempty"`
+	Boot    Boot   `json:"boot,omitzero"`
+	// Proven lists the slots that passed a health check with the content that
+	// they have now. A bootloader's "good" does not say that much.
+	Proven []Proof `json:"proven,omitempty"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// Proof is one installation of one slot that was confirmed.
+type Proof struct {
+	Slot     slot.Name     `json:"slot"`
+	Status   slot.Status   `json:"status,omitempty"`
+	Image    digest.SHA256 `json:"image,omitempty"`
+	Installs uint32        `json:"installs,omitzero"`
+	// Since is the first confirmation, from which a soak runs.
+	Since clock.Instant `json:"since"`
+	// Attempt is empty for a slot that Pawl did not install.
+	Attempt statement.AttemptID `json:"attempt,omitempty"`
+	// Finished is whether the confirmed stage of effects has run or was ruled out.
+	Finished bool `json:"finished,omitzero"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// Boot is the confirmation of the running slot. It is made anew in every boot,
+// since a bootloader counts tries until it is told that the slot is good.
+type Boot struct {
+	Slot   slot.Name       `json:"slot"`
+	Since  clock.Instant   `json:"since"`
+	Health protocol.Health `json:"health"`
+	// Prepared is whether the boot stage of effects has passed.
+	Prepared bool `json:"prepared,omitzero"`
+	// FallBackTo is the slot to make primary, until RAUC has done so.
+	FallBackTo slot.Name `json:"fall_back_to,omitempty"`
+
+	Unknown jsontext.Value `json:",embed"`
+}

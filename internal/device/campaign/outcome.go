@@ -1,0 +1,165 @@
+package campaign
+
+import (
+	"fmt"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+	"pawl/internal/wire/statement"
+)
+
+// judge ends the dispatched state, now that RAUC answers as not busy.
+func (r *Record) judge(a *Attempt, f Facts, s Settings) reason.Entry {
+	e := weigh(*a.Before, *f.Slots, a.Manifest)
+	a.Target = e.target
+	state, why := a.outcome(e, f, s)
+	switch state {
+	case protocol.Written:
+		if e.activated() {
+			a.PrimaryIn = a.Started.Boot
+		}
+	case protocol.Unknown:
+		why = a.askOperator(why)
+	default:
+		// RAUC leaves the parent bootable when it fails on a child-only bundle.
+		if e.touchedGroup(a.Target) && f.Slots.Find(a.Target).Good {
+			r.Discard = a.Target
+		}
+		if f.Effects != "" {
+			why = why.Code.Because("%s; %s", reason.Clip(why.Text, reason.MaxTextBytes/2), f.Effects)
+		}
+	}
+	return a.become(state, why, f.Now)
+}
+
+func (a *Attempt) outcome(e evidence, f Facts, s Settings) (protocol.AttemptState, *reason.Reason) {
+	heard := f.Completion
+	written := func(how string) (protocol.AttemptState, *reason.Reason) {
+		return protocol.Written, reason.InstallFinished.Because("%s is written: %s", a.place(), how)
+	}
+	switch {
+	case heard != nil && heard.Succeeded:
+		return written("RAUC reported success")
+	case heard != nil && e.landed() && e.activated():
+		return written("it is whole and primary, though RAUC then reported: " + heard.Error)
+	case heard != nil && e.foreign() == "" && e.retaken() == "":
+		// Another install would hide whether the failure came only after the slot was made primary.
+		return protocol.Failed, reason.InstallFailed.Because("RAUC failed: %s", heard.Error)
+	case a.Receipt:
+		return written("the post-install handler left its receipt")
+
+	case e.forgotten() != "":
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: RAUC has lost the status of slot %s", a.ID, e.forgotten())
+	case e.foreign() != "":
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since written slot %s", a.ID, e.foreign())
+	case e.activated() && !e.landed():
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: slot %s was made primary, and RAUC does not show the bundle in it", a.ID, a.Target)
+	case e.activated() && f.Now.Boot != a.Started.Boot && e.awaitsBoot():
+		// A slot that this attempt had made primary would have been booted, or lost its place.
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: slot %s is primary and was not booted, so a later install may have written it", a.ID, a.Target)
+
+	case e.activated():
+		return written("RAUC's reply was lost, and the slots show the finished install")
+	case e.everyImage(e.rewritten) && (e.skipsActivation() || s.LeavesInactive || e.after.Booted().Name == a.Target):
+		return written("RAUC's reply was lost, and the slots show every image written")
+	case e.retaken() != "":
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since begun on slot %s", a.ID, e.retaken())
+	case e.failure() != "":
+		return protocol.Failed, reason.InstallFailed.Because("RAUC failed: %s", e.failure())
+	}
+	return protocol.Interrupted, reason.InstallInterrupted.Because("the install was interrupted: RAUC is idle, and the slots show no finished install")
+}
+
+func (a *Attempt) askOperator(why *reason.Reason) *reason.Reason {
+	return why.Then("check slot %s, then run: pawl attempt resolve %s --done|--not-done --reason TEXT", a.Target, a.ID)
+}
+
+// place words where the attempt wrote.
+func (a *Attempt) place() string {
+	if a.Target == "" {
+		return "the bundle"
+	}
+	return "slot " + string(a.Target)
+}
+
+// follow tracks a written attempt through its reboot.
+func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Instant) []reason.Entry {
+	booted := slots.Booted().Name
+	if a.PrimaryIn == "" && a.Target != "" && (slots.Primary == a.Target || booted == a.Target) {
+		a.PrimaryIn = now.Boot
+	}
+	// An install that broke off has taken an activated slot out of the boot order.
+	if target := slots.Find(a.Target); target.Installs > lastSeen.Find(a.Target).Installs || target.Status != "" && a.PrimaryIn != "" {
+		a.Disturbed = false
+	}
+	switch {
+	case a.overwritten(slots):
+		if r.Discard == a.Target {
+			r.Discard = ""
+		}
+		return []reason.Entry{a.become(protocol.Withdrawn, reason.SlotOverwritten.Because("another install overwrote slot %s before it was confirmed", a.Target), now)}
+	case a.Target == "":
+		a.Booted = now.Boot != a.Started.Boot
+	case a.Disturbed && a.Verdict == "" && (r.Discard == "" || booted == a.Target):
+		return []reason.Entry{a.become(protocol.Unknown, a.askOperator(reason.EvidenceConflict.Because(
+			"the outcome of attempt %s is unknown: another install began before slot %s booted, and RAUC does not show what it did", a.ID, a.Target)), now)}
+	case booted == a.Target:
+		a.Booted = true
+	case r.Discard != "":
+		// The withdrawal goes on, whether or not there was a boot in between.
+	case a.Booted || a.PrimaryIn != "" && a.PrimaryIn != now.Boot:
+		r.Discard = a.Target
+		return []reason.Entry{a.become(protocol.RolledBack, a.fellBack(booted), now)}
+	case r.MustWithdraw():
+		r.Discard = a.Target
+		return []reason.Entry{a.entry(reason.Superseded, reason.SlotDiscarded.Because(
+			"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))}
+	case a.PrimaryIn == "" && a.Verdict == "" && lastSeen.Find(a.Target).Status == slot.OK && slots.Find(a.Target).Status == "":
+		// Pawl would have to activate a slot that anybody may have half overwritten.
+		return []reason.Entry{a.become(protocol.Unknown, a.askOperator(reason.EvidenceConflict.Because(
+			"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}
+	}
+	return r.conclude(now)
+}
+
+func (a *Attempt) fellBack(booted slot.Name) *reason.Reason {
+	text := fmt.Sprintf("the device came up on slot %s, not on %s", booted, a.Target)
+	if a.Why.Code == reason.HealthFailed {
+		return reason.HealthFailed.Because("%s: %s", text, a.Why.Text)
+	}
+	return reason.FellBack.Because("%s", text)
+}
+
+// Discarded records that RAUC has made the slot in Discard unbootable. Only
+// now is a superseded attempt called withdrawn.
+func (r *Record) Discarded(now clock.Instant) []reason.Entry {
+	discarded := r.Discard
+	r.Discard = ""
+	if a := r.Active(); a != nil && a.State == protocol.Written && a.Target == discarded {
+		return []reason.Entry{a.become(protocol.Withdrawn, reason.SlotWithdrawn.Because("slot %s is marked bad and will not boot", discarded), now)}
+	}
+	return nil
+}
+
+// Resolve applies an operator's verdict to an unknown attempt. The last entry
+// is the answer to the operator.
+func (r *Record) Resolve(verdict statement.Resolution, now clock.Instant) []reason.Entry {
+	a := r.Attempt(verdict.Attempt)
+	switch {
+	case a == nil:
+		return []reason.Entry{reason.NotApplicable.Because("this device has no attempt %s", verdict.Attempt).Entry(reason.Rejected)}
+	case a.Verdict == verdict.Verdict:
+		return []reason.Entry{a.entry(reason.Duplicate, reason.AlreadyAccepted.Because("attempt %s was already resolved as %s; it is %s", a.ID, a.Verdict, a.State))}
+	case a.State != protocol.Unknown:
+		return []reason.Entry{a.entry(reason.Rejected, reason.NotApplicable.Because("attempt %s is %s, and only an unknown one takes a verdict", a.ID, a.State))}
+	}
+	a.Verdict, r.Hold = verdict.Verdict, nil
+	why := reason.AttemptResolved.Because("%s resolved attempt %s as %s: %s", verdict.By, a.ID, verdict.Verdict, verdict.Reason)
+	state := protocol.Written
+	if verdict.Verdict == statement.NotDone {
+		state, r.Discard = protocol.Interrupted, a.Target
+	}
+	return []reason.Entry{a.become(state, why, now), a.entry(reason.Accepted, why)}
+}

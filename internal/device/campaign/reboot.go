@@ -1,0 +1,104 @@
+package campaign
+
+import (
+	"slices"
+	"time"
+
+	"pawl/internal/device/window"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+)
+
+const (
+	// rebootPatience is how long a reboot_command that succeeded gets to take effect.
+	rebootPatience = 10 * time.Minute
+	rebootRetry    = 30 * time.Second
+)
+
+// nextForAttempt takes a written attempt to its reboot, or out of the boot order.
+func (r *Record) nextForAttempt(f Facts, s Settings) Step {
+	a := r.Active()
+	switch {
+	case r.Discard != "":
+		return Step{Do: Discard}
+	case a == nil || a.State != protocol.Written || a.Booted || r.Reconciling():
+		return Step{}
+	}
+	// A superseded attempt gets here only if it has no slot that could be withdrawn.
+	inactive := a.Target != "" && a.PrimaryIn == ""
+	if inactive && !a.completesGroup(*f.Slots) {
+		return Step{Hold: reason.AwaitingActivation.Because(
+			"the bundle wrote only children of slot %s, and the rest of that slot is not known to match what runs", a.Target).
+			Then("if the slot is fit to boot: rauc status mark-active %s", a.Target)}
+	}
+	if gate, shut := shutWindow(s.RebootWindows, f.Now, reason.AwaitingReboot, "reboot"); shut {
+		return gate
+	}
+	if inactive {
+		return Step{Do: Activate, Ticket: a.Ticket}
+	}
+	return reboot(a.Ticket, f, s, a.place()+" is written")
+}
+
+// completesGroup reports whether booting the target would run only this bundle
+// and what runs already. A child-only bundle lands beside an old parent.
+func (a *Attempt) completesGroup(slots slot.Snapshot) bool {
+	target := slots.Find(a.Target)
+	if a.Manifest == nil {
+		return a.Before != nil && target.Installs > a.Before.Find(a.Target).Installs
+	}
+	if a.Manifest.Has(target.Class) {
+		return true
+	}
+	return target.Good && !slices.ContainsFunc(slots.Slots, func(member slot.Slot) bool {
+		asRunning := slot.Manifest{Images: []slot.Image{{Class: member.Class, Digest: member.Image}}}
+		return slots.BootsWith(member) == a.Target && !a.Manifest.Has(member.Class) && (member.Status != slot.OK || !runs(asRunning, slots))
+	})
+}
+
+func reboot(ticket Ticket, f Facts, s Settings, cause string) Step {
+	if s.ManualReboot {
+		return Step{Hold: reason.AwaitingReboot.Because("%s, and the reboot is left to the device's owner", cause)}
+	}
+	if f.Reboot.Failure != nil {
+		return f.Reboot.again(Reboot, ticket, f.Now, rebootRetry)
+	}
+	return f.Reboot.again(Reboot, ticket, f.Now, rebootPatience)
+}
+
+// MustWithdraw reports whether a written slot is superseded and can still be kept from booting.
+func (r *Record) MustWithdraw() bool {
+	a := r.Active()
+	return a != nil && a.State == protocol.Written && a.Superseded && !a.Booted && a.Target != ""
+}
+
+// Rebooting returns the entry that precedes a reboot. A fleet takes silence
+// after it for a failure.
+func (r *Record) Rebooting() reason.Entry {
+	why := reason.Rebooting.Because("rebooting into slot %s", r.Observed.Slots.Primary)
+	if active := r.Active(); active != nil {
+		return active.entry(reason.Noted, why)
+	}
+	return why.Entry(reason.Noted)
+}
+
+// Activated records that the agent made the active attempt's target primary.
+func (r *Record) Activated(now clock.Instant) { r.Active().PrimaryIn = now.Boot }
+
+// shutWindow returns the wait for a recurring local window, if it is shut.
+func shutWindow(schedule window.Schedule, now clock.Instant, code reason.Code, act string) (gate Step, shut bool) {
+	if schedule.Always() {
+		return Step{}, false
+	}
+	if !now.Trusted {
+		return untrustedClock("the " + act + " window"), true
+	}
+	wait := schedule.NextOpen(now.Wall).Sub(now.Wall)
+	return Step{Hold: code.Because("the %s waits for its window (%s)", act, schedule), Wait: min(wait, wallRecheck)}, wait > 0
+}
+
+func untrustedClock(gate string) Step {
+	return Step{Hold: reason.ClockUntrusted.Because("%s needs the time, and the clock is not synchronised", gate), Wait: wallRecheck}
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/spf13/cobra"
+
+	"pawl/internal/device/config"
+	"pawl/internal/device/doctor"
+	"pawl/internal/device/hook/plan"
+	"pawl/internal/device/state/volume"
+	"pawl/internal/platform/cmdline"
+	"pawl/internal/rauc"
+	"pawl/internal/wire/reason"
+)
+
+func doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check how Pawl is integrated into this device", Args: cobra.NoArgs,
+		Long: "Check how Pawl is integrated into this device. It exits 1 if a check fails.",
+		RunE: run(func(ctx context.Context, env *environment, _ []string) error {
+			findings := doctor.Examine(env.gatherFacts(ctx))
+			err := cmdline.Result(env.Output, findings, func() {
+				var rows [][]string
+				for _, finding := range findings {
+					if rows = append(rows, []string{string(finding.Grade), finding.Check, finding.Text}); finding.Next != "" {
+						rows = append(rows, []string{"", "", "next: " + finding.Next})
+					}
+				}
+				env.Table(rows)
+			})
+			if err == nil && doctor.Failed(findings) {
+				return cmdline.Exited(reason.ExitFailure)
+			}
+			return err
+		}),
+	}
+}
+
+func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
+	c := e.config
+	installer := rauc.NewClient(rauc.Options{Timeout: glancePatience})
+	defer installer.Close()
+	now, _ := e.clock().Now() // A clock that cannot be read is not trusted.
+	facts := doctor.Facts{
+		StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorUseless: volume.SameFilesystem(c.StateDir, c.MirrorDir),
+		SystemConf: doctor.Ask(rauc.ReadSystemConf(c.SystemConf)), Version: doctor.Ask(rauc.Version(ctx)), Slots: doctor.Ask(installer.Slots(ctx)),
+		ClockTrusted: now.Trusted, HasWindows: len(c.InstallWindows)+len(c.RebootWindows) > 0,
+		MarkGoodUnits: doctor.FindMarkGoodUnits(os.DirFS("/")), Unrunnable: unrunnable(c),
+	}
+	_, facts.BadStages = plan.ReadStages(c.EffectsFile)
+
+	strict := *e
+	strict.config.AllowVolatileState = false
+	facts.Volatile = strict.checkStateLasts(devicesOf(facts.Slots.Value))
+
+	// The records are worth a look even where they would not last.
+	lenient := *e
+	lenient.config.AllowVolatileState = true
+	d, err := lenient.openDevice()
+	if facts.Status.Err = err; err == nil {
+		facts.Status = doctor.Ask(d.Status(ctx))
+		facts.AgentRunning, _ = d.Store.AgentRunning() // Status has reported state that cannot be read.
+	}
+	return facts
+}
+
+func unrunnable(c config.Config) []error {
+	if c.Reboot == config.Manual {
+		c.RebootCommand = nil
+	}
+	var problems []error
+	for _, setting := range []struct {
+		name    string
+		command config.Command
+	}{
+		{"reboot_command", c.RebootCommand}, {"health_command", c.HealthCommand}, {"ready_command", c.ReadyCommand},
+		{"handlers.pre_install", c.Handlers.PreInstall}, {"handlers.post_install", c.Handlers.PostInstall},
+	} {
+		if len(setting.command) == 0 {
+			continue
+		}
+		if _, err := exec.LookPath(setting.command[0]); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", setting.name, err))
+		}
+	}
+	return problems
+}

@@ -1,0 +1,25 @@
+// Package cli is the command line of the device binary, one file to a command.
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"pawl/internal/platform/cmdline"
+)
+
+// Main runs pawl and returns its exit code.
+func Main() int { return cmdline.Main(Root()) }
+
+// Root is the command tree of pawl.
+func Root() *cobra.Command {
+	root := cmdline.Group("pawl", "Safe over-the-air updates for a device that uses RAUC",
+		initCommand(), submitCommand(), statusCommand(), logCommand(), agentCommand(), doctorCommand(),
+		approveCommand(), retryCommand(), confirmCommand(), handlerCommand(),
+		cmdline.Group("attempt", "Settle an attempt whose outcome is unknown", attemptResolveCommand()),
+		cmdline.Group("recover", "Replace a record that is lost", recoverCampaignCommand(), recoverLedgerCommand()),
+		hookCommand(), effectCommand(), planCommand(),
+	)
+	root.AddCommand(bundleHookCommands()...)
+	root.PersistentFlags().String("config", "", "config `FILE` (default $PAWL_CONFIG, else /etc/pawl/config.toml)")
+	return root
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"pawl/internal/device"
+	"pawl/internal/device/agent/download"
+	"pawl/internal/device/agent/uplink"
+	"pawl/internal/device/state"
+	"pawl/internal/device/watch"
+	"pawl/internal/platform/cmdline"
+	"pawl/internal/platform/durable"
+	"pawl/internal/rauc"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+)
+
+// progressInterval paces a watch, since progress changes no record.
+const progressInterval = time.Second
+
+// statusView is the saved status with what only this moment can tell.
+type statusView struct {
+	protocol.Status
+	AgentRunning bool           `json:"agent_running"`
+	Progress     *rauc.Progress `json:"progress"`
+	Fleet        fleetView      `json:"fleet,omitzero"`
+}
+
+// fleetView lets an operator match the device to its claim in the fleet's queue.
+type fleetView struct {
+	URL         string `json:"url"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show what is desired, what runs, and what holds the device", Args: cobra.NoArgs}
+	follow := cmd.Flags().BoolP("watch", "w", false, "print again at every change, until interrupted")
+	cmd.RunE = run(func(ctx context.Context, env *environment, _ []string) error {
+		if *follow {
+			return env.watchStatus(ctx)
+		}
+		view, err := env.readStatus(ctx)
+		if err == nil {
+			err = cmdline.Result(env.Output, view, func() { env.Table(view.rows()) })
+		}
+		if err == nil && (view.HoldCode == reason.StateMissing || view.HoldCode == reason.StateDamaged) {
+			return cmdline.Exited(reason.ExitState)
+		}
+		return err
+	})
+	return cmd
+}
+
+func (e *environment) readStatus(ctx context.Context) (view statusView, err error) {
+	d, err := e.openDevice()
+	if err == nil {
+		view.Status, err = d.Status(ctx)
+	}
+	if state.IsLost(err) {
+		return statusView{Status: device.Held(protocol.Status{Reconciling: true}, reason.Of(err))}, nil
+	} else if err != nil {
+		return view, err
+	}
+	view.Progress = e.progress(ctx, view.Status)
+	if fleet := e.config.Fleet; fleet.Enabled() {
+		view.Fleet = fleetView{URL: fleet.URL, Fingerprint: uplink.Fingerprint(fleet, durable.OS{}, e.config.StateDir)}
+	}
+	view.AgentRunning, err = d.Store.AgentRunning()
+	return view, err
+}
+
+func (e *environment) progress(ctx context.Context, status protocol.Status) *rauc.Progress {
+	if last := len(status.Attempts) - 1; last >= 0 && status.Attempts[last].State == protocol.Dispatched {
+		if progress := glance(ctx, e.connect, rauc.Installer.Progress); progress.Step != "" {
+			return &progress
+		}
+		return nil
+	}
+	if status.Desired == nil || status.Desired.AttemptsLeft == 0 {
+		return nil
+	}
+	wanted := status.Desired.Artifact
+	received := download.Received(e.config.CacheDir(), wanted.SHA256)
+	if received == 0 || received >= wanted.Size {
+		return nil
+	}
+	return &rauc.Progress{
+		Percent: int(100 * received / wanted.Size),
+		Step:    fmt.Sprintf("Fetched %s of %s", humanize.IBytes(uint64(received)), humanize.IBytes(uint64(wanted.Size))),
+	}
+}
+
+func (e *environment) watchStatus(ctx context.Context) error {
+	changed := watch.NewSignal()
+	if err := watch.Dirs(ctx, changed, e.config.StateDir); err != nil {
+		return err
+	}
+	var shown *statusView
+	for ticks := time.Tick(progressInterval); ; {
+		view, err := e.readStatus(ctx)
+		if err == nil && !reflect.DeepEqual(shown, &view) {
+			err = cmdline.Result(e.Output, view, func() { e.printChange(shown, view) })
+		}
+		if shown = &view; err != nil && ctx.Err() == nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		case <-ticks:
+		}
+	}
+}
+
+// printChange prints all of a status, unless only its progress is news.
+func (e *environment) printChange(shown *statusView, view statusView) {
+	if shown == nil {
+		e.Table(view.rows())
+		return
+	}
+	progressed := *shown
+	progressed.Progress = view.Progress
+	switch {
+	case !reflect.DeepEqual(progressed.rows(), view.rows()):
+		e.Linef("")
+		e.Table(view.rows())
+	case view.Progress != nil && !reflect.DeepEqual(shown.Progress, view.Progress):
+		e.Table(view.progressRows())
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"pawl/internal/wire/statement"
+)
+
+// attemptsShown is how many of the last attempts people see. JSON has them all.
+const attemptsShown = 5
+
+// rows lays a status out for people, with what to do about it last.
+func (v statusView) rows() [][]string {
+	if v.Campaign.ID == "" {
+		return v.holdRows()
+	}
+	agent := "running"
+	if !v.AgentRunning {
+		agent = "not running, so nothing is installed or confirmed; start it with: pawl agent"
+	}
+	return slices.Concat([][]string{{"Device", v.identity()}}, v.fleetRows(), [][]string{
+		{"Agent", agent},
+		{"Running", v.running()},
+		{"Desired", v.desired()},
+	}, v.attemptRows(), v.progressRows(), v.effectRows(), v.holdRows())
+}
+
+func (v statusView) identity() string {
+	name := cmp.Or(string(v.Device), "(no id)")
+	if v.Authority == "" {
+		return name + ", which trusts no authority"
+	}
+	return fmt.Sprintf("%s, following %s", name, statement.Domain{Authority: v.Authority, Epoch: v.Epoch})
+}
+
+func (v statusView) fleetRows() [][]string {
+	if v.Fleet.URL == "" {
+		return nil
+	}
+	return [][]string{{"Fleet", fmt.Sprintf("%s, with fingerprint %s", v.Fleet.URL, cmp.Or(v.Fleet.Fingerprint, "(none yet)"))}}
+}
+
+func (v statusView) running() string {
+	seen := v.Observed
+	switch {
+	case seen.Health == "":
+		return "not known until the agent has reached RAUC"
+	case seen.Booted == "":
+		return "a system outside RAUC's slots"
+	}
+	text := fmt.Sprintf("version %s from slot %s, %s", cmp.Or(seen.Version, "unknown"), seen.Booted, seen.Health)
+	if seen.Primary != "" && seen.Primary != seen.Booted {
+		text += fmt.Sprintf("; slot %s boots next", seen.Primary)
+	}
+	if seen.Drift {
+		text += "; drifted from the last confirmed install"
+	}
+	return text
+}
+
+func (v statusView) desired() string {
+	switch d := v.Desired; {
+	case v.Reconciling:
+		return "not known: reconciling, with nonce " + string(*v.Nonce)
+	case d == nil:
+		return "nothing yet"
+	case d.Action == statement.None:
+		return fmt.Sprintf("generation %d: install nothing", d.Generation)
+	default:
+		return fmt.Sprintf("generation %d: install bundle %s", d.Generation, d.Artifact.SHA256.Short())
+	}
+}
+
+func (v statusView) attemptRows() [][]string {
+	var rows [][]string
+	shown := v.Attempts[max(len(v.Attempts)-attemptsShown, 0):]
+	for i, attempt := range shown {
+		text := fmt.Sprintf("%s  generation %d  %s", attempt.ID, attempt.Generation, attempt.State)
+		if attempt.Epoch != v.Epoch {
+			text += fmt.Sprintf("  (epoch %s)", attempt.Epoch)
+		}
+		if rows = append(rows, []string{"Attempt", text}); i == len(shown)-1 {
+			rows = append(rows, []string{"", attempt.Text})
+		}
+	}
+	return rows
+}
+
+func (v statusView) progressRows() [][]string {
+	if v.Progress == nil {
+		return nil
+	}
+	return [][]string{{"Progress", fmt.Sprintf("%d%%  %s", v.Progress.Percent, v.Progress.Step)}}
+}
+
+func (v statusView) effectRows() [][]string {
+	var rows [][]string
+	if v.Ledger.Nonce != "" {
+		rows = append(rows, []string{"Ledger", "missing, so effects that need it are refused; see: pawl recover ledger --help (nonce " + string(v.Ledger.Nonce) + ")"})
+	}
+	for _, effect := range v.Ledger.Attention {
+		if rows = append(rows, []string{"Effect", effect.Text}); effect.Next != "" && effect.Next != v.HoldNext {
+			rows = append(rows, []string{"", "next: " + effect.Next})
+		}
+	}
+	return rows
+}
+
+func (v statusView) holdRows() [][]string {
+	if v.Hold == nil {
+		return nil
+	}
+	rows := [][]string{{"Hold", *v.Hold}}
+	if v.HoldNext != "" {
+		rows = append(rows, []string{"Next", v.HoldNext})
+	}
+	return rows
+}

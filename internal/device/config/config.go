@@ -1,0 +1,162 @@
+// Package config reads a device's settings. docs/configuration.md explains each.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"pawl/internal/device/window"
+	"pawl/internal/platform/tomlfile"
+	"pawl/internal/wire/reason"
+)
+
+// Where things are unless the config says otherwise. No file needs to exist.
+const (
+	DefaultPath        = "/etc/pawl/config.toml"
+	DefaultTrustFile   = "/etc/pawl/trust.json"
+	DefaultEffectsFile = "/etc/pawl/effects.toml"
+	DefaultStateDir    = "/var/lib/pawl"
+)
+
+// Actor is who takes a step: the agent, or something outside Pawl.
+type Actor string
+
+// The actors. Manual is for the reboot and External for the confirmation.
+const (
+	Auto     Actor = "auto"
+	Manual   Actor = "manual"
+	External Actor = "external"
+)
+
+// Command is a program and its arguments. No shell is involved.
+type Command []string
+
+// Config is the config file, with defaults filled in and paths made absolute.
+type Config struct {
+	StateDir           string `toml:"state_dir"`
+	MirrorDir          string `toml:"mirror_dir"`
+	AllowVolatileState bool   `toml:"allow_volatile_state"`
+	TrustFile          string `toml:"trust_file"`
+	DeviceIDFile       string `toml:"device_id_file"`
+	BootIDFile         string `toml:"boot_id_file"`
+	SystemConf         string `toml:"system_conf"`
+	EffectsFile        string `toml:"effects_file"`
+	TrustRTC           bool   `toml:"trust_rtc"`
+	ImageVersion       string `toml:"image_version"`
+
+	InboxDirs []string `toml:"inbox_dirs"`
+
+	ReadyCommand   Command           `toml:"ready_command"`
+	ReadyInterval  tomlfile.Duration `toml:"ready_interval"`
+	InstallWindows []string          `toml:"install_windows"`
+	RetryBackoff   tomlfile.Duration `toml:"retry_backoff"`
+	StallAfter     tomlfile.Duration `toml:"stall_after"`
+
+	Reboot        Actor    `toml:"reboot"`
+	RebootCommand Command  `toml:"reboot_command"`
+	RebootWindows []string `toml:"reboot_windows"`
+	TimeZone      string   `toml:"time_zone"`
+
+	Confirm        Actor             `toml:"confirm"`
+	HealthCommand  Command           `toml:"health_command"`
+	HealthInterval tomlfile.Duration `toml:"health_interval"`
+	HealthDeadline tomlfile.Duration `toml:"health_deadline"`
+
+	CommandTimeout tomlfile.Duration `toml:"command_timeout"`
+
+	Download Download `toml:"download"`
+	Handlers Handlers `toml:"handlers"`
+	Fleet    Fleet    `toml:"fleet"`
+
+	// Path is the file that was read; empty if there is none.
+	Path string `toml:"-"`
+	// StateDirChosen is whether the file or the environment named StateDir.
+	StateDirChosen bool `toml:"-"`
+	// Skipped names the first setting that LoadForBundle did not know.
+	Skipped error `toml:"-"`
+	// InstallSchedule and RebootSchedule are the windows, in TimeZone.
+	InstallSchedule window.Schedule `toml:"-"`
+	RebootSchedule  window.Schedule `toml:"-"`
+}
+
+// Download is the [download] table.
+type Download struct {
+	CacheDir string `toml:"cache_dir"`
+	CAFile   string `toml:"ca_file"`
+	// RateLimit is per second. Zero means none.
+	RateLimit Bytes `toml:"rate_limit"`
+	KeepFree  Bytes `toml:"keep_free"`
+	// Stream lets RAUC stream a bundle that an intent pins by manifest hash.
+	Stream bool `toml:"stream"`
+}
+
+// Handlers is the [handlers] table, for Pawl's optional RAUC system handlers.
+type Handlers struct {
+	// PreInstall and PostInstall are the product's own handlers, which run after Pawl's.
+	PreInstall    Command `toml:"pre_install"`
+	PostInstall   Command `toml:"post_install"`
+	RefuseForeign bool    `toml:"refuse_foreign"`
+}
+
+// Default is the config of a device that has no config file.
+func Default() Config {
+	lasting := func(d time.Duration) tomlfile.Duration { return tomlfile.Duration{Duration: d} }
+	return Config{
+		StateDir:       DefaultStateDir,
+		TrustFile:      DefaultTrustFile,
+		EffectsFile:    DefaultEffectsFile,
+		ReadyInterval:  lasting(10 * time.Second),
+		RetryBackoff:   lasting(5 * time.Second),
+		StallAfter:     lasting(time.Hour),
+		Reboot:         Auto,
+		RebootCommand:  Command{"reboot"},
+		Confirm:        Auto,
+		HealthInterval: lasting(2 * time.Second),
+		HealthDeadline: lasting(10 * time.Minute),
+		CommandTimeout: lasting(time.Minute),
+		Download:       Download{KeepFree: 1 << 20, Stream: true},
+	}
+}
+
+// Load reads the file that flagPath or PAWL_CONFIG names, which must exist, or
+// else the default one, which need not. PAWL_STATE_DIR overrides state_dir.
+func Load(flagPath string) (Config, error) { return load(flagPath, false) }
+
+// LoadForBundle is Load for a bundle's hook, which may be older than the image.
+// It skips settings that it does not know, if the file names state_dir.
+func LoadForBundle(flagPath string) (Config, error) { return load(flagPath, true) }
+
+func load(flagPath string, maySkip bool) (Config, error) {
+	named := cmp.Or(flagPath, os.Getenv("PAWL_CONFIG"))
+	path, err := filepath.Abs(cmp.Or(named, DefaultPath))
+	if err != nil {
+		return Config{}, err
+	}
+	config := Default()
+	switch content, err := os.ReadFile(path); {
+	case err == nil:
+		if config, err = parse(path, content, maySkip); err != nil {
+			return Config{}, err
+		}
+	case named != "" || !errors.Is(err, fs.ErrNotExist):
+		return Config{}, reason.BadConfig.Because("read the config: %v", err).Then("check --config and PAWL_CONFIG")
+	}
+	if dir := os.Getenv("PAWL_STATE_DIR"); dir != "" {
+		config.StateDirChosen = true
+		config.StateDir, err = filepath.Abs(dir)
+	}
+	return config, err
+}
+
+// MustHear reports whether an intent must have arrived in the boot that
+// dispatches it. A fleet can repeat one; only a mirror makes that needless.
+func (c Config) MustHear() bool { return c.Fleet.Enabled() && c.MirrorDir == "" }
+
+// CacheDir is where bundles are kept.
+func (c Config) CacheDir() string {
+	return cmp.Or(c.Download.CacheDir, filepath.Join(c.StateDir, "cache"))
+}

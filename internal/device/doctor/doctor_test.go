@@ -1,0 +1,75 @@
+package doctor_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"testing/fstest"
+
+	"pawl/internal/device/doctor"
+	"pawl/internal/rauc"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/slot"
+)
+
+func soundDevice() doctor.Facts {
+	f := doctor.Facts{AgentRunning: true, ClockTrusted: true}
+	f.Status.Value = protocol.Status{Authority: "acme", Ledger: protocol.Ledger{Revision: protocol.Revision{ID: "ledger"}}}
+	f.SystemConf.Value = rauc.SystemConf{Bootloader: "uboot", DataDirectory: "/data/rauc", Slots: []rauc.SlotConf{{InstallSame: true}}}
+	f.Version.Value = "1.14"
+	f.Slots.Value = slot.Snapshot{Primary: "rootfs.0", Slots: []slot.Slot{{Name: "rootfs.0", State: slot.Booted}}}
+	return f
+}
+
+func TestExamine(t *testing.T) {
+	fault := errors.New("a fault")
+	for name, c := range map[string]struct {
+		spoil func(*doctor.Facts)
+		want  []string
+	}{
+		"sound":                  {func(*doctor.Facts) {}, nil},
+		"installing":             {func(f *doctor.Facts) { f.Slots.Err = rauc.ErrBusy }, nil},
+		"no bus":                 {func(f *doctor.Facts) { f.Slots.Err = fault }, []string{"fail bus"}},
+		"volatile":               {func(f *doctor.Facts) { f.Volatile = fault }, []string{"fail state location"}},
+		"volatile by choice":     {func(f *doctor.Facts) { f.Volatile, f.VolatileAllowed = fault, true }, []string{"warn state location"}},
+		"no ledger":              {func(f *doctor.Facts) { f.Status.Value.Ledger.ID = "" }, []string{"fail state"}},
+		"no status file":         {func(f *doctor.Facts) { f.SystemConf.Value.DataDirectory = "" }, []string{"warn system.conf"}},
+		"no bootloader":          {func(f *doctor.Facts) { f.SystemConf.Value.Bootloader = "noop" }, []string{"fail system.conf"}},
+		"no clock":               {func(f *doctor.Facts) { f.ClockTrusted = false }, []string{"warn clock"}},
+		"windows with no clock":  {func(f *doctor.Facts) { f.ClockTrusted, f.HasWindows = false, true }, []string{"fail clock"}},
+		"a rival marks good":     {func(f *doctor.Facts) { f.MarkGoodUnits = []string{"rauc-mark-good.service"} }, []string{"fail mark-good"}},
+		"an ancient RAUC":        {func(f *doctor.Facts) { f.Version.Value = "1.5.1" }, []string{"fail RAUC version"}},
+		"skipping on a new RAUC": {func(f *doctor.Facts) { f.SystemConf.Value.Slots[0].InstallSame = false }, nil},
+		"skipping on an old RAUC": {
+			func(f *doctor.Facts) { f.Version.Value, f.SystemConf.Value.Slots[0].InstallSame = "1.8", false },
+			[]string{"warn system.conf", "warn RAUC version"},
+		},
+	} {
+		facts := soundDevice()
+		c.spoil(&facts)
+		var got []string
+		for _, finding := range doctor.Examine(facts) {
+			if finding.Grade != doctor.OK {
+				got = append(got, string(finding.Grade)+" "+finding.Check)
+			}
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestFindMarkGoodUnits(t *testing.T) {
+	marks := &fstest.MapFile{Data: []byte("[Service]\nExecStart=/usr/bin/rauc status mark-good\n")}
+	got := doctor.FindMarkGoodUnits(fstest.MapFS{
+		"etc/systemd/system/multi-user.target.wants/rauc-mark-good.service": marks,
+		"etc/rc5.d/S99mark":                                           marks,
+		"usr/lib/systemd/system/not-enabled.service":                  marks,
+		"usr/lib/systemd/system/basic.target.wants/masked.service":    marks,
+		"etc/systemd/system/masked.service":                           {},
+		"etc/systemd/system/multi-user.target.wants/mentions.service": {Data: []byte("[Unit]\n# replaces rauc status mark-good\n")},
+	})
+	if want := []string{"S99mark", "rauc-mark-good.service"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

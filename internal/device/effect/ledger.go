@@ -1,0 +1,228 @@
+package effect
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+)
+
+const (
+	// Format changes only if an older Pawl could misread the ledger.
+	Format = 1
+	// MaxRecords bounds the ledger, which is never pruned.
+	MaxRecords = 10_000
+	// OutcomeBytes is the most that a record grows between a dispatch and its
+	// outcome: a receipt, a reason, a cause and three events, each byte escaped to six.
+	OutcomeBytes = 6*(MaxReceiptBytes+reason.MaxTextBytes+4*maxEventTextBytes) + 2<<10
+)
+
+// Header is the ledger's first line.
+type Header struct {
+	Format int `json:"format"`
+	// ID is random, so that a resolution cannot apply to a ledger made later.
+	ID string `json:"id"`
+	// Device enters every key, so under another id every effect would look new.
+	Device string `json:"device"`
+	// NoPast is set if effects may have happened before the ledger began.
+	NoPast *NoPast `json:"no_past,omitzero"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// NoPast names the effects that start in doubt: those that happen once per
+// device, and those of these releases and transitions. A release's include those
+// that happen once per slot.
+type NoPast struct {
+	// Before is when the ledger began.
+	Before      clock.Instant `json:"before"`
+	Releases    []string      `json:"releases,omitempty"`
+	Transitions []string      `json:"transitions,omitempty"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+func (p *NoPast) covers(q Request) bool {
+	scope := q.Scope
+	return p != nil && (scope.Per == PerDevice ||
+		scope.Per == PerSlot && slices.Contains(p.Releases, q.Release) ||
+		scope.Per == PerRelease && slices.Contains(p.Releases, scope.Name) ||
+		scope.Per == PerTransition && slices.Contains(p.Transitions, scope.Name))
+}
+
+// Ledger is a header and one record per key, each a line of JSON.
+//
+// It stays encoded, and only the lines that are asked for are decoded. A hook
+// then costs little more with thousands of records than with none, and a new
+// record leaves the blocks before it as they are on the flash.
+type Ledger struct {
+	header Header
+	// encoded is replaced, never changed: it may be the caller's.
+	encoded []byte
+}
+
+// NewLedger makes the ledger of a device on which no effect has ever happened.
+func NewLedger(id, device string) *Ledger {
+	return newLedger(Header{Format: Format, ID: id, Device: device})
+}
+
+// NewLedgerWithNoPast makes a ledger for a device that lost its own or had none.
+func NewLedgerWithNoPast(id, device string, past NoPast) *Ledger {
+	return newLedger(Header{Format: Format, ID: id, Device: device, NoPast: &past})
+}
+
+func newLedger(header Header) *Ledger { return &Ledger{header: header, encoded: encodeLine(header)} }
+
+// DecodeLedger reads what Encode wrote. It keeps payload, and does not change it.
+func DecodeLedger(payload []byte) (*Ledger, error) {
+	first, _, _ := bytes.Cut(payload, []byte("\n"))
+	ledger := &Ledger{encoded: payload}
+	err := json.Unmarshal(first, &ledger.header)
+	switch {
+	case ledger.header.Format > Format:
+		return nil, reason.StateTooNew.Because("the ledger has format %d, and this Pawl knows format %d", ledger.header.Format, Format)
+	case err != nil:
+		return nil, damaged(err)
+	case ledger.header.ID == "" || !bytes.HasSuffix(payload, []byte("\n")):
+		return nil, damaged(errors.New("it is incomplete"))
+	}
+	return ledger, nil
+}
+
+// Encode returns the stored form, which the caller must not change.
+func (l *Ledger) Encode() []byte { return l.encoded }
+
+// Header returns the ledger's id and what it knows of its past.
+func (l *Ledger) Header() Header { return l.header }
+
+// Len counts the records.
+func (l *Ledger) Len() int { return bytes.Count(l.encoded, []byte("\n")) - 1 }
+
+// ReserveBytes is the space to claim for the outcomes of the dispatches in flight.
+func (l *Ledger) ReserveBytes() int {
+	inFlight := 0
+	for line := range bytes.Lines(l.encoded) {
+		if hasState(line, InFlight) {
+			inFlight++
+		}
+	}
+	return inFlight * OutcomeBytes
+}
+
+// Find returns the record of a key.
+func (l *Ledger) Find(key Key) (record Record, found bool, err error) {
+	start, end := l.locate(key)
+	if start == end {
+		return Record{}, false, nil
+	}
+	record, err = decodeRecord(l.encoded[start:end])
+	return record, err == nil, err
+}
+
+// Put adds a record, or replaces the one with its key.
+func (l *Ledger) Put(record Record) error {
+	start, end := l.locate(record.Key)
+	if start == end {
+		if err := l.Room(1); err != nil {
+			return err
+		}
+	}
+	if line := encodeLine(record); !bytes.Equal(line, l.encoded[start:end]) {
+		l.encoded = slices.Concat(l.encoded[:start], line, l.encoded[end:])
+	}
+	return nil
+}
+
+// Room fails unless the ledger can take that many more records.
+func (l *Ledger) Room(records int) error {
+	if have := l.Len(); records > 0 && have+records > MaxRecords {
+		return reason.LedgerFull.Because("the ledger holds %d records and needs %d more; its limit is %d", have, records, MaxRecords)
+	}
+	return nil
+}
+
+// Records returns every record, oldest first.
+func (l *Ledger) Records() ([]Record, error) {
+	return l.decodeWhere(func([]byte) bool { return true })
+}
+
+// Unfinished returns the records that are not done, oldest first.
+func (l *Ledger) Unfinished() ([]Record, error) {
+	return l.decodeWhere(func(line []byte) bool { return !hasState(line, Done) })
+}
+
+// Named returns the records of every version and scope of an effect.
+func (l *Ledger) Named(name string) ([]Record, error) {
+	return l.having("name", name, func(record Record) bool { return record.Name == name })
+}
+
+// having returns the records that match. It decodes only the lines in which a
+// member, at any depth, has the value.
+func (l *Ledger) having(member, value string, matches func(Record) bool) ([]Record, error) {
+	needle := append([]byte(`"`+member+`":`), bytes.TrimSpace(encodeLine(value))...)
+	records, err := l.decodeWhere(func(line []byte) bool { return bytes.Contains(line, needle) })
+	return slices.DeleteFunc(records, func(record Record) bool { return !matches(record) }), err
+}
+
+func (l *Ledger) decodeWhere(wanted func(line []byte) bool) ([]Record, error) {
+	var records []Record
+	_, body, _ := bytes.Cut(l.encoded, []byte("\n"))
+	for line := range bytes.Lines(body) {
+		if !wanted(line) {
+			continue
+		}
+		record, err := decodeRecord(line)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, record)
+	}
+	return records, nil
+}
+
+// Every record's line begins {"key":"<64 digits>","state":"<state>".
+const (
+	keyPrefix   = `{"key":"`
+	stateOffset = len(keyPrefix) + 64 + len(`","state":"`)
+)
+
+func hasState(line []byte, state State) bool {
+	return len(line) > stateOffset && bytes.HasPrefix(line[stateOffset:], []byte(state+`"`))
+}
+
+// locate returns the bounds of a key's line, or an empty range at the end.
+func (l *Ledger) locate(key Key) (start, end int) {
+	prefix := []byte(keyPrefix + key + `"`)
+	for line := range bytes.Lines(l.encoded) {
+		if bytes.HasPrefix(line, prefix) {
+			return start, start + len(line)
+		}
+		start += len(line)
+	}
+	return start, start
+}
+
+func decodeRecord(line []byte) (record Record, err error) {
+	if err := json.Unmarshal(line, &record); err != nil {
+		return Record{}, damaged(err)
+	}
+	return record, nil
+}
+
+func encodeLine[T Header | Record | string](value T) []byte {
+	line, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(fmt.Sprintf("effect: %T cannot be encoded: %v", value, err))
+	}
+	return append(line, '\n')
+}
+
+func damaged(cause error) error {
+	return reason.StateDamaged.Because("the ledger cannot be read: %v", cause).Then("pawl recover ledger --help")
+}

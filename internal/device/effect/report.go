@@ -1,0 +1,107 @@
+package effect
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+)
+
+// Brief is what a report says about one effect: enough to sign a resolution.
+type Brief struct {
+	Ledger   string `json:"ledger"`
+	Key      Key    `json:"key"`
+	Name     string `json:"name"`
+	State    State  `json:"state"`
+	Dispatch uint64 `json:"dispatch"`
+	Attempt  string `json:"attempt,omitempty"`
+	// Why is absent for an effect that is done.
+	Why *reason.Reason `json:"why,omitzero"`
+}
+
+// Summary is what one attempt's hooks left behind. A failed install undoes none of it.
+type Summary struct {
+	Done       []Brief `json:"done,omitempty"`
+	Unresolved []Brief `json:"unresolved,omitempty"`
+	Owed       []Brief `json:"owed,omitempty"`
+}
+
+// Reason says why the effect is not done, and is nil if it is.
+func (r Record) Reason() *reason.Reason {
+	switch {
+	case r.Why != nil || r.State == Done:
+		return r.Why
+	case r.State == Planned:
+		return reason.EffectOwed.Because("effect %s is owed: its hook has not run it", r.Name)
+	}
+	return r.doubtful("%s", r.cause())
+}
+
+func (l *Ledger) brief(r Record) Brief {
+	return Brief{Ledger: l.header.ID, Key: r.Key, Name: r.Name, State: r.State, Dispatch: r.Dispatch, Attempt: r.Attempt, Why: r.Reason()}
+}
+
+// Select finds the one record that an operator means by a key, the start of a
+// key, or a name.
+func (l *Ledger) Select(text string) (Record, error) {
+	const shortestPrefix = 6
+	records, err := l.Named(text)
+	if err == nil && len(records) == 0 && len(text) >= shortestPrefix {
+		prefix := []byte(keyPrefix + strings.ToLower(text))
+		records, err = l.decodeWhere(func(line []byte) bool { return bytes.HasPrefix(line, prefix) })
+	}
+	switch {
+	case err != nil:
+		return Record{}, err
+	case len(records) == 0:
+		return Record{}, reason.NoSuchEffect.Because("the ledger has no effect with the key or name %q", text)
+	case len(records) > 1:
+		return Record{}, reason.NoSuchEffect.Because("%d effects match %q; name one by its key", len(records), text)
+	}
+	return records[0], nil
+}
+
+// Summary lists the effects that were last touched in an attempt.
+func (l *Ledger) Summary(attempt string) (Summary, error) {
+	records, err := l.having("attempt", attempt, func(r Record) bool { return r.Attempt == attempt })
+	var summary Summary
+	for _, record := range records {
+		switch {
+		case record.InDoubt():
+			summary.Unresolved = append(summary.Unresolved, l.brief(record))
+		case record.Owed():
+			summary.Owed = append(summary.Owed, l.brief(record))
+		case record.State == Done:
+			summary.Done = append(summary.Done, l.brief(record))
+		}
+	}
+	return summary, err
+}
+
+// Attention lists the effects that are unresolved, owed, or in flight with
+// nobody left to finish them. running reports whether a key's lock is held.
+func (l *Ledger) Attention(running func(Key) bool) ([]Brief, error) {
+	records, err := l.Unfinished()
+	var briefs []Brief
+	for _, record := range records {
+		if !record.Dismissed && (record.State != InFlight || !running(record.Key)) {
+			briefs = append(briefs, l.brief(record))
+		}
+	}
+	return briefs, err
+}
+
+// Hold returns why a retry of these attempts would only fail again: one of them
+// left an effect in doubt that neither a query nor its key can settle. It is
+// nil if there is none.
+func (l *Ledger) Hold(attempts []string, now clock.Instant) (*reason.Reason, error) {
+	records, err := l.Unfinished()
+	for _, record := range records {
+		if record.InDoubt() && slices.Contains(attempts, record.Attempt) && !record.retryCanSettle(now) {
+			return record.doubtful("%s, and a retry cannot settle it", record.cause()), nil
+		}
+	}
+	return nil, err
+}

@@ -1,0 +1,108 @@
+package hook
+
+import (
+	"context"
+
+	"pawl/internal/device/effect"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+)
+
+// open finds the device's id and, if the call needs it, the ledger.
+func (s *session) open(ctx context.Context, class slot.Class) error {
+	if s.ledgered = s.plan.NeedsLedger(s.point, class); !s.ledgered {
+		// Such a call must also work on a device whose state is lost.
+		if s.Store != nil && s.Store.Exists() {
+			if device, err := s.Store.Device(ctx); err == nil {
+				s.Device = device
+			}
+		}
+		return nil
+	}
+	if s.plan.CreateLedger && !s.Store.Provisioned() {
+		if err := s.firstUse(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.identify(ctx); err != nil {
+		return err
+	}
+	return s.applyResolutions(ctx)
+}
+
+func (s *session) identify(ctx context.Context) (err error) {
+	if s.Device, err = s.Store.Device(ctx); err != nil {
+		return err
+	}
+	ledger, _, err := s.read(ctx)
+	if err != nil {
+		return err
+	}
+	if owner := ledger.Header().Device; owner != string(s.Device) {
+		return reason.WrongDevice.Because("the ledger in %s is for device %q, and this is %q", s.Store.Dir(), owner, s.Device)
+	}
+	return nil
+}
+
+// firstUse makes whichever of the identity and the ledger is missing. One that
+// is damaged is not missing, and is left for an operator.
+func (s *session) firstUse(ctx context.Context) error {
+	device, err := s.Store.Device(ctx)
+	if reason.Is(err, reason.StateMissing) {
+		if device = s.Device; device == "" {
+			return reason.StateMissing.Because("create_ledger needs the device's id").Then("give device_id_file in the plan")
+		}
+		err = s.Store.CreateIdentity(ctx, device)
+	}
+	if err != nil && !reason.Is(err, reason.StateExists) {
+		return err
+	}
+	if _, err := s.Store.Ledger(ctx); !reason.Is(err, reason.StateMissing) {
+		return err
+	}
+	now, err := s.Clock.Now()
+	if err != nil {
+		return err
+	}
+	if err = s.Store.CreateLedger(ctx, device, &effect.NoPast{Before: now}); reason.Is(err, reason.StateExists) {
+		return nil // Another hook was quicker.
+	} else if err != nil {
+		return err
+	}
+	s.entries = append(s.entries, reason.LedgerCreated.Because("a plan with create_ledger made the ledger in %s", s.Store.Dir()).Entry(reason.Noted))
+	return nil
+}
+
+// applyResolutions takes the plan's verdicts that are news to this ledger. One
+// bundle serves a whole fleet, so the others are neither errors nor logged.
+func (s *session) applyResolutions(ctx context.Context) error {
+	for _, carried := range s.plan.Resolutions {
+		if carried.Ledger != s.seen.Header().ID {
+			continue
+		}
+		resolution := effect.Resolution{
+			Ledger: carried.Ledger, Key: carried.Key, Dispatch: carried.Dispatch, Verdict: carried.Verdict, By: carried.By, Reason: carried.Reason,
+		}
+		scratch := s.seen
+		if tried, err := scratch.Resolve(resolution, clock.Instant{}); err == nil && tried.Decision == reason.Duplicate {
+			continue
+		}
+		if _, err := s.Store.ResolveEffect(ctx, resolution); err != nil {
+			return err
+		}
+		if _, _, err := s.read(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advise adds to a step's reason what a plan needs to carry a verdict on it. Of
+// an install that no agent dispatched, that line may be all that anyone sees.
+func (s *session) advise(step effect.Step) *reason.Reason {
+	if step.Why == nil || step.Why.Code != reason.EffectUnresolved || !step.Record.Class.Once() || s.attempt != "" {
+		return step.Why
+	}
+	return step.Why.Then("%s; or put a [[resolution]] in the plan, with ledger = %q and dispatch = %d", step.Why.Next, s.seen.Header().ID, step.Record.Dispatch)
+}

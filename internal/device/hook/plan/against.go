@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"pawl/internal/device/effect"
+)
+
+const conflictAdvice = "restore it, or raise version to make a new effect"
+
+// Against compares the plan with one that has shipped. Its errors are effects
+// that ask for something else under a key that devices already have. It warns of
+// those that get a new key, perhaps by accident, and so happen again.
+func (p *Plan) Against(old *Plan) (Findings, error) {
+	var found Findings
+	for _, e := range p.Effects {
+		for _, was := range old.Effects {
+			if err := p.compare(e, old, was, &found); err != nil {
+				return found, err
+			}
+		}
+	}
+	return found, nil
+}
+
+func (p *Plan) compare(e Effect, old *Plan, was Effect, found *Findings) error {
+	same := was.Name == e.Name && was.Version == e.Version
+	renamed := e.Class.Once() && was.Class.Once() && !p.declares(was.Name) && !old.declares(e.Name)
+	switch {
+	case !same && !renamed, !was.Class.Once() && !e.Class.Once():
+		return nil
+	case same && was.Class.Once() != e.Class.Once() && was.Class.Ledgered() && e.Class.Ledgered() && cmp.Or(was.OncePer, e.OncePer) == effect.PerDevice:
+		found.fail(p.Mistake(e, "class", "conflict: it was %s under the same key: %s", was.Class, conflictAdvice))
+		return nil
+	case same && was.OncePer != e.OncePer:
+		found.warn(p.Mistake(e, "once_per", "was %q, so the old receipts do not count and the effect happens again", was.OncePer))
+		return nil
+	case e.OncePer == effect.PerRelease && p.Release != old.Release, e.OncePer == effect.PerTransition && p.Transition != old.Transition:
+		return nil
+	}
+	before, oldErr := old.Content(was)
+	after, err := p.Content(e)
+	switch changed := changedFields(before, after); {
+	case err != nil || oldErr != nil:
+		return cmp.Or(err, oldErr)
+	case renamed && len(changed) == 0:
+		found.warn(p.Mistake(e, "name", "looks like %s renamed; a new name is a new key, so the effect happens again", was.Name))
+	case renamed || len(changed) == 0:
+	case p.mayHaveNewKey(e, old):
+		found.warn(p.Mistake(e, changed[0], "changed, which is a conflict wherever the %s is the same: %s", e.OncePer, conflictAdvice))
+	default:
+		found.fail(p.Mistake(e, changed[0], "conflict: %s changed under the same key: %s", strings.Join(changed, " and "), conflictAdvice))
+	}
+	return nil
+}
+
+func (p *Plan) declares(name string) bool {
+	return slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Name == name })
+}
+
+// mayHaveNewKey reports whether the effect's scope depends on something that
+// the two directories do not show to be the same.
+func (p *Plan) mayHaveNewKey(e Effect, old *Plan) bool {
+	if e.OncePer == effect.PerSlot {
+		image := p.imageOf(e)
+		return image == "" || image != old.imageOf(e)
+	}
+	return e.OncePer == effect.PerTransition && p.Transition == ""
+}
+
+// imageOf is the digest of the effect's image, or empty if it cannot be told.
+func (p *Plan) imageOf(e Effect) string {
+	manifest, _ := p.Manifest() // Check reports a bad one.
+	if manifest == nil {
+		return ""
+	}
+	for _, image := range manifest.Images {
+		if image.Class != e.SlotClass && (e.SlotClass != "" || !image.Calls(e.On.Hook())) {
+			continue
+		}
+		if image.Digest == "" {
+			image.Digest, _ = hashFile(p.source.Files, image.Filename) // Empty if it is not built yet.
+		}
+		return string(image.Digest)
+	}
+	return ""
+}
+
+func changedFields(before, after effect.Content) []string {
+	var changed []string
+	for _, field := range []struct {
+		name string
+		same bool
+	}{
+		{"inputs", maps.Equal(before.Inputs, after.Inputs)},
+		{"run", slices.Equal(before.Arguments, after.Arguments)},
+		{"files", slices.Equal(before.Files, after.Files)},
+		{"http.body", bytes.Equal(before.Body, after.Body)},
+	} {
+		if !field.same {
+			changed = append(changed, field.name)
+		}
+	}
+	return changed
+}

@@ -1,0 +1,227 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"pawl/internal/device/effect"
+	"pawl/internal/rauc/bundle"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
+)
+
+// Invocation is one effect at one place where it will run.
+type Invocation struct {
+	Hook      Point        `json:"hook"`
+	SlotClass slot.Class   `json:"slot_class,omitempty"`
+	Effect    string       `json:"effect"`
+	Version   int          `json:"version"`
+	Class     effect.Class `json:"class"`
+	OncePer   effect.Per   `json:"once_per,omitempty"`
+	// Replay says what makes a second call safe.
+	Replay string `json:"replay"`
+}
+
+// Findings are what a check found. A plan with errors must not ship.
+type Findings struct {
+	// Inventory is in the order of an install.
+	Inventory []Invocation `json:"inventory"`
+	Errors    []string     `json:"errors"`
+	Warnings  []string     `json:"warnings"`
+}
+
+func (f *Findings) fail(err error) { f.Errors = append(f.Errors, err.Error()) }
+func (f *Findings) warn(err error) { f.Warnings = append(f.Warnings, err.Error()) }
+
+// Manifest reads the manifest beside the plan. It is nil if there is none.
+func (p *Plan) Manifest() (*bundle.Manifest, error) {
+	manifest, err := bundle.ReadManifest(p.source.Files)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, reason.BadPlan.Because("%v", err).Then("correct the manifest in %s", p.source.Dir)
+	}
+	return manifest, nil
+}
+
+// Ambiguity fails if RAUC would call the effect for several slots and the plan
+// does not say which it means.
+func (p *Plan) Ambiguity(e Effect, manifest *bundle.Manifest) error {
+	if manifest == nil || e.SlotClass != "" || !e.On.IsSlotHook() {
+		return nil
+	}
+	if classes := manifest.ClassesCalling(e.On.Hook()); len(classes) > 1 {
+		return p.Mistake(e, "slot_class", "is required, because the manifest enables %s for several images: %v", e.On, classes)
+	}
+	return nil
+}
+
+// Check reads the plan against its manifest, which is nil for a root
+// filesystem's plan, and against the files beside it.
+func (p *Plan) Check(manifest *bundle.Manifest) Findings {
+	var found Findings
+	for _, e := range p.Effects {
+		p.checkFiles(e, &found)
+		p.checkVariables(e, &found)
+		switch {
+		case e.On.IsStage() && manifest != nil:
+			found.warn(p.Mistake(e, "on", "%s never runs from a bundle; it belongs in the root filesystem's /etc/pawl/effects.toml", e.On))
+		case !e.On.IsStage() && manifest == nil:
+			found.fail(p.Mistake(e, "on", "%s is one of RAUC's hooks, and there is no %s beside the plan", e.On, bundle.ManifestName))
+		case !e.On.IsStage():
+			if err := p.reachable(e, manifest); err != nil {
+				found.fail(err)
+			}
+		}
+		if e.OncePer == effect.PerSlot && p.Release == "" && !e.Contract().RemembersForever() {
+			found.warn(p.Mistake(e, "once_per", "the plan has no release, by which pawl recover ledger could put this effect in doubt"))
+		}
+		if e.OncePer == effect.PerTransition && p.Transition == "" {
+			found.warn(p.Mistake(e, "once_per", "the plan has no transition, so only an agent's campaign that names one can install it"))
+		}
+	}
+	if len(p.Effects) == 0 {
+		found.warn(fmt.Errorf("%s declares no effect", p.source.path()))
+	}
+	if manifest != nil {
+		p.checkManifest(manifest, &found)
+	}
+	found.Inventory = p.inventory(manifest)
+	return found
+}
+
+// reachable fails unless RAUC calls the effect's hook, for exactly the slots meant.
+func (p *Plan) reachable(e Effect, manifest *bundle.Manifest) error {
+	hook := e.On.Hook()
+	images := slices.DeleteFunc(slices.Clone(manifest.Images), func(image bundle.Image) bool {
+		return e.SlotClass != "" && image.Class != e.SlotClass
+	})
+	some := func(holds func(bundle.Image) bool) bool { return slices.ContainsFunc(images, holds) }
+	switch {
+	case manifest.HookFile == "":
+		return p.Mistake(e, "on", "the manifest names no hook: add [hooks] with filename=")
+	case hook == bundle.InstallCheck && !manifest.InstallCheck:
+		return p.Mistake(e, "on", "the manifest does not enable install-check: add hooks=install-check under [hooks]")
+	case hook == bundle.InstallCheck:
+		return nil
+	case manifest.Handler != "":
+		return p.Mistake(e, "on", "the manifest's [handler] replaces RAUC's installation, and excludes %s", hook)
+	case len(images) == 0 && e.SlotClass != "":
+		return p.Mistake(e, "slot_class", "the manifest has no image of class %s", e.SlotClass)
+	case some(func(i bundle.Image) bool { return i.Calls(hook) && i.Filename == "" && e.OncePer == effect.PerSlot }):
+		return p.Mistake(e, "once_per", "the image has no file, so RAUC gives no digest")
+	case some(func(i bundle.Image) bool { return i.Calls(hook) }):
+		return p.Ambiguity(e, manifest)
+	case some(func(i bundle.Image) bool { return i.Calls(bundle.Install) }):
+		return p.Mistake(e, "on", "the image's install hook excludes %s", hook)
+	}
+	return p.Mistake(e, "on", "the manifest does not enable %s: add hooks=%s to the image", hook, hook)
+}
+
+func (p *Plan) checkManifest(manifest *bundle.Manifest, found *Findings) {
+	for _, class := range manifest.ClassesCalling(bundle.Install) {
+		if !slices.ContainsFunc(p.At(Install, class), Effect.Changes) {
+			found.fail(fmt.Errorf("%s: image %s has an install hook, and no effect writes its slot", bundle.ManifestName, class))
+		}
+	}
+	for _, image := range manifest.Images {
+		if image.Filename == "" {
+			found.warn(fmt.Errorf("%s: image %s has no file, so with install-same=false RAUC skips its hook after the first install",
+				bundle.ManifestName, image.Class))
+		}
+	}
+	if !manifest.InstallCheck && slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Class.Ledgered() }) {
+		found.warn(fmt.Errorf("%s: without hooks=install-check, a doomed install overwrites the fallback slot first, "+
+			"and an effect whose slot RAUC skips does not show as owed", bundle.ManifestName))
+	}
+	if !manifest.InstallCheck && len(p.AcceptCompatible) > 0 {
+		found.fail(p.file.Errorf("accept_compatible", "works only with hooks=install-check in the manifest"))
+	}
+}
+
+// Changes reports whether the effect does anything besides checking.
+func (e Effect) Changes() bool { return e.Class != effect.Check }
+
+func (p *Plan) checkFiles(e Effect, found *Findings) {
+	if _, err := p.Content(e); err != nil {
+		found.fail(err)
+	}
+	for _, command := range e.Commands() {
+		if len(command.Argv) == 0 {
+			continue
+		}
+		program := command.Argv[0]
+		if !strings.Contains(program, "/") || strings.Contains(program, "${") || !fs.ValidPath(path.Clean(program)) {
+			continue // It is on the device, which cannot be seen from here.
+		}
+		// A pipeline may check the plan before it has built the programs.
+		if info, err := fs.Stat(p.source.Files, path.Clean(program)); err != nil {
+			found.warn(p.Mistake(e, command.Field, "%s is not in the plan's directory", program))
+		} else if info.Mode()&0o111 == 0 {
+			found.warn(p.Mistake(e, command.Field, "%s is not executable", program))
+		}
+	}
+}
+
+func (p *Plan) checkVariables(e Effect, found *Findings) {
+	for _, use := range e.Variables() {
+		switch {
+		case strings.HasPrefix(use.Name, "PAWL_"):
+			if use.Name != KeyVariable && use.Name != DeviceVariable && !strings.HasPrefix(use.Name, InputPrefix) {
+				found.warn(p.Mistake(e, use.Field, "Pawl does not set ${%s}; the hook fails unless its environment has it", use.Name))
+			}
+		case e.On.IsStage() && use.Name != bundle.SlotName && use.Name != bundle.ImageDigest,
+			!e.On.IsStage() && !e.On.Hook().Gives(use.Name):
+			found.fail(p.Mistake(e, use.Field, "${%s} is not set on %s", use.Name, e.On))
+		}
+	}
+}
+
+func (p *Plan) inventory(manifest *bundle.Manifest) []Invocation {
+	var inventory []Invocation
+	add := func(point Point, class slot.Class) {
+		for _, e := range p.At(point, class) {
+			inventory = append(inventory, Invocation{
+				Hook: point, SlotClass: class, Effect: e.Name, Version: e.Version, Class: e.Class, OncePer: e.OncePer, Replay: e.replay(),
+			})
+		}
+	}
+	if manifest != nil {
+		if manifest.InstallCheck {
+			add(InstallCheck, "")
+		}
+		var seen []slot.Class
+		for _, image := range manifest.Images {
+			for _, hook := range bundle.Hooks {
+				if !slices.Contains(seen, image.Class) && slices.Contains(manifest.ClassesCalling(hook), image.Class) {
+					add(Point(hook), image.Class)
+				}
+			}
+			seen = append(seen, image.Class)
+		}
+	}
+	add(Boot, "")
+	add(Confirmed, "")
+	return inventory
+}
+
+func (e Effect) replay() string {
+	var means []string
+	if e.Queryable() {
+		means = append(means, "query")
+	}
+	if e.Keyed {
+		means = append(means, "key")
+	}
+	switch {
+	case !e.Class.Ledgered():
+		return "runs again"
+	case len(means) == 0:
+		return "operator"
+	case e.KeyLifetime.Milliseconds() > 0:
+		return fmt.Sprintf("%s for %s, then operator", strings.Join(means, " or "), e.KeyLifetime)
+	}
+	return strings.Join(means, " or ")
+}

@@ -1,0 +1,238 @@
+package hook
+
+import (
+	"context"
+	"time"
+
+	"pawl/internal/device/effect"
+	"pawl/internal/device/hook/runner"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/reason"
+)
+
+// Bounds on settling a lost reply inside one call.
+const (
+	// MaxDispatches is how often one call sends an effect that is safe to send again.
+	MaxDispatches = 3
+	// MaxSettleWait is the longest settle time that a call sits out.
+	MaxSettleWait = time.Minute
+
+	maxUnanswered = 3
+	firstPause    = 200 * time.Millisecond
+	longestPause  = 5 * time.Second
+)
+
+// run is one ledgered effect on its way through the replay table.
+type run struct {
+	*session
+	bound
+	// lock is the key's, during a round.
+	lock durable.Lock
+	// stray is set if a process of the last dispatch may still be at work.
+	stray                  bool
+	dispatches, unanswered int
+	pause                  time.Duration
+}
+
+// runLedgered goes round the replay table until the effect is done or cannot be
+// settled in this call. An error means that the state could not be read or saved.
+func (s *session) runLedgered(ctx context.Context, b bound) (Result, error) {
+	r := &run{session: s, bound: b, pause: firstPause}
+	step, decided, err := r.glance()
+	for err == nil && !decided {
+		step, err = r.round(ctx)
+		decided = step.Action != effect.Ask || !r.wait(ctx, step.Wait)
+	}
+	result := resultOf(step.Record)
+	result.Name, result.Class, result.Dispatches, result.Why = b.Name, b.Class, r.dispatches, s.advise(step)
+	return result, err
+}
+
+func resultOf(record effect.Record) Result {
+	return Result{Name: record.Name, Class: record.Class, Key: record.Key, State: record.State, Receipt: record.Receipt, Why: record.Reason()}
+}
+
+// glance decides what needs neither the key's lock nor the target: a replay, a
+// conflict with a receipt, and a compensation that has nothing to make up for.
+// It sends nothing, so the ledger need not be read again for it.
+func (r *run) glance() (step effect.Step, decided bool, err error) {
+	at, err := r.moment()
+	if err != nil {
+		return step, false, err
+	}
+	record, err := r.seen.Open(r.bound.request, at)
+	if err != nil {
+		return step, false, err
+	}
+	if record.State == effect.Done && !effect.NeedsQuery(record, r.bound.request) {
+		return effect.Decide(record, r.bound.request, effect.Answer{}, at), true, nil
+	}
+	if r.Compensates == "" {
+		return step, false, nil
+	}
+	step = effect.Step{Action: effect.Stop, Record: effect.Record{State: effect.Planned}}
+	switch due, err := r.seen.Compensable(r.Original()); {
+	case reason.Is(err, reason.EffectUnresolved):
+		step.Why = reason.Of(err)
+	case err != nil || due:
+		return step, false, err
+	default:
+		step.Why = reason.EffectSkipped.Because("effect %s is skipped: %s, which it compensates, is not done on this device", r.Name, r.Compensates)
+	}
+	return step, true, nil
+}
+
+// round takes the key's lock, decides once, acts on that, and saves the result.
+func (r *run) round(ctx context.Context) (step effect.Step, err error) {
+	if r.lock, err = r.Store.LockKey(ctx, r.bound.request.Key(), r.Timeout.Duration); reason.Is(err, reason.EffectRunning) {
+		return r.overdue(ctx, reason.Of(err))
+	} else if err != nil {
+		return step, err
+	}
+	defer func() {
+		if r.stray {
+			// The next round then waits for it, as a later hook would.
+			r.lock.Abandon()
+		} else {
+			r.lock.Release()
+		}
+		r.stray = false
+	}()
+	ledger, at, err := r.read(ctx)
+	if err != nil {
+		return step, err
+	}
+	record, err := ledger.Open(r.bound.request, at)
+	if err != nil {
+		return step, err
+	}
+	var queried effect.Answer
+	if effect.NeedsQuery(record, r.bound.request) {
+		queried = r.Targets.Call(ctx, within(record.TimeLimit(r.bound.request, at), *r.query))
+	}
+	step = effect.Decide(record, r.bound.request, queried, at)
+	if step.Action == effect.Send && r.dispatches < r.maxDispatches() {
+		if step, err = r.send(ctx, step, at); err != nil {
+			return step, err
+		}
+	} else if step.Action == effect.Finish && record.InDoubt() {
+		r.log(reason.EffectDone.Because("effect %s was in doubt, and its query finds it done", r.Name), record.Key)
+	}
+	return step, r.save(ctx, at, step.Record)
+}
+
+// maxDispatches is 1 for an assignment: its failure is no lost reply, since the
+// query says at once how things stand.
+func (r *run) maxDispatches() int {
+	if r.Class == effect.Assign {
+		return 1
+	}
+	return MaxDispatches
+}
+
+// overdue ends the wait for a process that holds the key's lock.
+func (r *run) overdue(ctx context.Context, why *reason.Reason) (step effect.Step, err error) {
+	at, err := r.moment()
+	if err != nil {
+		return step, err
+	}
+	step = effect.Step{Action: effect.Stop, Why: why}
+	err = r.Store.UpdateLedger(ctx, func(ledger *effect.Ledger) (err error) {
+		if step.Record, err = ledger.Open(r.bound.request, at); err != nil || !step.Record.InDoubt() {
+			return err
+		}
+		step.Record = step.Record.Overdue(at)
+		step.Why = step.Record.Reason()
+		return ledger.Put(step.Record)
+	})
+	return step, err
+}
+
+// send carries out a Step that says Send, unless something now speaks against it.
+func (r *run) send(ctx context.Context, step effect.Step, at effect.Moment) (effect.Step, error) {
+	decline := func(why *reason.Reason) (effect.Step, error) {
+		return effect.Step{Action: effect.Stop, Record: step.Record.Stopped(why, at), Why: why}, nil
+	}
+	if r.precondition != nil {
+		if answer := r.Targets.Call(ctx, *r.precondition); answer.Outcome != effect.OutcomeDone {
+			return decline(reason.CheckRefused.Because("effect %s was not sent: its precondition refused (%s)", r.Name, answer.Detail))
+		}
+	}
+	now, err := r.moment()
+	if err != nil {
+		return step, err
+	}
+	if step.Record.InDoubt() {
+		// The key may have lapsed while the query or the precondition ran.
+		if again := effect.Decide(step.Record, r.bound.request, effect.Answer{}, now); again.Action != effect.Send {
+			return again, nil
+		}
+	}
+	dispatch := within(step.Record.TimeLimit(r.bound.request, now), r.inheriting(*r.dispatch))
+	sending, refusal, err := r.announce(ctx, step.Record, r.bound)
+	if err != nil {
+		return step, err
+	} else if refusal != nil {
+		return decline(refusal)
+	}
+
+	r.dispatches++
+	sent := r.Targets.Call(ctx, dispatch)
+	r.stray = sent.Outcome == effect.OutcomeUnknown
+	ended, err := r.moment()
+	if err != nil {
+		return step, err
+	}
+	step = effect.Sent(sending, r.bound.request, sent, ended)
+	if sent.Outcome != effect.OutcomeDone || step.Action != effect.Ask {
+		return step, nil
+	}
+	return r.verify(ctx, step.Record, sent)
+}
+
+// verify asks the target about a dispatch that it called done.
+func (r *run) verify(ctx context.Context, record effect.Record, sent effect.Answer) (effect.Step, error) {
+	for {
+		at, err := r.moment()
+		if err != nil {
+			return effect.Step{}, err
+		}
+		step := effect.Verify(record, r.bound.request, sent, r.Targets.Call(ctx, *r.query), at)
+		if step.Action != effect.Ask {
+			return step, nil
+		}
+		// That the target said "done" must outlast a power cut during the wait.
+		if err := r.save(ctx, at, step.Record); err != nil || !r.wait(ctx, step.Wait) {
+			step.Action = effect.Stop
+			return step, err
+		}
+	}
+}
+
+func within(limit time.Duration, call runner.Call) runner.Call {
+	call.Timeout = min(call.Timeout, limit)
+	return call
+}
+
+// inheriting gives a command the key's lock.
+func (r *run) inheriting(call runner.Call) runner.Call {
+	if call.Command != nil {
+		command := *call.Command
+		command.Lock = r.lock.Inheritable()
+		call.Command = &command
+	}
+	return call
+}
+
+// wait pauses before the next query, and reports whether there is to be one.
+// settling is what is left of the settle time, or zero after a missing answer.
+func (r *run) wait(ctx context.Context, settling time.Duration) bool {
+	pause := r.pause
+	r.pause = min(2*r.pause, longestPause)
+	if settling > 0 {
+		pause = min(pause, settling)
+	} else {
+		r.unanswered++
+	}
+	return settling <= MaxSettleWait && r.unanswered <= maxUnanswered && r.Clock.Sleep(ctx, pause) == nil
+}

@@ -1,0 +1,202 @@
+package hook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"pawl/internal/device/effect"
+	"pawl/internal/device/hook/plan"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// session is one call of a hook or a stage.
+type session struct {
+	Runner
+	plan  *plan.Plan
+	point plan.Point
+
+	// ledgered is whether the call uses the ledger.
+	ledgered bool
+	// seen is the ledger as the call last read or saved it.
+	seen effect.Ledger
+	// attempt is the one that this call belongs to, and transition is its own.
+	attempt    statement.AttemptID
+	transition string
+
+	// expected are the requests to be marked as owed. They ride on the first
+	// commit that the call makes anyway.
+	expected []effect.Request
+	// entries go to the log in one commit at the end.
+	entries []reason.Entry
+	report  Report
+	// explained is the failure that entries already has.
+	explained error
+}
+
+func (s *session) moment() (effect.Moment, error) {
+	now, err := s.Clock.Now()
+	return effect.Moment{Now: now, Attempt: string(s.attempt)}, err
+}
+
+func (s *session) read(ctx context.Context) (*effect.Ledger, effect.Moment, error) {
+	at, err := s.moment()
+	if err != nil {
+		return nil, at, err
+	}
+	ledger, err := s.Store.Ledger(ctx)
+	if err == nil {
+		s.seen = *ledger
+	}
+	return ledger, at, err
+}
+
+// save commits records, and the expectations that still wait. It is not called
+// off with the context: what a target has said must reach the disk.
+func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.Record) error {
+	err := s.Store.UpdateLedger(context.WithoutCancel(ctx), func(ledger *effect.Ledger) error {
+		for _, request := range s.expected {
+			// A full ledger refuses that effect when its turn comes.
+			if err := ledger.Expect(request, at); err != nil && !reason.Is(err, reason.LedgerFull) {
+				return err
+			}
+		}
+		for _, record := range records {
+			if at.Attempt != "" {
+				record.Attempt = at.Attempt
+			}
+			if err := ledger.Put(record); err != nil {
+				return err
+			}
+		}
+		s.seen = *ledger // A commit that fails ends the call.
+		return nil
+	})
+	if err == nil {
+		s.expected = nil
+	}
+	return err
+}
+
+// note adds an effect's result to the report. Failures go to the log; a plain
+// success does not, since the record's history tells it at no further sync.
+func (s *session) note(result Result) {
+	s.report.Effects = append(s.report.Effects, result)
+	if result.Why != nil {
+		s.log(result.Why, result.Key)
+	}
+}
+
+func (s *session) log(why *reason.Reason, key effect.Key) {
+	entry := why.Entry(DecisionFor(why))
+	entry.Effect, entry.Attempt = string(key), string(s.attempt)
+	s.entries, s.explained = append(s.entries, entry), why
+}
+
+// DecisionFor is the word under which the log has a hook's reason.
+func DecisionFor(why *reason.Reason) reason.Decision {
+	switch why.Code.Exit() {
+	case reason.ExitOK:
+		return reason.Noted
+	case reason.ExitNotDone:
+		return reason.Deferred
+	case reason.ExitUnresolved:
+		return reason.Decision(effect.Unresolved)
+	case reason.ExitConflict:
+		return reason.Conflict
+	case reason.ExitSuperseded:
+		return reason.Superseded
+	default:
+		return reason.Rejected
+	}
+}
+
+// close saves what is still owed and why the call ended.
+func (s *session) close(ctx context.Context, failure error) (Report, error) {
+	ctx = context.WithoutCancel(ctx)
+	if errors.Is(failure, context.Canceled) {
+		failure = reason.HookStopped.Because("Pawl was told to stop, and sent nothing more")
+	}
+	if len(s.expected) > 0 {
+		at, err := s.moment()
+		if err == nil {
+			err = s.save(ctx, at)
+		}
+		if failure == nil {
+			failure = err
+		}
+	}
+	if failure != nil && !errors.Is(failure, s.explained) {
+		s.log(reason.Of(failure), "")
+	}
+	if s.Store == nil || len(s.entries) == 0 || !s.Store.Exists() {
+		return s.report, failure
+	}
+	// A log that cannot be written does not change how the effects stand.
+	if err := s.Store.Log(ctx, s.entries...); err != nil && failure != nil {
+		failure = fmt.Errorf("%w (not logged: %s)", failure, err.Error())
+	}
+	return s.report, failure
+}
+
+// runAll runs effects in order, until one fails that the plan cannot do without.
+func (s *session) runAll(ctx context.Context, effects []bound) error {
+	s.expect(effects)
+	for _, b := range effects {
+		result, err := s.runOne(ctx, b)
+		if err != nil {
+			return err
+		}
+		s.note(result)
+		if why := result.Why; why != nil && why.Code.Exit() != reason.ExitOK && (!b.Optional() || endsTheCall(why)) {
+			return why
+		}
+	}
+	return nil
+}
+
+func (s *session) runOne(ctx context.Context, b bound) (Result, error) {
+	if b.Class.Ledgered() {
+		return s.runLedgered(ctx, b)
+	}
+	return s.runUnledgered(ctx, b), nil
+}
+
+// endsTheCall is true of failures that are about the install, not one effect.
+func endsTheCall(why *reason.Reason) bool {
+	return slices.Contains([]reason.Code{reason.InstallerGone, reason.EffectSuperseded, reason.HookStopped}, why.Code)
+}
+
+// expect marks effects as owed until they are done. A compensation is owed only
+// where its original is done, which is not known before its turn.
+func (s *session) expect(effects []bound) {
+	for _, b := range effects {
+		if b.Class.Ledgered() && b.Compensates == "" {
+			s.expected = append(s.expected, b.request)
+		}
+	}
+}
+
+// runUnledgered runs a check or a repeat.
+func (s *session) runUnledgered(ctx context.Context, b bound) Result {
+	result := Result{Name: b.Name, Class: b.Class, State: effect.Planned}
+	if b.Changes() {
+		if result.Why = s.calledOff(ctx, b.Name); result.Why != nil {
+			return result
+		}
+	}
+	result.Dispatches = 1
+	switch answer := s.Targets.Call(ctx, *b.dispatch); {
+	case answer.Outcome == effect.OutcomeDone:
+		result.State = effect.Done
+	case b.Class == effect.Check:
+		result.Why = reason.CheckRefused.Because("check %s refused (%s)", b.Name, answer.Detail)
+	case answer.Outcome == effect.OutcomeConflict:
+		result.Why = reason.EffectConflict.Because("effect %s reports a conflict (%s)", b.Name, answer.Detail).Then("")
+	default:
+		result.Why = reason.EffectNotDone.Because("effect %s failed (%s); it is safe to repeat", b.Name, answer.Detail)
+	}
+	return result
+}

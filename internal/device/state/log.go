@@ -1,0 +1,165 @@
+package state
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+)
+
+const (
+	// logBytes is claimed when the log is made, so a full disk cannot silence it.
+	logBytes = 256 << 10
+	// historyBytes is the share of entries that needed a trusted party.
+	historyBytes = 192 << 10
+	// strangerEntries is the quota of entries that anyone could have caused.
+	strangerEntries = 32
+	// strangerTextBytes bounds the text of each of those.
+	strangerTextBytes = 400
+)
+
+// Log is a device's saved reasons, oldest first.
+type Log struct {
+	// ID is new whenever the log is, since its sequence then restarts.
+	ID      string
+	Entries []protocol.LogEntry
+}
+
+// storedLog is the log on disk. What changes with every entry comes last, so
+// that an append rewrites only the first block and the last.
+type storedLog struct {
+	header
+	ID      string        `json:"id"`
+	Entries []storedEntry `json:"entries"`
+	Last    uint64        `json:"last"`
+	// Copied is the last batch that came from the campaign record.
+	Copied batchID `json:"copied,omitzero"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+type storedEntry struct {
+	protocol.LogEntry
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// batchID names the reasons of one change to one campaign record.
+type batchID struct {
+	Record string `json:"record"`
+	Batch  uint64 `json:"batch"`
+}
+
+// Log saves entries in one commit.
+func (s *Store) Log(ctx context.Context, entries ...reason.Entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	return s.append(ctx, batchID{}, entries)
+}
+
+// ReadLog returns the log, which is empty if it is lost.
+func (s *Store) ReadLog(ctx context.Context) (log Log, err error) {
+	err = s.log.lock(ctx, func(tx *durable.Tx) error {
+		stored, _, err := read[storedLog](s.log, tx)
+		log.ID = stored.ID
+		for _, entry := range stored.Entries {
+			log.Entries = append(log.Entries, entry.LogEntry)
+		}
+		return err
+	})
+	if IsLost(err) {
+		return Log{}, nil
+	}
+	return log, err
+}
+
+// append saves entries, once only if they are a batch. The log decides nothing,
+// so unlike the other records it simply starts again when it is lost.
+func (s *Store) append(ctx context.Context, batch batchID, entries []reason.Entry) error {
+	now, _ := s.options.Clock.Now() // A reason is worth saving without its time.
+	return s.log.lock(ctx, func(tx *durable.Tx) error {
+		stored, _, err := read[storedLog](s.log, tx)
+		save := saveFunc(tx.Commit)
+		switch {
+		case IsLost(err):
+			save, stored = tx.Create, storedLog{header: header{format}, ID: s.NewID()}
+			if reason.Is(err, reason.StateDamaged) {
+				entries = slices.Insert(slices.Clone(entries), 0, reason.Of(err).Then("").Entry(reason.Noted))
+			}
+		case err != nil:
+			return err
+		}
+		if batch != (batchID{}) {
+			if batch == stored.Copied {
+				return nil
+			}
+			stored.Copied = batch
+		}
+		for _, entry := range entries {
+			stored.add(entry, now.Wall)
+		}
+		payload, err := stored.fit()
+		if err != nil {
+			return err
+		}
+		if err := save(payload, max(logBytes-durable.OverheadBytes-len(payload), 0)); err != nil {
+			return s.log.explain(err)
+		}
+		s.announce(entries)
+		return nil
+	})
+}
+
+func (s *Store) announce(entries []reason.Entry) {
+	if s.options.OnLog == nil {
+		return
+	}
+	for _, entry := range entries {
+		s.options.OnLog(entry)
+	}
+}
+
+// add appends an entry in place of an identical earlier one, and of the oldest
+// unauthenticated one if that quota is full.
+func (l *storedLog) add(entry reason.Entry, now time.Time) {
+	if entry.Unauthenticated {
+		entry.Text = reason.Clip(entry.Text, strangerTextBytes)
+	}
+	l.Last++
+	added := storedEntry{LogEntry: protocol.LogEntry{Sequence: l.Last, Time: now, Entry: entry}}
+	if i := slices.IndexFunc(l.Entries, func(old storedEntry) bool { return old.Entry == entry }); i >= 0 {
+		added.Repeats = l.Entries[i].Repeats + 1
+		l.Entries = slices.Delete(l.Entries, i, i+1)
+	}
+	l.Entries = append(l.Entries, added)
+	if len(l.Entries)-len(l.history()) > strangerEntries {
+		oldest := slices.IndexFunc(l.Entries, storedEntry.fromStranger)
+		l.Entries = slices.Delete(l.Entries, oldest, oldest+1)
+	}
+}
+
+// fit encodes the log, first dropping its oldest quarter while the history is
+// over its share. Dropping in bulk keeps whole rewrites rare.
+func (l *storedLog) fit() ([]byte, error) {
+	for {
+		payload, err := encode(l)
+		if err != nil || len(payload) <= historyBytes {
+			return payload, err
+		}
+		if history, err := encode(l.history()); err != nil || len(history) <= historyBytes {
+			return payload, err
+		}
+		l.Entries = l.Entries[max(len(l.Entries)/4, 1):]
+	}
+}
+
+func (l *storedLog) history() []storedEntry {
+	return slices.DeleteFunc(slices.Clone(l.Entries), storedEntry.fromStranger)
+}
+
+func (e storedEntry) fromStranger() bool { return e.Unauthenticated }

@@ -1,0 +1,91 @@
+package state
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/reason"
+)
+
+// format is stored in every record, and names the oldest reader that can use
+// it. A new field does not raise it: the Pawl in the fallback slot keeps the
+// fields that it does not know, and must be able to do without them.
+const format = 1
+
+// record is a durable record whose failures are reasons.
+type record struct {
+	*durable.Record
+	name, dir string
+}
+
+// lock calls use with the record locked and not yet read.
+func (r record) lock(ctx context.Context, use func(*durable.Tx) error) error {
+	waiting, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	locked := false
+	err := r.With(waiting, func(tx *durable.Tx) error {
+		locked = true
+		return use(tx)
+	})
+	if locked {
+		return err
+	}
+	return r.explain(err)
+}
+
+// explain turns an error from package durable into a reason.
+func (r record) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, durable.ErrMissing):
+		return reason.StateMissing.Because("the %s record is missing from %s", r.name, r.dir)
+	case errors.Is(err, durable.ErrDamaged):
+		return reason.StateDamaged.Because("both copies of the %s record in %s are damaged", r.name, r.dir)
+	case errors.Is(err, durable.ErrExists):
+		return reason.StateExists.Because("%s already has a valid %s record", r.dir, r.name)
+	case errors.Is(err, context.DeadlineExceeded):
+		return reason.StateBusy.Because("the %s record in %s stayed locked", r.name, r.dir)
+	case errors.Is(err, context.Canceled):
+		return err
+	}
+	return reason.StateUnwritable.Because("the %s record cannot be kept: %v", r.name, err)
+}
+
+// IsLost reports whether err says that a record is missing or damaged.
+func IsLost(err error) bool {
+	return reason.Is(err, reason.StateMissing) || reason.Is(err, reason.StateDamaged)
+}
+
+// header begins every record.
+type header struct {
+	Format int `json:"format"`
+}
+
+func (h header) version() int { return h.Format }
+
+type versioned interface{ version() int }
+
+// read reads and decodes a locked record. A copy with a valid checksum that
+// cannot be decoded was written by something newer, so it is never replaced.
+func read[Stored versioned](r record, tx *durable.Tx) (stored Stored, payload []byte, err error) {
+	if payload, err = tx.Read(); err != nil {
+		return stored, nil, r.explain(err)
+	}
+	stored, err = decode[Stored](r, payload)
+	return stored, payload, err
+}
+
+func decode[Stored versioned](r record, payload []byte) (stored Stored, err error) {
+	err = json.Unmarshal(payload, &stored)
+	if stored.version() > format {
+		return stored, reason.StateTooNew.Because("the %s record has format %d, and this Pawl reads up to %d", r.name, stored.version(), format)
+	}
+	if err != nil {
+		return stored, reason.StateTooNew.Because("this Pawl cannot read the %s record: %v", r.name, err)
+	}
+	return stored, nil
+}

@@ -1,0 +1,108 @@
+// Package state keeps a device's records: identity, campaign, ledger and log.
+//
+// Each is a durable.Record, and its lock is the state's only owner, across
+// processes. Locks are taken in this order, and never the other way:
+//
+//	effect key, identity, campaign, ledger, log
+//
+// No record lock may span an outside command or an HTTP request.
+package state
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"io"
+	"path/filepath"
+	"time"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// lockPatience is longer than anyone holds a record: the longest is one
+// bounded call to RAUC.
+const lockPatience = 2 * time.Minute
+
+// Options say where the state is and what it may rely on.
+type Options struct {
+	Dir string
+	// MirrorDir holds the second copy of each record. It defaults to Dir.
+	MirrorDir string
+	// Device is the id from device_id_file, if there is one. Stored state must match it.
+	Device statement.DeviceID
+	// Trust reads the trust file, and returns nil if there is none. It is asked
+	// only when the identity has no trust chain.
+	Trust func() (*statement.Trust, error)
+
+	FS     durable.FS
+	Clock  clock.Clock
+	Random io.Reader
+	// OnLog, if set, hears every entry that this Store saves.
+	OnLog func(reason.Entry)
+}
+
+// Store is one device's state. It is safe for concurrent use.
+type Store struct {
+	options                         Options
+	identity, campaign, ledger, log record
+
+	// These memos are guarded by the identity lock.
+	lastIdentity identityMemo
+	lastTerms    termsMemo
+	logged       batchID
+}
+
+// Open names a device's state. It reads nothing and creates nothing.
+func Open(options Options) *Store {
+	options.MirrorDir = cmp.Or(options.MirrorDir, options.Dir)
+	named := func(name string) record {
+		return record{name: name, dir: options.Dir, Record: durable.New(options.FS, options.Dir, options.MirrorDir, name)}
+	}
+	return &Store{options: options, identity: named("identity"), campaign: named("campaign"), ledger: named("ledger"), log: named("log")}
+}
+
+// Dir is the state directory.
+func (s *Store) Dir() string { return s.options.Dir }
+
+// Exists reports whether there is any trace of a provisioned device.
+func (s *Store) Exists() bool {
+	return s.identity.Exists() || s.campaign.Exists() || s.ledger.Exists()
+}
+
+// MakeDirs makes the directories that the records need.
+func (s *Store) MakeDirs() error {
+	for _, dir := range []string{s.options.Dir, s.options.MirrorDir} {
+		if err := s.options.FS.MkdirAll(dir); err != nil {
+			return reason.StateUnwritable.Because("make the state directory: %v", err)
+		}
+	}
+	return nil
+}
+
+// NewID draws an id for a record or a nonce.
+func (s *Store) NewID() string {
+	var id [12]byte
+	_, _ = io.ReadFull(s.options.Random, id[:]) // crypto/rand never fails.
+	return hex.EncodeToString(id[:])
+}
+
+// LockAgent makes the caller the device's only agent.
+func (s *Store) LockAgent(ctx context.Context) (durable.Lock, error) {
+	// An agent that was just killed may take a moment to go.
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	lock, err := s.options.FS.Lock(ctx, s.agentLockPath())
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, reason.StateBusy.Because("another agent is running on %s", s.Dir()).Then("stop that one first")
+	}
+	return lock, err
+}
+
+// AgentRunning reports whether a process holds the agent's lock.
+func (s *Store) AgentRunning() (bool, error) { return s.options.FS.Locked(s.agentLockPath()) }
+
+func (s *Store) agentLockPath() string { return filepath.Join(s.Dir(), "agent.lock") }

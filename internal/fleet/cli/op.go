@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/client"
+	"pawl/internal/platform/cmdline"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+)
+
+// desk is what an operator's command works with.
+type desk struct {
+	*cmdline.Output
+	fleet *client.Client
+}
+
+// operating completes a command that needs a connection to the fleet.
+func operating(cmd *cobra.Command, run func(ctx context.Context, d desk, args []string) error) *cobra.Command {
+	var (
+		options   client.Options
+		tokenFile string
+	)
+	cmd.Flags().StringVar(&options.URL, "url", "", "the fleet's `URL` (default: $PAWL_FLEET_URL)")
+	// A token on the command line would show in the list of processes.
+	cmd.Flags().StringVar(&tokenFile, "token-file", "", "read your token from `FILE` (default: $PAWL_FLEET_TOKEN is the token)")
+	cmd.Flags().StringVar(&options.CAFile, "ca-file", "", "trust the certificate authority in this PEM `FILE` (default: $PAWL_FLEET_CA_FILE)")
+	if cmd.Args == nil {
+		cmd.Args = cobra.NoArgs
+	}
+	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
+		if slices.Contains(args, "") {
+			return reason.Usage.Because("an argument is empty").Then("%s --help", cmd.CommandPath())
+		}
+		connection, err := connect(options, tokenFile)
+		if err != nil {
+			return err
+		}
+		defer connection.Close()
+		return run(ctx, desk{out, connection}, args)
+	})
+	return cmd
+}
+
+func connect(options client.Options, tokenFile string) (*client.Client, error) {
+	options.URL = cmp.Or(options.URL, os.Getenv("PAWL_FLEET_URL"))
+	options.CAFile = cmp.Or(options.CAFile, os.Getenv("PAWL_FLEET_CA_FILE"))
+	options.Token = os.Getenv("PAWL_FLEET_TOKEN")
+	if tokenFile != "" {
+		var err error
+		if options.Token, err = readSmallFile(tokenFile); err != nil {
+			return nil, err
+		}
+	}
+	switch options.Token = strings.TrimSpace(options.Token); {
+	case options.URL == "":
+		return nil, reason.Usage.Because("no fleet is named").Then("set PAWL_FLEET_URL, or give --url")
+	case options.Token == "":
+		return nil, reason.Usage.Because("no token is given").Then("set PAWL_FLEET_TOKEN, or give --token-file")
+	case strings.ContainsFunc(options.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, reason.Usage.Because("the token has a space or a character that no token has").Then("give the token alone, as plain text")
+	}
+	return client.New(options)
+}
+
+// openInput opens a file, or standard input for "-".
+func openInput(path string) (*os.File, error) {
+	if path == "-" {
+		return os.Stdin, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, reason.Usage.Because("%v", err).Then("check its path")
+	}
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		file.Close()
+		return nil, reason.Usage.Because("%s is a directory", path).Then("name a file")
+	}
+	return file, nil
+}
+
+// readSmallFile refuses at once a bundle that was named by mistake.
+func readSmallFile(path string) (string, error) {
+	file, err := openInput(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, protocol.MaxBodyBytes+1))
+	if len(content) > protocol.MaxBodyBytes {
+		return "", reason.TooLarge.Because("%s is larger than %d bytes", path, protocol.MaxBodyBytes)
+	}
+	return strings.TrimPrefix(string(content), "\uFEFF"), err
+}
+
+// notef tells people something beside the result, so that a pipe does not get it.
+func (d desk) notef(format string, args ...any) {
+	_, _ = fmt.Fprintln(d.Stderr, cmdline.Plain(fmt.Sprintf(format, args...)))
+}
+
+// listing describes a command that prints a list.
+type listing[Item any] struct {
+	fetch  func(ctx context.Context, d desk, args []string, paging fleet.Paging) (fleet.Page[Item], error)
+	header []string
+	row    func(Item) []string
+	// empty is printed in place of a table with no rows.
+	empty string
+}
+
+// listed completes a command that prints a list, which it reads page by page.
+func listed[Item any](cmd *cobra.Command, list listing[Item]) *cobra.Command {
+	var (
+		limit uint
+		after string
+	)
+	cmd.Flags().UintVar(&limit, "limit", 100, "print at most `N`; 0 prints all")
+	cmd.Flags().StringVar(&after, "after", "", "go on from the `NEXT` that an earlier list ended with")
+	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+		all := fleet.Page[Item]{Next: after}
+		for more := true; more; more = all.Next != "" && (limit == 0 || uint(len(all.Items)) < limit) {
+			paging := fleet.Paging{After: all.Next, Limit: fleet.MaxPageSize}
+			if limit > 0 {
+				paging.Limit = int(min(limit-uint(len(all.Items)), fleet.MaxPageSize))
+			}
+			page, err := list.fetch(ctx, d, args, paging)
+			if err != nil {
+				return err
+			}
+			all = fleet.Page[Item]{Items: append(all.Items, page.Items...), Next: page.Next}
+		}
+		return cmdline.Result(d.Output, all, func() {
+			printTable(d, all.Items, list.header, list.row, list.empty)
+			if all.Next != "" {
+				d.notef("There are more: add --limit 0, or --after %s", quote(all.Next))
+			}
+		})
+	})
+}
+
+func printTable[Item any](d desk, items []Item, header []string, row func(Item) []string, empty string) {
+	if len(items) == 0 {
+		d.Linef("%s", empty)
+		return
+	}
+	rows := [][]string{header}
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	d.Table(rows)
+}

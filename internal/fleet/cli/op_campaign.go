@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/platform/cmdline"
+)
+
+func campaignCommand() *cobra.Command {
+	group := cmdline.Group("campaign", "Roll a bundle out, and steer the rollout",
+		campaignListCommand(), campaignShowCommand(), campaignDevicesCommand(),
+		campaignPreviewCommand(), campaignCreateCommand(), campaignWaitCommand())
+	group.AddCommand(steeringCommands()...)
+	return group
+}
+
+var campaignHeader = []string{"ID", "CAMPAIGN", "STATE", "BUNDLE", "DEVICES", "SUCCEEDED", "FAILED", "STARTED"}
+
+func campaignRow(c fleet.Campaign) []string {
+	return []string{
+		fmt.Sprint(c.ID), c.Name, string(c.State), carried(c.Bundle, "previous"),
+		strconv.Itoa(c.Total.Devices), strconv.Itoa(c.Total.Succeeded), strconv.Itoa(c.Total.Failed), utc(c.CreatedAt),
+	}
+}
+
+func campaignListCommand() *cobra.Command {
+	var query fleet.CampaignQuery
+	cmd := &cobra.Command{Use: "list", Short: "List campaigns, newest first"}
+	cmd.Flags().StringVar(&query.Search, "search", "", "only campaigns with this `TEXT` in their name")
+	cmd.Flags().StringVar((*string)(&query.State), "state", "", "only campaigns in this `STATE`, such as running or halted")
+	return listed(cmd, listing[fleet.Campaign]{
+		fetch: func(ctx context.Context, d desk, _ []string, paging fleet.Paging) (fleet.Page[fleet.Campaign], error) {
+			query.Paging = paging
+			return d.fleet.Campaigns(ctx, query)
+		},
+		header: campaignHeader, row: campaignRow, empty: "No campaign matches.",
+	})
+}
+
+// onCampaign completes a command whose argument is a campaign's name or id, and which shows a campaign.
+func onCampaign(cmd *cobra.Command, run func(ctx context.Context, d desk, name string) (fleet.Campaign, error)) *cobra.Command {
+	cmd.Args = cobra.ExactArgs(1)
+	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+		campaign, err := run(ctx, d, args[0])
+		if err != nil {
+			return err
+		}
+		return cmdline.Result(d.Output, campaign, func() { printCampaign(d, campaign) })
+	})
+}
+
+func campaignShowCommand() *cobra.Command {
+	return onCampaign(&cobra.Command{Use: "show NAME", Short: "Show a campaign's waves"},
+		func(ctx context.Context, d desk, name string) (fleet.Campaign, error) {
+			return d.fleet.Campaign(ctx, name)
+		})
+}
+
+func printCampaign(d desk, c fleet.Campaign) {
+	d.Table(append([][]string{
+		{"Campaign", fmt.Sprintf("%s (id %d, generation %d)", c.Name, c.ID, c.Generation)},
+		{"Installs", carried(c.Bundle, "each device's previous bundle")},
+		{"Selector", c.Spec.Selector},
+		{"State", string(c.State)},
+	}, whyRows("Why", c.Why)...))
+	d.Linef("")
+	printTable(d, c.Waves, []string{"WAVE", "OPENED", "DEVICES", "PROGRESS"}, func(wave fleet.Wave) []string {
+		return []string{strconv.Itoa(wave.Number), utc(wave.OpenedAt), strconv.Itoa(wave.Devices), countList(wave.Progress, rollout.Progresses())}
+	}, "")
+}
+
+var memberHeader = []string{"DEVICE", "WAVE", "PROGRESS", "RUNS", "NOTE"}
+
+func memberRow(member fleet.Member) []string {
+	return []string{string(member.Device.ID), strconv.Itoa(member.Wave), string(member.Progress), orNone(member.Device.Version), member.Device.Note}
+}
+
+func campaignDevicesCommand() *cobra.Command {
+	var query fleet.MemberQuery
+	cmd := &cobra.Command{Use: "devices NAME", Short: "List a campaign's devices and how far each has come", Args: cobra.ExactArgs(1)}
+	cmd.Flags().IntVar(&query.Wave, "wave", 0, "only devices of wave `N`")
+	cmd.Flags().StringVar((*string)(&query.Progress), "progress", "", "only devices at this `STEP`, such as installing or succeeded")
+	cmd.Flags().BoolVar(&query.Failures, "failures", false, "only devices that count as failed")
+	return listed(cmd, listing[fleet.Member]{
+		fetch: func(ctx context.Context, d desk, args []string, paging fleet.Paging) (fleet.Page[fleet.Member], error) {
+			query.Paging = paging
+			return d.fleet.Members(ctx, args[0], query)
+		},
+		header: memberHeader, row: memberRow, empty: "No device matches.",
+	})
+}

@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"context"
+	"crypto"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/platform/cmdline"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+func reviewCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "review", Short: "Show what devices hold, before a handover"}
+	return operating(cmd, func(ctx context.Context, d desk, _ []string) error {
+		review, err := d.fleet.Review(ctx)
+		if err != nil {
+			return err
+		}
+		return cmdline.Result(d.Output, review, func() { printReview(d, review) })
+	})
+}
+
+func printReview(d desk, review fleet.Review) {
+	rows := [][]string{
+		{"Authority", fmt.Sprintf("%s, epoch %s, highest generation %d", review.Authority, review.Epoch, review.Generation)},
+		{"Devices", fmt.Sprintf("%d, of which %d hold what the database does not know", review.Devices, review.Ahead)},
+	}
+	if freeze := review.Freeze; freeze != nil {
+		rows = append(rows,
+			[]string{"FROZEN", fmt.Sprintf("since %s: %s", utc(freeze.Since), freeze.Text)},
+			[]string{"Heard since", fmt.Sprintf("%d of %d devices", review.Heard, review.Devices)},
+			[]string{"Next", "pawl-fleet device list --ahead, then pawl-fleet handover --help"})
+	}
+	d.Table(rows)
+	d.Linef("")
+	printTable(d, review.Epochs, []string{"EPOCH", "STANDING", "DEVICES"}, func(epoch fleet.EpochCount) []string {
+		return []string{orNone(epoch.Epoch), string(epoch.Standing), strconv.Itoa(epoch.Devices)}
+	}, "No device has reported yet.")
+	if len(review.Holdings) > 0 {
+		d.Linef("")
+		printTable(d, review.Holdings, []string{"UNKNOWN TO THE DATABASE", "BUNDLE", "DEVICES"}, func(held fleet.Holding) []string {
+			return []string{held.String(), orNone(held.Bundle.Short()), strconv.Itoa(held.Devices)}
+		}, "")
+	}
+}
+
+func handoverCommand() *cobra.Command {
+	group := cmdline.Group("handover", "Move the fleet to a new epoch: to end a freeze, or to rotate keys",
+		handoverDraftCommand(), handoverSignCommand(), handoverCompleteCommand())
+	group.Example = `  pawl-fleet handover draft -o draft.json
+  pawl-fleet handover sign draft.json --root-key root.pem -o handover.jws    # needs no network
+  pawl-fleet handover complete handover.jws`
+	return group
+}
+
+func handoverDraftCommand() *cobra.Command {
+	var rootKeysFrom, output string
+	cmd := &cobra.Command{Use: "draft", Short: "Have the server make the next epoch and its signing key"}
+	cmd.Flags().StringVar(&rootKeysFrom, "root-keys-from", "", "also replace the root keys, with those of this trust `FILE`")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the draft to `FILE`")
+	return operating(cmd, func(ctx context.Context, d desk, _ []string) (err error) {
+		var request fleet.DraftRequest
+		if rootKeysFrom != "" {
+			// An empty request would keep the root keys, so the file is checked here.
+			if _, err := authority.ReadTrust(rootKeysFrom); err != nil {
+				return err
+			}
+			if request.RootKeysFrom, err = readSmallFile(rootKeysFrom); err != nil {
+				return err
+			}
+		}
+		draft, err := d.fleet.DraftHandover(ctx, request)
+		if err != nil {
+			return err
+		}
+		content, err := json.Marshal(draft, jsontext.WithIndent("  "))
+		if err != nil {
+			return err
+		}
+		return deliverFile(d.Output, draft, append(content, '\n'), output)
+	})
+}
+
+func handoverSignCommand() *cobra.Command {
+	var (
+		keyFile, output string
+		replacesRoot    bool
+	)
+	cmd := &cobra.Command{
+		Use: "sign DRAFT --root-key FILE", Short: "Sign a draft with the root key; needs no server", Args: cobra.ExactArgs(1),
+		Long: `Sign a draft with the root key. This needs no server, so it can run where the key is kept.
+
+The draft comes from the server, and whoever holds the next root key owns the
+fleet. So a draft that lists any other root key needs --replace-root-key.`,
+	}
+	cmd.Flags().StringVar(&keyFile, "root-key", "", "the root key's PEM `FILE`")
+	cmd.Flags().BoolVar(&replacesRoot, "replace-root-key", false, "accept a draft that gives the fleet to other root keys")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the signed statements to `FILE`")
+	cmdline.Require(cmd, "root-key")
+	cmd.RunE = cmdline.Run(func(_ context.Context, out *cmdline.Output, args []string) error {
+		from, to, err := readDraft(args[0])
+		if err != nil {
+			return err
+		}
+		key, err := authority.ReadKey(keyFile)
+		if err != nil {
+			return err
+		}
+		if kept := len(to.RootKeys) == 1 && authority.Lists(to.RootKeys, key); !kept && !replacesRoot {
+			return reason.BadTrust.Because("the draft's root keys are not just the one in %s", keyFile).
+				Then("name the fleet's root key; or, if you asked for other root keys, check them in the draft and add --replace-root-key")
+		}
+		signed, err := signHandovers(from, to, key)
+		if err != nil {
+			return err
+		}
+		for _, domain := range from {
+			desk{Output: out}.notef("Signed the handover from %s to %s.", domain, to.Domain)
+		}
+		return deliverFile(out, signed, []byte(strings.Join(signed.Statements, "\n")+"\n"), output)
+	})
+	return cmd
+}
+
+func readDraft(path string) (from []statement.Domain, to statement.Trust, err error) {
+	content, err := readSmallFile(path)
+	if err != nil {
+		return nil, to, err
+	}
+	var draft fleet.Draft
+	if err := json.Unmarshal([]byte(content), &draft); err != nil || len(draft.From) == 0 {
+		return nil, to, reason.Usage.Because("%s is not the draft of a handover", path).Then("pawl-fleet handover draft -o draft.json")
+	}
+	to, err = statement.ParseTrust(path, []byte(draft.To))
+	return draft.From, to, err
+}
+
+func signHandovers(from []statement.Domain, to statement.Trust, key crypto.Signer) (all fleet.SignedHandovers, err error) {
+	for _, domain := range from {
+		signed, err := statement.Sign(statement.Handover{From: domain, To: to, Scope: statement.Scope{All: true}}, key)
+		if err != nil {
+			return all, err
+		}
+		all.Statements = append(all.Statements, signed.Compact)
+	}
+	return all, nil
+}
+
+func handoverCompleteCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "complete FILE", Short: "Give the server the signed handover", Args: cobra.ExactArgs(1)}
+	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+		content, err := readSmallFile(args[0])
+		if err != nil {
+			return err
+		}
+		// A key named by mistake must not leave this machine.
+		signed := fleet.ParseHandovers(content)
+		for _, compact := range signed.Statements {
+			if _, err := statement.Parse([]byte(compact)); err != nil {
+				return reason.Usage.Because("%s does not hold signed handovers, so it was not sent", args[0]).Then("name the file that handover sign wrote")
+			}
+		}
+		review, err := d.fleet.CompleteHandover(ctx, signed)
+		if err != nil {
+			return err
+		}
+		return cmdline.Result(d.Output, review, func() {
+			d.Linef("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)
+		})
+	})
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/platform/cmdline"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// shortKey is as much of a key as a list shows. Any unique start of one names it.
+const shortKey = 20
+
+func queueCommand() *cobra.Command {
+	return cmdline.Group("queue", "Answer what devices cannot settle by themselves",
+		queueListCommand(), queueResolveCommand(), queueReconcileCommand(), queueAdmitCommand(), queueDismissCommand())
+}
+
+func queueListCommand() *cobra.Command {
+	var query fleet.QueueQuery
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the questions that wait for an operator",
+		Long: "List the questions that wait for an operator.\n\n\"device show\" prints the command that answers each of a device's questions.",
+	}
+	cmd.Flags().StringVar((*string)(&query.Question), "question", "", "only this `KIND`: effect, attempt, lost-ordering, lost-ledger, behind or claim")
+	return listed(cmd, listing[fleet.QueueItem]{
+		fetch: func(ctx context.Context, d desk, _ []string, paging fleet.Paging) (fleet.Page[fleet.QueueItem], error) {
+			query.Paging = paging
+			return d.fleet.Queue(ctx, query)
+		},
+		header: []string{"DEVICE", "QUESTION", "KEY", "NAME", "ANSWERED BY", "REASON"},
+		row: func(item fleet.QueueItem) []string {
+			return []string{string(item.Device), string(item.Question), keyStart(item), orNone(item.Name), orNone(item.AnsweredBy), item.Text}
+		},
+		empty: "Nothing waits for an operator.",
+	})
+}
+
+func keyStart(item fleet.QueueItem) string { return fmt.Sprintf("%.*s", shortKey, item.Key) }
+
+func printQuestion(d desk, item fleet.QueueItem) {
+	d.Linef("In the queue (%s): %s", item.Question, item.Text)
+	if item.AnsweredBy != "" {
+		d.Linef("  %s has answered, and the device has yet to hear it", item.AnsweredBy)
+	} else {
+		d.Linef("  %s", answerTo(item))
+	}
+}
+
+// answerTo is the command that answers an item. A device chooses its id and its
+// keys, so they come after "--", where they cannot pass for flags.
+func answerTo(item fleet.QueueItem) string {
+	device, key := quote(item.Device), quote(keyStart(item))
+	if strings.HasPrefix(string(item.Device), "-") || strings.HasPrefix(item.Key, "-") {
+		device = "-- " + device
+	}
+	switch {
+	case item.Owed():
+		return "it was never dispatched: install a bundle whose hook runs it"
+	case item.Question == rollout.AskEffect:
+		return fmt.Sprintf("pawl-fleet queue resolve (--done | --not-done) --reason TEXT --dispatch %d %s %s", item.Dispatch, device, key)
+	case item.Question == rollout.AskAttempt:
+		return fmt.Sprintf("pawl-fleet queue resolve (--done | --not-done) --reason TEXT %s %s", device, key)
+	case item.Question == rollout.AskClaim:
+		return fmt.Sprintf("pawl-fleet queue (admit | dismiss) %s %s", device, key)
+	}
+	return "pawl-fleet queue reconcile " + device
+}
+
+func queueResolveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "resolve DEVICE KEY (--done | --not-done) --reason TEXT", Short: "Give a verdict on an effect or an attempt in doubt", Args: cobra.ExactArgs(2),
+		Long: `Give a verdict on an effect or an attempt in doubt.
+
+KEY is the start of the item's key, or an effect's name. The verdict is signed
+with your token's name, and cannot be changed. After --not-done the device may
+send the effect again.`,
+		Example: `  pawl-fleet queue resolve gw-1 calibrate-valve --done --reason "the valve's log shows it"`,
+	}
+	verdict := cmdline.UnsignedVerdictFlags(cmd)
+	dispatch := cmd.Flags().Int("dispatch", 0, "refuse the verdict unless dispatch `N` of the effect is the one in doubt")
+	return onDevice(cmd, func(ctx context.Context, d desk, id statement.DeviceID, key []string) (fleet.DeviceDetail, error) {
+		device, err := d.fleet.Device(ctx, id)
+		if err != nil {
+			return device, err
+		}
+		item, err := inDoubt(device, key[0])
+		if err != nil {
+			return device, err
+		}
+		if !cmd.Flags().Changed("dispatch") {
+			dispatch = &item.Dispatch
+		}
+		said := verdict()
+		return d.fleet.Resolve(ctx, id, fleet.Ruling{Question: item.Question, Key: item.Key, Dispatch: dispatch, Verdict: said.Verdict, Reason: said.Reason})
+	}, saying("Signed your verdict. %s gets it when it next checks in."))
+}
+
+// inDoubt finds the one effect or attempt that an operator means.
+func inDoubt(device fleet.DeviceDetail, named string) (fleet.QueueItem, error) {
+	matches := slices.DeleteFunc(slices.Clone(device.Queue), func(item fleet.QueueItem) bool {
+		takesVerdict := item.Question == rollout.AskEffect || item.Question == rollout.AskAttempt
+		return !takesVerdict || item.Name != named && !strings.HasPrefix(item.Key, named)
+	})
+	switch len(matches) {
+	case 1:
+		return matches[0], nil
+	case 0:
+		return fleet.QueueItem{}, reason.NotFound.Because("device %s has no effect or attempt %q in doubt", device.ID, named).Then("pawl-fleet queue list")
+	}
+	return fleet.QueueItem{}, reason.Usage.Because("%q fits %d items of device %s", named, len(matches), device.ID).Then("give more of the key")
+}
+
+func queueReconcileCommand() *cobra.Command {
+	var request fleet.ReconcileRequest
+	cmd := &cobra.Command{Use: "reconcile DEVICE", Short: "Let a device that lost its ordering or its ledger go on"}
+	cmd.Flags().StringArrayVar(&request.Releases, "release", nil, "for a lost ledger: a `RELEASE` whose effects may have run; may be repeated")
+	cmd.Flags().StringArrayVar(&request.Transitions, "transition", nil, "for a lost ledger: a further `TRANSITION` whose effects may have run; may be repeated")
+	cmd.Flags().BoolVar(&request.NeverRan, "never-ran", false, "for a lost ledger: no effect has ever run on this hardware")
+	cmd.MarkFlagsMutuallyExclusive("never-ran", "release")
+	cmd.MarkFlagsMutuallyExclusive("never-ran", "transition")
+	return onDevice(cmd, func(ctx context.Context, d desk, id statement.DeviceID, _ []string) (fleet.DeviceDetail, error) {
+		return d.fleet.Reconcile(ctx, id, request)
+	}, saying("Reconciled %s. It goes on when it next checks in."))
+}
+
+func queueAdmitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "admit (DEVICE FINGERPRINT | --uncontested)", Short: "Let a new credential stand for a known device",
+		Long: "Let a new credential stand for a known device.\n\nTake the fingerprint from \"pawl status\" on the device itself.",
+	}
+	uncontested := cmd.Flags().Bool("uncontested", false, "admit every claim that is the only one on an id with no credential, as after a rebuild")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if *uncontested {
+			return cobra.ExactArgs(0)(cmd, args)
+		}
+		return cobra.ExactArgs(2)(cmd, args)
+	}
+	return operating(cmd, func(ctx context.Context, d desk, args []string) (err error) {
+		admitted := fleet.Affected{Devices: 1}
+		if *uncontested {
+			admitted, err = d.fleet.AdmitUncontested(ctx)
+		} else {
+			_, err = d.fleet.Admit(ctx, statement.DeviceID(args[0]), fleet.Claim{Fingerprint: args[1]})
+		}
+		if err != nil {
+			return err
+		}
+		return printAffected(d, "Admitted %s.", admitted)
+	})
+}
+
+func queueDismissCommand() *cobra.Command {
+	return onDevice(&cobra.Command{Use: "dismiss DEVICE FINGERPRINT", Short: "Turn away a new credential for a known device", Args: cobra.ExactArgs(2)},
+		func(ctx context.Context, d desk, id statement.DeviceID, fingerprint []string) (fleet.DeviceDetail, error) {
+			return d.fleet.Dismiss(ctx, id, fleet.Claim{Fingerprint: fingerprint[0]})
+		}, saying("Dismissed the claim on %s."))
+}

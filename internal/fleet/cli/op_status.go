@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/platform/cmdline"
+)
+
+func statusCommand() *cobra.Command {
+	return operating(&cobra.Command{Use: "status", Short: "Show the fleet at a glance"}, func(ctx context.Context, d desk, _ []string) error {
+		me, err := d.fleet.Me(ctx)
+		if err != nil {
+			return err
+		}
+		overview, err := d.fleet.Overview(ctx)
+		if err != nil {
+			return err
+		}
+		status := struct {
+			fleet.Overview
+			Operator fleet.Operator `json:"operator"`
+		}{overview, me}
+		return cmdline.Result(d.Output, status, func() { printOverview(d, overview, me) })
+	})
+}
+
+func printOverview(d desk, overview fleet.Overview, me fleet.Operator) {
+	rows := [][]string{
+		{"Authority", fmt.Sprintf("%s, epoch %s", overview.Authority, overview.Epoch)},
+		{"You", fmt.Sprintf("%s (%s)", me.Name, me.Role)},
+	}
+	if overview.Freeze != nil {
+		rows = append(rows, []string{"FROZEN", overview.Freeze.Text}, []string{"Next", "pawl-fleet review"})
+	}
+	d.Table(append(rows,
+		[]string{"Devices", fmt.Sprintf("%d, of which %d need attention", overview.Devices, overview.Attention)},
+		[]string{"Conditions", countList(overview.Conditions, rollout.Conditions())},
+		[]string{"Versions", versionList(overview.Versions)},
+		[]string{"Queue", countList(overview.Queue, slices.Sorted(maps.Keys(overview.Queue)))},
+	))
+	if len(overview.Campaigns) > 0 {
+		d.Linef("")
+		printTable(d, overview.Campaigns, campaignHeader, campaignRow, "")
+	}
+}
+
+// countList spells the counts that are not zero, in the given order.
+func countList[Name ~string](counts map[Name]int, order []Name) string {
+	var parts []string
+	for _, name := range order {
+		if counts[name] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[name], name))
+		}
+	}
+	return orNone(strings.Join(parts, ", "))
+}
+
+func auditCommand() *cobra.Command {
+	var query fleet.AuditQuery
+	cmd := &cobra.Command{Use: "audit", Short: "List who changed what, newest first"}
+	cmd.Flags().StringVar(&query.Search, "search", "", "only entries with this `TEXT` in their actor, action or subject")
+	return listed(cmd, listing[fleet.AuditEntry]{
+		fetch: func(ctx context.Context, d desk, _ []string, paging fleet.Paging) (fleet.Page[fleet.AuditEntry], error) {
+			query.Paging = paging
+			return d.fleet.Audit(ctx, query)
+		},
+		header: []string{"TIME", "ACTOR", "ACTION", "SUBJECT", "DETAIL"},
+		row: func(entry fleet.AuditEntry) []string {
+			return []string{utc(entry.At), entry.Actor, entry.Action, orNone(entry.Subject), entry.Detail}
+		},
+		empty: "No entry matches.",
+	})
+}
+
+func trustCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{Use: "trust", Short: "Print the trust file that new devices need"}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write it to `FILE`")
+	return operating(cmd, func(ctx context.Context, d desk, _ []string) error {
+		trust, err := d.fleet.Trust(ctx)
+		if err != nil {
+			return err
+		}
+		content, err := authority.EncodeTrust(trust)
+		if err != nil {
+			return err
+		}
+		return deliverFile(d.Output, jsontext.Value(content), content, output)
+	})
+}
+
+// deliverFile writes content to a path, or else prints it. Under --json it prints value.
+func deliverFile[Value any](out *cmdline.Output, value Value, content []byte, path string) error {
+	if path == "" && !out.JSON {
+		_, err := out.Stdout.Write(content)
+		return err
+	}
+	if path != "" {
+		if err := os.WriteFile(path, content, 0o644); err != nil {
+			return err
+		}
+	}
+	return cmdline.Result(out, value, func() { out.Linef("Wrote %s.", path) })
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pawl/internal/fleet"
+	"pawl/internal/platform/cmdline"
+	"pawl/internal/wire/reason"
+)
+
+func tokenCommand() *cobra.Command {
+	return cmdline.Group("token", "Manage the tokens of operators, pipelines and enrolment", tokenListCommand(), tokenCreateCommand(), tokenRevokeCommand())
+}
+
+func tokenListCommand() *cobra.Command {
+	return operating(&cobra.Command{Use: "list", Short: "List tokens, without their secrets"}, func(ctx context.Context, d desk, _ []string) error {
+		tokens, err := d.fleet.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		return cmdline.Result(d.Output, tokens, func() {
+			printTable(d, tokens.Items, []string{"NAME", "ROLE", "STANDING", "EXPIRES", "ENROLLED", "LABELS"}, tokenRow, "")
+		})
+	})
+}
+
+func tokenRow(token fleet.Token) []string {
+	enrolled := none
+	if token.Role == fleet.Enrol {
+		enrolled = strconv.Itoa(token.Uses)
+	}
+	if token.MaxUses > 0 {
+		enrolled += " of " + strconv.Itoa(token.MaxUses)
+	}
+	return []string{token.Name, string(token.Role), string(token.Standing(time.Now())), utc(token.ExpiresAt), enrolled, labelList(token.Labels)}
+}
+
+func tokenCreateCommand() *cobra.Command {
+	var (
+		request fleet.TokenRequest
+		life    time.Duration
+		labels  []string
+	)
+	cmd := &cobra.Command{
+		Use: "create NAME --role ROLE", Short: "Make a token, and print its secret this once", Args: cobra.ExactArgs(1),
+		Example: "  pawl-fleet token create factory --role enrol --label site=berlin > enrolment-token",
+	}
+	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "the `ROLE`: read, operate or admin, or enrol for devices")
+	cmd.Flags().Var((*durationFlag)(&life), "expires-in", "end the token after this `DURATION`, such as 30d (default: never)")
+	cmd.Flags().StringArrayVar(&labels, "label", nil, "give devices that enrol with it this `KEY=VALUE`; may be repeated")
+	cmd.Flags().IntVar(&request.MaxUses, "max-uses", 0, "let at most `N` devices enrol with it (default: any number)")
+	cmdline.Require(cmd, "role")
+	return operating(cmd, func(ctx context.Context, d desk, args []string) (err error) {
+		if cmd.Flags().Changed("expires-in") {
+			if life <= 0 {
+				return reason.Usage.Because("--expires-in must be above zero")
+			}
+			request.ExpiresAt = time.Now().Add(life)
+		}
+		request.Name = args[0]
+		if request.Labels, err = parseLabels(labels); err != nil {
+			return err
+		}
+		token, err := d.fleet.CreateToken(ctx, request)
+		if err != nil {
+			return err
+		}
+		return cmdline.Result(d.Output, token, func() {
+			d.notef("Made the %s token %s. Its secret is not shown again.", token.Role, token.Name)
+			d.Linef("%s", token.Secret)
+		})
+	})
+}
+
+func tokenRevokeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a token, and the console sessions that it started", Args: cobra.ExactArgs(1)}
+	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+		token, err := d.fleet.RevokeToken(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return cmdline.Result(d.Output, token, func() { d.Linef("Revoked %s.", token.Name) })
+	})
+}

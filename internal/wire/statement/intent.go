@@ -1,0 +1,94 @@
+package statement
+
+import (
+	"time"
+
+	"pawl/internal/wire/digest"
+)
+
+// Action is what an intent asks for.
+type Action string
+
+// The actions. None makes the intent a tombstone.
+const (
+	Install Action = "install"
+	None    Action = "none"
+)
+
+// Intent says which bundle a device should install, or that it should install none.
+type Intent struct {
+	Domain
+	Generation Generation `json:"generation"`
+	Scope      Scope      `json:"scope"`
+	Action     Action     `json:"action"`
+	Artifact   Artifact   `json:"artifact,omitzero"`
+	// Transition names the change for effects that run once per transition.
+	Transition string `json:"transition,omitempty"`
+	Policy     Policy `json:"policy,omitzero"`
+}
+
+// Artifact identifies a bundle by content. Its location is never signed.
+type Artifact struct {
+	SHA256 digest.SHA256 `json:"sha256"`
+	Size   int64         `json:"size"`
+	// ManifestHash lets RAUC stream the bundle and verify it by itself.
+	ManifestHash digest.SHA256 `json:"manifest_hash,omitempty"`
+}
+
+// Policy gates the dispatch of an intent, never its acceptance.
+type Policy struct {
+	Attempts     int       `json:"attempts,omitzero"`
+	NotBefore    time.Time `json:"not_before,omitzero"`
+	NotAfter     time.Time `json:"not_after,omitzero"`
+	Approval     bool      `json:"approval,omitzero"`
+	FromVersions []string  `json:"from_versions,omitzero"`
+}
+
+// Budget is the number of attempts that need no grant.
+func (p Policy) Budget() int { return max(p.Attempts, 1) }
+
+// IntentFields lists the optional fields that this build understands. A device
+// rejects any other, so a server asks before it uses a new one.
+func IntentFields() []string {
+	return []string{
+		"artifact.manifest_hash", "transition",
+		"policy.attempts", "policy.not_before", "policy.not_after", "policy.approval", "policy.from_versions",
+	}
+}
+
+// Kind implements Statement.
+func (Intent) Kind() Kind { return KindIntent }
+
+func (i Intent) validate(spelled fields) error {
+	err := firstOf(i.check(""), checkGeneration(i.Generation, 1, spelled), i.Scope.validate(spelled), i.Policy.validate(spelled))
+	if err == nil && spelled["/transition"] {
+		err = checkLabel("transition", i.Transition)
+	}
+	switch i.Action {
+	case Install:
+		return firstOf(err, i.Artifact.validate(spelled))
+	case None:
+		return firstOf(err, require(!spelled["/artifact"], `artifact is not allowed with action "none"`))
+	}
+	return firstOf(err, badField(`action is %q: it must be "install" or "none"`, i.Action))
+}
+
+func (a Artifact) validate(spelled fields) error {
+	return firstOf(
+		require(spelled["/artifact"], `artifact is missing: action "install" needs one`),
+		require(a.SHA256.Valid(), "artifact.sha256 must be 64 lower-case hex digits"),
+		require(0 < a.Size && a.Size <= int64(MaxGeneration), "artifact.size must be a number of bytes from 1 to %d", MaxGeneration),
+		require(!spelled["/artifact/manifest_hash"] || a.ManifestHash.Valid(), "artifact.manifest_hash must be 64 lower-case hex digits"),
+	)
+}
+
+func (p Policy) validate(spelled fields) error {
+	// The bound keeps the count the same on a 32-bit device.
+	const maxAttempts = 1<<31 - 1
+	return firstOf(
+		require(!spelled["/policy/attempts"] || 1 <= p.Attempts && p.Attempts <= maxAttempts, "policy.attempts must be from 1 to %d", maxAttempts),
+		require(!spelled["/policy/not_after"] || p.NotAfter.After(p.NotBefore), "policy.not_after must be later than policy.not_before"),
+		require(!spelled["/policy/from_versions"] || len(p.FromVersions) > 0, "policy.from_versions is empty: name a version or leave it out"),
+		checkLabels("policy.from_versions", p.FromVersions),
+	)
+}

@@ -1,0 +1,133 @@
+package statement
+
+import "pawl/internal/wire/digest"
+
+// This file holds the statements that carry an operator's word to one device.
+// Each names the exact situation that it answers, so a replay changes nothing.
+
+// Permission is what a grant allows.
+type Permission string
+
+// The permissions.
+const (
+	Approve Permission = "approve"
+	Retry   Permission = "retry"
+)
+
+// Grant approves an intent, or allows it one more attempt.
+type Grant struct {
+	Domain
+	Device     DeviceID      `json:"device"`
+	Generation Generation    `json:"generation"`
+	Digest     digest.SHA256 `json:"digest"`
+	Grant      Permission    `json:"grant"`
+	// AfterAttempt is the last attempt that the operator saw, for a retry.
+	AfterAttempt AttemptID `json:"after_attempt,omitempty"`
+}
+
+// Kind implements Statement.
+func (Grant) Kind() Kind { return KindGrant }
+
+func (g Grant) validate(spelled fields) error {
+	err := firstOf(g.check(""), checkLabel("device", g.Device), checkGeneration(g.Generation, 1, spelled),
+		require(g.Digest.Valid(), "digest must be 64 lower-case hex digits"))
+	switch g.Grant {
+	case Approve:
+		return firstOf(err, require(!spelled["/after_attempt"], `after_attempt is not allowed with grant "approve"`))
+	case Retry:
+		return firstOf(err, checkLabel("after_attempt", g.AfterAttempt))
+	}
+	return firstOf(err, badField(`grant is %q: it must be "approve" or "retry"`, g.Grant))
+}
+
+// Verdict is what an operator found out about an effect or an attempt.
+type Verdict string
+
+// The verdicts. For an attempt, done means that the bundle was written in full.
+const (
+	Done    Verdict = "done"
+	NotDone Verdict = "not-done"
+)
+
+// maxExplanationBytes bounds the free text of a resolution.
+const maxExplanationBytes = 1024
+
+// Resolution settles an unknown attempt, or one dispatch of an unresolved effect.
+type Resolution struct {
+	Domain
+	Device  DeviceID `json:"device"`
+	Verdict Verdict  `json:"verdict"`
+	By      string   `json:"by"`
+	Reason  string   `json:"reason"`
+
+	Attempt AttemptID `json:"attempt,omitempty"`
+
+	Ledger string `json:"ledger,omitempty"`
+	Key    string `json:"key,omitempty"`
+	// Dispatch is 0 for an effect in doubt because its ledger has no past.
+	Dispatch *int `json:"dispatch,omitzero"`
+}
+
+// Kind implements Statement.
+func (Resolution) Kind() Kind { return KindResolution }
+
+func (r Resolution) validate(spelled fields) error {
+	err := firstOf(r.check(""), checkLabel("device", r.Device), checkLabel("by", r.By),
+		require(r.Verdict == Done || r.Verdict == NotDone, `verdict is %q: it must be "done" or "not-done"`, r.Verdict),
+		require(r.Reason != "" && len(r.Reason) <= maxExplanationBytes, "reason must have from 1 to %d bytes", maxExplanationBytes))
+	if spelled["/attempt"] {
+		return firstOf(err, checkLabel("attempt", r.Attempt),
+			require(!spelled["/ledger"] && !spelled["/key"] && !spelled["/dispatch"], "attempt excludes ledger, key and dispatch"))
+	}
+	return firstOf(err, checkLabel("ledger", r.Ledger), checkLabel("key", r.Key),
+		require(r.Dispatch != nil && *r.Dispatch >= 0, "dispatch must be the number that pawl effect show gives"))
+}
+
+// Reconcile tells a device that has lost its ordering where to resume.
+type Reconcile struct {
+	Domain
+	Device DeviceID `json:"device"`
+	Nonce  Nonce    `json:"nonce"`
+	// Generation is the new mark. Zero rules out no campaign.
+	Generation Generation `json:"generation"`
+}
+
+// Kind implements Statement.
+func (Reconcile) Kind() Kind { return KindReconcile }
+
+func (r Reconcile) validate(spelled fields) error {
+	return firstOf(r.check(""), checkLabel("device", r.Device), checkLabel("nonce", r.Nonce), checkGeneration(r.Generation, 0, spelled))
+}
+
+// Past is what is known of the effects that ran before a ledger was made.
+type Past string
+
+// The pasts of a new ledger.
+const (
+	// PastNone is for a device on which no effect has ever run.
+	PastNone Past = "none"
+	// PastLost puts in doubt the device-scoped effects, and those of the named
+	// releases and transitions.
+	PastLost Past = "lost"
+)
+
+// Ledger gives a device that has no ledger a new one. It is the signed form of
+// pawl recover ledger, and completes the enrolment of a factory image.
+type Ledger struct {
+	Domain
+	Device      DeviceID `json:"device"`
+	Nonce       Nonce    `json:"nonce"`
+	Past        Past     `json:"past"`
+	Releases    []string `json:"releases,omitempty"`
+	Transitions []string `json:"transitions,omitempty"`
+}
+
+// Kind implements Statement.
+func (Ledger) Kind() Kind { return KindLedger }
+
+func (l Ledger) validate(fields) error {
+	return firstOf(l.check(""), checkLabel("device", l.Device), checkLabel("nonce", l.Nonce),
+		require(l.Past == PastNone || l.Past == PastLost, `past is %q: it must be "none" or "lost"`, l.Past),
+		require(l.Past == PastLost || len(l.Releases)+len(l.Transitions) == 0, `releases and transitions need past "lost"`),
+		checkLabels("releases", l.Releases), checkLabels("transitions", l.Transitions))
+}

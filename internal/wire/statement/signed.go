@@ -1,0 +1,134 @@
+package statement
+
+import (
+	"bytes"
+	"crypto"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json"
+
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+)
+
+const (
+	// MaxBytes is the size limit of a statement.
+	MaxBytes = 64 << 10
+	// MaxFileBytes leaves room for the line ends around one. A reader need take
+	// only one byte more than this.
+	MaxFileBytes = MaxBytes + 64
+)
+
+var decoders = map[Kind]func([]byte) (Statement, error){
+	KindIntent:     decodeStrictly[Intent],
+	KindGrant:      decodeStrictly[Grant],
+	KindResolution: decodeStrictly[Resolution],
+	KindReconcile:  decodeStrictly[Reconcile],
+	KindHandover:   decodeStrictly[Handover],
+	KindLedger:     decodeStrictly[Ledger],
+}
+
+// Signed is a well-formed statement that nobody has vouched for yet.
+type Signed struct {
+	Kind Kind
+	// Compact is the JWS without the space around it.
+	Compact string
+	Payload []byte
+	jws     *jose.JSONWebSignature
+}
+
+// Parse checks a statement's size and form.
+func Parse(file []byte) (*Signed, error) {
+	compact := string(bytes.TrimSpace(bytes.TrimPrefix(file, byteOrderMark)))
+	if len(file) > MaxFileBytes || len(compact) > MaxBytes {
+		return nil, reason.Oversized.Because("the statement is over the size limit of 64 KiB (%d bytes)", MaxBytes)
+	}
+	if strings.Count(compact, ".") != 2 || strings.ContainsAny(compact, " \t\r\n") {
+		return nil, reason.Malformed.Because("malformed statement: a compact JWS is one line of three base64url parts with dots between")
+	}
+	kind, err := parseHeader(compact[:strings.IndexByte(compact, '.')])
+	if err != nil {
+		return nil, err
+	}
+	jws, err := jose.ParseSignedCompact(compact, []jose.SignatureAlgorithm{jose.EdDSA, jose.ES256})
+	if err != nil {
+		return nil, reason.Malformed.Because("malformed statement: %v", err)
+	}
+	return &Signed{Kind: kind, Compact: compact, Payload: jws.UnsafePayloadWithoutVerification(), jws: jws}, nil
+}
+
+// parseHeader admits only alg, typ and kid. The other JOSE parameters bring
+// their own keys or change what the signature covers.
+func parseHeader(encoded string) (Kind, error) {
+	var header struct {
+		Algorithm jose.SignatureAlgorithm `json:"alg"`
+		Kind      Kind                    `json:"typ"`
+		KeyID     string                  `json:"kid"`
+	}
+	decoded, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err != nil {
+		return "", reason.Malformed.Because("malformed statement: the header is not base64url")
+	}
+	switch err := json.Unmarshal(decoded, &header, json.RejectUnknownMembers(true)); {
+	case err != nil:
+		return "", reason.Malformed.Because("malformed header: %s", explainJSON(err))
+	case header.Algorithm != jose.EdDSA && header.Algorithm != jose.ES256:
+		return "", reason.Malformed.Because("malformed header: the signature algorithm (alg) is %q, not EdDSA or ES256", header.Algorithm)
+	case decoders[header.Kind] == nil:
+		return "", reason.Malformed.Because("malformed header: typ %q is not a kind of statement that this Pawl knows", header.Kind)
+	}
+	return header.Kind, nil
+}
+
+// Digest identifies what is said, whichever key signed it.
+func (s *Signed) Digest() digest.SHA256 { return digest.Of(s.Payload) }
+
+// SignedBy reports whether a key of the trust that may sign this kind did.
+func (s *Signed) SignedBy(trust Trust) bool {
+	return slices.ContainsFunc(trust.keysFor(s.Kind), func(key jose.JSONWebKey) bool {
+		_, err := s.jws.Verify(key.Key)
+		return err == nil
+	})
+}
+
+// Decode checks the fields of the payload, and nothing about who signed it.
+func (s *Signed) Decode() (Statement, error) { return decoders[s.Kind](s.Payload) }
+
+// Encode returns the payload for a statement, or says why a device would
+// reject it. Equal statements give equal bytes, and so equal digests.
+func Encode(said Statement) ([]byte, error) {
+	payload, err := json.Marshal(said)
+	if err != nil {
+		return nil, badField("%s", explainJSON(err))
+	}
+	_, err = decoders[said.Kind()](payload)
+	return payload, err
+}
+
+// Sign encodes a statement and signs it with an Ed25519 or P-256 key.
+func Sign(said Statement, key crypto.Signer) (*Signed, error) {
+	payload, err := Encode(said)
+	if err != nil {
+		return nil, err
+	}
+	algorithm, usable := algorithmOf(jose.JSONWebKey{Key: key.Public()})
+	if !usable {
+		return nil, reason.BadTrust.Because("the key is neither Ed25519 nor P-256")
+	}
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, new(jose.SignerOptions).WithType(jose.ContentType(said.Kind())))
+	if err != nil {
+		return nil, err
+	}
+	jws, err := signer.Sign(payload)
+	if err != nil {
+		return nil, err
+	}
+	compact, err := jws.CompactSerialize()
+	if err != nil {
+		return nil, err
+	}
+	return Parse([]byte(compact))
+}
