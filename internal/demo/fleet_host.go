@@ -27,8 +27,8 @@ func startHost(ctx context.Context, dir, listen string) (*host, error) {
 		return nil, err
 	}
 	h := &host{
-		server: started, url: started.URL.String(), token: started.Founded.AdminToken,
-		tokenFile: filepath.Join(dir, "admin-token"), trustFile: started.Founded.TrustFile,
+		server: started, url: started.URL.String(), token: started.Bootstrapped.AdminToken,
+		tokenFile: filepath.Join(dir, "admin-token"), trustFile: started.Bootstrapped.TrustFile,
 	}
 	h.client, err = client.New(client.Options{URL: h.url, Token: h.token})
 	if err := errors.Join(err, os.WriteFile(h.tokenFile, []byte(h.token), 0o600)); err != nil {

@@ -92,7 +92,7 @@ func TestAListedDeviceThatShowsAPastIsNotTakenForNew(t *testing.T) {
 	p.Status.Reconciling, p.Status.Nonce, p.Status.Ledger = true, new(statement.Nonce("ordering")), protocol.Ledger{Nonce: "ledger"}
 	rigtest.Must(t, p.Enrol(f.EnrolmentToken))
 	same(t, "what it is told with no operator", p.Sync().Told, nil)
-	same(t, "its condition", get(f.Device(t.Context(), admin, "gw-1"))(t).Condition, rollout.Lost)
+	same(t, "its condition", get(f.Device(t.Context(), admin, "gw-1"))(t).Condition, rollout.ConditionLostState)
 }
 
 func TestASessionEndsWithItsToken(t *testing.T) {

@@ -56,7 +56,7 @@ func Backup(ctx context.Context, from Options, dir string) (copied Copied, err e
 	if err != nil {
 		return copied, err
 	}
-	var world *rollout.World
+	var world *rollout.FleetState
 	err = transfer(ctx, source, target, func(tx *store.Tx, authority store.Authority) {
 		authority.IsBackup, authority.BackedUpAt = true, time.Now().UTC().Truncate(time.Second)
 		tx.SaveAuthority(authority)
@@ -102,7 +102,7 @@ func Restore(ctx context.Context, dir string, into Options, replace bool) (copie
 	if present := target.replica.current.Load(); present.founded() && !replace {
 		return copied, reason.WrongState.Because("the database holds fleet %s, and a restore would replace it", present.Trust.Domain).Then("back it up, then add --replace")
 	}
-	missing, err := copyBundles(ctx, staged.replica.current.Load().World, &shelf{dir: filepath.Join(dir, bundleDir), store: staged.store}, target.shelf)
+	missing, err := copyBundles(ctx, staged.replica.current.Load().FleetState, &shelf{dir: filepath.Join(dir, bundleDir), store: staged.store}, target.shelf)
 	if err != nil {
 		return copied, err
 	}
@@ -169,8 +169,8 @@ func transfer(ctx context.Context, from, to *store.Store, then func(*store.Tx, s
 	})
 }
 
-func describe(tx *store.Tx, authority store.Authority) (*rollout.World, Copied) {
-	world := tx.World(authority.Fleet)
+func describe(tx *store.Tx, authority store.Authority) (*rollout.FleetState, Copied) {
+	world := tx.FleetState(authority.State)
 	copied := Copied{Domain: world.Trust.Domain, BackedUpAt: authority.BackedUpAt, Campaigns: len(world.Campaigns), Bundles: len(world.Bundles)}
 	for _, devices := range tx.Conditions() {
 		copied.Devices += devices
@@ -178,7 +178,7 @@ func describe(tx *store.Tx, authority store.Authority) (*rollout.World, Copied) 
 	return world, copied
 }
 
-func copyBundles(ctx context.Context, world *rollout.World, from, to *shelf) (missing []string, err error) {
+func copyBundles(ctx context.Context, world *rollout.FleetState, from, to *shelf) (missing []string, err error) {
 	for sum, bundle := range world.Bundles {
 		if _, err := os.Stat(to.path(sum)); bundle.URL != "" || err == nil && !to.store.Shared() {
 			continue

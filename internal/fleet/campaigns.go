@@ -76,7 +76,7 @@ func (s *Service) AwaitCampaign(ctx context.Context, by Operator, name string, p
 }
 
 func (v view) campaignNamed(name string) (*rollout.Campaign, error) {
-	c := v.world.Named(name)
+	c := v.world.CampaignNamed(name)
 	if id, err := strconv.ParseInt(name, 10, 64); err == nil && c == nil {
 		c = v.world.Campaign(rollout.ID(id))
 	}
@@ -137,12 +137,12 @@ func (s *Service) Members(ctx context.Context, by Operator, name string, query M
 		filter := store.MemberFilter{Campaign: c.ID, Wave: query.Wave}
 		if query.Progress != "" || query.Failures {
 			filter.Progress = slices.DeleteFunc(rollout.Progresses(), func(stored rollout.Progress) bool {
-				return query.Progress != "" && shown(c, stored) != query.Progress || query.Failures && !stored.Failure()
+				return query.Progress != "" && shown(c, stored) != query.Progress || query.Failures && !stored.IsFailure()
 			})
 		}
 		targets := v.tx.Members(filter, statement.DeviceID(query.After), query.fetch())
 		records := v.tx.Records(devicesOf(targets)...)
-		return pageOf(query.Paging, targets, func(t rollout.Target) string { return string(t.Device) }, func(t rollout.Target) Member {
+		return pageOf(query.Paging, targets, func(t rollout.Member) string { return string(t.Device) }, func(t rollout.Member) Member {
 			return Member{Device: v.device(records[t.Device]), Wave: t.Wave, Progress: shown(c, t.Progress), Bundle: t.Bundle}
 		}), nil
 	})

@@ -136,7 +136,7 @@ func (l Link) news(ctx context.Context, state string) (sighting, *protocol.Reply
 		if state == "" || state != seen.state || seen.Freeze != nil && !seen.heardIn.Equal(seen.Freeze.Since) {
 			return seen, &protocol.Reply{Resend: true}, nil
 		}
-		sayings := seen.Answer(seen.position)
+		sayings := seen.UnheardMessages(seen.position)
 		if len(sayings) == 0 {
 			return seen, nil, nil
 		}

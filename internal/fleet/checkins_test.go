@@ -99,7 +99,7 @@ func TestAReportThatArrivesAgainOrLateChangesNothing(t *testing.T) {
 		}
 		p.Sync()
 		same(t, "the timeline", get(f.Timeline(t.Context(), admin, "gw-1", fleet.Paging{}))(t), timeline)
-		same(t, "the condition", get(f.Device(t.Context(), admin, "gw-1"))(t).Condition, rollout.Steady)
+		same(t, "the condition", get(f.Device(t.Context(), admin, "gw-1"))(t).Condition, rollout.ConditionSteady)
 	})
 }
 
@@ -125,7 +125,7 @@ func TestAVerdictIsSignedForOneDispatchAndCannotBeChanged(t *testing.T) {
 		f := fleettest.Start(t, database)
 		p := f.Puppet("gw-1", nil).Doubt("calibrate").Sync()
 		rule := func(verdict statement.Verdict, dispatch int) reason.Code {
-			ruling := fleet.Ruling{Question: rollout.AskEffect, Key: "calibrate", Dispatch: &dispatch, Verdict: verdict, Reason: "its log"}
+			ruling := fleet.Ruling{Question: rollout.QuestionEffect, Key: "calibrate", Dispatch: &dispatch, Verdict: verdict, Reason: "its log"}
 			return fleettest.Refusal(f.Resolve(t.Context(), admin, "gw-1", ruling))
 		}
 		same(t, "on another dispatch", rule(statement.Done, 2), reason.WrongState)

@@ -19,7 +19,7 @@ const sampleSize = 20
 // proposal is a campaign before it is saved.
 type proposal struct {
 	campaign  *rollout.Campaign
-	prospects []store.Prospect
+	prospects []store.Candidate
 	waves     [][]statement.DeviceID
 }
 
@@ -45,7 +45,7 @@ func (v view) propose(spec rollout.Spec, by string) (p proposal, err error) {
 	if err != nil {
 		return p, err
 	}
-	p.prospects = v.tx.Prospects(audience)
+	p.prospects = v.tx.Candidates(audience)
 	var known, unseen []statement.DeviceID
 	for _, prospect := range p.prospects {
 		if prospect.Unseen {
@@ -54,7 +54,7 @@ func (v view) propose(spec rollout.Spec, by string) (p proposal, err error) {
 			known = append(known, prospect.ID)
 		}
 	}
-	p.waves = rollout.DealKnownFirst(spec, known, unseen)
+	p.waves = rollout.AssignWavesKnownFirst(spec, known, unseen)
 	p.campaign, err = v.world.Plan(spec, len(p.waves), by, v.now)
 	return p, err
 }
@@ -66,20 +66,20 @@ func (s *Service) CreateCampaign(ctx context.Context, by Operator, spec rollout.
 		if err != nil {
 			return Campaign{}, err
 		}
-		if earlier := c.world.Named(spec.Name); earlier != nil {
+		if earlier := c.world.CampaignNamed(spec.Name); earlier != nil {
 			if !earlier.Spec.Same(spec) {
 				return Campaign{}, reason.NameTaken.Because("campaign %s exists with other settings", spec.Name)
 			}
 			return c.campaign(earlier.ID), nil
 		}
-		if err := c.world.CheckThawed(); err != nil {
+		if err := c.world.CheckNotFrozen(); err != nil {
 			return Campaign{}, err
 		}
 		p, err := c.propose(spec, by.Name)
 		if err != nil {
 			return Campaign{}, err
 		}
-		c.tx.AddTargets(p.campaign.ID, p.waves)
+		c.tx.AddMembers(p.campaign.ID, p.waves)
 		c.putCampaign(p.campaign)
 		c.audit("campaign.create", spec.Name, "bundle %s as generation %d, for %d devices that meet: %s", spec.Bundle.Short(), p.campaign.Final().Generation, len(p.prospects), spec.Selector)
 		c.settle()
@@ -137,7 +137,7 @@ func (v view) warnings(p proposal) (warnings []string) {
 			superseded[c.ID]++
 		}
 	}
-	earlier := v.world.Named(spec.Name)
+	earlier := v.world.CampaignNamed(spec.Name)
 	warn(v.world.Freeze != nil, "The fleet is frozen, and starts no campaign until a handover.")
 	warn(earlier != nil && earlier.Spec.Same(spec), "This campaign exists already, and creating it again changes nothing.")
 	warn(earlier != nil && !earlier.Spec.Same(spec), "A campaign of this name exists with other settings.")

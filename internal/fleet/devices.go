@@ -39,7 +39,7 @@ func (v view) device(r *store.Record) Device {
 		ID: r.ID, Labels: r.Labels(), Condition: r.Condition(), Version: status.Observed.Version, Compatible: status.Observed.Compatible,
 		Epoch: status.Epoch, Campaign: r.Campaign, SeenAt: r.SeenAt,
 	}
-	switch last, doubts := r.Last(), status.Ledger.Attention; {
+	switch last, doubts := r.LastAttempt(), status.Ledger.Attention; {
 	case status.Hold != nil:
 		device.Note = *status.Hold
 	case len(doubts) > 0:
@@ -48,7 +48,7 @@ func (v view) device(r *store.Record) Device {
 		device.Note = last.Text
 	}
 	if r.Report != nil && !r.Revoked {
-		device.Online = v.now.Sub(r.SeenAt) <= time.Duration(r.Report.Interval)*time.Second+2*rollout.SeenGrain
+		device.Online = v.now.Sub(r.SeenAt) <= time.Duration(r.Report.Interval)*time.Second+2*rollout.LastSeenLag
 	}
 	return device
 }
@@ -65,9 +65,9 @@ func (v view) detail(id statement.DeviceID) (DeviceDetail, error) {
 	}
 	upcoming := v.upcoming(r)
 	detail := DeviceDetail{
-		Device: v.device(r), Why: *v.world.Explain(r.Device, r.Target(), upcoming), Active: r.Active(),
-		Desired: v.assignment(r, r.Target()), Upcoming: v.assignment(r, upcoming),
-		Queue: v.tx.QueueOf(id), AssignedLabels: r.Assigned, Fingerprint: r.Fingerprint(), EnrolledAt: r.EnrolledAt,
+		Device: v.device(r), Why: *v.world.Explain(r.Device, r.Member(), upcoming), Active: r.ActiveAttempt(),
+		Desired: v.assignment(r, r.Member()), Upcoming: v.assignment(r, upcoming),
+		Queue: v.tx.QueueOf(id), AssignedLabels: r.AssignedLabels, Fingerprint: r.Fingerprint(), EnrolledAt: r.EnrolledAt,
 	}
 	if r.Report != nil {
 		detail.Status, detail.Agent = &r.Report.Status, r.Report.Agent
@@ -76,28 +76,28 @@ func (v view) detail(id statement.DeviceID) (DeviceDetail, error) {
 }
 
 // upcoming is the device's place in the newest campaign that has yet to reach it, or zero.
-func (v view) upcoming(r *store.Record) rollout.Target {
+func (v view) upcoming(r *store.Record) rollout.Member {
 	var ids []rollout.ID
-	for id := v.world.Last(); id > r.Floor; id-- {
+	for id := v.world.LastCampaign(); id > r.Floor; id-- {
 		if !v.world.Campaign(id).State.Ended() {
 			ids = append(ids, id)
 		}
 	}
-	v.tx.LoadTargets(ids, r)
+	v.tx.LoadMembers(ids, r)
 	for _, id := range ids {
-		if r.Targets[id].Progress == rollout.Pending {
-			return r.Targets[id]
+		if r.Members[id].Progress == rollout.Pending {
+			return r.Members[id]
 		}
 	}
-	return rollout.Target{}
+	return rollout.Member{}
 }
 
-func (v view) assignment(r *store.Record, target rollout.Target) *Assignment {
+func (v view) assignment(r *store.Record, target rollout.Member) *Assignment {
 	c := v.world.Campaign(target.Campaign)
 	if c == nil {
 		return nil
 	}
-	due := v.world.Due(c, v.world.Position(r.Device, target))
+	due := v.world.DueGeneration(c, v.world.Position(r.Device, target))
 	return &Assignment{
 		Campaign: c.ID, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Wave: target.Wave, Progress: target.Progress,
 		Generation: due, Bundle: v.bundle(c.Intent(v.world.Trust.Domain, due, target).Artifact.SHA256),
@@ -126,14 +126,14 @@ func (s *Service) Statements(ctx context.Context, by Operator, id statement.Devi
 		if r == nil {
 			return Statements{}, noDevice(id)
 		}
-		position := v.world.Position(r.Device, r.Target())
+		position := v.world.Position(r.Device, r.Member())
 		if r.Report == nil {
-			position = v.world.Offline(position.Target)
+			position = v.world.OfflinePosition(position.Member)
 		}
-		if err := v.world.CheckThawed(); err != nil {
+		if err := v.world.CheckNotFrozen(); err != nil {
 			return Statements{}, err
 		}
-		deliveries, err := v.signer.deliver(v.world.Sayings(position))
+		deliveries, err := v.signer.deliver(v.world.Messages(position))
 		return Statements{Deliveries: deliveries}, err
 	})
 }
@@ -158,7 +158,7 @@ func (s *Service) Label(ctx context.Context, by Operator, id statement.DeviceID,
 	return s.onDevice(ctx, by, Operate, id, func(c *change, r *store.Record) error {
 		changed, err := r.Relabel(edit.Set, edit.Remove)
 		if changed {
-			c.note(r, "device.label", "its labels are now: %s", spellLabels(r.Assigned))
+			c.note(r, "device.label", "its labels are now: %s", spellLabels(r.AssignedLabels))
 		}
 		return err
 	})

@@ -26,9 +26,9 @@ func (s *Service) Enrol(ctx context.Context, a Application) error {
 		return err
 	}
 	// Strangers are turned away by a read, and never hold up the writer.
-	var attested rollout.Attested
+	var attested rollout.VerifiedProof
 	if err := s.read(ctx, func(v view) error {
-		attested = v.world.Attest(a.Proof)
+		attested = v.world.VerifyProof(a.Proof)
 		_, unusable := v.enrolmentToken(a.Token)
 		r := v.tx.Records(a.Credential.Device)[a.Credential.Device]
 		if unusable == nil || a.Certified || attested.Mark != nil || attested.Next != nil || r != nil && (r.Rebuilt || r.Knows(a.Credential.Hash())) {
@@ -47,7 +47,7 @@ func (s *Service) Enrol(ctx context.Context, a Application) error {
 func (c *change) enrol(a Application) error {
 	id := a.Credential.Device
 	r := c.records[id]
-	attested := c.world.Attest(a.Proof)
+	attested := c.world.VerifyProof(a.Proof)
 	if r == nil {
 		r = store.NewRecord(rollout.NewDevice(id))
 	}
@@ -88,7 +88,7 @@ func (c *change) spend(token *Token, r *store.Record) {
 	token.Uses++
 	c.tx.SaveToken(*token)
 	labels := maps.Clone(token.Labels)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return r.Assigned[key] != "" })
+	maps.DeleteFunc(labels, func(key, _ string) bool { return r.AssignedLabels[key] != "" })
 	if _, err := r.Relabel(labels, nil); err != nil {
 		c.tell(rollout.ByPolicy, r, reason.BadRequest.Because("the labels of token %s were not given: %v", token.Name, err))
 	}
@@ -104,8 +104,8 @@ func (v view) enrolmentToken(secret string) (*Token, error) {
 		return nil, reason.NotEnrolled.Because("the fleet does not know the enrolment token")
 	case token.Role != Enrol:
 		return nil, reason.NotEnrolled.Because("token %s is an operator's, and does not belong on a device", token.Name).Then("revoke it, and create one with the role enrol")
-	case token.Standing(v.now) != store.TokenValid:
-		return nil, reason.NotEnrolled.Because("enrolment token %s is %s", token.Name, token.Standing(v.now))
+	case token.Status(v.now) != store.TokenValid:
+		return nil, reason.NotEnrolled.Because("enrolment token %s is %s", token.Name, token.Status(v.now))
 	}
 	return token, nil
 }

@@ -39,7 +39,7 @@ func (s *Service) Found(ctx context.Context, keys func() (Founding, error)) (adm
 			return reason.BadTrust.Because("the trust file does not list the signing key")
 		}
 		key, err := authority.EncodeKey(founding.SigningKey)
-		c.putAuthority(store.Authority{Fleet: rollout.Fleet{Trust: founding.Trust}, SigningKey: string(key)})
+		c.putAuthority(store.Authority{State: rollout.AuthorityState{Trust: founding.Trust}, SigningKey: string(key)})
 		c.audit("fleet.create", founding.Trust.String(), "")
 		admin = new(c.createAdmin())
 		return err
@@ -64,7 +64,7 @@ func (s *Service) Rebuild(ctx context.Context, trust statement.Trust, csv io.Rea
 		if c.world.Trust.Epoch != "" {
 			return reason.WrongState.Because("the database already holds fleet %s", c.world.Trust.Domain).Then("rebuild into an empty one")
 		}
-		c.freeze(rollout.Fleet{Trust: trust, Freeze: &rollout.Freeze{
+		c.freeze(rollout.AuthorityState{Trust: trust, Freeze: &rollout.Freeze{
 			Since: c.now, Reason: *reason.FleetFrozen.Because("the database was rebuilt from a list of devices, and knows nothing that they were told"),
 		}})
 		imported, err := c.importList(list, func(id statement.DeviceID) *rollout.Device { return &rollout.Device{ID: id, Rebuilt: true} })

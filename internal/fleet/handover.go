@@ -16,9 +16,9 @@ import (
 
 // freeze takes a fleet that Prove or Frozen made. Campaigns are paused, not just
 // silenced: after the handover, each is an operator's decision again.
-func (c *change) freeze(frozen rollout.Fleet) {
+func (c *change) freeze(frozen rollout.AuthorityState) {
 	next, first := c.authority, c.world.Freeze == nil
-	next.Fleet = frozen
+	next.State = frozen
 	if first {
 		// The lost database may have completed this draft, and spoken in its epoch.
 		next.Draft, next.DraftKey = nil, ""
@@ -26,7 +26,7 @@ func (c *change) freeze(frozen rollout.Fleet) {
 	}
 	c.putAuthority(next)
 	for _, campaign := range c.world.Campaigns {
-		if paused := campaign.Clone(); campaign.State.Speaks() && paused.Pause("paused, because the database went back in time") == nil {
+		if paused := campaign.Clone(); campaign.State.IsActive() && paused.Pause("paused, because the database went back in time") == nil {
 			c.putCampaign(paused)
 		}
 	}
@@ -46,7 +46,7 @@ func (v view) review() (review Review, err error) {
 		review.Heard = v.tx.Heard(*review.Freeze)
 	}
 	for _, count := range v.tx.Domains() {
-		review.Epochs = append(review.Epochs, EpochCount{Epoch: count.Name.Epoch, Standing: v.world.Standing(count.Name), Devices: count.Devices})
+		review.Epochs = append(review.Epochs, EpochCount{Epoch: count.Name.Epoch, Status: v.world.EpochStatus(count.Name), Devices: count.Devices})
 	}
 	for _, count := range v.tx.Holdings() {
 		review.Holdings, review.Ahead = append(review.Holdings, Holding{count.Name, count.Devices}), review.Ahead+count.Devices
@@ -99,7 +99,7 @@ func (v view) nextEpoch(next *store.Authority, roots []jose.JSONWebKey) error {
 		}
 		return halves
 	}
-	if draft := next.Draft; draft != nil && reflect.DeepEqual(publicHalves(draft.To.RootKeys), publicHalves(roots)) && v.world.Standing(draft.To.Domain) == rollout.Claimed {
+	if draft := next.Draft; draft != nil && reflect.DeepEqual(publicHalves(draft.To.RootKeys), publicHalves(roots)) && v.world.EpochStatus(draft.To.Domain) == rollout.EpochClaimed {
 		return nil
 	}
 	key := authority.NewKey()
@@ -113,7 +113,7 @@ func (v view) nextEpoch(next *store.Authority, roots []jose.JSONWebKey) error {
 // CompleteHandover moves the fleet into the draft's epoch, and ends a freeze.
 func (s *Service) CompleteHandover(ctx context.Context, by Operator, signed SignedHandovers) (Review, error) {
 	return act(ctx, s, by, Admin, func(c *change) (Review, error) {
-		if c.world.HasFollowed(signed.Statements) {
+		if c.world.HandedOverBy(signed.Statements) {
 			return c.review() // The answer to the first request was lost.
 		}
 		draft := c.authority.Draft
@@ -125,7 +125,7 @@ func (s *Service) CompleteHandover(ctx context.Context, by Operator, signed Sign
 			return Review{}, err
 		}
 		c.audit("handover.complete", fleet.Trust.String(), "from %s and %d other epochs", c.world.Trust.Domain, len(fleet.Past)-len(c.world.Past)-1)
-		c.putAuthority(store.Authority{Fleet: fleet, SigningKey: c.authority.DraftKey})
+		c.putAuthority(store.Authority{State: fleet, SigningKey: c.authority.DraftKey})
 		return c.review()
 	})
 }

@@ -45,7 +45,7 @@ func (c *change) importList(list devicelist.List, newDevice func(statement.Devic
 				imported.Added++
 			case changed:
 				imported.Updated++
-				c.tell(c.by, r, reason.FleetActed.Because("after an import, its labels are: %s", spellLabels(r.Assigned)))
+				c.tell(c.by, r, reason.FleetActed.Because("after an import, its labels are: %s", spellLabels(r.AssignedLabels)))
 			default:
 				imported.Unchanged++
 			}

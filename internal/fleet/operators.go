@@ -78,8 +78,8 @@ func (v view) operatorOf(token *Token, unknown string) (Operator, error) {
 		return Operator{}, reason.Unauthenticated.Because("%s", unknown)
 	case token.Role == Enrol:
 		return Operator{}, reason.Unauthenticated.Because("token %s is for enrolling devices, not for operators", token.Name)
-	case token.Standing(v.now) != store.TokenValid:
-		return Operator{}, reason.Unauthenticated.Because("token %s is %s", token.Name, token.Standing(v.now))
+	case token.Status(v.now) != store.TokenValid:
+		return Operator{}, reason.Unauthenticated.Because("token %s is %s", token.Name, token.Status(v.now))
 	}
 	return Operator{Name: token.Name, Role: token.Role}, nil
 }

@@ -38,12 +38,12 @@ func queueCursor(item QueueItem) string {
 // Resolve sends a verdict to the device as a signed resolution.
 func (s *Service) Resolve(ctx context.Context, by Operator, id statement.DeviceID, ruling Ruling) (DeviceDetail, error) {
 	return s.onDevice(ctx, by, Operate, id, func(c *change, r *store.Record) error {
-		if err := c.world.CheckThawed(); err != nil {
+		if err := c.world.CheckNotFrozen(); err != nil {
 			return err
 		}
-		earlier, why := len(r.Orders.Resolutions), strings.TrimSpace(ruling.Reason)
+		earlier, why := len(r.Commands.Resolutions), strings.TrimSpace(ruling.Reason)
 		err := c.world.Resolve(r.Device, ruling.Question, ruling.Key, statement.Resolution{Verdict: ruling.Verdict, By: by.Name, Reason: why, Dispatch: ruling.Dispatch})
-		if len(r.Orders.Resolutions) > earlier {
+		if len(r.Commands.Resolutions) > earlier {
 			c.note(r, "device.resolve", "%s %s is ruled %s: %s", ruling.Question, ruling.Key, ruling.Verdict, why)
 		}
 		return err
@@ -53,7 +53,7 @@ func (s *Service) Resolve(ctx context.Context, by Operator, id statement.DeviceI
 // Reconcile lets a device that lost state go on.
 func (s *Service) Reconcile(ctx context.Context, by Operator, id statement.DeviceID, request ReconcileRequest) (DeviceDetail, error) {
 	return s.onDevice(ctx, by, Operate, id, func(c *change, r *store.Record) error {
-		if err := c.world.CheckThawed(); err != nil {
+		if err := c.world.CheckNotFrozen(); err != nil {
 			return err
 		}
 		ledger := statement.Ledger{Past: statement.PastNone}
@@ -63,14 +63,14 @@ func (s *Service) Reconcile(ctx context.Context, by Operator, id statement.Devic
 			return reason.BadRequest.Because("never_ran excludes releases and transitions")
 		}
 		named := request.NeverRan || len(request.Releases)+len(request.Transitions) > 0
-		if named && (r.Status().Ledger.Nonce == "" || r.Orders.Ledger != nil) {
+		if named && (r.Status().Ledger.Nonce == "" || r.Commands.Ledger != nil) {
 			return reason.WrongState.Because("device %s waits for no new ledger, and only a new one can be told what has run", r.ID).
 				Then("check the targets of any effects that it may have forgotten, then reconcile it without naming a past")
 		}
-		if err := c.world.Reconcile(r.Device, r.Target(), ledger, by.Name); err != nil {
+		if err := c.world.Reconcile(r.Device, r.Member(), ledger, by.Name); err != nil {
 			return err
 		}
-		if order := r.Orders.Ledger; order != nil {
+		if order := r.Commands.Ledger; order != nil {
 			c.note(r, "device.reconcile", "reconciled, with a new ledger whose past is %s", order.Past)
 		} else {
 			c.note(r, "device.reconcile", "reconciled")
@@ -87,10 +87,10 @@ func (v view) transitions(r *store.Record, named []string) []string {
 			ids = append(ids, c.ID)
 		}
 	}
-	v.tx.LoadTargets(ids, r)
+	v.tx.LoadMembers(ids, r)
 	all := slices.Clone(named)
 	for _, id := range ids {
-		if r.Targets[id].Released {
+		if r.Members[id].Released {
 			all = append(all, v.world.Campaign(id).Transitions()...)
 		}
 	}
@@ -123,7 +123,7 @@ func (s *Service) Dismiss(ctx context.Context, by Operator, id statement.DeviceI
 func (s *Service) AdmitUncontested(ctx context.Context, by Operator) (Affected, error) {
 	return act(ctx, s, by, Admin, func(c *change) (admitted Affected, err error) {
 		for after := (QueueItem{}); ; c.flush() {
-			claims := c.tx.Queue(rollout.AskClaim, after, recordsAtOnce)
+			claims := c.tx.Queue(rollout.QuestionClaim, after, recordsAtOnce)
 			if len(claims) == 0 {
 				return admitted, nil
 			}

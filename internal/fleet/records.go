@@ -40,12 +40,12 @@ func (c *change) flush() {
 	for _, id := range slices.Sorted(maps.Keys(c.records)) {
 		r := c.records[id]
 		records = append(records, r)
-		if its := c.world.Candidates(r.Device); len(its) > 0 {
+		if its := c.world.CampaignsToRematch(r.Device); len(its) > 0 {
 			candidates, rematching = append(candidates, its...), append(rematching, r)
 		}
 	}
 	slices.Sort(candidates)
-	c.tx.LoadTargets(slices.Compact(candidates), rematching...)
+	c.tx.LoadMembers(slices.Compact(candidates), rematching...)
 	for _, r := range records {
 		c.reconsider(r)
 	}
@@ -60,18 +60,18 @@ func (c *change) flush() {
 
 // reconsider draws the consequences of whatever has happened to a device.
 func (c *change) reconsider(r *store.Record) {
-	c.world.Rematch(r.Device, r.Targets)
-	if target, recall := r.Target(), c.world.Campaign(r.Campaign); target.Bundle != "" && recall.Artifacts[target.Bundle].SHA256 == "" {
+	c.world.Rematch(r.Device, r.Members)
+	if target, recall := r.Member(), c.world.Campaign(r.Campaign); target.Bundle != "" && recall.Artifacts[target.Bundle].SHA256 == "" {
 		recall = recall.Clone()
 		c.world.Pin(recall, c.world.Bundles[target.Bundle])
 		c.putCampaign(recall)
 	}
-	for id, target := range r.Targets {
-		r.Targets[id] = c.world.Judge(r.Device, target)
+	for id, target := range r.Members {
+		r.Members[id] = c.world.UpdateProgress(r.Device, target)
 	}
-	lost, behind := r.Orders.Reconcile == nil && !r.FreshOrdering, r.Behind != nil
-	c.world.ReconcileByPolicy(r.Device, r.Target(), c.lenient)
-	if lost && r.Orders.Reconcile != nil || behind && r.Behind == nil {
+	lost, behind := r.Commands.Reconcile == nil && !r.FreshOrdering, r.Behind != nil
+	c.world.ReconcileByPolicy(r.Device, r.Member(), c.lenient)
+	if lost && r.Commands.Reconcile != nil || behind && r.Behind == nil {
 		c.noteAs(rollout.ByPolicy, r, "device.reconcile", "reconciled by policy")
 	}
 }
@@ -103,7 +103,7 @@ func (c *change) eachMember(campaign rollout.ID, steps []rollout.Progress, visit
 			return
 		}
 		c.load(devicesOf(targets)...)
-		c.tx.LoadTargets([]rollout.ID{campaign}, slices.Collect(maps.Values(c.records))...)
+		c.tx.LoadMembers([]rollout.ID{campaign}, slices.Collect(maps.Values(c.records))...)
 		for _, target := range targets {
 			if r := c.records[target.Device]; r != nil {
 				visit(r)
@@ -114,7 +114,7 @@ func (c *change) eachMember(campaign rollout.ID, steps []rollout.Progress, visit
 	}
 }
 
-func devicesOf(targets []rollout.Target) []statement.DeviceID {
+func devicesOf(targets []rollout.Member) []statement.DeviceID {
 	ids := make([]statement.DeviceID, len(targets))
 	for i, target := range targets {
 		ids[i] = target.Device

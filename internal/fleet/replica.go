@@ -13,16 +13,16 @@ import (
 
 // snapshot is the world at one moment, with the key that speaks for it. It never changes.
 type snapshot struct {
-	*rollout.World
+	*rollout.FleetState
 	authority store.Authority
 	signer    signer
 	// replaced is closed when there is a newer one.
 	replaced chan struct{}
 }
 
-func newSnapshot(authority store.Authority, world *rollout.World) (*snapshot, error) {
+func newSnapshot(authority store.Authority, world *rollout.FleetState) (*snapshot, error) {
 	signer, err := newSigner(authority.SigningKey)
-	return &snapshot{World: world, authority: authority, signer: signer, replaced: make(chan struct{})}, err
+	return &snapshot{FleetState: world, authority: authority, signer: signer, replaced: make(chan struct{})}, err
 }
 
 func (s *snapshot) founded() bool { return s.Trust.Epoch != "" }
@@ -36,8 +36,8 @@ type standing struct {
 	position   rollout.Position
 }
 
-func standingOf(world *rollout.World, r *store.Record) *standing {
-	return &standing{credential: r.Credential, revoked: r.Revoked, state: r.State, heardIn: r.HeardIn, position: world.Position(r.Device, r.Target())}
+func standingOf(world *rollout.FleetState, r *store.Record) *standing {
+	return &standing{credential: r.Credential, revoked: r.Revoked, state: r.ReportID, heardIn: r.LastFreezeHeard, position: world.Position(r.Device, r.Member())}
 }
 
 // presence is a device that has checked in with this replica.
@@ -69,7 +69,7 @@ type replica struct {
 
 func newReplica(onChange func()) *replica {
 	r := &replica{onChange: onChange, devices: map[statement.DeviceID]*presence{}}
-	r.current.Store(&snapshot{World: &rollout.World{Bundles: map[digest.SHA256]rollout.Bundle{}}, replaced: make(chan struct{})})
+	r.current.Store(&snapshot{FleetState: &rollout.FleetState{Bundles: map[digest.SHA256]rollout.Bundle{}}, replaced: make(chan struct{})})
 	return r
 }
 
@@ -88,7 +88,7 @@ func (r *replica) catchUp(tx *store.Tx, before store.Head) (store.Head, *snapsho
 	if overtaken := r.head != before && head.Serial < r.head.Serial; head != r.head && !overtaken {
 		// A database that went back in time does not know this replica's head.
 		changes, known := tx.ChangesSince(r.head)
-		next, err := reload(tx, changes.World || !known)
+		next, err := reload(tx, changes.State || !known)
 		if err != nil {
 			return head, nil, err
 		}
@@ -112,7 +112,7 @@ func reload(tx *store.Tx, needed bool) (*snapshot, error) {
 	if stored := tx.Authority(); stored != nil {
 		authority = *stored
 	}
-	world := tx.World(authority.Fleet)
+	world := tx.FleetState(authority.State)
 	if err := tx.Err(); err != nil {
 		return nil, err
 	}

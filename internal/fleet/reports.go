@@ -76,7 +76,7 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 func (c *change) absorb(r *store.Record, in protocol.CheckIn) {
 	behind := r.Behind
 	r.SeenAt = c.now
-	absorbed := c.world.Absorb(r.Device, in.State, *in.Report, rand.Text())
+	absorbed := c.world.ApplyReport(r.Device, in.State, *in.Report, rand.Text())
 	if absorbed.Challenged {
 		return
 	}
@@ -86,29 +86,29 @@ func (c *change) absorb(r *store.Record, in protocol.CheckIn) {
 	if r.Behind != nil && r.Behind != behind {
 		c.tell(rollout.ByPolicy, r, reason.DeviceBehind.Because("%s", r.Behind.Text))
 	}
-	c.tx.LoadTargets(absorbed.Affected, r)
+	c.tx.LoadMembers(absorbed.Affected, r)
 	proof := in.Report.Proof
-	if sum := digest.Of([]byte(proof.Mark + " " + proof.Handover)); sum != r.Examined {
-		r.Examined = sum
-		c.heed(r, c.examine(r, c.world.Attest(proof)))
+	if sum := digest.Of([]byte(proof.Mark + " " + proof.Handover)); sum != r.ProofDigest {
+		r.ProofDigest = sum
+		c.heed(r, c.examine(r, c.world.VerifyProof(proof)))
 	}
 }
 
 // examine compares what a device has brought with the database, and freezes the fleet if that proves a restore.
-func (c *change) examine(r *store.Record, attested rollout.Attested) rollout.Finding {
-	var target rollout.Target
+func (c *change) examine(r *store.Record, attested rollout.VerifiedProof) rollout.Finding {
+	var target rollout.Member
 	switch {
 	case attested.Campaign == 0:
 	case attested.Device == r.ID:
-		c.tx.LoadTargets([]rollout.ID{attested.Campaign}, r)
-		target = r.Targets[attested.Campaign]
+		c.tx.LoadMembers([]rollout.ID{attested.Campaign}, r)
+		target = r.Members[attested.Campaign]
 	default:
-		target = c.tx.Target(attested.Campaign, attested.Device)
+		target = c.tx.Member(attested.Campaign, attested.Device)
 	}
 	issued := attested.Mark != nil && attested.Mark.Kind == statement.KindReconcile && c.tx.Issued(attested.Digest)
-	finding := c.world.Compare(attested, target, issued)
-	if c.world.Alarms(finding) {
-		c.freeze(c.world.Prove(finding, r.ID, c.now))
+	finding := c.world.CompareProof(attested, target, issued)
+	if c.world.RequiresFreeze(finding) {
+		c.freeze(c.world.FrozenByProof(finding, r.ID, c.now))
 	}
 	if attested.Device != r.ID {
 		finding.Early = 0 // Another device's intent says nothing of this one's wave.
@@ -121,8 +121,8 @@ func (c *change) heed(r *store.Record, finding rollout.Finding) {
 		c.tell(rollout.ByPolicy, r, reason.RestoreProven.Because("the device holds %s, which the database does not know", finding.Ahead))
 	}
 	finding.Newer = finding.Newer || c.world.MarkIsLost(r.Device)
-	c.world.Heed(r.Device, finding)
+	c.world.ApplyFinding(r.Device, finding)
 	if finding.Early != 0 && r.Campaign == finding.Early {
-		r.Targets[finding.Early] = r.Release(r.Targets[finding.Early])
+		r.Members[finding.Early] = r.Release(r.Members[finding.Early])
 	}
 }

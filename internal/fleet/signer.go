@@ -35,7 +35,7 @@ func newSigner(pem string) (signer, error) {
 	return s, nil
 }
 
-func (s signer) deliver(sayings []rollout.Saying) (deliveries []protocol.Delivery, err error) {
+func (s signer) deliver(sayings []rollout.Message) (deliveries []protocol.Delivery, err error) {
 	for _, saying := range sayings {
 		if saying.Signed == "" {
 			if saying.Signed, err = s.sign(saying.Kind, saying.Payload); err != nil {

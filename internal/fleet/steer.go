@@ -19,7 +19,7 @@ func steering[Result any](ctx context.Context, s *Service, by Operator, name str
 	return act(ctx, s, by, Operate, func(c *change) (result Result, err error) {
 		campaign, err := c.campaignNamed(name)
 		if err == nil {
-			err = c.world.CheckThawed()
+			err = c.world.CheckNotFrozen()
 		}
 		if err != nil {
 			return result, err
@@ -35,9 +35,9 @@ func (s *Service) steer(ctx context.Context, by Operator, name, action string, d
 		if err := do(c, next); err != nil {
 			return Campaign{}, err
 		}
-		if next.State != last.State || next.Open() != last.Open() {
+		if next.State != last.State || next.OpenWave() != last.OpenWave() {
 			c.putCampaign(next)
-			c.audit(action, next.Spec.Name, "it was %s, with wave %d of %d open", last.State, last.Open(), len(last.Waves))
+			c.audit(action, next.Spec.Name, "it was %s, with wave %d of %d open", last.State, last.OpenWave(), len(last.Waves))
 		}
 		c.settle()
 		return c.campaign(next.ID), nil
@@ -67,7 +67,7 @@ func (s *Service) Cancel(ctx context.Context, by Operator, name string, subset S
 			return nil
 		}
 		return c.eachNamed(next, subset, func(r *store.Record) error {
-			target := r.Targets[next.ID]
+			target := r.Members[next.ID]
 			switch {
 			case target.Cancelled || next.State.Ended():
 				return nil
@@ -77,7 +77,7 @@ func (s *Service) Cancel(ctx context.Context, by Operator, name string, subset S
 				target.Progress = rollout.Dropped
 			}
 			target.Cancelled = true
-			r.Targets[next.ID] = target
+			r.Members[next.ID] = target
 			c.note(r, "device.cancel", "campaign %s is cancelled for this device", next.Spec.Name)
 			return nil
 		})
@@ -95,7 +95,7 @@ func (c *change) eachNamed(campaign *rollout.Campaign, subset Subset, visit func
 		if err != nil {
 			return err
 		}
-		if c.tx.LoadTargets([]rollout.ID{campaign.ID}, r); r.Targets[campaign.ID].Campaign == 0 {
+		if c.tx.LoadMembers([]rollout.ID{campaign.ID}, r); r.Members[campaign.ID].Campaign == 0 {
 			return reason.NotFound.Because("device %s is not in campaign %s", id, campaign.Spec.Name)
 		}
 		if err := visit(r); err != nil {
@@ -132,7 +132,7 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 		c.audit("campaign.recall", recalled.Spec.Name, "by campaign %s, generation %d", recall.Spec.Name, recall.Final().Generation)
 		stranded := map[statement.DeviceID]bool{}
 		rematch := func(r *store.Record) {
-			if r.Rematch = true; c.world.Stranded(r.Device, r.Target(), recall) {
+			if r.Rematch = true; c.world.Stranded(r.Device, r.Member(), recall) {
 				stranded[r.ID] = true
 			}
 		}
@@ -148,7 +148,7 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 			recalled.Cause += fmt.Sprintf("; the recall left %s on the bundle, for want of a previous one", english.Plural(len(stranded), "device", ""))
 		}
 		for _, newer := range c.world.Campaigns[recalled.ID:] {
-			if !newer.State.Ended() && newer.Open() < len(newer.Waves) {
+			if !newer.State.Ended() && newer.OpenWave() < len(newer.Waves) {
 				recalled.Cause += fmt.Sprintf("; recalled devices that wait for a wave of %s will not get it, and need a new campaign", newer.Spec.Name)
 			}
 		}
@@ -176,11 +176,11 @@ func (s *Service) Approve(ctx context.Context, by Operator, name string, subset 
 			return Affected{total.Pending + total.Underway}, nil
 		}
 		err = c.eachNamed(next, subset, func(r *store.Record) error {
-			if target := r.Targets[next.ID]; target.Cancelled || target.Progress == rollout.Dropped {
+			if target := r.Members[next.ID]; target.Cancelled || target.Progress == rollout.Dropped {
 				return reason.WrongState.Because("device %s has left campaign %s", r.ID, next.Spec.Name).Then("leave it out, or create a new campaign for it")
 			}
-			if !slices.Contains(r.Orders.Approvals, next.ID) {
-				r.Orders.Approvals = append(r.Orders.Approvals, next.ID)
+			if !slices.Contains(r.Commands.Approvals, next.ID) {
+				r.Commands.Approvals = append(r.Commands.Approvals, next.ID)
 				approved.Devices++
 				c.note(r, "device.approve", "campaign %s is approved for this device", next.Spec.Name)
 			}
@@ -197,8 +197,8 @@ func (s *Service) Retry(ctx context.Context, by Operator, name string, subset Su
 			return retried, err
 		}
 		retry := func(r *store.Record) bool {
-			ordered := r.Orders.Retry == campaign.ID && r.Orders.RetryIn == c.world.Trust.Epoch
-			if !ordered && c.world.Retry(r.Device, r.Targets[campaign.ID]) {
+			ordered := r.Commands.Retry == campaign.ID && r.Commands.RetryIn == c.world.Trust.Epoch
+			if !ordered && c.world.Retry(r.Device, r.Members[campaign.ID]) {
 				ordered = true
 				retried.Devices++
 				c.note(r, "device.retry", "campaign %s may make one more attempt", campaign.Spec.Name)
@@ -211,7 +211,7 @@ func (s *Service) Retry(ctx context.Context, by Operator, name string, subset Su
 		}
 		err = c.eachNamed(campaign, subset, func(r *store.Record) error {
 			if !retry(r) {
-				return reason.WrongState.Because("device %s is %s in campaign %s, and has no failed attempt there to retry", r.ID, r.Targets[campaign.ID].Progress, campaign.Spec.Name)
+				return reason.WrongState.Because("device %s is %s in campaign %s, and has no failed attempt there to retry", r.ID, r.Members[campaign.ID].Progress, campaign.Spec.Name)
 			}
 			return nil
 		})

@@ -17,7 +17,7 @@ import (
 type view struct {
 	tx        *store.Tx
 	now       time.Time
-	world     *rollout.World
+	world     *rollout.FleetState
 	authority store.Authority
 	signer    signer
 }
@@ -34,7 +34,7 @@ func (s *Service) read(ctx context.Context, use func(view) error) error {
 }
 
 func (s *Service) viewOf(tx *store.Tx, of *snapshot) view {
-	return view{tx: tx, now: s.now(), world: of.World, authority: of.authority, signer: of.signer}
+	return view{tx: tx, now: s.now(), world: of.FleetState, authority: of.authority, signer: of.signer}
 }
 
 // look is read for an operator.
@@ -102,7 +102,7 @@ func (s *Service) write(ctx context.Context, by string, use func(*change) error)
 			next, err = newSnapshot(c.authority, c.world)
 		}
 		if c.ownWorld || len(c.devices)+len(c.audited) > 0 {
-			to = tx.Publish(from, store.Changes{World: c.ownWorld, Devices: c.devices})
+			to = tx.Publish(from, store.Changes{State: c.ownWorld, Devices: c.devices})
 		}
 		return err
 	})
@@ -139,16 +139,16 @@ func (c *change) auditAs(actor, action, subject, detail string, args ...any) {
 }
 
 // own makes the world one that may be changed.
-func (c *change) own() *rollout.World {
+func (c *change) own() *rollout.FleetState {
 	if !c.ownWorld {
-		c.world = &rollout.World{Fleet: c.world.Fleet, Campaigns: slices.Clone(c.world.Campaigns), Bundles: maps.Clone(c.world.Bundles)}
+		c.world = &rollout.FleetState{AuthorityState: c.world.AuthorityState, Campaigns: slices.Clone(c.world.Campaigns), Bundles: maps.Clone(c.world.Bundles)}
 		c.ownWorld = true
 	}
 	return c.world
 }
 
 func (c *change) putAuthority(authority store.Authority) {
-	c.authority, c.own().Fleet = authority, authority.Fleet
+	c.authority, c.own().AuthorityState = authority, authority.State
 	c.tx.SaveAuthority(authority)
 }
 
@@ -156,11 +156,11 @@ func (c *change) putAuthority(authority store.Authority) {
 func (c *change) putCampaign(next *rollout.Campaign) {
 	world, open := c.own(), 0
 	if last := world.Campaign(next.ID); last != nil {
-		open, world.Campaigns[next.ID-1] = last.Open(), next
+		open, world.Campaigns[next.ID-1] = last.OpenWave(), next
 	} else {
 		world.Campaigns = append(world.Campaigns, next)
 	}
-	for wave := open + 1; wave <= next.Open(); wave++ {
+	for wave := open + 1; wave <= next.OpenWave(); wave++ {
 		c.opening = append(c.opening, waveOf{next.ID, wave})
 	}
 	c.stepping = append(c.stepping, next.ID)
@@ -197,8 +197,8 @@ func (c *change) step(last *rollout.Campaign, tallies rollout.Tallies) {
 		c.auditAs(rollout.ByPolicy, "campaign.pause", name, "%s", next.Cause)
 	case next.State != last.State:
 		c.auditAs(rollout.ByPolicy, "campaign.complete", name, "%s", next.Why(tallies).Text)
-	case next.Open() > last.Open():
-		c.auditAs(rollout.ByPolicy, "campaign.open-wave", name, "wave %d of %d", next.Open(), len(next.Waves))
+	case next.OpenWave() > last.OpenWave():
+		c.auditAs(rollout.ByPolicy, "campaign.open-wave", name, "wave %d of %d", next.OpenWave(), len(next.Waves))
 	}
 }
 

@@ -30,7 +30,7 @@ func (s *Service) keepUp(ctx context.Context) {
 				listeningSince = s.now()
 			}
 		}()
-		if now := s.now(); now.Sub(savedAt) >= rollout.SeenGrain-s.options.Tick {
+		if now := s.now(); now.Sub(savedAt) >= rollout.LastSeenLag-s.options.Tick {
 			if savedAt, err = now, s.saveSeen(ctx); err != nil {
 				return err
 			}
@@ -90,10 +90,10 @@ func (s *Service) passTime(ctx context.Context, listeningSince time.Time) error 
 		c.load(devicesOf(overdue)...)
 		for _, target := range overdue {
 			if r := c.records[target.Device]; r != nil {
-				c.tx.LoadTargets([]rollout.ID{target.Campaign}, r)
+				c.tx.LoadMembers([]rollout.ID{target.Campaign}, r)
 				// Without its state, the device's next check-in is a full report.
-				r.Silent, r.State = true, ""
-				c.tell(rollout.ByPolicy, r, reason.DeviceSilent.Because("the device began to install, and has now been silent for over %s", target.Patience))
+				r.Silent, r.ReportID = true, ""
+				c.tell(rollout.ByPolicy, r, reason.DeviceSilent.Because("the device began to install, and has now been silent for over %s", target.SilenceTimeout))
 			}
 		}
 		return nil
@@ -102,7 +102,7 @@ func (s *Service) passTime(ctx context.Context, listeningSince time.Time) error 
 
 func (v view) soaked() (ids []rollout.ID) {
 	for _, c := range v.world.Campaigns {
-		if c.Soaked(v.now) {
+		if c.SoakEnded(v.now) {
 			ids = append(ids, c.ID)
 		}
 	}

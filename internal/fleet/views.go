@@ -190,9 +190,9 @@ type Review struct {
 
 // EpochCount is how many devices report an epoch.
 type EpochCount struct {
-	Epoch    statement.Epoch  `json:"epoch"`
-	Standing rollout.Standing `json:"standing"`
-	Devices  int              `json:"devices"`
+	Epoch   statement.Epoch     `json:"epoch"`
+	Status  rollout.EpochStatus `json:"standing"`
+	Devices int                 `json:"devices"`
 }
 
 // Holding is a statement that the database does not know, and how many devices hold it.
@@ -234,5 +234,5 @@ type Statements struct {
 	Deliveries []protocol.Delivery `json:"deliveries"`
 }
 
-// TokenStanding is whether a token works, or why it does not.
-type TokenStanding = store.TokenStanding
+// TokenStatus is whether a token works, or why it does not.
+type TokenStatus = store.TokenStatus

@@ -64,7 +64,7 @@ func StartWith(t testing.TB, options server.Options) *Fleet {
 	f.Service, f.URL, f.Options = running.Service, running.URL.String(), options
 	f.Stop = sync.OnceFunc(func() { rigtest.Must(t, running.Close()) })
 	t.Cleanup(f.Stop)
-	if founded := running.Founded; founded != nil {
+	if founded := running.Bootstrapped; founded != nil {
 		f.AdminToken, f.EnrolmentToken = founded.AdminToken, f.Token("factory", fleet.Enrol)
 		if founded.RootKeyFile != "" {
 			f.Root = Get(authority.ReadKey(founded.RootKeyFile))(t)

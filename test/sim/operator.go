@@ -30,11 +30,11 @@ func (s *server) launch(r *release) {
 	for _, b := range s.boards {
 		ids = append(ids, b.id)
 	}
-	waves := rollout.Deal(spec, ids)
+	waves := rollout.AssignWaves(spec, ids)
 	c := must(s.fleet.Plan(spec, len(waves), "the operator", s.wall()))
 	for i, wave := range waves {
 		for _, id := range wave {
-			s.rows[id].targets[c.ID] = rollout.Target{Campaign: c.ID, Device: id, Wave: i + 1, Progress: rollout.Pending}
+			s.rows[id].targets[c.ID] = rollout.Member{Campaign: c.ID, Device: id, Wave: i + 1, Progress: rollout.Pending}
 		}
 	}
 	s.add(c)
@@ -47,7 +47,7 @@ func (s *server) add(c *rollout.Campaign) {
 }
 
 func (s *server) cancel() {
-	c := s.fleet.Campaign(s.fleet.Last())
+	c := s.fleet.Campaign(s.fleet.LastCampaign())
 	switch {
 	case c == nil || s.fleet.Freeze != nil || c.State.Ended():
 	case c.Kind == rollout.KindRecall || s.oneIn(2):
@@ -73,7 +73,7 @@ func (s *server) handOver() {
 	for _, from := range draft.From {
 		signed = append(signed, s.sign(statement.Handover{From: from, To: draft.To, Scope: statement.Scope{All: true}}).compact)
 	}
-	s.fleet.Fleet = must(s.fleet.HandOver(draft, signed))
+	s.fleet.AuthorityState = must(s.fleet.HandOver(draft, signed))
 	s.settle()
 }
 
@@ -95,7 +95,7 @@ func (s *server) attend() (current bool) {
 	}
 	current = true
 	for _, c := range s.fleet.Campaigns {
-		if c.Approved = true; !c.State.Speaks() && !c.State.Ended() {
+		if c.Approved = true; !c.State.IsActive() && !c.State.Ended() {
 			must(0, c.Resume(s.tallies(c)))
 			current = false
 		}
@@ -114,13 +114,13 @@ func (s *server) answer(b *board, r *row) {
 		var known bool
 		switch {
 		case item.AnsweredBy != "" || item.State == "planned":
-		case item.Question == rollout.AskClaim:
+		case item.Question == rollout.QuestionClaim:
 			_ = r.Admit(item.Key, s.wall()) // Admitting one claim drops the others.
-		case item.Question == rollout.AskEffect:
+		case item.Question == rollout.QuestionEffect:
 			if ruling.Verdict, known = b.verdictOnEffect(item.Key); known {
 				must(0, s.fleet.Resolve(&r.Device, item.Question, item.Key, ruling))
 			}
-		case item.Question == rollout.AskAttempt:
+		case item.Question == rollout.QuestionAttempt:
 			ruling.Verdict = b.verdictOnAttempt(statement.AttemptID(item.Key))
 			must(0, s.fleet.Resolve(&r.Device, item.Question, item.Key, ruling))
 		default:
@@ -132,8 +132,8 @@ func (s *server) answer(b *board, r *row) {
 // advance does what the fleet's explanation of a board advises, and reports
 // whether the board is where the last campaign wants it.
 func (s *server) advance(b *board, r *row) bool {
-	last, status := s.fleet.Campaign(s.fleet.Last()), r.Status()
-	var upcoming rollout.Target
+	last, status := s.fleet.Campaign(s.fleet.LastCampaign()), r.Status()
+	var upcoming rollout.Member
 	if last != nil && r.targets[last.ID].Progress == rollout.Pending {
 		upcoming = r.targets[last.ID]
 	}

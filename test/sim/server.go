@@ -27,7 +27,7 @@ type server struct {
 
 // database is all that a restore takes back in time.
 type database struct {
-	fleet rollout.World
+	fleet rollout.FleetState
 	rows  map[statement.DeviceID]*row
 	// issued holds the digests of reconcile statements.
 	issued map[digest.SHA256]bool
@@ -35,10 +35,10 @@ type database struct {
 
 type row struct {
 	rollout.Device
-	targets map[rollout.ID]rollout.Target
+	targets map[rollout.ID]rollout.Member
 }
 
-func (r *row) target() rollout.Target { return r.targets[r.Campaign] }
+func (r *row) target() rollout.Member { return r.targets[r.Campaign] }
 
 func (d database) clone() database {
 	clone := database{fleet: d.fleet, rows: map[statement.DeviceID]*row{}, issued: maps.Clone(d.issued)}
@@ -48,7 +48,7 @@ func (d database) clone() database {
 	}
 	for id, r := range d.rows {
 		copied := &row{r.Device, maps.Clone(r.targets)}
-		copied.Claims, copied.Orders.Resolutions = slices.Clone(r.Claims), slices.Clone(r.Orders.Resolutions)
+		copied.Claims, copied.Commands.Resolutions = slices.Clone(r.Claims), slices.Clone(r.Commands.Resolutions)
 		clone.rows[id] = copied
 	}
 	return clone
@@ -63,7 +63,7 @@ func newServer(w *world) *server {
 	}
 	for range pick(w, 1, 1, 2) {
 		b := w.addBoard()
-		b.server, s.rows[b.id] = s, &row{*rollout.NewDevice(b.id), map[rollout.ID]rollout.Target{}}
+		b.server, s.rows[b.id] = s, &row{*rollout.NewDevice(b.id), map[rollout.ID]rollout.Member{}}
 	}
 	return s
 }
@@ -84,20 +84,20 @@ func (s *server) checkIn(credential protocol.Credential, in protocol.CheckIn) (p
 	}
 	if in.Report != nil {
 		must(0, rollout.CheckReport(r.ID, in.Report))
-		if s.fleet.Absorb(&r.Device, in.State, *in.Report, fmt.Sprint(s.random.Uint64())).Challenged {
+		if s.fleet.ApplyReport(&r.Device, in.State, *in.Report, fmt.Sprint(s.random.Uint64())).Challenged {
 			s.count("challenge")
 			return protocol.Reply{Challenge: r.Challenge}, nil
 		}
-		if proof := digest.Of(fmt.Append(nil, in.Report.Proof)); proof != r.Examined {
-			r.Examined = proof
+		if proof := digest.Of(fmt.Append(nil, in.Report.Proof)); proof != r.ProofDigest {
+			r.ProofDigest = proof
 			finding := s.examine(r, in.Report.Proof)
-			if s.fleet.Heed(&r.Device, finding); finding.Early != 0 && r.Campaign == finding.Early {
+			if s.fleet.ApplyFinding(&r.Device, finding); finding.Early != 0 && r.Campaign == finding.Early {
 				r.targets[finding.Early] = r.Release(r.targets[finding.Early])
 			}
 		}
 		s.settle()
 	}
-	reply := protocol.Reply{Cursor: r.Cursor, Resend: in.State != r.State || s.unheard(r)}
+	reply := protocol.Reply{Cursor: r.Cursor, Resend: in.State != r.ReportID || s.unheard(r)}
 	if !reply.Resend {
 		for _, saying := range s.news(r) {
 			reply.Deliveries = append(reply.Deliveries, protocol.Delivery{ID: saying.ID, Statement: s.seal(saying).compact, Location: saying.Location})
@@ -107,15 +107,15 @@ func (s *server) checkIn(credential protocol.Credential, in protocol.CheckIn) (p
 }
 
 func (s *server) unheard(r *row) bool {
-	return s.fleet.Freeze != nil && !r.HeardIn.Equal(s.fleet.Freeze.Since)
+	return s.fleet.Freeze != nil && !r.LastFreezeHeard.Equal(s.fleet.Freeze.Since)
 }
 
-func (s *server) news(r *row) []rollout.Saying {
-	return s.fleet.Answer(s.fleet.Position(&r.Device, r.target()))
+func (s *server) news(r *row) []rollout.Message {
+	return s.fleet.UnheardMessages(s.fleet.Position(&r.Device, r.target()))
 }
 
 // seal signs a saying, unless that was done before.
-func (s *server) seal(saying rollout.Saying) *letter {
+func (s *server) seal(saying rollout.Message) *letter {
 	sum := digest.Of(saying.Payload)
 	if i := slices.IndexFunc(s.letters, func(l *letter) bool { return l.compact == saying.Signed || l.digest == sum }); i >= 0 {
 		s.letters[i].campaign = s.serialOf(s.letters[i].said)
@@ -135,18 +135,18 @@ func (s *server) serialOf(said statement.Statement) int {
 }
 
 func (s *server) examine(r *row, proof protocol.Proof) rollout.Finding {
-	attested := s.fleet.Attest(proof)
-	finding := s.fleet.Compare(attested, r.targets[attested.Campaign], s.issued[attested.Digest])
-	if s.fleet.Alarms(finding) {
+	attested := s.fleet.VerifyProof(proof)
+	finding := s.fleet.CompareProof(attested, r.targets[attested.Campaign], s.issued[attested.Digest])
+	if s.fleet.RequiresFreeze(finding) {
 		s.count("restore proven")
 		s.boards[0].truth.Require(s.restored, oracle.InventedOutcome, "%s proves a restore that never happened", finding.Ahead)
-		s.freeze(s.fleet.Prove(finding, r.ID, s.wall()))
+		s.freeze(s.fleet.FrozenByProof(finding, r.ID, s.wall()))
 	}
 	return finding
 }
 
-func (s *server) freeze(frozen rollout.Fleet) {
-	s.fleet.Fleet = frozen
+func (s *server) freeze(frozen rollout.AuthorityState) {
+	s.fleet.AuthorityState = frozen
 	for _, c := range s.fleet.Campaigns {
 		_ = c.Pause("the database went back in time") // One that has ended needs no pause.
 	}
@@ -177,7 +177,7 @@ func (s *server) reconsider(b *board, r *row) {
 		if !member {
 			continue
 		}
-		switch opens := target.Progress == rollout.Pending && target.Wave <= c.Open(); {
+		switch opens := target.Progress == rollout.Pending && target.Wave <= c.OpenWave(); {
 		case opens && r.Floor < c.ID:
 			target = r.Release(target)
 		case opens:
@@ -186,17 +186,17 @@ func (s *server) reconsider(b *board, r *row) {
 		if target.Bundle != "" && c.Artifacts[target.Bundle].SHA256 == "" {
 			s.fleet.Pin(c, s.fleet.Bundles[target.Bundle])
 		}
-		if r.targets[c.ID] = s.fleet.Judge(&r.Device, target); r.targets[c.ID].Progress == rollout.Succeeded {
+		if r.targets[c.ID] = s.fleet.UpdateProgress(&r.Device, target); r.targets[c.ID].Progress == rollout.Succeeded {
 			b.truth.Counted(s.releaseFor(c, target).version)
 		}
 	}
 	s.fleet.ReconcileByPolicy(&r.Device, r.target(), s.lenient)
-	if order := r.Orders.Reconcile; order != nil {
+	if order := r.Commands.Reconcile; order != nil {
 		s.issued[digest.Of(rollout.Payload(*order))] = true
 	}
 }
 
-func (s *server) releaseFor(c *rollout.Campaign, target rollout.Target) *release {
+func (s *server) releaseFor(c *rollout.Campaign, target rollout.Member) *release {
 	return s.releaseOf(cmp.Or(target.Bundle, c.Spec.Bundle))
 }
 

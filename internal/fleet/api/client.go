@@ -16,10 +16,10 @@ import (
 
 // The time limits of a request. A server sets both; a body that keeps coming renews them.
 const (
-	// ReadPatience is how long a client may take over a small body, or stall in a large one.
-	ReadPatience = time.Minute
-	// WritePatience is how long it may take over an answer. A device resumes a longer download.
-	WritePatience = time.Hour
+	// ReadTimeout is how long a client may take over a small body, or stall in a large one.
+	ReadTimeout = time.Minute
+	// WriteTimeout is how long it may take over an answer. A device resumes a longer download.
+	WriteTimeout = time.Hour
 )
 
 func clientAddress(r *http.Request) netip.Addr {
@@ -87,8 +87,8 @@ func (h *handler) clientChain(r *http.Request) []*x509.Certificate {
 	return chain
 }
 
-// patientBody renews a request's time limits for as long as its body keeps coming.
-type patientBody struct {
+// renewingBody renews a request's time limits for as long as its body keeps coming.
+type renewingBody struct {
 	io.ReadCloser
 	control *http.ResponseController
 	renewed time.Time
@@ -99,15 +99,15 @@ func keepAlive(w http.ResponseWriter, body io.ReadCloser) io.ReadCloser {
 	if body == http.NoBody {
 		return body
 	}
-	return &patientBody{ReadCloser: body, control: http.NewResponseController(w), renewed: time.Now()}
+	return &renewingBody{ReadCloser: body, control: http.NewResponseController(w), renewed: time.Now()}
 }
 
-func (b *patientBody) Read(into []byte) (int, error) {
+func (b *renewingBody) Read(into []byte) (int, error) {
 	// After the body's end, a read deadline would cancel the request.
 	if now := time.Now(); !b.ended && now.Sub(b.renewed) > time.Second {
 		b.renewed = now
-		_ = b.control.SetReadDeadline(now.Add(ReadPatience)) // Where there are no deadlines, none runs out.
-		_ = b.control.SetWriteDeadline(now.Add(WritePatience))
+		_ = b.control.SetReadDeadline(now.Add(ReadTimeout)) // Where there are no deadlines, none runs out.
+		_ = b.control.SetWriteDeadline(now.Add(WriteTimeout))
 	}
 	n, err := b.ReadCloser.Read(into)
 	b.ended = err != nil

@@ -23,7 +23,7 @@ type metrics struct {
 
 func newMetrics(service *fleet.Service) *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), census{service})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), fleetCollector{service})
 	with := promauto.With(registry)
 	checkIns := with.NewCounterVec(prometheus.CounterOpts{Name: "pawl_fleet_check_ins_total", Help: "Check-ins at this replica."}, []string{"kind"})
 	return &metrics{
@@ -54,16 +54,16 @@ var (
 	campaignsMetric    = prometheus.NewDesc("pawl_fleet_campaigns", "Campaigns of the whole fleet.", []string{"state"}, nil)
 )
 
-// census reads the fleet's figures at each scrape.
-type census struct{ service *fleet.Service }
+// fleetCollector reads the fleet's figures at each scrape.
+type fleetCollector struct{ service *fleet.Service }
 
-func (census) Describe(into chan<- *prometheus.Desc) {
+func (fleetCollector) Describe(into chan<- *prometheus.Desc) {
 	for _, metric := range []*prometheus.Desc{waitingMetric, transactionsMetric, frozenMetric, devicesMetric, queueMetric, campaignsMetric} {
 		into <- metric
 	}
 }
 
-func (c census) Collect(into chan<- prometheus.Metric) {
+func (c fleetCollector) Collect(into chan<- prometheus.Metric) {
 	gauge := func(metric *prometheus.Desc, value int, label ...string) {
 		into <- prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, float64(value), label...)
 	}

@@ -19,9 +19,9 @@ type (
 		Name string `path:"name"`
 	}
 
-	nothing           struct{}
-	with[Body any]    struct{ Body Body }
-	perhaps[Body any] struct{ Body *Body }
+	nothing            struct{}
+	with[Body any]     struct{ Body Body }
+	optional[Body any] struct{ Body *Body }
 )
 
 // orZero stands in for a body that was left out.
@@ -87,7 +87,7 @@ func (r routes) addOperations() {
 
 	operation(r, "GET review", "review", "What devices hold, compared with the database", bare(s.Review))
 	operation(r, "POST handover/draft", "draft-handover", "Make the next epoch and its signing key",
-		func(ctx context.Context, by fleet.Operator, in *perhaps[fleet.DraftRequest]) (fleet.Draft, error) {
+		func(ctx context.Context, by fleet.Operator, in *optional[fleet.DraftRequest]) (fleet.Draft, error) {
 			return s.DraftHandover(ctx, by, orZero(in.Body))
 		})
 	operation(r, "POST handover", "complete-handover", "Move to the draft's epoch, with the root key's statements", posted(s.CompleteHandover))

@@ -85,7 +85,7 @@ type answer[Body any] struct{ Body Body }
 func operation[In, Out any](r routes, route, id, summary string, do func(context.Context, fleet.Operator, *In) (Out, error)) {
 	method, path, _ := strings.Cut(route, " ")
 	described := describe(method, Prefix+path, id, summary, forOperators)
-	described.MaxBodyBytes, described.BodyReadTimeout = protocol.MaxBodyBytes, ReadPatience
+	described.MaxBodyBytes, described.BodyReadTimeout = protocol.MaxBodyBytes, ReadTimeout
 	described.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		request, w := humago.Unwrap(ctx)
 		by, err := r.operator(request)

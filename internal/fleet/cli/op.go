@@ -18,14 +18,14 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// desk is what an operator's command works with.
-type desk struct {
+// operatorSession is what an operator's command works with.
+type operatorSession struct {
 	*cmdline.Output
 	fleet *client.Client
 }
 
-// operating completes a command that needs a connection to the fleet.
-func operating(cmd *cobra.Command, run func(ctx context.Context, d desk, args []string) error) *cobra.Command {
+// asOperator completes a command that needs a connection to the fleet.
+func asOperator(cmd *cobra.Command, run func(ctx context.Context, op operatorSession, args []string) error) *cobra.Command {
 	var (
 		options   client.Options
 		tokenFile string
@@ -46,7 +46,7 @@ func operating(cmd *cobra.Command, run func(ctx context.Context, d desk, args []
 			return err
 		}
 		defer connection.Close()
-		return run(ctx, desk{out, connection}, args)
+		return run(ctx, operatorSession{out, connection}, args)
 	})
 	return cmd
 }
@@ -103,13 +103,13 @@ func readSmallFile(path string) (string, error) {
 }
 
 // notef tells people something beside the result, so that a pipe does not get it.
-func (d desk) notef(format string, args ...any) {
-	_, _ = fmt.Fprintln(d.Stderr, cmdline.Plain(fmt.Sprintf(format, args...)))
+func (op operatorSession) notef(format string, args ...any) {
+	_, _ = fmt.Fprintln(op.Stderr, cmdline.Plain(fmt.Sprintf(format, args...)))
 }
 
 // listing describes a command that prints a list.
 type listing[Item any] struct {
-	fetch  func(ctx context.Context, d desk, args []string, paging fleet.Paging) (fleet.Page[Item], error)
+	fetch  func(ctx context.Context, op operatorSession, args []string, paging fleet.Paging) (fleet.Page[Item], error)
 	header []string
 	row    func(Item) []string
 	// empty is printed in place of a table with no rows.
@@ -124,36 +124,36 @@ func listed[Item any](cmd *cobra.Command, list listing[Item]) *cobra.Command {
 	)
 	cmd.Flags().UintVar(&limit, "limit", 100, "print at most `N`; 0 prints all")
 	cmd.Flags().StringVar(&after, "after", "", "go on from the `NEXT` that an earlier list ended with")
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		all := fleet.Page[Item]{Next: after}
 		for more := true; more; more = all.Next != "" && (limit == 0 || uint(len(all.Items)) < limit) {
 			paging := fleet.Paging{After: all.Next, Limit: fleet.MaxPageSize}
 			if limit > 0 {
 				paging.Limit = int(min(limit-uint(len(all.Items)), fleet.MaxPageSize))
 			}
-			page, err := list.fetch(ctx, d, args, paging)
+			page, err := list.fetch(ctx, op, args, paging)
 			if err != nil {
 				return err
 			}
 			all = fleet.Page[Item]{Items: append(all.Items, page.Items...), Next: page.Next}
 		}
-		return cmdline.Result(d.Output, all, func() {
-			printTable(d, all.Items, list.header, list.row, list.empty)
+		return cmdline.Result(op.Output, all, func() {
+			printTable(op, all.Items, list.header, list.row, list.empty)
 			if all.Next != "" {
-				d.notef("There are more: add --limit 0, or --after %s", quote(all.Next))
+				op.notef("There are more: add --limit 0, or --after %s", quote(all.Next))
 			}
 		})
 	})
 }
 
-func printTable[Item any](d desk, items []Item, header []string, row func(Item) []string, empty string) {
+func printTable[Item any](op operatorSession, items []Item, header []string, row func(Item) []string, empty string) {
 	if len(items) == 0 {
-		d.Linef("%s", empty)
+		op.Linef("%s", empty)
 		return
 	}
 	rows := [][]string{header}
 	for _, item := range items {
 		rows = append(rows, row(item))
 	}
-	d.Table(rows)
+	op.Table(rows)
 }

@@ -25,8 +25,8 @@ func bundleCommand() *cobra.Command {
 
 func bundleListCommand() *cobra.Command {
 	return listed(&cobra.Command{Use: "list", Short: "List bundles, newest first"}, listing[rollout.Bundle]{
-		fetch: func(ctx context.Context, d desk, _ []string, paging fleet.Paging) (fleet.Page[rollout.Bundle], error) {
-			return d.fleet.Bundles(ctx, paging)
+		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[rollout.Bundle], error) {
+			return op.fleet.Bundles(ctx, paging)
 		},
 		header: []string{"SHA-256", "VERSION", "COMPATIBLE", "SIZE", "ADDED", "NAME"},
 		row: func(bundle rollout.Bundle) []string {
@@ -44,7 +44,7 @@ func bundleFlags(cmd *cobra.Command, info *fleet.BundleInfo) {
 }
 
 // describeBundle fills in from a file what the flags left open, and returns its size.
-func describeBundle(ctx context.Context, d desk, path string, info *fleet.BundleInfo) (size int64, err error) {
+func describeBundle(ctx context.Context, op operatorSession, path string, info *fleet.BundleInfo) (size int64, err error) {
 	// A pipe could be read only once.
 	if found, err := os.Stat(path); err == nil && !found.Mode().IsRegular() {
 		return 0, reason.Usage.Because("%s is not a regular file", path).Then("name the bundle's file")
@@ -58,7 +58,7 @@ func describeBundle(ctx context.Context, d desk, path string, info *fleet.Bundle
 		manifest, err := rauc.InspectFile(ctx, path)
 		info.Version, info.Compatible = cmp.Or(info.Version, manifest.Version), cmp.Or(info.Compatible, manifest.Compatible)
 		if err != nil {
-			d.notef("The manifest could not be read (%v). Give --version and --compatible, so that campaigns can leave out other boards and recalls can find this bundle.", err)
+			op.notef("The manifest could not be read (%v). Give --version and --compatible, so that campaigns can leave out other boards and recalls can find this bundle.", err)
 		}
 	}
 	return artifact.Size, nil
@@ -68,14 +68,14 @@ func bundleUploadCommand() *cobra.Command {
 	var info fleet.BundleInfo
 	cmd := &cobra.Command{Use: "upload FILE", Short: "Upload a bundle for the server to serve", Args: cobra.ExactArgs(1)}
 	bundleFlags(cmd, &info)
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		// A refusal in the middle of an upload may arrive as no more than a broken connection.
-		if me, err := d.fleet.Me(ctx); err != nil {
+		if me, err := op.fleet.Me(ctx); err != nil {
 			return err
 		} else if !me.May(fleet.Operate) {
 			return reason.Forbidden.Because("an upload needs the role %s, and %s has the role %s", fleet.Operate, me.Name, me.Role)
 		}
-		size, err := describeBundle(ctx, d, args[0], &info)
+		size, err := describeBundle(ctx, op, args[0], &info)
 		if err != nil {
 			return err
 		}
@@ -84,10 +84,10 @@ func bundleUploadCommand() *cobra.Command {
 			return err
 		}
 		defer file.Close()
-		meter := newMeter(d.Stderr, "Uploading "+info.Name, size)
-		bundle, err := d.fleet.UploadBundle(ctx, info, io.TeeReader(file, meter))
+		meter := newMeter(op.Stderr, "Uploading "+info.Name, size)
+		bundle, err := op.fleet.UploadBundle(ctx, info, io.TeeReader(file, meter))
 		meter.finish()
-		return printBundle(d, bundle, err)
+		return printBundle(op, bundle, err)
 	})
 }
 
@@ -107,23 +107,23 @@ func bundleRegisterCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("file", "sha256")
 	cmd.MarkFlagsMutuallyExclusive("file", "sha256")
 	cmd.MarkFlagsRequiredTogether("sha256", "size")
-	return operating(cmd, func(ctx context.Context, d desk, args []string) (err error) {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) (err error) {
 		remote.URL, remote.SHA256 = args[0], digest.SHA256(strings.ToLower(string(remote.SHA256)))
 		if file != "" {
-			if remote.Size, err = describeBundle(ctx, d, file, &remote.BundleInfo); err != nil {
+			if remote.Size, err = describeBundle(ctx, op, file, &remote.BundleInfo); err != nil {
 				return err
 			}
 		}
-		bundle, err := d.fleet.RegisterBundle(ctx, remote)
-		return printBundle(d, bundle, err)
+		bundle, err := op.fleet.RegisterBundle(ctx, remote)
+		return printBundle(op, bundle, err)
 	})
 }
 
-func printBundle(d desk, bundle rollout.Bundle, err error) error {
+func printBundle(op operatorSession, bundle rollout.Bundle, err error) error {
 	if err != nil {
 		return err
 	}
-	return cmdline.Result(d.Output, bundle, func() {
-		d.Linef("The fleet has bundle %s for %s, with SHA-256 %s.", bundle.Title(), cmp.Or(bundle.Compatible, "any board"), bundle.SHA256)
+	return cmdline.Result(op.Output, bundle, func() {
+		op.Linef("The fleet has bundle %s for %s, with SHA-256 %s.", bundle.Title(), cmp.Or(bundle.Compatible, "any board"), bundle.SHA256)
 	})
 }

@@ -35,42 +35,42 @@ func campaignListCommand() *cobra.Command {
 	cmd.Flags().StringVar(&query.Search, "search", "", "only campaigns with this `TEXT` in their name")
 	cmd.Flags().StringVar((*string)(&query.State), "state", "", "only campaigns in this `STATE`, such as running or halted")
 	return listed(cmd, listing[fleet.Campaign]{
-		fetch: func(ctx context.Context, d desk, _ []string, paging fleet.Paging) (fleet.Page[fleet.Campaign], error) {
+		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.Campaign], error) {
 			query.Paging = paging
-			return d.fleet.Campaigns(ctx, query)
+			return op.fleet.Campaigns(ctx, query)
 		},
 		header: campaignHeader, row: campaignRow, empty: "No campaign matches.",
 	})
 }
 
 // onCampaign completes a command whose argument is a campaign's name or id, and which shows a campaign.
-func onCampaign(cmd *cobra.Command, run func(ctx context.Context, d desk, name string) (fleet.Campaign, error)) *cobra.Command {
+func onCampaign(cmd *cobra.Command, run func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error)) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(1)
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
-		campaign, err := run(ctx, d, args[0])
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
+		campaign, err := run(ctx, op, args[0])
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, campaign, func() { printCampaign(d, campaign) })
+		return cmdline.Result(op.Output, campaign, func() { printCampaign(op, campaign) })
 	})
 }
 
 func campaignShowCommand() *cobra.Command {
 	return onCampaign(&cobra.Command{Use: "show NAME", Short: "Show a campaign's waves"},
-		func(ctx context.Context, d desk, name string) (fleet.Campaign, error) {
-			return d.fleet.Campaign(ctx, name)
+		func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
+			return op.fleet.Campaign(ctx, name)
 		})
 }
 
-func printCampaign(d desk, c fleet.Campaign) {
-	d.Table(append([][]string{
+func printCampaign(op operatorSession, c fleet.Campaign) {
+	op.Table(append([][]string{
 		{"Campaign", fmt.Sprintf("%s (id %d, generation %d)", c.Name, c.ID, c.Generation)},
 		{"Installs", carried(c.Bundle, "each device's previous bundle")},
 		{"Selector", c.Spec.Selector},
 		{"State", string(c.State)},
 	}, whyRows("Why", c.Why)...))
-	d.Linef("")
-	printTable(d, c.Waves, []string{"WAVE", "OPENED", "DEVICES", "PROGRESS"}, func(wave fleet.Wave) []string {
+	op.Linef("")
+	printTable(op, c.Waves, []string{"WAVE", "OPENED", "DEVICES", "PROGRESS"}, func(wave fleet.Wave) []string {
 		return []string{strconv.Itoa(wave.Number), utc(wave.OpenedAt), strconv.Itoa(wave.Devices), countList(wave.Progress, rollout.Progresses())}
 	}, "")
 }
@@ -88,9 +88,9 @@ func campaignDevicesCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&query.Progress), "progress", "", "only devices at this `STEP`, such as installing or succeeded")
 	cmd.Flags().BoolVar(&query.Failures, "failures", false, "only devices that count as failed")
 	return listed(cmd, listing[fleet.Member]{
-		fetch: func(ctx context.Context, d desk, args []string, paging fleet.Paging) (fleet.Page[fleet.Member], error) {
+		fetch: func(ctx context.Context, op operatorSession, args []string, paging fleet.Paging) (fleet.Page[fleet.Member], error) {
 			query.Paging = paging
-			return d.fleet.Members(ctx, args[0], query)
+			return op.fleet.Members(ctx, args[0], query)
 		},
 		header: memberHeader, row: memberRow, empty: "No device matches.",
 	})

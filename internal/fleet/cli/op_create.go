@@ -62,20 +62,20 @@ func specFlags(cmd *cobra.Command) func(name string) (rollout.Spec, error) {
 func campaignPreviewCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "preview" + specUsage, Short: "Show whom a campaign would reach, and change nothing", Args: cobra.ExactArgs(1)}
 	readSpec := specFlags(cmd)
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		spec, err := readSpec(args[0])
 		if err != nil {
 			return err
 		}
-		preview, err := d.fleet.Preview(ctx, spec)
+		preview, err := op.fleet.Preview(ctx, spec)
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, preview, func() { printPreview(d, preview) })
+		return cmdline.Result(op.Output, preview, func() { printPreview(op, preview) })
 	})
 }
 
-func printPreview(d desk, preview fleet.Preview) {
+func printPreview(op operatorSession, preview fleet.Preview) {
 	rows := [][]string{
 		{"Devices", fmt.Sprint(preview.Devices)},
 		{"In each wave", commaList(preview.Waves)},
@@ -85,7 +85,7 @@ func printPreview(d desk, preview fleet.Preview) {
 	for _, warning := range preview.Warnings {
 		rows = append(rows, []string{"Warning", warning})
 	}
-	d.Table(rows)
+	op.Table(rows)
 }
 
 func campaignCreateCommand() *cobra.Command {
@@ -98,14 +98,14 @@ so a pipeline may repeat it. With other settings it is refused.`,
 		Example: "  pawl-fleet campaign create release-2.1 --bundle 2.1 --selector all --waves 1,10,100 --soak 2h",
 	}
 	readSpec := specFlags(cmd)
-	return onCampaign(cmd, func(ctx context.Context, d desk, name string) (fleet.Campaign, error) {
+	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
 		spec, err := readSpec(name)
 		if err != nil {
 			return fleet.Campaign{}, err
 		}
-		campaign, err := d.fleet.CreateCampaign(ctx, spec)
+		campaign, err := op.fleet.CreateCampaign(ctx, spec)
 		if err == nil && campaign.Total.Devices == 0 {
-			d.notef("No device matches the selector yet.")
+			op.notef("No device matches the selector yet.")
 		}
 		return campaign, err
 	})

@@ -28,9 +28,9 @@ func deviceListCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&query.Attention, "attention", false, "only devices that need attention")
 	cmd.Flags().BoolVar(&query.Ahead, "ahead", false, "only devices that hold what the database does not know")
 	return listed(cmd, listing[fleet.Device]{
-		fetch: func(ctx context.Context, d desk, _ []string, paging fleet.Paging) (fleet.Page[fleet.Device], error) {
+		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.Device], error) {
 			query.Paging = paging
-			return d.fleet.Devices(ctx, query)
+			return op.fleet.Devices(ctx, query)
 		},
 		header: []string{"DEVICE", "CONDITION", "VERSION", "SEEN", "LABELS"},
 		row: func(device fleet.Device) []string {
@@ -42,32 +42,32 @@ func deviceListCommand() *cobra.Command {
 
 // onDevice completes a command whose first argument is a device, and whose
 // result is that device as it is afterwards.
-func onDevice(cmd *cobra.Command, run func(ctx context.Context, d desk, id statement.DeviceID, rest []string) (fleet.DeviceDetail, error), forPeople func(desk, fleet.DeviceDetail)) *cobra.Command {
+func onDevice(cmd *cobra.Command, run func(ctx context.Context, op operatorSession, id statement.DeviceID, rest []string) (fleet.DeviceDetail, error), forPeople func(operatorSession, fleet.DeviceDetail)) *cobra.Command {
 	if cmd.Args == nil {
 		cmd.Args = cobra.ExactArgs(1)
 	}
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
-		device, err := run(ctx, d, statement.DeviceID(args[0]), args[1:])
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
+		device, err := run(ctx, op, statement.DeviceID(args[0]), args[1:])
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, device, func() { forPeople(d, device) })
+		return cmdline.Result(op.Output, device, func() { forPeople(op, device) })
 	})
 }
 
-// saying prints a sentence with the device's id in it.
-func saying(format string) func(desk, fleet.DeviceDetail) {
-	return func(d desk, device fleet.DeviceDetail) { d.Linef(format, device.ID) }
+// withNotice prints a sentence with the device's id in it.
+func withNotice(format string) func(operatorSession, fleet.DeviceDetail) {
+	return func(op operatorSession, device fleet.DeviceDetail) { op.Linef(format, device.ID) }
 }
 
 func deviceShowCommand() *cobra.Command {
 	return onDevice(&cobra.Command{Use: "show ID", Short: "Show a device, and why it has not updated"},
-		func(ctx context.Context, d desk, id statement.DeviceID, _ []string) (fleet.DeviceDetail, error) {
-			return d.fleet.Device(ctx, id)
+		func(ctx context.Context, op operatorSession, id statement.DeviceID, _ []string) (fleet.DeviceDetail, error) {
+			return op.fleet.Device(ctx, id)
 		}, printDevice)
 }
 
-func printDevice(d desk, device fleet.DeviceDetail) {
+func printDevice(op operatorSession, device fleet.DeviceDetail) {
 	link := "offline"
 	if device.Online {
 		link = "online"
@@ -87,15 +87,15 @@ func printDevice(d desk, device fleet.DeviceDetail) {
 		rows = append(rows, []string{"Observed", fmt.Sprintf("%s in slot %s, %s",
 			cmp.Or(observed.Version, "an unknown version"), orNone(observed.Booted), cmp.Or(string(observed.Health), "not checked"))})
 	}
-	d.Table(append(rows,
+	op.Table(append(rows,
 		[]string{"Seen", utc(device.SeenAt) + ", " + link},
 		[]string{"Labels", labelList(device.Labels)},
 		[]string{"Compatible", orNone(device.Compatible)},
 		[]string{"Fingerprint", orNone(device.Fingerprint)},
 	))
 	for _, item := range device.Queue {
-		d.Linef("")
-		printQuestion(d, item)
+		op.Linef("")
+		printQuestion(op, item)
 	}
 }
 
@@ -110,8 +110,8 @@ func assignment(assigned *fleet.Assignment) string {
 func deviceTimelineCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "timeline ID", Short: "List what a device and the fleet decided about it, newest first", Args: cobra.ExactArgs(1)}
 	return listed(cmd, listing[fleet.Event]{
-		fetch: func(ctx context.Context, d desk, args []string, paging fleet.Paging) (fleet.Page[fleet.Event], error) {
-			return d.fleet.Timeline(ctx, statement.DeviceID(args[0]), paging)
+		fetch: func(ctx context.Context, op operatorSession, args []string, paging fleet.Paging) (fleet.Page[fleet.Event], error) {
+			return op.fleet.Timeline(ctx, statement.DeviceID(args[0]), paging)
 		},
 		header: []string{"TIME", "BY", "DECISION", "REASON"},
 		row: func(event fleet.Event) []string {
@@ -132,16 +132,16 @@ func deviceLabelCommand() *cobra.Command {
 		Example: "  pawl-fleet device label gw-1 ring=canary --remove site", Args: cobra.MinimumNArgs(1),
 	}
 	cmd.Flags().StringArrayVar(&change.Remove, "remove", nil, "remove the label with this `KEY`; may be repeated")
-	return onDevice(cmd, func(ctx context.Context, d desk, id statement.DeviceID, pairs []string) (device fleet.DeviceDetail, err error) {
+	return onDevice(cmd, func(ctx context.Context, op operatorSession, id statement.DeviceID, pairs []string) (device fleet.DeviceDetail, err error) {
 		if len(pairs)+len(change.Remove) == 0 {
 			return device, reason.Usage.Because("no label is given to set or to remove")
 		}
 		if change.Set, err = parseLabels(pairs); err != nil {
 			return device, err
 		}
-		return d.fleet.Label(ctx, id, change)
-	}, func(d desk, device fleet.DeviceDetail) {
-		d.Linef("The labels of %s are now: %s", device.ID, labelList(device.Labels))
+		return op.fleet.Label(ctx, id, change)
+	}, func(op operatorSession, device fleet.DeviceDetail) {
+		op.Linef("The labels of %s are now: %s", device.ID, labelList(device.Labels))
 	})
 }
 
@@ -153,25 +153,25 @@ func deviceImportCommand() *cobra.Command {
 The file needs a column named id. Every other column becomes a label. If any row
 is wrong, nothing is imported. Importing a file again changes nothing.`,
 	}
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		list, err := openInput(args[0])
 		if err != nil {
 			return err
 		}
 		defer list.Close()
-		imported, err := d.fleet.ImportDevices(ctx, list)
+		imported, err := op.fleet.ImportDevices(ctx, list)
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, imported, func() {
-			d.Linef("%d added, %d updated, %d unchanged.", imported.Added, imported.Updated, imported.Unchanged)
+		return cmdline.Result(op.Output, imported, func() {
+			op.Linef("%d added, %d updated, %d unchanged.", imported.Added, imported.Updated, imported.Unchanged)
 		})
 	})
 }
 
 func deviceRevokeCommand() *cobra.Command {
 	return onDevice(&cobra.Command{Use: "revoke ID", Short: "Revoke a device's credential"},
-		func(ctx context.Context, d desk, id statement.DeviceID, _ []string) (fleet.DeviceDetail, error) {
-			return d.fleet.RevokeDevice(ctx, id)
-		}, saying("Revoked the credential of %s."))
+		func(ctx context.Context, op operatorSession, id statement.DeviceID, _ []string) (fleet.DeviceDetail, error) {
+			return op.fleet.RevokeDevice(ctx, id)
+		}, withNotice("Revoked the credential of %s."))
 }

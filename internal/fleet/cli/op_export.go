@@ -36,21 +36,21 @@ and the bundle that its intent names. Several devices can share a directory.`,
 		Example: "  pawl-fleet device export gw-1 /media/stick/pawl",
 	}
 	cmd.Flags().BoolVar(&noBundle, "no-bundle", false, "write only the statements")
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
-		statements, err := d.fleet.Statements(ctx, statement.DeviceID(args[0]))
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
+		statements, err := op.fleet.Statements(ctx, statement.DeviceID(args[0]))
 		if err != nil {
 			return err
 		}
 		var files []exported
 		for _, delivery := range statements.Deliveries {
-			written, err := exportDelivery(ctx, d, delivery, args[1], !noBundle)
+			written, err := exportDelivery(ctx, op, delivery, args[1], !noBundle)
 			if err != nil {
 				return err
 			}
 			files = append(files, written...)
 		}
-		return cmdline.Result(d.Output, files, func() {
-			printTable(d, files, []string{"FILE", "HOLDS"}, func(file exported) []string { return []string{file.Path, file.Holds} },
+		return cmdline.Result(op.Output, files, func() {
+			printTable(op, files, []string{"FILE", "HOLDS"}, func(file exported) []string { return []string{file.Path, file.Holds} },
 				"The fleet has nothing to tell this device. To see why: pawl-fleet device show "+quote(args[0]))
 		})
 	})
@@ -58,7 +58,7 @@ and the bundle that its intent names. Several devices can share a directory.`,
 
 // exportDelivery writes an intent's bundle first, so that a stick which is
 // pulled early never has the intent alone.
-func exportDelivery(ctx context.Context, d desk, delivery protocol.Delivery, dir string, withBundle bool) (files []exported, err error) {
+func exportDelivery(ctx context.Context, op operatorSession, delivery protocol.Delivery, dir string, withBundle bool) (files []exported, err error) {
 	signed, err := statement.Parse([]byte(delivery.Statement))
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func exportDelivery(ctx context.Context, d desk, delivery protocol.Delivery, dir
 	}
 	if intent, ok := said.(statement.Intent); ok && intent.Action == statement.Install && withBundle {
 		path := filepath.Join(dir, intent.Artifact.SHA256.Short()+".raucb")
-		if err := exportBundle(ctx, d, intent.Artifact, path); err != nil {
+		if err := exportBundle(ctx, op, intent.Artifact, path); err != nil {
 			return nil, err
 		}
 		files = append(files, exported{path, "bundle"})
@@ -78,20 +78,20 @@ func exportDelivery(ctx context.Context, d desk, delivery protocol.Delivery, dir
 	return append(files, exported{path, string(signed.Kind)}), place(path, strings.NewReader(content), digest.Of([]byte(content)))
 }
 
-func exportBundle(ctx context.Context, d desk, artifact statement.Artifact, path string) error {
+func exportBundle(ctx context.Context, op operatorSession, artifact statement.Artifact, path string) error {
 	if present, err := measureBundle(path); err == nil && present.SHA256 == artifact.SHA256 {
 		return nil
 	}
-	bundle, err := d.fleet.Bundle(ctx, string(artifact.SHA256))
+	bundle, err := op.fleet.Bundle(ctx, string(artifact.SHA256))
 	if err != nil {
 		return err
 	}
-	content, err := d.fleet.OpenBundle(ctx, bundle)
+	content, err := op.fleet.OpenBundle(ctx, bundle)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	meter := newMeter(d.Stderr, "Copying "+bundle.Title(), artifact.Size)
+	meter := newMeter(op.Stderr, "Copying "+bundle.Title(), artifact.Size)
 	defer meter.finish()
 	return place(path, io.TeeReader(io.LimitReader(content, artifact.Size+1), meter), artifact.SHA256)
 }

@@ -20,16 +20,16 @@ import (
 
 func reviewCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "review", Short: "Show what devices hold, before a handover"}
-	return operating(cmd, func(ctx context.Context, d desk, _ []string) error {
-		review, err := d.fleet.Review(ctx)
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, _ []string) error {
+		review, err := op.fleet.Review(ctx)
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, review, func() { printReview(d, review) })
+		return cmdline.Result(op.Output, review, func() { printReview(op, review) })
 	})
 }
 
-func printReview(d desk, review fleet.Review) {
+func printReview(op operatorSession, review fleet.Review) {
 	rows := [][]string{
 		{"Authority", fmt.Sprintf("%s, epoch %s, highest generation %d", review.Authority, review.Epoch, review.Generation)},
 		{"Devices", fmt.Sprintf("%d, of which %d hold what the database does not know", review.Devices, review.Ahead)},
@@ -40,14 +40,14 @@ func printReview(d desk, review fleet.Review) {
 			[]string{"Heard since", fmt.Sprintf("%d of %d devices", review.Heard, review.Devices)},
 			[]string{"Next", "pawl-fleet device list --ahead, then pawl-fleet handover --help"})
 	}
-	d.Table(rows)
-	d.Linef("")
-	printTable(d, review.Epochs, []string{"EPOCH", "STANDING", "DEVICES"}, func(epoch fleet.EpochCount) []string {
-		return []string{orNone(epoch.Epoch), string(epoch.Standing), strconv.Itoa(epoch.Devices)}
+	op.Table(rows)
+	op.Linef("")
+	printTable(op, review.Epochs, []string{"EPOCH", "STANDING", "DEVICES"}, func(epoch fleet.EpochCount) []string {
+		return []string{orNone(epoch.Epoch), string(epoch.Status), strconv.Itoa(epoch.Devices)}
 	}, "No device has reported yet.")
 	if len(review.Holdings) > 0 {
-		d.Linef("")
-		printTable(d, review.Holdings, []string{"UNKNOWN TO THE DATABASE", "BUNDLE", "DEVICES"}, func(held fleet.Holding) []string {
+		op.Linef("")
+		printTable(op, review.Holdings, []string{"UNKNOWN TO THE DATABASE", "BUNDLE", "DEVICES"}, func(held fleet.Holding) []string {
 			return []string{held.String(), orNone(held.Bundle.Short()), strconv.Itoa(held.Devices)}
 		}, "")
 	}
@@ -67,7 +67,7 @@ func handoverDraftCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "draft", Short: "Have the server make the next epoch and its signing key"}
 	cmd.Flags().StringVar(&rootKeysFrom, "root-keys-from", "", "also replace the root keys, with those of this trust `FILE`")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the draft to `FILE`")
-	return operating(cmd, func(ctx context.Context, d desk, _ []string) (err error) {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, _ []string) (err error) {
 		var request fleet.DraftRequest
 		if rootKeysFrom != "" {
 			// An empty request would keep the root keys, so the file is checked here.
@@ -78,7 +78,7 @@ func handoverDraftCommand() *cobra.Command {
 				return err
 			}
 		}
-		draft, err := d.fleet.DraftHandover(ctx, request)
+		draft, err := op.fleet.DraftHandover(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -86,7 +86,7 @@ func handoverDraftCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return deliverFile(d.Output, draft, append(content, '\n'), output)
+		return deliverFile(op.Output, draft, append(content, '\n'), output)
 	})
 }
 
@@ -124,7 +124,7 @@ fleet. So a draft that lists any other root key needs --replace-root-key.`,
 			return err
 		}
 		for _, domain := range from {
-			desk{Output: out}.notef("Signed the handover from %s to %s.", domain, to.Domain)
+			operatorSession{Output: out}.notef("Signed the handover from %s to %s.", domain, to.Domain)
 		}
 		return deliverFile(out, signed, []byte(strings.Join(signed.Statements, "\n")+"\n"), output)
 	})
@@ -157,7 +157,7 @@ func signHandovers(from []statement.Domain, to statement.Trust, key crypto.Signe
 
 func handoverCompleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "complete FILE", Short: "Give the server the signed handover", Args: cobra.ExactArgs(1)}
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		content, err := readSmallFile(args[0])
 		if err != nil {
 			return err
@@ -169,12 +169,12 @@ func handoverCompleteCommand() *cobra.Command {
 				return reason.Usage.Because("%s does not hold signed handovers, so it was not sent", args[0]).Then("name the file that handover sign wrote")
 			}
 		}
-		review, err := d.fleet.CompleteHandover(ctx, signed)
+		review, err := op.fleet.CompleteHandover(ctx, signed)
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, review, func() {
-			d.Linef("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)
+		return cmdline.Result(op.Output, review, func() {
+			op.Linef("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)
 		})
 	})
 }

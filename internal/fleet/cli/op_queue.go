@@ -31,9 +31,9 @@ func queueListCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar((*string)(&query.Question), "question", "", "only this `KIND`: effect, attempt, lost-ordering, lost-ledger, behind or claim")
 	return listed(cmd, listing[fleet.QueueItem]{
-		fetch: func(ctx context.Context, d desk, _ []string, paging fleet.Paging) (fleet.Page[fleet.QueueItem], error) {
+		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.QueueItem], error) {
 			query.Paging = paging
-			return d.fleet.Queue(ctx, query)
+			return op.fleet.Queue(ctx, query)
 		},
 		header: []string{"DEVICE", "QUESTION", "KEY", "NAME", "ANSWERED BY", "REASON"},
 		row: func(item fleet.QueueItem) []string {
@@ -45,12 +45,12 @@ func queueListCommand() *cobra.Command {
 
 func keyStart(item fleet.QueueItem) string { return fmt.Sprintf("%.*s", shortKey, item.Key) }
 
-func printQuestion(d desk, item fleet.QueueItem) {
-	d.Linef("In the queue (%s): %s", item.Question, item.Text)
+func printQuestion(op operatorSession, item fleet.QueueItem) {
+	op.Linef("In the queue (%s): %s", item.Question, item.Text)
 	if item.AnsweredBy != "" {
-		d.Linef("  %s has answered, and the device has yet to hear it", item.AnsweredBy)
+		op.Linef("  %s has answered, and the device has yet to hear it", item.AnsweredBy)
 	} else {
-		d.Linef("  %s", answerTo(item))
+		op.Linef("  %s", answerTo(item))
 	}
 }
 
@@ -64,11 +64,11 @@ func answerTo(item fleet.QueueItem) string {
 	switch {
 	case item.Owed():
 		return "it was never dispatched: install a bundle whose hook runs it"
-	case item.Question == rollout.AskEffect:
+	case item.Question == rollout.QuestionEffect:
 		return fmt.Sprintf("pawl-fleet queue resolve (--done | --not-done) --reason TEXT --dispatch %d %s %s", item.Dispatch, device, key)
-	case item.Question == rollout.AskAttempt:
+	case item.Question == rollout.QuestionAttempt:
 		return fmt.Sprintf("pawl-fleet queue resolve (--done | --not-done) --reason TEXT %s %s", device, key)
-	case item.Question == rollout.AskClaim:
+	case item.Question == rollout.QuestionClaim:
 		return fmt.Sprintf("pawl-fleet queue (admit | dismiss) %s %s", device, key)
 	}
 	return "pawl-fleet queue reconcile " + device
@@ -86,8 +86,8 @@ send the effect again.`,
 	}
 	verdict := cmdline.UnsignedVerdictFlags(cmd)
 	dispatch := cmd.Flags().Int("dispatch", 0, "refuse the verdict unless dispatch `N` of the effect is the one in doubt")
-	return onDevice(cmd, func(ctx context.Context, d desk, id statement.DeviceID, key []string) (fleet.DeviceDetail, error) {
-		device, err := d.fleet.Device(ctx, id)
+	return onDevice(cmd, func(ctx context.Context, op operatorSession, id statement.DeviceID, key []string) (fleet.DeviceDetail, error) {
+		device, err := op.fleet.Device(ctx, id)
 		if err != nil {
 			return device, err
 		}
@@ -99,14 +99,14 @@ send the effect again.`,
 			dispatch = &item.Dispatch
 		}
 		said := verdict()
-		return d.fleet.Resolve(ctx, id, fleet.Ruling{Question: item.Question, Key: item.Key, Dispatch: dispatch, Verdict: said.Verdict, Reason: said.Reason})
-	}, saying("Signed your verdict. %s gets it when it next checks in."))
+		return op.fleet.Resolve(ctx, id, fleet.Ruling{Question: item.Question, Key: item.Key, Dispatch: dispatch, Verdict: said.Verdict, Reason: said.Reason})
+	}, withNotice("Signed your verdict. %s gets it when it next checks in."))
 }
 
 // inDoubt finds the one effect or attempt that an operator means.
 func inDoubt(device fleet.DeviceDetail, named string) (fleet.QueueItem, error) {
 	matches := slices.DeleteFunc(slices.Clone(device.Queue), func(item fleet.QueueItem) bool {
-		takesVerdict := item.Question == rollout.AskEffect || item.Question == rollout.AskAttempt
+		takesVerdict := item.Question == rollout.QuestionEffect || item.Question == rollout.QuestionAttempt
 		return !takesVerdict || item.Name != named && !strings.HasPrefix(item.Key, named)
 	})
 	switch len(matches) {
@@ -126,9 +126,9 @@ func queueReconcileCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&request.NeverRan, "never-ran", false, "for a lost ledger: no effect has ever run on this hardware")
 	cmd.MarkFlagsMutuallyExclusive("never-ran", "release")
 	cmd.MarkFlagsMutuallyExclusive("never-ran", "transition")
-	return onDevice(cmd, func(ctx context.Context, d desk, id statement.DeviceID, _ []string) (fleet.DeviceDetail, error) {
-		return d.fleet.Reconcile(ctx, id, request)
-	}, saying("Reconciled %s. It goes on when it next checks in."))
+	return onDevice(cmd, func(ctx context.Context, op operatorSession, id statement.DeviceID, _ []string) (fleet.DeviceDetail, error) {
+		return op.fleet.Reconcile(ctx, id, request)
+	}, withNotice("Reconciled %s. It goes on when it next checks in."))
 }
 
 func queueAdmitCommand() *cobra.Command {
@@ -143,23 +143,23 @@ func queueAdmitCommand() *cobra.Command {
 		}
 		return cobra.ExactArgs(2)(cmd, args)
 	}
-	return operating(cmd, func(ctx context.Context, d desk, args []string) (err error) {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) (err error) {
 		admitted := fleet.Affected{Devices: 1}
 		if *uncontested {
-			admitted, err = d.fleet.AdmitUncontested(ctx)
+			admitted, err = op.fleet.AdmitUncontested(ctx)
 		} else {
-			_, err = d.fleet.Admit(ctx, statement.DeviceID(args[0]), fleet.Claim{Fingerprint: args[1]})
+			_, err = op.fleet.Admit(ctx, statement.DeviceID(args[0]), fleet.Claim{Fingerprint: args[1]})
 		}
 		if err != nil {
 			return err
 		}
-		return printAffected(d, "Admitted %s.", admitted)
+		return printAffected(op, "Admitted %s.", admitted)
 	})
 }
 
 func queueDismissCommand() *cobra.Command {
 	return onDevice(&cobra.Command{Use: "dismiss DEVICE FINGERPRINT", Short: "Turn away a new credential for a known device", Args: cobra.ExactArgs(2)},
-		func(ctx context.Context, d desk, id statement.DeviceID, fingerprint []string) (fleet.DeviceDetail, error) {
-			return d.fleet.Dismiss(ctx, id, fleet.Claim{Fingerprint: fingerprint[0]})
-		}, saying("Dismissed the claim on %s."))
+		func(ctx context.Context, op operatorSession, id statement.DeviceID, fingerprint []string) (fleet.DeviceDetail, error) {
+			return op.fleet.Dismiss(ctx, id, fleet.Claim{Fingerprint: fingerprint[0]})
+		}, withNotice("Dismissed the claim on %s."))
 }

@@ -18,12 +18,12 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	return operating(&cobra.Command{Use: "status", Short: "Show the fleet at a glance"}, func(ctx context.Context, d desk, _ []string) error {
-		me, err := d.fleet.Me(ctx)
+	return asOperator(&cobra.Command{Use: "status", Short: "Show the fleet at a glance"}, func(ctx context.Context, op operatorSession, _ []string) error {
+		me, err := op.fleet.Me(ctx)
 		if err != nil {
 			return err
 		}
-		overview, err := d.fleet.Overview(ctx)
+		overview, err := op.fleet.Overview(ctx)
 		if err != nil {
 			return err
 		}
@@ -31,11 +31,11 @@ func statusCommand() *cobra.Command {
 			fleet.Overview
 			Operator fleet.Operator `json:"operator"`
 		}{overview, me}
-		return cmdline.Result(d.Output, status, func() { printOverview(d, overview, me) })
+		return cmdline.Result(op.Output, status, func() { printOverview(op, overview, me) })
 	})
 }
 
-func printOverview(d desk, overview fleet.Overview, me fleet.Operator) {
+func printOverview(op operatorSession, overview fleet.Overview, me fleet.Operator) {
 	rows := [][]string{
 		{"Authority", fmt.Sprintf("%s, epoch %s", overview.Authority, overview.Epoch)},
 		{"You", fmt.Sprintf("%s (%s)", me.Name, me.Role)},
@@ -43,15 +43,15 @@ func printOverview(d desk, overview fleet.Overview, me fleet.Operator) {
 	if overview.Freeze != nil {
 		rows = append(rows, []string{"FROZEN", overview.Freeze.Text}, []string{"Next", "pawl-fleet review"})
 	}
-	d.Table(append(rows,
+	op.Table(append(rows,
 		[]string{"Devices", fmt.Sprintf("%d, of which %d need attention", overview.Devices, overview.Attention)},
 		[]string{"Conditions", countList(overview.Conditions, rollout.Conditions())},
 		[]string{"Versions", versionList(overview.Versions)},
 		[]string{"Queue", countList(overview.Queue, slices.Sorted(maps.Keys(overview.Queue)))},
 	))
 	if len(overview.Campaigns) > 0 {
-		d.Linef("")
-		printTable(d, overview.Campaigns, campaignHeader, campaignRow, "")
+		op.Linef("")
+		printTable(op, overview.Campaigns, campaignHeader, campaignRow, "")
 	}
 }
 
@@ -71,9 +71,9 @@ func auditCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "audit", Short: "List who changed what, newest first"}
 	cmd.Flags().StringVar(&query.Search, "search", "", "only entries with this `TEXT` in their actor, action or subject")
 	return listed(cmd, listing[fleet.AuditEntry]{
-		fetch: func(ctx context.Context, d desk, _ []string, paging fleet.Paging) (fleet.Page[fleet.AuditEntry], error) {
+		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.AuditEntry], error) {
 			query.Paging = paging
-			return d.fleet.Audit(ctx, query)
+			return op.fleet.Audit(ctx, query)
 		},
 		header: []string{"TIME", "ACTOR", "ACTION", "SUBJECT", "DETAIL"},
 		row: func(entry fleet.AuditEntry) []string {
@@ -87,8 +87,8 @@ func trustCommand() *cobra.Command {
 	var output string
 	cmd := &cobra.Command{Use: "trust", Short: "Print the trust file that new devices need"}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write it to `FILE`")
-	return operating(cmd, func(ctx context.Context, d desk, _ []string) error {
-		trust, err := d.fleet.Trust(ctx)
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, _ []string) error {
+		trust, err := op.fleet.Trust(ctx)
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func trustCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return deliverFile(d.Output, jsontext.Value(content), content, output)
+		return deliverFile(op.Output, jsontext.Value(content), content, output)
 	})
 }
 

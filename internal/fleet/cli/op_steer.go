@@ -16,7 +16,9 @@ import (
 func steeringCommands() []*cobra.Command {
 	steer := func(use, short string, do func(*client.Client, context.Context, string) (fleet.Campaign, error)) *cobra.Command {
 		return onCampaign(&cobra.Command{Use: use, Short: short},
-			func(ctx context.Context, d desk, name string) (fleet.Campaign, error) { return do(d.fleet, ctx, name) })
+			func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
+				return do(op.fleet, ctx, name)
+			})
 	}
 	return []*cobra.Command{
 		steer("pause NAME", "Give the campaign to no more devices; those that have it go on", (*client.Client).Pause),
@@ -43,8 +45,8 @@ func subsetFlag(cmd *cobra.Command) func() fleet.Subset {
 func campaignCancelCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cancel NAME", Short: "Stop the campaign for good; devices that already run its bundle keep it"}
 	subset := subsetFlag(cmd)
-	return onCampaign(cmd, func(ctx context.Context, d desk, name string) (fleet.Campaign, error) {
-		return d.fleet.Cancel(ctx, name, subset())
+	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
+		return op.fleet.Cancel(ctx, name, subset())
 	})
 }
 
@@ -58,28 +60,28 @@ The recall is a campaign of its own, with a newer generation. This command shows
 that one, and "campaign wait" can follow it.`,
 	}
 	cmd.Flags().StringVar((*string)(&request.Fallback), "fallback", "", "the `BUNDLE` for devices whose previous one the fleet does not know")
-	return onCampaign(cmd, func(ctx context.Context, d desk, name string) (fleet.Campaign, error) {
-		recalled, err := d.fleet.Recall(ctx, name, request)
+	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
+		recalled, err := op.fleet.Recall(ctx, name, request)
 		if err != nil {
 			return recalled, err
 		}
 		cmd.PrintErrf("Campaign %s was %s.\n", recalled.Spec.Name, cmdline.Plain(recalled.Why.Text))
-		return d.fleet.Campaign(ctx, fmt.Sprint(recalled.RecalledBy))
+		return op.fleet.Campaign(ctx, fmt.Sprint(recalled.RecalledBy))
 	})
 }
 
 func grantCommand(use, short, done string, grant func(*client.Client, context.Context, string, fleet.Subset) (fleet.Affected, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}
 	subset := subsetFlag(cmd)
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
-		affected, err := grant(d.fleet, ctx, args[0], subset())
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
+		affected, err := grant(op.fleet, ctx, args[0], subset())
 		if err != nil {
 			return err
 		}
-		return printAffected(d, done, affected)
+		return printAffected(op, done, affected)
 	})
 }
 
-func printAffected(d desk, format string, affected fleet.Affected) error {
-	return cmdline.Result(d.Output, affected, func() { d.Linef(format, english.Plural(affected.Devices, "device", "")) })
+func printAffected(op operatorSession, format string, affected fleet.Affected) error {
+	return cmdline.Result(op.Output, affected, func() { op.Linef(format, english.Plural(affected.Devices, "device", "")) })
 }

@@ -17,13 +17,13 @@ func tokenCommand() *cobra.Command {
 }
 
 func tokenListCommand() *cobra.Command {
-	return operating(&cobra.Command{Use: "list", Short: "List tokens, without their secrets"}, func(ctx context.Context, d desk, _ []string) error {
-		tokens, err := d.fleet.Tokens(ctx)
+	return asOperator(&cobra.Command{Use: "list", Short: "List tokens, without their secrets"}, func(ctx context.Context, op operatorSession, _ []string) error {
+		tokens, err := op.fleet.Tokens(ctx)
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, tokens, func() {
-			printTable(d, tokens.Items, []string{"NAME", "ROLE", "STANDING", "EXPIRES", "ENROLLED", "LABELS"}, tokenRow, "")
+		return cmdline.Result(op.Output, tokens, func() {
+			printTable(op, tokens.Items, []string{"NAME", "ROLE", "STANDING", "EXPIRES", "ENROLLED", "LABELS"}, tokenRow, "")
 		})
 	})
 }
@@ -36,7 +36,7 @@ func tokenRow(token fleet.Token) []string {
 	if token.MaxUses > 0 {
 		enrolled += " of " + strconv.Itoa(token.MaxUses)
 	}
-	return []string{token.Name, string(token.Role), string(token.Standing(time.Now())), utc(token.ExpiresAt), enrolled, labelList(token.Labels)}
+	return []string{token.Name, string(token.Role), string(token.Status(time.Now())), utc(token.ExpiresAt), enrolled, labelList(token.Labels)}
 }
 
 func tokenCreateCommand() *cobra.Command {
@@ -54,7 +54,7 @@ func tokenCreateCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "give devices that enrol with it this `KEY=VALUE`; may be repeated")
 	cmd.Flags().IntVar(&request.MaxUses, "max-uses", 0, "let at most `N` devices enrol with it (default: any number)")
 	cmdline.Require(cmd, "role")
-	return operating(cmd, func(ctx context.Context, d desk, args []string) (err error) {
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) (err error) {
 		if cmd.Flags().Changed("expires-in") {
 			if life <= 0 {
 				return reason.Usage.Because("--expires-in must be above zero")
@@ -65,24 +65,24 @@ func tokenCreateCommand() *cobra.Command {
 		if request.Labels, err = parseLabels(labels); err != nil {
 			return err
 		}
-		token, err := d.fleet.CreateToken(ctx, request)
+		token, err := op.fleet.CreateToken(ctx, request)
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, token, func() {
-			d.notef("Made the %s token %s. Its secret is not shown again.", token.Role, token.Name)
-			d.Linef("%s", token.Secret)
+		return cmdline.Result(op.Output, token, func() {
+			op.notef("Made the %s token %s. Its secret is not shown again.", token.Role, token.Name)
+			op.Linef("%s", token.Secret)
 		})
 	})
 }
 
 func tokenRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a token, and the console sessions that it started", Args: cobra.ExactArgs(1)}
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
-		token, err := d.fleet.RevokeToken(ctx, args[0])
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
+		token, err := op.fleet.RevokeToken(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(d.Output, token, func() { d.Linef("Revoked %s.", token.Name) })
+		return cmdline.Result(op.Output, token, func() { op.Linef("Revoked %s.", token.Name) })
 	})
 }

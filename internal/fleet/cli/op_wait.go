@@ -36,12 +36,12 @@ func campaignWaitCommand() *cobra.Command {
 Once the server has answered, the wait outlasts its restarts.`,
 	}
 	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "give up after this `DURATION`, such as 2h (default: never)")
-	return operating(cmd, func(ctx context.Context, d desk, args []string) error {
-		campaign, err := awaitCampaign(ctx, d, args[0], timeout)
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
+		campaign, err := awaitCampaign(ctx, op, args[0], timeout)
 		if err != nil {
 			return err
 		}
-		if err := cmdline.Result(d.Output, campaign, func() { printOutcome(ctx, d, campaign) }); err != nil {
+		if err := cmdline.Result(op.Output, campaign, func() { printOutcome(ctx, op, campaign) }); err != nil {
 			return err
 		}
 		return cmdline.Exited(campaign.Why.Code.Exit())
@@ -49,9 +49,9 @@ Once the server has answered, the wait outlasts its restarts.`,
 }
 
 // awaitCampaign returns the campaign as it was last seen.
-func awaitCampaign(ctx context.Context, d desk, name string, timeout time.Duration) (fleet.Campaign, error) {
+func awaitCampaign(ctx context.Context, op operatorSession, name string, timeout time.Duration) (fleet.Campaign, error) {
 	// A wrong URL fails here, and is not taken for a restart.
-	campaign, err := d.fleet.Campaign(ctx, name)
+	campaign, err := op.fleet.Campaign(ctx, name)
 	if err != nil {
 		return campaign, err
 	}
@@ -64,13 +64,13 @@ func awaitCampaign(ctx context.Context, d desk, name string, timeout time.Durati
 	told := ""
 	tell := func(news string) {
 		if news != told {
-			d.notef("%s  %s", time.Now().UTC().Format(time.TimeOnly), news)
+			op.notef("%s  %s", time.Now().UTC().Format(time.TimeOnly), news)
 			told = news
 		}
 	}
 	tell(campaign.Why.Text)
 	for campaign.State == rollout.Running && waiting.Err() == nil {
-		switch seen, err := d.fleet.AwaitCampaign(waiting, name, waitStep); {
+		switch seen, err := op.fleet.AwaitCampaign(waiting, name, waitStep); {
 		case err == nil:
 			campaign = seen
 			tell(campaign.Why.Text)
@@ -85,16 +85,16 @@ func awaitCampaign(ctx context.Context, d desk, name string, timeout time.Durati
 	return campaign, ctx.Err()
 }
 
-func printOutcome(ctx context.Context, d desk, campaign fleet.Campaign) {
-	printCampaign(d, campaign)
+func printOutcome(ctx context.Context, op operatorSession, campaign fleet.Campaign) {
+	printCampaign(op, campaign)
 	if campaign.Total.Failed == 0 {
 		return
 	}
-	failed, err := d.fleet.Members(ctx, campaign.Name, fleet.MemberQuery{Failures: true, Paging: fleet.Paging{Limit: failuresShown}})
+	failed, err := op.fleet.Members(ctx, campaign.Name, fleet.MemberQuery{Failures: true, Paging: fleet.Paging{Limit: failuresShown}})
 	if err != nil {
-		d.notef("The failed devices cannot be listed: %v", err) // The exit code still tells the outcome.
+		op.notef("The failed devices cannot be listed: %v", err) // The exit code still tells the outcome.
 		return
 	}
-	d.Linef("")
-	printTable(d, failed.Items, memberHeader, memberRow, "")
+	op.Linef("")
+	printTable(op, failed.Items, memberHeader, memberRow, "")
 }

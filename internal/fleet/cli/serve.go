@@ -97,17 +97,17 @@ func serve(ctx context.Context, out *cmdline.Output, options server.Options) err
 		options.Logger.Warn("the fleet is frozen: "+overview.Freeze.Text, "next", overview.Freeze.Next)
 	}
 	started := struct {
-		URL     string          `json:"url"`
-		Listen  string          `json:"listen"`
-		Founded *server.Founded `json:"founded,omitempty"`
-	}{running.URL.String(), running.Address.String(), running.Founded}
+		URL     string               `json:"url"`
+		Listen  string               `json:"listen"`
+		Founded *server.Bootstrapped `json:"founded,omitempty"`
+	}{running.URL.String(), running.Address.String(), running.Bootstrapped}
 	// A server whose output is closed still serves.
 	_ = cmdline.Result(out, started, func() { printStart(out, started.URL, started.Listen, started.Founded) })
 	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // There need be no systemd.
 	return running.Wait(ctx)
 }
 
-func printStart(out *cmdline.Output, url, listen string, founded *server.Founded) {
+func printStart(out *cmdline.Output, url, listen string, founded *server.Bootstrapped) {
 	out.Linef("Serving %s (listening on %s).", url, listen)
 	if founded == nil {
 		out.Linef("Sign in with a token. If all are lost: pawl-fleet recover-admin --help")

@@ -22,9 +22,9 @@ import (
 
 const (
 	apiPath = "/api/v1/"
-	// patience bounds the wait for an answer to begin. Starting a campaign for a
+	// responseTimeout bounds the wait for an answer to begin. Starting a campaign for a
 	// large fleet takes a while.
-	patience = 5 * time.Minute
+	responseTimeout = 5 * time.Minute
 )
 
 // Options say where a fleet is and who asks.
@@ -53,7 +53,7 @@ func New(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport.ResponseHeaderTimeout = patience
+	transport.ResponseHeaderTimeout = responseTimeout
 	// A redirect would turn a POST into a GET, and report success for nothing done.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{server: server, token: options.Token, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil

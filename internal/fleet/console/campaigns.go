@@ -61,7 +61,7 @@ func campaignControls(c fleet.Campaign, fallbacks []bundleChoice) (controls []co
 	open, shut := !c.State.Ended(), nextShutWave(c)
 	offer(open && c.Spec.Approval && !c.Approved, control{Do: "approve", Label: "Approve all", Primary: true,
 		Warning: "Every device of the campaign may install as soon as its wave opens. An approval cannot be taken back; cancelling the campaign can."})
-	offer(c.State.Speaks(), control{Do: "pause", Label: "Pause"})
+	offer(c.State.IsActive(), control{Do: "pause", Label: "Pause"})
 	offer(c.State == rollout.Paused, control{Do: "resume", Label: "Resume", Primary: true})
 	offer(c.State == rollout.Halted, control{Do: "resume", Label: "Resume",
 		Warning: fmt.Sprintf("The campaign goes on despite %s. Further failures halt it again.", count(c.Total.Failed, "failed device"))})

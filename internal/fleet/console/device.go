@@ -46,7 +46,7 @@ func loadDevice(v *visit) (view, error) {
 	shown := deviceView{DeviceDetail: device, Controls: deviceControls(device, v.by, v.maySteer())}
 	if device.Status != nil {
 		attempts := device.Status.Attempts
-		shown.Attempts = slices.Clone(attempts[max(len(attempts)-glance, 0):])
+		shown.Attempts = slices.Clone(attempts[max(len(attempts)-overviewItems, 0):])
 		slices.Reverse(shown.Attempts)
 	}
 	shown.Timeline, err = v.fleet.Timeline(v.ctx, v.by, device.ID, v.paging())
@@ -64,7 +64,7 @@ func deviceControls(device fleet.DeviceDetail, by fleet.Operator, maySteer bool)
 		if assigned == device.Desired && device.Status != nil && device.Status.HoldCode == reason.AwaitingApproval {
 			controls = append(controls, control{Do: "approve", Subject: campaign, Label: "Approve", Primary: true})
 		}
-		if assigned.Progress == rollout.Failed || assigned.Progress == rollout.Succeeded && device.Condition == rollout.Drifted {
+		if assigned.Progress == rollout.Failed || assigned.Progress == rollout.Succeeded && device.Condition == rollout.ConditionDrifted {
 			controls = append(controls, control{Do: "retry", Subject: campaign, Label: "Retry", Primary: true})
 		}
 		if assigned.Progress != rollout.Succeeded {
@@ -72,7 +72,7 @@ func deviceControls(device fleet.DeviceDetail, by fleet.Operator, maySteer bool)
 				Warning: "The device gets a tombstone and starts no install of this campaign. A slot that it has written and not booted is withdrawn. The other devices go on."})
 		}
 	}
-	if by.May(fleet.Admin) && device.Fingerprint != "" && device.Condition != rollout.Revoked {
+	if by.May(fleet.Admin) && device.Fingerprint != "" && device.Condition != rollout.ConditionRevoked {
 		controls = append(controls, control{Do: "revoke", Label: "Revoke credential", Danger: true,
 			Warning: "The fleet refuses this device's check-ins and downloads until an admin admits a new credential from the queue."})
 	}

@@ -7,8 +7,8 @@ import (
 	"pawl/internal/fleet/rollout"
 )
 
-// glance is how many lines the overview shows of each list.
-const glance = 6
+// overviewItems is how many lines the overview shows of each list.
+const overviewItems = 6
 
 type overviewView struct {
 	Conditions []conditionCount
@@ -49,16 +49,16 @@ func (v *visit) maySteer() bool {
 }
 
 func loadOverview(v *visit) (view, error) {
-	few := fleet.Paging{Limit: glance}
+	few := fleet.Paging{Limit: overviewItems}
 	counts, countsErr := v.overview()
 	attention, attentionErr := v.fleet.Devices(v.ctx, v.by, fleet.DeviceQuery{Attention: true, Paging: few})
-	newest, newestErr := v.fleet.Campaigns(v.ctx, v.by, fleet.CampaignQuery{Paging: fleet.Paging{Limit: glance / 2}})
+	newest, newestErr := v.fleet.Campaigns(v.ctx, v.by, fleet.CampaignQuery{Paging: fleet.Paging{Limit: overviewItems / 2}})
 	activity, activityErr := v.fleet.Audit(v.ctx, v.by, fleet.AuditQuery{Paging: few})
 	shown := overviewView{
-		Conditions: countConditions(counts), Versions: counts.Versions[:min(len(counts.Versions), glance)],
-		OtherVersions: max(len(counts.Versions)-glance, 0),
+		Conditions: countConditions(counts), Versions: counts.Versions[:min(len(counts.Versions), overviewItems)],
+		OtherVersions: max(len(counts.Versions)-overviewItems, 0),
 		Attention:     attention.Items, Campaigns: counts.Campaigns, Activity: activity.Items,
-		Steady: counts.Conditions[rollout.Steady], Updating: counts.Conditions[rollout.Updating],
+		Steady: counts.Conditions[rollout.ConditionSteady], Updating: counts.Conditions[rollout.ConditionUpdating],
 	}
 	if len(shown.Campaigns) == 0 {
 		shown.Campaigns = newest.Items

@@ -23,7 +23,7 @@ func loadQueue(v *visit) (view, error) {
 		return nil, err
 	}
 	var shown queueView
-	if v.by.May(fleet.Admin) && counts.Queue[rollout.AskClaim] > 1 {
+	if v.by.May(fleet.Admin) && counts.Queue[rollout.QuestionClaim] > 1 {
 		shown.Controls = []control{{Do: "admit-uncontested", Label: "Admit uncontested",
 			Warning: "This admits every new credential that is the only claim on an id with no credential, without comparing fingerprints. It is meant for a fleet rebuilt from a device list."}}
 	}
@@ -47,7 +47,7 @@ func (q questionView) Title() string { return questionTitles[q.Question] + " on 
 
 // LostLedger reports whether reconciling the device also gives it a new ledger.
 func (q questionView) LostLedger() bool {
-	return slices.ContainsFunc(q.Detail.Queue, func(item fleet.QueueItem) bool { return item.Question == rollout.AskLedger })
+	return slices.ContainsFunc(q.Detail.Queue, func(item fleet.QueueItem) bool { return item.Question == rollout.QuestionLostLedger })
 }
 
 func (v *visit) question() (rollout.Question, string) {

@@ -17,8 +17,8 @@ func (tokensView) Title() string { return "Tokens" }
 
 type tokenRow struct {
 	fleet.Token
-	Standing fleet.TokenStanding
-	Revoke   control
+	Status fleet.TokenStatus
+	Revoke control
 }
 
 func loadTokens(v *visit) (view, error) { return v.tokens() }
@@ -31,7 +31,7 @@ func (v *visit) tokens() (shown tokensView, err error) {
 			warning = fmt.Sprintf("No more devices can enrol with %s. Those that have enrolled keep their own credentials.", token.Name)
 		}
 		revoke := control{Do: "revoke", Subject: token.Name, Label: "Revoke", Danger: true, Warning: warning}
-		shown.Tokens = append(shown.Tokens, tokenRow{token, token.Standing(time.Now()), revoke})
+		shown.Tokens = append(shown.Tokens, tokenRow{token, token.Status(time.Now()), revoke})
 	}
 	return shown, err
 }

@@ -37,24 +37,24 @@ func toneOf(state string) tone {
 }
 
 var conditionMeanings = map[rollout.Condition]string{
-	rollout.Steady:    "Nothing is asked of it",
-	rollout.Updating:  "Working on a campaign",
-	rollout.Held:      "Waits for something that it names",
-	rollout.Unseen:    "Has never checked in",
-	rollout.Revoked:   "Its credential is revoked",
-	rollout.Failing:   "Its last attempt failed, and no other will follow",
-	rollout.Drifted:   "No longer runs what it last installed",
-	rollout.Missing:   "Not heard from since it began to install",
-	rollout.Unsettled: "Has an effect or an attempt in doubt",
-	rollout.Lost:      "Lost its records, or they went back in time",
-	rollout.Foreign:   "Follows an epoch with no handover to this one",
+	rollout.ConditionSteady:    "Nothing is asked of it",
+	rollout.ConditionUpdating:  "Working on a campaign",
+	rollout.ConditionHeld:      "Waits for something that it names",
+	rollout.ConditionUnseen:    "Has never checked in",
+	rollout.ConditionRevoked:   "Its credential is revoked",
+	rollout.ConditionFailed:    "Its last attempt failed, and no other will follow",
+	rollout.ConditionDrifted:   "No longer runs what it last installed",
+	rollout.ConditionSilent:    "Not heard from since it began to install",
+	rollout.ConditionUnsettled: "Has an effect or an attempt in doubt",
+	rollout.ConditionLostState: "Lost its records, or they went back in time",
+	rollout.ConditionForeign:   "Follows an epoch with no handover to this one",
 }
 
 var questionTitles = map[rollout.Question]string{
-	rollout.AskEffect:   "Effect in doubt",
-	rollout.AskAttempt:  "Attempt in doubt",
-	rollout.AskOrdering: "Lost ordering",
-	rollout.AskLedger:   "Lost ledger",
-	rollout.AskBehind:   "Records went back",
-	rollout.AskClaim:    "New credential",
+	rollout.QuestionEffect:       "Effect in doubt",
+	rollout.QuestionAttempt:      "Attempt in doubt",
+	rollout.QuestionLostOrdering: "Lost ordering",
+	rollout.QuestionLostLedger:   "Lost ledger",
+	rollout.QuestionBehind:       "Records went back",
+	rollout.QuestionClaim:        "New credential",
 }

@@ -23,32 +23,32 @@ type Campaign struct {
 	// Cause is why it is paused, halted or ended.
 	Cause string `json:"cause,omitempty"`
 	Spec  Spec   `json:"spec"`
-	// Stages are the stepping stones and then the bundle. They never change.
-	Stages []Stage `json:"stages"`
+	// Installs are the stepping stones and then the bundle. They never change.
+	Installs []Install `json:"stages"`
 	// Artifacts fixes what the intents say of each bundle.
 	Artifacts map[digest.SHA256]statement.Artifact `json:"artifacts"`
-	// Borrowed are the transitions of its stones, or of the bundles that a recall goes back to.
-	Borrowed   map[digest.SHA256]string `json:"borrowed,omitempty"`
-	Waves      []Wave                   `json:"waves"`
-	Approved   bool                     `json:"approved,omitzero"`
-	Recalls    ID                       `json:"recalls,omitzero"`
-	RecalledBy ID                       `json:"recalled_by,omitzero"`
+	// BundleTransitions are the transitions of its stones, or of the bundles that a recall goes back to.
+	BundleTransitions map[digest.SHA256]string `json:"borrowed,omitempty"`
+	Waves             []Wave                   `json:"waves"`
+	Approved          bool                     `json:"approved,omitzero"`
+	Recalls           ID                       `json:"recalls,omitzero"`
+	RecalledBy        ID                       `json:"recalled_by,omitzero"`
 	// Fallback is a recall's bundle for devices whose previous one is not known.
 	Fallback  digest.SHA256 `json:"fallback,omitempty"`
 	CreatedBy string        `json:"created_by"`
 	CreatedAt time.Time     `json:"created_at"`
 }
 
-// Stage is one generation of a campaign that installs something.
-type Stage struct {
+// Install is one generation of a campaign that installs something.
+type Install struct {
 	Generation statement.Generation `json:"generation"`
-	// Bundle is empty in a recall, where each target names its own.
+	// Bundle is empty in a recall, where each member names its own.
 	Bundle       digest.SHA256 `json:"bundle,omitempty"`
 	FromVersions []string      `json:"from_versions,omitempty"`
 }
 
-// Target is one device's place in one campaign.
-type Target struct {
+// Member is one device's place in one campaign.
+type Member struct {
 	Campaign ID
 	Device   statement.DeviceID
 	// Wave counts from 1.
@@ -60,30 +60,30 @@ type Target struct {
 	Cancelled bool
 	// Bundle is what a recall gives this device.
 	Bundle digest.SHA256
-	// Patience is how long the device may be silent now. Zero is for ever.
-	Patience time.Duration
+	// SilenceTimeout is how long the device may be silent now. Zero is for ever.
+	SilenceTimeout time.Duration
 }
 
 // Plan makes the next campaign from a spec that Normalise has passed.
-func (w *World) Plan(spec Spec, waves int, by string, now time.Time) (*Campaign, error) {
+func (f *FleetState) Plan(spec Spec, waves int, by string, now time.Time) (*Campaign, error) {
 	c := &Campaign{
-		ID: w.Last() + 1, Kind: KindInstall, State: Running, Spec: spec, CreatedBy: by, CreatedAt: now,
+		ID: f.LastCampaign() + 1, Kind: KindInstall, State: Running, Spec: spec, CreatedBy: by, CreatedAt: now,
 		Artifacts: map[digest.SHA256]statement.Artifact{}, Waves: make([]Wave, max(waves, 1)),
 	}
 	c.Waves[0].OpenedAt = now
 	for i, stone := range append(slices.Clone(spec.Via), Stone{Bundle: spec.Bundle, FromVersions: spec.FromVersions}) {
-		bundle, known := w.Bundles[stone.Bundle]
+		bundle, known := f.Bundles[stone.Bundle]
 		if !known {
 			return nil, reason.NotFound.Because("the fleet has no bundle with SHA-256 %q", stone.Bundle).Then("upload or register the bundle first")
 		}
-		stage := Stage{Generation: w.Generation() + 1 + statement.Generation(i), Bundle: stone.Bundle, FromVersions: stone.FromVersions}
+		install := Install{Generation: f.Generation() + 1 + statement.Generation(i), Bundle: stone.Bundle, FromVersions: stone.FromVersions}
 		// A device that already runs the release must not be sent back to a stone.
-		if len(stage.FromVersions) > 0 && bundle.Version != "" && !slices.Contains(stage.FromVersions, bundle.Version) {
-			stage.FromVersions = append(slices.Clone(stage.FromVersions), bundle.Version)
+		if len(install.FromVersions) > 0 && bundle.Version != "" && !slices.Contains(install.FromVersions, bundle.Version) {
+			install.FromVersions = append(slices.Clone(install.FromVersions), bundle.Version)
 		}
-		c.Stages = append(c.Stages, stage)
-		w.Pin(c, bundle)
-		if _, err := statement.Encode(c.Intent(w.Trust.Domain, stage.Generation, Target{Device: "any"})); err != nil {
+		c.Installs = append(c.Installs, install)
+		f.Pin(c, bundle)
+		if _, err := statement.Encode(c.Intent(f.Trust.Domain, install.Generation, Member{Device: "any"})); err != nil {
 			return nil, reason.BadRequest.Because("devices would reject this campaign: %v", err)
 		}
 	}
@@ -93,71 +93,71 @@ func (w *World) Plan(spec Spec, waves int, by string, now time.Time) (*Campaign,
 // Clone returns a copy that can be changed.
 func (c *Campaign) Clone() *Campaign {
 	clone := *c
-	clone.Waves, clone.Artifacts, clone.Borrowed = slices.Clone(c.Waves), maps.Clone(c.Artifacts), maps.Clone(c.Borrowed)
+	clone.Waves, clone.Artifacts, clone.BundleTransitions = slices.Clone(c.Waves), maps.Clone(c.Artifacts), maps.Clone(c.BundleTransitions)
 	return &clone
 }
 
-// Final is the stage with the campaign's own bundle.
-func (c *Campaign) Final() Stage { return c.Stages[len(c.Stages)-1] }
+// Final is the install with the campaign's own bundle.
+func (c *Campaign) Final() Install { return c.Installs[len(c.Installs)-1] }
 
 // Tombstone is the generation that takes the campaign back.
 func (c *Campaign) Tombstone() statement.Generation { return c.Final().Generation + 1 }
 
 // Admits reports whether a device of this version can take the bundle or a stepping stone.
 func (c *Campaign) Admits(version string) bool {
-	return slices.ContainsFunc(c.Stages, func(stage Stage) bool {
-		return len(stage.FromVersions) == 0 || slices.Contains(stage.FromVersions, version)
+	return slices.ContainsFunc(c.Installs, func(install Install) bool {
+		return len(install.FromVersions) == 0 || slices.Contains(install.FromVersions, version)
 	})
 }
 
-// stage returns the index of the stage with this generation, or -1.
-func (c *Campaign) stage(generation statement.Generation) int {
-	return slices.IndexFunc(c.Stages, func(stage Stage) bool { return stage.Generation == generation })
+// installIndex returns the index of the install with this generation, or -1.
+func (c *Campaign) installIndex(generation statement.Generation) int {
+	return slices.IndexFunc(c.Installs, func(install Install) bool { return install.Generation == generation })
 }
 
 // Pin fixes what the campaign's intents say of a bundle. One that is not the campaign's own
 // borrows the transition that it was last rolled out with: its hook may refuse to run without
 // one, and a new one would repeat effects that nobody has asked for again.
-func (w *World) Pin(c *Campaign, bundle Bundle) {
+func (f *FleetState) Pin(c *Campaign, bundle Bundle) {
 	c.Artifacts[bundle.SHA256] = bundle.Artifact
-	for _, earlier := range w.Campaigns {
+	for _, earlier := range f.Campaigns {
 		if earlier.Spec.Bundle == bundle.SHA256 && earlier.Spec.Transition != "" && bundle.SHA256 != c.Spec.Bundle {
-			if c.Borrowed == nil {
-				c.Borrowed = map[digest.SHA256]string{}
+			if c.BundleTransitions == nil {
+				c.BundleTransitions = map[digest.SHA256]string{}
 			}
-			c.Borrowed[bundle.SHA256] = earlier.Spec.Transition
+			c.BundleTransitions[bundle.SHA256] = earlier.Spec.Transition
 		}
 	}
 }
 
 // Transitions lists all that the campaign's intents may name.
 func (c *Campaign) Transitions() []string {
-	return slices.DeleteFunc(append(slices.Collect(maps.Values(c.Borrowed)), c.Spec.Transition), func(name string) bool { return name == "" })
+	return slices.DeleteFunc(append(slices.Collect(maps.Values(c.BundleTransitions)), c.Spec.Transition), func(name string) bool { return name == "" })
 }
 
 // Intent is what one of the campaign's generations says to a device. Its
 // encoding must never change: a device would see a conflict, and the server a restore.
-func (c *Campaign) Intent(domain statement.Domain, generation statement.Generation, target Target) statement.Intent {
+func (c *Campaign) Intent(domain statement.Domain, generation statement.Generation, member Member) statement.Intent {
 	intent := statement.Intent{
 		Domain: domain, Generation: generation, Action: statement.None,
-		Scope: statement.Scope{Devices: []statement.DeviceID{target.Device}},
+		Scope: statement.Scope{Devices: []statement.DeviceID{member.Device}},
 	}
-	i := c.stage(generation)
+	i := c.installIndex(generation)
 	if i < 0 {
 		return intent
 	}
-	stage := c.Stages[i]
-	if stage.Bundle == "" {
-		stage.Bundle = target.Bundle
+	install := c.Installs[i]
+	if install.Bundle == "" {
+		install.Bundle = member.Bundle
 	}
-	intent.Action, intent.Artifact = statement.Install, c.Artifacts[stage.Bundle]
+	intent.Action, intent.Artifact = statement.Install, c.Artifacts[install.Bundle]
 	intent.Policy = statement.Policy{
 		Attempts: c.Spec.Attempts, NotBefore: c.Spec.NotBefore, NotAfter: c.Spec.NotAfter, Approval: c.Spec.Approval,
 	}
-	if len(stage.FromVersions) > 0 {
-		intent.Policy.FromVersions = stage.FromVersions
+	if len(install.FromVersions) > 0 {
+		intent.Policy.FromVersions = install.FromVersions
 	}
-	if intent.Transition = c.Borrowed[stage.Bundle]; stage.Bundle == c.Spec.Bundle {
+	if intent.Transition = c.BundleTransitions[install.Bundle]; install.Bundle == c.Spec.Bundle {
 		intent.Transition = c.Spec.Transition
 	}
 	return intent

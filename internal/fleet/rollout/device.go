@@ -35,18 +35,18 @@ type Device struct {
 	FreshOrdering bool `json:"fresh_ordering,omitzero"`
 	FreshLedger   bool `json:"fresh_ledger,omitzero"`
 
-	// Vetted is set once the device's own word on what it is has been compared with its campaign.
-	Vetted bool `json:"vetted,omitzero"`
+	// Matched is set once the device's own word on what it is has been compared with its campaign.
+	Matched bool `json:"vetted,omitzero"`
 
-	// Assigned are the operators' labels.
-	Assigned map[string]string `json:"assigned,omitempty"`
+	// AssignedLabels are the operators' labels.
+	AssignedLabels map[string]string `json:"assigned,omitempty"`
 
 	// Report is the last one taken, without its proof and its log's entries.
 	Report *protocol.Report `json:"report,omitempty"`
-	// State is the device's name for that report. It is empty if another is wanted.
-	State string `json:"state,omitempty"`
-	// RanBefore is the version that the device reported before its present one.
-	RanBefore string `json:"ran_before,omitempty"`
+	// ReportID is the device's name for that report. It is empty if another is wanted.
+	ReportID string `json:"state,omitempty"`
+	// PreviousVersion is the version that the device reported before its present one.
+	PreviousVersion string `json:"ran_before,omitempty"`
 	// Cursor is how far the log of the report has been saved.
 	Cursor    uint64 `json:"cursor,omitzero"`
 	Challenge string `json:"challenge,omitempty"`
@@ -55,15 +55,15 @@ type Device struct {
 	Silent    bool                `json:"silent,omitzero"`
 	Foreign   bool                `json:"foreign,omitzero"`
 	Behind    *Behind             `json:"behind,omitempty"`
-	// Examined is the digest of the last proof, and Ahead what it showed.
-	Examined digest.SHA256 `json:"examined,omitempty"`
-	Ahead    *Evidence     `json:"ahead,omitempty"`
-	// Outgrown is the last campaign of a snapshot that the device has proved to be past.
-	Outgrown ID `json:"outgrown,omitzero"`
-	// HeardIn is the start of the last freeze during which the device reported.
-	HeardIn time.Time `json:"heard_in,omitzero"`
+	// ProofDigest is the digest of the last proof, and Ahead what it showed.
+	ProofDigest digest.SHA256 `json:"examined,omitempty"`
+	Ahead       *Evidence     `json:"ahead,omitempty"`
+	// RestoreFloor is the last campaign of a snapshot that the device has proved to be past.
+	RestoreFloor ID `json:"outgrown,omitzero"`
+	// LastFreezeHeard is the start of the last freeze during which the device reported.
+	LastFreezeHeard time.Time `json:"heard_in,omitzero"`
 
-	Orders Orders `json:"orders,omitzero"`
+	Commands PendingCommands `json:"orders,omitzero"`
 }
 
 // Behind is how a device's records went back in time.
@@ -73,8 +73,8 @@ type Behind struct {
 	Ledger bool `json:"ledger,omitzero"`
 }
 
-// Orders are what has been decided for one device, until it shows that it has heard.
-type Orders struct {
+// PendingCommands are what has been decided for one device, until it shows that it has heard.
+type PendingCommands struct {
 	Approvals []ID `json:"approvals,omitempty"`
 	// Retry allows a campaign one more attempt after RetryAfter. Only in RetryIn, the epoch
 	// of the order, does it pass a pause: a restored database may have forgotten a cancel.
@@ -107,22 +107,22 @@ func (d *Device) Labels() map[string]string {
 	if d.Report != nil {
 		maps.Copy(labels, d.Report.Labels)
 	}
-	maps.Copy(labels, d.Assigned)
+	maps.Copy(labels, d.AssignedLabels)
 	return labels
 }
 
 // Relabel changes the operators' labels, and reports whether that changed any.
 func (d *Device) Relabel(set map[string]string, remove []string) (changed bool, err error) {
 	labels := map[string]string{}
-	maps.Copy(labels, d.Assigned)
+	maps.Copy(labels, d.AssignedLabels)
 	for _, key := range remove {
 		delete(labels, key)
 	}
 	maps.Copy(labels, set)
-	if err := CheckLabels(labels); err != nil || maps.Equal(labels, d.Assigned) {
+	if err := CheckLabels(labels); err != nil || maps.Equal(labels, d.AssignedLabels) {
 		return false, err
 	}
-	d.Assigned, d.Rematch = labels, true
+	d.AssignedLabels, d.Rematch = labels, true
 	return true, nil
 }
 
@@ -139,17 +139,17 @@ func CheckLabels(labels map[string]string) error {
 	return nil
 }
 
-// Last returns the device's newest attempt, or nil.
-func (d *Device) Last() *protocol.Attempt {
+// LastAttempt returns the device's newest attempt, or nil.
+func (d *Device) LastAttempt() *protocol.Attempt {
 	if attempts := d.Status().Attempts; len(attempts) > 0 {
 		return &attempts[len(attempts)-1]
 	}
 	return nil
 }
 
-// Active returns the attempt that has not ended, or nil.
-func (d *Device) Active() *protocol.Attempt {
-	if last := d.Last(); last != nil && !last.State.Ended() {
+// ActiveAttempt returns the attempt that has not ended, or nil.
+func (d *Device) ActiveAttempt() *protocol.Attempt {
+	if last := d.LastAttempt(); last != nil && !last.State.Ended() {
 		return last
 	}
 	return nil
@@ -157,42 +157,42 @@ func (d *Device) Active() *protocol.Attempt {
 
 // Condition sums the device up. The gravest condition wins.
 func (d *Device) Condition() Condition {
-	status, last := d.Status(), d.Last()
+	status, last := d.Status(), d.LastAttempt()
 	asks := func(questions ...Question) bool {
-		return slices.ContainsFunc(d.Questions(), func(item Item) bool { return slices.Contains(questions, item.Question) })
+		return slices.ContainsFunc(d.Questions(), func(item QueueItem) bool { return slices.Contains(questions, item.Question) })
 	}
 	// A failure is history once the device has been given something newer.
 	failed := last != nil && last.State.Ended() && !last.State.Succeeded() &&
 		(status.Desired == nil && last.State != protocol.Withdrawn || status.Desired != nil && status.Desired.Digest == last.Digest && status.Desired.AttemptsLeft == 0)
 	switch {
 	case d.Revoked:
-		return Revoked
+		return ConditionRevoked
 	case d.Report == nil:
-		return Unseen
+		return ConditionUnseen
 	case d.Foreign:
-		return Foreign
-	case asks(AskOrdering, AskLedger, AskBehind):
-		return Lost
-	case asks(AskEffect, AskAttempt):
-		return Unsettled
+		return ConditionForeign
+	case asks(QuestionLostOrdering, QuestionLostLedger, QuestionBehind):
+		return ConditionLostState
+	case asks(QuestionEffect, QuestionAttempt):
+		return ConditionUnsettled
 	case d.Silent:
-		return Missing
-	case failed || hopeless(status.HoldCode):
-		return Failing
-	case d.Active() != nil:
-		return Updating
+		return ConditionSilent
+	case failed || isPermanentHold(status.HoldCode):
+		return ConditionFailed
+	case d.ActiveAttempt() != nil:
+		return ConditionUpdating
 	case status.Observed.Drift:
-		return Drifted
+		return ConditionDrifted
 	case status.Hold != nil:
-		return Held
+		return ConditionHeld
 	case status.Desired != nil && status.Desired.AttemptsLeft > 0:
-		return Updating
+		return ConditionUpdating
 	}
-	return Steady
+	return ConditionSteady
 }
 
-// hopeless reports whether only another campaign can lift the hold.
-func hopeless(hold reason.Code) bool {
+// isPermanentHold reports whether only another campaign can lift the hold.
+func isPermanentHold(hold reason.Code) bool {
 	return hold == reason.WindowExpired || hold == reason.BundleUnsupported || hold == reason.GenerationConflict
 }
 

@@ -107,7 +107,7 @@ func (d *Device) Uncontested() (fingerprint string, ok bool) {
 }
 
 func (d *Device) bind(credential digest.SHA256, now time.Time) {
-	d.Credential, d.EnrolledAt, d.State, d.Rematch = credential, now, "", true
+	d.Credential, d.EnrolledAt, d.ReportID, d.Rematch = credential, now, "", true
 	d.Revoked, d.Rebuilt, d.Claims = false, false, nil
 }
 

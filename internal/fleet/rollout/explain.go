@@ -8,10 +8,10 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Explain answers "why has this device not updated?". target is that of the
+// Explain answers "why has this device not updated?". member is that of the
 // device's campaign, and upcoming that of a newer one whose wave is shut; either may be zero.
-func (w *World) Explain(d *Device, target, upcoming Target) *reason.Reason {
-	return forOperator(w.explain(d, target, upcoming))
+func (f *FleetState) Explain(d *Device, member, upcoming Member) *reason.Reason {
+	return forOperator(f.explain(d, member, upcoming))
 }
 
 // forOperator replaces a remedy that needs a shell on the device with the fleet's own.
@@ -29,35 +29,35 @@ func forOperator(why *reason.Reason) *reason.Reason {
 	return why
 }
 
-func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
-	if why := w.obstacle(d); why != nil {
+func (f *FleetState) explain(d *Device, member, upcoming Member) *reason.Reason {
+	if why := f.blocker(d); why != nil {
 		return why
 	}
-	c, status, p := w.Campaign(target.Campaign), d.Status(), w.Position(d, target)
+	c, status, p := f.Campaign(member.Campaign), d.Status(), f.Position(d, member)
 	var due statement.Generation
 	if c != nil {
-		due = w.Due(c, p)
+		due = f.DueGeneration(c, p)
 	}
 	takenBack := c != nil && due == c.Tombstone()
 	// A failure in a campaign that was taken back cannot be retried.
-	over := takenBack && target.Progress == Failed
-	switch next, unheard, past := w.Campaign(upcoming.Campaign), w.Answer(p), w.past(p.domain); {
+	over := takenBack && member.Progress == Failed
+	switch next, unheard, past := f.Campaign(upcoming.Campaign), f.UnheardMessages(p), f.past(p.domain); {
 	case len(unheard) > 0:
 		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", unheard[0].Kind)
-	case past != nil && past.unchecked():
+	case past != nil && past.rootUnknown():
 		return reason.ForeignDomain.Because("the device has heard the handover from %s, and has not followed it", p.domain).
 			Then("draft another handover, and sign it with that epoch's root key too")
-	case next != nil && (c == nil || target.Progress == Succeeded || target.Progress == Dropped || over):
-		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.Open())
-	case c != nil && !target.Progress.Result() && !takenBack && (!w.holds(c, status) || markOf(status) < due || status.HoldCode == reason.NotHeard):
-		if why := w.withheld(c, p, c.Intent(w.Trust.Domain, due, p.Target)); why != nil {
+	case next != nil && (c == nil || member.Progress == Succeeded || member.Progress == Dropped || over):
+		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.OpenWave())
+	case c != nil && !member.Progress.HasResult() && !takenBack && (!f.holds(c, status) || markOf(status) < due || status.HoldCode == reason.NotHeard):
+		if why := f.withheld(c, p, c.Intent(f.Trust.Domain, due, p.Member)); why != nil {
 			return why
 		}
 	}
-	switch last := d.Last(); {
+	switch last := d.LastAttempt(); {
 	case status.Hold != nil && status.HoldCode != reason.BudgetSpent:
 		return &reason.Reason{Code: status.HoldCode, Text: *status.Hold, Next: status.HoldNext}
-	case last != nil && (!last.State.Ended() || target.Progress == Failed):
+	case last != nil && (!last.State.Ended() || member.Progress == Failed):
 		why := last.Code.Because("attempt %s is %s: %s", last.ID, last.State, last.Text)
 		if over {
 			return why.Then("give it another campaign")
@@ -66,18 +66,18 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 			return why.Then("retry the device, or give it another campaign")
 		}
 		return why
-	case c == nil && d.Outgrown > 0:
+	case c == nil && d.RestoreFloor > 0:
 		return reason.NoCampaign.Because("the device had a campaign that a restore has lost, so it gets none from before the restore").
 			Then("give it a new campaign")
 	case c == nil:
 		return reason.NoCampaign.Because("no campaign selects this device")
 	case takenBack:
-		return w.explainEnded(c, d)
-	case target.Progress == Succeeded && w.hasLeft(c, d, target):
+		return f.explainEnded(c, d)
+	case member.Progress == Succeeded && f.hasLeft(c, d, member):
 		return reason.Drift.Because("the device succeeded in campaign %s, but now runs version %q, which is not that bundle", c.Spec.Name, status.Observed.Version)
-	case target.Progress == Succeeded:
+	case member.Progress == Succeeded:
 		return reason.NoCampaign.Because("the device is up to date with campaign %s", c.Spec.Name)
-	case target.Progress == Accepted:
+	case member.Progress == Accepted:
 		return reason.DeviceUpdating.Because("the device has accepted campaign %s and is preparing to install", c.Spec.Name)
 	}
 	return reason.NotApplicable.Because("the device has not taken campaign %s: its mark is %d, and the campaign's generation %d", c.Spec.Name, markOf(status), c.Final().Generation).
@@ -86,17 +86,17 @@ func (w *World) explain(d *Device, target, upcoming Target) *reason.Reason {
 
 // hasLeft reports whether the device has stopped running the campaign's bundle. It holds
 // for drift only while it has the intent, and cannot see drift once it has lost its attempts.
-func (w *World) hasLeft(c *Campaign, d *Device, target Target) bool {
+func (f *FleetState) hasLeft(c *Campaign, d *Device, member Member) bool {
 	observed := d.Status().Observed
-	version := w.Bundles[cmp.Or(target.Bundle, c.Spec.Bundle)].Version
-	return observed.Drift || d.Last() == nil && version != "" && version != observed.Version
+	version := f.Bundles[cmp.Or(member.Bundle, c.Spec.Bundle)].Version
+	return observed.Drift || d.LastAttempt() == nil && version != "" && version != observed.Version
 }
 
-func (w *World) explainEnded(c *Campaign, d *Device) *reason.Reason {
+func (f *FleetState) explainEnded(c *Campaign, d *Device) *reason.Reason {
 	if c.State == Recalled && d.Runs(c) != nil {
 		return reason.Stranded.Because("the device still runs the bundle of recalled campaign %s: the fleet does not know the one that it ran before", c.Spec.Name)
 	}
-	for _, older := range w.Campaigns[:c.ID-1] {
+	for _, older := range f.Campaigns[:c.ID-1] {
 		if older.State == Recalled && older.RecalledBy < c.ID && d.Runs(older) != nil {
 			return reason.Stranded.Because("the device still runs the bundle of recalled campaign %s: campaign %s outranked the recall, and was taken back", older.Spec.Name, c.Spec.Name)
 		}
@@ -104,23 +104,23 @@ func (w *World) explainEnded(c *Campaign, d *Device) *reason.Reason {
 	return reason.CampaignEnded.Because("campaign %s was taken back, and the device has its tombstone", c.Spec.Name)
 }
 
-// obstacle is what keeps every campaign from the device.
-func (w *World) obstacle(d *Device) *reason.Reason {
+// blocker is what keeps every campaign from the device.
+func (f *FleetState) blocker(d *Device) *reason.Reason {
 	switch {
 	case d.Revoked:
 		return reason.DeviceRevoked.Because("the device's credential is revoked")
-	case w.Freeze != nil:
-		return reason.Of(w.CheckThawed())
+	case f.Freeze != nil:
+		return reason.Of(f.CheckNotFrozen())
 	case d.Report == nil && len(d.Claims) == 0:
 		return reason.AwaitingCheckIn.Because("the device has never checked in")
 	case d.Foreign:
-		return reason.ForeignDomain.Because("the device follows %s, and no handover leads from there to %s", domainOf(d.Status()), w.Trust.Domain).
+		return reason.ForeignDomain.Because("the device follows %s, and no handover leads from there to %s", domainOf(d.Status()), f.Trust.Domain).
 			Then("give it this fleet's trust file, or sign a handover from its epoch")
 	case d.Silent:
 		return reason.DeviceSilent.Because("the device began to install and has not been heard from since")
 	}
 	for _, item := range d.Questions() {
-		blocks := item.Question != AskEffect && (item.Question != AskClaim || d.Report == nil)
+		blocks := item.Question != QuestionEffect && (item.Question != QuestionClaim || d.Report == nil)
 		if blocks && item.AnsweredBy == "" {
 			return &item.Reason
 		}

@@ -25,22 +25,22 @@ const maxOtherHandovers = 8
 
 // Draft plans a handover from every epoch that devices are in and that none
 // is known to lead from. reported are the epochs that devices name, the commonest first.
-func (w *World) Draft(to statement.Trust, reported []statement.Domain) Draft {
-	draft := Draft{To: to, From: w.mustLeave()}
+func (f *FleetState) Draft(to statement.Trust, reported []statement.Domain) Draft {
+	draft := Draft{To: to, From: f.mustLeave()}
 	limit := len(draft.From) + maxClaimedEpochs
 	for _, domain := range reported {
-		past := w.past(domain)
-		open := w.Standing(domain) == Claimed || past != nil && past.unchecked()
-		if domain.Authority == w.Trust.Authority && domain.Epoch != "" && open && len(draft.From) < limit {
+		past := f.past(domain)
+		open := f.EpochStatus(domain) == EpochClaimed || past != nil && past.rootUnknown()
+		if domain.Authority == f.Trust.Authority && domain.Epoch != "" && open && len(draft.From) < limit {
 			draft.From = append(draft.From, domain)
 		}
 	}
 	return draft
 }
 
-func (w *World) mustLeave() []statement.Domain {
-	domains := []statement.Domain{w.Trust.Domain}
-	for _, trust := range w.Proven {
+func (f *FleetState) mustLeave() []statement.Domain {
+	domains := []statement.Domain{f.Trust.Domain}
+	for _, trust := range f.Proven {
 		domains = append(domains, trust.Domain)
 	}
 	return domains
@@ -49,53 +49,53 @@ func (w *World) mustLeave() []statement.Domain {
 // HandOver returns the fleet in the draft's epoch, thawed, if the statements are
 // the draft's and devices will accept them. A claimed epoch may be left out.
 // Epochs may differ in their root keys, so the draft may come signed by each of several.
-func (w *World) HandOver(draft Draft, statements []string) (Fleet, error) {
-	fleet := Fleet{Trust: draft.To, Past: slices.Clone(w.Past), Snapshot: w.Snapshot}
+func (f *FleetState) HandOver(draft Draft, statements []string) (AuthorityState, error) {
+	fleet := AuthorityState{Trust: draft.To, Past: slices.Clone(f.Past), LastAtFreeze: f.LastAtFreeze}
 	var missigned []statement.Domain
 	for i, compact := range statements {
-		past, fits, err := w.checkHandover(draft, compact)
+		past, fits, err := f.checkHandover(draft, compact)
 		if err != nil {
-			return Fleet{}, reason.BadRequest.Because("statement %d: %v", i+1, err).Then("sign the present draft with the root key")
+			return AuthorityState{}, reason.BadRequest.Because("statement %d: %v", i+1, err).Then("sign the present draft with the root key")
 		}
 		switch earlier := fleet.past(past.Trust.Domain); {
 		case !fits:
 			missigned = append(missigned, past.Trust.Domain)
 		case earlier == nil:
 			fleet.Past = append(fleet.Past, past)
-		case earlier.unchecked() && earlier.Handover != past.Handover && !slices.Contains(earlier.Others, past.Handover):
+		case earlier.rootUnknown() && earlier.Handover != past.Handover && !slices.Contains(earlier.Others, past.Handover):
 			earlier.Others = slices.Concat(earlier.Others[max(len(earlier.Others)+1-maxOtherHandovers, 0):], []string{past.Handover})
 		}
 	}
 	for _, domain := range missigned {
 		if fleet.past(domain) == nil {
-			return Fleet{}, reason.BadRequest.Because("no root key of epoch %s signed its handover", domain.Epoch).
+			return AuthorityState{}, reason.BadRequest.Because("no root key of epoch %s signed its handover", domain.Epoch).
 				Then("sign the draft with that epoch's root key too, and join the files")
 		}
 	}
-	for _, domain := range w.mustLeave() {
+	for _, domain := range f.mustLeave() {
 		if fleet.past(domain) == nil {
-			return Fleet{}, reason.WrongState.Because("no statement hands over from epoch %s, which devices hold", domain.Epoch).
+			return AuthorityState{}, reason.WrongState.Because("no statement hands over from epoch %s, which devices hold", domain.Epoch).
 				Then("make a new draft, and sign one handover for each of its epochs")
 		}
 	}
 	return fleet, nil
 }
 
-// HasFollowed reports whether these are statements that led to the present epoch.
-func (w *World) HasFollowed(statements []string) bool {
+// HandedOverBy reports whether these are statements that led to the present epoch.
+func (f *FleetState) HandedOverBy(statements []string) bool {
 	taken := func(compact string) bool {
-		return slices.ContainsFunc(w.Past, func(past PastEpoch) bool { return past.Handover == strings.TrimSpace(compact) })
+		return slices.ContainsFunc(f.Past, func(past PastEpoch) bool { return past.Handover == strings.TrimSpace(compact) })
 	}
 	leadsElsewhere := func(compact string) bool {
 		_, said := decode(compact)
 		handover, ok := said.(statement.Handover)
-		return !ok || handover.To.Domain != w.Trust.Domain
+		return !ok || handover.To.Domain != f.Trust.Domain
 	}
 	return slices.ContainsFunc(statements, taken) && !slices.ContainsFunc(statements, leadsElsewhere)
 }
 
 // checkHandover also reports whether the signature fits. Any does where the epoch's root key is not known: its devices judge.
-func (w *World) checkHandover(draft Draft, compact string) (PastEpoch, bool, error) {
+func (f *FleetState) checkHandover(draft Draft, compact string) (PastEpoch, bool, error) {
 	signed, err := statement.Parse([]byte(compact))
 	if err != nil {
 		return PastEpoch{}, false, err
@@ -114,15 +114,15 @@ func (w *World) checkHandover(draft Draft, compact string) (PastEpoch, bool, err
 		return PastEpoch{}, false, reason.BadField.Because("it must have the scope all, and be from one of the draft's epochs, not %s", handover.From)
 	}
 	past := PastEpoch{Trust: statement.Trust{Domain: handover.From}, Handover: signed.Compact, Next: draft.To.Epoch}
-	if handover.From == w.Trust.Domain {
-		past.Trust, past.Own, past.UpTo = w.Trust, true, w.Last()
+	if handover.From == f.Trust.Domain {
+		past.Trust, past.Own, past.UpTo = f.Trust, true, f.LastCampaign()
 	}
-	for _, proven := range w.Proven {
+	for _, proven := range f.Proven {
 		if proven.Domain == handover.From && len(proven.RootKeys) > 0 {
 			past.Trust = proven
 		}
 	}
-	return past, past.unchecked() || signed.SignedBy(past.Trust), nil
+	return past, past.rootUnknown() || signed.SignedBy(past.Trust), nil
 }
 
 func sameTrust(a, b statement.Trust) bool {

@@ -27,9 +27,9 @@ func (e Evidence) String() string {
 	return fmt.Sprintf("a %s for generation %d of epoch %s", e.Kind, e.Generation, e.Epoch)
 }
 
-// Attested is the part of a proof that the authority really signed. Anything
+// VerifiedProof is the part of a proof that the authority really signed. Anything
 // else in a proof counts for nothing, so a forged claim can freeze nothing.
-type Attested struct {
+type VerifiedProof struct {
 	// Next is where the handover leads.
 	Next *statement.Trust
 	// Mark is the statement behind the mark, Digest its digest and Device whom
@@ -41,14 +41,14 @@ type Attested struct {
 	Campaign ID
 }
 
-// Attest verifies a proof. A key that has been rotated out vouches only for its
+// VerifyProof verifies a proof. A key that has been rotated out vouches only for its
 // own epoch, so whoever has stolen it cannot freeze the fleet.
-func (w *World) Attest(proof protocol.Proof) Attested {
-	var attested Attested
-	live := append([]statement.Trust{w.Trust}, w.Proven...)
+func (f *FleetState) VerifyProof(proof protocol.Proof) VerifiedProof {
+	var verified VerifiedProof
+	live := append([]statement.Trust{f.Trust}, f.Proven...)
 	if signed, said := decode(proof.Handover); said != nil && slices.ContainsFunc(live, signed.SignedBy) {
-		if handover, ok := said.(statement.Handover); ok && handover.To.Authority == w.Trust.Authority {
-			attested.Next = &handover.To
+		if handover, ok := said.(statement.Handover); ok && handover.To.Authority == f.Trust.Authority {
+			verified.Next = &handover.To
 		}
 	}
 	signed, said := decode(proof.Mark)
@@ -63,26 +63,26 @@ func (w *World) Attest(proof protocol.Proof) Attested {
 	case statement.Reconcile:
 		domain, scope, mark = said.Domain, []statement.DeviceID{said.Device}, Evidence{Generation: said.Generation}
 	default:
-		return attested
+		return verified
 	}
-	if past := w.past(domain); past != nil {
+	if past := f.past(domain); past != nil {
 		live = append(live, past.Trust)
 	}
-	if next := attested.Next; next != nil && (next.Domain == domain || w.Standing(next.Domain) != Retired) {
+	if next := verified.Next; next != nil && (next.Domain == domain || f.EpochStatus(next.Domain) != EpochRetired) {
 		live = append(live, *next)
 	}
-	if domain.Authority != w.Trust.Authority || !slices.ContainsFunc(live, signed.SignedBy) {
-		return attested
+	if domain.Authority != f.Trust.Authority || !slices.ContainsFunc(live, signed.SignedBy) {
+		return verified
 	}
 	mark.Kind, mark.Epoch = signed.Kind, domain.Epoch
-	attested.Mark, attested.Digest = &mark, signed.Digest()
+	verified.Mark, verified.Digest = &mark, signed.Digest()
 	if len(scope) == 1 {
-		attested.Device = scope[0]
+		verified.Device = scope[0]
 	}
-	if c := w.Owner(mark.Epoch, mark.Generation); c != nil {
-		attested.Campaign = c.ID
+	if c := f.Owner(mark.Epoch, mark.Generation); c != nil {
+		verified.Campaign = c.ID
 	}
-	return attested
+	return verified
 }
 
 func decode(compact string) (*statement.Signed, statement.Statement) {
@@ -106,36 +106,36 @@ type Finding struct {
 	Epoch *statement.Trust
 }
 
-// Compare looks a proof up. target is that of the attested campaign and device,
-// or zero; issued is whether the database has recorded the attested digest.
-func (w *World) Compare(attested Attested, target Target, issued bool) Finding {
+// CompareProof looks a proof up. member is that of the verified campaign and device,
+// or zero; issued is whether the database has recorded the verified digest.
+func (f *FleetState) CompareProof(verified VerifiedProof, member Member, issued bool) Finding {
 	var finding Finding
-	if next := attested.Next; next != nil && !w.spokeIn(next.Domain) {
+	if next := verified.Next; next != nil && !f.ownsEpoch(next.Domain) {
 		finding = Finding{Ahead: &Evidence{Kind: statement.KindHandover, Epoch: next.Epoch}, Newer: true}
-		if w.Standing(next.Domain) == Claimed {
+		if f.EpochStatus(next.Domain) == EpochClaimed {
 			finding.Epoch = next
 		}
 	}
-	mark, c := attested.Mark, w.Campaign(attested.Campaign)
+	mark, c := verified.Mark, f.Campaign(verified.Campaign)
 	if mark == nil || issued {
 		return finding
 	}
-	target.Device = attested.Device
-	same := c != nil && attested.Digest == digest.Of(Payload(c.Intent(w.Domain(mark.Epoch), mark.Generation, target)))
+	member.Device = verified.Device
+	same := c != nil && verified.Digest == digest.Of(Payload(c.Intent(f.Domain(mark.Epoch), mark.Generation, member)))
 	tombstone := same && mark.Generation == c.Tombstone()
 	switch {
 	case tombstone && c.State.Ended():
 		return finding // Any device can have this signed, by claiming to hold the campaign.
-	case same && target.Released && (!tombstone || target.Cancelled):
+	case same && member.Released && (!tombstone || member.Cancelled):
 		return finding
-	case same && !tombstone && target.Campaign != 0:
+	case same && !tombstone && member.Campaign != 0:
 		finding.Early = c.ID
-	case mark.Kind == statement.KindReconcile && w.spokeIn(w.Domain(mark.Epoch)) && (c != nil || mark.Generation == 0):
+	case mark.Kind == statement.KindReconcile && f.ownsEpoch(f.Domain(mark.Epoch)) && (c != nil || mark.Generation == 0):
 	default:
 		finding.Newer = true
 	}
 	finding.Ahead = mark
-	if domain := w.Domain(mark.Epoch); finding.Epoch == nil && w.Standing(domain) == Claimed {
+	if domain := f.Domain(mark.Epoch); finding.Epoch == nil && f.EpochStatus(domain) == EpochClaimed {
 		finding.Epoch = &statement.Trust{Domain: domain}
 	}
 	return finding
@@ -144,26 +144,26 @@ func (w *World) Compare(attested Attested, target Target, issued bool) Finding {
 // MarkIsLost reports whether the device has a mark, or had one, and is in an epoch that the database never spoke in.
 // It has no handover to prove that if it was made in that epoch, or if the root key has changed. Its word freezes
 // nothing, but is enough to keep the device itself from the snapshot's campaigns.
-func (w *World) MarkIsLost(d *Device) bool {
+func (f *FleetState) MarkIsLost(d *Device) bool {
 	status := d.Status()
-	return status.Authority == w.Trust.Authority && (markOf(status) > 0 || d.Last() != nil) && !w.spokeIn(domainOf(status))
+	return status.Authority == f.Trust.Authority && (markOf(status) > 0 || d.LastAttempt() != nil) && !f.ownsEpoch(domainOf(status))
 }
 
-// spokeIn reports whether the domain is or was this database's own.
-func (f *Fleet) spokeIn(domain statement.Domain) bool {
-	past := f.past(domain)
-	return domain == f.Trust.Domain || past != nil && past.Own
+// ownsEpoch reports whether the domain is or was this database's own.
+func (a *AuthorityState) ownsEpoch(domain statement.Domain) bool {
+	past := a.past(domain)
+	return domain == a.Trust.Domain || past != nil && past.Own
 }
 
-// Alarms reports whether a finding changes the fleet: it proves a restore that no
+// RequiresFreeze reports whether a finding changes the fleet: it proves a restore that no
 // handover has answered, or one more lost epoch.
-func (w *World) Alarms(finding Finding) bool {
-	return finding.Epoch != nil || finding.Ahead != nil && w.Freeze == nil && w.Standing(w.Domain(finding.Ahead.Epoch)) != Retired
+func (f *FleetState) RequiresFreeze(finding Finding) bool {
+	return finding.Epoch != nil || finding.Ahead != nil && f.Freeze == nil && f.EpochStatus(f.Domain(finding.Ahead.Epoch)) != EpochRetired
 }
 
-// Prove returns the fleet after a finding that Alarms.
-func (w *World) Prove(finding Finding, device statement.DeviceID, now time.Time) Fleet {
-	fleet := w.Frozen(Freeze{Since: now, Device: device, Reason: *reason.RestoreProven.Because(
+// FrozenByProof returns the fleet after a finding that Alarms.
+func (f *FleetState) FrozenByProof(finding Finding, device statement.DeviceID, now time.Time) AuthorityState {
+	fleet := f.Frozen(Freeze{Since: now, Device: device, Reason: *reason.RestoreProven.Because(
 		"device %s holds %s, which the authority signed and the database does not know", device, finding.Ahead)})
 	if finding.Epoch != nil {
 		fleet.Proven = append(slices.Clone(fleet.Proven), *finding.Epoch)
@@ -172,27 +172,27 @@ func (w *World) Prove(finding Finding, device statement.DeviceID, now time.Time)
 }
 
 // Frozen returns the fleet in a freeze. An earlier freeze keeps its reason.
-func (w *World) Frozen(freeze Freeze) Fleet {
-	fleet := w.Fleet
+func (f *FleetState) Frozen(freeze Freeze) AuthorityState {
+	fleet := f.AuthorityState
 	if fleet.Freeze == nil {
-		fleet.Freeze, fleet.Snapshot = &freeze, w.Last()
+		fleet.Freeze, fleet.LastAtFreeze = &freeze, f.LastCampaign()
 	}
 	return fleet
 }
 
-// Heed applies a finding to the device that brought it. One that has had lost
+// ApplyFinding applies a finding to the device that brought it. One that has had lost
 // campaigns leaves those of the snapshot, which would take it back in time.
-func (w *World) Heed(d *Device, finding Finding) {
+func (f *FleetState) ApplyFinding(d *Device, finding Finding) {
 	d.Ahead = finding.Ahead
-	snapshot := w.Snapshot
+	snapshot := f.LastAtFreeze
 	// Keys may have been rotated before any device proved the restore, and so with no freeze.
 	if finding.Ahead != nil {
-		if past := w.past(w.Domain(finding.Ahead.Epoch)); past != nil {
+		if past := f.past(f.Domain(finding.Ahead.Epoch)); past != nil {
 			snapshot = max(snapshot, past.UpTo)
 		}
 	}
 	if finding.Newer {
-		d.Outgrown = max(d.Outgrown, snapshot)
+		d.RestoreFloor = max(d.RestoreFloor, snapshot)
 	}
 	switch {
 	case finding.Newer && d.Floor <= snapshot:

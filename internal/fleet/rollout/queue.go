@@ -8,8 +8,8 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Item is one question about a device.
-type Item struct {
+// QueueItem is one question about a device.
+type QueueItem struct {
 	Question Question `json:"question"`
 	// Key is an effect's key, an attempt's id, a nonce or a credential's fingerprint.
 	Key string `json:"key"`
@@ -23,16 +23,16 @@ type Item struct {
 }
 
 // Owed reports whether the item is an effect that was never dispatched.
-func (i Item) Owed() bool { return i.State == protocol.EffectPlanned }
+func (i QueueItem) Owed() bool { return i.State == protocol.EffectPlanned }
 
 // ByPolicy stands for the operator in what the server decides by itself.
 const ByPolicy = "server"
 
 // Questions lists what the device needs of an operator.
-func (d *Device) Questions() []Item {
-	var items []Item
+func (d *Device) Questions() []QueueItem {
+	var items []QueueItem
 	for _, claim := range d.Claims {
-		items = append(items, Item{Question: AskClaim, Key: protocol.Fingerprint(claim.Credential),
+		items = append(items, QueueItem{Question: QuestionClaim, Key: protocol.Fingerprint(claim.Credential),
 			Reason: *reason.EnrolmentPending.Because("a new credential asks to be this device; it showed %s", claim.Grounds)})
 	}
 	if d.Revoked {
@@ -40,14 +40,14 @@ func (d *Device) Questions() []Item {
 	}
 	items = append(items, d.losses()...)
 	status := d.Status()
-	if active := d.Active(); active != nil && active.State == protocol.Unknown {
-		items = append(items, Item{Question: AskAttempt, Key: string(active.ID), Reason: *forOperator(&active.Reason)})
+	if active := d.ActiveAttempt(); active != nil && active.State == protocol.Unknown {
+		items = append(items, QueueItem{Question: QuestionAttempt, Key: string(active.ID), Reason: *forOperator(&active.Reason)})
 	}
 	for _, effect := range status.Ledger.Attention {
-		items = append(items, Item{Question: AskEffect, Key: effect.Key, Name: effect.Name, State: effect.State, Dispatch: effect.Dispatch, Reason: *forOperator(&effect.Reason)})
+		items = append(items, QueueItem{Question: QuestionEffect, Key: effect.Key, Name: effect.Name, State: effect.State, Dispatch: effect.Dispatch, Reason: *forOperator(&effect.Reason)})
 	}
 	for i := range items {
-		for _, resolution := range d.Orders.Resolutions {
+		for _, resolution := range d.Commands.Resolutions {
 			if d.answers(resolution, items[i]) {
 				items[i].AnsweredBy = resolution.By
 			}
@@ -57,12 +57,12 @@ func (d *Device) Questions() []Item {
 }
 
 // losses lists the lost records for which no policy has answered or will.
-func (d *Device) losses() []Item {
-	var items []Item
+func (d *Device) losses() []QueueItem {
+	var items []QueueItem
 	ask := func(question Question, key statement.Nonce, answered bool, why *reason.Reason) {
-		item := Item{Question: question, Key: string(key), Reason: *why.Then("reconcile the device from the fleet's queue")}
+		item := QueueItem{Question: question, Key: string(key), Reason: *why.Then("reconcile the device from the fleet's queue")}
 		if answered {
-			item.AnsweredBy = d.Orders.ReconciledBy
+			item.AnsweredBy = d.Commands.ReconciledBy
 		}
 		if item.AnsweredBy != ByPolicy {
 			items = append(items, item)
@@ -70,40 +70,40 @@ func (d *Device) losses() []Item {
 	}
 	status := d.Status()
 	if nonce := nonceOf(status); nonce != "" && !d.FreshOrdering {
-		ask(AskOrdering, nonce, d.Orders.Reconcile != nil, reason.Reconciling.Because("the device has lost its place in the order of campaigns"))
+		ask(QuestionLostOrdering, nonce, d.Commands.Reconcile != nil, reason.Reconciling.Because("the device has lost its place in the order of campaigns"))
 	}
 	if nonce := status.Ledger.Nonce; nonce != "" && !d.FreshLedger {
-		ask(AskLedger, nonce, d.Orders.Ledger != nil, reason.StateMissing.Because("the device has lost its ledger, and no longer knows which effects have run"))
+		ask(QuestionLostLedger, nonce, d.Commands.Ledger != nil, reason.StateMissing.Because("the device has lost its ledger, and no longer knows which effects have run"))
 	}
 	if d.Behind != nil {
-		ask(AskBehind, "records", false, reason.DeviceBehind.Because("%s", d.Behind.Text))
+		ask(QuestionBehind, "records", false, reason.DeviceBehind.Because("%s", d.Behind.Text))
 	}
 	return items
 }
 
-func (d *Device) answers(resolution statement.Resolution, item Item) bool {
+func (d *Device) answers(resolution statement.Resolution, item QueueItem) bool {
 	if resolution.Attempt != "" {
-		return item.Question == AskAttempt && item.Key == string(resolution.Attempt)
+		return item.Question == QuestionAttempt && item.Key == string(resolution.Attempt)
 	}
-	return item.Question == AskEffect && item.Key == resolution.Key && !item.Owed() &&
+	return item.Question == QuestionEffect && item.Key == resolution.Key && !item.Owed() &&
 		item.Dispatch == *resolution.Dispatch && resolution.Ledger == d.Status().Ledger.ID
 }
 
-// Resolve orders a verdict on an effect or an attempt. The resolution brings the
+// Resolve commands a verdict on an effect or an attempt. The resolution brings the
 // verdict, who gave it and why, and perhaps the dispatch that they saw.
-func (w *World) Resolve(d *Device, question Question, key string, resolution statement.Resolution) error {
+func (f *FleetState) Resolve(d *Device, question Question, key string, resolution statement.Resolution) error {
 	items := d.Questions()
-	i := slices.IndexFunc(items, func(item Item) bool { return item.Question == question && item.Key == key })
-	if i < 0 || question != AskEffect && question != AskAttempt {
+	i := slices.IndexFunc(items, func(item QueueItem) bool { return item.Question == question && item.Key == key })
+	if i < 0 || question != QuestionEffect && question != QuestionAttempt {
 		return reason.NotFound.Because("device %s has no %s %q that waits for a verdict", d.ID, question, key)
 	}
 	item := items[i]
-	resolution.Domain, resolution.Device = w.Trust.Domain, d.ID
+	resolution.Domain, resolution.Device = f.Trust.Domain, d.ID
 	switch {
 	case item.Owed():
 		return reason.WrongState.Because("effect %s is owed, not in doubt: it was never dispatched, so it takes no verdict", item.Name).
 			Then("install a bundle whose hook runs it")
-	case question == AskAttempt:
+	case question == QuestionAttempt:
 		resolution.Attempt, resolution.Dispatch = statement.AttemptID(key), nil
 	case resolution.Dispatch != nil && *resolution.Dispatch != item.Dispatch:
 		return reason.WrongState.Because("the verdict is on dispatch %d of effect %s, and the one in doubt is dispatch %d", *resolution.Dispatch, item.Name, item.Dispatch)
@@ -113,7 +113,7 @@ func (w *World) Resolve(d *Device, question Question, key string, resolution sta
 	if _, err := statement.Encode(resolution); err != nil {
 		return reason.BadRequest.Because("the device would reject this resolution: %v", err)
 	}
-	for _, earlier := range d.Orders.Resolutions {
+	for _, earlier := range d.Commands.Resolutions {
 		switch {
 		case !d.answers(earlier, item):
 		case earlier.Verdict == resolution.Verdict:
@@ -122,72 +122,72 @@ func (w *World) Resolve(d *Device, question Question, key string, resolution sta
 			return reason.WrongState.Because("%s has already ruled %s, and the device may have acted on that", earlier.By, earlier.Verdict)
 		}
 	}
-	d.Orders.Resolutions = append(d.Orders.Resolutions, resolution)
+	d.Commands.Resolutions = append(d.Commands.Resolutions, resolution)
 	return nil
 }
 
 // Reconcile answers whatever the device has lost. The ledger statement brings
-// the past that a new ledger is to have; target is that of the device's campaign.
-func (w *World) Reconcile(d *Device, target Target, ledger statement.Ledger, by string) error {
-	if !slices.ContainsFunc(d.losses(), func(item Item) bool { return item.AnsweredBy == "" }) {
+// the past that a new ledger is to have; member is that of the device's campaign.
+func (f *FleetState) Reconcile(d *Device, member Member, ledger statement.Ledger, by string) error {
+	if !slices.ContainsFunc(d.losses(), func(item QueueItem) bool { return item.AnsweredBy == "" }) {
 		return reason.WrongState.Because("device %s has lost nothing that waits for an operator", d.ID)
 	}
-	if d.Orders.Ledger == nil {
-		if err := w.orderLedger(d, ledger); err != nil {
+	if d.Commands.Ledger == nil {
+		if err := f.prepareLedger(d, ledger); err != nil {
 			return err
 		}
 	}
-	w.orderReconcile(d, target)
-	d.Behind, d.Orders.ReconciledBy = nil, by
+	f.prepareReconcile(d, member)
+	d.Behind, d.Commands.ReconciledBy = nil, by
 	return nil
 }
 
 // ReconcileByPolicy answers a new device's first nonces, and carries earlier
 // answers into a new epoch. With lenient, it also restores a lost ordering.
-func (w *World) ReconcileByPolicy(d *Device, target Target, lenient bool) {
+func (f *FleetState) ReconcileByPolicy(d *Device, member Member, lenient bool) {
 	status := d.Status()
-	if w.Freeze != nil || domainOf(status) != w.Trust.Domain {
+	if f.Freeze != nil || domainOf(status) != f.Trust.Domain {
 		return
 	}
-	if order := d.Orders.Reconcile; order != nil && order.Domain != w.Trust.Domain {
-		w.orderReconcile(d, target)
+	if order := d.Commands.Reconcile; order != nil && order.Domain != f.Trust.Domain {
+		f.prepareReconcile(d, member)
 	}
 	// A lost ledger takes an operator in any case, who should then see the whole loss.
 	lenient = lenient && (status.Ledger.Nonce == "" || d.FreshLedger) && (d.Behind == nil || !d.Behind.Ledger)
 	if lenient {
 		d.Behind = nil
 	}
-	if nonceOf(status) != "" && d.Orders.Reconcile == nil && (d.FreshOrdering || lenient) {
-		w.orderReconcile(d, target)
-		d.Orders.ReconciledBy = ByPolicy
+	if nonceOf(status) != "" && d.Commands.Reconcile == nil && (d.FreshOrdering || lenient) {
+		f.prepareReconcile(d, member)
+		d.Commands.ReconciledBy = ByPolicy
 	}
-	if status.Ledger.Nonce != "" && d.FreshLedger && w.orderLedger(d, statement.Ledger{Past: statement.PastNone}) == nil {
-		d.Orders.ReconciledBy = ByPolicy
+	if status.Ledger.Nonce != "" && d.FreshLedger && f.prepareLedger(d, statement.Ledger{Past: statement.PastNone}) == nil {
+		d.Commands.ReconciledBy = ByPolicy
 	}
 }
 
-// orderReconcile sets the mark just below what the device should be given, or on
+// prepareReconcile sets the mark just below what the device should be given, or on
 // top of a campaign that it has been through, lest a failed install run again.
-func (w *World) orderReconcile(d *Device, target Target) {
+func (f *FleetState) prepareReconcile(d *Device, member Member) {
 	nonce := nonceOf(d.Status())
 	if nonce == "" {
 		return
 	}
-	order := &statement.Reconcile{Domain: w.Trust.Domain, Device: d.ID, Nonce: nonce}
-	switch c := w.Campaign(d.Floor); {
+	order := &statement.Reconcile{Domain: f.Trust.Domain, Device: d.ID, Nonce: nonce}
+	switch c := f.Campaign(d.Floor); {
 	case c == nil:
-	case d.Campaign != c.ID || c.State.Ended() || target.Cancelled:
+	case d.Campaign != c.ID || c.State.Ended() || member.Cancelled:
 		order.Generation = c.Tombstone()
-	case target.Progress.Result():
+	case member.Progress.HasResult():
 		order.Generation = c.Final().Generation
 	default:
-		order.Generation = c.Stages[0].Generation - 1
+		order.Generation = c.Installs[0].Generation - 1
 	}
-	d.Orders.Reconcile, d.FreshOrdering = order, false
+	d.Commands.Reconcile, d.FreshOrdering = order, false
 }
 
-func (w *World) orderLedger(d *Device, ledger statement.Ledger) error {
-	ledger.Domain, ledger.Device, ledger.Nonce = w.Trust.Domain, d.ID, d.Status().Ledger.Nonce
+func (f *FleetState) prepareLedger(d *Device, ledger statement.Ledger) error {
+	ledger.Domain, ledger.Device, ledger.Nonce = f.Trust.Domain, d.ID, d.Status().Ledger.Nonce
 	if ledger.Nonce == "" {
 		return nil
 	}
@@ -196,43 +196,43 @@ func (w *World) orderLedger(d *Device, ledger statement.Ledger) error {
 	} else if len(payload) > statement.MaxBytes/2 {
 		return reason.TooLarge.Because("the releases and transitions in doubt do not fit in a statement")
 	}
-	d.Orders.Ledger, d.FreshLedger = &ledger, false
+	d.Commands.Ledger, d.FreshLedger = &ledger, false
 	return nil
 }
 
-// Retry orders one more attempt, if the device's last one in its campaign has
+// Retry commands one more attempt, if the device's last one in its campaign has
 // ended without leaving it on the bundle, and reports whether it did.
-func (w *World) Retry(d *Device, target Target) bool {
-	c, last, status := w.Campaign(target.Campaign), d.Last(), d.Status()
-	if d.Campaign != c.ID || target.Cancelled || last == nil || !w.attempted(c, target, *last) ||
+func (f *FleetState) Retry(d *Device, member Member) bool {
+	c, last, status := f.Campaign(member.Campaign), d.LastAttempt(), d.Status()
+	if d.Campaign != c.ID || member.Cancelled || last == nil || !f.attempted(c, member, *last) ||
 		!last.State.Ended() || last.State.Succeeded() && !status.Observed.Drift ||
 		status.Desired != nil && (status.Desired.Reconciled || status.Desired.AttemptsLeft > 0) {
 		return false
 	}
-	d.Orders.Retry, d.Orders.RetryAfter, d.Orders.RetryIn = c.ID, last.ID, w.Trust.Epoch
+	d.Commands.Retry, d.Commands.RetryAfter, d.Commands.RetryIn = c.ID, last.ID, f.Trust.Epoch
 	return true
 }
 
-// pruneOrders drops the orders that the device has carried out or outlived.
-func (d *Device) pruneOrders() {
-	status, orders := d.Status(), &d.Orders
-	if orders.Reconcile != nil && orders.Reconcile.Nonce != nonceOf(status) {
-		orders.Reconcile = nil
+// pruneCommands drops the commands that the device has carried out or outlived.
+func (d *Device) pruneCommands() {
+	status, commands := d.Status(), &d.Commands
+	if commands.Reconcile != nil && commands.Reconcile.Nonce != nonceOf(status) {
+		commands.Reconcile = nil
 	}
-	if orders.Ledger != nil && orders.Ledger.Nonce != status.Ledger.Nonce {
-		orders.Ledger = nil
+	if commands.Ledger != nil && commands.Ledger.Nonce != status.Ledger.Nonce {
+		commands.Ledger = nil
 	}
-	orders.Approvals = slices.DeleteFunc(slices.Clone(orders.Approvals), func(id ID) bool { return d.Vetted && id < d.Floor })
-	if len(orders.Approvals) == 0 {
-		orders.Approvals = nil
+	commands.Approvals = slices.DeleteFunc(slices.Clone(commands.Approvals), func(id ID) bool { return d.Matched && id < d.Floor })
+	if len(commands.Approvals) == 0 {
+		commands.Approvals = nil
 	}
-	if last := d.Last(); last == nil || last.ID != orders.RetryAfter {
-		orders.Retry, orders.RetryAfter, orders.RetryIn = 0, "", ""
+	if last := d.LastAttempt(); last == nil || last.ID != commands.RetryAfter {
+		commands.Retry, commands.RetryAfter, commands.RetryIn = 0, "", ""
 	}
-	if len(orders.Resolutions) > 0 {
+	if len(commands.Resolutions) > 0 {
 		items := d.Questions()
-		orders.Resolutions = slices.DeleteFunc(slices.Clone(orders.Resolutions), func(resolution statement.Resolution) bool {
-			return !slices.ContainsFunc(items, func(item Item) bool { return d.answers(resolution, item) })
+		commands.Resolutions = slices.DeleteFunc(slices.Clone(commands.Resolutions), func(resolution statement.Resolution) bool {
+			return !slices.ContainsFunc(items, func(item QueueItem) bool { return d.answers(resolution, item) })
 		})
 	}
 }

@@ -15,33 +15,33 @@ import (
 
 // Recall ends a campaign and plans the one that takes it back. Devices that do
 // not run its bundle need only its tombstone; the others join the recall.
-func (w *World) Recall(c *Campaign, fallback digest.SHA256, by string, now time.Time) (*Campaign, error) {
+func (f *FleetState) Recall(c *Campaign, fallback digest.SHA256, by string, now time.Time) (*Campaign, error) {
 	if c.Kind == KindRecall {
 		return nil, reason.WrongState.Because("campaign %s is itself a recall", c.Spec.Name).Then("create a campaign for the bundle that devices should run")
 	}
-	if _, known := w.Bundles[fallback]; fallback != "" && !known || fallback == c.Spec.Bundle {
+	if _, known := f.Bundles[fallback]; fallback != "" && !known || fallback == c.Spec.Bundle {
 		return nil, reason.BadRequest.Because("the fallback %q must be a bundle of the fleet, other than the one recalled", fallback)
 	}
 	recall := &Campaign{
-		ID: w.Last() + 1, Kind: KindRecall, State: Running, Recalls: c.ID, Fallback: fallback, CreatedBy: by, CreatedAt: now,
-		Stages: []Stage{{Generation: w.Generation() + 1}}, Waves: []Wave{{OpenedAt: now}},
+		ID: f.LastCampaign() + 1, Kind: KindRecall, State: Running, Recalls: c.ID, Fallback: fallback, CreatedBy: by, CreatedAt: now,
+		Installs: []Install{{Generation: f.Generation() + 1}}, Waves: []Wave{{OpenedAt: now}},
 		Artifacts: map[digest.SHA256]statement.Artifact{},
 		Spec: Spec{
 			Name: "recall-" + c.Spec.Name, Selector: c.Spec.Selector, Waves: []int{100}, MaxFailurePercent: 100,
 			QuorumPercent: c.Spec.QuorumPercent, SilenceSeconds: c.Spec.SilenceSeconds, Attempts: c.Spec.Attempts,
 		},
 	}
-	for w.Named(recall.Spec.Name) != nil {
+	for f.CampaignNamed(recall.Spec.Name) != nil {
 		recall.Spec.Name += fmt.Sprintf("-%d", recall.ID)
 	}
 	c.State, c.Cause, c.RecalledBy = Recalled, "recalled by "+by, recall.ID
 	return recall, nil
 }
 
-// Named returns the campaign with this name, or nil.
-func (w *World) Named(name string) *Campaign {
-	if i := slices.IndexFunc(w.Campaigns, func(c *Campaign) bool { return c.Spec.Name == name }); i >= 0 {
-		return w.Campaigns[i]
+// CampaignNamed returns the campaign with this name, or nil.
+func (f *FleetState) CampaignNamed(name string) *Campaign {
+	if i := slices.IndexFunc(f.Campaigns, func(c *Campaign) bool { return c.Spec.Name == name }); i >= 0 {
+		return f.Campaigns[i]
 	}
 	return nil
 }
@@ -62,37 +62,37 @@ func (d *Device) Runs(c *Campaign) *protocol.Attempt {
 	return nil
 }
 
-// Previous returns the bundle that takes a device back from a recalled campaign:
+// PreviousBundle returns the bundle that takes a device back from a recalled campaign:
 // the last that it succeeded with before, or else the one with the version in its
 // other slot or with the version that it ran before, or else the recall's fallback.
-func (w *World) Previous(d *Device, recall *Campaign) (previous Bundle, found bool) {
-	recalled := w.Campaign(recall.Recalls)
+func (f *FleetState) PreviousBundle(d *Device, recall *Campaign) (previous Bundle, found bool) {
+	recalled := f.Campaign(recall.Recalls)
 	status := d.Status()
 	var byAttempt, bySlot digest.SHA256
 	for _, attempt := range status.Attempts {
-		if _, known := w.Bundles[attempt.Bundle]; known && attempt.State.Succeeded() && !w.recalled(attempt.Bundle, recalled) {
+		if _, known := f.Bundles[attempt.Bundle]; known && attempt.State.Succeeded() && !f.recalled(attempt.Bundle, recalled) {
 			byAttempt = attempt.Bundle
 		}
 	}
 	for _, other := range status.Observed.Slots {
 		if other.Bootname != "" && other.Name != status.Observed.Booted {
-			bySlot = cmp.Or(w.soleBundleOf(other.Version, d, recalled), bySlot)
+			bySlot = cmp.Or(f.soleBundleOf(other.Version, d, recalled), bySlot)
 		}
 	}
 	// RAUC knows no version for a slot that the factory wrote.
-	previous, found = w.Bundles[cmp.Or(byAttempt, bySlot, w.soleBundleOf(d.RanBefore, d, recalled), recall.Fallback)]
+	previous, found = f.Bundles[cmp.Or(byAttempt, bySlot, f.soleBundleOf(d.PreviousVersion, d, recalled), recall.Fallback)]
 	return previous, found
 }
 
 // soleBundleOf returns the bundle of a version that fits the device, if there is exactly one.
-func (w *World) soleBundleOf(version string, d *Device, recalled *Campaign) digest.SHA256 {
+func (f *FleetState) soleBundleOf(version string, d *Device, recalled *Campaign) digest.SHA256 {
 	if version == "" {
 		return ""
 	}
 	compatible := d.Status().Observed.Compatible
-	matches := slices.DeleteFunc(slices.Collect(maps.Keys(w.Bundles)), func(sum digest.SHA256) bool {
-		bundle := w.Bundles[sum]
-		return bundle.Version != version || w.recalled(sum, recalled) || bundle.Compatible != "" && bundle.Compatible != compatible
+	matches := slices.DeleteFunc(slices.Collect(maps.Keys(f.Bundles)), func(sum digest.SHA256) bool {
+		bundle := f.Bundles[sum]
+		return bundle.Version != version || f.recalled(sum, recalled) || bundle.Compatible != "" && bundle.Compatible != compatible
 	})
 	if len(matches) != 1 {
 		return ""
@@ -101,39 +101,39 @@ func (w *World) soleBundleOf(version string, d *Device, recalled *Campaign) dige
 }
 
 // takesBack reports whether a recall is for the device: it runs the recalled bundle and no campaign
-// asks anything else of it, or an earlier recall gave it that bundle. own is the target of its campaign.
-func (w *World) takesBack(d *Device, own Target, recall *Campaign) bool {
-	recalled := w.Campaign(recall.Recalls)
-	if c := w.Campaign(d.Campaign); c != nil && (c.State.Ended() || own.Cancelled) {
-		return d.Runs(recalled) != nil || c == recalled && w.forgotInstall(d, own, c)
+// asks anything else of it, or an earlier recall gave it that bundle. own is the member of its campaign.
+func (f *FleetState) takesBack(d *Device, own Member, recall *Campaign) bool {
+	recalled := f.Campaign(recall.Recalls)
+	if c := f.Campaign(d.Campaign); c != nil && (c.State.Ended() || own.Cancelled) {
+		return d.Runs(recalled) != nil || c == recalled && f.forgotInstall(d, own, c)
 	}
 	return own.Bundle == recalled.Spec.Bundle
 }
 
 // forgotInstall reports whether the device succeeded in the campaign and still has its version, but has lost its attempts.
-func (w *World) forgotInstall(d *Device, target Target, c *Campaign) bool {
-	version := w.Bundles[c.Spec.Bundle].Version
-	return target.Progress == Succeeded && d.Last() == nil && version != "" && version == d.Status().Observed.Version
+func (f *FleetState) forgotInstall(d *Device, member Member, c *Campaign) bool {
+	version := f.Bundles[c.Spec.Bundle].Version
+	return member.Progress == Succeeded && d.LastAttempt() == nil && version != "" && version == d.Status().Observed.Version
 }
 
 // awaitsRecall reports whether the device runs the bundle of a recall that has not reached it.
-func (w *World) awaitsRecall(d *Device) bool {
-	return slices.ContainsFunc(w.Campaigns[min(d.Floor, w.Last()):], func(c *Campaign) bool {
-		return c.Kind == KindRecall && d.Runs(w.Campaign(c.Recalls)) != nil
+func (f *FleetState) awaitsRecall(d *Device) bool {
+	return slices.ContainsFunc(f.Campaigns[min(d.Floor, f.LastCampaign()):], func(c *Campaign) bool {
+		return c.Kind == KindRecall && d.Runs(f.Campaign(c.Recalls)) != nil
 	})
 }
 
 // Stranded reports whether a recall leaves the device on the recalled bundle.
-func (w *World) Stranded(d *Device, own Target, recall *Campaign) bool {
-	if !w.takesBack(d, own, recall) {
+func (f *FleetState) Stranded(d *Device, own Member, recall *Campaign) bool {
+	if !f.takesBack(d, own, recall) {
 		return false
 	}
-	_, found := w.Previous(d, recall)
+	_, found := f.PreviousBundle(d, recall)
 	return !found
 }
 
 // recalled reports whether the bundle is that of c or of any recalled campaign.
-func (w *World) recalled(bundle digest.SHA256, c *Campaign) bool {
+func (f *FleetState) recalled(bundle digest.SHA256, c *Campaign) bool {
 	return bundle == c.Spec.Bundle ||
-		slices.ContainsFunc(w.Campaigns, func(other *Campaign) bool { return other.State == Recalled && other.Spec.Bundle == bundle })
+		slices.ContainsFunc(f.Campaigns, func(other *Campaign) bool { return other.State == Recalled && other.Spec.Bundle == bundle })
 }

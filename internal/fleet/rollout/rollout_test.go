@@ -17,15 +17,15 @@ var noon = time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC)
 func plan(t *testing.T, spec rollout.Spec) *rollout.Campaign {
 	t.Helper()
 	spec.Name, spec.Selector, spec.Bundle = "next", "all", digest.Of([]byte("bundle"))
-	world := rollout.World{
-		Fleet:   rollout.Fleet{Trust: statement.Trust{Domain: statement.Domain{Authority: "acme", Epoch: "e1"}}},
-		Bundles: map[digest.SHA256]rollout.Bundle{spec.Bundle: {Artifact: statement.Artifact{SHA256: spec.Bundle, Size: 6}}},
+	state := rollout.FleetState{
+		AuthorityState: rollout.AuthorityState{Trust: statement.Trust{Domain: statement.Domain{Authority: "acme", Epoch: "e1"}}},
+		Bundles:        map[digest.SHA256]rollout.Bundle{spec.Bundle: {Artifact: statement.Artifact{SHA256: spec.Bundle, Size: 6}}},
 	}
 	spec, err := spec.Normalise()
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := world.Plan(spec, 2, "admin", noon)
+	c, err := state.Plan(spec, 2, "admin", noon)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +55,7 @@ func TestWhatTheFirstWaveDecides(t *testing.T) {
 	} {
 		campaign := plan(t, c.spec)
 		campaign.Step(rollout.Tallies{1: c.counts, 2: {rollout.Pending: 90}}, noon)
-		if got := fmt.Sprintf("%s, %d open", campaign.State, campaign.Open()); got != c.want {
+		if got := fmt.Sprintf("%s, %d open", campaign.State, campaign.OpenWave()); got != c.want {
 			t.Errorf("%s: %s, want %s", what, got, c.want)
 		}
 	}
@@ -76,7 +76,7 @@ func TestWavesAreAShuffleOfAllDevices(t *testing.T) {
 	var devices []statement.DeviceID
 	for size := 1; size <= 200; size++ {
 		devices = append(devices, statement.DeviceID(fmt.Sprintf("gw-%03d", size)))
-		waves := rollout.Deal(rollout.Spec{Name: "next", Waves: []int{1, 10, 100}}, devices)
+		waves := rollout.AssignWaves(rollout.Spec{Name: "next", Waves: []int{1, 10, 100}}, devices)
 		dealt := slices.Concat(waves...)
 		if len(waves[0]) != (size+99)/100 || size > 10 && slices.IsSorted(dealt) || !slices.Equal(slices.Sorted(slices.Values(dealt)), devices) {
 			t.Fatalf("%d devices are dealt as %v", size, waves)
@@ -93,7 +93,7 @@ func TestAnIntentsBytesNeverChange(t *testing.T) {
 			`"policy":{"attempts":3,"not_before":"2027-01-04T12:00:00Z","not_after":"2027-01-04T13:00:00Z","approval":true,"from_versions":["1.9"]}}`,
 		2: `{"authority":"acme","epoch":"e1","generation":2,"scope":{"devices":["gw-1"]},"action":"none"}`,
 	} {
-		if got := rollout.Payload(c.Intent(statement.Domain{Authority: "acme", Epoch: "e1"}, generation, rollout.Target{Device: "gw-1"})); string(got) != want {
+		if got := rollout.Payload(c.Intent(statement.Domain{Authority: "acme", Epoch: "e1"}, generation, rollout.Member{Device: "gw-1"})); string(got) != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}

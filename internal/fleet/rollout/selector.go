@@ -120,9 +120,9 @@ func (s Selector) String() string {
 
 // Audience is the selector of a campaign, narrowed to the devices that may be
 // able to take its bundle. A device that has not reported yet may.
-func (w *World) Audience(spec Spec) (Selector, error) {
+func (f *FleetState) Audience(spec Spec) (Selector, error) {
 	selector, err := ParseSelector(spec.Selector)
-	if compatible := w.Bundles[spec.Bundle].Compatible; compatible != "" {
+	if compatible := f.Bundles[spec.Bundle].Compatible; compatible != "" {
 		selector = append(selector, Term{Key: protocol.KeyCompatible, Values: []string{compatible, ""}})
 	}
 	return selector, err

@@ -28,13 +28,13 @@ type Spec struct {
 	SoakSeconds       int   `json:"soak_seconds,omitzero" doc:"How long a finished wave is watched before the next opens."`
 	SilenceSeconds    int   `json:"silence_seconds,omitzero" doc:"How long a device may be silent during an install or after its reboot before it counts as failed. Default: 1800."`
 
-	Attempts     int       `json:"attempts,omitzero" doc:"How many attempts a device makes by itself. Default: 3."`
-	Approval     bool      `json:"approval,omitzero" doc:"Devices wait for an approval, given here or on the device."`
-	NotBefore    time.Time `json:"not_before,omitzero"`
-	NotAfter     time.Time `json:"not_after,omitzero"`
-	Transition   string    `json:"transition,omitempty" doc:"Names the change for effects that run once per transition."`
-	FromVersions []string  `json:"from_versions,omitempty" doc:"The versions from which the bundle may be installed."`
-	Via          []Stone   `json:"via,omitempty" doc:"Stepping stones, oldest first, for devices that run none of from_versions."`
+	Attempts     int             `json:"attempts,omitzero" doc:"How many attempts a device makes by itself. Default: 3."`
+	Approval     bool            `json:"approval,omitzero" doc:"Devices wait for an approval, given here or on the device."`
+	NotBefore    time.Time       `json:"not_before,omitzero"`
+	NotAfter     time.Time       `json:"not_after,omitzero"`
+	Transition   string          `json:"transition,omitempty" doc:"Names the change for effects that run once per transition."`
+	FromVersions []string        `json:"from_versions,omitempty" doc:"The versions from which the bundle may be installed."`
+	Via          []Stone `json:"via,omitempty" doc:"Stepping stones, oldest first, for devices that run none of from_versions."`
 }
 
 // Stone is a release that devices of some versions must take first.

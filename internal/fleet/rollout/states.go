@@ -27,8 +27,8 @@ const (
 // States lists every state.
 func States() []State { return []State{Running, Paused, Halted, Completed, Cancelled, Recalled} }
 
-// Speaks reports whether the server gives out the campaign's intents.
-func (s State) Speaks() bool { return s == Running || s == Completed }
+// IsActive reports whether the server gives out the campaign's intents.
+func (s State) IsActive() bool { return s == Running || s == Completed }
 
 // Ended reports whether the campaign can never speak again.
 func (s State) Ended() bool { return s == Cancelled || s == Recalled }
@@ -68,11 +68,11 @@ func Progresses() []Progress {
 // Failures lists the steps that count against a wave's threshold.
 func Failures() []Progress { return []Progress{Failed, Silent, InDoubt} }
 
-// Failure reports whether the step is one of Failures.
-func (p Progress) Failure() bool { return slices.Contains(Failures(), p) }
+// IsFailure reports whether the step is one of Failures.
+func (p Progress) IsFailure() bool { return slices.Contains(Failures(), p) }
 
-// Result reports whether the device has an outcome, good or bad.
-func (p Progress) Result() bool { return p == Succeeded || p.Failure() }
+// HasResult reports whether the device has an outcome, good or bad.
+func (p Progress) HasResult() bool { return p == Succeeded || p.IsFailure() }
 
 // Underway lists the steps between a wave's opening and a result.
 func Underway() []Progress {
@@ -84,53 +84,55 @@ type Condition string
 
 // The conditions of a device.
 const (
-	// Unseen means that the device is listed or enrolled and has never reported.
-	Unseen   Condition = "unseen"
-	Steady   Condition = "steady"
-	Updating Condition = "updating"
-	// Held means that the device names something that it waits for.
-	Held Condition = "held"
-	// Failing means that the last attempt did not succeed and no other will follow.
-	Failing Condition = "failed"
-	Drifted Condition = "drifted"
-	Missing Condition = "silent"
-	// Unsettled means an unresolved effect or an unknown attempt.
-	Unsettled Condition = "unsettled"
-	// Lost means that the device has lost its ordering or ledger, or went back in time.
-	Lost Condition = "lost-state"
-	// Foreign means that no handover leads from the device's epoch to the fleet's.
-	Foreign Condition = "foreign"
-	Revoked Condition = "revoked"
+	// ConditionUnseen means that the device is listed or enrolled and has never reported.
+	ConditionUnseen   Condition = "unseen"
+	ConditionSteady   Condition = "steady"
+	ConditionUpdating Condition = "updating"
+	// ConditionHeld means that the device names something that it waits for.
+	ConditionHeld Condition = "held"
+	// ConditionFailed means that the last attempt did not succeed and no other will follow.
+	ConditionFailed  Condition = "failed"
+	ConditionDrifted Condition = "drifted"
+	ConditionSilent  Condition = "silent"
+	// ConditionUnsettled means an unresolved effect or an unknown attempt.
+	ConditionUnsettled Condition = "unsettled"
+	// ConditionLostState means that the device has lost its ordering or ledger, or went back in time.
+	ConditionLostState Condition = "lost-state"
+	// ConditionForeign means that no handover leads from the device's epoch to the fleet's.
+	ConditionForeign Condition = "foreign"
+	ConditionRevoked Condition = "revoked"
 )
 
 // Conditions lists every condition, the quiet ones first.
 func Conditions() []Condition {
-	return []Condition{Steady, Updating, Held, Unseen, Revoked, Failing, Drifted, Missing, Unsettled, Lost, Foreign}
+	return []Condition{ConditionSteady, ConditionUpdating, ConditionHeld, ConditionUnseen, ConditionRevoked, ConditionFailed, ConditionDrifted, ConditionSilent, ConditionUnsettled, ConditionLostState, ConditionForeign}
 }
 
-// Alarming lists the conditions that need an operator's attention.
-func Alarming() []Condition { return []Condition{Failing, Drifted, Missing, Unsettled, Lost, Foreign} }
+// AttentionConditions lists the conditions that need an operator's attention.
+func AttentionConditions() []Condition {
+	return []Condition{ConditionFailed, ConditionDrifted, ConditionSilent, ConditionUnsettled, ConditionLostState, ConditionForeign}
+}
 
 // NeedsAttention reports whether an operator should look at the device.
-func (c Condition) NeedsAttention() bool { return slices.Contains(Alarming(), c) }
+func (c Condition) NeedsAttention() bool { return slices.Contains(AttentionConditions(), c) }
 
 // Question is the kind of an item in the queue.
 type Question string
 
 // What the queue asks of operators.
 const (
-	// AskEffect and AskAttempt want a verdict.
-	AskEffect  Question = "effect"
-	AskAttempt Question = "attempt"
-	// AskOrdering, AskLedger and AskBehind want the device reconciled.
-	AskOrdering Question = "lost-ordering"
-	AskLedger   Question = "lost-ledger"
-	AskBehind   Question = "behind"
-	// AskClaim wants a new credential for a known id admitted or dismissed.
-	AskClaim Question = "claim"
+	// QuestionEffect and AskAttempt want a verdict.
+	QuestionEffect  Question = "effect"
+	QuestionAttempt Question = "attempt"
+	// QuestionLostOrdering, AskLedger and AskBehind want the device reconciled.
+	QuestionLostOrdering Question = "lost-ordering"
+	QuestionLostLedger   Question = "lost-ledger"
+	QuestionBehind       Question = "behind"
+	// QuestionClaim wants a new credential for a known id admitted or dismissed.
+	QuestionClaim Question = "claim"
 )
 
 // AllQuestions lists every kind of question.
 func AllQuestions() []Question {
-	return []Question{AskEffect, AskAttempt, AskOrdering, AskLedger, AskBehind, AskClaim}
+	return []Question{QuestionEffect, QuestionAttempt, QuestionLostOrdering, QuestionLostLedger, QuestionBehind, QuestionClaim}
 }

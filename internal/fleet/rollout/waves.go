@@ -41,9 +41,9 @@ func (c Counts) Failures() int { return c.Sum(Failures()...) }
 // live counts the devices of which the campaign still asks something.
 func (c Counts) live() int { return c.Sum(Progresses()...) - c[Dropped] }
 
-// Deal shuffles devices, given in order of id, into waves. The campaign's name is
+// AssignWaves shuffles devices, given in order of id, into waves. The campaign's name is
 // the seed, so a preview shows the very devices. Waves that would be empty are left out.
-func Deal(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID {
+func AssignWaves(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID {
 	shuffled := slices.Clone(devices)
 	rand.New(rand.NewChaCha8(sha256.Sum256([]byte(spec.Name)))).Shuffle(len(shuffled), func(i, j int) {
 		shuffled[i], shuffled[j] = shuffled[j], shuffled[i]
@@ -58,13 +58,13 @@ func Deal(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID {
 	return waves
 }
 
-// DealKnownFirst deals the devices that have reported, and adds the rest to the
+// AssignWavesKnownFirst deals the devices that have reported, and adds the rest to the
 // last wave: a device that may lie on a shelf is no canary.
-func DealKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement.DeviceID {
+func AssignWavesKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement.DeviceID {
 	if len(known) == 0 {
-		return Deal(spec, unseen)
+		return AssignWaves(spec, unseen)
 	}
-	waves := Deal(spec, known)
+	waves := AssignWaves(spec, known)
 	if len(waves) < len(spec.Waves) && len(unseen) > 0 {
 		return append(waves, unseen)
 	}
@@ -72,8 +72,8 @@ func DealKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement
 	return waves
 }
 
-// Open is the number of the last wave that is open.
-func (c *Campaign) Open() int {
+// OpenWave is the number of the last wave that is open.
+func (c *Campaign) OpenWave() int {
 	if shut := slices.IndexFunc(c.Waves, func(wave Wave) bool { return wave.OpenedAt.IsZero() }); shut >= 0 {
 		return shut
 	}
@@ -83,10 +83,10 @@ func (c *Campaign) Open() int {
 // Step halts the campaign, opens its next wave or completes it, if its devices'
 // results call for that. It reports whether it changed anything.
 func (c *Campaign) Step(tallies Tallies, now time.Time) (changed bool) {
-	if !c.State.Speaks() {
+	if !c.State.IsActive() {
 		return false
 	}
-	open := c.Open()
+	open := c.OpenWave()
 	for i := range open {
 		wave, counts := &c.Waves[i], tallies[i+1]
 		if counts.Failures() < wave.Forgiven {
@@ -132,18 +132,18 @@ func (c *Campaign) finished(wave Wave, counts Counts) bool {
 		(counts[Succeeded] > 0 || counts.live() == 0 || wave.Forgiven > 0)
 }
 
-// Soaked reports whether only time has kept the next wave shut, and has now passed.
-func (c *Campaign) Soaked(now time.Time) bool {
-	return c.State == Running && !c.Waves[c.Open()-1].FinishedAt.IsZero() && !now.Before(c.soakEnd())
+// SoakEnded reports whether only time has kept the next wave shut, and has now passed.
+func (c *Campaign) SoakEnded(now time.Time) bool {
+	return c.State == Running && !c.Waves[c.OpenWave()-1].FinishedAt.IsZero() && !now.Before(c.soakEnd())
 }
 
 func (c *Campaign) soakEnd() time.Time {
-	return c.Waves[c.Open()-1].FinishedAt.Add(time.Duration(c.Spec.SoakSeconds) * time.Second)
+	return c.Waves[c.OpenWave()-1].FinishedAt.Add(time.Duration(c.Spec.SoakSeconds) * time.Second)
 }
 
 // Pause stops the server from giving out the campaign's intents.
 func (c *Campaign) Pause(cause string) error {
-	if c.State.Speaks() {
+	if c.State.IsActive() {
 		c.State, c.Cause = Paused, cause
 	}
 	return c.CheckLive("paused")
@@ -152,7 +152,7 @@ func (c *Campaign) Pause(cause string) error {
 // Resume goes on after a pause or a halt. Only a resume of a halt forgives the
 // failures so far: those of a paused campaign have not been put to anybody.
 func (c *Campaign) Resume(tallies Tallies) error {
-	if err := c.CheckLive("resumed"); err != nil || c.State.Speaks() {
+	if err := c.CheckLive("resumed"); err != nil || c.State.IsActive() {
 		return err
 	}
 	if c.State == Halted {
@@ -169,10 +169,10 @@ func (c *Campaign) Advance(now time.Time) error {
 	switch {
 	case c.State != Running:
 		return reason.WrongState.Because("campaign %s is %s, and only a running one can be advanced", c.Spec.Name, c.State)
-	case c.Open() == len(c.Waves):
+	case c.OpenWave() == len(c.Waves):
 		return reason.WrongState.Because("every wave of campaign %s is already open", c.Spec.Name)
 	}
-	c.Waves[c.Open()].OpenedAt = now
+	c.Waves[c.OpenWave()].OpenedAt = now
 	return nil
 }
 
@@ -199,7 +199,7 @@ func (c *Campaign) Why(tallies Tallies) *reason.Reason {
 			total[step] += devices
 		}
 	}
-	open := c.Open()
+	open := c.OpenWave()
 	switch counts := tallies[open]; {
 	case c.State == Halted:
 		return reason.CampaignHalted.Because("halted: %s", c.Cause)

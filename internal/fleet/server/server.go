@@ -59,8 +59,8 @@ type Server struct {
 	// URL is the public one, and Address the one that it listens on.
 	URL     *url.URL
 	Address net.Addr
-	// Founded is nil unless this start made the fleet.
-	Founded *Founded
+	// Bootstrapped is nil unless this start made the fleet.
+	Bootstrapped *Bootstrapped
 
 	http   *http.Server
 	served chan error
@@ -90,7 +90,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 	if s.Service, err = fleet.Open(ctx, options.Options); err != nil {
 		return nil, err
 	}
-	if s.Founded, err = found(ctx, s.Service, options); err != nil {
+	if s.Bootstrapped, err = bootstrap(ctx, s.Service, options); err != nil {
 		return nil, errors.Join(err, s.Service.Close())
 	}
 	s.http = &http.Server{
@@ -99,7 +99,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 			TrustedProxies: options.TrustedProxies, ClientCAs: security.clientCAs, ClientCertHeader: options.ClientCertHeader,
 		}),
 		TLSConfig: security.tls, MaxHeaderBytes: 64 << 10,
-		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: api.ReadPatience, WriteTimeout: api.WritePatience, IdleTimeout: 2 * time.Minute,
+		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: api.ReadTimeout, WriteTimeout: api.WriteTimeout, IdleTimeout: 2 * time.Minute,
 		// Strangers can fail handshakes all day, but a panic must be seen.
 		ErrorLog: slog.NewLogLogger(quietHandshakes{options.Logger.Handler()}, slog.LevelWarn),
 	}

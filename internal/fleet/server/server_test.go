@@ -146,7 +146,7 @@ func TestOfReplicasThatStartTogetherOneFoundsTheFleet(t *testing.T) {
 	founders := 0
 	for range 3 {
 		if s := <-started; s != nil {
-			if s.Founded != nil {
+			if s.Bootstrapped != nil {
 				founders++
 			}
 			rigtest.Must(t, s.Close())

@@ -18,8 +18,8 @@ type Head struct {
 
 // Changes is what one or more commits touched.
 type Changes struct {
-	// World is whether the authority, a campaign or a bundle changed.
-	World   bool
+	// State is whether the authority, a campaign or a bundle changed.
+	State   bool
 	Devices []statement.DeviceID
 }
 
@@ -39,9 +39,9 @@ func (t *Tx) ChangesSince(since Head) (changes Changes, known bool) {
 			head Head
 			one  Changes
 		)
-		scan(&head.Serial, &head.Stamp, &one.World, document{&one.Devices})
+		scan(&head.Serial, &head.Stamp, &one.State, document{&one.Devices})
 		if known {
-			changes.World, changes.Devices = changes.World || one.World, append(changes.Devices, one.Devices...)
+			changes.State, changes.Devices = changes.State || one.State, append(changes.Devices, one.Devices...)
 		} else if known = head == since; !known {
 			break
 		}
@@ -52,7 +52,7 @@ func (t *Tx) ChangesSince(since Head) (changes Changes, known bool) {
 // Publish tells all replicas what this transaction changed, and returns the new head.
 func (t *Tx) Publish(after Head, changes Changes) Head {
 	head := Head{Serial: after.Serial + 1, Stamp: rand.Text()}
-	t.insert("changes (serial, stamp, world, devices)", "", []any{head.Serial, head.Stamp, changes.World, t.encode(changes.Devices)})
+	t.insert("changes (serial, stamp, world, devices)", "", []any{head.Serial, head.Stamp, changes.State, t.encode(changes.Devices)})
 	if head.Serial%(changesKept/16) == 0 {
 		t.exec("DELETE FROM changes WHERE serial < ?", head.Serial-changesKept)
 	}

@@ -48,5 +48,5 @@ func (t *Tx) ReplaceWith(source *Tx) {
 		t.insert(into, "", rows...)
 	}
 	t.check(source.err)
-	t.Publish(Head{}, Changes{World: true})
+	t.Publish(Head{}, Changes{State: true})
 }

@@ -80,7 +80,7 @@ func numbered[Entry any](t *Tx, query string, args ...any) (entries []Numbered[E
 // QueueItem is one question that waits for an operator.
 type QueueItem struct {
 	Device statement.DeviceID `json:"device"`
-	rollout.Item
+	rollout.QueueItem
 	Since time.Time `json:"since"`
 }
 
@@ -100,7 +100,7 @@ func (t *Tx) QueueOf(device statement.DeviceID) []QueueItem {
 func (t *Tx) queue(where string, args ...any) (items []QueueItem) {
 	for scan := range t.rows("SELECT device, since, doc FROM questions WHERE "+where, args...) {
 		var item QueueItem
-		if scan(&item.Device, instant{&item.Since}, document{&item.Item}) {
+		if scan(&item.Device, instant{&item.Since}, document{&item.QueueItem}) {
 			items = append(items, item)
 		}
 	}

@@ -21,11 +21,11 @@ const (
 	// writerLock is the key of the advisory lock that writers take: "pawl" in ASCII.
 	writerLock = 0x7061776c
 	channel    = "pawl_changes"
-	// transactionPatience ends a transaction whose server has vanished without a word.
-	transactionPatience = 30 * time.Minute
-	// linkPatience ends a connection whose other end acknowledges nothing, as after a failover.
+	// transactionTimeout ends a transaction whose server has vanished without a word.
+	transactionTimeout = 30 * time.Minute
+	// ackTimeout ends a connection whose other end acknowledges nothing, as after a failover.
 	// Linux would send again for a quarter of an hour, while every write of the replica waits.
-	linkPatience = 20 * time.Second
+	ackTimeout = 20 * time.Second
 )
 
 // postgresSettings are set on each connection.
@@ -62,7 +62,7 @@ func boundSilence(network, _ string, socket syscall.RawConn) (err error) {
 		return nil
 	}
 	unreached := socket.Control(func(fd uintptr) {
-		err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(linkPatience.Milliseconds()))
+		err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(ackTimeout.Milliseconds()))
 	})
 	return cmp.Or(unreached, err)
 }
@@ -121,7 +121,7 @@ func (p postgres) listen(ctx context.Context, heard func()) error {
 }
 
 func (postgres) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, transactionPatience)
+	return context.WithTimeout(ctx, transactionTimeout)
 }
 
 // migration sorts names by their bytes, as SQLite does, whatever the database's locale.

@@ -15,24 +15,24 @@ import (
 // changes it in place, and Save works out the rows.
 type Record struct {
 	*rollout.Device
-	// Targets always has the one of the device's own campaign.
-	Targets map[rollout.ID]rollout.Target
+	// Members always has the one of the device's own campaign.
+	Members map[rollout.ID]rollout.Member
 	// Events are to be added to the timeline.
 	Events []Event
 
 	lastEvent int64
 	// saved is nil for a device that is not in the database.
 	saved        *summary
-	savedTargets map[rollout.ID]rollout.Target
+	savedTargets map[rollout.ID]rollout.Member
 }
 
 // NewRecord is the record of a device that the database does not have.
 func NewRecord(device *rollout.Device) *Record {
-	return &Record{Device: device, Targets: map[rollout.ID]rollout.Target{}, savedTargets: map[rollout.ID]rollout.Target{}}
+	return &Record{Device: device, Members: map[rollout.ID]rollout.Member{}, savedTargets: map[rollout.ID]rollout.Member{}}
 }
 
-// Target is the device's place in its own campaign, or zero.
-func (r *Record) Target() rollout.Target { return r.Targets[r.Campaign] }
+// Member is the device's place in its own campaign, or zero.
+func (r *Record) Member() rollout.Member { return r.Members[r.Campaign] }
 
 // Records loads the devices that exist among these.
 func (t *Tx) Records(ids ...statement.DeviceID) map[statement.DeviceID]*Record {
@@ -60,11 +60,11 @@ func (t *Tx) Records(ids ...statement.DeviceID) map[statement.DeviceID]*Record {
 	return records
 }
 
-// LoadTargets adds to each record its targets in these campaigns.
-func (t *Tx) LoadTargets(campaigns []rollout.ID, records ...*Record) {
+// LoadMembers adds to each record its targets in these campaigns.
+func (t *Tx) LoadMembers(campaigns []rollout.ID, records ...*Record) {
 	byID := map[statement.DeviceID]*Record{}
 	for _, r := range records {
-		if slices.ContainsFunc(campaigns, func(id rollout.ID) bool { _, loaded := r.Targets[id]; return id != 0 && !loaded }) {
+		if slices.ContainsFunc(campaigns, func(id rollout.ID) bool { _, loaded := r.Members[id]; return id != 0 && !loaded }) {
 			byID[r.ID] = r
 		}
 	}
@@ -72,25 +72,25 @@ func (t *Tx) LoadTargets(campaigns []rollout.ID, records ...*Record) {
 		return
 	}
 	for _, target := range t.targets("WHERE campaign IN ? AND device IN ?", campaigns, slices.Collect(maps.Keys(byID))) {
-		if _, loaded := byID[target.Device].Targets[target.Campaign]; !loaded {
+		if _, loaded := byID[target.Device].Members[target.Campaign]; !loaded {
 			byID[target.Device].loaded(target)
 		}
 	}
 }
 
-// Target returns a device's place in a campaign, or zero.
-func (t *Tx) Target(campaign rollout.ID, device statement.DeviceID) rollout.Target {
+// Member returns a device's place in a campaign, or zero.
+func (t *Tx) Member(campaign rollout.ID, device statement.DeviceID) rollout.Member {
 	if found := t.targets("WHERE campaign = ? AND device = ?", campaign, device); len(found) > 0 {
 		return found[0]
 	}
-	return rollout.Target{}
+	return rollout.Member{}
 }
 
-func (r *Record) loaded(target rollout.Target) {
-	r.Targets[target.Campaign], r.savedTargets[target.Campaign] = target, target
+func (r *Record) loaded(target rollout.Member) {
+	r.Members[target.Campaign], r.savedTargets[target.Campaign] = target, target
 }
 
-func (t *Tx) targets(clauses string, args ...any) (targets []rollout.Target) {
+func (t *Tx) targets(clauses string, args ...any) (targets []rollout.Member) {
 	for scan := range t.rows("SELECT campaign, device, wave, progress, released, cancelled, bundle, patience FROM targets "+clauses, args...) {
 		var (
 			campaign rollout.ID
@@ -115,11 +115,11 @@ func (r *targetRow) columns() []any {
 	return []any{&r.wave, &r.progress, &r.released, &r.cancelled, &r.bundle, &r.patience}
 }
 
-func (r *targetRow) of(campaign rollout.ID, device statement.DeviceID) rollout.Target {
-	return rollout.Target{
+func (r *targetRow) of(campaign rollout.ID, device statement.DeviceID) rollout.Member {
+	return rollout.Member{
 		Campaign: campaign, Device: device, Wave: int(r.wave.Int64), Progress: rollout.Progress(r.progress.String),
 		Released: r.released.Bool, Cancelled: r.cancelled.Bool, Bundle: digest.SHA256(r.bundle.String),
-		Patience: time.Duration(r.patience.Int64) * time.Millisecond,
+		SilenceTimeout: time.Duration(r.patience.Int64) * time.Millisecond,
 	}
 }
 

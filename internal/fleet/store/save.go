@@ -65,7 +65,7 @@ func (s *saving) device(r *Record) (changed bool) {
 	before, after := r.saved, s.summarise(r.Device, s.encode(r.Device))
 	if before == nil {
 		before = new(summary)
-		s.counts[rosterCount] += weight(r.ID)
+		s.counts[idChecksum] += weight(r.ID)
 	}
 	if row := after.row; row != before.row {
 		s.devices = append(s.devices, []any{r.ID, strings.ToLower(string(r.ID)), row.campaign, row.floor, row.seenAt,
@@ -110,7 +110,7 @@ func (s *saving) timeline(r *Record) {
 	r.Events = nil
 }
 
-func (s *saving) queue(id statement.DeviceID, before, after map[questionKey]rollout.Item) {
+func (s *saving) queue(id statement.DeviceID, before, after map[questionKey]rollout.QueueItem) {
 	for key := range before {
 		if _, still := after[key]; !still {
 			s.exec("DELETE FROM questions WHERE device = ? AND question = ? AND key = ?", id, key.question, key.key)
@@ -124,7 +124,7 @@ func (s *saving) queue(id statement.DeviceID, before, after map[questionKey]roll
 }
 
 func (s *saving) targetsOf(r *Record) (changed bool) {
-	for id, target := range r.Targets {
+	for id, target := range r.Members {
 		before, existed := r.savedTargets[id]
 		if target == before {
 			continue

@@ -89,7 +89,7 @@ func (t *Tx) FindDevices(filter DeviceFilter, after statement.DeviceID, limit in
 // to a scan from its first match, which soon has a page.
 func (t *Tx) searchIDs(where *conditions, part string, after statement.DeviceID) {
 	const common = 500
-	if ids := t.roster().containing(storable(part), after, common); len(ids) < common {
+	if ids := t.idIndex().containing(storable(part), after, common); len(ids) < common {
 		where.add("d.id IN ?", ids)
 	} else {
 		where.add("d.id >= ?", ids[0])
@@ -97,21 +97,21 @@ func (t *Tx) searchIDs(where *conditions, part string, after statement.DeviceID)
 	}
 }
 
-// Prospect is a device that a new campaign would reach.
-type Prospect struct {
+// Candidate is a device that a new campaign would reach.
+type Candidate struct {
 	ID       statement.DeviceID
 	Version  string
 	Unseen   bool
 	Campaign rollout.ID
 }
 
-// Prospects lists, in order of id, the devices that meet a selector and are not revoked.
-func (t *Tx) Prospects(selector rollout.Selector) (prospects []Prospect) {
+// Candidates lists, in order of id, the devices that meet a selector and are not revoked.
+func (t *Tx) Candidates(selector rollout.Selector) (prospects []Candidate) {
 	var where conditions
 	where.add("d.condition <> 'revoked'")
 	where.meets(selector)
 	for scan := range t.rows("SELECT d.id, d.version, d.condition = 'unseen', d.campaign FROM devices d "+where.sql()+" ORDER BY d.id", where.with()...) {
-		var p Prospect
+		var p Candidate
 		if scan(&p.ID, &p.Version, &p.Unseen, &p.Campaign) {
 			prospects = append(prospects, p)
 		}

@@ -41,7 +41,7 @@ type dialect interface {
 type Store struct {
 	dialect       dialect
 	reads, writes *pool
-	roster        atomic.Pointer[roster]
+	idIndex       atomic.Pointer[idIndex]
 }
 
 // IsPostgres tells the URL of a PostgreSQL database from the path of a SQLite file.

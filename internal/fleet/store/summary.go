@@ -27,7 +27,7 @@ type summary struct {
 	doc       string
 	row       deviceRow
 	labels    map[string]string
-	questions map[questionKey]rollout.Item
+	questions map[questionKey]rollout.QueueItem
 	counted   []countKey
 	reconcile digest.SHA256
 }
@@ -50,7 +50,7 @@ type countKey struct{ kind, name string }
 func (t *Tx) summarise(d *rollout.Device, doc string) *summary {
 	status := d.Status()
 	indexed := func(text string) string { return reason.Clip(storable(text), maxIndexedBytes) }
-	s := &summary{doc: doc, labels: d.Labels(), questions: map[questionKey]rollout.Item{}, row: deviceRow{
+	s := &summary{doc: doc, labels: d.Labels(), questions: map[questionKey]rollout.QueueItem{}, row: deviceRow{
 		campaign: d.Campaign, floor: d.Floor, version: indexed(status.Observed.Version), compatible: indexed(status.Observed.Compatible),
 		condition: d.Condition(), ahead: d.Ahead != nil && !d.Revoked,
 	}}
@@ -68,10 +68,10 @@ func (t *Tx) summarise(d *rollout.Device, doc string) *summary {
 	if s.row.ahead {
 		s.counted = append(s.counted, countKey{byHolding, t.encode(d.Ahead)})
 	}
-	if !d.HeardIn.IsZero() {
-		s.counted = append(s.counted, countKey{byFreeze, freezeName(d.HeardIn)})
+	if !d.LastFreezeHeard.IsZero() {
+		s.counted = append(s.counted, countKey{byFreeze, freezeName(d.LastFreezeHeard)})
 	}
-	if order := d.Orders.Reconcile; order != nil {
+	if order := d.Commands.Reconcile; order != nil {
 		s.reconcile = digest.Of(rollout.Payload(*order))
 	}
 	return s

@@ -11,8 +11,8 @@ import (
 
 const targetsTable = "targets (campaign, device, wave, progress, released, cancelled, bundle, patience)"
 
-func targetValues(t rollout.Target) []any {
-	return []any{t.Campaign, t.Device, t.Wave, t.Progress, t.Released, t.Cancelled, t.Bundle, t.Patience.Milliseconds()}
+func targetValues(t rollout.Member) []any {
+	return []any{t.Campaign, t.Device, t.Wave, t.Progress, t.Released, t.Cancelled, t.Bundle, t.SilenceTimeout.Milliseconds()}
 }
 
 type tallyKey struct {
@@ -54,8 +54,8 @@ func (t *Tx) Tallies(campaigns ...rollout.ID) map[rollout.ID]rollout.Tallies {
 	return all
 }
 
-// AddTargets puts devices into a new campaign's waves, all of them pending.
-func (t *Tx) AddTargets(campaign rollout.ID, waves [][]statement.DeviceID) {
+// AddMembers puts devices into a new campaign's waves, all of them pending.
+func (t *Tx) AddMembers(campaign rollout.ID, waves [][]statement.DeviceID) {
 	type place struct {
 		device statement.DeviceID
 		wave   int
@@ -73,7 +73,7 @@ func (t *Tx) AddTargets(campaign rollout.ID, waves [][]statement.DeviceID) {
 	for chunk := range slices.Chunk(places, 10_000) {
 		rows := make([][]any, len(chunk))
 		for i, p := range chunk {
-			rows[i] = targetValues(rollout.Target{Campaign: campaign, Device: p.device, Wave: p.wave, Progress: rollout.Pending})
+			rows[i] = targetValues(rollout.Member{Campaign: campaign, Device: p.device, Wave: p.wave, Progress: rollout.Pending})
 		}
 		t.insert(targetsTable, "", rows...)
 	}
@@ -119,7 +119,7 @@ type MemberFilter struct {
 }
 
 // Members returns targets in order of device.
-func (t *Tx) Members(filter MemberFilter, after statement.DeviceID, limit int) []rollout.Target {
+func (t *Tx) Members(filter MemberFilter, after statement.DeviceID, limit int) []rollout.Member {
 	var where conditions
 	where.add("campaign = ? AND device > ?", filter.Campaign, after)
 	if filter.Wave != 0 {
@@ -129,17 +129,17 @@ func (t *Tx) Members(filter MemberFilter, after statement.DeviceID, limit int) [
 		return t.targets(where.sql()+" ORDER BY device LIMIT ?", where.with(limit)...)
 	}
 	// One query for each step follows the index. One for all would sort every match.
-	var targets []rollout.Target
+	var targets []rollout.Member
 	for _, progress := range filter.Progress {
 		targets = append(targets, t.targets(where.sql()+" AND progress = ? ORDER BY device LIMIT ?", where.with(progress, limit)...)...)
 	}
-	slices.SortFunc(targets, func(a, b rollout.Target) int { return cmp.Compare(a.Device, b.Device) })
+	slices.SortFunc(targets, func(a, b rollout.Member) int { return cmp.Compare(a.Device, b.Device) })
 	return targets[:min(len(targets), limit)]
 }
 
 // Overdue lists targets whose devices have been silent for longer than they may.
 // Silence counts from listeningSince at the earliest.
-func (t *Tx) Overdue(now, listeningSince time.Time, limit int) []rollout.Target {
+func (t *Tx) Overdue(now, listeningSince time.Time, limit int) []rollout.Member {
 	return t.targets("WHERE patience > 0 AND patience < ? AND (SELECT seen_at FROM devices WHERE id = targets.device) + patience < ? LIMIT ?",
 		now.Sub(listeningSince).Milliseconds(), now, limit)
 }

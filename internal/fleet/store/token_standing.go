@@ -2,19 +2,19 @@ package store
 
 import "time"
 
-// TokenStanding is whether a token works, or why it does not.
-type TokenStanding string
+// TokenStatus is whether a token works, or why it does not.
+type TokenStatus string
 
 // The standings of a token.
 const (
-	TokenValid   TokenStanding = "valid"
-	TokenRevoked TokenStanding = "revoked"
-	TokenExpired TokenStanding = "expired"
-	TokenUsedUp  TokenStanding = "used up"
+	TokenValid   TokenStatus = "valid"
+	TokenRevoked TokenStatus = "revoked"
+	TokenExpired TokenStatus = "expired"
+	TokenUsedUp  TokenStatus = "used up"
 )
 
-// Standing is the token's standing at a time.
-func (t Token) Standing(now time.Time) TokenStanding {
+// Status is the token's standing at a time.
+func (t Token) Status(now time.Time) TokenStatus {
 	switch {
 	case !t.RevokedAt.IsZero():
 		return TokenRevoked

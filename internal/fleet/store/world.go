@@ -9,7 +9,7 @@ import (
 
 // Authority is the fleet's own state with its secrets.
 type Authority struct {
-	Fleet rollout.Fleet `json:"fleet"`
+	State rollout.AuthorityState `json:"fleet"`
 	// SigningKey is PEM. It is empty between a rebuild and its handover.
 	SigningKey string `json:"signing_key,omitempty"`
 	// Draft is the handover that waits for the root key, and DraftKey the signing key of its epoch.
@@ -33,10 +33,10 @@ func (t *Tx) SaveAuthority(authority Authority) {
 	t.insert("authority (id, doc)", "ON CONFLICT (id) DO UPDATE SET doc = excluded.doc", []any{1, t.encode(authority)})
 }
 
-// World reads the campaigns and bundles of a fleet.
-func (t *Tx) World(fleet rollout.Fleet) *rollout.World {
-	world := &rollout.World{
-		Fleet: fleet, Bundles: map[digest.SHA256]rollout.Bundle{},
+// FleetState reads the campaigns and bundles of a fleet.
+func (t *Tx) FleetState(fleet rollout.AuthorityState) *rollout.FleetState {
+	world := &rollout.FleetState{
+		AuthorityState: fleet, Bundles: map[digest.SHA256]rollout.Bundle{},
 		Campaigns: documents[*rollout.Campaign](t, "SELECT doc FROM campaigns ORDER BY id"),
 	}
 	for _, bundle := range documents[rollout.Bundle](t, "SELECT doc FROM bundles") {

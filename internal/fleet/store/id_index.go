@@ -8,16 +8,16 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// roster is all device ids, in memory. No index finds part of an id, and a pass
+// idIndex is all device ids, in memory. No index finds part of an id, and a pass
 // over one word for each is far quicker than a database's scan.
-type roster struct {
+type idIndex struct {
 	// checksum is the sum of the ids' weights, which the table counts holds too.
 	checksum int64
 	ids      []statement.DeviceID
 	sketches []uint64
 }
 
-var rosterCount = countKey{kind: "roster"}
+var idChecksum = countKey{kind: "roster"}
 
 // weight lets a sum tell sets of ids apart, even two of one size, as after a restore.
 func weight(id statement.DeviceID) int64 { return int64(crc32.ChecksumIEEE([]byte(id))) + 1 }
@@ -32,26 +32,26 @@ func sketch(folded string) (bits uint64) {
 	return bits
 }
 
-func newRoster(ids []statement.DeviceID) *roster {
-	r := &roster{ids: ids, sketches: make([]uint64, len(ids))}
+func newIDIndex(ids []statement.DeviceID) *idIndex {
+	r := &idIndex{ids: ids, sketches: make([]uint64, len(ids))}
 	for i, id := range ids {
 		r.checksum, r.sketches[i] = r.checksum+weight(id), sketch(strings.ToLower(string(id)))
 	}
 	return r
 }
 
-// roster reads the ids again only if they have changed since the last search.
-func (t *Tx) roster() *roster {
-	known := t.store.roster.Load()
-	if known == nil || !slices.Contains(column[int64](t, "SELECT n FROM counts WHERE kind = ?", rosterCount.kind), known.checksum) {
-		known = newRoster(column[statement.DeviceID](t, "SELECT id FROM devices ORDER BY id"))
-		t.store.roster.Store(known)
+// idIndex reads the ids again only if they have changed since the last search.
+func (t *Tx) idIndex() *idIndex {
+	known := t.store.idIndex.Load()
+	if known == nil || !slices.Contains(column[int64](t, "SELECT n FROM counts WHERE kind = ?", idChecksum.kind), known.checksum) {
+		known = newIDIndex(column[statement.DeviceID](t, "SELECT id FROM devices ORDER BY id"))
+		t.store.idIndex.Store(known)
 	}
 	return known
 }
 
 // containing returns, in order, the first ids after one that have a part, in any case.
-func (r *roster) containing(part string, after statement.DeviceID, limit int) (ids []statement.DeviceID) {
+func (r *idIndex) containing(part string, after statement.DeviceID, limit int) (ids []statement.DeviceID) {
 	part = strings.ToLower(part)
 	wanted := sketch(part)
 	first, _ := slices.BinarySearch(r.ids, after+"\x00")

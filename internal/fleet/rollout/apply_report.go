@@ -44,26 +44,26 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 	return CheckLabels(report.Labels)
 }
 
-// Absorbed is what a report leaves to be saved besides the device.
-type Absorbed struct {
+// ReportResult is what a report leaves to be saved besides the device.
+type ReportResult struct {
 	// Challenged means that the report was not taken: it may be a late copy.
 	Challenged bool
 	// Entries are new to the server, oldest first.
 	Entries []protocol.LogEntry
-	// Affected are the campaigns whose targets must be judged again, in order.
+	// Affected are the campaigns whose members must be judged again, in order.
 	Affected []ID
 }
 
-// Absorb takes a report that CheckReport has passed. A report that is older than
+// ApplyReport takes a report that CheckReport has passed. A report that is older than
 // the last is taken only in answer to a challenge, for which fresh is a new nonce.
-func (w *World) Absorb(d *Device, state string, report protocol.Report, fresh string) Absorbed {
+func (f *FleetState) ApplyReport(d *Device, state string, report protocol.Report, fresh string) ReportResult {
 	before, labels := d.Status(), d.Labels()
 	if d.Report != nil && regresses(*d.Report, report) {
 		if d.Challenge == "" || report.Challenge != d.Challenge {
 			if d.Challenge == "" {
 				d.Challenge = fresh
 			}
-			return Absorbed{Challenged: true}
+			return ReportResult{Challenged: true}
 		}
 		d.noteRegress(before, report.Status)
 	}
@@ -74,26 +74,26 @@ func (w *World) Absorb(d *Device, state string, report protocol.Report, fresh st
 		d.FreshLedger = false
 	}
 	d.FreshOrdering = d.FreshOrdering && report.Status.Reconciling
-	d.Report, d.State, d.Challenge, d.Silent = &report, state, "", false
+	d.Report, d.ReportID, d.Challenge, d.Silent = &report, state, "", false
 	if d.Cursor < report.Log.Head {
-		d.State = ""
+		d.ReportID = ""
 	}
-	standing := w.Standing(domainOf(report.Status))
-	d.Foreign = standing != Current && standing != Retired
-	d.pruneOrders()
-	if w.Freeze != nil && !d.HeardIn.Equal(w.Freeze.Since) {
-		d.HeardIn, d.Examined = w.Freeze.Since, ""
+	epoch := f.EpochStatus(domainOf(report.Status))
+	d.Foreign = epoch != EpochCurrent && epoch != EpochRetired
+	d.pruneCommands()
+	if f.Freeze != nil && !d.LastFreezeHeard.Equal(f.Freeze.Since) {
+		d.LastFreezeHeard, d.ProofDigest = f.Freeze.Since, ""
 	}
 
 	after := report.Status.Observed
 	if last := before.Observed.Version; last != "" && last != after.Version {
-		d.RanBefore = last
+		d.PreviousVersion = last
 	}
-	if w.awaitsRecall(d) || !d.Vetted ||
+	if f.awaitsRecall(d) || !d.Matched ||
 		after.Version != before.Observed.Version || after.Compatible != before.Observed.Compatible || !maps.Equal(labels, d.Labels()) {
 		d.Rematch = true
 	}
-	return Absorbed{Entries: entries, Affected: w.affected(d, before)}
+	return ReportResult{Entries: entries, Affected: f.affected(d, before)}
 }
 
 // regresses reports whether next is not plainly a successor of last.
@@ -143,19 +143,19 @@ func (d *Device) takeLog(log protocol.Log) (taken []protocol.LogEntry) {
 }
 
 // affected lists the device's campaign, and those of its attempts that have news.
-func (w *World) affected(d *Device, before protocol.Status) []ID {
+func (f *FleetState) affected(d *Device, before protocol.Status) []ID {
 	ids := []ID{d.Campaign}
 	for _, attempt := range d.Status().Attempts {
 		settled := attempt.State.Ended() && slices.ContainsFunc(before.Attempts, func(old protocol.Attempt) bool {
 			return old.ID == attempt.ID && old.State == attempt.State
 		})
-		if c := w.Owner(attempt.Epoch, attempt.Generation); c != nil && !settled {
+		if c := f.Owner(attempt.Epoch, attempt.Generation); c != nil && !settled {
 			ids = append(ids, c.ID)
 		}
 	}
 	// The attempt that was under way may have been lost with the device's record.
 	for _, attempt := range before.Attempts {
-		if c := w.Owner(attempt.Epoch, attempt.Generation); c != nil && !attempt.State.Ended() {
+		if c := f.Owner(attempt.Epoch, attempt.Generation); c != nil && !attempt.State.Ended() {
 			ids = append(ids, c.ID)
 		}
 	}

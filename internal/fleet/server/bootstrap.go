@@ -15,8 +15,8 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Founded is what a first start made.
-type Founded struct {
+// Bootstrapped is what a first start made.
+type Bootstrapped struct {
 	statement.Domain
 	// AdminToken is shown this once.
 	AdminToken string `json:"admin_token"`
@@ -25,10 +25,10 @@ type Founded struct {
 	RootKeyFile string `json:"root_key_file,omitempty"`
 }
 
-// found starts a fleet in an empty database: with the trust file and the signing
+// bootstrap starts a fleet in an empty database: with the trust file and the signing
 // key in AuthorityDir, or else with new keys, of which the root is to be moved away.
-func found(ctx context.Context, service *fleet.Service, options Options) (*Founded, error) {
-	founded := &Founded{TrustFile: filepath.Join(options.Data, authority.TrustFile)}
+func bootstrap(ctx context.Context, service *fleet.Service, options Options) (*Bootstrapped, error) {
+	founded := &Bootstrapped{TrustFile: filepath.Join(options.Data, authority.TrustFile)}
 	var trustFile []byte
 	admin, err := service.Found(ctx, func() (founding fleet.Founding, err error) {
 		// A new authority in place of a lost one would look healthy, and no device would follow it.

@@ -1,0 +1,231 @@
+package rollout
+
+import (
+	"slices"
+
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// Position is the little of a device that its answer depends on. A replica keeps
+// one for each device that it serves, so that an idle check-in reads no database.
+type Position struct {
+	// Member is that of the device's campaign. It has only Device if there is none.
+	Member Member
+
+	domain   statement.Domain
+	desired  protocol.Desired
+	version  string
+	observed bool
+	// active is the campaign of the attempt under way, if activeIn is not empty.
+	active      ID
+	activeIn    statement.Epoch
+	reconciling bool
+	// unconfirmed is the generation of a last attempt that did not succeed, though its version runs.
+	unconfirmed statement.Generation
+	// needsReconcile means that the device must not install: it has no ledger, or is behind.
+	needsReconcile bool
+	fields         []string
+	heard          []protocol.DeliveryID
+	commands       PendingCommands
+}
+
+// allFields spares each position its own copy of the usual list.
+var allFields = statement.IntentFields()
+
+// Position condenses a device.
+func (f *FleetState) Position(d *Device, member Member) Position {
+	member.Device = d.ID
+	if d.Report == nil {
+		return Position{Member: member}
+	}
+	status := d.Status()
+	p := Position{
+		Member: member, domain: domainOf(status), version: status.Observed.Version, observed: status.Observed.Booted != "",
+		reconciling: status.Reconciling, needsReconcile: d.Behind != nil || status.Ledger.Nonce != "",
+		fields: d.Report.Fields, heard: d.Report.Heard, commands: d.Commands,
+	}
+	if slices.Equal(p.fields, allFields) {
+		p.fields = allFields
+	}
+	if status.Desired != nil {
+		p.desired = *status.Desired
+	}
+	if active := d.ActiveAttempt(); active != nil {
+		p.activeIn = active.Epoch
+		if c := f.Owner(active.Epoch, active.Generation); c != nil {
+			p.active = c.ID
+		}
+	}
+	if c, last := f.Campaign(member.Campaign), d.LastAttempt(); c != nil && last != nil &&
+		(last.State == protocol.Unhealthy || !last.State.Succeeded() && last.Version == p.version) && f.attempted(c, member, *last) {
+		p.unconfirmed = last.Generation
+	}
+	return p
+}
+
+// OfflinePosition is the position of a device that has never reported, and is reached by
+// a USB stick. It is taken to follow the present trust file with this version of Pawl.
+func (f *FleetState) OfflinePosition(member Member) Position {
+	return Position{Member: member, domain: f.Trust.Domain, observed: true, fields: allFields}
+}
+
+// Message is one statement for a device.
+type Message struct {
+	ID   protocol.DeliveryID
+	Kind statement.Kind
+	// Payload is to be signed, unless Signed is set.
+	Payload  []byte
+	Signed   string
+	Location string
+}
+
+// UnheardMessages lists what to tell a device now, in order, leaving out what it has heard.
+func (f *FleetState) UnheardMessages(p Position) []Message {
+	return slices.DeleteFunc(f.Messages(p), func(message Message) bool { return slices.Contains(p.heard, message.ID) })
+}
+
+// Messages lists all that the fleet has to tell a device, heard or not.
+func (f *FleetState) Messages(p Position) []Message {
+	if f.Freeze != nil {
+		return nil
+	}
+	if p.domain != f.Trust.Domain {
+		return f.handovers(p.domain)
+	}
+	var messages []Message
+	if order := p.commands.Reconcile; order != nil && order.Domain == p.domain {
+		messages = append(messages, newMessage(*order, "", ""))
+	}
+	if p.commands.Ledger != nil {
+		ledger := *p.commands.Ledger
+		ledger.Domain = p.domain
+		messages = append(messages, newMessage(ledger, "", ""))
+	}
+	if p.reconciling {
+		return messages
+	}
+	// The rest follow as these are settled. A device can list only so many as heard.
+	for _, resolution := range p.commands.Resolutions[:min(len(p.commands.Resolutions), protocol.MaxHeard/2)] {
+		resolution.Domain = p.domain
+		messages = append(messages, newMessage(resolution, "", ""))
+	}
+	if c := f.Campaign(p.Member.Campaign); c != nil {
+		messages = append(messages, f.campaignMessages(c, p)...)
+	}
+	return messages
+}
+
+func (f *FleetState) handovers(from statement.Domain) []Message {
+	var messages []Message
+	for past := f.past(from); past != nil && len(messages) < protocol.MaxHeard; past = f.past(f.Domain(past.Next)) {
+		for _, signed := range slices.Concat([]string{past.Handover}, past.Others) {
+			messages = append(messages, Message{ID: deliveryID([]byte(signed)), Kind: statement.KindHandover, Signed: signed})
+		}
+	}
+	return messages
+}
+
+func (f *FleetState) campaignMessages(c *Campaign, p Position) []Message {
+	generation, mark := f.DueGeneration(c, p), p.desired.Generation
+	retry := p.commands.Retry == c.ID
+	accepted := mark == generation && !p.desired.Reconciled
+	switch {
+	case generation == c.Tombstone() && mark < generation:
+		return []Message{newMessage(c.Intent(f.Trust.Domain, generation, p.Member), "", "")}
+	case generation == c.Tombstone() || mark >= generation && !accepted || accepted && p.desired.AttemptsLeft == 0 && !retry:
+		return nil
+	case !accepted && !retry && (p.Member.Progress.IsFailure() || p.Member.Progress == Succeeded && mark == 0):
+		return nil // A handover or a loss of state must not make a device go through it again.
+	}
+	intent := c.Intent(f.Trust.Domain, generation, p.Member)
+	if f.withheld(c, p, intent) != nil {
+		return f.overdueTombstone(p)
+	}
+	location := f.Bundles[intent.Artifact.SHA256].URL
+	if location == "" {
+		location = protocol.BundlePath + string(intent.Artifact.SHA256)
+	}
+	// Each retry needs the intent heard anew, so it enters the delivery's id.
+	offer := newMessage(intent, location, string(p.desired.RetryAfter))
+	grant := statement.Grant{Domain: intent.Domain, Device: p.Member.Device, Generation: generation, Digest: digest.Of(offer.Payload)}
+	if accepted && p.desired.AttemptsLeft == 0 {
+		grant.Grant, grant.AfterAttempt = statement.Retry, p.commands.RetryAfter
+		return []Message{newMessage(grant, "", "")}
+	}
+	if c.Spec.Approval && (c.Approved || slices.Contains(p.commands.Approvals, c.ID)) && (!accepted || !p.desired.Approved) {
+		grant.Grant = statement.Approve
+		return []Message{offer, newMessage(grant, "", "")}
+	}
+	return []Message{offer}
+}
+
+// overdueTombstone takes back an ended campaign that the device still works on,
+// where the newer one that would have superseded it is withheld.
+func (f *FleetState) overdueTombstone(p Position) []Message {
+	held := f.Owner(f.Trust.Epoch, p.desired.Generation)
+	if held == nil || !held.State.Ended() || p.desired.Action != statement.Install {
+		return nil
+	}
+	return []Message{newMessage(held.Intent(f.Trust.Domain, held.Tombstone(), p.Member), "", "")}
+}
+
+// withheld says why an install intent that is due is not given, if it is not.
+func (f *FleetState) withheld(c *Campaign, p Position, intent statement.Intent) *reason.Reason {
+	switch field := unknownField(intent, p.fields); {
+	case !c.State.IsActive() && (p.commands.Retry != c.ID || p.commands.RetryIn != f.Trust.Epoch):
+		if c.State == Halted {
+			return reason.CampaignHalted.Because("campaign %s is halted: %s", c.Spec.Name, c.Cause)
+		}
+		return reason.CampaignPaused.Because("campaign %s is %s", c.Spec.Name, c.Cause)
+	case p.needsReconcile:
+		return reason.DeviceBehind.Because("the device is given no install until it is reconciled")
+	case field != "":
+		return reason.AgentTooOld.Because("campaign %s uses %s, which the device's Pawl does not understand", c.Spec.Name, field)
+	case p.active == c.ID && p.activeIn != f.Trust.Epoch:
+		// The same intent in the new epoch would supersede that attempt, and withdraw its slot.
+		return reason.DeviceUpdating.Because("the device is finishing an attempt that it began before the handover")
+	case !p.observed:
+		return reason.AwaitingCheckIn.Because("the device has not yet said what it runs")
+	}
+	return nil
+}
+
+// DueGeneration is the generation of its campaign that a device should hold: the
+// tombstone, or the furthest install that its version may go to.
+func (f *FleetState) DueGeneration(c *Campaign, p Position) statement.Generation {
+	if c.State.Ended() || p.Member.Cancelled {
+		return c.Tombstone()
+	}
+	held := -1
+	if p.domain == f.Trust.Domain && !p.desired.Reconciled {
+		held = c.installIndex(p.desired.Generation)
+	}
+	if held >= 0 && p.active == c.ID {
+		return p.desired.Generation
+	}
+	if stone := c.installIndex(p.unconfirmed); stone >= max(held, 0) {
+		return p.unconfirmed
+	}
+	for _, install := range slices.Backward(c.Installs[held+1:]) {
+		if slices.Contains(install.FromVersions, p.version) {
+			return install.Generation
+		}
+	}
+	if held >= 0 && (p.desired.AttemptsLeft > 0 || p.Member.Progress.IsFailure() || p.commands.Retry == c.ID) {
+		return p.desired.Generation
+	}
+	// The device then says itself that it has the wrong version.
+	return c.Final().Generation
+}
+
+func newMessage(said statement.Statement, location, round string) Message {
+	payload := Payload(said)
+	return Message{ID: deliveryID(slices.Concat(payload, []byte(location+" "+round))), Kind: said.Kind(), Payload: payload, Location: location}
+}
+
+func deliveryID(content []byte) protocol.DeliveryID {
+	return protocol.DeliveryID(digest.Of(content)[:16])
+}

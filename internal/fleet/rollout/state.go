@@ -1,0 +1,153 @@
+package rollout
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// AuthorityState is the authority's own state.
+type AuthorityState struct {
+	Trust statement.Trust `json:"trust"`
+	// Past lists the epochs from which a handover leads on.
+	Past []PastEpoch `json:"past,omitempty"`
+	// Proven lists the epochs that the database had forgotten, until they have a handover too.
+	Proven []statement.Trust `json:"proven,omitempty"`
+	Freeze *Freeze           `json:"freeze,omitempty"`
+	// LastAtFreeze is the last campaign that the database had at its last freeze.
+	LastAtFreeze ID `json:"snapshot,omitzero"`
+}
+
+// PastEpoch is an epoch that devices are to leave.
+type PastEpoch struct {
+	// Trust has no keys if only devices' word spoke for the epoch.
+	Trust statement.Trust `json:"trust"`
+	// Own is whether this database spoke in the epoch, of campaigns up to UpTo.
+	Own  bool `json:"own,omitzero"`
+	UpTo ID   `json:"up_to,omitzero"`
+	// Handover is the signed statement that leads to Next.
+	Handover string          `json:"handover"`
+	Next     statement.Epoch `json:"next"`
+	// Others are further handovers from an unchecked epoch, to Next or a later one. Its devices get them all.
+	Others []string `json:"others,omitempty"`
+}
+
+// rootUnknown reports whether the epoch's root key is not known, so that its devices may reject Handover.
+func (p *PastEpoch) rootUnknown() bool { return len(p.Trust.RootKeys) == 0 }
+
+// Freeze is why and since when a server issues nothing.
+type Freeze struct {
+	Since time.Time `json:"since"`
+	reason.Reason
+	// Device brought the proof. It is empty after a restore or a rebuild by command.
+	Device statement.DeviceID `json:"device,omitempty"`
+}
+
+// EpochStatus is how an epoch relates to the fleet's.
+type EpochStatus string
+
+// The standings of an epoch.
+const (
+	EpochCurrent EpochStatus = "current"
+	// EpochRetired means that handovers lead from it to the current one.
+	EpochRetired EpochStatus = "retired"
+	// EpochProven means that the authority signed for it and the database had forgotten.
+	EpochProven EpochStatus = "proven"
+	// EpochClaimed means that only devices' word speaks for it.
+	EpochClaimed EpochStatus = "claimed"
+)
+
+// EpochStatus places a domain.
+func (a *AuthorityState) EpochStatus(domain statement.Domain) EpochStatus {
+	switch {
+	case domain == a.Trust.Domain:
+		return EpochCurrent
+	case a.past(domain) != nil:
+		return EpochRetired
+	case slices.ContainsFunc(a.Proven, func(trust statement.Trust) bool { return trust.Domain == domain }):
+		return EpochProven
+	}
+	return EpochClaimed
+}
+
+// Domain is the authority's domain of this epoch.
+func (a *AuthorityState) Domain(epoch statement.Epoch) statement.Domain {
+	return statement.Domain{Authority: a.Trust.Authority, Epoch: epoch}
+}
+
+func (a *AuthorityState) past(domain statement.Domain) *PastEpoch {
+	if i := slices.IndexFunc(a.Past, func(past PastEpoch) bool { return past.Trust.Domain == domain }); i >= 0 {
+		return &a.Past[i]
+	}
+	return nil
+}
+
+// CheckNotFrozen refuses whatever would issue a statement during a freeze.
+func (a *AuthorityState) CheckNotFrozen() error {
+	if a.Freeze == nil {
+		return nil
+	}
+	return reason.FleetFrozen.Because("the fleet is frozen since %s: %s", a.Freeze.Since.Format(time.RFC3339), a.Freeze.Text)
+}
+
+// Bundle is a bundle that the fleet can name in an intent.
+type Bundle struct {
+	statement.Artifact
+	Name       string `json:"name,omitempty"`
+	Version    string `json:"version,omitempty"`
+	Compatible string `json:"compatible,omitempty"`
+	// URL is empty for a bundle that the server itself serves.
+	URL     string    `json:"url,omitempty"`
+	AddedBy string    `json:"added_by"`
+	AddedAt time.Time `json:"added_at"`
+}
+
+// FleetState is everything that is not about one device. It is small enough for each
+// replica to hold, and is never changed once it is shared.
+type FleetState struct {
+	AuthorityState
+	// Campaigns are in order of id, from 1 with no gaps.
+	Campaigns []*Campaign
+	Bundles   map[digest.SHA256]Bundle
+}
+
+// Campaign returns the campaign with this id, or nil.
+func (f *FleetState) Campaign(id ID) *Campaign {
+	if id < 1 || id > f.LastCampaign() {
+		return nil
+	}
+	return f.Campaigns[id-1]
+}
+
+// LastCampaign is the id of the newest campaign.
+func (f *FleetState) LastCampaign() ID { return ID(len(f.Campaigns)) }
+
+// Generation is the highest that any campaign has taken. It does not restart
+// with an epoch, so that a campaign can outlive a key rotation.
+func (f *FleetState) Generation() statement.Generation {
+	if last := f.Campaign(f.LastCampaign()); last != nil {
+		return last.Tombstone()
+	}
+	return 0
+}
+
+// Owner returns the campaign that took a generation of an epoch, or nil.
+func (f *FleetState) Owner(epoch statement.Epoch, generation statement.Generation) *Campaign {
+	upTo := f.LastCampaign()
+	if epoch != f.Trust.Epoch {
+		past := f.past(f.Domain(epoch))
+		if past == nil {
+			return nil
+		}
+		upTo = min(past.UpTo, upTo)
+	}
+	i := sort.Search(int(upTo), func(i int) bool { return f.Campaigns[i].Tombstone() >= generation })
+	if generation == 0 || i == int(upTo) {
+		return nil
+	}
+	return f.Campaigns[i]
+}
