@@ -99,22 +99,13 @@ func (v view) present(c *rollout.Campaign, tallies rollout.Tallies) Campaign {
 	for i, wave := range c.Waves {
 		counts := rollout.Counts{}
 		for progress, devices := range tallies[i+1] {
-			counts[shown(c, progress)] += devices
-			total[shown(c, progress)] += devices
+			counts[c.Shown(progress)] += devices
+			total[c.Shown(progress)] += devices
 		}
 		campaign.Waves = append(campaign.Waves, Wave{Number: i + 1, OpenedAt: wave.OpenedAt, Tally: tallyOf(counts)})
 	}
 	campaign.Total = tallyOf(total)
 	return campaign
-}
-
-// shown drops the pending devices of an ended campaign. Their rows stay as they
-// are, so that a cancel writes nothing per device.
-func shown(c *rollout.Campaign, progress rollout.Progress) rollout.Progress {
-	if progress == rollout.Pending && c.State.Ended() {
-		return rollout.Dropped
-	}
-	return progress
 }
 
 func tallyOf(counts rollout.Counts) Tally {
@@ -137,13 +128,13 @@ func (s *Service) Members(ctx context.Context, by Operator, name string, query M
 		filter := store.MemberFilter{Campaign: c.ID, Wave: query.Wave}
 		if query.Progress != "" || query.Failures {
 			filter.Progress = slices.DeleteFunc(rollout.Progresses(), func(stored rollout.Progress) bool {
-				return query.Progress != "" && shown(c, stored) != query.Progress || query.Failures && !stored.IsFailure()
+				return query.Progress != "" && c.Shown(stored) != query.Progress || query.Failures && !stored.IsFailure()
 			})
 		}
 		targets := v.tx.Members(filter, statement.DeviceID(query.After), query.fetch())
 		records := v.tx.Records(devicesOf(targets)...)
 		return pageOf(query.Paging, targets, func(t rollout.Member) string { return string(t.Device) }, func(t rollout.Member) Member {
-			return Member{Device: v.device(records[t.Device]), Wave: t.Wave, Progress: shown(c, t.Progress), Bundle: t.Bundle}
+			return Member{Device: v.device(records[t.Device]), Wave: t.Wave, Progress: c.Shown(t.Progress), Bundle: t.Bundle}
 		}), nil
 	})
 }

@@ -75,7 +75,7 @@ func (l Link) sight(ctx context.Context) (sighting, error) {
 func (l Link) refusal(known *standing) error {
 	var device *rollout.Device
 	if known != nil {
-		device = &rollout.Device{ID: l.id, Credential: known.credential, Revoked: known.revoked}
+		device = &rollout.Device{ID: l.id, Credential: rollout.Credential{SecretHash: known.credential, Revoked: known.revoked}}
 	}
 	return device.CheckCredential(l.credential)
 }
@@ -83,7 +83,7 @@ func (l Link) refusal(known *standing) error {
 // CheckIn answers a device. It returns nil if an idle one has waited and there is no news.
 func (l Link) CheckIn(ctx context.Context, in protocol.CheckIn) (*protocol.Reply, error) {
 	switch {
-	case len(in.State) > maxStateBytes || in.State == "" && in.Report != nil:
+	case len(in.State) > maxStateBytes, in.State == "" && in.Report != nil:
 		return nil, reason.BadRequest.Because("the check-in's state must have 1 to %d bytes", maxStateBytes)
 	case in.Wait < 0:
 		return nil, reason.BadRequest.Because("the check-in's wait must not be negative")
@@ -125,15 +125,14 @@ func (l Link) wait(ctx context.Context, in protocol.CheckIn, seen sighting) (rep
 	return reply, err
 }
 
-// news speaks only to a device whose present position the database has examined.
-// So a restored one meets the proof of its restore before it says anything.
+// news returns nil if the fleet has nothing to say.
 func (l Link) news(ctx context.Context, state string) (sighting, *protocol.Reply, error) {
 	for {
 		seen, err := l.sight(ctx)
 		if err != nil {
 			return seen, nil, err
 		}
-		if state == "" || state != seen.state || seen.Freeze != nil && !seen.heardIn.Equal(seen.Freeze.Since) {
+		if seen.NeedsReport(seen.position, state) {
 			return seen, &protocol.Reply{Resend: true}, nil
 		}
 		sayings := seen.UnheardMessages(seen.position)

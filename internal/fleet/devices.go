@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -48,7 +47,7 @@ func (v view) device(r *store.Record) Device {
 		device.Note = last.Text
 	}
 	if r.Report != nil && !r.Revoked {
-		device.Online = v.now.Sub(r.SeenAt) <= time.Duration(r.Report.Interval)*time.Second+2*rollout.LastSeenLag
+		device.Online = !v.now.After(r.CheckInDue())
 	}
 	return device
 }
@@ -77,19 +76,8 @@ func (v view) detail(id statement.DeviceID) (DeviceDetail, error) {
 
 // upcoming is the device's place in the newest campaign that has yet to reach it, or zero.
 func (v view) upcoming(r *store.Record) rollout.Member {
-	var ids []rollout.ID
-	for id := v.world.LastCampaign(); id > r.Floor; id-- {
-		if !v.world.Campaign(id).State.Ended() {
-			ids = append(ids, id)
-		}
-	}
-	v.tx.LoadMembers(ids, r)
-	for _, id := range ids {
-		if r.Members[id].Progress == rollout.Pending {
-			return r.Members[id]
-		}
-	}
-	return rollout.Member{}
+	v.tx.LoadMembers(v.world.CampaignsAbove(r.Device), r)
+	return v.world.Upcoming(r.Device, r.Members)
 }
 
 func (v view) assignment(r *store.Record, target rollout.Member) *Assignment {
@@ -178,8 +166,7 @@ func spellLabels(labels map[string]string) string {
 // RevokeDevice shuts a device out. An intent that it has accepted stays with it.
 func (s *Service) RevokeDevice(ctx context.Context, by Operator, id statement.DeviceID) (DeviceDetail, error) {
 	return s.onDevice(ctx, by, Admin, id, func(c *change, r *store.Record) error {
-		if !r.Revoked {
-			r.Revoked, r.Claims = true, nil
+		if r.Revoke() {
 			c.note(r, "device.revoke", "its credential is revoked")
 		}
 		return nil

@@ -30,8 +30,11 @@ func (s *Service) Enrol(ctx context.Context, a Application) error {
 	if err := s.read(ctx, func(v view) error {
 		attested = v.world.VerifyProof(a.Proof)
 		_, unusable := v.enrolmentToken(a.Token)
-		r := v.tx.Records(a.Credential.Device)[a.Credential.Device]
-		if unusable == nil || a.Certified || attested.Mark != nil || attested.Next != nil || r != nil && (r.Rebuilt || r.Knows(a.Credential.Hash())) {
+		var device *rollout.Device
+		if r := v.tx.Records(a.Credential.Device)[a.Credential.Device]; r != nil {
+			device = r.Device
+		}
+		if unusable == nil || a.Certified || rollout.MayApply(device, a.Credential.Hash(), attested) {
 			return nil
 		}
 		if a.Token != "" && v.tx.TokenWith(a.Token) == nil {
@@ -51,10 +54,7 @@ func (c *change) enrol(a Application) error {
 	if r == nil {
 		r = store.NewRecord(rollout.NewDevice(id))
 	}
-	// It is not new: the database has forgotten it, or it has had its updates by USB stick.
-	if attested.Mark != nil && r.Credential == "" && (c.records[id] == nil || attested.Device == id) {
-		r.FreshOrdering, r.FreshLedger = false, false
-	}
+	r.NotePast(attested, c.records[id] != nil)
 	c.examine(r, attested)
 
 	applicant := rollout.Applicant{Credential: a.Credential.Hash(), Proven: attested.Device == id, From: a.From.String()}

@@ -67,7 +67,7 @@ func (s *Service) Rebuild(ctx context.Context, trust statement.Trust, csv io.Rea
 		c.freeze(rollout.AuthorityState{Trust: trust, Freeze: &rollout.Freeze{
 			Since: c.now, Reason: *reason.FleetFrozen.Because("the database was rebuilt from a list of devices, and knows nothing that they were told"),
 		}})
-		imported, err := c.importList(list, func(id statement.DeviceID) *rollout.Device { return &rollout.Device{ID: id, Rebuilt: true} })
+		imported, err := c.importList(list, rollout.RebuiltDevice)
 		rebuilt = Rebuilt{Devices: imported.Added, Admin: c.createAdmin()}
 		return err
 	})

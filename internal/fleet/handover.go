@@ -14,8 +14,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// freeze takes a fleet that Prove or Frozen made. Campaigns are paused, not just
-// silenced: after the handover, each is an operator's decision again.
+// freeze takes a state that Frozen or FrozenByProof made.
 func (c *change) freeze(frozen rollout.AuthorityState) {
 	next, first := c.authority, c.world.Freeze == nil
 	next.State = frozen
@@ -25,10 +24,8 @@ func (c *change) freeze(frozen rollout.AuthorityState) {
 		c.auditAs(rollout.ByPolicy, "fleet.freeze", frozen.Trust.String(), "%s", frozen.Freeze.Text)
 	}
 	c.putAuthority(next)
-	for _, campaign := range c.world.Campaigns {
-		if paused := campaign.Clone(); campaign.State.IsActive() && paused.Pause("paused, because the database went back in time") == nil {
-			c.putCampaign(paused)
-		}
+	for _, paused := range c.world.PausedByFreeze() {
+		c.putCampaign(paused)
 	}
 }
 

@@ -39,7 +39,7 @@ func TestBothReadingsOfASelectorAgree(t *testing.T) {
 			selector := get(rollout.ParseSelector(text))(t)
 			var want []statement.DeviceID
 			for _, p := range puppets {
-				if selector.Matches(&rollout.Device{ID: p.Device, Report: &p.Report}) {
+				if selector.Matches(&rollout.Device{ID: p.Device, LastReport: rollout.LastReport{Report: &p.Report}}) {
 					want = append(want, p.Device)
 				}
 			}

@@ -3,12 +3,10 @@ package fleet
 import (
 	"context"
 	"encoding/base64"
-	"slices"
 	"strings"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -56,18 +54,8 @@ func (s *Service) Reconcile(ctx context.Context, by Operator, id statement.Devic
 		if err := c.world.CheckNotFrozen(); err != nil {
 			return err
 		}
-		ledger := statement.Ledger{Past: statement.PastNone}
-		if !request.NeverRan {
-			ledger = statement.Ledger{Past: statement.PastLost, Releases: request.Releases, Transitions: c.transitions(r, request.Transitions)}
-		} else if len(request.Releases)+len(request.Transitions) > 0 {
-			return reason.BadRequest.Because("never_ran excludes releases and transitions")
-		}
-		named := request.NeverRan || len(request.Releases)+len(request.Transitions) > 0
-		if named && (r.Status().Ledger.Nonce == "" || r.Commands.Ledger != nil) {
-			return reason.WrongState.Because("device %s waits for no new ledger, and only a new one can be told what has run", r.ID).
-				Then("check the targets of any effects that it may have forgotten, then reconcile it without naming a past")
-		}
-		if err := c.world.Reconcile(r.Device, r.Member(), ledger, by.Name); err != nil {
+		c.tx.LoadMembers(c.world.CampaignsWithTransitions(), r)
+		if err := c.world.Reconcile(r.Device, r.Members, rollout.LedgerPast(request), by.Name); err != nil {
 			return err
 		}
 		if order := r.Commands.Ledger; order != nil {
@@ -77,25 +65,6 @@ func (s *Service) Reconcile(ctx context.Context, by Operator, id statement.Devic
 		}
 		return nil
 	})
-}
-
-// transitions adds those of every campaign that the device may have installed.
-func (v view) transitions(r *store.Record, named []string) []string {
-	var ids []rollout.ID
-	for _, c := range v.world.Campaigns {
-		if len(c.Transitions()) > 0 {
-			ids = append(ids, c.ID)
-		}
-	}
-	v.tx.LoadMembers(ids, r)
-	all := slices.Clone(named)
-	for _, id := range ids {
-		if r.Members[id].Released {
-			all = append(all, v.world.Campaign(id).Transitions()...)
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 // Admit replaces a device's credential with one that claims its id.

@@ -61,17 +61,13 @@ func (c *change) flush() {
 // reconsider draws the consequences of whatever has happened to a device.
 func (c *change) reconsider(r *store.Record) {
 	c.world.Rematch(r.Device, r.Members)
-	if target, recall := r.Member(), c.world.Campaign(r.Campaign); target.Bundle != "" && recall.Artifacts[target.Bundle].SHA256 == "" {
-		recall = recall.Clone()
-		c.world.Pin(recall, c.world.Bundles[target.Bundle])
-		c.putCampaign(recall)
+	if pinned := c.world.PinFor(r.Member()); pinned != nil {
+		c.putCampaign(pinned)
 	}
-	for id, target := range r.Members {
-		r.Members[id] = c.world.UpdateProgress(r.Device, target)
+	for id, member := range r.Members {
+		r.Members[id] = c.world.UpdateProgress(r.Device, member)
 	}
-	lost, behind := r.Commands.Reconcile == nil && !r.FreshOrdering, r.Behind != nil
-	c.world.ReconcileByPolicy(r.Device, r.Member(), c.lenient)
-	if lost && r.Commands.Reconcile != nil || behind && r.Behind == nil {
+	if c.world.ReconcileByPolicy(r.Device, r.Member(), c.lenient) {
 		c.noteAs(rollout.ByPolicy, r, "device.reconcile", "reconciled by policy")
 	}
 }

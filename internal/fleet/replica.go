@@ -31,13 +31,11 @@ func (s *snapshot) founded() bool { return s.Trust.Epoch != "" }
 type standing struct {
 	credential digest.SHA256
 	revoked    bool
-	state      string
-	heardIn    time.Time
 	position   rollout.Position
 }
 
 func standingOf(world *rollout.FleetState, r *store.Record) *standing {
-	return &standing{credential: r.Credential, revoked: r.Revoked, state: r.ReportID, heardIn: r.LastFreezeHeard, position: world.Position(r.Device, r.Member())}
+	return &standing{credential: r.SecretHash, revoked: r.Revoked, position: world.Position(r.Device, r.Member())}
 }
 
 // presence is a device that has checked in with this replica.

@@ -6,7 +6,6 @@ import (
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -74,23 +73,22 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 }
 
 func (c *change) absorb(r *store.Record, in protocol.CheckIn) {
-	behind := r.Behind
-	r.SeenAt = c.now
-	absorbed := c.world.ApplyReport(r.Device, in.State, *in.Report, rand.Text())
+	absorbed := c.world.ApplyReport(r.Device, in.State, *in.Report, rand.Text(), c.now)
 	if absorbed.Challenged {
 		return
 	}
 	for _, entry := range absorbed.Entries {
 		r.Events = append(r.Events, Event{At: c.now, DeviceTime: entry.Time, FromDevice: true, Entry: entry.Entry, Repeats: entry.Repeats})
 	}
-	if r.Behind != nil && r.Behind != behind {
-		c.tell(rollout.ByPolicy, r, reason.DeviceBehind.Because("%s", r.Behind.Text))
+	if absorbed.WentBack != nil {
+		c.tell(rollout.ByPolicy, r, reason.DeviceBehind.Because("%s", absorbed.WentBack.Text))
 	}
 	c.tx.LoadMembers(absorbed.Affected, r)
-	proof := in.Report.Proof
-	if sum := digest.Of([]byte(proof.Mark + " " + proof.Handover)); sum != r.ProofDigest {
-		r.ProofDigest = sum
-		c.heed(r, c.examine(r, c.world.VerifyProof(proof)))
+	if !absorbed.NewProof {
+		return
+	}
+	if finding := c.examine(r, c.world.VerifyProof(in.Report.Proof)); c.world.ApplyFinding(r.Device, r.Members, finding) {
+		c.tell(rollout.ByPolicy, r, reason.RestoreProven.Because("the device holds %s, which the database does not know", finding.Ahead))
 	}
 }
 
@@ -110,19 +108,5 @@ func (c *change) examine(r *store.Record, attested rollout.VerifiedProof) rollou
 	if c.world.RequiresFreeze(finding) {
 		c.freeze(c.world.FrozenByProof(finding, r.ID, c.now))
 	}
-	if attested.Device != r.ID {
-		finding.Early = 0 // Another device's intent says nothing of this one's wave.
-	}
 	return finding
-}
-
-func (c *change) heed(r *store.Record, finding rollout.Finding) {
-	if finding.Ahead != nil && (r.Ahead == nil || *r.Ahead != *finding.Ahead) {
-		c.tell(rollout.ByPolicy, r, reason.RestoreProven.Because("the device holds %s, which the database does not know", finding.Ahead))
-	}
-	finding.Newer = finding.Newer || c.world.MarkIsLost(r.Device)
-	c.world.ApplyFinding(r.Device, finding)
-	if finding.Early != 0 && r.Campaign == finding.Early {
-		r.Members[finding.Early] = r.Release(r.Members[finding.Early])
-	}
 }

@@ -2,10 +2,7 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 	"slices"
-
-	"github.com/dustin/go-humanize/english"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -67,19 +64,11 @@ func (s *Service) Cancel(ctx context.Context, by Operator, name string, subset S
 			return nil
 		}
 		return c.eachNamed(next, subset, func(r *store.Record) error {
-			target := r.Members[next.ID]
-			switch {
-			case target.Cancelled || next.State.Ended():
-				return nil
-			case target.Released && r.Campaign > next.ID:
-				return reason.WrongState.Because("campaign %s has taken over device %s", c.world.Campaign(r.Campaign).Spec.Name, r.ID).Then("cancel that one for the device")
-			case !target.Released:
-				target.Progress = rollout.Dropped
+			cancelled, err := c.world.CancelMember(r.Device, r.Members, next)
+			if cancelled {
+				c.note(r, "device.cancel", "campaign %s is cancelled for this device", next.Spec.Name)
 			}
-			target.Cancelled = true
-			r.Members[next.ID] = target
-			c.note(r, "device.cancel", "campaign %s is cancelled for this device", next.Spec.Name)
-			return nil
+			return err
 		})
 	})
 }
@@ -116,10 +105,9 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 			}
 			request.Fallback = fallback.SHA256
 		}
-		if earlier := c.world.Campaign(recalled.RecalledBy); earlier != nil {
-			if request.Fallback != "" && request.Fallback != earlier.Fallback {
-				return Campaign{}, reason.WrongState.Because("campaign %s is already recalled, without this fallback", recalled.Spec.Name).
-					Then("create a campaign for the devices that still run its bundle")
+		if recalled.RecalledBy != 0 {
+			if err := c.world.CheckRepeatedRecall(recalled, request.Fallback); err != nil {
+				return Campaign{}, err
 			}
 			return c.campaign(recalled.ID), nil
 		}
@@ -136,23 +124,10 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 				stranded[r.ID] = true
 			}
 		}
-		c.eachMember(recalled.ID, append(rollout.Failures(), rollout.Verifying, rollout.Succeeded), rematch)
-		// An earlier recall may have given the bundle to devices that were never in the campaign.
-		for _, earlier := range c.world.Campaigns {
-			if _, gave := earlier.Artifacts[recalled.Spec.Bundle]; gave && earlier.Kind == rollout.KindRecall {
-				c.eachMember(earlier.ID, rollout.Progresses(), rematch)
-			}
+		for _, group := range c.world.RecallScope(recalled) {
+			c.eachMember(group.Campaign, group.Progress, rematch)
 		}
-		recalled = recalled.Clone()
-		if len(stranded) > 0 {
-			recalled.Cause += fmt.Sprintf("; the recall left %s on the bundle, for want of a previous one", english.Plural(len(stranded), "device", ""))
-		}
-		for _, newer := range c.world.Campaigns[recalled.ID:] {
-			if !newer.State.Ended() && newer.OpenWave() < len(newer.Waves) {
-				recalled.Cause += fmt.Sprintf("; recalled devices that wait for a wave of %s will not get it, and need a new campaign", newer.Spec.Name)
-			}
-		}
-		c.putCampaign(recalled)
+		c.putCampaign(c.world.WithRecallGaps(recalled, len(stranded)))
 		c.settle()
 		return c.campaign(recalled.ID), nil
 	})
@@ -161,11 +136,9 @@ func (s *Service) Recall(ctx context.Context, by Operator, name string, request 
 // Approve approves the campaign for some devices, or for all that it has and will have.
 func (s *Service) Approve(ctx context.Context, by Operator, name string, subset Subset) (Affected, error) {
 	return steering(ctx, s, by, name, func(c *change, next *rollout.Campaign) (approved Affected, err error) {
-		switch err := next.CheckLive("approved"); {
+		switch err := next.CheckApprovable(); {
 		case err != nil:
 			return approved, err
-		case !next.Spec.Approval:
-			return approved, reason.WrongState.Because("campaign %s asks for no approval", next.Spec.Name)
 		case next.Approved:
 			return approved, nil
 		case len(subset.Devices) == 0:
@@ -176,15 +149,12 @@ func (s *Service) Approve(ctx context.Context, by Operator, name string, subset 
 			return Affected{total.Pending + total.Underway}, nil
 		}
 		err = c.eachNamed(next, subset, func(r *store.Record) error {
-			if target := r.Members[next.ID]; target.Cancelled || target.Progress == rollout.Dropped {
-				return reason.WrongState.Because("device %s has left campaign %s", r.ID, next.Spec.Name).Then("leave it out, or create a new campaign for it")
-			}
-			if !slices.Contains(r.Commands.Approvals, next.ID) {
-				r.Commands.Approvals = append(r.Commands.Approvals, next.ID)
+			isNew, err := next.ApproveMember(r.Device, r.Members[next.ID])
+			if isNew {
 				approved.Devices++
 				c.note(r, "device.approve", "campaign %s is approved for this device", next.Spec.Name)
 			}
-			return nil
+			return err
 		})
 		return approved, err
 	})
@@ -196,25 +166,19 @@ func (s *Service) Retry(ctx context.Context, by Operator, name string, subset Su
 		if err := campaign.CheckLive("retried"); err != nil {
 			return retried, err
 		}
-		retry := func(r *store.Record) bool {
-			ordered := r.Commands.Retry == campaign.ID && r.Commands.RetryIn == c.world.Trust.Epoch
-			if !ordered && c.world.Retry(r.Device, r.Members[campaign.ID]) {
-				ordered = true
+		retry := func(r *store.Record) error {
+			isNew, err := c.world.RetryMember(r.Device, r.Members[campaign.ID])
+			if isNew {
 				retried.Devices++
 				c.note(r, "device.retry", "campaign %s may make one more attempt", campaign.Spec.Name)
 			}
-			return ordered
+			return err
 		}
 		if len(subset.Devices) == 0 {
-			c.eachMember(campaign.ID, []rollout.Progress{rollout.Failed}, func(r *store.Record) { retry(r) })
+			c.eachMember(campaign.ID, []rollout.Progress{rollout.Failed}, func(r *store.Record) { _ = retry(r) })
 			return retried, nil
 		}
-		err = c.eachNamed(campaign, subset, func(r *store.Record) error {
-			if !retry(r) {
-				return reason.WrongState.Because("device %s is %s in campaign %s, and has no failed attempt there to retry", r.ID, r.Members[campaign.ID].Progress, campaign.Spec.Name)
-			}
-			return nil
-		})
+		err = c.eachNamed(campaign, subset, retry)
 		return retried, err
 	})
 }

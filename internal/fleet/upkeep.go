@@ -91,8 +91,7 @@ func (s *Service) passTime(ctx context.Context, listeningSince time.Time) error 
 		for _, target := range overdue {
 			if r := c.records[target.Device]; r != nil {
 				c.tx.LoadMembers([]rollout.ID{target.Campaign}, r)
-				// Without its state, the device's next check-in is a full report.
-				r.Silent, r.ReportID = true, ""
+				r.MarkSilent()
 				c.tell(rollout.ByPolicy, r, reason.DeviceSilent.Because("the device began to install, and has now been silent for over %s", target.SilenceTimeout))
 			}
 		}

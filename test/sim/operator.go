@@ -124,7 +124,7 @@ func (s *server) answer(b *board, r *row) {
 			ruling.Verdict = b.verdictOnAttempt(statement.AttemptID(item.Key))
 			must(0, s.fleet.Resolve(&r.Device, item.Question, item.Key, ruling))
 		default:
-			_ = s.fleet.Reconcile(&r.Device, r.target(), s.lostPast(), "the operator") // One answer serves all its losses.
+			_ = s.fleet.Reconcile(&r.Device, r.targets, rollout.LedgerPast{Releases: s.lostPast().Releases, Transitions: s.lostPast().Transitions}, "the operator") // One answer serves all its losses.
 		}
 	}
 }
@@ -154,9 +154,14 @@ func (s *server) advance(b *board, r *row) bool {
 	switch advice := why.Next; {
 	case r.Foreign:
 		s.handOver()
-	case strings.Contains(advice, "retry") && c == last && !c.State.Ended() && s.releaseFor(c, r.target()) == wanted && s.fleet.Retry(&r.Device, r.target()):
+	case strings.Contains(advice, "retry") && c == last && !c.State.Ended() && s.releaseFor(c, r.target()) == wanted && s.retry(r):
 	case advisesCampaign.MatchString(advice) || why.Code == reason.NoCampaign:
 		s.launch(wanted)
 	}
 	return false
+}
+
+func (s *server) retry(r *row) bool {
+	_, err := s.fleet.RetryMember(&r.Device, r.target())
+	return err == nil
 }

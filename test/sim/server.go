@@ -84,16 +84,13 @@ func (s *server) checkIn(credential protocol.Credential, in protocol.CheckIn) (p
 	}
 	if in.Report != nil {
 		must(0, rollout.CheckReport(r.ID, in.Report))
-		if s.fleet.ApplyReport(&r.Device, in.State, *in.Report, fmt.Sprint(s.random.Uint64())).Challenged {
+		result := s.fleet.ApplyReport(&r.Device, in.State, *in.Report, fmt.Sprint(s.random.Uint64()), s.wall())
+		if result.Challenged {
 			s.count("challenge")
 			return protocol.Reply{Challenge: r.Challenge}, nil
 		}
-		if proof := digest.Of(fmt.Append(nil, in.Report.Proof)); proof != r.ProofDigest {
-			r.ProofDigest = proof
-			finding := s.examine(r, in.Report.Proof)
-			if s.fleet.ApplyFinding(&r.Device, finding); finding.Early != 0 && r.Campaign == finding.Early {
-				r.targets[finding.Early] = r.Release(r.targets[finding.Early])
-			}
+		if result.NewProof {
+			s.fleet.ApplyFinding(&r.Device, r.targets, s.examine(r, in.Report.Proof))
 		}
 		s.settle()
 	}
@@ -183,8 +180,8 @@ func (s *server) reconsider(b *board, r *row) {
 		case opens:
 			target.Progress = rollout.Dropped
 		}
-		if target.Bundle != "" && c.Artifacts[target.Bundle].SHA256 == "" {
-			s.fleet.Pin(c, s.fleet.Bundles[target.Bundle])
+		if pinned := s.fleet.PinFor(target); pinned != nil {
+			*c = *pinned
 		}
 		if r.targets[c.ID] = s.fleet.UpdateProgress(&r.Device, target); r.targets[c.ID].Progress == rollout.Succeeded {
 			b.truth.Counted(s.releaseFor(c, target).version)

@@ -47,23 +47,6 @@ type Install struct {
 	FromVersions []string      `json:"from_versions,omitempty"`
 }
 
-// Member is one device's place in one campaign.
-type Member struct {
-	Campaign ID
-	Device   statement.DeviceID
-	// Wave counts from 1.
-	Wave     int
-	Progress Progress
-	// Released is set for good once the device may have been given an intent.
-	Released bool
-	// Cancelled is set once this device alone may have been given the tombstone.
-	Cancelled bool
-	// Bundle is what a recall gives this device.
-	Bundle digest.SHA256
-	// SilenceTimeout is how long the device may be silent now. Zero is for ever.
-	SilenceTimeout time.Duration
-}
-
 // Plan makes the next campaign from a spec that Normalise has passed.
 func (f *FleetState) Plan(spec Spec, waves int, by string, now time.Time) (*Campaign, error) {
 	c := &Campaign{
@@ -82,7 +65,7 @@ func (f *FleetState) Plan(spec Spec, waves int, by string, now time.Time) (*Camp
 			install.FromVersions = append(slices.Clone(install.FromVersions), bundle.Version)
 		}
 		c.Installs = append(c.Installs, install)
-		f.Pin(c, bundle)
+		f.pin(c, bundle)
 		if _, err := statement.Encode(c.Intent(f.Trust.Domain, install.Generation, Member{Device: "any"})); err != nil {
 			return nil, reason.BadRequest.Because("devices would reject this campaign: %v", err)
 		}
@@ -115,10 +98,10 @@ func (c *Campaign) installIndex(generation statement.Generation) int {
 	return slices.IndexFunc(c.Installs, func(install Install) bool { return install.Generation == generation })
 }
 
-// Pin fixes what the campaign's intents say of a bundle. One that is not the campaign's own
+// pin fixes what the campaign's intents say of a bundle. One that is not the campaign's own
 // borrows the transition that it was last rolled out with: its hook may refuse to run without
 // one, and a new one would repeat effects that nobody has asked for again.
-func (f *FleetState) Pin(c *Campaign, bundle Bundle) {
+func (f *FleetState) pin(c *Campaign, bundle Bundle) {
 	c.Artifacts[bundle.SHA256] = bundle.Artifact
 	for _, earlier := range f.Campaigns {
 		if earlier.Spec.Bundle == bundle.SHA256 && earlier.Spec.Transition != "" && bundle.SHA256 != c.Spec.Bundle {
@@ -128,6 +111,17 @@ func (f *FleetState) Pin(c *Campaign, bundle Bundle) {
 			c.BundleTransitions[bundle.SHA256] = earlier.Spec.Transition
 		}
 	}
+}
+
+// PinFor returns a clone of a recall that pins the bundle which it gives this member, or nil if none is needed.
+func (f *FleetState) PinFor(member Member) *Campaign {
+	recall := f.Campaign(member.Campaign)
+	if member.Bundle == "" || recall.Artifacts[member.Bundle].SHA256 != "" {
+		return nil
+	}
+	recall = recall.Clone()
+	f.pin(recall, f.Bundles[member.Bundle])
+	return recall
 }
 
 // Transitions lists all that the campaign's intents may name.

@@ -41,23 +41,26 @@ func (f *FleetState) explain(d *Device, member, upcoming Member) *reason.Reason 
 	takenBack := c != nil && due == c.Tombstone()
 	// A failure in a campaign that was taken back cannot be retried.
 	over := takenBack && member.Progress == Failed
+	doneWithOwn := c == nil || member.Progress == Succeeded || member.Progress == Dropped || over
+	lacksIntent := c == nil || !f.holds(c, status) || markOf(status) < due || status.HoldCode == reason.NotHeard
 	switch next, unheard, past := f.Campaign(upcoming.Campaign), f.UnheardMessages(p), f.past(p.domain); {
 	case len(unheard) > 0:
 		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", unheard[0].Kind)
 	case past != nil && past.rootUnknown():
 		return reason.ForeignDomain.Because("the device has heard the handover from %s, and has not followed it", p.domain).
 			Then("draft another handover, and sign it with that epoch's root key too")
-	case next != nil && (c == nil || member.Progress == Succeeded || member.Progress == Dropped || over):
+	case next != nil && doneWithOwn:
 		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.OpenWave())
-	case c != nil && !member.Progress.HasResult() && !takenBack && (!f.holds(c, status) || markOf(status) < due || status.HoldCode == reason.NotHeard):
+	case c != nil && !member.Progress.HasResult() && !takenBack && lacksIntent:
 		if why := f.withheld(c, p, c.Intent(f.Trust.Domain, due, p.Member)); why != nil {
 			return why
 		}
 	}
+	attemptMatters := d.ActiveAttempt() != nil || member.Progress == Failed
 	switch last := d.LastAttempt(); {
 	case status.Hold != nil && status.HoldCode != reason.BudgetSpent:
 		return &reason.Reason{Code: status.HoldCode, Text: *status.Hold, Next: status.HoldNext}
-	case last != nil && (!last.State.Ended() || member.Progress == Failed):
+	case last != nil && attemptMatters:
 		why := last.Code.Because("attempt %s is %s: %s", last.ID, last.State, last.Text)
 		if over {
 			return why.Then("give it another campaign")
@@ -89,7 +92,8 @@ func (f *FleetState) explain(d *Device, member, upcoming Member) *reason.Reason 
 func (f *FleetState) hasLeft(c *Campaign, d *Device, member Member) bool {
 	observed := d.Status().Observed
 	version := f.Bundles[cmp.Or(member.Bundle, c.Spec.Bundle)].Version
-	return observed.Drift || d.LastAttempt() == nil && version != "" && version != observed.Version
+	runsOther := d.LastAttempt() == nil && version != "" && version != observed.Version
+	return observed.Drift || runsOther
 }
 
 func (f *FleetState) explainEnded(c *Campaign, d *Device) *reason.Reason {
@@ -120,8 +124,8 @@ func (f *FleetState) blocker(d *Device) *reason.Reason {
 		return reason.DeviceSilent.Because("the device began to install and has not been heard from since")
 	}
 	for _, item := range d.Questions() {
-		blocks := item.Question != QuestionEffect && (item.Question != QuestionClaim || d.Report == nil)
-		if blocks && item.AnsweredBy == "" {
+		claimOnKnown := item.Question == QuestionClaim && d.Report != nil
+		if item.Question != QuestionEffect && !claimOnKnown && item.AnsweredBy == "" {
 			return &item.Reason
 		}
 	}

@@ -30,7 +30,8 @@ func (f *FleetState) Draft(to statement.Trust, reported []statement.Domain) Draf
 	limit := len(draft.From) + maxClaimedEpochs
 	for _, domain := range reported {
 		past := f.past(domain)
-		open := f.EpochStatus(domain) == EpochClaimed || past != nil && past.rootUnknown()
+		mayHaveRejected := past != nil && past.rootUnknown()
+		open := f.EpochStatus(domain) == EpochClaimed || mayHaveRejected
 		if domain.Authority == f.Trust.Authority && domain.Epoch != "" && open && len(draft.From) < limit {
 			draft.From = append(draft.From, domain)
 		}

@@ -9,69 +9,6 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Position is the little of a device that its answer depends on. A replica keeps
-// one for each device that it serves, so that an idle check-in reads no database.
-type Position struct {
-	// Member is that of the device's campaign. It has only Device if there is none.
-	Member Member
-
-	domain   statement.Domain
-	desired  protocol.Desired
-	version  string
-	observed bool
-	// active is the campaign of the attempt under way, if activeIn is not empty.
-	active      ID
-	activeIn    statement.Epoch
-	reconciling bool
-	// unconfirmed is the generation of a last attempt that did not succeed, though its version runs.
-	unconfirmed statement.Generation
-	// needsReconcile means that the device must not install: it has no ledger, or is behind.
-	needsReconcile bool
-	fields         []string
-	heard          []protocol.DeliveryID
-	commands       PendingCommands
-}
-
-// allFields spares each position its own copy of the usual list.
-var allFields = statement.IntentFields()
-
-// Position condenses a device.
-func (f *FleetState) Position(d *Device, member Member) Position {
-	member.Device = d.ID
-	if d.Report == nil {
-		return Position{Member: member}
-	}
-	status := d.Status()
-	p := Position{
-		Member: member, domain: domainOf(status), version: status.Observed.Version, observed: status.Observed.Booted != "",
-		reconciling: status.Reconciling, needsReconcile: d.Behind != nil || status.Ledger.Nonce != "",
-		fields: d.Report.Fields, heard: d.Report.Heard, commands: d.Commands,
-	}
-	if slices.Equal(p.fields, allFields) {
-		p.fields = allFields
-	}
-	if status.Desired != nil {
-		p.desired = *status.Desired
-	}
-	if active := d.ActiveAttempt(); active != nil {
-		p.activeIn = active.Epoch
-		if c := f.Owner(active.Epoch, active.Generation); c != nil {
-			p.active = c.ID
-		}
-	}
-	if c, last := f.Campaign(member.Campaign), d.LastAttempt(); c != nil && last != nil &&
-		(last.State == protocol.Unhealthy || !last.State.Succeeded() && last.Version == p.version) && f.attempted(c, member, *last) {
-		p.unconfirmed = last.Generation
-	}
-	return p
-}
-
-// OfflinePosition is the position of a device that has never reported, and is reached by
-// a USB stick. It is taken to follow the present trust file with this version of Pawl.
-func (f *FleetState) OfflinePosition(member Member) Position {
-	return Position{Member: member, domain: f.Trust.Domain, observed: true, fields: allFields}
-}
-
 // Message is one statement for a device.
 type Message struct {
 	ID   protocol.DeliveryID
@@ -96,8 +33,8 @@ func (f *FleetState) Messages(p Position) []Message {
 		return f.handovers(p.domain)
 	}
 	var messages []Message
-	if order := p.commands.Reconcile; order != nil && order.Domain == p.domain {
-		messages = append(messages, newMessage(*order, "", ""))
+	if command := p.commands.Reconcile; command != nil && command.Domain == p.domain {
+		messages = append(messages, newMessage(*command, "", ""))
 	}
 	if p.commands.Ledger != nil {
 		ledger := *p.commands.Ledger
@@ -132,12 +69,15 @@ func (f *FleetState) campaignMessages(c *Campaign, p Position) []Message {
 	generation, mark := f.DueGeneration(c, p), p.desired.Generation
 	retry := p.commands.Retry == c.ID
 	accepted := mark == generation && !p.desired.Reconciled
+	spent := accepted && p.desired.AttemptsLeft == 0
+	forgotSuccess := p.Member.Progress == Succeeded && mark == 0
+	beenThrough := p.Member.Progress.IsFailure() || forgotSuccess
 	switch {
 	case generation == c.Tombstone() && mark < generation:
 		return []Message{newMessage(c.Intent(f.Trust.Domain, generation, p.Member), "", "")}
-	case generation == c.Tombstone() || mark >= generation && !accepted || accepted && p.desired.AttemptsLeft == 0 && !retry:
+	case generation == c.Tombstone(), mark >= generation && !accepted, spent && !retry:
 		return nil
-	case !accepted && !retry && (p.Member.Progress.IsFailure() || p.Member.Progress == Succeeded && mark == 0):
+	case !accepted && !retry && beenThrough:
 		return nil // A handover or a loss of state must not make a device go through it again.
 	}
 	intent := c.Intent(f.Trust.Domain, generation, p.Member)
@@ -151,11 +91,13 @@ func (f *FleetState) campaignMessages(c *Campaign, p Position) []Message {
 	// Each retry needs the intent heard anew, so it enters the delivery's id.
 	offer := newMessage(intent, location, string(p.desired.RetryAfter))
 	grant := statement.Grant{Domain: intent.Domain, Device: p.Member.Device, Generation: generation, Digest: digest.Of(offer.Payload)}
-	if accepted && p.desired.AttemptsLeft == 0 {
+	if spent {
 		grant.Grant, grant.AfterAttempt = statement.Retry, p.commands.RetryAfter
 		return []Message{newMessage(grant, "", "")}
 	}
-	if c.Spec.Approval && (c.Approved || slices.Contains(p.commands.Approvals, c.ID)) && (!accepted || !p.desired.Approved) {
+	approved := c.Approved || slices.Contains(p.commands.Approvals, c.ID)
+	hasApproval := accepted && p.desired.Approved
+	if c.Spec.Approval && approved && !hasApproval {
 		grant.Grant = statement.Approve
 		return []Message{offer, newMessage(grant, "", "")}
 	}
@@ -175,7 +117,7 @@ func (f *FleetState) overdueTombstone(p Position) []Message {
 // withheld says why an install intent that is due is not given, if it is not.
 func (f *FleetState) withheld(c *Campaign, p Position, intent statement.Intent) *reason.Reason {
 	switch field := unknownField(intent, p.fields); {
-	case !c.State.IsActive() && (p.commands.Retry != c.ID || p.commands.RetryIn != f.Trust.Epoch):
+	case !c.State.IsActive() && !p.commands.Retries(c.ID, f.Trust.Epoch):
 		if c.State == Halted {
 			return reason.CampaignHalted.Because("campaign %s is halted: %s", c.Spec.Name, c.Cause)
 		}
@@ -214,7 +156,8 @@ func (f *FleetState) DueGeneration(c *Campaign, p Position) statement.Generation
 			return install.Generation
 		}
 	}
-	if held >= 0 && (p.desired.AttemptsLeft > 0 || p.Member.Progress.IsFailure() || p.commands.Retry == c.ID) {
+	unfinished := p.desired.AttemptsLeft > 0 || p.Member.Progress.IsFailure() || p.commands.Retry == c.ID
+	if held >= 0 && unfinished {
 		return p.desired.Generation
 	}
 	// The device then says itself that it has the wrong version.

@@ -9,9 +9,6 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// LastSeenLag is how far a device's SeenAt may lag, since idle check-ins are saved in batches.
-const LastSeenLag = 30 * time.Second
-
 // UpdateProgress returns a released member with the progress that the device's last report shows.
 func (f *FleetState) UpdateProgress(d *Device, member Member) Member {
 	if !member.Released {
@@ -44,6 +41,7 @@ func (f *FleetState) progress(c *Campaign, d *Device, member Member) Progress {
 	status := d.Status()
 	holds, idle := f.holds(c, status), f.idle(c, d, member)
 	latest := f.latest(c, member, status)
+	failureStands := holds || member.Progress == Failed
 	switch {
 	case d.Revoked && !member.Progress.HasResult():
 		return Dropped
@@ -63,9 +61,9 @@ func (f *FleetState) progress(c *Campaign, d *Device, member Member) Progress {
 		return Succeeded
 	case latest.State == protocol.RolledBack || latest.State == protocol.Unhealthy:
 		return Failed
-	case latest.State == protocol.Withdrawn && (holds || member.Progress == Failed):
+	case latest.State == protocol.Withdrawn && failureStands:
 		return Failed // An install by hand overwrote the slot, and the device waits for a retry.
-	case (latest.State == protocol.Failed || latest.State == protocol.Interrupted) && (holds || member.Progress == Failed):
+	case latest.State == protocol.Failed && failureStands, latest.State == protocol.Interrupted && failureStands:
 		return Failed
 	}
 	return idle
@@ -79,8 +77,9 @@ func (f *FleetState) idle(c *Campaign, d *Device, member Member) Progress {
 		needs = min(needs, f.DueGeneration(c, f.Position(d, member))) // Its mark may bar the stone that it needs.
 	}
 	passed := domainOf(status) == f.Trust.Domain && markOf(status) >= needs && !f.holds(c, status)
+	staysDropped := c.State.Ended() && member.Progress == Dropped
 	switch {
-	case d.Campaign != c.ID || member.Cancelled || passed || c.State.Ended() && member.Progress == Dropped:
+	case d.Campaign != c.ID || member.Cancelled || passed || staysDropped:
 		return Dropped
 	case f.holds(c, status):
 		return Accepted

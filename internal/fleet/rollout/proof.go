@@ -7,9 +7,19 @@ import (
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
+
+// RestoreEvidence is what a device has shown of a past that the database lacks.
+type RestoreEvidence struct {
+	// ProofDigest is that of the last proof examined, and Ahead what it showed.
+	ProofDigest digest.SHA256 `json:"examined,omitempty"`
+	Ahead       *Evidence     `json:"ahead,omitempty"`
+	// RestoreFloor is the last campaign of a restored database that the device has proved to be past.
+	RestoreFloor ID `json:"outgrown,omitzero"`
+	// LastFreezeHeard is the start of the last freeze during which the device reported.
+	LastFreezeHeard time.Time `json:"heard_in,omitzero"`
+}
 
 // Evidence is what a statement says that the authority signed and the database does not know.
 type Evidence struct {
@@ -68,8 +78,10 @@ func (f *FleetState) VerifyProof(proof protocol.Proof) VerifiedProof {
 	if past := f.past(domain); past != nil {
 		live = append(live, past.Trust)
 	}
-	if next := verified.Next; next != nil && (next.Domain == domain || f.EpochStatus(next.Domain) != EpochRetired) {
-		live = append(live, *next)
+	if next := verified.Next; next != nil {
+		if next.Domain == domain || f.EpochStatus(next.Domain) != EpochRetired {
+			live = append(live, *next)
+		}
 	}
 	if domain.Authority != f.Trust.Authority || !slices.ContainsFunc(live, signed.SignedBy) {
 		return verified
@@ -100,8 +112,9 @@ type Finding struct {
 	Ahead *Evidence
 	// Newer means that the device may have had campaigns that the database has lost.
 	Newer bool
-	// Early is a campaign whose intent the device has, though its wave is shut here.
-	Early ID
+	// Early is a campaign whose intent EarlyFor was given, though its wave is shut here.
+	Early    ID
+	EarlyFor statement.DeviceID
 	// Epoch is set if the evidence is of an epoch that the database does not know.
 	Epoch *statement.Trust
 }
@@ -123,14 +136,19 @@ func (f *FleetState) CompareProof(verified VerifiedProof, member Member, issued 
 	member.Device = verified.Device
 	same := c != nil && verified.Digest == digest.Of(Payload(c.Intent(f.Domain(mark.Epoch), mark.Generation, member)))
 	tombstone := same && mark.Generation == c.Tombstone()
+	given := member.Released
+	if tombstone {
+		given = member.Released && member.Cancelled
+	}
+	knownGeneration := c != nil || mark.Generation == 0
 	switch {
 	case tombstone && c.State.Ended():
 		return finding // Any device can have this signed, by claiming to hold the campaign.
-	case same && member.Released && (!tombstone || member.Cancelled):
+	case same && given:
 		return finding
 	case same && !tombstone && member.Campaign != 0:
-		finding.Early = c.ID
-	case mark.Kind == statement.KindReconcile && f.ownsEpoch(f.Domain(mark.Epoch)) && (c != nil || mark.Generation == 0):
+		finding.Early, finding.EarlyFor = c.ID, verified.Device
+	case mark.Kind == statement.KindReconcile && f.ownsEpoch(f.Domain(mark.Epoch)) && knownGeneration:
 	default:
 		finding.Newer = true
 	}
@@ -141,63 +159,51 @@ func (f *FleetState) CompareProof(verified VerifiedProof, member Member, issued 
 	return finding
 }
 
-// MarkIsLost reports whether the device has a mark, or had one, and is in an epoch that the database never spoke in.
+// markIsLost reports whether the device has a mark, or had one, and is in an epoch that the database never spoke in.
 // It has no handover to prove that if it was made in that epoch, or if the root key has changed. Its word freezes
-// nothing, but is enough to keep the device itself from the snapshot's campaigns.
-func (f *FleetState) MarkIsLost(d *Device) bool {
+// nothing, but is enough to keep the device itself from the restored campaigns.
+func (f *FleetState) markIsLost(d *Device) bool {
 	status := d.Status()
-	return status.Authority == f.Trust.Authority && (markOf(status) > 0 || d.LastAttempt() != nil) && !f.ownsEpoch(domainOf(status))
+	hadMark := markOf(status) > 0 || d.LastAttempt() != nil
+	return status.Authority == f.Trust.Authority && hadMark && !f.ownsEpoch(domainOf(status))
 }
 
 // ownsEpoch reports whether the domain is or was this database's own.
 func (a *AuthorityState) ownsEpoch(domain statement.Domain) bool {
+	if domain == a.Trust.Domain {
+		return true
+	}
 	past := a.past(domain)
-	return domain == a.Trust.Domain || past != nil && past.Own
+	return past != nil && past.Own
 }
 
-// RequiresFreeze reports whether a finding changes the fleet: it proves a restore that no
-// handover has answered, or one more lost epoch.
-func (f *FleetState) RequiresFreeze(finding Finding) bool {
-	return finding.Epoch != nil || finding.Ahead != nil && f.Freeze == nil && f.EpochStatus(f.Domain(finding.Ahead.Epoch)) != EpochRetired
-}
-
-// FrozenByProof returns the fleet after a finding that Alarms.
-func (f *FleetState) FrozenByProof(finding Finding, device statement.DeviceID, now time.Time) AuthorityState {
-	fleet := f.Frozen(Freeze{Since: now, Device: device, Reason: *reason.RestoreProven.Because(
-		"device %s holds %s, which the authority signed and the database does not know", device, finding.Ahead)})
-	if finding.Epoch != nil {
-		fleet.Proven = append(slices.Clone(fleet.Proven), *finding.Epoch)
-	}
-	return fleet
-}
-
-// Frozen returns the fleet in a freeze. An earlier freeze keeps its reason.
-func (f *FleetState) Frozen(freeze Freeze) AuthorityState {
-	fleet := f.AuthorityState
-	if fleet.Freeze == nil {
-		fleet.Freeze, fleet.LastAtFreeze = &freeze, f.LastCampaign()
-	}
-	return fleet
-}
-
-// ApplyFinding applies a finding to the device that brought it. One that has had lost
-// campaigns leaves those of the snapshot, which would take it back in time.
-func (f *FleetState) ApplyFinding(d *Device, finding Finding) {
+// ApplyFinding applies a finding to the device that brought it, and reports whether its evidence is new.
+// A device that has had lost campaigns leaves the restored ones, which would take it back in time.
+func (f *FleetState) ApplyFinding(d *Device, members map[ID]Member, finding Finding) (newEvidence bool) {
+	known := d.Ahead != nil && finding.Ahead != nil && *d.Ahead == *finding.Ahead
 	d.Ahead = finding.Ahead
-	snapshot := f.LastAtFreeze
+	restored := f.LastAtFreeze
 	// Keys may have been rotated before any device proved the restore, and so with no freeze.
 	if finding.Ahead != nil {
 		if past := f.past(f.Domain(finding.Ahead.Epoch)); past != nil {
-			snapshot = max(snapshot, past.UpTo)
+			restored = max(restored, past.UpTo)
 		}
 	}
-	if finding.Newer {
-		d.RestoreFloor = max(d.RestoreFloor, snapshot)
+	newer, early := finding.Newer || f.markIsLost(d), finding.Early
+	if finding.EarlyFor != d.ID {
+		early = 0 // Another device's intent says nothing of this one's wave.
+	}
+	if newer {
+		d.RestoreFloor = max(d.RestoreFloor, restored)
 	}
 	switch {
-	case finding.Newer && d.Floor <= snapshot:
-		d.Campaign, d.Floor = 0, snapshot
-	case finding.Early > d.Floor:
-		d.Campaign, d.Floor = finding.Early, finding.Early
+	case newer && d.Floor <= restored:
+		d.Campaign, d.Floor = 0, restored
+	case early > d.Floor:
+		d.Campaign, d.Floor = early, early
 	}
+	if early != 0 && d.Campaign == early {
+		members[early] = d.Release(members[early])
+	}
+	return finding.Ahead != nil && !known
 }

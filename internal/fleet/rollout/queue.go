@@ -89,12 +89,13 @@ func (d *Device) answers(resolution statement.Resolution, item QueueItem) bool {
 		item.Dispatch == *resolution.Dispatch && resolution.Ledger == d.Status().Ledger.ID
 }
 
-// Resolve commands a verdict on an effect or an attempt. The resolution brings the
+// Resolve records a verdict on an effect or an attempt. The resolution brings the
 // verdict, who gave it and why, and perhaps the dispatch that they saw.
 func (f *FleetState) Resolve(d *Device, question Question, key string, resolution statement.Resolution) error {
 	items := d.Questions()
 	i := slices.IndexFunc(items, func(item QueueItem) bool { return item.Question == question && item.Key == key })
-	if i < 0 || question != QuestionEffect && question != QuestionAttempt {
+	takesVerdict := question == QuestionEffect || question == QuestionAttempt
+	if i < 0 || !takesVerdict {
 		return reason.NotFound.Because("device %s has no %s %q that waits for a verdict", d.ID, question, key)
 	}
 	item := items[i]
@@ -124,115 +125,4 @@ func (f *FleetState) Resolve(d *Device, question Question, key string, resolutio
 	}
 	d.Commands.Resolutions = append(d.Commands.Resolutions, resolution)
 	return nil
-}
-
-// Reconcile answers whatever the device has lost. The ledger statement brings
-// the past that a new ledger is to have; member is that of the device's campaign.
-func (f *FleetState) Reconcile(d *Device, member Member, ledger statement.Ledger, by string) error {
-	if !slices.ContainsFunc(d.losses(), func(item QueueItem) bool { return item.AnsweredBy == "" }) {
-		return reason.WrongState.Because("device %s has lost nothing that waits for an operator", d.ID)
-	}
-	if d.Commands.Ledger == nil {
-		if err := f.prepareLedger(d, ledger); err != nil {
-			return err
-		}
-	}
-	f.prepareReconcile(d, member)
-	d.Behind, d.Commands.ReconciledBy = nil, by
-	return nil
-}
-
-// ReconcileByPolicy answers a new device's first nonces, and carries earlier
-// answers into a new epoch. With lenient, it also restores a lost ordering.
-func (f *FleetState) ReconcileByPolicy(d *Device, member Member, lenient bool) {
-	status := d.Status()
-	if f.Freeze != nil || domainOf(status) != f.Trust.Domain {
-		return
-	}
-	if order := d.Commands.Reconcile; order != nil && order.Domain != f.Trust.Domain {
-		f.prepareReconcile(d, member)
-	}
-	// A lost ledger takes an operator in any case, who should then see the whole loss.
-	lenient = lenient && (status.Ledger.Nonce == "" || d.FreshLedger) && (d.Behind == nil || !d.Behind.Ledger)
-	if lenient {
-		d.Behind = nil
-	}
-	if nonceOf(status) != "" && d.Commands.Reconcile == nil && (d.FreshOrdering || lenient) {
-		f.prepareReconcile(d, member)
-		d.Commands.ReconciledBy = ByPolicy
-	}
-	if status.Ledger.Nonce != "" && d.FreshLedger && f.prepareLedger(d, statement.Ledger{Past: statement.PastNone}) == nil {
-		d.Commands.ReconciledBy = ByPolicy
-	}
-}
-
-// prepareReconcile sets the mark just below what the device should be given, or on
-// top of a campaign that it has been through, lest a failed install run again.
-func (f *FleetState) prepareReconcile(d *Device, member Member) {
-	nonce := nonceOf(d.Status())
-	if nonce == "" {
-		return
-	}
-	order := &statement.Reconcile{Domain: f.Trust.Domain, Device: d.ID, Nonce: nonce}
-	switch c := f.Campaign(d.Floor); {
-	case c == nil:
-	case d.Campaign != c.ID || c.State.Ended() || member.Cancelled:
-		order.Generation = c.Tombstone()
-	case member.Progress.HasResult():
-		order.Generation = c.Final().Generation
-	default:
-		order.Generation = c.Installs[0].Generation - 1
-	}
-	d.Commands.Reconcile, d.FreshOrdering = order, false
-}
-
-func (f *FleetState) prepareLedger(d *Device, ledger statement.Ledger) error {
-	ledger.Domain, ledger.Device, ledger.Nonce = f.Trust.Domain, d.ID, d.Status().Ledger.Nonce
-	if ledger.Nonce == "" {
-		return nil
-	}
-	if payload, err := statement.Encode(ledger); err != nil {
-		return reason.BadRequest.Because("the device would reject this ledger: %v", err)
-	} else if len(payload) > statement.MaxBytes/2 {
-		return reason.TooLarge.Because("the releases and transitions in doubt do not fit in a statement")
-	}
-	d.Commands.Ledger, d.FreshLedger = &ledger, false
-	return nil
-}
-
-// Retry commands one more attempt, if the device's last one in its campaign has
-// ended without leaving it on the bundle, and reports whether it did.
-func (f *FleetState) Retry(d *Device, member Member) bool {
-	c, last, status := f.Campaign(member.Campaign), d.LastAttempt(), d.Status()
-	if d.Campaign != c.ID || member.Cancelled || last == nil || !f.attempted(c, member, *last) ||
-		!last.State.Ended() || last.State.Succeeded() && !status.Observed.Drift ||
-		status.Desired != nil && (status.Desired.Reconciled || status.Desired.AttemptsLeft > 0) {
-		return false
-	}
-	d.Commands.Retry, d.Commands.RetryAfter, d.Commands.RetryIn = c.ID, last.ID, f.Trust.Epoch
-	return true
-}
-
-// pruneCommands drops the commands that the device has carried out or outlived.
-func (d *Device) pruneCommands() {
-	status, commands := d.Status(), &d.Commands
-	if commands.Reconcile != nil && commands.Reconcile.Nonce != nonceOf(status) {
-		commands.Reconcile = nil
-	}
-	if commands.Ledger != nil && commands.Ledger.Nonce != status.Ledger.Nonce {
-		commands.Ledger = nil
-	}
-	commands.Approvals = slices.DeleteFunc(slices.Clone(commands.Approvals), func(id ID) bool { return d.Matched && id < d.Floor })
-	if len(commands.Approvals) == 0 {
-		commands.Approvals = nil
-	}
-	if last := d.LastAttempt(); last == nil || last.ID != commands.RetryAfter {
-		commands.Retry, commands.RetryAfter, commands.RetryIn = 0, "", ""
-	}
-	if len(commands.Resolutions) > 0 {
-		items := d.Questions()
-		commands.Resolutions = slices.DeleteFunc(slices.Clone(commands.Resolutions), func(resolution statement.Resolution) bool {
-			return !slices.ContainsFunc(items, func(item QueueItem) bool { return d.answers(resolution, item) })
-		})
-	}
 }

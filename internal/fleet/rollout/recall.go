@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -19,7 +21,8 @@ func (f *FleetState) Recall(c *Campaign, fallback digest.SHA256, by string, now 
 	if c.Kind == KindRecall {
 		return nil, reason.WrongState.Because("campaign %s is itself a recall", c.Spec.Name).Then("create a campaign for the bundle that devices should run")
 	}
-	if _, known := f.Bundles[fallback]; fallback != "" && !known || fallback == c.Spec.Bundle {
+	_, known := f.Bundles[fallback]
+	if unknown := fallback != "" && !known; unknown || fallback == c.Spec.Bundle {
 		return nil, reason.BadRequest.Because("the fallback %q must be a bundle of the fleet, other than the one recalled", fallback)
 	}
 	recall := &Campaign{
@@ -38,23 +41,52 @@ func (f *FleetState) Recall(c *Campaign, fallback digest.SHA256, by string, now 
 	return recall, nil
 }
 
-// CampaignNamed returns the campaign with this name, or nil.
-func (f *FleetState) CampaignNamed(name string) *Campaign {
-	if i := slices.IndexFunc(f.Campaigns, func(c *Campaign) bool { return c.Spec.Name == name }); i >= 0 {
-		return f.Campaigns[i]
+// CheckRepeatedRecall refuses to recall a campaign again with another fallback.
+func (f *FleetState) CheckRepeatedRecall(c *Campaign, fallback digest.SHA256) error {
+	if fallback == "" || fallback == f.Campaign(c.RecalledBy).Fallback {
+		return nil
 	}
-	return nil
+	return reason.WrongState.Because("campaign %s is already recalled, without this fallback", c.Spec.Name).
+		Then("create a campaign for the devices that still run its bundle")
+}
+
+// RecallScope lists the campaigns, and the steps in each, where devices may have the recalled campaign's bundle.
+func (f *FleetState) RecallScope(recalled *Campaign) []MemberGroup {
+	groups := []MemberGroup{{recalled.ID, append(Failures(), Verifying, Succeeded)}}
+	// An earlier recall may have given the bundle to devices that were never in the campaign.
+	for _, earlier := range f.Campaigns {
+		if _, gave := earlier.Artifacts[recalled.Spec.Bundle]; gave && earlier.Kind == KindRecall {
+			groups = append(groups, MemberGroup{earlier.ID, Progresses()})
+		}
+	}
+	return groups
+}
+
+// WithRecallGaps returns a clone of a recalled campaign whose cause names the devices that the recall fails.
+func (f *FleetState) WithRecallGaps(recalled *Campaign, stranded int) *Campaign {
+	recalled = recalled.Clone()
+	if stranded > 0 {
+		recalled.Cause += fmt.Sprintf("; the recall left %s on the bundle, for want of a previous one", english.Plural(stranded, "device", ""))
+	}
+	for _, newer := range f.Campaigns[recalled.ID:] {
+		if !newer.State.Ended() && newer.OpenWave() < len(newer.Waves) {
+			recalled.Cause += fmt.Sprintf("; recalled devices that wait for a wave of %s will not get it, and need a new campaign", newer.Spec.Name)
+		}
+	}
+	return recalled
 }
 
 // Runs returns the attempt by which the device came to run the campaign's bundle, or nil.
 func (d *Device) Runs(c *Campaign) *protocol.Attempt {
 	status := d.Status()
 	for _, attempt := range slices.Backward(status.Attempts) {
-		booted := attempt.Slot == status.Observed.Booted && (attempt.State == protocol.Written || attempt.State == protocol.Unhealthy)
+		unconfirmed := attempt.State == protocol.Written || attempt.State == protocol.Unhealthy
+		booted := unconfirmed && attempt.Slot == status.Observed.Booted
 		if attempt.State != protocol.Confirmed && !booted {
 			continue
 		}
-		if attempt.Bundle != c.Spec.Bundle || attempt.Generation != c.Final().Generation || !booted && status.Observed.Drift {
+		drifted := !booted && status.Observed.Drift
+		if attempt.Bundle != c.Spec.Bundle || attempt.Generation != c.Final().Generation || drifted {
 			return nil
 		}
 		return &attempt
@@ -92,7 +124,8 @@ func (f *FleetState) soleBundleOf(version string, d *Device, recalled *Campaign)
 	compatible := d.Status().Observed.Compatible
 	matches := slices.DeleteFunc(slices.Collect(maps.Keys(f.Bundles)), func(sum digest.SHA256) bool {
 		bundle := f.Bundles[sum]
-		return bundle.Version != version || f.recalled(sum, recalled) || bundle.Compatible != "" && bundle.Compatible != compatible
+		fits := bundle.Compatible == "" || bundle.Compatible == compatible
+		return bundle.Version != version || f.recalled(sum, recalled) || !fits
 	})
 	if len(matches) != 1 {
 		return ""
@@ -104,10 +137,14 @@ func (f *FleetState) soleBundleOf(version string, d *Device, recalled *Campaign)
 // asks anything else of it, or an earlier recall gave it that bundle. own is the member of its campaign.
 func (f *FleetState) takesBack(d *Device, own Member, recall *Campaign) bool {
 	recalled := f.Campaign(recall.Recalls)
-	if c := f.Campaign(d.Campaign); c != nil && (c.State.Ended() || own.Cancelled) {
-		return d.Runs(recalled) != nil || c == recalled && f.forgotInstall(d, own, c)
+	switch c := f.Campaign(d.Campaign); {
+	case c == nil, !c.State.Ended() && !own.Cancelled:
+		return own.Bundle == recalled.Spec.Bundle
+	case d.Runs(recalled) != nil:
+		return true
+	default:
+		return c == recalled && f.forgotInstall(d, own, c)
 	}
-	return own.Bundle == recalled.Spec.Bundle
 }
 
 // forgotInstall reports whether the device succeeded in the campaign and still has its version, but has lost its attempts.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"pawl/internal/wire/digest"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -38,14 +37,6 @@ type PastEpoch struct {
 
 // rootUnknown reports whether the epoch's root key is not known, so that its devices may reject Handover.
 func (p *PastEpoch) rootUnknown() bool { return len(p.Trust.RootKeys) == 0 }
-
-// Freeze is why and since when a server issues nothing.
-type Freeze struct {
-	Since time.Time `json:"since"`
-	reason.Reason
-	// Device brought the proof. It is empty after a restore or a rebuild by command.
-	Device statement.DeviceID `json:"device,omitempty"`
-}
 
 // EpochStatus is how an epoch relates to the fleet's.
 type EpochStatus string
@@ -84,14 +75,6 @@ func (a *AuthorityState) past(domain statement.Domain) *PastEpoch {
 		return &a.Past[i]
 	}
 	return nil
-}
-
-// CheckNotFrozen refuses whatever would issue a statement during a freeze.
-func (a *AuthorityState) CheckNotFrozen() error {
-	if a.Freeze == nil {
-		return nil
-	}
-	return reason.FleetFrozen.Because("the fleet is frozen since %s: %s", a.Freeze.Since.Format(time.RFC3339), a.Freeze.Text)
 }
 
 // Bundle is a bundle that the fleet can name in an intent.
@@ -150,4 +133,12 @@ func (f *FleetState) Owner(epoch statement.Epoch, generation statement.Generatio
 		return nil
 	}
 	return f.Campaigns[i]
+}
+
+// CampaignNamed returns the campaign with this name, or nil.
+func (f *FleetState) CampaignNamed(name string) *Campaign {
+	if i := slices.IndexFunc(f.Campaigns, func(c *Campaign) bool { return c.Spec.Name == name }); i >= 0 {
+		return f.Campaigns[i]
+	}
+	return nil
 }

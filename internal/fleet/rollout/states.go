@@ -30,7 +30,7 @@ func States() []State { return []State{Running, Paused, Halted, Completed, Cance
 // IsActive reports whether the server gives out the campaign's intents.
 func (s State) IsActive() bool { return s == Running || s == Completed }
 
-// Ended reports whether the campaign can never speak again.
+// Ended reports whether the campaign can never be active again.
 func (s State) Ended() bool { return s == Cancelled || s == Recalled }
 
 // Progress is how far one device has come in one campaign.

@@ -49,16 +49,16 @@ func AssignWaves(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID
 		shuffled[i], shuffled[j] = shuffled[j], shuffled[i]
 	})
 	var waves [][]statement.DeviceID
-	dealt := 0
+	assigned := 0
 	for _, percent := range spec.Waves {
-		if reach := (len(shuffled)*percent + 99) / 100; reach > dealt {
-			waves, dealt = append(waves, shuffled[dealt:reach]), reach
+		if reach := (len(shuffled)*percent + 99) / 100; reach > assigned {
+			waves, assigned = append(waves, shuffled[assigned:reach]), reach
 		}
 	}
 	return waves
 }
 
-// AssignWavesKnownFirst deals the devices that have reported, and adds the rest to the
+// AssignWavesKnownFirst assigns the devices that have reported, and adds the rest to the
 // last wave: a device that may lie on a shelf is no canary.
 func AssignWavesKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement.DeviceID {
 	if len(known) == 0 {
@@ -127,9 +127,9 @@ func (c *Campaign) Step(tallies Tallies, now time.Time) (changed bool) {
 // finished also waits for every device that is between its reboot and its
 // verdict, since a bad release shows there.
 func (c *Campaign) finished(wave Wave, counts Counts) bool {
-	return (counts[Succeeded]+counts.Failures())*100 >= c.Spec.QuorumPercent*counts.live() &&
-		counts.Sum(Rebooting, Verifying) == 0 &&
-		(counts[Succeeded] > 0 || counts.live() == 0 || wave.Forgiven > 0)
+	hasQuorum := (counts[Succeeded]+counts.Failures())*100 >= c.Spec.QuorumPercent*counts.live()
+	mayGoOn := counts[Succeeded] > 0 || counts.live() == 0 || wave.Forgiven > 0
+	return hasQuorum && mayGoOn && counts.Sum(Rebooting, Verifying) == 0
 }
 
 // SoakEnded reports whether only time has kept the next wave shut, and has now passed.

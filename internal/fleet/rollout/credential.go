@@ -12,6 +12,22 @@ import (
 // maxClaims bounds what strangers can add to the queue for one id.
 const maxClaims = 4
 
+// Credential is how a device proves who it is, and what its enrolment allows it.
+type Credential struct {
+	// SecretHash is empty before the device enrols.
+	SecretHash digest.SHA256 `json:"credential,omitempty"`
+	EnrolledAt time.Time     `json:"enrolled_at,omitzero"`
+	Revoked    bool          `json:"revoked,omitzero"`
+	// Claims are other credentials that ask to stand for the device.
+	Claims []Claim `json:"claims,omitempty"`
+	// Rebuilt marks a device from the list of a rebuild: its credential was lost with the database.
+	Rebuilt bool `json:"rebuilt,omitzero"`
+	// FreshOrdering and FreshLedger allow one answer each without an operator,
+	// because a new device has no past that it could have lost.
+	FreshOrdering bool `json:"fresh_ordering,omitzero"`
+	FreshLedger   bool `json:"fresh_ledger,omitzero"`
+}
+
 // Claim is a credential that asks to stand for a known device.
 type Claim struct {
 	Credential digest.SHA256 `json:"credential"`
@@ -29,14 +45,36 @@ type Applicant struct {
 	From   string
 }
 
+// NotePast stops taking the device for new if its proof shows a mark: the database has
+// forgotten it, or it has had its updates by USB stick. listed is whether the database has its id.
+func (d *Device) NotePast(proof VerifiedProof, listed bool) {
+	if proof.Mark == nil || d.SecretHash != "" {
+		return
+	}
+	if !listed || proof.Device == d.ID {
+		d.FreshOrdering, d.FreshLedger = false, false
+	}
+}
+
+// MayApply reports whether an applicant with no voucher could still get anywhere. d is nil for an unknown id.
+func MayApply(d *Device, credential digest.SHA256, proof VerifiedProof) bool {
+	if proof.Mark != nil || proof.Next != nil {
+		return true
+	}
+	if d == nil {
+		return false
+	}
+	return d.Rebuilt || d.knows(credential)
+}
+
 // Enrol binds a credential to the device if it has none and a voucher speaks for
 // it. Any other credential is at best a claim, which only an operator can admit:
 // that is what keeps one device from taking over another's id.
 func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusal error) {
 	switch {
-	case applicant.Credential == d.Credential:
+	case applicant.Credential == d.SecretHash:
 		return false, d.CheckCredential(applicant.Credential)
-	case applicant.Voucher != "" && d.Credential == "" && !d.Revoked:
+	case applicant.Voucher != "" && d.SecretHash == "" && !d.Revoked:
 		d.bind(applicant.Credential, now)
 		return true, nil
 	}
@@ -44,7 +82,7 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 		d.ID, protocol.Fingerprint(applicant.Credential))
 	grounds := applicant.Voucher
 	switch {
-	case d.Knows(applicant.Credential):
+	case d.knows(applicant.Credential):
 		return false, pending
 	case grounds != "":
 	case applicant.Proven && !d.Revoked:
@@ -59,18 +97,18 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 	return true, pending
 }
 
-// Knows reports whether the credential is the device's own, or waits to be admitted.
-func (d *Device) Knows(credential digest.SHA256) bool {
-	return credential == d.Credential || slices.ContainsFunc(d.Claims, func(claim Claim) bool { return claim.Credential == credential })
+// knows reports whether the credential is the device's own, or waits to be admitted.
+func (c *Credential) knows(credential digest.SHA256) bool {
+	return credential == c.SecretHash || slices.ContainsFunc(c.Claims, func(claim Claim) bool { return claim.Credential == credential })
 }
 
 // Fingerprint identifies the device's credential. It is empty before enrolment.
-func (d *Device) Fingerprint() string { return protocol.Fingerprint(d.Credential) }
+func (c *Credential) Fingerprint() string { return protocol.Fingerprint(c.SecretHash) }
 
 // CheckCredential refuses any credential but the device's own.
 func (d *Device) CheckCredential(credential digest.SHA256) error {
 	switch {
-	case d == nil || d.Credential != credential:
+	case d == nil || d.SecretHash != credential:
 		return reason.NotEnrolled.Because("the fleet does not know this credential")
 	case d.Revoked:
 		return reason.DeviceRevoked.Because("the credential of device %s is revoked", d.ID)
@@ -89,6 +127,15 @@ func (d *Device) Admit(fingerprint string, now time.Time) error {
 	return err
 }
 
+// Revoke shuts the device out, and reports whether that is new.
+func (c *Credential) Revoke() bool {
+	if c.Revoked {
+		return false
+	}
+	c.Revoked, c.Claims = true, nil
+	return true
+}
+
 // Dismiss forgets a claim.
 func (d *Device) Dismiss(fingerprint string) error {
 	i, err := d.claim(fingerprint)
@@ -99,15 +146,15 @@ func (d *Device) Dismiss(fingerprint string) error {
 }
 
 // Uncontested returns the fingerprint of the only claim on a device without a credential.
-func (d *Device) Uncontested() (fingerprint string, ok bool) {
-	if d.Credential != "" || d.Revoked || len(d.Claims) != 1 {
+func (c *Credential) Uncontested() (fingerprint string, ok bool) {
+	if c.SecretHash != "" || c.Revoked || len(c.Claims) != 1 {
 		return "", false
 	}
-	return protocol.Fingerprint(d.Claims[0].Credential), true
+	return protocol.Fingerprint(c.Claims[0].Credential), true
 }
 
 func (d *Device) bind(credential digest.SHA256, now time.Time) {
-	d.Credential, d.EnrolledAt, d.ReportID, d.Rematch = credential, now, "", true
+	d.SecretHash, d.EnrolledAt, d.ReportID, d.Rematch = credential, now, "", true
 	d.Revoked, d.Rebuilt, d.Claims = false, false, nil
 }
 

@@ -1,5 +1,19 @@
 package rollout
 
+// Placement is where a device stands among the campaigns.
+type Placement struct {
+	// Campaign is the highest one released to the device. No campaign up to Floor
+	// is released to it any more. Waves move both in bulk, so they are stored apart.
+	Campaign ID `json:"-"`
+	Floor    ID `json:"-"`
+	// Rematch asks that the device be compared with the campaigns' selectors again.
+	Rematch bool `json:"-"`
+	// Matched is set once the device's own word on what it is has been compared with its campaign.
+	Matched bool `json:"vetted,omitzero"`
+	// AssignedLabels are the operators'.
+	AssignedLabels map[string]string `json:"assigned,omitempty"`
+}
+
 // CampaignsToRematch lists the campaigns whose members Rematch needs.
 func (f *FleetState) CampaignsToRematch(d *Device) []ID {
 	if !d.needsRematch() {
@@ -26,12 +40,12 @@ func (d *Device) needsRematch() bool {
 
 // Rematch brings a device into the campaigns that have come to select it, and out
 // of those that have ceased to before its wave opened. A latecomer joins the last
-// wave. members holds the device's own among Candidates, and is changed in place.
+// wave. members holds the device's own among CampaignsToRematch, and is changed in place.
 func (f *FleetState) Rematch(d *Device, members map[ID]Member) {
 	if !d.needsRematch() {
 		return
 	}
-	// A device that was dealt in unseen may turn out to be another product. It has been told nothing yet.
+	// A device that was put in a wave unseen may turn out to be another product. It has been told nothing yet.
 	if c := f.Campaign(d.Campaign); !d.Matched && c != nil && !f.reached(c, d) && !f.selects(c, d) {
 		d.Campaign, d.Floor = 0, d.RestoreFloor
 	}
@@ -66,8 +80,8 @@ func (f *FleetState) Rematch(d *Device, members map[ID]Member) {
 }
 
 // Release makes the member's campaign the device's own. The store does the same for a whole wave.
-func (d *Device) Release(member Member) Member {
-	d.Campaign, d.Floor = member.Campaign, member.Campaign
+func (p *Placement) Release(member Member) Member {
+	p.Campaign, p.Floor = member.Campaign, member.Campaign
 	member.Released, member.Progress = true, Released
 	return member
 }

@@ -1,0 +1,66 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// Freeze is why and since when a server issues nothing.
+type Freeze struct {
+	Since time.Time `json:"since"`
+	reason.Reason
+	// Device brought the proof. It is empty after a restore or a rebuild by command.
+	Device statement.DeviceID `json:"device,omitempty"`
+}
+
+// CheckNotFrozen refuses whatever would issue a statement during a freeze.
+func (a *AuthorityState) CheckNotFrozen() error {
+	if a.Freeze == nil {
+		return nil
+	}
+	return reason.FleetFrozen.Because("the fleet is frozen since %s: %s", a.Freeze.Since.Format(time.RFC3339), a.Freeze.Text)
+}
+
+// RequiresFreeze reports whether a finding changes the fleet: it proves a restore that no
+// handover has answered, or one more lost epoch.
+func (f *FleetState) RequiresFreeze(finding Finding) bool {
+	if finding.Epoch != nil {
+		return true
+	}
+	return finding.Ahead != nil && f.Freeze == nil && f.EpochStatus(f.Domain(finding.Ahead.Epoch)) != EpochRetired
+}
+
+// FrozenByProof returns the fleet after a finding that RequiresFreeze.
+func (f *FleetState) FrozenByProof(finding Finding, device statement.DeviceID, now time.Time) AuthorityState {
+	fleet := f.Frozen(Freeze{Since: now, Device: device, Reason: *reason.RestoreProven.Because(
+		"device %s holds %s, which the authority signed and the database does not know", device, finding.Ahead)})
+	if finding.Epoch != nil {
+		fleet.Proven = append(slices.Clone(fleet.Proven), *finding.Epoch)
+	}
+	return fleet
+}
+
+// Frozen returns the fleet in a freeze. An earlier freeze keeps its reason.
+func (f *FleetState) Frozen(freeze Freeze) AuthorityState {
+	fleet := f.AuthorityState
+	if fleet.Freeze == nil {
+		fleet.Freeze, fleet.LastAtFreeze = &freeze, f.LastCampaign()
+	}
+	return fleet
+}
+
+// PausedByFreeze returns paused clones of the active campaigns. They are paused, not just
+// silenced: after the handover, each is an operator's decision again.
+func (f *FleetState) PausedByFreeze() (paused []*Campaign) {
+	for _, c := range f.Campaigns {
+		if c.State.IsActive() {
+			clone := c.Clone()
+			clone.State, clone.Cause = Paused, "paused, because the database went back in time"
+			paused = append(paused, clone)
+		}
+	}
+	return paused
+}

@@ -1,0 +1,47 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+)
+
+// Labels are the device's own, overridden by the operators'.
+func (d *Device) Labels() map[string]string {
+	labels := map[string]string{}
+	if d.Report != nil {
+		maps.Copy(labels, d.Report.Labels)
+	}
+	maps.Copy(labels, d.AssignedLabels)
+	return labels
+}
+
+// Relabel changes the operators' labels, and reports whether that changed any.
+func (d *Device) Relabel(set map[string]string, remove []string) (changed bool, err error) {
+	labels := map[string]string{}
+	maps.Copy(labels, d.AssignedLabels)
+	for _, key := range remove {
+		delete(labels, key)
+	}
+	maps.Copy(labels, set)
+	if err := CheckLabels(labels); err != nil || maps.Equal(labels, d.AssignedLabels) {
+		return false, err
+	}
+	d.AssignedLabels, d.Rematch = labels, true
+	return true, nil
+}
+
+// CheckLabels says what is wrong with a set of labels, if anything.
+func CheckLabels(labels map[string]string) error {
+	if len(labels) > protocol.MaxLabels {
+		return reason.BadRequest.Because("%d labels are more than the limit of %d", len(labels), protocol.MaxLabels)
+	}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if err := protocol.CheckLabel(key, labels[key]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

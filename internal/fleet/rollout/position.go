@@ -1,0 +1,92 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/statement"
+)
+
+// Position is the little of a device that its answer depends on. A replica keeps
+// one for each device that it serves, so that an idle check-in reads no database.
+type Position struct {
+	// Member is that of the device's campaign. It has only Device if there is none.
+	Member Member
+
+	reportID        string
+	lastFreezeHeard time.Time
+
+	domain   statement.Domain
+	desired  protocol.Desired
+	version  string
+	observed bool
+	// active is the campaign of the attempt under way, if activeIn is not empty.
+	active      ID
+	activeIn    statement.Epoch
+	reconciling bool
+	// unconfirmed is the generation of a last attempt that did not succeed, though its version runs.
+	unconfirmed statement.Generation
+	// needsReconcile means that the device must not install: it has no ledger, or is behind.
+	needsReconcile bool
+	fields         []string
+	heard          []protocol.DeliveryID
+	commands       PendingCommands
+}
+
+// allFields spares each position its own copy of the usual list.
+var allFields = statement.IntentFields()
+
+// Position condenses a device.
+func (f *FleetState) Position(d *Device, member Member) Position {
+	member.Device = d.ID
+	if d.Report == nil {
+		return Position{Member: member, reportID: d.ReportID, lastFreezeHeard: d.LastFreezeHeard}
+	}
+	status := d.Status()
+	p := Position{
+		Member: member, reportID: d.ReportID, lastFreezeHeard: d.LastFreezeHeard,
+		domain: domainOf(status), version: status.Observed.Version, observed: status.Observed.Booted != "",
+		reconciling: status.Reconciling, needsReconcile: d.Behind != nil || status.Ledger.Nonce != "",
+		fields: d.Report.Fields, heard: d.Report.Heard, commands: d.Commands,
+	}
+	if slices.Equal(p.fields, allFields) {
+		p.fields = allFields
+	}
+	if status.Desired != nil {
+		p.desired = *status.Desired
+	}
+	if active := d.ActiveAttempt(); active != nil {
+		p.activeIn = active.Epoch
+		if c := f.Owner(active.Epoch, active.Generation); c != nil {
+			p.active = c.ID
+		}
+	}
+	if c, last := f.Campaign(member.Campaign), d.LastAttempt(); c != nil && runsUnconfirmed(last, p.version) && f.attempted(c, member, *last) {
+		p.unconfirmed = last.Generation
+	}
+	return p
+}
+
+// runsUnconfirmed reports whether the attempt did not succeed, though its version runs.
+func runsUnconfirmed(last *protocol.Attempt, version string) bool {
+	if last == nil || last.State.Succeeded() {
+		return false
+	}
+	return last.State == protocol.Unhealthy || last.Version == version
+}
+
+// OfflinePosition is the position of a device that has never reported, and is reached by
+// a USB stick. It is taken to follow the present trust file with this version of Pawl.
+func (f *FleetState) OfflinePosition(member Member) Position {
+	return Position{Member: member, domain: f.Trust.Domain, observed: true, fields: allFields}
+}
+
+// NeedsReport reports whether an idle check-in must be followed by a report. The fleet speaks only to a device whose
+// present report it has examined, so a restored database meets the proof of its restore before it says anything.
+func (f *FleetState) NeedsReport(p Position, reportID string) bool {
+	if reportID == "" || reportID != p.reportID {
+		return true
+	}
+	return f.Freeze != nil && !p.lastFreezeHeard.Equal(f.Freeze.Since)
+}

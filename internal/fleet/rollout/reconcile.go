@@ -1,0 +1,127 @@
+package rollout
+
+import (
+	"slices"
+
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// LedgerPast is what an operator says has run on a device that lost its ledger.
+type LedgerPast struct {
+	Releases, Transitions []string
+	NeverRan              bool
+}
+
+// CampaignsWithTransitions lists the campaigns whose members Reconcile needs.
+func (f *FleetState) CampaignsWithTransitions() (ids []ID) {
+	for _, c := range f.Campaigns {
+		if len(c.Transitions()) > 0 {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
+// Reconcile answers whatever the device has lost. members holds its own among CampaignsWithTransitions, and that of its campaign.
+func (f *FleetState) Reconcile(d *Device, members map[ID]Member, past LedgerPast, by string) error {
+	named := len(past.Releases)+len(past.Transitions) > 0
+	if past.NeverRan && named {
+		return reason.BadRequest.Because("never_ran excludes releases and transitions")
+	}
+	saysPast := named || past.NeverRan
+	awaitsLedger := d.Status().Ledger.Nonce != "" && d.Commands.Ledger == nil
+	if saysPast && !awaitsLedger {
+		return reason.WrongState.Because("device %s waits for no new ledger, and only a new one can be told what has run", d.ID).
+			Then("check the targets of any effects that it may have forgotten, then reconcile it without naming a past")
+	}
+	if !slices.ContainsFunc(d.losses(), func(item QueueItem) bool { return item.AnsweredBy == "" }) {
+		return reason.WrongState.Because("device %s has lost nothing that waits for an operator", d.ID)
+	}
+	if d.Commands.Ledger == nil {
+		if err := f.prepareLedger(d, f.ledgerWith(past, members)); err != nil {
+			return err
+		}
+	}
+	f.prepareReconcile(d, members[d.Campaign])
+	d.Behind, d.Commands.ReconciledBy = nil, by
+	return nil
+}
+
+// ledgerWith adds to a past the transitions of every campaign that the device may have installed.
+func (f *FleetState) ledgerWith(past LedgerPast, members map[ID]Member) statement.Ledger {
+	if past.NeverRan {
+		return statement.Ledger{Past: statement.PastNone}
+	}
+	transitions := slices.Clone(past.Transitions)
+	for id, member := range members {
+		if member.Released {
+			transitions = append(transitions, f.Campaign(id).Transitions()...)
+		}
+	}
+	slices.Sort(transitions)
+	return statement.Ledger{Past: statement.PastLost, Releases: past.Releases, Transitions: slices.Compact(transitions)}
+}
+
+// ReconcileByPolicy answers a new device's first nonces, and carries earlier answers into a new
+// epoch. With lenient, it also restores a lost ordering, and reports whether it did.
+func (f *FleetState) ReconcileByPolicy(d *Device, member Member, lenient bool) (restored bool) {
+	status := d.Status()
+	if f.Freeze != nil || domainOf(status) != f.Trust.Domain {
+		return false
+	}
+	if command := d.Commands.Reconcile; command != nil && command.Domain != f.Trust.Domain {
+		f.prepareReconcile(d, member)
+	}
+	// A lost ledger takes an operator in any case, who should then see the whole loss.
+	ledgerLost := status.Ledger.Nonce != "" && !d.FreshLedger
+	ledgerBehind := d.Behind != nil && d.Behind.Ledger
+	lenient = lenient && !ledgerLost && !ledgerBehind
+	if lenient && d.Behind != nil {
+		d.Behind, restored = nil, true
+	}
+	mayAnswer := d.FreshOrdering || lenient
+	if nonceOf(status) != "" && d.Commands.Reconcile == nil && mayAnswer {
+		restored = restored || !d.FreshOrdering
+		f.prepareReconcile(d, member)
+		d.Commands.ReconciledBy = ByPolicy
+	}
+	if status.Ledger.Nonce != "" && d.FreshLedger && f.prepareLedger(d, statement.Ledger{Past: statement.PastNone}) == nil {
+		d.Commands.ReconciledBy = ByPolicy
+	}
+	return restored
+}
+
+// prepareReconcile sets the mark just below what the device should be given, or on
+// top of a campaign that it has been through, lest a failed install run again.
+func (f *FleetState) prepareReconcile(d *Device, member Member) {
+	nonce := nonceOf(d.Status())
+	if nonce == "" {
+		return
+	}
+	command := &statement.Reconcile{Domain: f.Trust.Domain, Device: d.ID, Nonce: nonce}
+	switch c := f.Campaign(d.Floor); {
+	case c == nil:
+	case d.Campaign != c.ID || c.State.Ended() || member.Cancelled:
+		command.Generation = c.Tombstone()
+	case member.Progress.HasResult():
+		command.Generation = c.Final().Generation
+	default:
+		command.Generation = c.Installs[0].Generation - 1
+	}
+	d.Commands.Reconcile, d.FreshOrdering = command, false
+}
+
+func (f *FleetState) prepareLedger(d *Device, ledger statement.Ledger) error {
+	ledger.Domain, ledger.Device, ledger.Nonce = f.Trust.Domain, d.ID, d.Status().Ledger.Nonce
+	if ledger.Nonce == "" {
+		return nil
+	}
+	if payload, err := statement.Encode(ledger); err != nil {
+		return reason.BadRequest.Because("the device would reject this ledger: %v", err)
+	} else if len(payload) > statement.MaxBytes/2 {
+		return reason.TooLarge.Because("the releases and transitions in doubt do not fit in a statement")
+	}
+	d.Commands.Ledger, d.FreshLedger = &ledger, false
+	return nil
+}

@@ -1,0 +1,123 @@
+package rollout
+
+import (
+	"time"
+
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// LastSeenLag is how far a device's SeenAt may lag, since idle check-ins are saved in batches.
+const LastSeenLag = 30 * time.Second
+
+// LastReport is what a device last said, and what the fleet made of that.
+type LastReport struct {
+	// SeenAt is stored apart, since idle check-ins move it in bulk.
+	SeenAt time.Time `json:"-"`
+	// Report is the last one taken, without its proof and its log's entries.
+	Report *protocol.Report `json:"report,omitempty"`
+	// ReportID is the device's name for that report. It is empty if another is wanted.
+	ReportID string `json:"state,omitempty"`
+	// PreviousVersion is the version that the device reported before its present one.
+	PreviousVersion string `json:"ran_before,omitempty"`
+	// Cursor is how far the log of the report has been saved.
+	Cursor    uint64 `json:"cursor,omitzero"`
+	Challenge string `json:"challenge,omitempty"`
+	// Rebooting is the attempt for which the device last announced a reboot.
+	Rebooting statement.AttemptID `json:"rebooting,omitempty"`
+	Silent    bool                `json:"silent,omitzero"`
+	Foreign   bool                `json:"foreign,omitzero"`
+	Behind    *Behind             `json:"behind,omitempty"`
+}
+
+// Behind is how a device's records went back in time.
+type Behind struct {
+	Text string `json:"text"`
+	// Ledger means that effects may run again, which no policy waves through.
+	Ledger bool `json:"ledger,omitzero"`
+}
+
+// Status is the device's last word on itself, or zero.
+func (r *LastReport) Status() protocol.Status {
+	if r.Report == nil {
+		return protocol.Status{}
+	}
+	return r.Report.Status
+}
+
+// LastAttempt returns the device's newest attempt, or nil.
+func (r *LastReport) LastAttempt() *protocol.Attempt {
+	if attempts := r.Status().Attempts; len(attempts) > 0 {
+		return &attempts[len(attempts)-1]
+	}
+	return nil
+}
+
+// ActiveAttempt returns the attempt that has not ended, or nil.
+func (r *LastReport) ActiveAttempt() *protocol.Attempt {
+	if last := r.LastAttempt(); last != nil && !last.State.Ended() {
+		return last
+	}
+	return nil
+}
+
+// CheckInDue is when the device's next check-in is overdue, with room for the lag of SeenAt.
+func (r *LastReport) CheckInDue() time.Time {
+	return r.SeenAt.Add(time.Duration(r.Report.Interval)*time.Second + 2*LastSeenLag)
+}
+
+// MarkSilent notes that the device has not been heard for longer than it may. Its next check-in must be a full report.
+func (r *LastReport) MarkSilent() { r.Silent, r.ReportID = true, "" }
+
+// CheckReport refuses a report that is not the device's own or is out of bounds.
+func CheckReport(id statement.DeviceID, report *protocol.Report) error {
+	status, refuse := report.Status, reason.BadRequest.Because
+	if status.Device != id {
+		return reason.Forbidden.Because("the credential is of device %q, and the report of %q", id, status.Device).
+			Then("give each device its own credential file")
+	}
+	const maxSequence = 1 << 53
+	names := []string{status.Authority, string(status.Epoch), string(nonceOf(status)), string(status.Ledger.Nonce),
+		status.Ledger.ID, status.Campaign.ID, report.Log.ID, report.Agent}
+	for _, effect := range status.Ledger.Attention {
+		names = append(names, effect.Key)
+	}
+	for _, attempt := range status.Attempts {
+		names = append(names, string(attempt.ID))
+	}
+	switch {
+	case len(report.Log.Entries) > protocol.MaxEntries || len(report.Heard) > protocol.MaxHeard || len(report.Fields) > 256 ||
+		len(status.Ledger.Attention) > protocol.MaxAttention || len(status.Attempts) > 4*protocol.MaxAttemptsKept:
+		return refuse("the report has more than %d log entries, %d deliveries, %d effects or %d attempts",
+			protocol.MaxEntries, protocol.MaxHeard, protocol.MaxAttention, 4*protocol.MaxAttemptsKept)
+	case report.Interval < 0 || float64(report.Interval) > protocol.MaxInterval.Seconds():
+		return refuse("the report's interval must be from 0 to %.0f seconds", protocol.MaxInterval.Seconds())
+	case report.Log.Head > maxSequence || markOf(status) > statement.MaxGeneration:
+		return refuse("the report's log head or generation is out of range")
+	}
+	for _, name := range names {
+		if name != "" && statement.DeviceID(name).Check() != nil {
+			return refuse("the report has an id, epoch or nonce that is too long or not plain text: %q", reason.Clip(name, 60))
+		}
+	}
+	return CheckLabels(report.Labels)
+}
+
+func domainOf(status protocol.Status) statement.Domain {
+	return statement.Domain{Authority: status.Authority, Epoch: status.Epoch}
+}
+
+func markOf(status protocol.Status) statement.Generation {
+	if status.Desired == nil {
+		return 0
+	}
+	return status.Desired.Generation
+}
+
+func nonceOf(status protocol.Status) statement.Nonce {
+	if status.Nonce == nil {
+		return ""
+	}
+	return *status.Nonce
+}
