@@ -68,7 +68,7 @@ func startCrowd(ctx context.Context, lab board.Lab, host *host, count int, pace 
 	c := &crowd{ids: boardIDs(count), boards: map[statement.DeviceID]*board.Board{}}
 	ctx, c.switchOff = context.WithCancel(ctx)
 	// Every third board, in the order of the bad release's waves, so that its first wave has both kinds.
-	order := slices.Concat(rollout.AssignWaves(badCampaign, c.ids)...)
+	order := slices.Concat(wavesOf(badCampaign, c.ids)...)
 	for i, id := range c.ids {
 		options, revision := board.Options{ID: id, TrustFile: host.trustFile, Pace: pace.installStep}, "a"
 		if slices.Index(order, id)%3 == 1 {
@@ -132,4 +132,9 @@ func (c *crowd) installs(ids ...statement.DeviceID) (begun int) {
 		begun += c.boards[id].InstallsStarted()
 	}
 	return begun
+}
+
+// wavesOf foresees the waves of a campaign, which follow from its name.
+func wavesOf(spec fleet.Spec, ids []statement.DeviceID) [][]statement.DeviceID {
+	return rollout.AssignWaves(rollout.Spec{Name: spec.Name, Waves: spec.Waves}, ids)
 }

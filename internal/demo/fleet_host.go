@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
+	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/server"
 	"pawl/internal/platform/cmdline"
 )
@@ -21,7 +21,7 @@ type host struct {
 
 func startHost(ctx context.Context, dir, listen string) (*host, error) {
 	started, err := server.Start(ctx, server.Options{
-		Options: fleet.Options{Data: filepath.Join(dir, "fleet")}, Listen: listen, Name: "simulated-fleet", Version: cmdline.Version(),
+		Options: datadir.Options{Data: filepath.Join(dir, "fleet")}, Listen: listen, Name: "simulated-fleet", Version: cmdline.Version(),
 	})
 	if err != nil {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 	"pawl/internal/demo/board"
 	"pawl/internal/fleet"
 	fleetcli "pawl/internal/fleet/cli"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
 )
@@ -19,7 +18,7 @@ import (
 // This file is how the fleet's story acts and what it draws.
 
 // start builds and uploads a release, with a plan unless that is empty, and starts its campaign.
-func (s *fleetStory) start(ctx context.Context, campaign rollout.Spec, version, plan string) error {
+func (s *fleetStory) start(ctx context.Context, campaign fleet.Spec, version, plan string) error {
 	release := board.Release{Version: version}
 	if plan != "" {
 		release.Hook, release.Files = board.PawlHook, map[string]string{"effects.toml": fmt.Sprintf(plan, version, s.outside.url)}

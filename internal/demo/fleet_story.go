@@ -16,9 +16,9 @@ import (
 
 // The campaigns of the story. A campaign's name decides its waves.
 var (
-	goodCampaign = rollout.Spec{Name: "release-" + goodRelease, Waves: []int{10, 40, 100}}
-	badCampaign  = rollout.Spec{Name: "release-" + badRelease, Waves: []int{25, 100}}
-	lastCampaign = rollout.Spec{Name: "release-" + lastRelease, Waves: []int{10, 40, 100}}
+	goodCampaign = fleet.Spec{Name: "release-" + goodRelease, Waves: []int{10, 40, 100}}
+	badCampaign  = fleet.Spec{Name: "release-" + badRelease, Waves: []int{25, 100}}
+	lastCampaign = fleet.Spec{Name: "release-" + lastRelease, Waves: []int{10, 40, 100}}
 )
 
 // fleetOutcome is how the fleet's story ended.
@@ -83,7 +83,7 @@ func (s *fleetStory) rollOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	waves := rollout.AssignWaves(goodCampaign, s.ids)
+	waves := wavesOf(goodCampaign, s.ids)
 	unplugged, unanswered, rebooted := waves[0][0], waves[1][0], make(chan error, 1)
 	s.outside.interruptQuery(errand{goodRelease, unplugged}, func() { rebooted <- s.boards[unplugged].Reboot() })
 	s.outside.loseReply(errand{goodRelease, unanswered})
@@ -105,7 +105,7 @@ func (s *fleetStory) rollOut(ctx context.Context) error {
 func (s *fleetStory) recall(ctx context.Context) error {
 	s.act(ctx, "A bad release halts in its first wave, and is recalled")
 	s.say("Release %s fails its health check on boards of revision b, which fall back.", badRelease)
-	spared := rollout.AssignWaves(badCampaign, s.ids)[1]
+	spared := wavesOf(badCampaign, s.ids)[1]
 	before := s.installs(spared...)
 	if err := s.start(ctx, badCampaign, badRelease, ""); err != nil {
 		return err
@@ -129,7 +129,7 @@ func (s *fleetStory) recall(ctx context.Context) error {
 
 func (s *fleetStory) leaveDoubt(ctx context.Context) error {
 	s.act(ctx, "What nobody can know is put to you")
-	s.inDoubt = rollout.AssignWaves(lastCampaign, s.ids)[1][0]
+	s.inDoubt = wavesOf(lastCampaign, s.ids)[1][0]
 	s.outside.loseReply(errand{lastRelease, s.inDoubt})
 	s.say("Release %s activates a licence with a service that cannot be asked afterwards. The reply to %s will be lost. "+
 		"Sending again might pay twice, and going on might leave it unlicensed, so the board holds, and its wave waits.", lastRelease, s.inDoubt)

@@ -1,47 +1,49 @@
 package fleet
 
 import (
-	"context"
-	"strings"
+	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/statement"
 )
 
-const overviewCampaigns = 10
-
-// Overview reads sums that are kept up to date, so its cost does not grow with the fleet.
-func (s *Service) Overview(ctx context.Context, by Operator) (Overview, error) {
-	return look(ctx, s, by, Read, func(v view) (Overview, error) {
-		overview := Overview{
-			Domain: v.world.Trust.Domain, Freeze: v.world.Freeze, Conditions: v.tx.Conditions(), Queue: v.tx.QuestionCounts(),
-			Campaigns: v.campaigns(overviewCampaigns, func(c *rollout.Campaign) bool { return c.State != rollout.Completed && !c.State.Ended() }),
-		}
-		overview.States = map[rollout.State]int{}
-		for _, c := range v.world.Campaigns {
-			overview.States[c.State]++
-		}
-		for condition, devices := range overview.Conditions {
-			if overview.Devices += devices; condition.NeedsAttention() {
-				overview.Attention += devices
-			}
-		}
-		for _, count := range v.tx.Versions() {
-			overview.Versions = append(overview.Versions, VersionCount{count.Name, count.Devices})
-		}
-		return overview, nil
-	})
+// Overview is the fleet at a glance.
+type Overview struct {
+	statement.Domain
+	// Freeze is set while the server issues nothing.
+	Freeze  *Freeze `json:"freeze,omitempty"`
+	Devices int     `json:"devices"`
+	// Versions are those that devices run, the commonest first. An empty one is unknown.
+	Versions   []VersionCount            `json:"versions"`
+	Conditions map[rollout.Condition]int `json:"conditions"`
+	// Attention counts the devices whose condition needs it.
+	Attention int                      `json:"attention"`
+	Queue     map[rollout.Question]int `json:"queue"`
+	// States counts all campaigns.
+	States map[rollout.State]int `json:"states"`
+	// Campaigns are the newest that are running, paused or halted.
+	Campaigns []Campaign `json:"campaigns"`
 }
 
-// Audit lists changes, newest first.
-func (s *Service) Audit(ctx context.Context, by Operator, query AuditQuery) (Page[AuditEntry], error) {
-	return look(ctx, s, by, Read, func(v view) (Page[AuditEntry], error) {
-		below, err := query.below()
-		return numberedPage(query.Paging, v.tx.Audit(strings.TrimSpace(query.Search), below, query.fetch())), err
-	})
+// VersionCount is how many devices run a version.
+type VersionCount struct {
+	Version string `json:"version"`
+	Devices int    `json:"devices"`
 }
 
-// Trust is the content of the trust file for new devices.
-func (s *Service) Trust(ctx context.Context, by Operator) (statement.Trust, error) {
-	return look(ctx, s, by, Read, func(v view) (statement.Trust, error) { return v.world.Trust, nil })
+// AuditQuery picks entries of the audit log, newest first.
+type AuditQuery struct {
+	Search string `query:"search" doc:"Part of an actor, action or subject, in any case."`
+	Paging
+}
+
+// AuditEntry is one change, and who made it.
+type AuditEntry struct {
+	At time.Time `json:"at"`
+	// Actor is an operator's name, or "server" for what the server did by itself.
+	Actor string `json:"actor"`
+	// Action is such as "campaign.create".
+	Action  string `json:"action"`
+	Subject string `json:"subject"`
+	Detail  string `json:"detail,omitempty"`
 }

@@ -12,7 +12,6 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
@@ -35,7 +34,7 @@ func onBoth(t *testing.T, measure func(t *testing.T, name string, newDatabase fu
 func busyFleet(t *testing.T, database string) (server, []*fleettest.Puppet) {
 	f := fleettest.Start(t, database)
 	puppets := f.Puppets(crowdSize)
-	f.Launch("2.0", rollout.Spec{})
+	f.Launch("2.0", fleet.Spec{})
 	rigtest.Must(t, fleettest.Together(puppets, (*fleettest.Puppet).TrySync))
 	f.Stop()
 	return startFleet(t, f.Options.Data, database, f.AdminToken), puppets

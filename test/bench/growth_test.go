@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -34,7 +34,7 @@ func TestFleetGrowth(t *testing.T) {
 		}
 		sessions := map[*fleettest.Fleet]string{}
 		for _, f := range []*fleettest.Fleet{small, large} {
-			sessions[f] = fleettest.Get(f.SignIn(t.Context(), f.AdminToken, fleettest.Loopback))(t).Secret
+			sessions[f] = fleettest.Get(f.Sessions.SignIn(t.Context(), f.AdminToken, fleettest.Loopback))(t).Secret
 		}
 		for _, page := range []string{
 			"/", "/devices", "/devices?search=site%3Dlyon", "/devices?search=sim-009999", "/devices/show?id=sim-005000", "/campaigns", "/campaigns/release-2.0", "/queue",
@@ -46,7 +46,7 @@ func TestFleetGrowth(t *testing.T) {
 			})
 		}
 		compare("starting a campaign", growth, rounds, func(f *fleettest.Fleet, repeat int) {
-			f.Launch(fmt.Sprint("3.", repeat), rollout.Spec{Waves: []int{5, 25, 100}})
+			f.Launch(fmt.Sprint("3.", repeat), fleet.Spec{Waves: []int{5, 25, 100}})
 		})
 	})
 }
@@ -55,7 +55,7 @@ func TestFleetGrowth(t *testing.T) {
 func rollingFleet(t *testing.T, database string, devices int) *fleettest.Fleet {
 	f := fleettest.Start(t, database)
 	puppets := f.Puppets(devices)
-	f.Launch("2.0", rollout.Spec{Waves: []int{5, 25, 100}})
+	f.Launch("2.0", fleet.Spec{Waves: []int{5, 25, 100}})
 	rigtest.Must(t, fleettest.Together(puppets, (*fleettest.Puppet).TrySync))
 	return f
 }

@@ -58,7 +58,7 @@ func (v visit) open(path string) int {
 
 func (v visit) campaigns() int {
 	v.Helper()
-	return len(fleettest.Get(v.fleet.Campaigns(v.Context(), fleettest.Admin, fleet.CampaignQuery{}))(v).Items)
+	return len(fleettest.Get(v.fleet.Campaigns.List(v.Context(), fleettest.Admin, fleet.CampaignQuery{}))(v).Items)
 }
 
 func same[Value comparable](v visit, what string, got, want Value) {

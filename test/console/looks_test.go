@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet"
 	"pawl/internal/wire/protocol"
 	"pawl/test/browser"
 )
@@ -17,7 +17,7 @@ func everyPageIsLegible(v visit) {
 	v.checkLegible("an empty fleet")
 	puppets := v.fleet.Puppets(24)
 	v.fleet.Upload("1.0")
-	v.fleet.Launch("2.0", rollout.Spec{Waves: []int{10, 50, 100}, MaxFailurePercent: 25})
+	v.fleet.Launch("2.0", fleet.Spec{Waves: []int{10, 50, 100}, MaxFailurePercent: 25})
 	for _, p := range told(puppets) {
 		p.Reach(protocol.Confirmed, "2.0").Sync()
 	}

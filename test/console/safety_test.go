@@ -16,7 +16,7 @@ import (
 
 func rolesAndSessions(v visit) {
 	v.fleet.Puppets(1)
-	v.fleet.Launch("2.0", rollout.Spec{})
+	v.fleet.Launch("2.0", fleet.Spec{})
 	v.open("/") // A live update would take the empty fleet's link from under the click.
 	v.Follow("Tokens")
 	v.Click("New token…")
@@ -35,14 +35,14 @@ func rolesAndSessions(v visit) {
 	same(v, "a reader at a campaign", v.open("/campaigns/release-2.0"), http.StatusOK)
 	same(v, "a reader is offered a pause", v.Offers("Pause"), false)
 	same(v, "a reader's pause", v.post(`{do: "pause", `+formToken+`}`), http.StatusForbidden)
-	fleettest.Get(v.fleet.RevokeToken(v.Context(), fleettest.Admin, "viewer"))(v)
+	fleettest.Get(v.fleet.Tokens.Revoke(v.Context(), fleettest.Admin, "viewer"))(v)
 	v.open("/devices")
 	v.See("h1", "Sign in")
 
-	v.signIn(fleettest.Get(v.fleet.CreateToken(v.Context(), fleettest.Admin, fleet.TokenRequest{Name: "leaver", Role: fleet.Operate}))(v).Secret)
+	v.signIn(fleettest.Get(v.fleet.Tokens.Create(v.Context(), fleettest.Admin, fleet.TokenRequest{Name: "leaver", Role: fleet.Operate}))(v).Secret)
 	v.DisableScripts() // They would notice first.
 	v.open("/campaigns/release-2.0")
-	fleettest.Get(v.fleet.RevokeToken(v.Context(), fleettest.Admin, "leaver"))(v)
+	fleettest.Get(v.fleet.Tokens.Revoke(v.Context(), fleettest.Admin, "leaver"))(v)
 	v.Follow("Pause")
 	v.See("[role=status]", "nothing was done")
 }
@@ -61,7 +61,7 @@ func (v visit) post(fields string) int {
 
 func forgedForms(v visit) {
 	v.fleet.Puppets(1)
-	v.fleet.Launch("2.0", rollout.Spec{})
+	v.fleet.Launch("2.0", fleet.Spec{})
 	page := v.fleet.URL + "/campaigns/release-2.0"
 	v.Open(page)
 	token := browser.Eval[string](v.Tab, "({"+formToken+"}).csrf")
@@ -84,7 +84,7 @@ func forgedForms(v visit) {
 func textStaysText(v visit) {
 	const markup = `<i id=x>"'&amp;</i>`
 	p := v.fleet.Puppet(markup, map[string]string{"site": markup})
-	v.fleet.Launch("2.0", rollout.Spec{})
+	v.fleet.Launch("2.0", fleet.Spec{})
 	p.Agent, p.Status.Observed.Version = markup, markup
 	p.Sync().Reach(protocol.Failed, markup).Note(reason.Deferred, reason.NotReady.Because("%s", markup))
 	p.Doubt("calibrate").Sync()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/server"
 	"pawl/internal/wire/protocol"
@@ -65,7 +66,7 @@ func campaignFromUploadToRecall(v visit) {
 
 func haltAndResume(v visit) {
 	puppets := v.fleet.Puppets(4)
-	v.fleet.Launch("2.0", rollout.Spec{Waves: []int{50, 100}})
+	v.fleet.Launch("2.0", fleet.Spec{Waves: []int{50, 100}})
 	first := told(puppets)
 	first[0].Reach(protocol.RolledBack, "2.0").Sync()
 	first[1].Reach(protocol.Confirmed, "2.0").Sync()
@@ -106,10 +107,10 @@ func verdict(v visit) {
 func restoreReview(v visit) {
 	before, backup := v.fleet, v.TempDir()
 	p := before.Puppet("gw-1", nil)
-	fleettest.Get(fleet.Backup(v.Context(), before.Options.Options, backup))(v)
-	before.Launch("2.0", rollout.Spec{})
-	epoch, into := p.Sync().Status.Epoch, fleet.Options{Data: v.TempDir()}
-	fleettest.Get(fleet.Restore(v.Context(), backup, into, false))(v)
+	fleettest.Get(datadir.Backup(v.Context(), before.Options.Options, backup))(v)
+	before.Launch("2.0", fleet.Spec{})
+	epoch, into := p.Sync().Status.Epoch, datadir.Options{Data: v.TempDir()}
+	fleettest.Get(datadir.Restore(v.Context(), backup, into, false))(v)
 	v.fleet = fleettest.StartWith(v, server.Options{Options: into})
 	p.Fleet = v.fleet
 
@@ -120,7 +121,7 @@ func restoreReview(v visit) {
 	v.See("#holdings", "unknown here")
 	v.checkLegible("the restore review")
 	v.Follow("Draft a handover")
-	draft := fleettest.Get(v.fleet.Review(v.Context(), fleettest.Admin))(v).Draft
+	draft := fleettest.Get(v.fleet.Authority.Review(v.Context(), fleettest.Admin))(v).Draft
 	v.Attach("The signed handover", "handover.jws", []byte(fleettest.SignHandovers(v, *draft, before.Root).Statements[0]+"\r\n"))
 	v.Follow("Complete the handover")
 	v.See("#handover", "Rotate keys")
@@ -156,7 +157,7 @@ func importSearchAndPaging(v visit) {
 func labelsEditedByTwo(v visit) {
 	v.fleet.Puppet("gw-1", nil)
 	label := func(set map[string]string, remove ...string) map[string]string {
-		return fleettest.Get(v.fleet.Label(v.Context(), fleettest.Admin, "gw-1", fleet.LabelChange{Set: set, Remove: remove}))(v).AssignedLabels
+		return fleettest.Get(v.fleet.Devices.Label(v.Context(), fleettest.Admin, "gw-1", fleet.LabelChange{Set: set, Remove: remove}))(v).AssignedLabels
 	}
 	label(map[string]string{"ring": "canary", "site": "lyon", "trial": "yes", "rack": "7"})
 	v.open("/devices/show?id=gw-1")
@@ -173,8 +174,8 @@ func labelsEditedByTwo(v visit) {
 
 func campaignStartedAgain(v visit) {
 	v.fleet.Puppets(1)
-	first := v.fleet.Launch("2.0", rollout.Spec{})
-	fleettest.Get(v.fleet.Cancel(v.Context(), fleettest.Admin, first.Name, fleet.Subset{}))(v)
+	first := v.fleet.Launch("2.0", fleet.Spec{})
+	fleettest.Get(v.fleet.Campaigns.Cancel(v.Context(), fleettest.Admin, first.Name, fleet.Subset{}))(v)
 	v.open("/campaigns/new?preview=on&name=release-2.0&bundle=2.0&selector=all&waves=100")
 	v.Follow("Start the campaign")
 	notice := v.Text("main > [role=status]")
@@ -195,7 +196,7 @@ func keyboard(v visit) {
 
 func withoutScripts(v visit) {
 	v.fleet.Puppets(1)
-	v.fleet.Launch("2.0", rollout.Spec{})
+	v.fleet.Launch("2.0", fleet.Spec{})
 	v.DisableScripts()
 	v.open("/campaigns/release-2.0")
 	v.Click("Cancel campaign…")

@@ -13,8 +13,9 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/authority"
-	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/server"
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -29,7 +30,7 @@ var Admin = fleet.Operator{Name: "admin", Role: fleet.Admin}
 
 // Fleet is a server on loopback. Its methods end the test if they fail.
 type Fleet struct {
-	*fleet.Service
+	*service.Service
 	URL     string
 	Options server.Options
 	Secrets
@@ -49,7 +50,7 @@ type Secrets struct {
 // Start serves a new fleet.
 func Start(t testing.TB, database string) *Fleet {
 	t.Helper()
-	return StartWith(t, server.Options{Options: fleet.Options{Database: database}})
+	return StartWith(t, server.Options{Options: datadir.Options{Database: database}})
 }
 
 // StartWith serves the fleet that the options name, or a new one.
@@ -57,8 +58,8 @@ func StartWith(t testing.TB, options server.Options) *Fleet {
 	t.Helper()
 	f := &Fleet{t: t, ahead: new(atomic.Int64)}
 	options.Listen, options.Name, options.Data = "127.0.0.1:0", "acme", cmp.Or(options.Data, t.TempDir())
-	options.Tick = cmp.Or(options.Tick, 50*time.Millisecond)
-	options.Now = func() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
+	options.Service.Tick = cmp.Or(options.Service.Tick, 50*time.Millisecond)
+	options.Service.Now = func() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
 	running, err := server.Start(t.Context(), options)
 	rigtest.Must(t, err)
 	f.Service, f.URL, f.Options = running.Service, running.URL.String(), options
@@ -99,30 +100,30 @@ func (f *Fleet) Skip(d time.Duration) { f.ahead.Add(int64(d)) }
 // Token makes a token, and returns its secret.
 func (f *Fleet) Token(name string, role fleet.Role) string {
 	f.t.Helper()
-	return Get(f.CreateToken(f.t.Context(), Admin, fleet.TokenRequest{Name: name, Role: role}))(f.t).Secret
+	return Get(f.Tokens.Create(f.t.Context(), Admin, fleet.TokenRequest{Name: name, Role: role}))(f.t).Secret
 }
 
 // Upload adds a bundle whose content is only its version.
 func (f *Fleet) Upload(version string) digest.SHA256 {
 	f.t.Helper()
 	info := fleet.BundleInfo{Name: "gateway-" + version + ".raucb", Version: version, Compatible: Compatible}
-	return Get(f.UploadBundle(f.t.Context(), Admin, info, strings.NewReader("release "+version)))(f.t).SHA256
+	return Get(f.Bundles.Upload(f.t.Context(), Admin, info, strings.NewReader("release "+version)))(f.t).SHA256
 }
 
 // Launch starts campaign "release-VERSION", by default for all devices in one wave.
-func (f *Fleet) Launch(version string, spec rollout.Spec) fleet.Campaign {
+func (f *Fleet) Launch(version string, spec fleet.Spec) fleet.Campaign {
 	f.t.Helper()
 	spec.Name, spec.Bundle, spec.Selector = cmp.Or(spec.Name, "release-"+version), f.Upload(version), cmp.Or(spec.Selector, "all")
 	if spec.Waves == nil {
 		spec.Waves = []int{100}
 	}
-	return Get(f.CreateCampaign(f.t.Context(), Admin, spec))(f.t)
+	return Get(f.Campaigns.Create(f.t.Context(), Admin, spec))(f.t)
 }
 
 // Show returns a campaign.
 func (f *Fleet) Show(name string) fleet.Campaign {
 	f.t.Helper()
-	return Get(f.Campaign(f.t.Context(), Admin, name))(f.t)
+	return Get(f.Campaigns.Get(f.t.Context(), Admin, name))(f.t)
 }
 
 // SignHandovers does what pawl-fleet handover sign does.
@@ -139,6 +140,6 @@ func SignHandovers(t testing.TB, draft fleet.Draft, root crypto.Signer) (signed 
 // HandOver moves the fleet to a new epoch.
 func (f *Fleet) HandOver() {
 	f.t.Helper()
-	draft := Get(f.DraftHandover(f.t.Context(), Admin, fleet.DraftRequest{}))(f.t)
-	Get(f.CompleteHandover(f.t.Context(), Admin, SignHandovers(f.t, draft, f.Root)))(f.t)
+	draft := Get(f.Authority.DraftHandover(f.t.Context(), Admin, fleet.DraftRequest{}))(f.t)
+	Get(f.Authority.CompleteHandover(f.t.Context(), Admin, SignHandovers(f.t, draft, f.Root)))(f.t)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/fleet"
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -38,7 +38,7 @@ type Puppet struct {
 // NewPuppet makes a device that runs version 1.0, and that the fleet does not know yet.
 func (f *Fleet) NewPuppet(id statement.DeviceID, labels map[string]string) *Puppet {
 	f.t.Helper()
-	return f.newPuppet(id, labels, Get(f.Trust(f.t.Context(), Admin))(f.t))
+	return f.newPuppet(id, labels, Get(f.Authority.Trust(f.t.Context(), Admin))(f.t))
 }
 
 func (f *Fleet) newPuppet(id statement.DeviceID, labels map[string]string, trust statement.Trust) *Puppet {
@@ -66,7 +66,7 @@ func (f *Fleet) Puppet(id statement.DeviceID, labels map[string]string) *Puppet 
 // Puppets makes devices sim-000000 and on, at the sites berlin, lyon and porto in turn.
 func (f *Fleet) Puppets(count int) []*Puppet {
 	f.t.Helper()
-	puppets, trust := make([]*Puppet, count), Get(f.Trust(f.t.Context(), Admin))(f.t)
+	puppets, trust := make([]*Puppet, count), Get(f.Authority.Trust(f.t.Context(), Admin))(f.t)
 	for i := range puppets {
 		puppets[i] = f.newPuppet(statement.DeviceID(fmt.Sprintf("sim-%06d", i)), map[string]string{"site": []string{"berlin", "lyon", "porto"}[i%3]}, trust)
 	}
@@ -98,7 +98,7 @@ func Together(puppets []*Puppet, act func(*Puppet) error) error {
 // Enrol presents the puppet's credential and proof, with a token.
 func (p *Puppet) Enrol(token string) error {
 	enrolment := protocol.Enrolment{Token: token, Proof: p.Proof}
-	return p.Fleet.Enrol(context.Background(), fleet.Application{Enrolment: enrolment, Credential: p.Credential, From: Loopback})
+	return p.Fleet.Links.Enrol(context.Background(), service.Application{Enrolment: enrolment, Credential: p.Credential, From: Loopback})
 }
 
 // State names the present report.
@@ -109,7 +109,7 @@ func (p *Puppet) State() string {
 
 // Send makes one check-in.
 func (p *Puppet) Send(ctx context.Context, in protocol.CheckIn) (*protocol.Reply, error) {
-	link, err := p.Fleet.Link(ctx, p.Credential)
+	link, err := p.Fleet.Links.Open(ctx, p.Credential)
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,9 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	settings := config.Default()
 	settings.RebootCommand, settings.HealthCommand = config.Command{"reboot"}, config.Command{"health"}
 	settings.HealthInterval.Duration, settings.HealthDeadline.Duration = 20*time.Second, healthDeadline
+	if b.server != nil {
+		settings.ImageVersion, _ = b.truth.Runs() // Stepping stones go by it.
+	}
 	if b.AsksReady {
 		settings.ReadyCommand = config.Command{"ready"}
 	}

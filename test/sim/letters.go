@@ -55,18 +55,26 @@ func (w *world) position(epoch statement.Epoch, generation statement.Generation)
 }
 
 func (w *world) sign(said statement.Statement) *letter {
-	l := w.signPayload(said.Kind(), must(json.Marshal(said)))
-	l.said = said
-	return l
-}
-
-func (w *world) signPayload(kind statement.Kind, payload []byte) *letter {
 	key := signingKey
-	if kind == statement.KindHandover {
+	if said.Kind() == statement.KindHandover {
 		key = rootKey
 	}
-	w.logf("the authority signs the %s %s", kind, payload)
-	w.letters = append(w.letters, &letter{compact: compactJWS(kind, payload, key), digest: digest.Of(payload)})
+	payload := must(json.Marshal(said))
+	return w.addLetter(said, compactJWS(said.Kind(), payload, key), payload)
+}
+
+// letterOf finds a statement that the authority signed. One from a fleet may be new.
+func (w *world) letterOf(compact string) *letter {
+	if i := slices.IndexFunc(w.letters, func(l *letter) bool { return l.compact == compact }); i >= 0 {
+		return w.letters[i]
+	}
+	signed := must(statement.Parse([]byte(compact)))
+	return w.addLetter(must(signed.Decode()), compact, signed.Payload)
+}
+
+func (w *world) addLetter(said statement.Statement, compact string, payload []byte) *letter {
+	w.logf("the authority signs the %s %s", said.Kind(), payload)
+	w.letters = append(w.letters, &letter{said: said, compact: compact, digest: digest.Of(payload)})
 	return w.letters[len(w.letters)-1]
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,12 +13,16 @@ import (
 	"pawl/internal/device"
 	"pawl/internal/device/agent/uplink"
 	"pawl/internal/device/config"
+	"pawl/internal/fleet"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
-	"pawl/test/sim/sched"
 )
 
-const flushPatience = 10 * time.Second
+const (
+	flushTimeout = 10 * time.Second
+	// longPoll is how long a check-in waits before it is made again.
+	longPoll = 50 * time.Second
+)
 
 // link is the part of an agent that talks to the fleet, with the network between.
 type link struct {
@@ -27,9 +30,12 @@ type link struct {
 	*device.Device
 	// stale is set while either side may have news for the other.
 	stale, talking bool
+	// credential and reportID are those of its last check-in, which a long poll repeats.
+	credential protocol.Credential
+	reportID   string
 }
 
-// startUplink stands for the loop of uplink.Run. The server ends its long poll with changed.
+// startUplink stands for the loop of uplink.Run.
 func (b *board) startUplink(agent *process) {
 	l := &link{stale: true}
 	l.process = b.spawn("uplink", func(p *process) {
@@ -39,9 +45,10 @@ func (b *board) startUplink(agent *process) {
 			FS: p.files, Clock: p, Random: b.world, Transport: l, OnDelivery: b.wakeAgent,
 		}))
 		for {
-			for !l.stale {
-				p.Wait(sched.Forever)
+			for !l.stale && !l.hasNews() {
+				p.Wait(longPoll)
 			}
+			l.stale = true
 			p.pause(time.Second)
 			l.stale, l.talking = false, true
 			backOff, err := up.CheckIn(context.Background())
@@ -63,13 +70,19 @@ func (l *link) changed() {
 	}
 }
 
+// hasNews reports whether the server would end a long poll now.
+func (l *link) hasNews() bool {
+	reply, err := l.board.server.checkIn(l.credential, protocol.CheckIn{State: l.reportID})
+	return reply != nil || err != nil
+}
+
 // idle reports whether the fleet has heard all that the board has to say.
 func (l *link) idle() bool { return l != nil && !l.ended && !l.stale && !l.talking }
 
 // flush stands for uplink.Flush.
 func (l *link) flush(agent *process) {
 	l.changed()
-	for deadline := l.board.Now() + flushPatience; !l.idle() && l.board.Now() < deadline; {
+	for deadline := l.board.Now() + flushTimeout; !l.idle() && l.board.Now() < deadline; {
 		agent.pause(200 * time.Millisecond)
 	}
 }
@@ -80,7 +93,7 @@ func (l *link) Status(context.Context) (protocol.Status, error) { return l.board
 // Submit implements uplink.Device.
 func (l *link) Submit(_ context.Context, content []byte, location string) (reason.Entry, error) {
 	b := l.board
-	delivered := *b.letters[slices.IndexFunc(b.letters, func(signed *letter) bool { return signed.compact == string(content) })]
+	delivered := *b.letterOf(string(content))
 	delivered.location = location
 	return b.submit(l.Device, &delivered)
 }
@@ -89,6 +102,9 @@ func (l *link) Submit(_ context.Context, content []byte, location string) (reaso
 func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	b, body := l.board, must(io.ReadAll(request.Body))
 	credential, _ := protocol.ParseAuthorization(request.Header.Get("Authorization"))
+	if request.URL.Path == protocol.CheckInPath {
+		l.credential, l.reportID = credential, decode[protocol.CheckIn](body).State
+	}
 	arrive := func() *http.Response { return b.server.serve(request.URL.Path, credential, body) }
 	fault := ""
 	if b.flaky() {
@@ -113,7 +129,7 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (s *server) serve(path string, credential protocol.Credential, body []byte) *http.Response {
 	var (
-		reply   protocol.Reply
+		reply   *protocol.Reply
 		refusal error
 	)
 	if path == protocol.EnrolPath {
@@ -124,7 +140,12 @@ func (s *server) serve(path string, credential protocol.Credential, body []byte)
 	status, answer := http.StatusOK, must(json.Marshal(reply))
 	if refusal != nil {
 		why := reason.Of(refusal)
-		status, answer = http.StatusForbidden, must(json.Marshal(protocol.Problem{Code: string(why.Code), Detail: why.Text}))
+		status, answer = fleet.StatusOf(why.Code), must(json.Marshal(protocol.Problem{Code: string(why.Code), Detail: why.Text}))
+	} else if reply == nil {
+		status, answer = http.StatusNoContent, nil
+	}
+	if status == http.StatusBadRequest || status >= http.StatusInternalServerError {
+		panic(refusal)
 	}
 	return &http.Response{StatusCode: status, Body: io.NopCloser(bytes.NewReader(answer))}
 }

@@ -1,167 +1,186 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 
+	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store/memstore"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
-// This file is the fleet's operator. The server refuses much of what they try
-// during the storm, as in a freeze; they then try again at a later visit.
+// This file is the fleet's operator, who has only the service's API. It refuses much of
+// what they try during the storm, as in a freeze; they then try again at a later visit.
 
 var advisesCampaign = regexp.MustCompile(`(a|new|another) campaign|higher generation`)
 
-func (s *server) launch(r *release) {
-	if s.backup.rows == nil || s.oneIn(2) {
-		s.backup = s.clone()
+// tried reports whether the service did as the operator asked. It may refuse, but not fail.
+func (s *server) tried(_ any, err error) bool {
+	if s.changed(); err == nil {
+		return true
 	}
-	if s.fleet.Freeze != nil {
-		return
+	if fleet.StatusOf(reason.Of(err).Code) >= http.StatusInternalServerError {
+		panic(err)
 	}
-	spec := must(rollout.Spec{
-		Name: fmt.Sprint("campaign-", len(s.serials)+1), Bundle: r.artifact.SHA256, Selector: "all", Waves: []int{50, 100},
-		Attempts: 1 + s.random.IntN(3), Approval: s.storming && s.oneIn(12), Transition: r.transition(),
-	}.Normalise())
-	var ids []statement.DeviceID
-	for _, b := range s.boards {
-		ids = append(ids, b.id)
-	}
-	waves := rollout.AssignWaves(spec, ids)
-	c := must(s.fleet.Plan(spec, len(waves), "the operator", s.wall()))
-	for i, wave := range waves {
-		for _, id := range wave {
-			s.rows[id].targets[c.ID] = rollout.Member{Campaign: c.ID, Device: id, Wave: i + 1, Progress: rollout.Pending}
-		}
-	}
-	s.add(c)
+	s.logf("the fleet refuses: %v", err)
+	return false
 }
 
-func (s *server) add(c *rollout.Campaign) {
-	s.logf("the operator starts %s as generation %d", c.Spec.Name, c.Final().Generation)
-	s.fleet.Campaigns, s.serials[c.Spec.Name] = append(s.fleet.Campaigns, c), len(s.serials)+1
-	s.settle()
+func (s *server) launch(r *release) {
+	if s.backup == nil || s.oneIn(2) {
+		s.backup = new(memstore.Store)
+		s.backup.ReplaceWith(s.db)
+	}
+	spec := fleet.Spec{
+		Name: fmt.Sprint("campaign-", s.launched+1), Bundle: r.artifact.SHA256, Selector: "all", Waves: []int{50, 100},
+		SoakSeconds: pick(s.world, 0, 0, 30), SilenceSeconds: pick(s.world, 0, 30),
+		Attempts: 1 + s.random.IntN(3), Approval: s.storming && s.oneIn(12), Transition: r.transition(),
+	}
+	if stone := pick(s.world, s.releases...); s.storming && stone != r && s.oneIn(4) {
+		s.count("campaign with a stepping stone")
+		spec.FromVersions, spec.Via = []string{stone.version}, []fleet.Stone{{Bundle: stone.artifact.SHA256, FromVersions: s.versionsBut(r)}}
+	}
+	if c, err := s.Campaigns.Create(background, admin, spec); s.tried(c, err) {
+		s.started(c)
+	}
+}
+
+func (s *server) versionsBut(r *release) []string {
+	versions := []string{factory}
+	for _, other := range s.releases {
+		if other != r {
+			versions = append(versions, other.version)
+		}
+	}
+	return versions
+}
+
+func (s *server) started(c fleet.Campaign) {
+	s.logf("the operator starts %s as generation %d", c.Name, c.Generation)
+	s.launched++
+	s.serials[c.Name] = s.launched
 }
 
 func (s *server) cancel() {
-	c := s.fleet.Campaign(s.fleet.LastCampaign())
-	switch {
-	case c == nil || s.fleet.Freeze != nil || c.State.Ended():
-	case c.Kind == rollout.KindRecall || s.oneIn(2):
-		c.Cancel("the operator")
-		s.settle()
-	default:
+	switch campaigns := s.campaigns(); {
+	case len(campaigns) == 0 || campaigns[0].State.Ended():
+	case campaigns[0].Kind == rollout.KindRecall || s.oneIn(2):
+		s.tried(s.Campaigns.Cancel(background, admin, campaigns[0].Name, fleet.Subset{}))
+	case s.tried(s.Campaigns.Recall(background, admin, campaigns[0].Name, fleet.RecallRequest{})):
 		s.count("recall")
-		for _, r := range s.rows {
-			r.Rematch = true
-		}
-		s.add(must(s.fleet.Recall(c, "", "the operator", s.wall())))
+		s.started(s.campaigns()[0])
 	}
 }
 
 func (s *server) handOver() {
-	var reported []statement.Domain
-	for _, b := range s.boards {
-		status := s.rows[b.id].Status()
-		reported = append(reported, statement.Domain{Authority: status.Authority, Epoch: status.Epoch})
-	}
-	draft := s.fleet.Draft(s.newEpoch(), reported)
-	var signed []string
+	draft := must(s.Authority.DraftHandover(background, admin, fleet.DraftRequest{}))
+	to := must(statement.ParseTrust("the draft", []byte(draft.To)))
+	s.epochs = append(s.epochs, to)
+	var signed fleet.SignedHandovers
 	for _, from := range draft.From {
-		signed = append(signed, s.sign(statement.Handover{From: from, To: draft.To, Scope: statement.Scope{All: true}}).compact)
+		signed.Statements = append(signed.Statements, s.sign(statement.Handover{From: from, To: to, Scope: statement.Scope{All: true}}).compact)
 	}
-	s.fleet.AuthorityState = must(s.fleet.HandOver(draft, signed))
-	s.settle()
-}
-
-// restore is pawl-fleet restore, or else a database that went back unannounced.
-func (s *server) restore() {
-	if s.database = s.backup.clone(); s.oneIn(2) {
-		s.freeze(s.fleet.Frozen(rollout.Freeze{Since: s.wall(), Reason: *reason.RestoreProven.Because("restored by command")}))
-	}
-	for _, b := range s.boards {
-		b.link.changed()
-	}
+	must(s.Authority.CompleteHandover(background, admin, signed))
+	s.changed()
 }
 
 func (s *server) attend() (current bool) {
-	defer s.settle()
-	if s.fleet.Freeze != nil {
+	defer s.changed()
+	if freeze := must(s.Overview(background, admin)).Freeze; freeze != nil {
+		if freeze.Device != "" {
+			s.count("restore proven")
+		}
 		s.handOver()
 		return false
 	}
 	current = true
-	for _, c := range s.fleet.Campaigns {
-		if c.Approved = true; !c.State.IsActive() && !c.State.Ended() {
-			must(0, c.Resume(s.tallies(c)))
+	for _, c := range s.campaigns() {
+		if c.Spec.Approval && !c.State.Ended() {
+			s.tried(s.Campaigns.Approve(background, admin, c.Name, fleet.Subset{}))
+		}
+		if c.Total.Progress[rollout.Silent] > 0 {
+			s.count("silent device")
+		}
+		if c.State == rollout.Paused || c.State == rollout.Halted {
+			must(s.Campaigns.Resume(background, admin, c.Name))
 			current = false
 		}
 	}
 	for _, b := range s.boards {
-		s.answer(b, s.rows[b.id])
-		current = s.advance(b, s.rows[b.id]) && current
+		s.answer(b)
+		current = s.advance(b) && current
 	}
 	return current
 }
 
 // answer works through a board's part of the queue.
-func (s *server) answer(b *board, r *row) {
-	for _, item := range r.Questions() {
-		ruling := statement.Resolution{By: "the operator", Reason: "looked"}
+func (s *server) answer(b *board) {
+	for _, item := range must(s.Devices.Get(background, admin, b.id)).Queue {
+		ruling := fleet.Ruling{Question: item.Question, Key: item.Key, Reason: "looked"}
 		var known bool
 		switch {
-		case item.AnsweredBy != "" || item.State == "planned":
+		case item.AnsweredBy != "" || item.Owed():
 		case item.Question == rollout.QuestionClaim:
-			_ = r.Admit(item.Key, s.wall()) // Admitting one claim drops the others.
+			s.tried(s.Queue.Admit(background, admin, b.id, fleet.Claim{Fingerprint: item.Key})) // Admitting one claim drops the others.
 		case item.Question == rollout.QuestionEffect:
 			if ruling.Verdict, known = b.verdictOnEffect(item.Key); known {
-				must(0, s.fleet.Resolve(&r.Device, item.Question, item.Key, ruling))
+				must(s.Queue.Resolve(background, admin, b.id, ruling))
 			}
 		case item.Question == rollout.QuestionAttempt:
 			ruling.Verdict = b.verdictOnAttempt(statement.AttemptID(item.Key))
-			must(0, s.fleet.Resolve(&r.Device, item.Question, item.Key, ruling))
+			must(s.Queue.Resolve(background, admin, b.id, ruling))
 		default:
-			_ = s.fleet.Reconcile(&r.Device, r.targets, rollout.LedgerPast{Releases: s.lostPast().Releases, Transitions: s.lostPast().Transitions}, "the operator") // One answer serves all its losses.
+			s.reconcile(b) // One answer serves all its losses.
 		}
+	}
+}
+
+func (s *server) reconcile(b *board) {
+	past := s.lostPast()
+	if !s.tried(s.Queue.Reconcile(background, admin, b.id, fleet.ReconcileRequest{Releases: past.Releases, Transitions: past.Transitions})) {
+		s.tried(s.Queue.Reconcile(background, admin, b.id, fleet.ReconcileRequest{})) // Only a lost ledger takes a past.
 	}
 }
 
 // advance does what the fleet's explanation of a board advises, and reports
 // whether the board is where the last campaign wants it.
-func (s *server) advance(b *board, r *row) bool {
-	last, status := s.fleet.Campaign(s.fleet.LastCampaign()), r.Status()
-	var upcoming rollout.Member
-	if last != nil && r.targets[last.ID].Progress == rollout.Pending {
-		upcoming = r.targets[last.ID]
-	}
-	why := s.fleet.Explain(&r.Device, r.target(), upcoming)
-	s.logf("the fleet says of %s: %s: %s", b.id, why.Code, why.Text)
+func (s *server) advance(b *board) bool {
+	shown := must(s.Devices.Get(background, admin, b.id))
+	status := *cmp.Or(shown.Status, new(protocol.Status))
+	s.logf("the fleet says of %s: %s: %s", b.id, shown.Why.Code, shown.Why.Text)
 	if b.tend(status); !b.link.idle() {
 		return false
 	}
+	var last fleet.Campaign
+	if campaigns := s.campaigns(); len(campaigns) > 0 {
+		last = campaigns[0]
+	}
 	wanted := s.releases[0]
-	if last != nil && last.Kind == rollout.KindInstall && s.releaseOf(last.Spec.Bundle).health == sound {
+	if last.Kind == rollout.KindInstall && s.releaseOf(last.Spec.Bundle).health == sound {
 		wanted = s.releaseOf(last.Spec.Bundle)
 	}
-	takenBack := last == nil || last.State.Ended() || last.Kind == rollout.KindRecall
-	if b.atRest(status) && len(s.news(r)) == 0 && status.Epoch == s.fleet.Trust.Epoch && (takenBack || b.runs(wanted)) {
+	arrived := last.Kind != rollout.KindInstall || last.State.Ended() || b.runs(wanted)
+	if arrived && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch {
 		return true
 	}
-	c := s.fleet.Campaign(r.Campaign)
-	switch advice := why.Next; {
-	case r.Foreign:
+	switch advice := shown.Why.Next; {
+	case shown.Condition == rollout.ConditionForeign:
 		s.handOver()
-	case strings.Contains(advice, "retry") && c == last && !c.State.Ended() && s.releaseFor(c, r.target()) == wanted && s.retry(r):
-	case advisesCampaign.MatchString(advice) || why.Code == reason.NoCampaign:
+	case strings.Contains(advice, "retry") && gives(shown.Desired, last, wanted) &&
+		s.tried(s.Campaigns.Retry(background, admin, last.Name, fleet.Subset{Devices: []statement.DeviceID{b.id}})):
+	case advisesCampaign.MatchString(advice) || shown.Why.Code == reason.NoCampaign || shown.Why.Code == reason.WrongVersion:
 		s.launch(wanted)
 	}
 	return false
 }
 
-func (s *server) retry(r *row) bool {
-	_, err := s.fleet.RetryMember(&r.Device, r.target())
-	return err == nil
+// gives reports whether a device's assignment is to install this release for this campaign.
+func gives(assigned *fleet.Assignment, c fleet.Campaign, r *release) bool {
+	return assigned != nil && assigned.Campaign == c.ID && assigned.Bundle != nil && assigned.Bundle.SHA256 == r.artifact.SHA256
 }

@@ -23,6 +23,7 @@ var (
 	runs      = flag.Uint64("runs", 100, "how many seeds to play; a single one tells its story")
 	limit     = flag.Duration("limit", 0, "stop after this long, however many seeds are left")
 	failures  = flag.Int("failures", 1, "stop after this many failed seeds")
+	onlyFleet = flag.Bool("fleet", false, "skip the seeds whose runs have no fleet")
 )
 
 func TestMain(m *testing.M) {
@@ -54,12 +55,16 @@ func TestSeeds(t *testing.T) {
 		trace = os.Stdout
 	}
 	tally, began, failed, played := sim.Tally{}, time.Now(), 0, uint64(0)
-	for ; played < *runs && failed < *failures && (*limit == 0 || time.Since(began) < *limit); played++ {
-		if !play(t, *firstSeed+played, tally, trace) {
+	inTime := func() bool { return *limit == 0 || time.Since(began) < *limit }
+	for seed := *firstSeed; played < *runs && failed < *failures && inTime(); seed++ {
+		if *onlyFleet && !sim.HasFleet(seed) {
+			continue
+		}
+		if !play(t, seed, tally, trace) {
 			failed++
 		}
-		if played%10_000 == 9_999 {
-			t.Logf("%d runs so far", played+1)
+		if played++; played%10_000 == 0 {
+			t.Logf("%d runs so far", played)
 		}
 	}
 	var summary strings.Builder
@@ -87,7 +92,10 @@ func TestRegressions(t *testing.T) {
 }
 
 func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(200) {
+		if seed >= 20 && !sim.HasFleet(seed) {
+			continue
+		}
 		var first, second strings.Builder
 		play(t, seed, sim.Tally{}, &first)
 		play(t, seed, sim.Tally{}, &second)

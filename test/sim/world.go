@@ -1,4 +1,4 @@
-// Package sim runs the shipped agent, hook, record, uplink and rollout code on a
+// Package sim runs the shipped agent, hook, record, uplink and fleet service on a
 // SIMULATED disk, clock, network, RAUC and effect targets. One seed decides all
 // that happens in a run. docs/simulation.md describes the faults and checkers.
 package sim
@@ -60,15 +60,26 @@ type world struct {
 	finished  bool
 }
 
-// Run plays one seed, and returns the first violation. It adds what happened to
-// tally, and tells the story to trace unless that is nil.
-func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: tally}
-	defer w.Close()
+func drawWorld(seed uint64, tally Tally, trace io.Writer) (w *world, hasFleet bool) {
+	w = &world{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: tally}
 	w.drawWeather()
 	w.releases = w.drawReleases()
 	w.newEpoch()
-	if w.oneIn(fleetShare) {
+	return w, w.oneIn(fleetShare)
+}
+
+// HasFleet reports whether a seed's run has a fleet.
+func HasFleet(seed uint64) bool {
+	_, hasFleet := drawWorld(seed, Tally{}, nil)
+	return hasFleet
+}
+
+// Run plays one seed, and returns the first violation. It adds what happened to
+// tally, and tells the story to trace unless that is nil.
+func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
+	w, hasFleet := drawWorld(seed, tally, trace)
+	defer w.Close()
+	if hasFleet {
 		w.count("run with a fleet")
 		w.hq = newServer(w)
 	} else {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -38,7 +39,7 @@ type Options struct {
 
 type handler struct {
 	Options
-	service *fleet.Service
+	service *service.Service
 	mux     *http.ServeMux
 	metrics *metrics
 	// logFault keeps an outage from logging a line for each device.
@@ -46,7 +47,7 @@ type handler struct {
 }
 
 // New returns the handler of all routes.
-func New(service *fleet.Service, options Options) http.Handler {
+func New(service *service.Service, options Options) http.Handler {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -139,5 +140,5 @@ func (h *handler) operator(r *http.Request) (fleet.Operator, error) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return fleet.Operator{}, reason.Unauthenticated.Because("the request has no token").Then("send the header Authorization: Bearer TOKEN")
 	}
-	return h.service.Authenticate(r.Context(), token, clientAddress(r))
+	return h.service.Tokens.Authenticate(r.Context(), token, clientAddress(r))
 }

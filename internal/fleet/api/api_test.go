@@ -15,7 +15,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/api"
-	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/server"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -100,7 +100,7 @@ func TestEveryRouteAsksForItsCredentialAndRole(t *testing.T) {
 	f := fleettest.Start(t, "")
 	device, reader, operator := f.Puppet("gw-1", nil).Authorization(), "Bearer "+f.Token("reader", fleet.Read), "Bearer "+f.Token("operator", fleet.Operate)
 	revoked := "Bearer " + f.Token("gone", fleet.Admin)
-	fleettest.Get(f.RevokeToken(t.Context(), fleettest.Admin, "gone"))(t)
+	fleettest.Get(f.Tokens.Revoke(t.Context(), fleettest.Admin, "gone"))(t)
 	bodies := map[string]string{
 		"campaigns": `{"name":"c","bundle":"b","selector":"all"}`, "remote-bundles": `{"url":"u","size":1}`,
 		"handover": `{"statements":[]}`, "tokens": `{"name":"t","role":"admin"}`,
@@ -138,8 +138,8 @@ func TestEveryRouteAsksForItsCredentialAndRole(t *testing.T) {
 }
 
 func TestBadInputGetsAProblemThatNamesIt(t *testing.T) {
-	f := fleettest.StartWith(t, server.Options{Options: fleet.Options{MaxBundleBytes: 100}})
-	f.Launch("2.0", rollout.Spec{})
+	f := fleettest.StartWith(t, server.Options{Options: datadir.Options{MaxBundleBytes: 100}})
+	f.Launch("2.0", fleet.Spec{})
 	admin, device := "Bearer "+f.AdminToken, f.Puppet("gw-1", nil).Authorization()
 	campaign := func(more string) string { return `{"name":"c","bundle":"2.0","selector":"all"` + more + `}` }
 	for _, c := range []struct {
@@ -225,7 +225,7 @@ func TestMetricsCountTheFleet(t *testing.T) {
 // Whatever one device says, the server neither fails nor freezes, and operators can still read the device.
 func FuzzCheckIn(fuzz *testing.F) {
 	f := fleettest.Start(fuzz, "")
-	f.Launch("2.0", rollout.Spec{})
+	f.Launch("2.0", fleet.Spec{})
 	p := f.Puppet("gw-1", nil)
 	for _, report := range []protocol.Report{p.Report, p.Reach("written", "2.0").Report, p.Reach("unknown", "2.0").Doubt("x").Report, {Status: protocol.Status{Device: "gw-1"}}} {
 		report.Proof = protocol.Proof{}

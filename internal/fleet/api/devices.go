@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/fleet"
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -39,7 +39,7 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	link, err := h.service.Link(r.Context(), credential)
+	link, err := h.service.Links.Open(r.Context(), credential)
 	if err != nil {
 		return err
 	}
@@ -65,11 +65,11 @@ func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	application := fleet.Application{Credential: credential, Certified: h.certifies(r, credential.Device), From: clientAddress(r)}
+	application := service.Application{Credential: credential, Certified: h.certifies(r, credential.Device), From: clientAddress(r)}
 	if err := decode(r, &application.Enrolment); err != nil {
 		return err
 	}
-	err = h.service.Enrol(r.Context(), application)
+	err = h.service.Links.Enrol(r.Context(), application)
 	if err == nil {
 		w.WriteHeader(http.StatusOK)
 	}
@@ -82,7 +82,7 @@ func (h *handler) fetch(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	sum := digest.SHA256(r.PathValue("sha256"))
-	content, err := h.service.BundleForDevice(r.Context(), pass, sum)
+	content, err := h.service.Links.Bundle(r.Context(), pass, sum)
 	if err == nil {
 		serveBundle(w, r, content, sum)
 	}

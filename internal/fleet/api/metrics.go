@@ -12,6 +12,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/reason"
 )
 
@@ -21,7 +22,7 @@ type metrics struct {
 	refusals                  *prometheus.CounterVec
 }
 
-func newMetrics(service *fleet.Service) *metrics {
+func newMetrics(service *service.Service) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), fleetCollector{service})
 	with := promauto.With(registry)
@@ -55,7 +56,7 @@ var (
 )
 
 // fleetCollector reads the fleet's figures at each scrape.
-type fleetCollector struct{ service *fleet.Service }
+type fleetCollector struct{ service *service.Service }
 
 func (fleetCollector) Describe(into chan<- *prometheus.Desc) {
 	for _, metric := range []*prometheus.Desc{waitingMetric, transactionsMetric, frozenMetric, devicesMetric, queueMetric, campaignsMetric} {

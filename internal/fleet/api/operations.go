@@ -78,23 +78,23 @@ func (r routes) addOperations() {
 	operation(r, "GET overview", "overview", "The fleet at a glance", bare(s.Overview))
 	operation(r, "GET audit", "list-audit", "Changes, newest first", queried(s.Audit))
 
-	operation(r, "GET queue", "list-queue", "What waits for an operator", queried(s.Queue))
-	operation(r, "POST queue/admit-uncontested", "admit-uncontested", "Admit each claim that is alone on an id without a credential", bare(s.AdmitUncontested))
+	operation(r, "GET queue", "list-queue", "What waits for an operator", queried(s.Queue.List))
+	operation(r, "POST queue/admit-uncontested", "admit-uncontested", "Admit each claim that is alone on an id without a credential", bare(s.Queue.AdmitUncontested))
 
-	operation(r, "GET bundles", "list-bundles", "Bundles, newest first", queried(s.Bundles))
-	operation(r, "GET bundles/{name}", "get-bundle", "A bundle, by SHA-256, name or version", named(s.Bundle))
-	operation(r, "POST remote-bundles", "register-bundle", "Name a bundle that a CDN or a bucket serves", posted(s.RegisterBundle))
+	operation(r, "GET bundles", "list-bundles", "Bundles, newest first", queried(s.Bundles.List))
+	operation(r, "GET bundles/{name}", "get-bundle", "A bundle, by SHA-256, name or version", named(s.Bundles.Get))
+	operation(r, "POST remote-bundles", "register-bundle", "Name a bundle that a CDN or a bucket serves", posted(s.Bundles.Register))
 
-	operation(r, "GET review", "review", "What devices hold, compared with the database", bare(s.Review))
+	operation(r, "GET review", "review", "What devices hold, compared with the database", bare(s.Authority.Review))
 	operation(r, "POST handover/draft", "draft-handover", "Make the next epoch and its signing key",
 		func(ctx context.Context, by fleet.Operator, in *optional[fleet.DraftRequest]) (fleet.Draft, error) {
-			return s.DraftHandover(ctx, by, orZero(in.Body))
+			return s.Authority.DraftHandover(ctx, by, orZero(in.Body))
 		})
-	operation(r, "POST handover", "complete-handover", "Move to the draft's epoch, with the root key's statements", posted(s.CompleteHandover))
+	operation(r, "POST handover", "complete-handover", "Move to the draft's epoch, with the root key's statements", posted(s.Authority.CompleteHandover))
 
-	operation(r, "GET tokens", "list-tokens", "Tokens, without their secrets", bare(s.Tokens))
-	operation(r, "POST tokens", "create-token", "Make a token", posted(s.CreateToken))
-	operation(r, "POST tokens/{name}/revoke", "revoke-token", "Revoke a token and end its sessions", named(s.RevokeToken))
+	operation(r, "GET tokens", "list-tokens", "Tokens, without their secrets", bare(s.Tokens.List))
+	operation(r, "POST tokens", "create-token", "Make a token", posted(s.Tokens.Create))
+	operation(r, "POST tokens/{name}/revoke", "revoke-token", "Revoke a token and end its sessions", named(s.Tokens.Revoke))
 
 	r.addDeviceOperations()
 	r.addCampaignOperations()
@@ -102,45 +102,45 @@ func (r routes) addOperations() {
 
 func (r routes) addDeviceOperations() {
 	s := r.service
-	operation(r, "GET devices", "list-devices", "Devices, in order of id", queried(s.Devices))
-	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Device))
+	operation(r, "GET devices", "list-devices", "Devices, in order of id", queried(s.Devices.List))
+	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Devices.Get))
 	operation(r, "GET devices/{id}/timeline", "device-timeline", "What has happened to a device, newest first", func(ctx context.Context, by fleet.Operator, in *struct {
 		OfDevice
 		fleet.Paging
 	}) (fleet.Page[fleet.Event], error) {
-		return s.Timeline(ctx, by, in.ID, in.Paging)
+		return s.Devices.Timeline(ctx, by, in.ID, in.Paging)
 	})
-	operation(r, "GET devices/{id}/statements", "device-statements", "What a device would be told now, for another carrier", ofDevice(s.Statements))
-	operation(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", ofDevice(s.RevokeDevice))
-	onDevice(r, "PATCH devices/{id}/labels", "label-device", "Set and remove labels", s.Label)
-	onDevice(r, "POST devices/{id}/resolve", "resolve", "Give a verdict on an effect or an attempt", s.Resolve)
-	onDevice(r, "POST devices/{id}/reconcile", "reconcile", "Let a device that lost state go on", s.Reconcile)
-	onDevice(r, "POST devices/{id}/admit", "admit-claim", "Admit a new credential for a device", s.Admit)
-	onDevice(r, "POST devices/{id}/dismiss", "dismiss-claim", "Forget a claim on a device", s.Dismiss)
+	operation(r, "GET devices/{id}/statements", "device-statements", "What a device would be told now, for another carrier", ofDevice(s.Devices.Statements))
+	operation(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", ofDevice(s.Devices.Revoke))
+	onDevice(r, "PATCH devices/{id}/labels", "label-device", "Set and remove labels", s.Devices.Label)
+	onDevice(r, "POST devices/{id}/resolve", "resolve", "Give a verdict on an effect or an attempt", s.Queue.Resolve)
+	onDevice(r, "POST devices/{id}/reconcile", "reconcile", "Let a device that lost state go on", s.Queue.Reconcile)
+	onDevice(r, "POST devices/{id}/admit", "admit-claim", "Admit a new credential for a device", s.Queue.Admit)
+	onDevice(r, "POST devices/{id}/dismiss", "dismiss-claim", "Forget a claim on a device", s.Queue.Dismiss)
 }
 
 func (r routes) addCampaignOperations() {
 	s := r.service
-	operation(r, "GET campaigns", "list-campaigns", "Campaigns, newest first", queried(s.Campaigns))
-	operation(r, "POST campaigns", "create-campaign", "Start a campaign; safe to repeat", posted(s.CreateCampaign))
-	operation(r, "POST campaign-previews", "preview-campaign", "Whom a campaign would reach", posted(s.Preview))
+	operation(r, "GET campaigns", "list-campaigns", "Campaigns, newest first", queried(s.Campaigns.List))
+	operation(r, "POST campaigns", "create-campaign", "Start a campaign; safe to repeat", posted(s.Campaigns.Create))
+	operation(r, "POST campaign-previews", "preview-campaign", "Whom a campaign would reach", posted(s.Campaigns.Preview))
 	operation(r, "GET campaigns/{name}", "get-campaign", "A campaign, by name or id", func(ctx context.Context, by fleet.Operator, in *struct {
 		Named
 		Wait int `query:"wait" minimum:"0" maximum:"300" doc:"Seconds to wait for the campaign to stop running."`
 	}) (fleet.Campaign, error) {
-		return s.AwaitCampaign(ctx, by, in.Name, time.Duration(in.Wait)*time.Second)
+		return s.Campaigns.Await(ctx, by, in.Name, time.Duration(in.Wait)*time.Second)
 	})
 	operation(r, "GET campaigns/{name}/members", "list-members", "A campaign's devices, in order of id", func(ctx context.Context, by fleet.Operator, in *struct {
 		Named
 		fleet.MemberQuery
 	}) (fleet.Page[fleet.Member], error) {
-		return s.Members(ctx, by, in.Name, in.MemberQuery)
+		return s.Campaigns.Members(ctx, by, in.Name, in.MemberQuery)
 	})
-	operation(r, "POST campaigns/{name}/pause", "pause-campaign", "Give the intent to no more devices", named(s.Pause))
-	operation(r, "POST campaigns/{name}/resume", "resume-campaign", "Go on after a pause or a halt", named(s.Resume))
-	operation(r, "POST campaigns/{name}/advance", "advance-campaign", "Open the next wave now", named(s.Advance))
-	onCampaign(r, "POST campaigns/{name}/cancel", "cancel-campaign", "Give devices the tombstone", s.Cancel)
-	onCampaign(r, "POST campaigns/{name}/recall", "recall-campaign", "Take devices back to their previous bundles", s.Recall)
-	onCampaign(r, "POST campaigns/{name}/approve", "approve-campaign", "Approve the install", s.Approve)
-	onCampaign(r, "POST campaigns/{name}/retry", "retry-campaign", "Allow failed devices one more attempt", s.Retry)
+	operation(r, "POST campaigns/{name}/pause", "pause-campaign", "Give the intent to no more devices", named(s.Campaigns.Pause))
+	operation(r, "POST campaigns/{name}/resume", "resume-campaign", "Go on after a pause or a halt", named(s.Campaigns.Resume))
+	operation(r, "POST campaigns/{name}/advance", "advance-campaign", "Open the next wave now", named(s.Campaigns.Advance))
+	onCampaign(r, "POST campaigns/{name}/cancel", "cancel-campaign", "Give devices the tombstone", s.Campaigns.Cancel)
+	onCampaign(r, "POST campaigns/{name}/recall", "recall-campaign", "Take devices back to their previous bundles", s.Campaigns.Recall)
+	onCampaign(r, "POST campaigns/{name}/approve", "approve-campaign", "Approve the install", s.Campaigns.Approve)
+	onCampaign(r, "POST campaigns/{name}/retry", "retry-campaign", "Allow failed devices one more attempt", s.Campaigns.Retry)
 }

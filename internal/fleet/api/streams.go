@@ -1,15 +1,14 @@
 package api
 
 import (
+	"io"
 	"net/http"
-	"os"
 	"reflect"
 	"slices"
 	"time"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/authority"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 )
@@ -39,12 +38,12 @@ func (r routes) addStreams() {
 	add(http.MethodPost, "device-imports", "import-devices", "Add devices and set labels from a CSV file",
 		shape{takes: "text/csv", gives: jsonType, givesType: reflect.TypeFor[fleet.Imported]()}, r.importDevices)
 	add(http.MethodPost, "bundles", "upload-bundle", "Upload a bundle; safe to repeat",
-		shape{takes: bytesType, gives: jsonType, givesType: reflect.TypeFor[rollout.Bundle](), query: []string{"name", "version", "compatible", "sha256", "manifest_hash"}}, r.upload)
+		shape{takes: bytesType, gives: jsonType, givesType: reflect.TypeFor[fleet.Bundle](), query: []string{"name", "version", "compatible", "sha256", "manifest_hash"}}, r.upload)
 	add(http.MethodGet, "bundles/{name}/content", "download-bundle", "A bundle's bytes, with Range", shape{gives: bytesType}, r.download)
 }
 
 func (h *handler) trust(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
-	trust, err := h.service.Trust(r.Context(), by)
+	trust, err := h.service.Authority.Trust(r.Context(), by)
 	if err != nil {
 		return err
 	}
@@ -58,7 +57,7 @@ func (h *handler) trust(w http.ResponseWriter, r *http.Request, by fleet.Operato
 }
 
 func (h *handler) importDevices(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
-	imported, err := h.service.ImportDevices(r.Context(), by, r.Body)
+	imported, err := h.service.Devices.Import(r.Context(), by, r.Body)
 	if err == nil {
 		writeJSON(w, imported)
 	}
@@ -66,11 +65,11 @@ func (h *handler) importDevices(w http.ResponseWriter, r *http.Request, by fleet
 }
 
 func (h *handler) upload(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
-	if err := h.service.CheckBundleSize(r.ContentLength); err != nil {
+	if err := h.service.Bundles.CheckSize(r.ContentLength); err != nil {
 		return err
 	}
 	query := r.URL.Query()
-	bundle, err := h.service.UploadBundle(r.Context(), by, fleet.BundleInfo{
+	bundle, err := h.service.Bundles.Upload(r.Context(), by, fleet.BundleInfo{
 		Name: query.Get("name"), Version: query.Get("version"), Compatible: query.Get("compatible"),
 		SHA256: digest.SHA256(query.Get("sha256")), ManifestHash: digest.SHA256(query.Get("manifest_hash")),
 	}, r.Body)
@@ -81,14 +80,14 @@ func (h *handler) upload(w http.ResponseWriter, r *http.Request, by fleet.Operat
 }
 
 func (h *handler) download(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
-	content, bundle, err := h.service.BundleContent(r.Context(), by, r.PathValue("name"))
+	content, bundle, err := h.service.Bundles.Content(r.Context(), by, r.PathValue("name"))
 	if err == nil {
 		serveBundle(w, r, content, bundle.SHA256)
 	}
 	return err
 }
 
-func serveBundle(w http.ResponseWriter, r *http.Request, content *os.File, sum digest.SHA256) {
+func serveBundle(w http.ResponseWriter, r *http.Request, content io.ReadSeekCloser, sum digest.SHA256) {
 	defer content.Close()
 	w.Header().Set("Content-Type", bytesType)
 	w.Header().Set("Etag", `"`+string(sum)+`"`)

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,17 +34,17 @@ type Authority struct {
 	Root, Signing crypto.Signer
 }
 
-// NewEpoch draws a label that no device can have seen.
-func NewEpoch() statement.Epoch {
+// EpochFrom draws a label that no device can have seen, from a source that does not fail.
+func EpochFrom(random io.Reader) statement.Epoch {
 	var label [8]byte
-	_, _ = rand.Read(label[:]) // It never fails.
+	_, _ = io.ReadFull(random, label[:])
 	return statement.Epoch(hex.EncodeToString(label[:]))
 }
 
 // New starts a new epoch of the named authority with these keys.
 func New(name string, root, signing crypto.Signer) Authority {
 	return Authority{Root: root, Signing: signing, Trust: statement.Trust{
-		Domain:      statement.Domain{Authority: name, Epoch: NewEpoch()},
+		Domain:      statement.Domain{Authority: name, Epoch: EpochFrom(rand.Reader)},
 		RootKeys:    []jose.JSONWebKey{Public(root)},
 		SigningKeys: []jose.JSONWebKey{Public(signing)},
 	}}

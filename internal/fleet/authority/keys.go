@@ -11,6 +11,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/go-jose/go-jose/v4"
@@ -21,9 +22,12 @@ import (
 const makeKey = "openssl genpkey -algorithm ed25519 -out KEY.pem"
 
 // NewKey makes an Ed25519 key.
-func NewKey() crypto.Signer {
+func NewKey() crypto.Signer { return KeyFrom(rand.Reader) }
+
+// KeyFrom is NewKey with a source of its own, which must not fail.
+func KeyFrom(random io.Reader) crypto.Signer {
 	seed := make([]byte, ed25519.SeedSize)
-	_, _ = rand.Read(seed) // It never fails.
+	_, _ = io.ReadFull(random, seed)
 	return ed25519.NewKeyFromSeed(seed)
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/authority"
+	"pawl/internal/fleet/datadir"
+	"pawl/internal/fleet/service"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -18,7 +20,7 @@ import (
 // The commands of this file work on a fleet's database itself, and need no token.
 
 func backupCommand() *cobra.Command {
-	var options fleet.Options
+	var options datadir.Options
 	cmd := &cobra.Command{
 		Use:   "backup BACKUP-DIR --data DIR",
 		Short: "Copy the fleet's database and bundles, while it runs",
@@ -30,7 +32,7 @@ whole. A backup holds the signing key: keep it secret.`,
 	}
 	dataFlags(cmd, &options)
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
-		copied, err := fleet.Backup(ctx, options, args[0])
+		copied, err := datadir.Backup(ctx, options, args[0])
 		if err != nil {
 			return err
 		}
@@ -41,7 +43,7 @@ whole. A backup holds the signing key: keep it secret.`,
 
 func restoreCommand() *cobra.Command {
 	var (
-		options fleet.Options
+		options datadir.Options
 		replace bool
 	)
 	cmd := &cobra.Command{
@@ -57,7 +59,7 @@ either kind of database restores into either.`,
 	dataFlags(cmd, &options)
 	cmd.Flags().BoolVar(&replace, "replace", false, "replace the fleet that the database holds")
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
-		copied, err := fleet.Restore(ctx, args[0], options, replace)
+		copied, err := datadir.Restore(ctx, args[0], options, replace)
 		if err != nil {
 			return err
 		}
@@ -69,7 +71,7 @@ either kind of database restores into either.`,
 	return cmd
 }
 
-func printCopied(out *cmdline.Output, verb string, copied fleet.Copied) {
+func printCopied(out *cmdline.Output, verb string, copied datadir.Copied) {
 	out.Linef("%s %s as of %s. Devices: %d, campaigns: %d, bundles: %d.",
 		verb, copied.Domain, copied.BackedUpAt.Format(time.RFC3339), copied.Devices, copied.Campaigns, copied.Bundles)
 	for _, sum := range copied.MissingBundles {
@@ -79,7 +81,7 @@ func printCopied(out *cmdline.Output, verb string, copied fleet.Copied) {
 
 func rebuildCommand() *cobra.Command {
 	var (
-		options                  fleet.Options
+		options                  datadir.Options
 		trustFile, rootKey, name string
 	)
 	cmd := &cobra.Command{
@@ -109,8 +111,8 @@ key is kept, so a device's trust file serves as well, and keeps that key offline
 			return reason.Usage.Because("read the list of devices: %v", err)
 		}
 		defer list.Close()
-		return withService(ctx, options, func(service *fleet.Service) error {
-			rebuilt, err := service.Rebuild(ctx, trust, list)
+		return withService(ctx, options, func(service *service.Service) error {
+			rebuilt, err := service.Authority.Rebuild(ctx, trust, list)
 			if err != nil {
 				return err
 			}
@@ -139,7 +141,7 @@ func rebuildTrust(trustFile, rootKey, name string) (statement.Trust, error) {
 }
 
 func recoverAdminCommand() *cobra.Command {
-	var options fleet.Options
+	var options datadir.Options
 	cmd := &cobra.Command{
 		Use:   "recover-admin --data DIR",
 		Short: "Make a new admin token, on the server, when all are lost",
@@ -150,8 +152,8 @@ func recoverAdminCommand() *cobra.Command {
 		if err := options.CheckExists(); err != nil {
 			return err
 		}
-		return withService(ctx, options, func(service *fleet.Service) error {
-			token, err := service.RecoverAdmin(ctx)
+		return withService(ctx, options, func(service *service.Service) error {
+			token, err := service.Tokens.RecoverAdmin(ctx)
 			if err != nil {
 				return err
 			}
@@ -166,8 +168,8 @@ func printAdmin(out *cmdline.Output, token fleet.Token) {
 	out.Linef("  export PAWL_FLEET_TOKEN=%s", token.Secret)
 }
 
-func withService(ctx context.Context, options fleet.Options, use func(*fleet.Service) error) error {
-	service, err := fleet.Open(ctx, options)
+func withService(ctx context.Context, options datadir.Options, use func(*service.Service) error) error {
+	service, err := datadir.Open(ctx, options)
 	if err != nil {
 		return err
 	}

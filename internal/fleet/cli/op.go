@@ -126,7 +126,8 @@ func listed[Item any](cmd *cobra.Command, list listing[Item]) *cobra.Command {
 	cmd.Flags().StringVar(&after, "after", "", "go on from the `NEXT` that an earlier list ended with")
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		all := fleet.Page[Item]{Next: after}
-		for more := true; more; more = all.Next != "" && (limit == 0 || uint(len(all.Items)) < limit) {
+		hasRoom := func() bool { return limit == 0 || uint(len(all.Items)) < limit }
+		for more := true; more; more = all.Next != "" && hasRoom() {
 			paging := fleet.Paging{After: all.Next, Limit: fleet.MaxPageSize}
 			if limit > 0 {
 				paging.Limit = int(min(limit-uint(len(all.Items)), fleet.MaxPageSize))

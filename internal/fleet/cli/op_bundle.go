@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/digest"
@@ -24,12 +23,12 @@ func bundleCommand() *cobra.Command {
 }
 
 func bundleListCommand() *cobra.Command {
-	return listed(&cobra.Command{Use: "list", Short: "List bundles, newest first"}, listing[rollout.Bundle]{
-		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[rollout.Bundle], error) {
+	return listed(&cobra.Command{Use: "list", Short: "List bundles, newest first"}, listing[fleet.Bundle]{
+		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.Bundle], error) {
 			return op.fleet.Bundles(ctx, paging)
 		},
 		header: []string{"SHA-256", "VERSION", "COMPATIBLE", "SIZE", "ADDED", "NAME"},
-		row: func(bundle rollout.Bundle) []string {
+		row: func(bundle fleet.Bundle) []string {
 			return []string{bundle.SHA256.Short(), orNone(bundle.Version), orNone(bundle.Compatible), humanize.IBytes(uint64(bundle.Size)), utc(bundle.AddedAt), orNone(bundle.Name)}
 		},
 		empty: "The fleet has no bundle yet.",
@@ -119,7 +118,7 @@ func bundleRegisterCommand() *cobra.Command {
 	})
 }
 
-func printBundle(op operatorSession, bundle rollout.Bundle, err error) error {
+func printBundle(op operatorSession, bundle fleet.Bundle, err error) error {
 	if err != nil {
 		return err
 	}

@@ -18,9 +18,9 @@ import (
 const specUsage = " NAME --bundle BUNDLE --selector SELECTOR"
 
 // specFlags adds a campaign's settings to a command, and returns what reads them.
-func specFlags(cmd *cobra.Command) func(name string) (rollout.Spec, error) {
+func specFlags(cmd *cobra.Command) func(name string) (fleet.Spec, error) {
 	var (
-		spec    rollout.Spec
+		spec    fleet.Spec
 		soak    time.Duration
 		silence = rollout.DefaultSilence
 		stones  []string
@@ -42,7 +42,7 @@ func specFlags(cmd *cobra.Command) func(name string) (rollout.Spec, error) {
 	flags.StringArrayVar(&spec.FromVersions, "from-version", nil, "install only on a device that runs `VERSION`; may be repeated")
 	flags.StringArrayVar(&stones, "via", nil, "a stepping stone, as `BUNDLE=VERSION,...`: devices on these versions take that bundle first; may be repeated, oldest first")
 	cmdline.Require(cmd, "bundle", "selector")
-	return func(name string) (rollout.Spec, error) {
+	return func(name string) (fleet.Spec, error) {
 		spec.Name, spec.SoakSeconds, spec.SilenceSeconds = name, int(soak.Seconds()), int(silence.Seconds())
 		// The server would take a zero for its default.
 		if min(spec.Attempts, spec.QuorumPercent, spec.SilenceSeconds) < 1 {
@@ -53,7 +53,7 @@ func specFlags(cmd *cobra.Command) func(name string) (rollout.Spec, error) {
 			if bundle == "" || versions == "" {
 				return spec, reason.Usage.Because("--via is %q", stone).Then("write it as BUNDLE=VERSION,VERSION, such as 1.9=1.0,1.1")
 			}
-			spec.Via = append(spec.Via, rollout.Stone{Bundle: digest.SHA256(bundle), FromVersions: strings.Split(versions, ",")})
+			spec.Via = append(spec.Via, fleet.Stone{Bundle: digest.SHA256(bundle), FromVersions: strings.Split(versions, ",")})
 		}
 		return spec, nil
 	}

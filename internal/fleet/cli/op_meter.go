@@ -37,7 +37,8 @@ func (m *meter) Write(passed []byte) (int, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.done += int64(len(passed))
-	due := 10*m.done/m.total > 10*m.shown/m.total || m.terminal && time.Since(m.drawn) > 200*time.Millisecond
+	stale := m.terminal && time.Since(m.drawn) > 200*time.Millisecond
+	due := 10*m.done/m.total > 10*m.shown/m.total || stale
 	if due && !m.finished {
 		m.draw()
 	}

@@ -107,7 +107,8 @@ send the effect again.`,
 func inDoubt(device fleet.DeviceDetail, named string) (fleet.QueueItem, error) {
 	matches := slices.DeleteFunc(slices.Clone(device.Queue), func(item fleet.QueueItem) bool {
 		takesVerdict := item.Question == rollout.QuestionEffect || item.Question == rollout.QuestionAttempt
-		return !takesVerdict || item.Name != named && !strings.HasPrefix(item.Key, named)
+		isNamed := item.Name == named || strings.HasPrefix(item.Key, named)
+		return !takesVerdict || !isNamed
 	})
 	switch len(matches) {
 	case 1:

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/reason"
 )
 
@@ -57,7 +56,7 @@ func versionList(versions []fleet.VersionCount) string {
 	return orNone(strings.Join(counts, ", "))
 }
 
-func carried(bundle *rollout.Bundle, without string) string {
+func carried(bundle *fleet.Bundle, without string) string {
 	if bundle == nil {
 		return without
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/server"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
@@ -21,7 +22,7 @@ import (
 const databaseVariable = "PAWL_FLEET_DATABASE"
 
 // dataFlags adds the flags that say where a fleet is kept.
-func dataFlags(cmd *cobra.Command, options *fleet.Options) {
+func dataFlags(cmd *cobra.Command, options *datadir.Options) {
 	cmd.Flags().StringVar(&options.Data, "data", "", "the data `DIR`, for bundles and the SQLite database")
 	cmd.Flags().StringVar(&options.Database, "database", "", "keep the fleet in PostgreSQL, at this postgres:// `URL` (or set "+databaseVariable+")")
 	cmdline.Require(cmd, "data")
@@ -61,8 +62,8 @@ With --database, any number of replicas can serve one fleet.`,
 	flags.StringVar(&options.ClientCA, "client-ca", "", "enrol devices whose certificates come from the authorities in this PEM `FILE`")
 	flags.StringVar(&options.ClientCertHeader, "client-cert-header", "", "the header `NAME` in which a trusted proxy passes a client's certificate")
 	flags.StringSliceVar(&proxies, "trusted-proxy", nil, "believe X-Forwarded-For from this address or `NETWORK`")
-	flags.BoolVar(&options.AutoReconcile, "auto-reconcile", false, "restore a device's lost ordering without an operator")
-	flags.StringVar(&maxBundleSize, "max-bundle-size", humanize.IBytes(fleet.DefaultMaxBundleBytes), "refuse uploads over this `SIZE`")
+	flags.BoolVar(&options.Service.AutoReconcile, "auto-reconcile", false, "restore a device's lost ordering without an operator")
+	flags.StringVar(&maxBundleSize, "max-bundle-size", humanize.IBytes(datadir.DefaultMaxBundleBytes), "refuse uploads over this `SIZE`")
 	flags.IntVar(&options.MaxConnections, "max-connections", 0, "accept at most `N` connections at once (default: from the limit on open files)")
 	cmd.MarkFlagsMutuallyExclusive("name", "authority")
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, _ []string) (err error) {
@@ -76,9 +77,9 @@ With --database, any number of replicas can serve one fleet.`,
 		if options.TrustedProxies, err = parseNetworks(proxies); err != nil {
 			return err
 		}
-		options.MaxBundleBytes, options.Logger = int64(size), slog.New(slog.NewTextHandler(out.Stderr, nil))
+		options.MaxBundleBytes, options.Service.Logger = int64(size), slog.New(slog.NewTextHandler(out.Stderr, nil))
 		if out.JSON {
-			options.Logger = slog.New(slog.NewJSONHandler(out.Stderr, nil))
+			options.Service.Logger = slog.New(slog.NewJSONHandler(out.Stderr, nil))
 		}
 		return serve(ctx, out, options)
 	})
@@ -91,40 +92,40 @@ func serve(ctx context.Context, out *cmdline.Output, options server.Options) err
 		return err
 	}
 	if address, ok := running.Address.(*net.TCPAddr); ok && !address.IP.IsLoopback() && options.TLSCert == "" && running.URL.Scheme != "https" {
-		options.Logger.Warn("tokens and credentials cross the network in the clear: add --tls-cert, or a proxy and an https --public-url")
+		options.Service.Logger.Warn("tokens and credentials cross the network in the clear: add --tls-cert, or a proxy and an https --public-url")
 	}
 	if overview, err := running.Service.Overview(ctx, fleet.Operator{Role: fleet.Read}); err == nil && overview.Freeze != nil {
-		options.Logger.Warn("the fleet is frozen: "+overview.Freeze.Text, "next", overview.Freeze.Next)
+		options.Service.Logger.Warn("the fleet is frozen: "+overview.Freeze.Text, "next", overview.Freeze.Next)
 	}
 	started := struct {
-		URL     string               `json:"url"`
-		Listen  string               `json:"listen"`
-		Founded *server.Bootstrapped `json:"founded,omitempty"`
+		URL    string               `json:"url"`
+		Listen string               `json:"listen"`
+		Made   *server.Bootstrapped `json:"founded,omitempty"`
 	}{running.URL.String(), running.Address.String(), running.Bootstrapped}
 	// A server whose output is closed still serves.
-	_ = cmdline.Result(out, started, func() { printStart(out, started.URL, started.Listen, started.Founded) })
+	_ = cmdline.Result(out, started, func() { printStart(out, started.URL, started.Listen, started.Made) })
 	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // There need be no systemd.
 	return running.Wait(ctx)
 }
 
-func printStart(out *cmdline.Output, url, listen string, founded *server.Bootstrapped) {
+func printStart(out *cmdline.Output, url, listen string, made *server.Bootstrapped) {
 	out.Linef("Serving %s (listening on %s).", url, listen)
-	if founded == nil {
+	if made == nil {
 		out.Linef("Sign in with a token. If all are lost: pawl-fleet recover-admin --help")
 		return
 	}
 	out.Linef("")
-	out.Linef("Started a new fleet: authority %s, epoch %s.", founded.Authority, founded.Epoch)
-	files := [][]string{{"  " + founded.TrustFile, "goes on every device"}}
-	if founded.RootKeyFile != "" {
-		files = append(files, []string{"  " + founded.RootKeyFile, "move it offline now: the server never reads it, and a restore needs it"})
+	out.Linef("Started a new fleet: authority %s, epoch %s.", made.Authority, made.Epoch)
+	files := [][]string{{"  " + made.TrustFile, "goes on every device"}}
+	if made.RootKeyFile != "" {
+		files = append(files, []string{"  " + made.RootKeyFile, "move it offline now: the server never reads it, and a restore needs it"})
 	}
 	out.Table(files)
 	out.Linef("")
 	out.Linef("The admin token is shown only this once. Sign in at")
-	out.Linef("  %s/sign-in#token=%s", url, founded.AdminToken)
+	out.Linef("  %s/sign-in#token=%s", url, made.AdminToken)
 	out.Linef("or, for the command line:")
-	out.Linef("  export PAWL_FLEET_URL=%s PAWL_FLEET_TOKEN=%s", url, founded.AdminToken)
+	out.Linef("  export PAWL_FLEET_URL=%s PAWL_FLEET_TOKEN=%s", url, made.AdminToken)
 }
 
 func parseNetworks(texts []string) (networks []netip.Prefix, err error) {

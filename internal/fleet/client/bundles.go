@@ -6,36 +6,35 @@ import (
 	"net/http"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/reason"
 )
 
 // Bundles lists bundles, newest first.
-func (c *Client) Bundles(ctx context.Context, paging fleet.Paging) (fleet.Page[rollout.Bundle], error) {
-	return get[fleet.Page[rollout.Bundle]](ctx, c, "bundles", queryOf(paging))
+func (c *Client) Bundles(ctx context.Context, paging fleet.Paging) (fleet.Page[fleet.Bundle], error) {
+	return get[fleet.Page[fleet.Bundle]](ctx, c, "bundles", queryOf(paging))
 }
 
 // Bundle finds a bundle by its SHA-256, a unique prefix of that, or a unique name or version.
-func (c *Client) Bundle(ctx context.Context, name string) (rollout.Bundle, error) {
-	return get[rollout.Bundle](ctx, c, at("bundles", name), nil)
+func (c *Client) Bundle(ctx context.Context, name string) (fleet.Bundle, error) {
+	return get[fleet.Bundle](ctx, c, at("bundles", name), nil)
 }
 
 // UploadBundle streams a bundle to the server.
-func (c *Client) UploadBundle(ctx context.Context, info fleet.BundleInfo, content io.Reader) (rollout.Bundle, error) {
-	return call[rollout.Bundle](ctx, c, request{
+func (c *Client) UploadBundle(ctx context.Context, info fleet.BundleInfo, content io.Reader) (fleet.Bundle, error) {
+	return call[fleet.Bundle](ctx, c, request{
 		method: http.MethodPost, path: "bundles", query: queryOf(info), contentType: "application/octet-stream", body: content,
 	})
 }
 
 // RegisterBundle tells the fleet of a bundle that is served elsewhere.
-func (c *Client) RegisterBundle(ctx context.Context, remote fleet.RemoteBundle) (rollout.Bundle, error) {
-	return post[rollout.Bundle](ctx, c, "remote-bundles", remote)
+func (c *Client) RegisterBundle(ctx context.Context, remote fleet.RemoteBundle) (fleet.Bundle, error) {
+	return post[fleet.Bundle](ctx, c, "remote-bundles", remote)
 }
 
 // OpenBundle reads a bundle from whoever serves it. The token goes only to the
 // fleet. The caller must check the content against the bundle's digest.
-func (c *Client) OpenBundle(ctx context.Context, bundle rollout.Bundle) (io.ReadCloser, error) {
+func (c *Client) OpenBundle(ctx context.Context, bundle fleet.Bundle) (io.ReadCloser, error) {
 	if bundle.URL == "" {
 		return c.open(ctx, request{method: http.MethodGet, path: at("bundles", bundle.SHA256, "content")})
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/rollout"
 )
 
 // A campaign's name, below, may also be its id.
@@ -33,12 +32,12 @@ func (c *Client) Members(ctx context.Context, name string, query fleet.MemberQue
 }
 
 // Preview tells whom a campaign would reach.
-func (c *Client) Preview(ctx context.Context, spec rollout.Spec) (fleet.Preview, error) {
+func (c *Client) Preview(ctx context.Context, spec fleet.Spec) (fleet.Preview, error) {
 	return post[fleet.Preview](ctx, c, "campaign-previews", spec)
 }
 
 // CreateCampaign starts a campaign, or returns the one that has this name and spec.
-func (c *Client) CreateCampaign(ctx context.Context, spec rollout.Spec) (fleet.Campaign, error) {
+func (c *Client) CreateCampaign(ctx context.Context, spec fleet.Spec) (fleet.Campaign, error) {
 	return post[fleet.Campaign](ctx, c, "campaigns", spec)
 }
 

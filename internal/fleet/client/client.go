@@ -46,7 +46,7 @@ type Client struct {
 // New checks the options. It sends nothing yet.
 func New(options Options) (*Client, error) {
 	server, err := url.Parse(strings.TrimRight(options.URL, "/"))
-	if err != nil || server.Host == "" || server.Scheme != "https" && server.Scheme != "http" || server.RawQuery != "" || server.Fragment != "" {
+	if err != nil || server.Host == "" || !httpclient.IsHTTP(server) || server.RawQuery != "" || server.Fragment != "" {
 		return nil, reason.Usage.Because("the fleet's URL must be like https://fleet.example.com")
 	}
 	transport, err := httpclient.NewTransport(httpclient.TLS{CAFile: options.CAFile})

@@ -12,7 +12,6 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/reason"
 	"pawl/test/rig/rigtest"
 )
@@ -84,7 +83,7 @@ func TestTokenDoesNotGoToABundlesHost(t *testing.T) {
 	cdn := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "bundle"+r.Header.Get("Authorization"))
 	})
-	content, err := connect(t, client.Options{URL: serve(t, http.NotFound)}).OpenBundle(t.Context(), rollout.Bundle{URL: cdn})
+	content, err := connect(t, client.Options{URL: serve(t, http.NotFound)}).OpenBundle(t.Context(), fleet.Bundle{URL: cdn})
 	rigtest.Must(t, err)
 	defer content.Close()
 	if got, err := io.ReadAll(content); string(got) != "bundle" {

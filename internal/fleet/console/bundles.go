@@ -5,16 +5,15 @@ import (
 	"strings"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/digest"
 )
 
-type bundlesView struct{ fleet.Page[rollout.Bundle] }
+type bundlesView struct{ fleet.Page[fleet.Bundle] }
 
 func (bundlesView) Title() string { return "Bundles" }
 
 func loadBundles(v *visit) (view, error) {
-	bundles, err := v.fleet.Bundles(v.ctx, v.by, v.paging())
+	bundles, err := v.fleet.Bundles.List(v.ctx, v.by, v.paging())
 	return bundlesView{bundles}, err
 }
 
@@ -26,7 +25,7 @@ type bundleChoice struct {
 
 // bundleChoices lists the newest bundles, all but one.
 func (v *visit) bundleChoices(except digest.SHA256) (choices []bundleChoice, err error) {
-	bundles, err := v.fleet.Bundles(v.ctx, v.by, fleet.Paging{Limit: fleet.MaxPageSize})
+	bundles, err := v.fleet.Bundles.List(v.ctx, v.by, fleet.Paging{Limit: fleet.MaxPageSize})
 	for _, bundle := range bundles.Items {
 		if bundle.SHA256 != except {
 			known := split(strings.Join([]string{bundle.Version, bundle.Name, bundle.SHA256.Short()}, "\n"), "\n")
@@ -51,7 +50,7 @@ func uploadBundle(v *visit) (outcome, error) {
 	}
 	info := v.bundleInfo()
 	info.Name = file.name
-	bundle, err := v.fleet.UploadBundle(v.ctx, v.by, info, file)
+	bundle, err := v.fleet.Bundles.Upload(v.ctx, v.by, info, file)
 	return outcome{notice: fmt.Sprintf("Stored %s with SHA-256 %s.", file.name, bundle.SHA256), next: "/bundles"}, err
 }
 
@@ -61,6 +60,6 @@ func registerBundle(v *visit) (outcome, error) {
 	if typed.err != nil {
 		return outcome{}, typed.err
 	}
-	bundle, err := v.fleet.RegisterBundle(v.ctx, v.by, remote)
+	bundle, err := v.fleet.Bundles.Register(v.ctx, v.by, remote)
 	return outcome{notice: fmt.Sprintf("Registered %s.", bundle.Title()), next: "/bundles"}, err
 }

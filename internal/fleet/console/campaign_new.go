@@ -5,7 +5,6 @@ import (
 	"net/url"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/digest"
 )
 
@@ -15,7 +14,7 @@ import (
 type draftCampaignView struct {
 	Bundles []bundleChoice
 	// Stones are the form's rows of stepping stones, with an empty one to fill.
-	Stones  []rollout.Stone
+	Stones  []fleet.Stone
 	Preview *fleet.Preview
 }
 
@@ -27,13 +26,13 @@ func loadDraftCampaign(v *visit) (view, error) {
 		return nil, err
 	}
 	spec, err := readSpec(v.query)
-	shown := draftCampaignView{Bundles: bundles, Stones: append(spec.Via, rollout.Stone{})}
+	shown := draftCampaignView{Bundles: bundles, Stones: append(spec.Via, fleet.Stone{})}
 	if !v.query.Has("preview") {
 		return shown, nil
 	}
 	var preview fleet.Preview
 	if err == nil {
-		preview, err = v.fleet.Preview(v.ctx, v.by, spec)
+		preview, err = v.fleet.Campaigns.Preview(v.ctx, v.by, spec)
 	}
 	if err == nil {
 		shown.Preview = &preview
@@ -48,8 +47,8 @@ func createCampaign(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	_, absent := v.fleet.Campaign(v.ctx, v.by, spec.Name)
-	campaign, err := v.fleet.CreateCampaign(v.ctx, v.by, spec)
+	_, absent := v.fleet.Campaigns.Get(v.ctx, v.by, spec.Name)
+	campaign, err := v.fleet.Campaigns.Create(v.ctx, v.by, spec)
 	notice := fmt.Sprintf("Started %s for %s.", campaign.Name, count(campaign.Total.Devices, "device"))
 	if absent == nil {
 		notice = fmt.Sprintf("Nothing was started: %s exists already, and is %s.", campaign.Name, campaign.State)
@@ -57,9 +56,9 @@ func createCampaign(v *visit) (outcome, error) {
 	return outcome{notice: notice, next: campaignPath(campaign.ID)}, err
 }
 
-func readSpec(values url.Values) (rollout.Spec, error) {
+func readSpec(values url.Values) (fleet.Spec, error) {
 	typed := fields{Values: values}
-	spec := rollout.Spec{
+	spec := fleet.Spec{
 		Name: typed.text("name"), Bundle: digest.SHA256(typed.text("bundle")), Selector: typed.text("selector"), Closed: typed.Has("closed"),
 		Waves: typed.percentages("waves"), MaxFailurePercent: typed.number("max_failures"), QuorumPercent: typed.number("quorum"),
 		SoakSeconds: typed.seconds("soak"), SilenceSeconds: typed.seconds("silence"),
@@ -69,7 +68,7 @@ func readSpec(values url.Values) (rollout.Spec, error) {
 	}
 	bundles, versions := values["via"], values["via_from"]
 	for i := range min(len(bundles), len(versions)) {
-		if stone := (rollout.Stone{Bundle: digest.SHA256(bundles[i]), FromVersions: split(versions[i], ",")}); stone.Bundle != "" || stone.FromVersions != nil {
+		if stone := (fleet.Stone{Bundle: digest.SHA256(bundles[i]), FromVersions: split(versions[i], ",")}); stone.Bundle != "" || stone.FromVersions != nil {
 			spec.Via = append(spec.Via, stone)
 		}
 	}

@@ -18,7 +18,7 @@ func (campaignsView) States() []rollout.State {
 }
 
 func loadCampaigns(v *visit) (view, error) {
-	campaigns, err := v.fleet.Campaigns(v.ctx, v.by, fleet.CampaignQuery{Search: v.search(), State: rollout.State(v.query.Get("state")), Paging: v.paging()})
+	campaigns, err := v.fleet.Campaigns.List(v.ctx, v.by, fleet.CampaignQuery{Search: v.search(), State: rollout.State(v.query.Get("state")), Paging: v.paging()})
 	return campaignsView{campaigns}, err
 }
 
@@ -33,7 +33,7 @@ func (c campaignView) Title() string { return c.Name }
 func (v *visit) campaign() string { return v.r.PathValue("campaign") }
 
 func loadCampaign(v *visit) (view, error) {
-	campaign, err := v.fleet.Campaign(v.ctx, v.by, v.campaign())
+	campaign, err := v.fleet.Campaigns.Get(v.ctx, v.by, v.campaign())
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func loadCampaign(v *visit) (view, error) {
 		return nil, asked.err
 	}
 	shown := campaignView{Campaign: campaign}
-	if shown.Members, err = v.fleet.Members(v.ctx, v.by, v.campaign(), query); err != nil || !v.maySteer() {
+	if shown.Members, err = v.fleet.Campaigns.Members(v.ctx, v.by, v.campaign(), query); err != nil || !v.maySteer() {
 		return shown, err
 	}
 	fallbacks, err := v.bundleChoices(campaign.Spec.Bundle)
@@ -88,28 +88,28 @@ func nextShutWave(c fleet.Campaign) fleet.Wave {
 func campaignActions() map[string]action {
 	return map[string]action{
 		"pause": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Pause(v.ctx, v.by, v.campaign())
+			_, err := v.fleet.Campaigns.Pause(v.ctx, v.by, v.campaign())
 			return outcome{notice: "Paused. Devices that already have the intent go on."}, err
 		},
 		"resume": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Resume(v.ctx, v.by, v.campaign())
+			_, err := v.fleet.Campaigns.Resume(v.ctx, v.by, v.campaign())
 			return outcome{notice: "Resumed."}, err
 		},
 		"advance": advance,
 		"approve": func(v *visit) (outcome, error) {
-			affected, err := v.fleet.Approve(v.ctx, v.by, v.campaign(), fleet.Subset{})
+			affected, err := v.fleet.Campaigns.Approve(v.ctx, v.by, v.campaign(), fleet.Subset{})
 			return reached("Approved", affected), err
 		},
 		"retry": func(v *visit) (outcome, error) {
-			affected, err := v.fleet.Retry(v.ctx, v.by, v.campaign(), fleet.Subset{})
+			affected, err := v.fleet.Campaigns.Retry(v.ctx, v.by, v.campaign(), fleet.Subset{})
 			return reached("Granted one more attempt to", affected), err
 		},
 		"cancel": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Cancel(v.ctx, v.by, v.campaign(), fleet.Subset{})
+			_, err := v.fleet.Campaigns.Cancel(v.ctx, v.by, v.campaign(), fleet.Subset{})
 			return outcome{notice: "Cancelled. Devices get the tombstone when they check in."}, err
 		},
 		"recall": func(v *visit) (outcome, error) {
-			recalled, err := v.fleet.Recall(v.ctx, v.by, v.campaign(), fleet.RecallRequest{Fallback: digest.SHA256(v.field("fallback"))})
+			recalled, err := v.fleet.Campaigns.Recall(v.ctx, v.by, v.campaign(), fleet.RecallRequest{Fallback: digest.SHA256(v.field("fallback"))})
 			return outcome{notice: fmt.Sprintf("Recalled %s. This campaign takes its devices back.", recalled.Name), next: campaignPath(recalled.RecalledBy)}, err
 		},
 	}
@@ -118,10 +118,10 @@ func campaignActions() map[string]action {
 // advance opens the wave that the button named. If that has opened meanwhile,
 // the click must not open the one after it.
 func advance(v *visit) (outcome, error) {
-	campaign, err := v.fleet.Campaign(v.ctx, v.by, v.campaign())
+	campaign, err := v.fleet.Campaigns.Get(v.ctx, v.by, v.campaign())
 	if wave := v.field("subject"); err != nil || wave != fmt.Sprint(nextShutWave(campaign).Number) {
 		return outcome{notice: fmt.Sprintf("Wave %s was already open.", wave)}, err
 	}
-	_, err = v.fleet.Advance(v.ctx, v.by, v.campaign())
+	_, err = v.fleet.Campaigns.Advance(v.ctx, v.by, v.campaign())
 	return outcome{notice: fmt.Sprintf("Opened wave %s.", v.field("subject"))}, err
 }

@@ -2,7 +2,7 @@
 // with style sheets and scripts that are all embedded. Every page and form works
 // without the scripts, which add live updates, shortcuts and upload progress.
 //
-// The console decides nothing. It acts through fleet.Service as the operator who
+// The console decides nothing. It acts through package service as the operator who
 // signed in, so roles and the audit log are the same as for the API.
 package console
 
@@ -11,6 +11,7 @@ import (
 	"net/url"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/reason"
 )
 
@@ -20,7 +21,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 
 type console struct {
-	fleet *fleet.Service
+	fleet *service.Service
 	// public is the server's origin as browsers see it.
 	public    *url.URL
 	templates templates
@@ -73,7 +74,7 @@ func pages() []page {
 
 // New returns the console of a fleet, to be mounted at the root. public is the
 // URL at which browsers reach the server.
-func New(service *fleet.Service, public *url.URL) http.Handler {
+func New(service *service.Service, public *url.URL) http.Handler {
 	c := &console{fleet: service, public: &url.URL{Scheme: public.Scheme, Host: public.Host}, templates: parseTemplates()}
 	mux := http.NewServeMux()
 	for _, p := range pages() {

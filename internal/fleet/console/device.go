@@ -39,7 +39,7 @@ func (d deviceView) Accepted() bool {
 func (v *visit) deviceID() statement.DeviceID { return statement.DeviceID(v.query.Get("id")) }
 
 func loadDevice(v *visit) (view, error) {
-	device, err := v.fleet.Device(v.ctx, v.by, v.deviceID())
+	device, err := v.fleet.Devices.Get(v.ctx, v.by, v.deviceID())
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func loadDevice(v *visit) (view, error) {
 		shown.Attempts = slices.Clone(attempts[max(len(attempts)-overviewItems, 0):])
 		slices.Reverse(shown.Attempts)
 	}
-	shown.Timeline, err = v.fleet.Timeline(v.ctx, v.by, device.ID, v.paging())
+	shown.Timeline, err = v.fleet.Devices.Timeline(v.ctx, v.by, device.ID, v.paging())
 	return shown, err
 }
 
@@ -64,7 +64,7 @@ func deviceControls(device fleet.DeviceDetail, by fleet.Operator, maySteer bool)
 		if assigned == device.Desired && device.Status != nil && device.Status.HoldCode == reason.AwaitingApproval {
 			controls = append(controls, control{Do: "approve", Subject: campaign, Label: "Approve", Primary: true})
 		}
-		if assigned.Progress == rollout.Failed || assigned.Progress == rollout.Succeeded && device.Condition == rollout.ConditionDrifted {
+		if canRetry(*assigned, device.Condition) {
 			controls = append(controls, control{Do: "retry", Subject: campaign, Label: "Retry", Primary: true})
 		}
 		if assigned.Progress != rollout.Succeeded {
@@ -83,19 +83,19 @@ func deviceActions() map[string]action {
 	only := func(v *visit) fleet.Subset { return fleet.Subset{Devices: []statement.DeviceID{v.deviceID()}} }
 	return map[string]action{
 		"approve": func(v *visit) (outcome, error) {
-			affected, err := v.fleet.Approve(v.ctx, v.by, v.field("subject"), only(v))
+			affected, err := v.fleet.Campaigns.Approve(v.ctx, v.by, v.field("subject"), only(v))
 			return reached("Approved", affected), err
 		},
 		"retry": func(v *visit) (outcome, error) {
-			affected, err := v.fleet.Retry(v.ctx, v.by, v.field("subject"), only(v))
+			affected, err := v.fleet.Campaigns.Retry(v.ctx, v.by, v.field("subject"), only(v))
 			return reached("Granted one more attempt to", affected), err
 		},
 		"cancel": func(v *visit) (outcome, error) {
-			campaign, err := v.fleet.Cancel(v.ctx, v.by, v.field("subject"), only(v))
+			campaign, err := v.fleet.Campaigns.Cancel(v.ctx, v.by, v.field("subject"), only(v))
 			return outcome{notice: fmt.Sprintf("Took the device out of %s.", campaign.Name)}, err
 		},
 		"revoke": func(v *visit) (outcome, error) {
-			_, err := v.fleet.RevokeDevice(v.ctx, v.by, v.deviceID())
+			_, err := v.fleet.Devices.Revoke(v.ctx, v.by, v.deviceID())
 			return outcome{notice: "Revoked the device's credential."}, err
 		},
 		"label": labelDevice,
@@ -122,13 +122,13 @@ func labelDevice(v *visit) (outcome, error) {
 			delete(change.Set, key)
 		}
 	}
-	_, err := v.fleet.Label(v.ctx, v.by, v.deviceID(), change)
+	_, err := v.fleet.Devices.Label(v.ctx, v.by, v.deviceID(), change)
 	return outcome{notice: "Saved the labels."}, err
 }
 
 // downloadStatements packs what the device would be told now, for a USB stick.
 func downloadStatements(v *visit) error {
-	statements, err := v.fleet.Statements(v.ctx, v.by, v.deviceID())
+	statements, err := v.fleet.Devices.Statements(v.ctx, v.by, v.deviceID())
 	if err != nil {
 		return err
 	}
@@ -151,4 +151,9 @@ func downloadStatements(v *visit) error {
 	}
 	v.offer("statements.zip", "application/zip", packed.Bytes())
 	return nil
+}
+
+func canRetry(assigned fleet.Assignment, condition rollout.Condition) bool {
+	drifted := assigned.Progress == rollout.Succeeded && condition == rollout.ConditionDrifted
+	return assigned.Progress == rollout.Failed || drifted
 }

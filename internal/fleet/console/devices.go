@@ -27,7 +27,7 @@ func loadDevices(v *visit) (view, error) {
 	if strings.Contains(query.Search, "=") {
 		query.Search, query.Selector = "", query.Search
 	}
-	devices, err := v.fleet.Devices(v.ctx, v.by, query)
+	devices, err := v.fleet.Devices.List(v.ctx, v.by, query)
 	if reason.Is(err, reason.BadRequest) {
 		v.refuse(err) // The box stays on the page, to be corrected.
 		query.Selector = ""
@@ -43,6 +43,6 @@ func importDevices(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	imported, err := v.fleet.ImportDevices(v.ctx, v.by, list)
+	imported, err := v.fleet.Devices.Import(v.ctx, v.by, list)
 	return outcome{notice: fmt.Sprintf("Imported %s: %d added, %d updated, %d unchanged.", list.name, imported.Added, imported.Updated, imported.Unchanged)}, err
 }

@@ -30,7 +30,7 @@ func streamChanges(v *visit) error {
 
 // announce sends one event, and reports whether the stream may go on.
 func (v *visit) announce() bool {
-	if _, err := v.fleet.Session(v.ctx, v.secret); err != nil {
+	if _, err := v.fleet.Sessions.Operator(v.ctx, v.secret); err != nil {
 		return false
 	}
 	stream := http.NewResponseController(v.w)

@@ -51,8 +51,8 @@ func (v *visit) maySteer() bool {
 func loadOverview(v *visit) (view, error) {
 	few := fleet.Paging{Limit: overviewItems}
 	counts, countsErr := v.overview()
-	attention, attentionErr := v.fleet.Devices(v.ctx, v.by, fleet.DeviceQuery{Attention: true, Paging: few})
-	newest, newestErr := v.fleet.Campaigns(v.ctx, v.by, fleet.CampaignQuery{Paging: fleet.Paging{Limit: overviewItems / 2}})
+	attention, attentionErr := v.fleet.Devices.List(v.ctx, v.by, fleet.DeviceQuery{Attention: true, Paging: few})
+	newest, newestErr := v.fleet.Campaigns.List(v.ctx, v.by, fleet.CampaignQuery{Paging: fleet.Paging{Limit: overviewItems / 2}})
 	activity, activityErr := v.fleet.Audit(v.ctx, v.by, fleet.AuditQuery{Paging: few})
 	shown := overviewView{
 		Conditions: countConditions(counts), Versions: counts.Versions[:min(len(counts.Versions), overviewItems)],

@@ -27,12 +27,12 @@ func loadQueue(v *visit) (view, error) {
 		shown.Controls = []control{{Do: "admit-uncontested", Label: "Admit uncontested",
 			Warning: "This admits every new credential that is the only claim on an id with no credential, without comparing fingerprints. It is meant for a fleet rebuilt from a device list."}}
 	}
-	shown.Page, err = v.fleet.Queue(v.ctx, v.by, fleet.QueueQuery{Question: rollout.Question(v.query.Get("question")), Paging: v.paging()})
+	shown.Page, err = v.fleet.Queue.List(v.ctx, v.by, fleet.QueueQuery{Question: rollout.Question(v.query.Get("question")), Paging: v.paging()})
 	return shown, err
 }
 
 func admitUncontested(v *visit) (outcome, error) {
-	affected, err := v.fleet.AdmitUncontested(v.ctx, v.by)
+	affected, err := v.fleet.Queue.AdmitUncontested(v.ctx, v.by)
 	return reached("Admitted", affected), err
 }
 
@@ -55,7 +55,7 @@ func (v *visit) question() (rollout.Question, string) {
 }
 
 func loadQuestion(v *visit) (view, error) {
-	device, err := v.fleet.Device(v.ctx, v.by, v.deviceID())
+	device, err := v.fleet.Devices.Get(v.ctx, v.by, v.deviceID())
 	if err != nil {
 		return nil, err
 	}
@@ -78,17 +78,17 @@ func questionActions() map[string]action {
 			return answered(v, "Signed your verdict for"), resolve(v)
 		},
 		"reconcile": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Reconcile(v.ctx, v.by, v.deviceID(), fleet.ReconcileRequest{
+			_, err := v.fleet.Queue.Reconcile(v.ctx, v.by, v.deviceID(), fleet.ReconcileRequest{
 				Releases: split(v.field("releases"), ","), Transitions: split(v.field("transitions"), ","), NeverRan: v.form.Has("never_ran"),
 			})
 			return answered(v, "Reconciled"), err
 		},
 		"admit": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Admit(v.ctx, v.by, v.deviceID(), claim(v))
+			_, err := v.fleet.Queue.Admit(v.ctx, v.by, v.deviceID(), claim(v))
 			return answered(v, "Admitted the new credential of"), err
 		},
 		"dismiss": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Dismiss(v.ctx, v.by, v.deviceID(), claim(v))
+			_, err := v.fleet.Queue.Dismiss(v.ctx, v.by, v.deviceID(), claim(v))
 			return answered(v, "Dismissed the claim on"), err
 		},
 	}
@@ -100,6 +100,6 @@ func resolve(v *visit) error {
 	if ruling.Question, ruling.Key = v.question(); typed.err != nil {
 		return typed.err
 	}
-	_, err := v.fleet.Resolve(v.ctx, v.by, v.deviceID(), ruling)
+	_, err := v.fleet.Queue.Resolve(v.ctx, v.by, v.deviceID(), ruling)
 	return err
 }

@@ -26,7 +26,7 @@ func (r reviewView) Title() string {
 }
 
 func loadReview(v *visit) (view, error) {
-	review, err := v.fleet.Review(v.ctx, v.by)
+	review, err := v.fleet.Authority.Review(v.ctx, v.by)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func draftHandover(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	draft, err := v.fleet.DraftHandover(v.ctx, v.by, fleet.DraftRequest{RootKeysFrom: rootKeys})
+	draft, err := v.fleet.Authority.DraftHandover(v.ctx, v.by, fleet.DraftRequest{RootKeysFrom: rootKeys})
 	return outcome{notice: fmt.Sprintf("Drafted a handover from %s. Nothing changes until it is signed.", count(len(draft.From), "epoch"))}, err
 }
 
@@ -55,12 +55,12 @@ func completeHandover(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	review, err := v.fleet.CompleteHandover(v.ctx, v.by, fleet.ParseHandovers(signed))
+	review, err := v.fleet.Authority.CompleteHandover(v.ctx, v.by, fleet.ParseHandovers(signed))
 	return outcome{notice: fmt.Sprintf("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)}, err
 }
 
 func downloadTrust(v *visit) error {
-	trust, err := v.fleet.Trust(v.ctx, v.by)
+	trust, err := v.fleet.Authority.Trust(v.ctx, v.by)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func downloadTrust(v *visit) error {
 }
 
 func downloadDraft(v *visit) error {
-	review, err := v.fleet.Review(v.ctx, v.by)
+	review, err := v.fleet.Authority.Review(v.ctx, v.by)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ const (
 func (c *console) signedIn(handle func(*visit) error) http.Handler {
 	return c.anyone(func(v *visit) (err error) {
 		v.secret = v.cookie(sessionCookie)
-		if v.by, err = v.fleet.Session(v.ctx, v.secret); reason.Is(err, reason.Unauthenticated) {
+		if v.by, err = v.fleet.Sessions.Operator(v.ctx, v.secret); reason.Is(err, reason.Unauthenticated) {
 			signIn := address("/sign-in", "next", v.r.URL.RequestURI())
 			if v.r.Method == http.MethodPost {
 				signIn += "&" + unsent
@@ -51,7 +51,7 @@ func signIn(v *visit) error {
 		return err
 	}
 	from, _ := netip.ParseAddrPort(v.r.RemoteAddr) // Callers with no address share one limit.
-	session, err := v.fleet.SignIn(v.ctx, v.field("token"), from.Addr())
+	session, err := v.fleet.Sessions.SignIn(v.ctx, v.field("token"), from.Addr())
 	if err != nil {
 		v.refuse(err)
 		return showSignIn(v)
@@ -67,7 +67,7 @@ func signOut(v *visit) error {
 	if err := v.readForm(); err != nil {
 		return err
 	}
-	if err := v.fleet.SignOut(v.ctx, v.secret); err != nil {
+	if err := v.fleet.Sessions.SignOut(v.ctx, v.secret); err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, "", -time.Second)

@@ -24,7 +24,7 @@ type tokenRow struct {
 func loadTokens(v *visit) (view, error) { return v.tokens() }
 
 func (v *visit) tokens() (shown tokensView, err error) {
-	tokens, err := v.fleet.Tokens(v.ctx, v.by)
+	tokens, err := v.fleet.Tokens.List(v.ctx, v.by)
 	for _, token := range tokens.Items {
 		warning := fmt.Sprintf("The token %s stops working at once, and so does every session that was started with it.", token.Name)
 		if token.Role == fleet.Enrol {
@@ -45,7 +45,7 @@ func createToken(v *visit) (outcome, error) {
 	if typed.err != nil {
 		return outcome{}, typed.err
 	}
-	token, err := v.fleet.CreateToken(v.ctx, v.by, request)
+	token, err := v.fleet.Tokens.Create(v.ctx, v.by, request)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -55,6 +55,6 @@ func createToken(v *visit) (outcome, error) {
 }
 
 func revokeToken(v *visit) (outcome, error) {
-	token, err := v.fleet.RevokeToken(v.ctx, v.by, v.field("subject"))
+	token, err := v.fleet.Tokens.Revoke(v.ctx, v.by, v.field("subject"))
 	return outcome{notice: fmt.Sprintf("Revoked %s.", token.Name)}, err
 }

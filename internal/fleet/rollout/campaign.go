@@ -80,14 +80,17 @@ func (c *Campaign) Clone() *Campaign {
 	return &clone
 }
 
+// InProgress reports whether the campaign is running, paused or halted.
+func (c *Campaign) InProgress() bool { return c.State != Completed && !c.State.Ended() }
+
 // Final is the install with the campaign's own bundle.
 func (c *Campaign) Final() Install { return c.Installs[len(c.Installs)-1] }
 
 // Tombstone is the generation that takes the campaign back.
 func (c *Campaign) Tombstone() statement.Generation { return c.Final().Generation + 1 }
 
-// Admits reports whether a device of this version can take the bundle or a stepping stone.
-func (c *Campaign) Admits(version string) bool {
+// admits reports whether a device of this version can take the bundle or a stepping stone.
+func (c *Campaign) admits(version string) bool {
 	return slices.ContainsFunc(c.Installs, func(install Install) bool {
 		return len(install.FromVersions) == 0 || slices.Contains(install.FromVersions, version)
 	})

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"slices"
+	"time"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -26,6 +27,11 @@ func NewDevice(id statement.DeviceID) *Device {
 // RebuiltDevice is a device from the list of a rebuild.
 func RebuiltDevice(id statement.DeviceID) *Device {
 	return &Device{ID: id, Credential: Credential{Rebuilt: true}}
+}
+
+// Online reports whether the device's next check-in is not overdue, with room for the lag of SeenAt.
+func (d *Device) Online(now time.Time) bool {
+	return d.Report != nil && !d.Revoked && now.Sub(d.SeenAt) <= time.Duration(d.Report.Interval)*time.Second+2*LastSeenLag
 }
 
 // Condition sums the device up. The gravest condition wins.

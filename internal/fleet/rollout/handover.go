@@ -2,9 +2,11 @@ package rollout
 
 import (
 	"bytes"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/wire/reason"
@@ -37,6 +39,12 @@ func (f *FleetState) Draft(to statement.Trust, reported []statement.Domain) Draf
 		}
 	}
 	return draft
+}
+
+// CanKeep reports whether an earlier draft's epoch and signing key still serve for a handover to these root keys.
+func (f *FleetState) CanKeep(draft Draft, roots []jose.JSONWebKey) bool {
+	sameKey := func(a, b jose.JSONWebKey) bool { return reflect.DeepEqual(a.Key, b.Key) }
+	return slices.EqualFunc(draft.To.RootKeys, roots, sameKey) && f.EpochStatus(draft.To.Domain) == EpochClaimed
 }
 
 func (f *FleetState) mustLeave() []statement.Domain {

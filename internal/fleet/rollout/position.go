@@ -76,10 +76,14 @@ func runsUnconfirmed(last *protocol.Attempt, version string) bool {
 	return last.State == protocol.Unhealthy || last.Version == version
 }
 
-// OfflinePosition is the position of a device that has never reported, and is reached by
-// a USB stick. It is taken to follow the present trust file with this version of Pawl.
-func (f *FleetState) OfflinePosition(member Member) Position {
-	return Position{Member: member, domain: f.Trust.Domain, observed: true, fields: allFields}
+// ExportPosition is Position for statements that go by USB stick. A device that has never
+// reported is taken to follow the present trust file with this version of Pawl.
+func (f *FleetState) ExportPosition(d *Device, member Member) Position {
+	p := f.Position(d, member)
+	if d.Report == nil {
+		p.domain, p.observed, p.fields = f.Trust.Domain, true, allFields
+	}
+	return p
 }
 
 // NeedsReport reports whether an idle check-in must be followed by a report. The fleet speaks only to a device whose

@@ -62,11 +62,6 @@ func (r *LastReport) ActiveAttempt() *protocol.Attempt {
 	return nil
 }
 
-// CheckInDue is when the device's next check-in is overdue, with room for the lag of SeenAt.
-func (r *LastReport) CheckInDue() time.Time {
-	return r.SeenAt.Add(time.Duration(r.Report.Interval)*time.Second + 2*LastSeenLag)
-}
-
 // MarkSilent notes that the device has not been heard for longer than it may. Its next check-in must be a full report.
 func (r *LastReport) MarkSilent() { r.Silent, r.ReportID = true, "" }
 

@@ -79,6 +79,9 @@ func Underway() []Progress {
 	return []Progress{Released, Accepted, Installing, Written, Rebooting, Verifying}
 }
 
+// NotBegun lists the steps from which a newer campaign takes a device out of this one at once.
+func NotBegun() []Progress { return []Progress{Released, Accepted} }
+
 // Condition sums up a device in one word.
 type Condition string
 

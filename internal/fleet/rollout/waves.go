@@ -58,9 +58,9 @@ func AssignWaves(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID
 	return waves
 }
 
-// AssignWavesKnownFirst assigns the devices that have reported, and adds the rest to the
+// assignKnownFirst assigns the devices that have reported, and adds the rest to the
 // last wave: a device that may lie on a shelf is no canary.
-func AssignWavesKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement.DeviceID {
+func assignKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement.DeviceID {
 	if len(known) == 0 {
 		return AssignWaves(spec, unseen)
 	}
@@ -132,8 +132,17 @@ func (c *Campaign) finished(wave Wave, counts Counts) bool {
 	return hasQuorum && mayGoOn && counts.Sum(Rebooting, Verifying) == 0
 }
 
-// SoakEnded reports whether only time has kept the next wave shut, and has now passed.
-func (c *Campaign) SoakEnded(now time.Time) bool {
+// SoaksEnded lists the campaigns whose next wave only time has kept shut, and that time has passed.
+func (f *FleetState) SoaksEnded(now time.Time) (ids []ID) {
+	for _, c := range f.Campaigns {
+		if c.soakEnded(now) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
+func (c *Campaign) soakEnded(now time.Time) bool {
 	return c.State == Running && !c.Waves[c.OpenWave()-1].FinishedAt.IsZero() && !now.Before(c.soakEnd())
 }
 

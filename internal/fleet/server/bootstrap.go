@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"pawl/internal/fleet"
 	"pawl/internal/fleet/authority"
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -27,51 +27,51 @@ type Bootstrapped struct {
 
 // bootstrap starts a fleet in an empty database: with the trust file and the signing
 // key in AuthorityDir, or else with new keys, of which the root is to be moved away.
-func bootstrap(ctx context.Context, service *fleet.Service, options Options) (*Bootstrapped, error) {
-	founded := &Bootstrapped{TrustFile: filepath.Join(options.Data, authority.TrustFile)}
+func bootstrap(ctx context.Context, s *service.Service, options Options) (*Bootstrapped, error) {
+	made := &Bootstrapped{TrustFile: filepath.Join(options.Data, authority.TrustFile)}
 	var trustFile []byte
-	admin, err := service.Found(ctx, func() (founding fleet.Founding, err error) {
+	admin, err := s.Authority.Bootstrap(ctx, func() (keys service.Keys, err error) {
 		// A new authority in place of a lost one would look healthy, and no device would follow it.
-		if _, err := os.Stat(founded.TrustFile); err == nil && filepath.Clean(options.AuthorityDir) != filepath.Clean(options.Data) {
-			return founding, reason.BadDatabase.Because("the database is empty, but %s shows that a fleet has run here", founded.TrustFile).
+		if _, err := os.Stat(made.TrustFile); err == nil && filepath.Clean(options.AuthorityDir) != filepath.Clean(options.Data) {
+			return keys, reason.BadDatabase.Because("the database is empty, but %s shows that a fleet has run here", made.TrustFile).
 				Then("check --database, or run pawl-fleet restore or pawl-fleet rebuild; to start anew, use an empty directory")
 		}
 		if options.AuthorityDir != "" {
-			founding, err = readAuthority(options.AuthorityDir)
+			keys, err = readAuthority(options.AuthorityDir)
 		} else {
-			founded.RootKeyFile = filepath.Join(options.Data, authority.RootKeyFile)
-			founding, err = makeAuthority(cmp.Or(options.Name, "fleet"), founded.RootKeyFile)
+			made.RootKeyFile = filepath.Join(options.Data, authority.RootKeyFile)
+			keys, err = makeAuthority(cmp.Or(options.Name, "fleet"), made.RootKeyFile)
 		}
 		if err == nil {
-			founded.Domain = founding.Trust.Domain
-			trustFile, err = authority.EncodeTrust(founding.Trust)
+			made.Domain = keys.Trust.Domain
+			trustFile, err = authority.EncodeTrust(keys.Trust)
 		}
-		return founding, err
+		return keys, err
 	})
 	if err != nil || admin == nil {
 		return nil, err
 	}
-	founded.AdminToken = admin.Secret
-	if err := authority.WriteNew(founded.TrustFile, trustFile, 0o644); err != nil && !errors.Is(err, fs.ErrExist) {
-		options.Logger.Warn("cannot write the trust file; pawl-fleet trust prints it", "error", err)
+	made.AdminToken = admin.Secret
+	if err := authority.WriteNew(made.TrustFile, trustFile, 0o644); err != nil && !errors.Is(err, fs.ErrExist) {
+		options.Service.Logger.Warn("cannot write the trust file; pawl-fleet trust prints it", "error", err)
 	}
-	return founded, nil
+	return made, nil
 }
 
-func readAuthority(dir string) (founding fleet.Founding, err error) {
-	if founding.Trust, err = authority.ReadTrust(filepath.Join(dir, authority.TrustFile)); err == nil {
-		founding.SigningKey, err = authority.ReadKey(filepath.Join(dir, authority.SigningKeyFile))
+func readAuthority(dir string) (keys service.Keys, err error) {
+	if keys.Trust, err = authority.ReadTrust(filepath.Join(dir, authority.TrustFile)); err == nil {
+		keys.SigningKey, err = authority.ReadKey(filepath.Join(dir, authority.SigningKeyFile))
 	}
-	return founding, err
+	return keys, err
 }
 
-func makeAuthority(name, rootFile string) (fleet.Founding, error) {
+func makeAuthority(name, rootFile string) (service.Keys, error) {
 	root, err := obtainRoot(rootFile)
 	if err != nil {
-		return fleet.Founding{}, err
+		return service.Keys{}, err
 	}
-	made := authority.New(name, root, authority.NewKey())
-	return fleet.Founding{Trust: made.Trust, SigningKey: made.Signing}, nil
+	fresh := authority.New(name, root, authority.NewKey())
+	return service.Keys{Trust: fresh.Trust, SigningKey: fresh.Signing}, nil
 }
 
 // obtainRoot saves the key before the database names it, and so may find one from a start that was cut short.

@@ -17,9 +17,11 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sys/unix"
 
-	"pawl/internal/fleet"
 	"pawl/internal/fleet/api"
 	"pawl/internal/fleet/console"
+	"pawl/internal/fleet/datadir"
+	"pawl/internal/fleet/service"
+	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/reason"
 )
 
@@ -35,14 +37,14 @@ const (
 
 // Options configure a server. Only Data is required.
 type Options struct {
-	fleet.Options
+	datadir.Options
 	// Listen defaults to DefaultListen.
 	Listen string
 	// PublicURL is how browsers and devices reach the server. It defaults to the address that it listens on.
 	PublicURL string
 	Version   string
 
-	// Name and AuthorityDir are for the first start: see found.
+	// Name and AuthorityDir are for the first start: see bootstrap.
 	Name, AuthorityDir string
 
 	TLSCert, TLSKey  string
@@ -55,7 +57,7 @@ type Options struct {
 
 // Server is a running server.
 type Server struct {
-	Service *fleet.Service
+	Service *service.Service
 	// URL is the public one, and Address the one that it listens on.
 	URL     *url.URL
 	Address net.Addr
@@ -68,7 +70,7 @@ type Server struct {
 
 // Start returns once the server answers.
 func Start(ctx context.Context, options Options) (_ *Server, err error) {
-	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Service.Logger = cmp.Or(options.Service.Logger, slog.New(slog.DiscardHandler))
 	security, err := options.security()
 	if err != nil {
 		return nil, err
@@ -87,21 +89,22 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 	if s.URL, err = options.publicURL(listener.Addr()); err != nil {
 		return nil, err
 	}
-	if s.Service, err = fleet.Open(ctx, options.Options); err != nil {
+	if s.Service, err = datadir.Open(ctx, options.Options); err != nil {
 		return nil, err
 	}
+	s.Service.Start()
 	if s.Bootstrapped, err = bootstrap(ctx, s.Service, options); err != nil {
 		return nil, errors.Join(err, s.Service.Close())
 	}
 	s.http = &http.Server{
 		Handler: api.New(s.Service, api.Options{
-			Console: console.New(s.Service, s.URL), PublicURL: s.URL.String(), Version: options.Version, Logger: options.Logger,
+			Console: console.New(s.Service, s.URL), PublicURL: s.URL.String(), Version: options.Version, Logger: options.Service.Logger,
 			TrustedProxies: options.TrustedProxies, ClientCAs: security.clientCAs, ClientCertHeader: options.ClientCertHeader,
 		}),
 		TLSConfig: security.tls, MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: api.ReadTimeout, WriteTimeout: api.WriteTimeout, IdleTimeout: 2 * time.Minute,
 		// Strangers can fail handshakes all day, but a panic must be seen.
-		ErrorLog: slog.NewLogLogger(quietHandshakes{options.Logger.Handler()}, slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(quietHandshakes{options.Service.Logger.Handler()}, slog.LevelWarn),
 	}
 	bounded := netutil.LimitListener(listener, cmp.Or(options.MaxConnections, connectionsAllowed()))
 	go func() {
@@ -147,7 +150,7 @@ func (o Options) publicURL(listening net.Addr) (*url.URL, error) {
 		return address, nil
 	}
 	address, err := url.Parse(strings.TrimSuffix(o.PublicURL, "/"))
-	if err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" || *address != (url.URL{Scheme: address.Scheme, Host: address.Host}) {
+	if err != nil || address.Host == "" || !httpclient.IsHTTP(address) || *address != (url.URL{Scheme: address.Scheme, Host: address.Host}) {
 		return nil, reason.Usage.Because("the public URL is %q: it must be like https://fleet.example.com, with no path", o.PublicURL)
 	}
 	return address, nil

@@ -19,6 +19,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/authority"
+	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/server"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -126,7 +127,7 @@ func TestAProxyMayPassOnAChainOfCertificates(t *testing.T) {
 func TestALostDatabaseIsNotReplacedByANewFleet(t *testing.T) {
 	f := fleettest.Start(t, "")
 	f.Stop()
-	rigtest.Must(t, os.Remove(filepath.Join(f.Options.Data, fleet.DatabaseFile)))
+	rigtest.Must(t, os.Remove(filepath.Join(f.Options.Data, datadir.DatabaseFile)))
 	if got := fleettest.Refusal(server.Start(t.Context(), f.Options)); got != reason.BadDatabase {
 		t.Errorf("the second start: %s", got)
 	}
@@ -136,7 +137,7 @@ func TestOfReplicasThatStartTogetherOneFoundsTheFleet(t *testing.T) {
 	database, started := fleettest.Postgres(t), make(chan *server.Server)
 	for range 3 {
 		go func() {
-			s, err := server.Start(t.Context(), server.Options{Options: fleet.Options{Data: t.TempDir(), Database: database}, Listen: "127.0.0.1:0"})
+			s, err := server.Start(t.Context(), server.Options{Options: datadir.Options{Data: t.TempDir(), Database: database}, Listen: "127.0.0.1:0"})
 			if err != nil {
 				t.Error(err)
 			}

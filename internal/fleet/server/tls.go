@@ -20,10 +20,11 @@ type security struct {
 }
 
 func (o Options) security() (s security, err error) {
+	canCheckHeader := o.ClientCA != "" && len(o.TrustedProxies) > 0
 	switch {
 	case o.TLSKey != "" && o.TLSCert == "":
 		return s, reason.Usage.Because("--tls-key needs --tls-cert")
-	case o.ClientCertHeader != "" && (o.ClientCA == "" || len(o.TrustedProxies) == 0):
+	case o.ClientCertHeader != "" && !canCheckHeader:
 		return s, reason.Usage.Because("--client-cert-header needs --client-ca and --trusted-proxy")
 	case o.ClientCA != "" && o.TLSCert == "" && o.ClientCertHeader == "":
 		return s, reason.Usage.Because("--client-ca needs --tls-cert, or --client-cert-header behind a proxy")
@@ -40,7 +41,7 @@ func (o Options) security() (s security, err error) {
 	if o.TLSCert == "" {
 		return s, nil
 	}
-	renewable := &certificate{certFile: o.TLSCert, keyFile: cmp.Or(o.TLSKey, o.TLSCert), logger: o.Logger}
+	renewable := &certificate{certFile: o.TLSCert, keyFile: cmp.Or(o.TLSKey, o.TLSCert), logger: o.Service.Logger}
 	if _, err := renewable.get(nil); err != nil {
 		return s, reason.Usage.Because("the TLS certificate: %v", err)
 	}

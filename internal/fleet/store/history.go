@@ -9,27 +9,18 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Event is one line of a device's timeline.
-type Event struct {
-	// At is by the server's clock. DeviceTime is by the device's, which may be wrong.
-	At         time.Time `json:"at"`
-	DeviceTime time.Time `json:"device_time,omitzero"`
-	// Operator is set on what an operator did; FromDevice on the device's own log.
-	Operator   string `json:"operator,omitempty"`
-	FromDevice bool   `json:"from_device"`
-	reason.Entry
-	Repeats int `json:"repeats,omitzero"`
-}
-
-// AuditEntry is one change, and who made it.
-type AuditEntry struct {
-	At time.Time `json:"at"`
-	// Actor is an operator's name, or "server" for what the server did by itself.
-	Actor string `json:"actor"`
-	// Action is such as "campaign.create".
-	Action  string `json:"action"`
-	Subject string `json:"subject"`
-	Detail  string `json:"detail,omitempty"`
+// HistoryTx holds the timelines, the audit log and the queue.
+type HistoryTx interface {
+	// Timeline returns a device's events below a number, newest first.
+	Timeline(device statement.DeviceID, below int64, limit int) ([]Numbered[Event], error)
+	// Audit returns entries below a number, newest first. search is part of an actor, action or subject, in any case.
+	Audit(search string, below int64, limit int) ([]Numbered[AuditEntry], error)
+	// AddAudit appends to the audit log, which nothing prunes.
+	AddAudit(entries ...AuditEntry) error
+	// Queue returns the items that sort after one, by device, question and key. An empty question picks all.
+	Queue(question rollout.Question, after QueueCursor, limit int) ([]QueueItem, error)
+	// QueueOf returns one device's items, by question and key.
+	QueueOf(device statement.DeviceID) ([]QueueItem, error)
 }
 
 // Numbered is an entry of a list that only grows.
@@ -38,71 +29,42 @@ type Numbered[Entry any] struct {
 	Entry  Entry
 }
 
-// Timeline returns a device's events below a number, newest first.
-func (t *Tx) Timeline(device statement.DeviceID, below int64, limit int) []Numbered[Event] {
-	return numbered[Event](t, "SELECT number, doc FROM events WHERE device = ? AND number < ? ORDER BY number DESC LIMIT ?", device, below, limit)
+// Event is one line of a device's timeline.
+type Event struct {
+	At         time.Time `json:"at"`
+	DeviceTime time.Time `json:"device_time,omitzero"`
+	Operator   string    `json:"operator,omitempty"`
+	FromDevice bool      `json:"from_device"`
+	reason.Entry
+	Repeats int `json:"repeats,omitzero"`
 }
 
-// Audit returns entries of the audit log below a number, newest first.
-func (t *Tx) Audit(search string, below int64, limit int) []Numbered[AuditEntry] {
-	var where conditions
-	where.add("number < ?", below)
-	where.contains("folded", search)
-	return numbered[AuditEntry](t, "SELECT number, doc FROM audit "+where.sql()+" ORDER BY number DESC LIMIT ?", where.with(limit)...)
+// AuditEntry is one change, and who made it.
+type AuditEntry struct {
+	At      time.Time `json:"at"`
+	Actor   string    `json:"actor"`
+	Action  string    `json:"action"`
+	Subject string    `json:"subject"`
+	Detail  string    `json:"detail,omitempty"`
 }
 
-// AddAudit appends to the audit log, which nothing prunes.
-func (t *Tx) AddAudit(entries ...AuditEntry) {
-	if len(entries) == 0 {
-		return
-	}
-	var last int64
-	for scan := range t.rows("SELECT COALESCE(MAX(number), 0) FROM audit") {
-		scan(&last)
-	}
-	rows := make([][]any, len(entries))
-	for i, entry := range entries {
-		rows[i] = []any{last + 1 + int64(i), strings.ToLower(entry.Actor + "\n" + entry.Action + "\n" + entry.Subject), t.encode(entry)}
-	}
-	t.insert("audit (number, folded, doc)", "", rows...)
+// SearchText is what a search of the audit log looks in.
+func (e AuditEntry) SearchText() string {
+	return strings.ToLower(e.Actor + "\n" + e.Action + "\n" + e.Subject)
 }
 
-func numbered[Entry any](t *Tx, query string, args ...any) (entries []Numbered[Entry]) {
-	for scan := range t.rows(query, args...) {
-		var one Numbered[Entry]
-		if scan(&one.Number, document{&one.Entry}) {
-			entries = append(entries, one)
-		}
-	}
-	return entries
-}
-
-// QueueItem is one question that waits for an operator.
+// QueueItem is one of a device's questions, and when it arose.
 type QueueItem struct {
-	Device statement.DeviceID `json:"device"`
+	Device statement.DeviceID
 	rollout.QueueItem
-	Since time.Time `json:"since"`
+	Since time.Time
 }
 
-// Queue returns the items that sort after one, by device, question and key. An empty question picks all.
-func (t *Tx) Queue(question rollout.Question, after QueueItem, limit int) []QueueItem {
-	if question == "" {
-		return t.queue("(device, question, key) > (?, ?, ?) ORDER BY device, question, key LIMIT ?", after.Device, after.Question, after.Key, limit)
-	}
-	return t.queue("question = ? AND (device, key) > (?, ?) ORDER BY device, key LIMIT ?", question, after.Device, after.Key, limit)
+// QueueCursor is a place in the queue. The zero value is its start.
+type QueueCursor struct {
+	Device statement.DeviceID
+	QuestionKey
 }
 
-// QueueOf returns one device's items.
-func (t *Tx) QueueOf(device statement.DeviceID) []QueueItem {
-	return t.queue("device = ? ORDER BY question, key", device)
-}
-
-func (t *Tx) queue(where string, args ...any) (items []QueueItem) {
-	for scan := range t.rows("SELECT device, since, doc FROM questions WHERE "+where, args...) {
-		var item QueueItem
-		if scan(&item.Device, instant{&item.Since}, document{&item.QueueItem}) {
-			items = append(items, item)
-		}
-	}
-	return items
-}
+// Cursor is the item's place.
+func (i QueueItem) Cursor() QueueCursor { return QueueCursor{i.Device, QuestionKey{i.Question, i.Key}} }

@@ -6,16 +6,28 @@ import (
 	"pawl/internal/wire/digest"
 )
 
-// Role is what a token may do.
-type Role string
+// TokenTx holds tokens and sessions. It never sees a secret, only its hash.
+// A lookup returns nil if it finds nothing.
+type TokenTx interface {
+	// Tokens are in order of name.
+	Tokens() ([]Token, error)
+	TokenNamed(name string) (*Token, error)
+	TokenWith(hash digest.SHA256) (*Token, error)
+	AddToken(token Token, hash digest.SHA256) error
+	// UpdateToken replaces the token of the same name.
+	UpdateToken(Token) error
 
-// Token is an operator's or an enrolment token. Only a hash of its secret is kept.
+	// TokenOfSession finds nothing once the session has expired.
+	TokenOfSession(hash digest.SHA256, now time.Time) (*Token, error)
+	// AddSession also forgets the sessions that have expired.
+	AddSession(session Session, now time.Time) error
+	EndSession(hash digest.SHA256) error
+}
+
+// Token is an operator's or an enrolment token.
 type Token struct {
-	Name string `json:"name"`
-	Role Role   `json:"role"`
-	// Secret is set only in the answer that creates the token.
-	Secret string `json:"secret,omitempty"`
-	// Labels are given to the devices that enrol with it.
+	Name      string            `json:"name"`
+	Role      string            `json:"role"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	MaxUses   int               `json:"max_uses,omitzero"`
 	Uses      int               `json:"uses,omitzero"`
@@ -25,42 +37,9 @@ type Token struct {
 	RevokedAt time.Time         `json:"revoked_at,omitzero"`
 }
 
-// Tokens lists all tokens by name.
-func (t *Tx) Tokens() []Token { return documents[Token](t, "SELECT doc FROM tokens ORDER BY name") }
-
-// TokenNamed returns nil if there is none.
-func (t *Tx) TokenNamed(name string) *Token { return t.token("WHERE name = ?", name) }
-
-// TokenWith returns the token that has this secret, or nil.
-func (t *Tx) TokenWith(secret string) *Token { return t.token("WHERE hash = ?", hash(secret)) }
-
-// TokenBehind returns the token of a session that has not expired, or nil.
-func (t *Tx) TokenBehind(session string, now time.Time) *Token {
-	return t.token("WHERE name = (SELECT token FROM sessions WHERE hash = ? AND expires_at > ?)", hash(session), now)
+// Session stands for the token of this name until it expires.
+type Session struct {
+	Hash      digest.SHA256
+	Token     string
+	ExpiresAt time.Time
 }
-
-func (t *Tx) token(where string, args ...any) *Token {
-	if found := documents[*Token](t, "SELECT doc FROM tokens "+where, args...); len(found) > 0 {
-		return found[0]
-	}
-	return nil
-}
-
-// SaveToken adds a token with its secret's hash, or changes all else of one that exists.
-func (t *Tx) SaveToken(token Token) {
-	secret := token.Secret
-	token.Secret = ""
-	t.insert("tokens (name, hash, doc)", replacing("name", "doc"), []any{token.Name, hash(secret), t.encode(token)})
-}
-
-// AddSession starts a session, and forgets those that have expired.
-func (t *Tx) AddSession(secret, token string, now, expiresAt time.Time) {
-	t.exec("DELETE FROM sessions WHERE expires_at <= ?", now)
-	t.insert("sessions (hash, token, expires_at)", "", []any{hash(secret), token, expiresAt})
-}
-
-// EndSession ends a session, if there is one.
-func (t *Tx) EndSession(secret string) { t.exec("DELETE FROM sessions WHERE hash = ?", hash(secret)) }
-
-// hash needs no salt or stretching: every secret is 128 random bits or more.
-func hash(secret string) digest.SHA256 { return digest.Of([]byte(secret)) }

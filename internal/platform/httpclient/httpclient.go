@@ -93,6 +93,9 @@ func CheckRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
+// IsHTTP reports whether a URL's scheme is http or https.
+func IsHTTP(address *url.URL) bool { return address.Scheme == "http" || address.Scheme == "https" }
+
 // Origin is the scheme, host and port of a URL, spelled so that two equal
 // origins compare equal.
 func Origin(address *url.URL) string {

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"time"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// Spec is what an operator asks of a campaign. Zero values take the defaults.
+type Spec struct {
+	Name     string        `json:"name" doc:"Unique. Creating a campaign again with the same name and settings returns the first."`
+	Bundle   digest.SHA256 `json:"bundle" doc:"The SHA-256 of a bundle that the fleet knows."`
+	Selector string        `json:"selector" doc:"Which devices, such as 'site=berlin|paris, ring!=canary', or 'all'."`
+	Closed   bool          `json:"closed,omitzero" doc:"Keeps out devices that come to match the selector later."`
+
+	Waves             []int `json:"waves,omitempty" doc:"The percentage of devices reached after each wave, rising to 100. Default: 5, 25, 100."`
+	MaxFailurePercent int   `json:"max_failure_percent,omitzero" doc:"The campaign halts when more than this share of a wave fails. Default: 0."`
+	QuorumPercent     int   `json:"quorum_percent,omitzero" doc:"The share of a wave that must have a result before the next opens. Default: 100."`
+	SoakSeconds       int   `json:"soak_seconds,omitzero" doc:"How long a finished wave is watched before the next opens."`
+	SilenceSeconds    int   `json:"silence_seconds,omitzero" doc:"How long a device may be silent during an install or after its reboot before it counts as failed. Default: 1800."`
+
+	Attempts     int       `json:"attempts,omitzero" doc:"How many attempts a device makes by itself. Default: 3."`
+	Approval     bool      `json:"approval,omitzero" doc:"Devices wait for an approval, given here or on the device."`
+	NotBefore    time.Time `json:"not_before,omitzero"`
+	NotAfter     time.Time `json:"not_after,omitzero"`
+	Transition   string    `json:"transition,omitempty" doc:"Names the change for effects that run once per transition."`
+	FromVersions []string  `json:"from_versions,omitempty" doc:"The versions from which the bundle may be installed."`
+	Via          []Stone   `json:"via,omitempty" doc:"Stepping stones, oldest first, for devices that run none of from_versions."`
+}
+
+// Stone is a release that devices of some versions must take first.
+type Stone struct {
+	Bundle       digest.SHA256 `json:"bundle"`
+	FromVersions []string      `json:"from_versions"`
+}
+
+// CampaignQuery picks campaigns, newest first.
+type CampaignQuery struct {
+	Search string        `query:"search" doc:"Part of a name, in any case."`
+	State  rollout.State `query:"state"`
+	Paging
+}
+
+// Campaign is a campaign with its progress.
+type Campaign struct {
+	ID rollout.ID `json:"id"`
+	// Generation is that of its bundle. Stepping stones lie below it, and its tombstone above.
+	Generation statement.Generation `json:"generation"`
+	Name       string               `json:"name"`
+	Kind       rollout.Kind         `json:"kind"`
+	State      rollout.State        `json:"state"`
+	// Why explains the state. Its code's Exit is the exit code for a pipeline.
+	Why  reason.Reason `json:"why"`
+	Spec Spec          `json:"spec"`
+	// Bundle is nil for a recall, whose bundle differs by device.
+	Bundle *Bundle `json:"bundle,omitempty"`
+	// Recalls is the campaign that this one takes back; RecalledBy is the reverse.
+	Recalls    rollout.ID `json:"recalls,omitzero"`
+	RecalledBy rollout.ID `json:"recalled_by,omitzero"`
+	// Approved is whether an operator approved it for all its devices.
+	Approved  bool      `json:"approved"`
+	Waves     []Wave    `json:"waves"`
+	Total     Tally     `json:"total"`
+	CreatedBy string    `json:"created_by"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Wave is one wave's progress. Waves are numbered from 1.
+type Wave struct {
+	Number int `json:"number"`
+	// OpenedAt is zero while the wave is shut.
+	OpenedAt time.Time `json:"opened_at,omitzero"`
+	Tally
+}
+
+// Tally counts devices. Pending, Underway, Succeeded, Failed and Dropped add up to Devices.
+type Tally struct {
+	Devices   int                      `json:"devices"`
+	Pending   int                      `json:"pending"`
+	Underway  int                      `json:"underway"`
+	Succeeded int                      `json:"succeeded"`
+	Failed    int                      `json:"failed"`
+	Dropped   int                      `json:"dropped"`
+	Progress  map[rollout.Progress]int `json:"progress"`
+}
+
+// MemberQuery picks devices of a campaign, in order of id.
+type MemberQuery struct {
+	Wave     int              `query:"wave" minimum:"0"`
+	Progress rollout.Progress `query:"progress"`
+	Failures bool             `query:"failures" doc:"Only devices that count as failed."`
+	Paging
+}
+
+// Member is a device within a campaign.
+type Member struct {
+	Device   Device           `json:"device"`
+	Wave     int              `json:"wave"`
+	Progress rollout.Progress `json:"progress"`
+	// Bundle is what a recall gives this device.
+	Bundle digest.SHA256 `json:"bundle,omitempty"`
+}
+
+// Preview is whom a campaign would reach.
+type Preview struct {
+	// Spec has the defaults filled in.
+	Spec    Spec `json:"spec"`
+	Devices int  `json:"devices"`
+	// Waves are the number of devices in each.
+	Waves    []int          `json:"waves"`
+	Versions []VersionCount `json:"versions"`
+	// Sample is the start of the first wave.
+	Sample []statement.DeviceID `json:"sample"`
+	// Warnings name what the operator may not expect, such as campaigns that this one supersedes.
+	Warnings []string `json:"warnings"`
+}
+
+// Subset names some devices of a campaign.
+type Subset struct {
+	Devices []statement.DeviceID `json:"devices,omitempty" minItems:"1" nullable:"false" maxItems:"1000" doc:"Default: the whole campaign."`
+}
+
+// RecallRequest says how to recall a campaign.
+type RecallRequest struct {
+	Fallback digest.SHA256 `json:"fallback,omitempty" doc:"The bundle for devices whose previous one the fleet does not know. Without it they get a tombstone."`
+}
+
+// Affected is how many devices an action reached.
+type Affected struct {
+	Devices int `json:"devices"`
+}

@@ -1,0 +1,115 @@
+package service
+
+import (
+	"context"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/authority"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// Review sums up what devices hold.
+func (s Authority) Review(ctx context.Context, by fleet.Operator) (fleet.Review, error) {
+	return readAs(ctx, s.core, by, fleet.Read, view.review)
+}
+
+func (v view) review() (review fleet.Review, err error) {
+	review = fleet.Review{Domain: v.state.Trust.Domain, Generation: v.state.Generation(), Freeze: apiFreeze(v.state.Freeze)}
+	if review.Devices, err = store.CountDevices(v.tx); err != nil {
+		return review, err
+	}
+	if v.state.Freeze != nil {
+		if review.Heard, err = store.CountHeard(v.tx, *v.state.Freeze); err != nil {
+			return review, err
+		}
+	}
+	domains, err := store.CountDomains(v.tx)
+	if err != nil {
+		return review, err
+	}
+	for _, count := range domains {
+		review.Epochs = append(review.Epochs, fleet.EpochCount{Epoch: count.Name.Epoch, Status: v.state.EpochStatus(count.Name), Devices: count.Devices})
+	}
+	holdings, err := store.CountHoldings(v.tx)
+	if err != nil {
+		return review, err
+	}
+	for _, count := range holdings {
+		review.Holdings, review.Ahead = append(review.Holdings, apiHolding(count)), review.Ahead+count.Devices
+	}
+	if v.authority.Draft != nil {
+		draft, err := apiDraft(*v.authority.Draft)
+		review.Draft = &draft
+		return review, err
+	}
+	return review, nil
+}
+
+func apiDraft(draft rollout.Draft) (fleet.Draft, error) {
+	to, err := authority.EncodeTrust(draft.To)
+	return fleet.Draft{From: draft.From, To: string(to)}, err
+}
+
+// DraftHandover makes the next epoch and its signing key. Asking again keeps both,
+// so that signatures already made stay good, and adds the epochs heard of since.
+func (s Authority) DraftHandover(ctx context.Context, by fleet.Operator, request fleet.DraftRequest) (fleet.Draft, error) {
+	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (none fleet.Draft, err error) {
+		rootsFrom := c.state.Trust
+		if request.RootKeysFrom != "" {
+			if rootsFrom, err = statement.ParseTrust("in root_keys_from", []byte(request.RootKeysFrom)); err != nil {
+				return none, err
+			}
+		}
+		to, key, err := c.nextEpoch(rootsFrom.RootKeys)
+		if err != nil {
+			return none, err
+		}
+		domains, err := store.CountDomains(c.tx)
+		if err != nil {
+			return none, err
+		}
+		draft := c.state.Draft(to, convertAll(domains, func(count store.Count[statement.Domain]) statement.Domain { return count.Name }))
+		next := c.authority
+		next.Draft, next.DraftKey = &draft, key
+		c.putAuthority(next)
+		c.audit("handover.draft", to.String(), "from %v", draft.From)
+		return apiDraft(draft)
+	})
+}
+
+// nextEpoch returns a trust with these root keys, and its signing key as PEM.
+func (c *change) nextEpoch(roots []jose.JSONWebKey) (statement.Trust, string, error) {
+	if draft := c.authority.Draft; draft != nil && c.state.CanKeep(*draft, roots) {
+		return draft.To, c.authority.DraftKey, nil
+	}
+	key := authority.KeyFrom(c.options.Random)
+	encoded, err := authority.EncodeKey(key)
+	return statement.Trust{
+		Domain: c.state.Domain(authority.EpochFrom(c.options.Random)), RootKeys: roots, SigningKeys: []jose.JSONWebKey{authority.Public(key)},
+	}, string(encoded), err
+}
+
+// CompleteHandover moves the fleet into the draft's epoch, and ends a freeze.
+func (s Authority) CompleteHandover(ctx context.Context, by fleet.Operator, signed fleet.SignedHandovers) (fleet.Review, error) {
+	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Review, error) {
+		if c.state.HandedOverBy(signed.Statements) {
+			return c.review() // The answer to the first request was lost.
+		}
+		draft := c.authority.Draft
+		if draft == nil {
+			return fleet.Review{}, reason.WrongState.Because("no handover has been drafted").Then("draft one, and sign that")
+		}
+		next, err := c.state.HandOver(*draft, signed.Statements)
+		if err != nil {
+			return fleet.Review{}, err
+		}
+		c.audit("handover.complete", next.Trust.String(), "from %s and %d other epochs", c.state.Trust.Domain, len(next.Past)-len(c.state.Past)-1)
+		c.putAuthority(store.Authority{State: next, SigningKey: c.authority.DraftKey})
+		return c.review()
+	})
+}

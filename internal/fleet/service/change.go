@@ -1,0 +1,173 @@
+package service
+
+import (
+	"encoding/base32"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// change is a write under way. It collects what is changed in memory. settle
+// draws the consequences, and save writes what is left.
+type change struct {
+	view
+	by      string
+	replica *replica
+	options *Options
+
+	// ownsState is set once state is a copy that nobody else sees.
+	ownsState, newAuthority bool
+	records                 map[statement.DeviceID]*store.Record
+	// opening are the waves to release, and stepping the campaigns that may move on.
+	opening  []waveOf
+	stepping []rollout.ID
+
+	audited []store.AuditEntry
+	// touched are the devices that replicas must read again, unless cached has them.
+	touched []statement.DeviceID
+	cached  map[statement.DeviceID]*cachedDevice
+}
+
+type waveOf struct {
+	campaign rollout.ID
+	wave     int
+}
+
+func (s *core) newChange(tx store.Tx, from *snapshot, by string) *change {
+	return &change{
+		view: s.viewOf(tx, from), by: by, replica: s.replica, options: &s.options,
+		records: map[statement.DeviceID]*store.Record{}, cached: map[statement.DeviceID]*cachedDevice{},
+	}
+}
+
+func (c *change) audit(action, subject, detail string, args ...any) {
+	c.auditAs(c.by, action, subject, detail, args...)
+}
+
+func (c *change) auditAs(actor, action, subject, detail string, args ...any) {
+	c.audited = append(c.audited, store.AuditEntry{
+		At: c.now, Actor: actor, Action: action, Subject: subject, Detail: reason.Clip(fmt.Sprintf(detail, args...), 4*reason.MaxTextBytes),
+	})
+}
+
+// ownState makes the state one that may be changed.
+func (c *change) ownState() *rollout.FleetState {
+	if !c.ownsState {
+		c.state = &rollout.FleetState{AuthorityState: c.state.AuthorityState, Campaigns: slices.Clone(c.state.Campaigns), Bundles: maps.Clone(c.state.Bundles)}
+		c.ownsState = true
+	}
+	return c.state
+}
+
+func (c *change) putAuthority(authority store.Authority) {
+	c.authority, c.ownState().AuthorityState, c.newAuthority = authority, authority.State, true
+}
+
+// putCampaign takes a new campaign, or the changed clone of one.
+func (c *change) putCampaign(next *rollout.Campaign) {
+	state, open := c.ownState(), 0
+	if last := state.Campaign(next.ID); last != nil {
+		open, state.Campaigns[next.ID-1] = last.OpenWave(), next
+	} else {
+		state.Campaigns = append(state.Campaigns, next)
+	}
+	for wave := open + 1; wave <= next.OpenWave(); wave++ {
+		c.opening = append(c.opening, waveOf{next.ID, wave})
+	}
+	c.stepping = append(c.stepping, next.ID)
+}
+
+// settle saves the devices, and moves campaigns on until none can move.
+func (c *change) settle() error {
+	if err := c.flush(); err != nil {
+		return err
+	}
+	for len(c.stepping) > 0 {
+		for _, opened := range c.opening {
+			touched, err := c.tx.Release(opened.campaign, opened.wave)
+			if err != nil {
+				return err
+			}
+			c.touch(touched)
+		}
+		slices.Sort(c.stepping)
+		ids := slices.Compact(c.stepping)
+		c.opening, c.stepping = nil, nil
+		tallies, err := c.tx.Tallies(ids...)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			c.step(c.state.Campaign(id), tallies[id])
+		}
+	}
+	return nil
+}
+
+func (c *change) step(last *rollout.Campaign, tallies rollout.Tallies) {
+	next := last.Clone()
+	if !next.Step(tallies, c.now) {
+		return
+	}
+	c.putCampaign(next)
+	switch name := next.Spec.Name; {
+	case next.State == rollout.Halted:
+		c.auditAs(rollout.ByPolicy, "campaign.halt", name, "%s", next.Cause)
+	case next.State == rollout.Paused:
+		c.auditAs(rollout.ByPolicy, "campaign.pause", name, "%s", next.Cause)
+	case next.State != last.State:
+		c.auditAs(rollout.ByPolicy, "campaign.complete", name, "%s", next.Why(tallies).Text)
+	case next.OpenWave() > last.OpenWave():
+		c.auditAs(rollout.ByPolicy, "campaign.open-wave", name, "wave %d of %d", next.OpenWave(), len(next.Waves))
+	}
+}
+
+func (c *change) touch(touched store.Touched) {
+	c.touched, c.stepping = append(c.touched, touched.Devices...), append(c.stepping, touched.Campaigns...)
+	for _, id := range touched.Devices {
+		delete(c.cached, id)
+	}
+}
+
+// save ends a change that began at a snapshot. It returns the next one, or nil if the state is as it was.
+func (c *change) save(from *snapshot) (*snapshot, error) {
+	if err := c.settle(); err != nil {
+		return nil, err
+	}
+	if err := c.tx.AddAudit(c.audited...); err != nil || !c.ownsState {
+		return nil, err
+	}
+	if c.newAuthority {
+		if err := c.tx.SaveAuthority(c.authority); err != nil {
+			return nil, err
+		}
+	}
+	for _, campaign := range c.state.Campaigns {
+		if campaign != from.Campaign(campaign.ID) {
+			if err := c.tx.SaveCampaign(campaign); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for sum, bundle := range c.state.Bundles {
+		if bundle != from.Bundles[sum] {
+			if err := c.tx.SaveBundle(bundle); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return newSnapshot(c.authority, c.state)
+}
+
+// randomText is 130 bits in base 32, for a secret or a nonce.
+func (c *change) randomText() string {
+	var bits [17]byte
+	_, _ = io.ReadFull(c.options.Random, bits[:]) // It must not fail.
+	return base32.StdEncoding.EncodeToString(bits[:])[:26]
+}

@@ -1,0 +1,120 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/statement"
+)
+
+// Devices shows and changes devices for operators. Links is what devices themselves use.
+type Devices struct{ *core }
+
+// List lists devices in order of id.
+func (s Devices) List(ctx context.Context, by fleet.Operator, query fleet.DeviceQuery) (fleet.Page[fleet.Device], error) {
+	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Device], err error) {
+		filter := store.DeviceFilter{Search: strings.TrimSpace(query.Search), Condition: query.Condition, Attention: query.Attention, Ahead: query.Ahead}
+		filter.Selector, err = rollout.ParseSelector(query.Selector)
+		if err := cmp.Or(err, checkAmong("condition", query.Condition, rollout.Conditions())); err != nil {
+			return page, err
+		}
+		ids, err := v.tx.FindDevices(filter, statement.DeviceID(query.After), fetchSize(query.Paging))
+		if err != nil {
+			return page, err
+		}
+		records, err := store.Records(v.tx, ids...)
+		if err != nil {
+			return page, err
+		}
+		return pageOf(query.Paging, ids,
+			func(id statement.DeviceID) string { return string(id) },
+			func(id statement.DeviceID) fleet.Device { return v.device(records[id]) }), nil
+	})
+}
+
+// Get returns all that the fleet knows of one.
+func (s Devices) Get(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
+	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.DeviceDetail, error) { return v.detail(id) })
+}
+
+// Timeline lists what has happened to a device, newest first.
+func (s Devices) Timeline(ctx context.Context, by fleet.Operator, id statement.DeviceID, paging fleet.Paging) (fleet.Page[fleet.Event], error) {
+	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Event], err error) {
+		below, err := numberBefore(paging)
+		if err != nil {
+			return page, err
+		}
+		events, err := v.tx.Timeline(id, below, fetchSize(paging))
+		if err == nil && len(events) == 0 {
+			_, err = v.find(id)
+		}
+		return numberedPage(paging, events, apiEvent), err
+	})
+}
+
+// Statements returns what the device would be told now, whether or not it has heard it.
+func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.Statements, error) {
+	return readAs(ctx, s.core, by, fleet.Operate, func(v view) (fleet.Statements, error) {
+		r, err := v.find(id)
+		if err := cmp.Or(err, v.state.CheckNotFrozen()); err != nil {
+			return fleet.Statements{}, err
+		}
+		deliveries, err := v.signer.deliver(v.state.Messages(v.state.ExportPosition(r.Device, r.Member())))
+		return fleet.Statements{Deliveries: deliveries}, err
+	})
+}
+
+// Label edits the operators' labels, which may bring the device into a campaign.
+func (s Devices) Label(ctx context.Context, by fleet.Operator, id statement.DeviceID, edit fleet.LabelChange) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
+		changed, err := r.Relabel(edit.Set, edit.Remove)
+		if changed {
+			c.note(r, "device.label", "its labels are now: %s", spellLabels(r.AssignedLabels))
+		}
+		return err
+	})
+}
+
+// Revoke shuts a device out. An intent that it has accepted stays with it.
+func (s Devices) Revoke(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error {
+		if r.Revoke() {
+			c.note(r, "device.revoke", "its credential is revoked")
+		}
+		return nil
+	})
+}
+
+// onDevice runs an operator's change to one device, and returns the device as that leaves it.
+func (s *core) onDevice(ctx context.Context, by fleet.Operator, needs fleet.Role, id statement.DeviceID, do func(*change, *store.Record) error) (fleet.DeviceDetail, error) {
+	return writeAs(ctx, s, by, needs, func(c *change) (none fleet.DeviceDetail, err error) {
+		r, err := c.record(id)
+		if err != nil {
+			return none, err
+		}
+		if err := do(c, r); err != nil {
+			return none, err
+		}
+		if err := c.settle(); err != nil {
+			return none, err
+		}
+		return c.detail(id)
+	})
+}
+
+func spellLabels(labels map[string]string) string {
+	if len(labels) == 0 {
+		return "none"
+	}
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+labels[key])
+	}
+	return strings.Join(pairs, ", ")
+}

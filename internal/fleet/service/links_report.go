@@ -1,0 +1,111 @@
+package service
+
+import (
+	"context"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// reportJob is a write that a device asks for: a report or an enrolment.
+type reportJob struct {
+	id statement.DeviceID
+	// apply fails the whole batch with its error. A refusal of the one device is no such error.
+	apply func(*change) error
+}
+
+func (s *core) saveReports(ctx context.Context, jobs []*reportJob) error {
+	return s.write(ctx, rollout.ByPolicy, func(c *change) error {
+		if err := c.load(convertAll(jobs, func(job *reportJob) statement.DeviceID { return job.id })...); err != nil {
+			return err
+		}
+		for _, job := range jobs {
+			if err := job.apply(c); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// report answers only after the commit, so a device never forgets what the database has not got.
+func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply, error) {
+	if err := rollout.CheckReport(l.id, in.Report); err != nil {
+		return nil, err
+	}
+	var (
+		reply   protocol.Reply
+		refusal error
+	)
+	if err := l.saveReport(ctx, &reportJob{l.id, func(c *change) error {
+		if refusal = deviceOf(c.records[l.id]).CheckCredential(l.credential); refusal != nil {
+			return nil //nolint:nilerr // The rest of the batch goes on.
+		}
+		r := c.records[l.id]
+		err := c.applyReport(r, in)
+		reply = protocol.Reply{Challenge: r.Challenge, Cursor: r.Cursor}
+		return err
+	}}); err != nil {
+		return nil, err
+	}
+	switch {
+	case refusal != nil:
+		return nil, refusal
+	case reply.Challenge != "":
+		return &reply, nil
+	}
+	_, news, err := l.news(ctx, in.State)
+	if news != nil {
+		reply.Deliveries = news.Deliveries
+	}
+	return &reply, err
+}
+
+func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
+	result := c.state.ApplyReport(r.Device, in.State, *in.Report, c.randomText(), c.now)
+	for _, entry := range result.Entries {
+		r.Events = append(r.Events, store.Event{At: c.now, DeviceTime: entry.Time, FromDevice: true, Entry: entry.Entry, Repeats: entry.Repeats})
+	}
+	if result.WentBack != nil {
+		c.addEvent(rollout.ByPolicy, r, reason.DeviceBehind.Because("%s", result.WentBack.Text))
+	}
+	if err := store.LoadMembers(c.tx, result.Affected, r); err != nil || !result.NewProof {
+		return err
+	}
+	finding, err := c.examine(r, c.state.VerifyProof(in.Report.Proof))
+	if err == nil && c.state.ApplyFinding(r.Device, r.Members, finding) {
+		c.addEvent(rollout.ByPolicy, r, reason.RestoreProven.Because("the device holds %s, which the database does not know", finding.Ahead))
+	}
+	return err
+}
+
+// examine compares what a device has brought with the database, and freezes the fleet if that proves a restore.
+func (c *change) examine(r *store.Record, proof rollout.VerifiedProof) (finding rollout.Finding, err error) {
+	member, err := c.memberOf(proof, r)
+	if err != nil {
+		return finding, err
+	}
+	issued := false
+	if proof.Mark != nil && proof.Mark.Kind == statement.KindReconcile {
+		if issued, err = c.tx.Issued(proof.Digest); err != nil {
+			return finding, err
+		}
+	}
+	if finding = c.state.CompareProof(proof, member, issued); c.state.RequiresFreeze(finding) {
+		c.freeze(c.state.FrozenByProof(finding, r.ID, c.now))
+	}
+	return finding, nil
+}
+
+// memberOf returns the member that a proof's mark was signed for, or zero. It need not be of the device that brought it.
+func (c *change) memberOf(proof rollout.VerifiedProof, bringer *store.Record) (rollout.Member, error) {
+	owner := bringer
+	if proof.Device != bringer.ID {
+		owner = store.NewRecord(&rollout.Device{ID: proof.Device})
+	}
+	err := store.LoadMembers(c.tx, []rollout.ID{proof.Campaign}, owner)
+	return owner.Members[proof.Campaign], err
+}

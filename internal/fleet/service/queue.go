@@ -1,0 +1,127 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"strings"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/statement"
+)
+
+// Queue is the questions that wait for an operator, and their answers.
+type Queue struct{ *core }
+
+// List lists what waits, across the fleet.
+func (s Queue) List(ctx context.Context, by fleet.Operator, query fleet.QueueQuery) (fleet.Page[fleet.QueueItem], error) {
+	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.QueueItem], err error) {
+		after, err := parseQueueCursor(query.Paging)
+		if err := cmp.Or(checkAmong("question", query.Question, rollout.AllQuestions()), err); err != nil {
+			return page, err
+		}
+		items, err := v.tx.Queue(query.Question, after, fetchSize(query.Paging))
+		return pageOf(query.Paging, items, queueCursor, apiQueueItem), err
+	})
+}
+
+func queueCursor(item store.QueueItem) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(string(item.Device) + "\n" + string(item.Question) + "\n" + item.Key))
+}
+
+func parseQueueCursor(paging fleet.Paging) (after store.QueueCursor, err error) {
+	if paging.After == "" {
+		return after, nil
+	}
+	cursor, err := base64.RawURLEncoding.DecodeString(paging.After)
+	parts := strings.Split(string(cursor), "\n")
+	if err != nil || len(parts) != 3 {
+		return after, badCursor(paging)
+	}
+	after.Device, after.Question, after.Key = statement.DeviceID(parts[0]), rollout.Question(parts[1]), parts[2]
+	return after, nil
+}
+
+// Resolve sends a verdict to the device as a signed resolution.
+func (s Queue) Resolve(ctx context.Context, by fleet.Operator, id statement.DeviceID, ruling fleet.Ruling) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
+		if err := c.state.CheckNotFrozen(); err != nil {
+			return err
+		}
+		earlier, why := len(r.Commands.Resolutions), strings.TrimSpace(ruling.Reason)
+		err := c.state.Resolve(r.Device, ruling.Question, ruling.Key, statement.Resolution{Verdict: ruling.Verdict, By: by.Name, Reason: why, Dispatch: ruling.Dispatch})
+		if len(r.Commands.Resolutions) > earlier {
+			c.note(r, "device.resolve", "%s %s is ruled %s: %s", ruling.Question, ruling.Key, ruling.Verdict, why)
+		}
+		return err
+	})
+}
+
+// Reconcile lets a device that lost state go on.
+func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.DeviceID, request fleet.ReconcileRequest) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
+		if err := c.state.CheckNotFrozen(); err != nil {
+			return err
+		}
+		if err := store.LoadMembers(c.tx, c.state.CampaignsWithTransitions(), r); err != nil {
+			return err
+		}
+		if err := c.state.Reconcile(r.Device, r.Members, rollout.LedgerPast(request), by.Name); err != nil {
+			return err
+		}
+		if ledger := r.Commands.Ledger; ledger != nil {
+			c.note(r, "device.reconcile", "reconciled, with a new ledger whose past is %s", ledger.Past)
+		} else {
+			c.note(r, "device.reconcile", "reconciled")
+		}
+		return nil
+	})
+}
+
+// Admit replaces a device's credential with one that claims its id.
+func (s Queue) Admit(ctx context.Context, by fleet.Operator, id statement.DeviceID, claim fleet.Claim) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error { return c.admit(r, claim.Fingerprint) })
+}
+
+func (c *change) admit(r *store.Record, fingerprint string) error {
+	err := r.Admit(fingerprint, c.now)
+	if err == nil {
+		c.note(r, "device.admit", "the credential with the fingerprint %s is admitted", fingerprint)
+	}
+	return err
+}
+
+// Dismiss forgets a claim. Whoever made it can make it again while their token or certificate holds.
+func (s Queue) Dismiss(ctx context.Context, by fleet.Operator, id statement.DeviceID, claim fleet.Claim) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error {
+		c.note(r, "device.dismiss", "the claim with the fingerprint %s is dismissed", claim.Fingerprint)
+		return r.Dismiss(claim.Fingerprint)
+	})
+}
+
+// AdmitUncontested admits every claim that is the only one on an id with no credential, as after a rebuild.
+func (s Queue) AdmitUncontested(ctx context.Context, by fleet.Operator) (fleet.Affected, error) {
+	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (admitted fleet.Affected, err error) {
+		for after := (store.QueueCursor{}); ; {
+			claims, err := c.tx.Queue(rollout.QuestionClaim, after, recordsAtOnce)
+			if err != nil || len(claims) == 0 {
+				return admitted, err
+			}
+			for _, claim := range claims {
+				r, err := c.record(claim.Device)
+				if err != nil {
+					return admitted, err
+				}
+				if fingerprint, alone := r.Uncontested(); alone && c.admit(r, fingerprint) == nil {
+					admitted.Devices++
+				}
+			}
+			if err := c.flush(); err != nil {
+				return admitted, err
+			}
+			after = claims[len(claims)-1].Cursor()
+		}
+	})
+}

@@ -1,0 +1,146 @@
+// Package service is the one way into a fleet, for the API, the console and devices
+// alike. It is the shell around package rollout: it loads, lets that decide, commits,
+// and only then answers. Its errors are reasons (see wire/reason/codes_fleet.go).
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"pawl/internal/fleet/store"
+)
+
+// Options configure a Service. All are optional.
+type Options struct {
+	// AutoReconcile restores a lost ordering without an operator. A lost ledger always takes one.
+	AutoReconcile bool
+	Logger        *slog.Logger
+	// Now replaces the system's clock, and Tick the second between two looks at it.
+	Now  func() time.Time
+	Tick time.Duration
+	// Random replaces the system's source of keys, secrets and nonces. It must not fail.
+	Random io.Reader
+}
+
+// Service is one replica of a fleet, by subject.
+type Service struct {
+	Authority Authority
+	Bundles   Bundles
+	Campaigns Campaigns
+	Devices   Devices
+	Links     Links
+	Queue     Queue
+	Sessions  Sessions
+	Tokens    Tokens
+
+	*core
+	upkeep  upkeep
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// core is what the subjects share.
+type core struct {
+	options Options
+	store   store.Store
+	bundles BundleStore
+	replica *replica
+
+	// writing spares a write the reload of what the one before has just committed.
+	writing sync.Mutex
+	// saveReport and loadDevice do a job at once, or in a batch after Start.
+	saveReport func(context.Context, *reportJob) error
+	loadDevice func(context.Context, *loadJob) error
+
+	signIns, enrolments *authLimiter
+	notifier            *changeNotifier
+
+	draining context.Context
+	drain    context.CancelFunc
+}
+
+// New returns a synchronous service: it starts no goroutine, each call has done all its work when it
+// returns, and time passes only in Tick. Calls must come one at a time, unless Start is called first.
+// An empty store needs Authority.Bootstrap or Authority.Rebuild before it is of use.
+func New(ctx context.Context, db store.Store, bundles BundleStore, options Options) (*Service, error) {
+	options.Tick = cmp.Or(options.Tick, time.Second)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Random = cmp.Or(options.Random, rand.Reader)
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	c := &core{options: options, store: db, bundles: bundles, signIns: newAuthLimiter(), enrolments: newAuthLimiter(), notifier: newChangeNotifier()}
+	c.replica = newReplica(options.Now, c.notifier.notify)
+	c.saveReport, c.loadDevice = unbatched(c.saveReports), unbatched(c.loadDevices)
+	if err := c.freezeIfBackup(ctx); err != nil {
+		return nil, err
+	}
+	c.draining, c.drain = context.WithCancel(context.Background())
+	return &Service{
+		Authority: Authority{c}, Bundles: Bundles{c}, Campaigns: Campaigns{c}, Devices: Devices{c},
+		Links: Links{c}, Queue: Queue{c}, Sessions: Sessions{c}, Tokens: Tokens{c},
+		core: c, upkeep: upkeep{listeningSince: c.now(), seenSavedAt: c.now()}, stop: func() {},
+	}, nil
+}
+
+func unbatched[Job any](do func(context.Context, []Job) error) func(context.Context, Job) error {
+	return func(ctx context.Context, job Job) error { return do(ctx, []Job{job}) }
+}
+
+// Start makes the service a server's, safe for concurrent use: from now on devices
+// share transactions, and it ticks and follows other replicas by itself.
+func (s *Service) Start() {
+	reports, loads := newBatcher(s.saveReports), newBatcher(s.loadDevices)
+	s.saveReport, s.loadDevice = reports.submit, loads.submit
+	running, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	for _, work := range []func(context.Context){reports.run, loads.run, s.notifier.run, s.follow, s.keepTicking} {
+		s.workers.Go(func() { work(running) })
+	}
+}
+
+// Drain ends every wait, so that a server can shut down. All else goes on until Close.
+func (s *Service) Drain() {
+	s.drain()
+	s.replica.wakeAll()
+}
+
+// Draining ends at Drain.
+func (s *Service) Draining() context.Context { return s.draining }
+
+// Close saves who has been seen, and closes the store.
+func (s *Service) Close() error {
+	s.Drain()
+	s.stop()
+	s.workers.Wait()
+	return errors.Join(s.saveSeen(context.Background()), s.store.Close())
+}
+
+// Changed returns a channel that is closed at the next change on any replica, after Start.
+// Take it before reading a view. It fires at most a few times a second.
+func (s *Service) Changed() <-chan struct{} { return s.notifier.next() }
+
+// Check reports whether the database answers.
+func (s *Service) Check(ctx context.Context) error { return s.catchUp(ctx) }
+
+// Load is what a replica is busy with.
+type Load struct {
+	// Waiting counts the long polls that it holds.
+	Waiting int
+	// Reads and Writes count its database transactions.
+	Reads, Writes uint64
+}
+
+// Load reads no database.
+func (s *Service) Load() Load {
+	reads, writes := s.store.Transactions()
+	return Load{Waiting: int(s.replica.waiting.Load()), Reads: reads, Writes: writes}
+}
+
+func (s *core) now() time.Time { return s.options.Now().UTC().Truncate(time.Millisecond) }

@@ -1,0 +1,58 @@
+package service
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
+)
+
+const sessionLifetime = 12 * time.Hour
+
+// Sessions are the console's sign-ins.
+type Sessions struct{ *core }
+
+// Session stands for a token in a browser. It ends when the token does.
+type Session struct {
+	fleet.Operator
+	Secret    string
+	ExpiresAt time.Time
+}
+
+// SignIn starts a session that holds on every replica.
+func (s Sessions) SignIn(ctx context.Context, token string, from netip.Addr) (Session, error) {
+	by, err := Tokens(s).Authenticate(ctx, token, from)
+	if err != nil {
+		return Session{}, err
+	}
+	return writeAs(ctx, s.core, by, fleet.Read, func(c *change) (Session, error) {
+		session := Session{Operator: by, Secret: c.randomText(), ExpiresAt: c.now.Add(sessionLifetime)}
+		c.audit("session.start", by.Name, "from %s", from)
+		return session, c.tx.AddSession(store.Session{Hash: hashOf(session.Secret), Token: by.Name, ExpiresAt: session.ExpiresAt}, c.now)
+	})
+}
+
+// Operator returns whose session this is.
+func (s Sessions) Operator(ctx context.Context, secret string) (operator fleet.Operator, err error) {
+	err = s.read(ctx, func(v view) error {
+		token, err := v.tx.TokenOfSession(hashOf(secret), v.now)
+		if err != nil {
+			return err
+		}
+		if token == nil {
+			return reason.Unauthenticated.Because("the session has ended")
+		}
+		operator, err = operatorOf(apiToken(*token), v.now)
+		return err
+	})
+	return operator, err
+}
+
+// SignOut ends a session.
+func (s Sessions) SignOut(ctx context.Context, secret string) error {
+	return s.write(ctx, rollout.ByPolicy, func(c *change) error { return c.tx.EndSession(hashOf(secret)) })
+}

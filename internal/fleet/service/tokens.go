@@ -1,0 +1,152 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+)
+
+// Tokens are what operators, and devices that enrol, identify themselves with.
+type Tokens struct{ *core }
+
+// hashOf needs no salt or stretching: every secret is 128 random bits or more.
+func hashOf(secret string) digest.SHA256 { return digest.Of([]byte(secret)) }
+
+// Authenticate returns the operator whose token this is.
+func (s Tokens) Authenticate(ctx context.Context, secret string, from netip.Addr) (operator fleet.Operator, err error) {
+	if secret = strings.TrimSpace(secret); secret == "" {
+		return operator, reason.Unauthenticated.Because("no token was given")
+	}
+	if err := s.signIns.admit(from); err != nil {
+		return operator, err
+	}
+	err = s.read(ctx, func(v view) error {
+		token, err := v.tx.TokenWith(hashOf(secret))
+		if err != nil {
+			return err
+		}
+		if token == nil {
+			s.signIns.fail(from)
+			return reason.Unauthenticated.Because("the fleet does not know this token")
+		}
+		operator, err = operatorOf(apiToken(*token), v.now)
+		return err
+	})
+	return operator, err
+}
+
+func operatorOf(token fleet.Token, now time.Time) (fleet.Operator, error) {
+	switch {
+	case token.Role == fleet.Enrol:
+		return fleet.Operator{}, reason.Unauthenticated.Because("token %s is for enrolling devices, not for operators", token.Name)
+	case token.Status(now) != fleet.TokenValid:
+		return fleet.Operator{}, reason.Unauthenticated.Because("token %s is %s", token.Name, token.Status(now))
+	}
+	return fleet.Operator{Name: token.Name, Role: token.Role}, nil
+}
+
+// List lists all tokens, without their secrets.
+func (s Tokens) List(ctx context.Context, by fleet.Operator) (fleet.Page[fleet.Token], error) {
+	return readAs(ctx, s.core, by, fleet.Admin, func(v view) (fleet.Page[fleet.Token], error) {
+		tokens, err := v.tx.Tokens()
+		return fleet.Page[fleet.Token]{Items: convertAll(tokens, apiToken)}, err
+	})
+}
+
+// Create returns the only copy of the new token's secret.
+func (s Tokens) Create(ctx context.Context, by fleet.Operator, request fleet.TokenRequest) (fleet.Token, error) {
+	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Token, error) {
+		if err := checkTokenRequest(request, c.now); err != nil {
+			return fleet.Token{}, err
+		}
+		earlier, err := c.tx.TokenNamed(request.Name)
+		if err != nil {
+			return fleet.Token{}, err
+		}
+		// Nor is a revoked token's name used again: the audit log knows operators by it.
+		if earlier != nil || request.Name == rollout.ByPolicy {
+			return fleet.Token{}, reason.NameTaken.Because("the name %q is taken", request.Name)
+		}
+		return c.createToken(request)
+	})
+}
+
+func checkTokenRequest(r fleet.TokenRequest, now time.Time) error {
+	hasEnrolmentTerms := len(r.Labels) > 0 || r.MaxUses != 0
+	switch refuse := reason.BadRequest.Because; {
+	case r.Role != fleet.Enrol && !(fleet.Operator{Role: r.Role}).May(fleet.Read):
+		return refuse("the role is %q: it must be read, operate, admin or enrol", r.Role)
+	case r.Role != fleet.Enrol && hasEnrolmentTerms:
+		return refuse("only an enrolment token takes labels and max_uses")
+	case r.MaxUses < 0:
+		return refuse("max_uses must not be negative")
+	case !r.ExpiresAt.IsZero() && !r.ExpiresAt.After(now):
+		return refuse("expires_at lies in the past")
+	case r.ExpiresAt.UTC().Year() > 9999:
+		return refuse("expires_at lies after the year 9999 in UTC: leave it out for a token that never expires")
+	}
+	if err := rollout.CheckName("token", r.Name); err != nil {
+		return err
+	}
+	return rollout.CheckLabels(r.Labels)
+}
+
+func (c *change) createToken(request fleet.TokenRequest) (fleet.Token, error) {
+	stored := store.Token{
+		Name: request.Name, Role: string(request.Role), Labels: request.Labels,
+		MaxUses: request.MaxUses, CreatedBy: c.by, CreatedAt: c.now, ExpiresAt: request.ExpiresAt.UTC(),
+	}
+	token := apiToken(stored)
+	token.Secret = "pawl_" + c.randomText()
+	c.audit("token.create", token.Name, "role %s", token.Role)
+	return token, c.tx.AddToken(stored, hashOf(token.Secret))
+}
+
+// Revoke also ends the token's sessions. Devices that enrolled with it keep their own credentials.
+func (s Tokens) Revoke(ctx context.Context, by fleet.Operator, name string) (fleet.Token, error) {
+	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Token, error) {
+		token, err := c.tx.TokenNamed(name)
+		switch {
+		case err != nil:
+			return fleet.Token{}, err
+		case token == nil:
+			return fleet.Token{}, reason.NotFound.Because("the fleet has no token %q", name)
+		case token.RevokedAt.IsZero():
+			token.RevokedAt = c.now
+			c.audit("token.revoke", name, "role %s", token.Role)
+			err = c.tx.UpdateToken(*token)
+		}
+		return apiToken(*token), err
+	})
+}
+
+// RecoverAdmin makes an admin token for someone who can reach the database itself.
+func (s Tokens) RecoverAdmin(ctx context.Context) (token fleet.Token, err error) {
+	err = s.write(ctx, rollout.ByPolicy, func(c *change) (err error) {
+		if !c.authority.Exists() {
+			return store.ErrNoFleet
+		}
+		token, err = c.createAdmin()
+		return err
+	})
+	return token, err
+}
+
+func (c *change) createAdmin() (fleet.Token, error) {
+	for name, n := "admin", 2; ; name, n = fmt.Sprintf("admin-%d", n), n+1 {
+		switch earlier, err := c.tx.TokenNamed(name); {
+		case err != nil:
+			return fleet.Token{}, err
+		case earlier == nil:
+			return c.createToken(fleet.TokenRequest{Name: name, Role: fleet.Admin})
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package fleet
+
+import (
+	"net/http"
+
+	"pawl/internal/wire/reason"
+)
+
+// StatusOf is the HTTP status of a refusal with this code.
+func StatusOf(code reason.Code) int {
+	switch code {
+	case reason.BadRequest, reason.BadDeviceList, reason.BadField, reason.BadTrust:
+		return http.StatusBadRequest
+	case reason.Unauthenticated, reason.NotEnrolled:
+		return http.StatusUnauthorized
+	case reason.Forbidden, reason.EnrolmentPending, reason.DeviceRevoked:
+		return http.StatusForbidden
+	case reason.NotFound:
+		return http.StatusNotFound
+	case reason.WrongState, reason.NameTaken, reason.FleetFrozen:
+		return http.StatusConflict
+	case reason.TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case reason.TooManyAttempts:
+		return http.StatusTooManyRequests
+	case reason.BadDatabase:
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusInternalServerError
+	}
+}

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"time"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/statement"
+)
+
+// MaxCounts bounds a list of counts, since each device could have a version of its own.
+const MaxCounts = 1000
+
+// CountKind is what devices are counted by.
+type CountKind string
+
+const (
+	byCondition CountKind = "condition"
+	byVersion   CountKind = "version"
+	byQuestion  CountKind = "question"
+	byDomain    CountKind = "domain"
+	byHolding   CountKind = "holding"
+	byFreeze    CountKind = "heard"
+)
+
+// CountKey names one sum.
+type CountKey struct {
+	Kind CountKind
+	Name string
+}
+
+// Count is how many devices have something in common.
+type Count[Name any] struct {
+	Name    Name
+	Devices int
+}
+
+// CountDevices counts all devices.
+func CountDevices(tx DeviceTx) (devices int, err error) {
+	counts, err := tx.Counts(byCondition)
+	for _, count := range counts {
+		devices += count.Devices
+	}
+	return devices, err
+}
+
+// CountConditions counts all devices by condition.
+func CountConditions(tx DeviceTx) (map[rollout.Condition]int, error) {
+	return countsByName[rollout.Condition](tx, byCondition)
+}
+
+// CountQuestions counts the items of the queue.
+func CountQuestions(tx DeviceTx) (map[rollout.Question]int, error) {
+	return countsByName[rollout.Question](tx, byQuestion)
+}
+
+// CountHeard counts the devices that have reported during a freeze.
+func CountHeard(tx DeviceTx, freeze rollout.Freeze) (int, error) {
+	byName, err := countsByName[string](tx, byFreeze)
+	return byName[freezeName(freeze.Since)], err
+}
+
+// CountVersions counts devices by what they run, the commonest first.
+func CountVersions(tx DeviceTx) ([]Count[string], error) { return tx.Counts(byVersion) }
+
+// CountDomains counts devices by the domain that they report, the commonest first.
+func CountDomains(tx DeviceTx) ([]Count[statement.Domain], error) {
+	return decodedCounts[statement.Domain](tx, byDomain)
+}
+
+// CountHoldings counts the devices that are ahead by what they hold, the commonest first.
+func CountHoldings(tx DeviceTx) ([]Count[rollout.Evidence], error) {
+	return decodedCounts[rollout.Evidence](tx, byHolding)
+}
+
+func freezeName(since time.Time) string { return since.UTC().Format(time.RFC3339Nano) }
+
+func countsByName[Name ~string](tx DeviceTx, kind CountKind) (map[Name]int, error) {
+	counts, err := tx.Counts(kind)
+	byName := map[Name]int{}
+	for _, count := range counts {
+		byName[Name(count.Name)] = count.Devices
+	}
+	return byName, err
+}
+
+func decodedCounts[Name any](tx DeviceTx, kind CountKind) (decoded []Count[Name], err error) {
+	counts, err := tx.Counts(kind)
+	if err != nil {
+		return nil, err
+	}
+	for _, count := range counts {
+		name, err := Decode[Name](count.Name)
+		if err != nil {
+			return nil, err
+		}
+		decoded = append(decoded, Count[Name]{name, count.Devices})
+	}
+	return decoded, nil
+}

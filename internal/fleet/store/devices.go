@@ -1,0 +1,56 @@
+package store
+
+import (
+	"time"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
+)
+
+// DeviceTx holds the devices, and what is derived from each for lists and sums.
+type DeviceTx interface {
+	// Devices returns, in any order, those that exist among these. Records decodes them.
+	Devices(ids ...statement.DeviceID) ([]DeviceRow, error)
+	// Save writes what Diff found. now is when any new question arose.
+	Save(now time.Time, batch Batch) error
+	// MarkSeen notes idle check-ins. It changes nothing that a replica keeps.
+	MarkSeen(at time.Time, ids []statement.DeviceID) error
+	// FindDevices returns ids in order.
+	FindDevices(filter DeviceFilter, after statement.DeviceID, limit int) ([]statement.DeviceID, error)
+	// Candidates lists, in order of id, the devices that meet a selector and are not revoked.
+	Candidates(rollout.Selector) ([]rollout.Candidate, error)
+	// Counts returns up to MaxCounts sums of a kind, the highest first, and then by name.
+	Counts(CountKind) ([]Count[string], error)
+	// Issued reports whether a reconcile statement with this digest was ever saved for a device.
+	Issued(digest.SHA256) (bool, error)
+}
+
+// DeviceRow is a device as it is stored.
+type DeviceRow struct {
+	ID              statement.DeviceID
+	Campaign, Floor rollout.ID
+	SeenAt          time.Time
+	// LastEvent is the number of the last event in its timeline.
+	LastEvent int64
+	// Doc is the rest of rollout.Device.
+	Doc string
+	// Member is its place in Campaign, or zero.
+	Member rollout.Member
+}
+
+// Decode makes a device of the row.
+func (row DeviceRow) Decode() (*rollout.Device, error) {
+	device, err := Decode[rollout.Device](row.Doc)
+	device.Campaign, device.Floor, device.SeenAt = row.Campaign, row.Floor, row.SeenAt
+	return &device, err
+}
+
+// DeviceFilter picks devices. Its parts add up.
+type DeviceFilter struct {
+	// Search is part of an id, in any case.
+	Search           string
+	Selector         rollout.Selector
+	Condition        rollout.Condition
+	Attention, Ahead bool
+}

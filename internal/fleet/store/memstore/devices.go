@@ -1,0 +1,146 @@
+package memstore
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
+)
+
+type device struct {
+	store.Summary
+	lastEvent int64
+	events    []store.Numbered[store.Event]
+	// askedAt is when each of its questions arose.
+	askedAt map[store.QuestionKey]time.Time
+}
+
+func (t *tx) row(id statement.DeviceID) store.DeviceRow {
+	d := t.devices[id]
+	return store.DeviceRow{
+		ID: id, Campaign: d.Campaign, Floor: d.Floor, SeenAt: d.SeenAt, LastEvent: d.lastEvent, Doc: d.Doc, Member: t.members[memberKey{d.Campaign, id}],
+	}
+}
+
+func (t *tx) Devices(ids ...statement.DeviceID) ([]store.DeviceRow, error) {
+	return query(t, func() (rows []store.DeviceRow, _ error) {
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+			if _, exists := t.devices[id]; exists {
+				rows = append(rows, t.row(id))
+			}
+		}
+		return rows, nil
+	})
+}
+
+func (t *tx) Save(now time.Time, batch store.Batch) error {
+	return t.exec(func() error {
+		for _, change := range batch.Devices {
+			t.devices[change.ID] = t.devices[change.ID].after(change, now)
+			if sum := change.After.Reconcile; sum != "" {
+				t.issued[sum] = true
+			}
+		}
+		for _, member := range batch.Members {
+			t.putMember(member)
+		}
+		return nil
+	})
+}
+
+func (d device) after(change store.DeviceChange, now time.Time) device {
+	next := device{Summary: *change.After, lastEvent: change.LastEvent, askedAt: map[store.QuestionKey]time.Time{}}
+	next.events = slices.DeleteFunc(slices.Concat(d.events, change.Events), func(event store.Numbered[store.Event]) bool {
+		return event.Number <= change.DropEventsUpTo
+	})
+	for key := range next.Questions {
+		next.askedAt[key] = cmp.Or(d.askedAt[key], now)
+	}
+	return next
+}
+
+func (t *tx) MarkSeen(at time.Time, ids []statement.DeviceID) error {
+	return t.exec(func() error {
+		for _, id := range ids {
+			if d, exists := t.devices[id]; exists && d.SeenAt.Before(at) {
+				d.SeenAt = at
+				t.devices[id] = d
+			}
+		}
+		return nil
+	})
+}
+
+func (t *tx) FindDevices(filter store.DeviceFilter, after statement.DeviceID, limit int) ([]statement.DeviceID, error) {
+	return query(t, func() ([]statement.DeviceID, error) {
+		ids, err := t.selected(filter.Selector)
+		return first(limit, slices.DeleteFunc(ids, func(id statement.DeviceID) bool {
+			return id <= after || !containsFolded(string(id), filter.Search) || !t.devices[id].passes(filter)
+		})), err
+	})
+}
+
+func (d device) passes(filter store.DeviceFilter) bool {
+	switch {
+	case filter.Condition != "" && d.Condition != filter.Condition:
+		return false
+	case filter.Attention && !d.Condition.NeedsAttention():
+		return false
+	}
+	return d.Ahead || !filter.Ahead
+}
+
+func (t *tx) Candidates(selector rollout.Selector) ([]rollout.Candidate, error) {
+	return query(t, func() (candidates []rollout.Candidate, err error) {
+		ids, err := t.selected(selector)
+		for _, id := range ids {
+			if d := t.devices[id]; d.Condition != rollout.ConditionRevoked {
+				candidates = append(candidates, rollout.Candidate{ID: id, Version: d.Version, Unseen: d.Condition == rollout.ConditionUnseen, Campaign: d.Campaign})
+			}
+		}
+		return candidates, err
+	})
+}
+
+// selected lists, in order, the devices that meet a selector.
+func (t *tx) selected(selector rollout.Selector) (ids []statement.DeviceID, err error) {
+	for _, id := range slices.Sorted(maps.Keys(t.devices)) {
+		decoded, err := t.row(id).Decode()
+		if err != nil {
+			return nil, err
+		}
+		if selector.Matches(decoded) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
+}
+
+func (t *tx) Counts(kind store.CountKind) ([]store.Count[string], error) {
+	return query(t, func() (counts []store.Count[string], _ error) {
+		byName := map[string]int{}
+		for _, d := range t.devices {
+			for _, key := range d.Counted {
+				if key.Kind == kind {
+					byName[key.Name]++
+				}
+			}
+		}
+		for name, devices := range byName {
+			counts = append(counts, store.Count[string]{Name: name, Devices: devices})
+		}
+		slices.SortFunc(counts, func(a, b store.Count[string]) int {
+			return cmp.Or(cmp.Compare(b.Devices, a.Devices), cmp.Compare(a.Name, b.Name))
+		})
+		return first(store.MaxCounts, counts), nil
+	})
+}
+
+func (t *tx) Issued(sum digest.SHA256) (bool, error) {
+	return query(t, func() (bool, error) { return t.issued[sum], nil })
+}

@@ -1,0 +1,65 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+)
+
+// migrationFiles only ever gain a file: one that has been released never changes.
+//
+//go:embed migrations/*.sql
+var migrationFiles embed.FS
+
+// migration is how one database takes the migrations.
+type migration struct {
+	dialect goose.Dialect
+	words   *strings.Replacer
+	// locked makes replicas that start together take turns.
+	locked bool
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	how := s.dialect.migration()
+	names, err := fs.Glob(migrationFiles, "migrations/*.sql")
+	if err != nil {
+		return err
+	}
+	steps := make([]*goose.Migration, len(names))
+	for i, name := range names {
+		script, err := migrationFiles.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		steps[i] = goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, how.words.Replace(string(script)))
+			return err
+		}}, nil)
+	}
+	options := []goose.ProviderOption{goose.WithGoMigrations(steps...), goose.WithDisableGlobalRegistry(true), goose.WithTableName("migrations")}
+	if how.locked {
+		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
+		if err != nil {
+			return err
+		}
+		options = append(options, goose.WithSessionLocker(locker))
+	}
+	provider, err := goose.NewProvider(how.dialect, s.writes.db, nil, options...)
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return err
+	}
+	version, err := provider.GetDBVersion(ctx)
+	if err == nil && version > int64(len(steps)) {
+		return fmt.Errorf("its schema has version %d, and this pawl-fleet knows only up to %d: run a newer one", version, len(steps))
+	}
+	return err
+}

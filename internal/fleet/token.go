@@ -1,0 +1,76 @@
+package fleet
+
+import "time"
+
+// Role is what a token may do. Each operator role includes those before it.
+type Role string
+
+// The roles.
+const (
+	Read    Role = "read"
+	Operate Role = "operate"
+	Admin   Role = "admin"
+	// Enrol is for devices, and is no operator's role.
+	Enrol Role = "enrol"
+)
+
+// Operator is who acts.
+type Operator struct {
+	Name string `json:"name"`
+	Role Role   `json:"role"`
+}
+
+// May reports whether the operator has at least this role.
+func (o Operator) May(role Role) bool {
+	rank := map[Role]int{Read: 1, Operate: 2, Admin: 3}
+	return rank[role] > 0 && rank[o.Role] >= rank[role]
+}
+
+// TokenRequest describes a new token.
+type TokenRequest struct {
+	Name      string            `json:"name"`
+	Role      Role              `json:"role" enum:"read,operate,admin,enrol"`
+	ExpiresAt time.Time         `json:"expires_at,omitzero"`
+	Labels    map[string]string `json:"labels,omitempty" doc:"For an enrolment token: labels for its devices."`
+	MaxUses   int               `json:"max_uses,omitzero" doc:"For an enrolment token: how many devices it admits. Default: any number."`
+}
+
+// Token is an operator's or an enrolment token.
+type Token struct {
+	Name string `json:"name"`
+	Role Role   `json:"role"`
+	// Secret is set only in the answer that creates the token.
+	Secret string `json:"secret,omitempty"`
+	// Labels are given to the devices that enrol with it.
+	Labels    map[string]string `json:"labels,omitempty"`
+	MaxUses   int               `json:"max_uses,omitzero"`
+	Uses      int               `json:"uses,omitzero"`
+	CreatedBy string            `json:"created_by"`
+	CreatedAt time.Time         `json:"created_at"`
+	ExpiresAt time.Time         `json:"expires_at,omitzero"`
+	RevokedAt time.Time         `json:"revoked_at,omitzero"`
+}
+
+// TokenStatus is whether a token works, or why it does not.
+type TokenStatus string
+
+// The statuses of a token.
+const (
+	TokenValid   TokenStatus = "valid"
+	TokenRevoked TokenStatus = "revoked"
+	TokenExpired TokenStatus = "expired"
+	TokenUsedUp  TokenStatus = "used up"
+)
+
+// Status is the token's status at a time.
+func (t Token) Status(now time.Time) TokenStatus {
+	switch {
+	case !t.RevokedAt.IsZero():
+		return TokenRevoked
+	case !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt):
+		return TokenExpired
+	case t.MaxUses > 0 && t.Uses >= t.MaxUses:
+		return TokenUsedUp
+	}
+	return TokenValid
+}
