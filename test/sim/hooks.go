@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
 	"pawl/internal/device/hook"
 	"pawl/internal/device/hook/plan"
@@ -14,7 +13,6 @@ import (
 	"pawl/internal/rauc/bundle"
 	"pawl/internal/rauc/simulated"
 	"pawl/internal/wire/reason"
-	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
 )
@@ -107,33 +105,22 @@ func (s stages) Soak() time.Duration {
 	return 0
 }
 
-// Boot implements agent.Stages.
-func (s stages) Boot(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error {
-	return s.run(ctx, plan.Boot, attempt, booted)
-}
-
-// Confirmed implements agent.Stages.
-func (s stages) Confirmed(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error {
-	_, confirmed := s.process.board.truth.Runs()
-	s.process.board.truth.Require(confirmed, oracle.InventedOutcome, "the confirmed stage runs on a side that is not confirmed")
-	return s.run(ctx, plan.Confirmed, attempt, booted)
-}
-
-func (s stages) run(ctx context.Context, point plan.Point, attempt *campaign.Attempt, booted slot.Slot) error {
+// Run implements agent.Stages.
+func (s stages) Run(ctx context.Context, stage hook.Stage) error {
 	b := s.process.board
+	if stage.Point == plan.Confirmed {
+		_, confirmed := b.truth.Runs()
+		b.truth.Require(confirmed, oracle.InventedOutcome, "the confirmed stage runs on a side that is not confirmed")
+	}
 	if b.running() == nil {
 		return nil
 	}
-	from := &caller{process: s.process, install: &install{release: b.running()}, side: sideOf(booted.Name), since: s.around.stepBegan}
-	stage := hook.Stage{Point: point, Slot: booted.Name, Image: booted.Image}
-	if attempt != nil {
-		stage.Attempt = attempt.ID
-	}
-	if point == plan.Confirmed {
+	from := &caller{process: s.process, install: &install{release: b.running()}, side: sideOf(stage.Slot), since: s.around.stepBegan}
+	if stage.Point == plan.Confirmed {
 		from.attempt = string(stage.Attempt)
 	}
 	report, err := hook.Runner{Store: s.store, Clock: s.process, Targets: from}.Stage(ctx, from.release.stages, stage)
-	from.check(point, "", report, err)
+	from.check(stage.Point, "", report, err)
 	return err
 }
 

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"sync"
 
-	devicecli "pawl/internal/device/cli"
+	"pawl/internal/device/agent"
 	"pawl/internal/device/config"
+	"pawl/internal/device/host"
 	"pawl/internal/device/watch"
+	"pawl/internal/platform/cmdline"
 	"pawl/internal/rauc"
 	"pawl/internal/rauc/simulated"
 	"pawl/test/rig"
@@ -76,7 +78,8 @@ func (s *simulation) startAgent() error {
 		return err
 	}
 	s.start(func(ctx context.Context) {
-		if err := devicecli.Serve(ctx, settings, s.connect, s.board.log); err != nil && ctx.Err() == nil {
+		options := agent.RunOptions{Version: cmdline.Version(), Stderr: s.board.log}
+		if err := agent.Run(ctx, host.Host{Config: settings, Connect: s.connect}, options); err != nil {
 			fmt.Fprintln(s.board.log, "the agent has stopped:", err)
 		}
 	})

@@ -5,12 +5,14 @@
 // Nothing here remembers what to do. A timer, a finished download, a signal
 // from RAUC or a change to the state only wakes the loop, and every step starts
 // again from the saved record. So there is no callback that could be stale.
+//
+// Run assembles an agent from a device's config. New takes the parts as given,
+// so that a simulation can bring its own.
 package agent
 
 import (
 	"context"
 	"io"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -18,18 +20,7 @@ import (
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/config"
 	"pawl/internal/rauc"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
-)
-
-const (
-	// Again is the wait after a step that did something.
-	Again = time.Nanosecond
-	// errorPause is the wait after a step that failed.
-	errorPause = 5 * time.Second
-	// errorQuiet is the part of it that nothing cuts short, since the failed step's
-	// own writes would wake the loop.
-	errorQuiet = 500 * time.Millisecond
 )
 
 // Options are all that an agent touches.
@@ -63,7 +54,7 @@ type Commands interface {
 	Run(ctx context.Context, command config.Command) error
 }
 
-// Agent is one device's agent. Its methods are not for concurrent use, except StepAge.
+// Agent is one device's agent. It is not safe for concurrent use.
 type Agent struct {
 	Options
 	settings campaign.Settings
@@ -73,6 +64,7 @@ type Agent struct {
 	ready, health, reboot, stage campaign.Trial
 	doubts                       doubtMemo
 
+	// stepBegan is nil between steps.
 	stepBegan atomic.Pointer[time.Time]
 }
 
@@ -86,53 +78,4 @@ func New(options Options) *Agent {
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,
 		HealthInterval: c.HealthInterval.Duration, HealthDeadline: c.HealthDeadline.Duration,
 	}}
-}
-
-// Run takes steps until the context ends, and sleeps between them until wake
-// or a step's own timer. It fails only if the state directory is gone.
-func (a *Agent) Run(ctx context.Context, wake <-chan struct{}) error {
-	var lastFailure string
-	for ctx.Err() == nil {
-		a.stepBegan.Store(new(time.Now()))
-		wait, err := a.Step(ctx)
-		a.stepBegan.Store(nil)
-		if a.AfterStep != nil {
-			a.AfterStep()
-		}
-		switch {
-		case err == nil || ctx.Err() != nil:
-			lastFailure = ""
-		case reason.Is(err, reason.StateMissing):
-			return err
-		default:
-			if err.Error() != lastFailure {
-				lastFailure = err.Error()
-				slog.Error(lastFailure, "code", reason.Of(err).Code)
-			}
-			sleep(ctx, errorQuiet, nil)
-		}
-		sleep(ctx, wait, wake)
-	}
-	return nil
-}
-
-// StepAge is how long the present step has run, or zero between steps.
-func (a *Agent) StepAge() time.Duration {
-	if began := a.stepBegan.Load(); began != nil {
-		return time.Since(*began)
-	}
-	return 0
-}
-
-// sleep waits for wake, and at most for limit unless that is zero.
-func sleep(ctx context.Context, limit time.Duration, wake <-chan struct{}) {
-	var timer <-chan time.Time
-	if limit > 0 {
-		timer = time.After(limit)
-	}
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-timer:
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"pawl/internal/device/campaign"
+	"pawl/internal/device/hook/plan"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
 	"pawl/internal/rauc"
@@ -16,7 +17,7 @@ import (
 func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step campaign.Step) error {
 	boot := record.Observed.Boot
 	if !boot.Prepared {
-		if failure := a.Stages.Boot(ctx, record.Installer(), record.Observed.Slots.Booted()); failure != nil {
+		if failure := a.runStage(ctx, plan.Boot, record); failure != nil {
 			return a.try(&a.health, step, reason.AwaitingHealth, "the boot stage", failure)
 		}
 		a.health.Failure = nil
@@ -70,7 +71,7 @@ func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
 		return reason.Entry{}, err
 	}
 	if !boot.Prepared {
-		if err := a.Stages.Boot(ctx, record.Installer(), record.Observed.Slots.Booted()); err != nil {
+		if err := a.runStage(ctx, plan.Boot, &record); err != nil {
 			return reason.Entry{}, err
 		}
 	}
@@ -101,7 +102,7 @@ func (a *Agent) markGood(ctx context.Context, checked campaign.Boot) (answer rea
 }
 
 func (a *Agent) runConfirmedStage(ctx context.Context, record *campaign.Record, step campaign.Step) error {
-	failure := a.Stages.Confirmed(ctx, record.Installer(), record.Observed.Slots.Booted())
+	failure := a.runStage(ctx, plan.Confirmed, record)
 	if err := a.try(&a.stage, step, reason.StageWaiting, "the confirmed stage", failure); err != nil || failure != nil {
 		return err
 	}

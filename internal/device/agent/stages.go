@@ -7,18 +7,26 @@ import (
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/hook"
 	"pawl/internal/device/hook/plan"
-	"pawl/internal/wire/slot"
 )
 
 // Stages runs the effects that the root filesystem declares.
 type Stages interface {
-	// Soak is how long a slot must have been confirmed before Confirmed runs.
+	// Soak is how long a slot must have been confirmed before its confirmed stage.
 	Soak() time.Duration
-	// Boot and Confirmed get the attempt that installed the slot, if one did.
-	Boot(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error
-	Confirmed(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error
+	// Run runs the effects of one stage.
+	Run(ctx context.Context, stage hook.Stage) error
 	// Reconcile asks targets about effects in doubt. It dispatches nothing.
 	Reconcile(ctx context.Context) error
+}
+
+// runStage runs a stage for the running slot, and for the attempt that installed it, if one did.
+func (a *Agent) runStage(ctx context.Context, point plan.Point, record *campaign.Record) error {
+	booted := record.Observed.Slots.Booted()
+	stage := hook.Stage{Point: point, Slot: booted.Name, Image: booted.Image}
+	if attempt := record.Installer(); attempt != nil {
+		stage.Attempt = attempt.ID
+	}
+	return a.Stages.Run(ctx, stage)
 }
 
 // PlanFile is the Stages of a plan on disk, which need not exist.
@@ -35,24 +43,11 @@ func (f PlanFile) Soak() time.Duration {
 	return 0
 }
 
-// Boot implements Stages.
-func (f PlanFile) Boot(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error {
-	return f.run(ctx, plan.Boot, attempt, booted)
-}
-
-// Confirmed implements Stages.
-func (f PlanFile) Confirmed(ctx context.Context, attempt *campaign.Attempt, booted slot.Slot) error {
-	return f.run(ctx, plan.Confirmed, attempt, booted)
-}
-
-func (f PlanFile) run(ctx context.Context, point plan.Point, attempt *campaign.Attempt, booted slot.Slot) error {
+// Run implements Stages.
+func (f PlanFile) Run(ctx context.Context, stage hook.Stage) error {
 	p, err := plan.ReadStages(f.Path)
 	if err != nil {
 		return err
-	}
-	stage := hook.Stage{Point: point, Slot: booted.Name, Image: booted.Image}
-	if attempt != nil {
-		stage.Attempt = attempt.ID
 	}
 	_, err = f.Runner.Stage(ctx, p, stage)
 	return err

@@ -25,7 +25,7 @@ func (e *environment) logToStderr() {
 		}
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(e.Stderr, options)))
-	e.onLog = func(entry reason.Entry) { slog.Info(entry.Text, "decision", entry.Decision, "code", entry.Code) }
+	e.OnLog = func(entry reason.Entry) { slog.Info(entry.Text, "decision", entry.Decision, "code", entry.Code) }
 }
 
 // notify tells systemd. Under any other init system it does nothing.

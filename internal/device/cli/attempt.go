@@ -25,7 +25,7 @@ func attemptResolveCommand() *cobra.Command {
 		if said.Attempt = statement.AttemptID(args[0]); said.Verdict == "" || strings.TrimSpace(said.Reason) == "" {
 			return reason.Usage.Because("give --done or --not-done, and a --reason that is not empty")
 		}
-		d, err := env.openDevice()
+		d, err := env.OpenExistingDevice()
 		if err != nil {
 			return err
 		}

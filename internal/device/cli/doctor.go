@@ -11,6 +11,7 @@ import (
 	"pawl/internal/device/config"
 	"pawl/internal/device/doctor"
 	"pawl/internal/device/hook/plan"
+	"pawl/internal/device/host"
 	"pawl/internal/device/state/volume"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/rauc"
@@ -41,10 +42,10 @@ func doctorCommand() *cobra.Command {
 }
 
 func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
-	c := e.config
-	installer := rauc.NewClient(rauc.Options{Timeout: glancePatience})
+	c := e.Config
+	installer := rauc.NewClient(rauc.Options{Timeout: host.QueryTimeout})
 	defer installer.Close()
-	now, _ := e.clock().Now() // A clock that cannot be read is not trusted.
+	now, _ := e.Clock().Now() // A clock that cannot be read is not trusted.
 	facts := doctor.Facts{
 		StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorUseless: volume.SameFilesystem(c.StateDir, c.MirrorDir),
 		SystemConf: doctor.Ask(rauc.ReadSystemConf(c.SystemConf)), Version: doctor.Ask(rauc.Version(ctx)), Slots: doctor.Ask(installer.Slots(ctx)),
@@ -53,14 +54,14 @@ func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 	}
 	_, facts.BadStages = plan.ReadStages(c.EffectsFile)
 
-	strict := *e
-	strict.config.AllowVolatileState = false
-	facts.Volatile = strict.checkStateLasts(devicesOf(facts.Slots.Value))
+	strict := e.Host
+	strict.Config.AllowVolatileState = false
+	facts.Volatile = strict.CheckPersistent(host.SlotPaths(facts.Slots.Value))
 
 	// The records are worth a look even where they would not last.
-	lenient := *e
-	lenient.config.AllowVolatileState = true
-	d, err := lenient.openDevice()
+	lenient := e.Host
+	lenient.Config.AllowVolatileState = true
+	d, err := lenient.OpenExistingDevice()
 	if facts.Status.Err = err; err == nil {
 		facts.Status = doctor.Ask(d.Status(ctx))
 		facts.AgentRunning, _ = d.Store.AgentRunning() // Status has reported state that cannot be read.

@@ -57,7 +57,7 @@ func (v effectView) stateText() string {
 }
 
 func (e *environment) openLedger(ctx context.Context) (*state.Store, *effect.Ledger, error) {
-	store, err := e.openStore()
+	store, err := e.OpenStore()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -107,7 +107,7 @@ func effectReconcileCommand() *cobra.Command {
 
 // plansToQuery returns the bundle's plan, if one is named, and the root filesystem's.
 func (e *environment) plansToQuery(dir string) ([]*plan.Plan, error) {
-	stages, err := plan.ReadStages(e.config.EffectsFile)
+	stages, err := plan.ReadStages(e.Config.EffectsFile)
 	if err != nil || dir == "" {
 		return []*plan.Plan{stages}, err
 	}

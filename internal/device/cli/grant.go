@@ -22,7 +22,7 @@ func grantCommand(permission statement.Permission, short string) *cobra.Command 
 	var generation cmdline.GenerationFlag
 	cmd.Flags().Var(&generation, "generation", "only if this `GENERATION` is still the desired one")
 	cmd.RunE = run(func(ctx context.Context, env *environment, _ []string) error {
-		d, err := env.openDevice()
+		d, err := env.OpenExistingDevice()
 		if err != nil {
 			return err
 		}

@@ -25,9 +25,9 @@ func handlerCommand() *cobra.Command {
 func transaction() statement.AttemptID { return statement.AttemptID(os.Getenv("RAUC_TRANSACTION_ID")) }
 
 func preInstall(ctx context.Context, env *environment, _ []string) error {
-	refuseForeign := env.config.Handlers.RefuseForeign
+	refuseForeign := env.Config.Handlers.RefuseForeign
 	var refusal *reason.Reason
-	d, err := env.openDevice()
+	d, err := env.OpenExistingDevice()
 	if err == nil {
 		refusal, err = d.AdmitInstall(ctx, transaction(), refuseForeign)
 	}
@@ -40,11 +40,11 @@ func preInstall(ctx context.Context, env *environment, _ []string) error {
 		// A device with broken state must still take a rescue by hand.
 		env.warn("the install is let through unchecked", err)
 	}
-	return env.handOn(env.config.Handlers.PreInstall)
+	return env.handOn(env.Config.Handlers.PreInstall)
 }
 
 func postInstall(ctx context.Context, env *environment, _ []string) error {
-	d, err := env.openDevice()
+	d, err := env.OpenExistingDevice()
 	if err == nil {
 		err = d.TakeReceipt(ctx, transaction())
 	}
@@ -52,7 +52,7 @@ func postInstall(ctx context.Context, env *environment, _ []string) error {
 		// A failure here would have RAUC call a finished install failed.
 		env.warn("no receipt is saved", err)
 	}
-	return env.handOn(env.config.Handlers.PostInstall)
+	return env.handOn(env.Config.Handlers.PostInstall)
 }
 
 func (e *environment) warn(consequence string, cause error) {

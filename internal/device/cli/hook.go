@@ -91,7 +91,7 @@ func (e *environment) runPoint(ctx context.Context, point plan.Point) (hook.Repo
 }
 
 func (e *environment) runStage(ctx context.Context, point plan.Point) (hook.Report, error) {
-	p, err := plan.ReadStages(e.config.EffectsFile)
+	p, err := plan.ReadStages(e.Config.EffectsFile)
 	if err != nil {
 		return hook.Report{}, e.logRefusal(ctx, err)
 	}
@@ -99,7 +99,7 @@ func (e *environment) runStage(ctx context.Context, point plan.Point) (hook.Repo
 	if err != nil && p.NeedsLedger(point, "") {
 		return hook.Report{}, err
 	}
-	if point == plan.Confirmed && len(p.At(point, "")) > 0 && e.clock().Sleep(ctx, p.Soak.Duration) != nil {
+	if point == plan.Confirmed && len(p.At(point, "")) > 0 && e.Clock().Sleep(ctx, p.Soak.Duration) != nil {
 		return hook.Report{}, e.logRefusal(ctx, reason.HookStopped.Because("Pawl was told to stop during the soak").Then("pawl hook confirmed"))
 	}
 	return hooks.Stage(ctx, p, hook.Stage{Point: point})
@@ -108,25 +108,25 @@ func (e *environment) runStage(ctx context.Context, point plan.Point) (hook.Repo
 // hookRunner takes from the plan what the config leaves open. Even with an
 // error, it returns a runner that can run effects that need no ledger.
 func (e *environment) hookRunner(p *plan.Plan) (hook.Runner, error) {
-	if p.StateDir != "" && !e.config.StateDirChosen {
-		e.config.StateDir = p.StateDir
+	if p.StateDir != "" && !e.Config.StateDirChosen {
+		e.Config.StateDir = p.StateDir
 	}
-	if e.config.DeviceIDFile == "" {
-		e.config.DeviceIDFile = p.DeviceIDFile
+	if e.Config.DeviceIDFile == "" {
+		e.Config.DeviceIDFile = p.DeviceIDFile
 	}
-	hooks := hook.Runner{Clock: e.clock(), Targets: runner.Targets{Stderr: e.Stderr}, Env: os.Environ()}
+	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr}, Env: os.Environ()}
 	var err error
-	if hooks.Device, err = e.configuredDevice(); err != nil {
+	if hooks.Device, err = e.ReadDeviceID(); err != nil {
 		return hooks, err
 	}
 	target := []string{hooks.Env.Get("RAUC_SLOT_DEVICE"), hooks.Env.Get("RAUC_SLOT_MOUNT_POINT")}
-	hooks.Store, err = e.openStore(slices.DeleteFunc(target, func(path string) bool { return path == "" })...)
+	hooks.Store, err = e.OpenStore(slices.DeleteFunc(target, func(path string) bool { return path == "" })...)
 	return hooks, err
 }
 
 // logRefusal saves why a hook could not even start, if the device has state.
 func (e *environment) logRefusal(ctx context.Context, refusal error) error {
-	if store, err := e.openStore(); err == nil && store.Exists() {
+	if store, err := e.OpenStore(); err == nil && store.Exists() {
 		why := reason.Of(refusal)
 		_ = store.Log(context.WithoutCancel(ctx), why.Entry(hook.DecisionFor(why))) // The refusal matters more.
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/platform/cmdline"
-	"pawl/internal/rauc"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -34,13 +33,13 @@ old campaigns install, and finished effects run again.`,
 		if err != nil {
 			return err
 		}
-		d, err := env.nameDevice(devicesOf(glance(ctx, env.connect, rauc.Installer.Slots))...)
+		d, err := env.OpenDevice(env.QuerySlotPaths(ctx)...)
 		if err != nil {
 			return err
 		}
 		made := initialised{Device: statement.DeviceID(*named), StateDir: d.Store.Dir()}
 		if !cmd.Flags().Changed("device") {
-			if made.Device, _ = env.configuredDevice(); made.Device == "" { // nameDevice has reported a bad file.
+			if made.Device, _ = env.ReadDeviceID(); made.Device == "" { // OpenDevice has reported a bad file.
 				return reason.Usage.Because("the device needs an id").Then("add --device ID, or set device_id_file")
 			}
 		}
@@ -68,8 +67,8 @@ func trustFlag(cmd *cobra.Command) func(*environment) (*statement.Trust, error) 
 	path := cmd.Flags().String("trust", "", "the authority's trust `FILE` (default: trust_file)")
 	return func(env *environment) (*statement.Trust, error) {
 		if *path != "" {
-			env.config.TrustFile, env.trustNamed = *path, true
+			env.Config.TrustFile, env.TrustRequired = *path, true
 		}
-		return env.configuredTrust()
+		return env.ReadTrust()
 	}
 }

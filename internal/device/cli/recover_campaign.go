@@ -27,7 +27,7 @@ higher mark: one that is too low lets a stale campaign in.`,
 		if _, err := trustFile(env); err != nil {
 			return err
 		}
-		d, err := env.nameDevice()
+		d, err := env.OpenDevice()
 		if err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ this device may have installed, or tried to, and may meet again.`,
 	cmd.Flags().StringArrayVar(&past.Transitions, "transition", nil, "a transition `NAME` whose effects may have happened; repeatable")
 	named := cmd.Flags().String("device", "", "the device's `ID`, if that is lost too")
 	cmd.RunE = run(func(ctx context.Context, env *environment, _ []string) error {
-		store, err := env.openStore()
+		store, err := env.OpenStore()
 		if err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ this device may have installed, or tried to, and may meet again.`,
 		if err != nil {
 			return err
 		}
-		if past.Before, err = env.clock().Now(); err != nil {
+		if past.Before, err = env.Clock().Now(); err != nil {
 			return err
 		}
 		if err := store.CreateLedger(ctx, device, &past); err != nil {
@@ -58,7 +58,7 @@ func (e *environment) recoverDevice(ctx context.Context, store *state.Store, nam
 		return device, err
 	}
 	if named == "" {
-		if named, _ = e.configuredDevice(); named == "" { // openStore has reported a bad file.
+		if named, _ = e.ReadDeviceID(); named == "" { // OpenStore has reported a bad file.
 			return "", reason.Of(err).Then("pawl recover ledger --device ID, with the id that the device had")
 		}
 	}

@@ -58,7 +58,7 @@ func statusCommand() *cobra.Command {
 }
 
 func (e *environment) readStatus(ctx context.Context) (view statusView, err error) {
-	d, err := e.openDevice()
+	d, err := e.OpenExistingDevice()
 	if err == nil {
 		view.Status, err = d.Status(ctx)
 	}
@@ -68,8 +68,8 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 		return view, err
 	}
 	view.Progress = e.progress(ctx, view.Status)
-	if fleet := e.config.Fleet; fleet.Enabled() {
-		view.Fleet = fleetView{URL: fleet.URL, Fingerprint: uplink.Fingerprint(fleet, durable.OS{}, e.config.StateDir)}
+	if fleet := e.Config.Fleet; fleet.Enabled() {
+		view.Fleet = fleetView{URL: fleet.URL, Fingerprint: uplink.Fingerprint(fleet, durable.OS{}, e.Config.StateDir)}
 	}
 	view.AgentRunning, err = d.Store.AgentRunning()
 	return view, err
@@ -77,7 +77,7 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 
 func (e *environment) progress(ctx context.Context, status protocol.Status) *rauc.Progress {
 	if last := len(status.Attempts) - 1; last >= 0 && status.Attempts[last].State == protocol.Dispatched {
-		if progress := glance(ctx, e.connect, rauc.Installer.Progress); progress.Step != "" {
+		if progress := e.QueryProgress(ctx); progress.Step != "" {
 			return &progress
 		}
 		return nil
@@ -86,7 +86,7 @@ func (e *environment) progress(ctx context.Context, status protocol.Status) *rau
 		return nil
 	}
 	wanted := status.Desired.Artifact
-	received := download.Received(e.config.CacheDir(), wanted.SHA256)
+	received := download.Received(e.Config.CacheDir(), wanted.SHA256)
 	if received == 0 || received >= wanted.Size {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (e *environment) progress(ctx context.Context, status protocol.Status) *rau
 
 func (e *environment) watchStatus(ctx context.Context) error {
 	changed := watch.NewSignal()
-	if err := watch.Dirs(ctx, changed, e.config.StateDir); err != nil {
+	if err := watch.Dirs(ctx, changed, e.Config.StateDir); err != nil {
 		return err
 	}
 	var shown *statusView

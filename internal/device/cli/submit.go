@@ -37,7 +37,7 @@ lost, 20 superseded, 21 rejected.`,
 		if err != nil {
 			return reason.Usage.Because("read the statement: %v", err).Then("check its path")
 		}
-		d, err := env.openDevice()
+		d, err := env.OpenExistingDevice()
 		if state.IsLost(err) {
 			return env.printAnswer(reason.Of(err).Entry(reason.Deferred), nil)
 		} else if err != nil {

@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"pawl/internal/wire/reason"
+)
+
+const (
+	// Again is the wait after a step that did something.
+	Again = time.Nanosecond
+	// errorPause is the wait after a step that failed.
+	errorPause = 5 * time.Second
+	// errorQuiet is the part of it that nothing cuts short, since the failed step's
+	// own writes would wake the loop.
+	errorQuiet = 500 * time.Millisecond
+)
+
+// loop takes steps until the context ends, and sleeps between them until wake
+// or a step's own timer. It fails only if the state directory is gone.
+func (a *Agent) loop(ctx context.Context, wake <-chan struct{}) error {
+	var lastFailure string
+	for ctx.Err() == nil {
+		a.stepBegan.Store(new(time.Now()))
+		wait, err := a.Step(ctx)
+		a.stepBegan.Store(nil)
+		if a.AfterStep != nil {
+			a.AfterStep()
+		}
+		switch {
+		case err == nil || ctx.Err() != nil:
+			lastFailure = ""
+		case reason.Is(err, reason.StateMissing):
+			return err
+		default:
+			if err.Error() != lastFailure {
+				lastFailure = err.Error()
+				slog.Error(lastFailure, "code", reason.Of(err).Code)
+			}
+			sleep(ctx, errorQuiet, nil)
+		}
+		sleep(ctx, wait, wake)
+	}
+	return nil
+}
+
+// alive reports whether no step has run for stall_after. Any goroutine may call it.
+func (a *Agent) alive() bool {
+	began := a.stepBegan.Load()
+	return began == nil || time.Since(*began) < a.Config.StallAfter.Duration
+}
+
+// sleep waits for wake, and at most for limit unless that is zero.
+func sleep(ctx context.Context, limit time.Duration, wake <-chan struct{}) {
+	var timer <-chan time.Time
+	if limit > 0 {
+		timer = time.After(limit)
+	}
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-timer:
+	}
+}

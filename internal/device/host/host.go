@@ -1,0 +1,67 @@
+// Package host turns a device's config into the real things that it names: the
+// clock, the state on its disk, its id and trust files, and RAUC. The agent and
+// every command start from here, so all of them see one device in one way.
+package host
+
+import (
+	"context"
+	"crypto/rand"
+
+	"pawl/internal/device"
+	"pawl/internal/device/config"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock/sysclock"
+	"pawl/internal/platform/durable"
+	"pawl/internal/rauc"
+	"pawl/internal/wire/reason"
+)
+
+// Host is the system that this process runs on.
+type Host struct {
+	Config  config.Config
+	Connect rauc.Connect
+	// TrustRequired is whether the trust file must exist even at its default path.
+	TrustRequired bool
+	// OnLog, if set, is called with each entry that this process logs.
+	OnLog func(reason.Entry)
+}
+
+// Clock is the kernel's clock, trusted as far as the config says.
+func (h Host) Clock() sysclock.Clock {
+	return sysclock.Clock{BootIDFile: h.Config.BootIDFile, TrustRTC: h.Config.TrustRTC}
+}
+
+// OpenStore names the state, and refuses a place where it would not last.
+// slotPaths are devices or mount points of slots that the caller knows of.
+func (h Host) OpenStore(slotPaths ...string) (*state.Store, error) {
+	if err := h.CheckPersistent(slotPaths); err != nil {
+		return nil, err
+	}
+	id, err := h.ReadDeviceID()
+	if err != nil {
+		return nil, err
+	}
+	return state.Open(state.Options{
+		Dir: h.Config.StateDir, MirrorDir: h.Config.MirrorDir, Device: id, Trust: h.ReadTrust,
+		FS: durable.OS{}, Clock: h.Clock(), Random: rand.Reader, OnLog: h.OnLog,
+	}), nil
+}
+
+// OpenDevice returns the device, whether or not it has state yet.
+func (h Host) OpenDevice(slotPaths ...string) (*device.Device, error) {
+	store, err := h.OpenStore(slotPaths...)
+	return &device.Device{
+		Store: store, Clock: h.Clock(), MustHear: h.Config.MustHear(),
+		Compatible: func(ctx context.Context) string { return tryQuery(ctx, h.Connect, rauc.Installer.System).Compatible },
+	}, err
+}
+
+// OpenExistingDevice returns the device if it has state. Where it has none, a
+// command must make none, since the data partition may only be late.
+func (h Host) OpenExistingDevice() (*device.Device, error) {
+	d, err := h.OpenDevice()
+	if err == nil && !d.Store.Exists() {
+		return nil, reason.StateMissing.Because("there is no state in %s", h.Config.StateDir)
+	}
+	return d, err
+}

@@ -1,0 +1,45 @@
+package host
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+
+	"pawl/internal/device/config"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// ReadDeviceID reads device_id_file, and returns "" if none is set.
+func (h Host) ReadDeviceID() (statement.DeviceID, error) {
+	if h.Config.DeviceIDFile == "" {
+		return "", nil
+	}
+	content, err := os.ReadFile(h.Config.DeviceIDFile)
+	if err != nil {
+		return "", reason.StateMissing.Because("read device_id_file: %v", err).Then("make the file, or correct its path")
+	}
+	// A device tree ends its serial-number with a NUL.
+	device := statement.DeviceID(bytes.Trim(content, "\uFEFF \t\r\n\x00"))
+	if err := device.Check(); err != nil {
+		return "", reason.StateDamaged.Because("device_id_file %s: %v", h.Config.DeviceIDFile, err).Then("put the id alone in the file")
+	}
+	return device, nil
+}
+
+// ReadTrust reads trust_file, and returns nil if the device has none.
+func (h Host) ReadTrust() (*statement.Trust, error) {
+	if h.Config.TrustFile == "" {
+		return nil, nil
+	}
+	content, err := os.ReadFile(h.Config.TrustFile)
+	optional := h.Config.TrustFile == config.DefaultTrustFile && !h.TrustRequired
+	if optional && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, reason.BadTrust.Because("read the trust file: %v", err).Then("check its path")
+	}
+	trust, err := statement.ParseTrust(h.Config.TrustFile, content)
+	return &trust, err
+}
