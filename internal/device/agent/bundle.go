@@ -76,6 +76,7 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 	}
 	memo.source = source
 	bundle.Ready, bundle.Inspected, bundle.Manifest = source.Location != "", memo.inspected, memo.manifest
+	bundle.Streamed, bundle.IdleSinceInspect = source.ManifestHash != "", memo.stream.idled
 	return bundle
 }
 
@@ -88,7 +89,7 @@ func (a *Agent) inspect(ctx context.Context, system rauc.System) error {
 	switch {
 	case err == nil:
 		memo.inspected, memo.manifest = true, new(manifest.For(system.Variant))
-		memo.stream.waited = false
+		memo.stream.idled = false
 	case errors.Is(err, rauc.ErrBusy) || ctx.Err() != nil || a.askInstaller(ctx).slots == nil:
 		// The fault was not the bundle's. The next step finds out whose it was.
 	case memo.source.ManifestHash != "":

@@ -31,8 +31,9 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 			return err
 		}
 		entries := o.Record.Observe(facts, a.settings)
-		step = a.bundle.recheckStream(o.Record.Next(facts, a.settings))
+		step = o.Record.Next(facts, a.settings)
 		if step.Do == "" {
+			a.bundle.stream.idled = true
 			entries = append(entries, o.Record.SetHold(step.Hold)...)
 		}
 		if err := o.Commit(entries...); err != nil {

@@ -19,8 +19,8 @@ const streamRetry = time.Minute
 type streamMemo struct {
 	// setAside is whether a download has taken the stream's place.
 	setAside bool
-	// waited is whether the agent has rested since RAUC last opened the bundle.
-	waited bool
+	// idled is whether the agent has been idle since RAUC last opened the bundle.
+	idled bool
 	// failure is why RAUC first could not open the stream, and at is when it last could not.
 	failure *reason.Reason
 	at      clock.Instant
@@ -29,18 +29,6 @@ type streamMemo struct {
 func (a *Agent) mayStream(desired *campaign.Desired, system rauc.System) bool {
 	remote := strings.HasPrefix(desired.Location, "https://") || strings.HasPrefix(desired.Location, "http://")
 	return remote && a.Stream != nil && system.Streams && desired.Artifact.ManifestHash != ""
-}
-
-// recheckStream has RAUC open a stream again before a dispatch that has had to
-// wait, so that a link that has gone down meanwhile costs no attempt.
-func (m *bundleMemo) recheckStream(step campaign.Step) campaign.Step {
-	switch {
-	case step.Do == "":
-		m.stream.waited = true
-	case step.Do == campaign.Dispatch && m.stream.waited && m.source.ManifestHash != "":
-		step.Do = campaign.Inspect
-	}
-	return step
 }
 
 // setStreamAside turns to a download. Only the first failure is logged and kept,

@@ -65,6 +65,10 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	if s.AsksReady && (!f.Ready.ran(d.Ticket, f.Now) || f.Ready.Failure != nil) {
 		return f.Ready.again(AskReady, d.Ticket, f.Now, s.ReadyInterval)
 	}
+	// The link may have gone down during the wait. Finding that out here costs no attempt.
+	if f.Bundle.Streamed && f.Bundle.IdleSinceInspect {
+		return Step{Do: Inspect, Ticket: d.Ticket}
+	}
 	return Step{Do: Dispatch, Ticket: d.Ticket}
 }
 

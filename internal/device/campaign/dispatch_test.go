@@ -123,3 +123,28 @@ func TestAStateThatOnlyANewerPawlKnowsHoldsDispatch(t *testing.T) {
 	s.accept(intent(2, statement.Policy{}), campaign.Delivery{})
 	s.expectHold(reason.AwaitingWriter)
 }
+
+func TestAStreamIsInspectedAgainBeforeADispatchThatHadToWait(t *testing.T) {
+	for _, c := range []struct {
+		streamed, idled bool
+		want            campaign.Task
+	}{
+		{streamed: true, idled: true, want: campaign.Inspect},
+		{streamed: true, want: campaign.Dispatch},
+		{idled: true, want: campaign.Dispatch},
+	} {
+		s := newStory(t)
+		s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+		s.facts.Bundle.Streamed, s.facts.Bundle.IdleSinceInspect = c.streamed, c.idled
+		if step := s.next(); step.Do != c.want || step.Ticket != s.Desired.Ticket {
+			t.Errorf("streamed %v, idled %v: the step is %+v, want %q", c.streamed, c.idled, step, c.want)
+		}
+	}
+}
+
+func TestAStreamIsNotInspectedAgainWhileItStillWaits(t *testing.T) {
+	s := newStory(t)
+	s.accept(intent(1, statement.Policy{Approval: true}), campaign.Delivery{})
+	s.facts.Bundle.Streamed, s.facts.Bundle.IdleSinceInspect = true, true
+	s.expectHold(reason.AwaitingApproval)
+}

@@ -70,6 +70,10 @@ type Bundle struct {
 	// could not read one; the install then fails or succeeds on its own merits.
 	Inspected bool
 	Manifest  *slot.Manifest
+	// Streamed is whether RAUC is to fetch it by itself, and not from the cache.
+	Streamed bool
+	// IdleSinceInspect is whether the agent has had to wait since RAUC last opened it.
+	IdleSinceInspect bool
 }
 
 // Trial is the last run of an outside command. It is not saved, so a new agent
