@@ -107,9 +107,7 @@ func (a *Agent) runConfirmedStage(ctx context.Context, record *campaign.Record, 
 		return err
 	}
 	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {
-		if proof := record.Unfinished(); proof != nil {
-			proof.Finished = true
-		}
+		record.FinishConfirmedStage()
 		return nil
 	})
 }

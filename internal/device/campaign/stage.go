@@ -5,10 +5,53 @@ import (
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // stageRetry is the pause between runs of a confirmed stage that fails.
 const stageRetry = 5 * time.Minute
+
+// stageCaller is who asks whether the confirmed stage may run.
+type stageCaller int
+
+const (
+	// scheduler is the agent, about to start the stage of a confirmed slot.
+	scheduler stageCaller = iota
+	// runnerWithAttempt is the hook runner, told which attempt the stage is for.
+	runnerWithAttempt
+	// runnerWithoutAttempt is the hook runner in pawl hook confirmed, or on a slot that Pawl did not install.
+	runnerWithoutAttempt
+)
+
+// stageGate is whether the confirmed stage may run.
+type stageGate int
+
+const (
+	stageOpen stageGate = iota
+	// stageWaits means not now.
+	stageWaits
+	// stageSuperseded means that its release is not known to be wanted.
+	stageSuperseded
+)
+
+// gateConfirmedStage is the one rule on whether the confirmed stage may run.
+// attempt is empty for a slot that no attempt is known to have installed.
+func (r *Record) gateConfirmedStage(attempt statement.AttemptID, caller stageCaller) stageGate {
+	switch {
+	case caller == runnerWithoutAttempt && r.Active() != nil:
+		return stageWaits
+	case r.isSuperseded(attempt):
+		return stageSuperseded
+	case caller != scheduler:
+		// The runner also serves a device with no agent, whose record knows nothing of its slots.
+		return stageOpen
+	case attempt == "" && r.Mark() > 0 && r.Desired.Reconciled:
+		return stageSuperseded // Whether this slot was recalled was lost with the record.
+	case r.Active() != nil || r.StandingHold() != nil:
+		return stageWaits
+	}
+	return stageOpen
+}
 
 // nextForStage runs the confirmed stage of effects, once for each confirmed slot.
 func (r *Record) nextForStage(f Facts, _ Settings) Step {
@@ -16,20 +59,18 @@ func (r *Record) nextForStage(f Facts, _ Settings) Step {
 	if proof == nil {
 		return Step{}
 	}
-	attempt := r.Attempt(proof.Attempt)
-	switch {
-	case attempt != nil && !r.Desires(attempt.Ticket), attempt == nil && proof.Attempt != "":
+	switch r.gateConfirmedStage(proof.Attempt, scheduler) {
+	case stageSuperseded:
 		return Step{Do: SkipStage}
-	case attempt == nil && r.Mark() > 0 && r.Desired.Reconciled:
-		return Step{Do: SkipStage} // Whether this slot was recalled was lost with the record.
-	case r.Active() != nil || r.StandingHold() != nil:
+	case stageWaits:
 		return Step{}
+	case stageOpen:
 	}
 	if wait := f.Soak - f.Now.AtLeastSince(proof.Since); wait > 0 {
 		return Step{Wait: wait}
 	}
 	var ticket Ticket
-	if attempt != nil {
+	if attempt := r.Attempt(proof.Attempt); attempt != nil {
 		ticket = attempt.Ticket
 	}
 	if f.Stage.Failure == nil {
@@ -38,12 +79,37 @@ func (r *Record) nextForStage(f Facts, _ Settings) Step {
 	return f.Stage.again(RunStage, ticket, f.Now, stageRetry)
 }
 
-// Unfinished returns the running slot's proof while its confirmed stage is to come.
+// AdmitConfirmedStage is StageOwner for a hook runner that is about to run the
+// confirmed stage. It also returns the refusal, if there is one.
+func (r *Record) AdmitConfirmedStage(named statement.AttemptID) (EffectOwner, *reason.Reason) {
+	owner, caller := r.StageOwner(named), runnerWithAttempt
+	if named == "" {
+		caller = runnerWithoutAttempt
+	}
+	switch r.gateConfirmedStage(owner.Attempt, caller) {
+	case stageSuperseded:
+		return owner, supersededReason(owner.Attempt, "confirmed")
+	case stageWaits:
+		return EffectOwner{}, reason.CheckRefused.Because(
+			"attempt %s is not confirmed; the agent runs the confirmed stage itself once it is", r.Active().ID).Then("pawl status")
+	default:
+		return owner, nil
+	}
+}
+
+// Unfinished returns the running slot while it is confirmed and its confirmed stage is to come.
 func (r *Record) Unfinished() *Proof {
 	if proof := r.proof(r.Observed.Boot.Slot); proof != nil && !proof.Finished && r.Observed.Boot.Health == protocol.HealthPassed && !r.Reconciling() {
 		return proof
 	}
 	return nil
+}
+
+// FinishConfirmedStage records that the confirmed stage of the running slot has run.
+func (r *Record) FinishConfirmedStage() {
+	if proof := r.Unfinished(); proof != nil {
+		proof.Finished = true
+	}
 }
 
 // SkipStage rules out the confirmed stage of the running slot.

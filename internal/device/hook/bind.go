@@ -81,7 +81,7 @@ func (s *session) scope(e plan.Effect) (effect.Scope, error) {
 	case effect.PerRelease:
 		return effect.Scope{Per: e.OncePer, Name: s.plan.Release}, nil
 	case effect.PerTransition:
-		transition := cmp.Or(s.plan.Transition, s.transition)
+		transition := cmp.Or(s.plan.Transition, s.owner.Transition)
 		if transition == "" {
 			return effect.Scope{}, reason.HookInput.Because("effect %s happens once per transition, and neither the plan nor this install's campaign names one", e.Name).
 				Then("give transition in the plan or in the intent")

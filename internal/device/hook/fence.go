@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"cmp"
 	"context"
 
 	"pawl/internal/device/campaign"
@@ -29,32 +28,28 @@ func (s *session) findDispatcher(ctx context.Context, manifest *bundle.Manifest)
 	return s.Store.Fence(ctx, func(record *campaign.Record) error {
 		attempt, matched := record.Dispatcher(now.Boot, installing)
 		if attempt != nil {
-			s.attempt = attempt.ID
+			s.owner.Attempt = attempt.ID
 		}
 		if matched {
-			s.transition = attempt.Transition
+			s.owner.Transition = attempt.Transition
 		}
 		return nil
 	})
 }
 
-// findStageAttempt takes the transition from the stage's attempt, and keeps the
-// confirmed stage from running for one that is superseded or not yet confirmed.
-func (s *session) findStageAttempt(ctx context.Context) error {
+// admitStage finds the attempt that a stage belongs to, unless the record refuses the stage.
+func (s *session) admitStage(ctx context.Context) error {
 	if !s.ledgered {
 		return nil
 	}
 	return s.Store.Fence(ctx, func(record *campaign.Record) error {
-		if active := record.Active(); s.point == plan.Confirmed && s.attempt == "" && active != nil {
-			return reason.CheckRefused.Because("attempt %s is not confirmed; the agent runs the confirmed stage itself once it is", active.ID).
-				Then("pawl status")
+		if s.point != plan.Confirmed {
+			s.owner = record.StageOwner(s.owner.Attempt)
+			return nil
 		}
-		// A stage that is run by hand is still that of the running system's attempt.
-		if attempt := cmp.Or(record.Attempt(s.attempt), record.Installer()); attempt != nil {
-			s.attempt, s.transition = cmp.Or(s.attempt, attempt.ID), attempt.Transition
-		}
-		if why := s.superseded(record); why != nil {
-			return why
+		var refusal *reason.Reason
+		if s.owner, refusal = record.AdmitConfirmedStage(s.owner.Attempt); refusal != nil {
+			return refusal
 		}
 		return nil
 	})
@@ -63,15 +58,14 @@ func (s *session) findStageAttempt(ctx context.Context) error {
 // superseded says why the call's campaign no longer wants its effects, or is
 // nil. The boot stage belongs to the system that runs, wanted or not.
 func (s *session) superseded(record *campaign.Record) *reason.Reason {
-	if s.attempt == "" || s.point == plan.Boot {
+	if s.owner.Attempt == "" || s.point == plan.Boot {
 		return nil
 	}
-	attempt := record.Attempt(s.attempt)
-	switch {
-	case attempt == nil || !record.Desires(attempt.Ticket):
-		return reason.EffectSuperseded.Because("the campaign of attempt %s is superseded, so its %s effects send nothing more", s.attempt, s.point)
-	case !s.point.IsStage() && attempt.State != protocol.Dispatched:
-		return reason.InstallerGone.Because("attempt %s is already %s, so its hook sends nothing more", s.attempt, attempt.State)
+	if why := record.CheckSuperseded(s.owner.Attempt, string(s.point)); why != nil {
+		return why
+	}
+	if attempt := record.Attempt(s.owner.Attempt); !s.point.IsStage() && attempt.State != protocol.Dispatched {
+		return reason.InstallerGone.Because("attempt %s is already %s, so its hook sends nothing more", s.owner.Attempt, attempt.State)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"slices"
 
+	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
 	"pawl/internal/device/hook/plan"
 	"pawl/internal/device/hook/runner"
@@ -138,7 +139,7 @@ func (r Runner) Stage(ctx context.Context, p *plan.Plan, stage Stage) (Report, e
 	if stage.Slot != "" {
 		r.Env = r.Env.With(bundle.SlotName, string(stage.Slot)).With(bundle.ImageDigest, string(stage.Image))
 	}
-	s := &session{Runner: r, plan: p, point: stage.Point, attempt: stage.Attempt}
+	s := &session{Runner: r, plan: p, point: stage.Point, owner: campaign.EffectOwner{Attempt: stage.Attempt}}
 	err := s.stage(ctx)
 	return s.close(ctx, err)
 }
@@ -151,7 +152,7 @@ func (s *session) stage(ctx context.Context) error {
 	if err := s.open(ctx, ""); err != nil {
 		return err
 	}
-	if err := s.findStageAttempt(ctx); err != nil {
+	if err := s.admitStage(ctx); err != nil {
 		return err
 	}
 	bound, err := s.bindAll(effects)

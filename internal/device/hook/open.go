@@ -101,7 +101,7 @@ func (s *session) applyResolutions(ctx context.Context) error {
 // advise adds to a step's reason what a plan needs to carry a verdict on it. Of
 // an install that no agent dispatched, that line may be all that anyone sees.
 func (s *session) advise(step effect.Step) *reason.Reason {
-	if step.Why == nil || step.Why.Code != reason.EffectUnresolved || !step.Record.Class.Once() || s.attempt != "" {
+	if step.Why == nil || step.Why.Code != reason.EffectUnresolved || !step.Record.Class.Once() || s.owner.Attempt != "" {
 		return step.Why
 	}
 	return step.Why.Then("%s; or put a [[resolution]] in the plan, with ledger = %q and dispatch = %d", step.Why.Next, s.seen.Header().ID, step.Record.Dispatch)

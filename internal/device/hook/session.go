@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
 	"pawl/internal/device/hook/plan"
 	"pawl/internal/wire/reason"
-	"pawl/internal/wire/statement"
 )
 
 // session is one call of a hook or a stage.
@@ -22,9 +22,8 @@ type session struct {
 	ledgered bool
 	// seen is the ledger as the call last read or saved it.
 	seen effect.Ledger
-	// attempt is the one that this call belongs to, and transition is its own.
-	attempt    statement.AttemptID
-	transition string
+	// owner is the attempt that this call belongs to.
+	owner campaign.EffectOwner
 
 	// expected are the requests to be marked as owed. They ride on the first
 	// commit that the call makes anyway.
@@ -38,7 +37,7 @@ type session struct {
 
 func (s *session) moment() (effect.Moment, error) {
 	now, err := s.Clock.Now()
-	return effect.Moment{Now: now, Attempt: string(s.attempt)}, err
+	return effect.Moment{Now: now, Attempt: string(s.owner.Attempt)}, err
 }
 
 func (s *session) read(ctx context.Context) (*effect.Ledger, effect.Moment, error) {
@@ -91,7 +90,7 @@ func (s *session) note(result Result) {
 
 func (s *session) log(why *reason.Reason, key effect.Key) {
 	entry := why.Entry(DecisionFor(why))
-	entry.Effect, entry.Attempt = string(key), string(s.attempt)
+	entry.Effect, entry.Attempt = string(key), string(s.owner.Attempt)
 	s.entries, s.explained = append(s.entries, entry), why
 }
 

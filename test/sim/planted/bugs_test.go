@@ -53,7 +53,7 @@ var bugs = []bug{
 
 	// Effects.
 	{name: "attempt-id-in-the-key", caughtBy: oracle.RepeatedEffect, file: "device/hook/bind.go",
-		at: `content, err := s.plan.Content(e)`, patch: `@; if BUG { scope.Name += string(s.attempt) }`},
+		at: `content, err := s.plan.Content(e)`, patch: `@; if BUG { scope.Name += string(s.owner.Attempt) }`},
 	{name: "receipt-before-dispatch", caughtBy: oracle.InventedOutcome, file: "device/hook/fence.go",
 		at: `return s.save(ctx, at, sending)`, patch: `if early := sending; BUG { early.State = effect.Done; return s.save(ctx, at, early) }; @`},
 	{name: "dispatch-not-recorded", caughtBy: oracle.RepeatedEffect, file: "device/hook/fence.go",
