@@ -14,7 +14,8 @@ import (
 func (d *Device) Grant(ctx context.Context, permission statement.Permission, generation statement.Generation, by string) (reason.Entry, error) {
 	return d.decide(ctx, func(o *state.Ordering, _ clock.Instant) ([]reason.Entry, error) {
 		record := o.Record
-		if !record.Reconciling() && generation == 0 && (record.Desired == nil || record.Desired.Action != statement.Install) {
+		installDesired := record.Desired != nil && record.Desired.Action == statement.Install
+		if !record.Reconciling() && generation == 0 && !installDesired {
 			return []reason.Entry{reason.NotApplicable.Because("there is nothing to %s: no install is desired", permission).Entry(reason.Rejected)}, nil
 		}
 		grant := statement.Grant{Domain: record.Domain, Generation: record.Mark(), Grant: permission}

@@ -121,7 +121,8 @@ func reject(err error) reason.Entry {
 // because it has lost its identity.
 func unverified(record *campaign.Record, kind statement.Kind, err error) reason.Entry {
 	refusal := reject(err)
-	if record.Reconciling() && (refusal.Code == reason.ScopeUnknown || refusal.Code == reason.NoTrust) {
+	lacksIdentity := refusal.Code == reason.ScopeUnknown || refusal.Code == reason.NoTrust
+	if record.Reconciling() && lacksIdentity {
 		refusal.Decision = reason.Deferred
 		refusal.Reason = *reason.Reconciling.Because("this device is reconciling, and cannot check the %s: %v", kind, err).Then("%s", refusal.Next)
 	}

@@ -36,7 +36,10 @@ func AtLeast(version string, major, minor int) bool {
 	if _, err := fmt.Sscanf(version, "%d.%d", &hasMajor, &hasMinor); err != nil {
 		return false
 	}
-	return hasMajor > major || hasMajor == major && hasMinor >= minor
+	if hasMajor != major {
+		return hasMajor > major
+	}
+	return hasMinor >= minor
 }
 
 func run(ctx context.Context, timeout time.Duration, program string, arguments ...string) ([]byte, error) {

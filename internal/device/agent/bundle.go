@@ -56,8 +56,10 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 
 	var source rauc.Source
 	streams := a.mayStream(desired, system)
+	downloads := !streams || memo.stream.setAside
 	// Until RAUC has answered, it is not known whether it streams.
-	if (!streams || memo.stream.setAside) && (system.Compatible != "" || desired.Artifact.ManifestHash == "") {
+	mayYetStream := system.Compatible == "" && desired.Artifact.ManifestHash != ""
+	if downloads && !mayYetStream {
 		cached := a.Bundles.Want(download.Request{SHA256: desired.Artifact.SHA256, Size: desired.Artifact.Size, Location: desired.Location})
 		source.Location, bundle.Problem = cached.Path, cached.Problem
 	}
@@ -112,7 +114,8 @@ func (a *Agent) cleanCache(record *campaign.Record) {
 		needed = append(needed, active.Bundle)
 	}
 	latest := record.Latest()
-	if record.MayDispatch() || latest != nil && !latest.State.Succeeded() {
+	mayBeRetried := latest != nil && !latest.State.Succeeded()
+	if record.MayDispatch() || mayBeRetried {
 		needed = append(needed, record.Desired.Artifact.SHA256)
 	}
 	a.Bundles.Keep(needed...)

@@ -33,7 +33,9 @@ func (m *doubtMemo) look(ledger *effect.Ledger) {
 // has nothing else to do. It returns the step's wait, shortened if need be.
 func (a *Agent) settleDoubts(ctx context.Context, record *campaign.Record, wait time.Duration) (time.Duration, error) {
 	memo := &a.doubts
-	if active := record.Active(); !memo.found || active != nil && active.State == protocol.Dispatched {
+	active := record.Active()
+	installing := active != nil && active.State == protocol.Dispatched
+	if !memo.found || installing {
 		memo.pause = 0
 		return wait, nil
 	}

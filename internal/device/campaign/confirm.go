@@ -32,7 +32,9 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 	left := s.HealthDeadline - f.Now.AtLeastSince(boot.Since)
 	waitsForOwner := s.ExternalConfirm && boot.Prepared
 	// However late the agent starts, the slot gets one try.
-	if left <= 0 && (waitsForOwner || f.Health.ran(Ticket{}, f.Now) && f.Health.Failure != nil) {
+	checkFailed := f.Health.ran(Ticket{}, f.Now) && f.Health.Failure != nil
+	hadItsTry := waitsForOwner || checkFailed
+	if left <= 0 && hadItsTry {
 		return Step{Do: GiveUp}
 	}
 	step := f.Health.again(CheckHealth, Ticket{}, f.Now, s.HealthInterval)
@@ -49,7 +51,10 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 // mayOverwriteSpare reports whether the device can do without its other slot.
 func (r *Record) mayOverwriteSpare() bool {
 	boot := r.Observed.Boot
-	return boot.Slot == "" || boot.Health == protocol.HealthFailed || boot.Health != protocol.HealthFallingBack && r.proof(boot.Slot) != nil
+	if boot.Slot == "" || boot.Health == protocol.HealthFailed {
+		return true
+	}
+	return boot.Health != protocol.HealthFallingBack && r.proof(boot.Slot) != nil
 }
 
 func (r *Record) proof(name slot.Name) *Proof {

@@ -62,7 +62,8 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	if gate, shut := r.shutGate(f, s); shut {
 		return gate
 	}
-	if s.AsksReady && (!f.Ready.ran(d.Ticket, f.Now) || f.Ready.Failure != nil) {
+	ready := f.Ready.ran(d.Ticket, f.Now) && f.Ready.Failure == nil
+	if s.AsksReady && !ready {
 		return f.Ready.again(AskReady, d.Ticket, f.Now, s.ReadyInterval)
 	}
 	// The link may have gone down during the wait. Finding that out here costs no attempt.
@@ -77,7 +78,10 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 // still show that slot's previous image.
 func (r *Record) mayHaveTornUnswitched(f Facts) bool {
 	last := r.last()
-	if last == nil || last.State != protocol.Failed && last.State != protocol.Interrupted {
+	if last == nil {
+		return false
+	}
+	if brokeOff := last.State == protocol.Failed || last.State == protocol.Interrupted; !brokeOff {
 		return false
 	}
 	for _, member := range f.Slots.Slots {
@@ -104,6 +108,7 @@ func (r *Record) spent(f Facts) *reason.Reason {
 // shutGate returns the first rule of policy that keeps a ready bundle waiting.
 func (r *Record) shutGate(f Facts, s Settings) (gate Step, shut bool) {
 	d, policy := r.Desired, r.Desired.Policy
+	needsClock := !policy.NotBefore.IsZero() || !policy.NotAfter.IsZero()
 	switch wait := r.backoff(f.Now, s); {
 	case len(policy.FromVersions) > 0 && !slices.Contains(policy.FromVersions, r.Observed.Version):
 		gate.Hold = reason.WrongVersion.Because("generation %d installs only over versions %q (from_versions), and this device runs %q", d.Generation, policy.FromVersions, r.Observed.Version)
@@ -116,7 +121,7 @@ func (r *Record) shutGate(f Facts, s Settings) (gate Step, shut bool) {
 		gate = Step{Hold: reason.AwaitingBackoff.Because("generation %d is retried after attempt %s and a back-off; attempts left: %d", d.Generation, r.Latest().ID, r.AttemptsLeft()), Wait: wait}
 	case policy.Approval && !d.Approved:
 		gate.Hold = reason.AwaitingApproval.Because("generation %d waits for approval", d.Generation)
-	case !f.Now.Trusted && (!policy.NotBefore.IsZero() || !policy.NotAfter.IsZero()):
+	case needsClock && !f.Now.Trusted:
 		gate = untrustedClock(fmt.Sprintf("the time window of generation %d", d.Generation))
 	case f.Now.Wall.Before(policy.NotBefore):
 		gate.Hold = reason.AwaitingWindow.Because("generation %d waits until %s (not_before)", d.Generation, policy.NotBefore.Format(time.RFC3339))

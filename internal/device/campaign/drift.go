@@ -31,7 +31,10 @@ func (a *Attempt) displaced(slots slot.Snapshot) bool {
 	if a.Manifest != nil && runs(*a.Manifest, slots) {
 		return false
 	}
-	return a.Target != "" && (booted.Name != a.Target || a.overwritten(slots))
+	if a.Target == "" {
+		return false
+	}
+	return booted.Name != a.Target || a.overwritten(slots)
 }
 
 // overwritten reports whether RAUC says that the target holds something else.
@@ -47,7 +50,8 @@ func (a *Attempt) overwritten(slots slot.Snapshot) bool {
 func runs(manifest slot.Manifest, slots slot.Snapshot) bool {
 	for _, image := range manifest.Images {
 		inUse := func(member slot.Slot) bool {
-			return member.Holds(image) && (member.State != slot.Inactive || slots.BootsWith(member) == "")
+			live := member.State != slot.Inactive || slots.BootsWith(member) == ""
+			return member.Holds(image) && live
 		}
 		if image.Digest == "" || !slices.ContainsFunc(slots.Slots, inUse) {
 			return false

@@ -70,12 +70,16 @@ func (e evidence) rewritten(now slot.Slot) bool {
 	return now.Status == slot.OK && now.Installs > e.before.Find(now.Name).Installs
 }
 
+// writeFailed reports whether RAUC recorded a failed write to the slot since the dispatch.
+func (e evidence) writeFailed(now slot.Slot) bool { return e.touched(now) && now.Status == slot.Failed }
+
 // everyImage reports whether each image lies in its place, in a slot that passes the test.
 func (e evidence) everyImage(test func(slot.Slot) bool) bool {
 	return e.manifest != nil && !slices.ContainsFunc(e.manifest.Images, func(image slot.Image) bool {
 		return !e.some(func(member slot.Slot) bool {
 			group := e.after.BootsWith(member)
-			return member.Holds(image) && (group == e.target || group == "") && test(member)
+			inPlace := group == e.target || group == ""
+			return member.Holds(image) && inPlace && test(member)
 		})
 	})
 }
@@ -92,11 +96,18 @@ func (e evidence) landed() bool {
 // activated reports whether RAUC took its last step, making the target primary.
 func (e evidence) activated() bool {
 	target, wasPrimary := e.after.Find(e.target), e.before.Primary == e.target
+	if target.Activations > e.before.Find(e.target).Activations {
+		return true
+	}
 	// RAUC marks the target bad before it writes, so one that is primary after a write was made so again.
-	return target.Activations > e.before.Find(e.target).Activations ||
-		e.target != "" && e.after.Primary == e.target && (!wasPrimary || e.rewritten(target)) ||
-		// A slot that runs may have used up its tries since. One that was primary before boots with no help.
-		target.State == slot.Booted && (!wasPrimary || e.touched(target) || target.Status != slot.OK)
+	isPrimary := e.target != "" && e.after.Primary == e.target
+	neededActivation := !wasPrimary || e.rewritten(target)
+	if isPrimary && neededActivation {
+		return true
+	}
+	// A slot that runs may have used up its tries since. One that was primary before boots with no help.
+	bootsAnyway := wasPrimary && !e.touched(target) && target.Status == slot.OK
+	return target.State == slot.Booted && !bootsAnyway
 }
 
 // awaitsBoot reports whether the target is primary while another slot runs.
@@ -113,14 +124,16 @@ func (e evidence) skipsActivation() bool {
 func (e evidence) forgotten() slot.Name {
 	return e.name(func(now slot.Slot) bool {
 		was := e.before.Find(now.Name)
-		return now.Installs < was.Installs && now.Status == slot.OK || now.Status == "" && was.Status == slot.OK
+		countFell := now.Installs < was.Installs && now.Status == slot.OK
+		statusGone := now.Status == "" && was.Status == slot.OK
+		return countFell || statusGone
 	})
 }
 
 // foreign names a slot that somebody else's install has written, or failed on.
 func (e evidence) foreign() slot.Name {
 	return e.name(func(now slot.Slot) bool {
-		ended := e.rewritten(now) || e.touched(now) && now.Status == slot.Failed
+		ended := e.rewritten(now) || e.writeFailed(now)
 		ours := func(image slot.Image) bool { return image.Class == now.Class && image.Digest == now.Image }
 		return e.manifest != nil && ended && !slices.ContainsFunc(e.manifest.Images, ours)
 	})
@@ -131,7 +144,8 @@ func (e evidence) foreign() slot.Name {
 func (e evidence) retaken() slot.Name {
 	return e.name(func(now slot.Slot) bool {
 		ended := e.before.Find(now.Name).Installs + 1
-		return now.Installs > ended || now.Installs == ended && now.Status == slot.Pending
+		begunAgain := now.Installs == ended && now.Status == slot.Pending
+		return now.Installs > ended || begunAgain
 	})
 }
 
@@ -140,7 +154,7 @@ func (e evidence) failure() string {
 	if e.after.Service == e.before.Service && e.after.LastError != e.before.LastError && e.after.LastError != "" {
 		return e.after.LastError
 	}
-	if name := e.name(func(now slot.Slot) bool { return e.touched(now) && now.Status == slot.Failed }); name != "" {
+	if name := e.name(e.writeFailed); name != "" {
 		return "it recorded a failure on slot " + string(name)
 	}
 	return ""

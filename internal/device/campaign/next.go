@@ -62,7 +62,8 @@ func (r *Record) Next(f Facts, s Settings) Step {
 			return step
 		}
 		next.Hold = cmp.Or(next.Hold, step.Hold)
-		if step.Wait > 0 && (next.Wait == 0 || step.Wait < next.Wait) {
+		sooner := next.Wait == 0 || step.Wait < next.Wait
+		if step.Wait > 0 && sooner {
 			next.Wait = step.Wait
 		}
 	}
@@ -116,6 +117,7 @@ func (r *Record) awaitInstaller(f Facts, s Settings) Step {
 	step := Step{Hold: f.Unreachable, Wait: installerRecheck}
 	active := r.Active()
 	writing := active != nil && active.State == protocol.Dispatched && active.Started.Boot == f.Now.Boot
+	hasWork := active != nil || r.MayDispatch()
 	switch {
 	case writing && f.Now.AtLeastSince(active.Started) >= s.StallAfter:
 		step.Hold = reason.InstallerStalled.Because("attempt %s is stalled: RAUC has not ended it within %v", active.ID, s.StallAfter)
@@ -123,7 +125,7 @@ func (r *Record) awaitInstaller(f Facts, s Settings) Step {
 	case f.Unreachable != nil:
 	case writing && active.Superseded:
 		step.Hold = r.awaitWriter(active)
-	case !writing && (active != nil || r.MayDispatch()):
+	case !writing && hasWork:
 		step.Hold = reason.InstallerBusy.Because("RAUC is busy with an install that Pawl did not dispatch")
 	}
 	if writing {

@@ -69,8 +69,10 @@ func (r *Record) see(f Facts, s Settings) {
 
 // standsFor reports whether nothing shows that the slot has changed since the proof.
 func (p Proof) standsFor(now slot.Slot) bool {
-	unchanged := now.Status == "" || now.Status == cmp.Or(p.Status, slot.OK) && now.Image == p.Image && now.Installs == p.Installs
-	return unchanged && (now.Good || now.State == slot.Booted)
+	sameContent := now.Status == cmp.Or(p.Status, slot.OK) && now.Image == p.Image && now.Installs == p.Installs
+	unchanged := now.Status == "" || sameContent
+	bootable := now.Good || now.State == slot.Booted
+	return unchanged && bootable
 }
 
 func (r *Record) installsByHand(slots slot.Snapshot) []reason.Entry {

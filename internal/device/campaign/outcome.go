@@ -39,6 +39,7 @@ func (a *Attempt) outcome(e evidence, f Facts, s Settings) (protocol.AttemptStat
 	written := func(how string) (protocol.AttemptState, *reason.Reason) {
 		return protocol.Written, reason.InstallFinished.Because("%s is written: %s", a.place(), how)
 	}
+	needsNoActivation := e.skipsActivation() || s.LeavesInactive || e.after.Booted().Name == a.Target
 	switch {
 	case heard != nil && heard.Succeeded:
 		return written("RAUC reported success")
@@ -62,7 +63,7 @@ func (a *Attempt) outcome(e evidence, f Facts, s Settings) (protocol.AttemptStat
 
 	case e.activated():
 		return written("RAUC's reply was lost, and the slots show the finished install")
-	case e.everyImage(e.rewritten) && (e.skipsActivation() || s.LeavesInactive || e.after.Booted().Name == a.Target):
+	case e.everyImage(e.rewritten) && needsNoActivation:
 		return written("RAUC's reply was lost, and the slots show every image written")
 	case e.retaken() != "":
 		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since begun on slot %s", a.ID, e.retaken())
@@ -87,13 +88,19 @@ func (a *Attempt) place() string {
 // follow tracks a written attempt through its reboot.
 func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Instant) []reason.Entry {
 	booted := slots.Booted().Name
-	if a.PrimaryIn == "" && a.Target != "" && (slots.Primary == a.Target || booted == a.Target) {
+	activated := slots.Primary == a.Target || booted == a.Target
+	if a.PrimaryIn == "" && a.Target != "" && activated {
 		a.PrimaryIn = now.Boot
 	}
+	target := slots.Find(a.Target)
+	otherInstallEnded := target.Installs > lastSeen.Find(a.Target).Installs
 	// An install that broke off has taken an activated slot out of the boot order.
-	if target := slots.Find(a.Target); target.Installs > lastSeen.Find(a.Target).Installs || target.Status != "" && a.PrimaryIn != "" {
+	bootOrderWouldTell := target.Status != "" && a.PrimaryIn != ""
+	if otherInstallEnded || bootOrderWouldTell {
 		a.Disturbed = false
 	}
+	discarding := r.Discard != "" && booted != a.Target
+	rebootedSinceActivation := a.PrimaryIn != "" && a.PrimaryIn != now.Boot
 	switch {
 	case a.overwritten(slots):
 		if r.Discard == a.Target {
@@ -102,21 +109,21 @@ func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Ins
 		return []reason.Entry{a.become(protocol.Withdrawn, reason.SlotOverwritten.Because("another install overwrote slot %s before it was confirmed", a.Target), now)}
 	case a.Target == "":
 		a.Booted = now.Boot != a.Started.Boot
-	case a.Disturbed && a.Verdict == "" && (r.Discard == "" || booted == a.Target):
+	case a.Disturbed && a.Verdict == "" && !discarding:
 		return []reason.Entry{a.become(protocol.Unknown, a.askOperator(reason.EvidenceConflict.Because(
 			"the outcome of attempt %s is unknown: another install began before slot %s booted, and RAUC does not show what it did", a.ID, a.Target)), now)}
 	case booted == a.Target:
 		a.Booted = true
 	case r.Discard != "":
 		// The withdrawal goes on, whether or not there was a boot in between.
-	case a.Booted || a.PrimaryIn != "" && a.PrimaryIn != now.Boot:
+	case a.Booted || rebootedSinceActivation:
 		r.Discard = a.Target
 		return []reason.Entry{a.become(protocol.RolledBack, a.fellBack(booted), now)}
 	case r.MustWithdraw():
 		r.Discard = a.Target
 		return []reason.Entry{a.entry(reason.Superseded, reason.SlotDiscarded.Because(
 			"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))}
-	case a.PrimaryIn == "" && a.Verdict == "" && lastSeen.Find(a.Target).Status == slot.OK && slots.Find(a.Target).Status == "":
+	case a.PrimaryIn == "" && a.Verdict == "" && lastSeen.Find(a.Target).Status == slot.OK && target.Status == "":
 		// Pawl would have to activate a slot that anybody may have half overwritten.
 		return []reason.Entry{a.become(protocol.Unknown, a.askOperator(reason.EvidenceConflict.Because(
 			"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}

@@ -53,8 +53,12 @@ func (a *Attempt) completesGroup(slots slot.Snapshot) bool {
 		return true
 	}
 	return target.Good && !slices.ContainsFunc(slots.Slots, func(member slot.Slot) bool {
+		leftAsItWas := slots.BootsWith(member) == a.Target && !a.Manifest.Has(member.Class)
+		if !leftAsItWas {
+			return false
+		}
 		asRunning := slot.Manifest{Images: []slot.Image{{Class: member.Class, Digest: member.Image}}}
-		return slots.BootsWith(member) == a.Target && !a.Manifest.Has(member.Class) && (member.Status != slot.OK || !runs(asRunning, slots))
+		return member.Status != slot.OK || !runs(asRunning, slots)
 	})
 }
 

@@ -49,7 +49,8 @@ func statusCommand() *cobra.Command {
 		if err == nil {
 			err = cmdline.Result(env.Output, view, func() { env.Table(view.rows()) })
 		}
-		if err == nil && (view.HoldCode == reason.StateMissing || view.HoldCode == reason.StateDamaged) {
+		stateLost := view.HoldCode == reason.StateMissing || view.HoldCode == reason.StateDamaged
+		if err == nil && stateLost {
 			return cmdline.Exited(reason.ExitState)
 		}
 		return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -65,7 +66,7 @@ func (f Fleet) check() error {
 // Server is the parsed URL.
 func (f Fleet) Server() (*url.URL, error) {
 	server, err := url.Parse(f.URL)
-	if err != nil || server.Host == "" || server.Scheme != "https" && server.Scheme != "http" {
+	if err != nil || server.Host == "" || !httpclient.IsHTTP(server) {
 		return nil, reason.BadConfig.Because("fleet.url is %q: it must be like https://fleet.example.com", f.URL)
 	}
 	return server, nil

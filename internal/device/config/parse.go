@@ -36,7 +36,8 @@ func parse(path string, content []byte, maySkip bool) (Config, error) {
 	config := Default()
 	file, err := tomlfile.DecodeKnown(path, content, &config)
 	// If state_dir were the misspelt setting, a hook would turn to another ledger.
-	if err == nil && (!maySkip || !file.Has("state_dir")) {
+	skipsUnknown := err == nil && maySkip && file.Has("state_dir")
+	if err == nil && !skipsUnknown {
 		err = file.Unknown
 	}
 	if err == nil {
@@ -79,6 +80,7 @@ func (c *Config) anchorPaths(dir string) {
 func (c *Config) checkValues(file *tomlfile.File) error {
 	c.Reboot, c.Confirm = Actor(strings.ToLower(string(c.Reboot))), Actor(strings.ToLower(string(c.Confirm)))
 	const positive, program = "must be longer than zero", "must begin with a program"
+	canReboot := len(c.RebootCommand) > 0 && c.RebootCommand.runnable()
 	for _, rule := range []struct {
 		field   string
 		holds   bool
@@ -91,7 +93,7 @@ func (c *Config) checkValues(file *tomlfile.File) error {
 		{"download.keep_free", c.Download.KeepFree >= 0, "must not be negative"},
 		{"reboot", c.Reboot == Auto || c.Reboot == Manual, `must be "auto" or "manual"`},
 		{"reboot_windows", c.Reboot == Auto || len(c.RebootWindows) == 0, `has no effect with reboot = "manual"; remove one of them`},
-		{"reboot_command", c.Reboot == Manual || len(c.RebootCommand) > 0 && c.RebootCommand.runnable(), program + `; for no reboot, set reboot = "manual"`},
+		{"reboot_command", c.Reboot == Manual || canReboot, program + `; for no reboot, set reboot = "manual"`},
 		{"confirm", c.Confirm == Auto || c.Confirm == External, `must be "auto" or "external"`},
 		{"health_command", c.HealthCommand.runnable(), program},
 		{"ready_command", c.ReadyCommand.runnable(), program},

@@ -17,7 +17,8 @@ func (f Facts) systemConf() []Finding {
 	if conf.Bootloader == "noop" {
 		r.add(Fail, "configure the real bootloader", "bootloader=noop can neither name the primary slot nor fall back")
 	}
-	if conf.DataDirectory == "" && (conf.StatusFile == "" || conf.StatusFile == "per-slot") {
+	perSlotStatus := conf.StatusFile == "" || conf.StatusFile == "per-slot"
+	if conf.DataDirectory == "" && perSlotStatus {
 		r.add(Warn, "set data-directory to a place on the data partition",
 			"RAUC has no central status file, so an install whose end was not heard may be left unknown")
 	}

@@ -56,7 +56,8 @@ type Contract struct {
 // RemembersForever reports whether the target alone prevents a repeat, even
 // when the ledger is lost.
 func (c Contract) RemembersForever() bool {
-	return (c.Keyed || c.Queryable) && c.LifetimeMillis == 0
+	remembers := c.Keyed || c.Queryable
+	return remembers && c.LifetimeMillis == 0
 }
 
 // Timeout bounds one dispatch or query.
@@ -67,7 +68,8 @@ func (c Contract) Timeout() time.Duration { return millis(c.TimeoutMillis) }
 func (c Contract) weakest(later Contract) Contract {
 	later.Keyed = later.Keyed && c.Keyed
 	later.SettleMillis = max(later.SettleMillis, c.SettleMillis)
-	if later.LifetimeMillis == 0 || c.LifetimeMillis != 0 && c.LifetimeMillis < later.LifetimeMillis {
+	forgetsSooner := c.LifetimeMillis != 0 && c.LifetimeMillis < later.LifetimeMillis
+	if later.LifetimeMillis == 0 || forgetsSooner {
 		later.LifetimeMillis = c.LifetimeMillis
 	}
 	later.Unknown = c.Unknown

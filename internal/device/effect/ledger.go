@@ -49,11 +49,20 @@ type NoPast struct {
 }
 
 func (p *NoPast) covers(q Request) bool {
-	scope := q.Scope
-	return p != nil && (scope.Per == PerDevice ||
-		scope.Per == PerSlot && slices.Contains(p.Releases, q.Release) ||
-		scope.Per == PerRelease && slices.Contains(p.Releases, scope.Name) ||
-		scope.Per == PerTransition && slices.Contains(p.Transitions, scope.Name))
+	if p == nil {
+		return false
+	}
+	switch q.Scope.Per {
+	case PerDevice:
+		return true
+	case PerSlot:
+		return slices.Contains(p.Releases, q.Release)
+	case PerRelease:
+		return slices.Contains(p.Releases, q.Scope.Name)
+	case PerTransition:
+		return slices.Contains(p.Transitions, q.Scope.Name)
+	}
+	return false
 }
 
 // Ledger is a header and one record per key, each a line of JSON.

@@ -53,7 +53,9 @@ type Original struct {
 func (l *Ledger) Compensable(original Original) (bool, error) {
 	records, err := l.Named(original.Name)
 	records = slices.DeleteFunc(records, func(r Record) bool {
-		return original.Version != 0 && r.Version != original.Version || original.Scope != "" && r.Scope.Name != original.Scope
+		otherVersion := original.Version != 0 && r.Version != original.Version
+		otherScope := original.Scope != "" && r.Scope.Name != original.Scope
+		return otherVersion || otherScope
 	})
 	if err != nil || slices.ContainsFunc(records, func(r Record) bool { return r.State == Done }) {
 		return err == nil, err

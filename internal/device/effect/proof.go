@@ -108,6 +108,8 @@ func (r Record) retryCanSettle(now clock.Instant) bool {
 		return false
 	}
 	contract := r.Doubt.Contract
-	return contract.Optional || contract.Queryable ||
-		contract.Keyed && r.obstacle(Request{Contract: contract, Target: r.Doubt.Target}, Moment{Now: now}) == ""
+	if contract.Optional || contract.Queryable {
+		return true
+	}
+	return contract.Keyed && r.obstacle(Request{Contract: contract, Target: r.Doubt.Target}, Moment{Now: now}) == ""
 }

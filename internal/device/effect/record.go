@@ -107,7 +107,9 @@ func (r Record) InDoubt() bool { return r.State != Planned && r.State != Done }
 // opaque reports whether the record is in a doubt that only a newer Pawl can
 // reason about. It is left as it is, for that Pawl or for an operator.
 func (r Record) opaque() bool {
-	return r.InDoubt() && (r.Doubt == nil || r.State != InFlight && r.State != Unresolved)
+	knownState := r.State == InFlight || r.State == Unresolved
+	understood := knownState && r.Doubt != nil
+	return r.InDoubt() && !understood
 }
 
 // Owed reports whether the effect has not happened although a plan asked for it.

@@ -33,7 +33,10 @@ type Step struct {
 
 // NeedsQuery reports whether Decide wants the target's answer.
 func NeedsQuery(r Record, q Request) bool {
-	return q.Contract.Queryable && !r.conflicts(q) && !r.opaque() && (r.State != Done || q.Recheck || q.Class == Assign)
+	if !q.Contract.Queryable || r.conflicts(q) || r.opaque() {
+		return false
+	}
+	return r.State != Done || q.Recheck || q.Class == Assign
 }
 
 // Decide is the replay table. The caller holds the key's lock, so no command
@@ -70,7 +73,8 @@ func Reconcile(r Record, q Request, queried Answer, at Moment) Record {
 // conflicts reports whether the key has been used for something else. An
 // assignment is meant to take new values, and nothing binds a planned record.
 func (r Record) conflicts(q Request) bool {
-	if r.State == Planned || r.Class == Assign && q.Class == Assign {
+	reassigns := r.Class == Assign && q.Class == Assign
+	if r.State == Planned || reassigns {
 		return false
 	}
 	return r.Fingerprint != q.Fingerprint || r.Class.Once() != q.Class.Once()

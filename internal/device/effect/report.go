@@ -86,7 +86,10 @@ func (l *Ledger) Attention(running func(Key) bool) ([]Brief, error) {
 	records, err := l.Unfinished()
 	var briefs []Brief
 	for _, record := range records {
-		if !record.Dismissed && (record.State != InFlight || !running(record.Key)) {
+		if record.Dismissed {
+			continue
+		}
+		if underWay := record.State == InFlight && running(record.Key); !underWay {
 			briefs = append(briefs, l.brief(record))
 		}
 	}

@@ -124,7 +124,8 @@ func (x *binder) fail(format string, args ...any) {
 // the running system's own directory.
 func (x *binder) value(name string) string {
 	value, set := x.env.Lookup(name)
-	if !set || value == "" && strings.HasPrefix(name, "RAUC_") && !bundle.MayBeEmpty(name) {
+	wronglyEmpty := value == "" && strings.HasPrefix(name, "RAUC_") && !bundle.MayBeEmpty(name)
+	if !set || wronglyEmpty {
 		x.fail("needs ${%s}, which is missing or empty", name)
 	}
 	return value
@@ -143,9 +144,10 @@ func (x *binder) command(purpose runner.Purpose, templates []string) *runner.Cal
 		return nil
 	}
 	call := x.call(purpose)
+	refusesInstall := x.On == plan.InstallCheck && x.Class == effect.Repeat
 	call.Command = &runner.Command{
 		Env:       x.env,
-		Explains:  x.Class == effect.Check || purpose == runner.Precondition || x.On == plan.InstallCheck && x.Class == effect.Repeat,
+		Explains:  x.Class == effect.Check || purpose == runner.Precondition || refusesInstall,
 		NoReceipt: !x.Class.Ledgered(),
 	}
 	for _, template := range templates {

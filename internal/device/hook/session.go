@@ -149,7 +149,11 @@ func (s *session) runAll(ctx context.Context, effects []bound) error {
 			return err
 		}
 		s.note(result)
-		if why := result.Why; why != nil && why.Code.Exit() != reason.ExitOK && (!b.Optional() || endsTheCall(why)) {
+		why := result.Why
+		if failed := why != nil && why.Code.Exit() != reason.ExitOK; !failed {
+			continue
+		}
+		if !b.Optional() || endsTheCall(why) {
 			return why
 		}
 	}

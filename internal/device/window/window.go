@@ -97,7 +97,8 @@ func (s Schedule) NextOpen(now time.Time) time.Time {
 			if opens.Before(now) {
 				opens = now
 			}
-			if window.days[at(day, 12*60).Weekday()] && opens.Before(closes) && (next.IsZero() || opens.Before(next)) {
+			earliest := next.IsZero() || opens.Before(next)
+			if window.days[at(day, 12*60).Weekday()] && opens.Before(closes) && earliest {
 				next = opens
 			}
 		}

@@ -85,7 +85,8 @@ func (e Env) Require(names ...string) error {
 // Dir is where the bundle is mounted. RAUC tells that only to slot hooks, but
 // always mounts it in the same place under its prefix.
 func (e Env) Dir(hook Hook) (string, error) {
-	if hook == InstallCheck && (e.Get(MountPrefix) != "" || e.Get(MountPoint) == "") {
+	onlyMountPoint := e.Get(MountPrefix) == "" && e.Get(MountPoint) != ""
+	if hook == InstallCheck && !onlyMountPoint {
 		return filepath.Join(e.Get(MountPrefix), "bundle"), e.Require(MountPrefix)
 	}
 	return e.Get(MountPoint), e.Require(MountPoint)

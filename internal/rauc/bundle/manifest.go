@@ -50,7 +50,8 @@ type Image struct {
 
 // Calls reports whether RAUC calls the hook when it writes the image.
 func (i Image) Calls(hook Hook) bool {
-	return slices.Contains(i.Hooks, hook) && (hook == Install || !slices.Contains(i.Hooks, Install))
+	replacedByInstall := hook != Install && slices.Contains(i.Hooks, Install)
+	return slices.Contains(i.Hooks, hook) && !replacedByInstall
 }
 
 // Manifest is a manifest.raucm, in a bundle or in the directory that one is made from.

@@ -57,14 +57,19 @@ func (c *Client) Slots(context.Context) (slot.Snapshot, error) {
 // Inspect implements rauc.Installer.
 func (c *Client) Inspect(_ context.Context, source rauc.Source) (slot.Manifest, error) {
 	old := c.device.config.Old
-	if _, err := c.device.idle(); err != nil && (!old || !errors.Is(err, rauc.ErrBusy)) {
+	_, err := c.device.idle()
+	inspectsWhileBusy := old && errors.Is(err, rauc.ErrBusy)
+	if err != nil && !inspectsWhileBusy {
 		return slot.Manifest{}, err
 	}
 	bundle, err := c.device.config.Open(source.Location)
 	if err != nil {
 		return slot.Manifest{}, err
 	}
-	if source.ManifestHash != "" && (old || source.ManifestHash != bundle.ManifestHash()) {
+	if source.ManifestHash == "" {
+		return bundle.Manifest(), nil
+	}
+	if old || source.ManifestHash != bundle.ManifestHash() {
 		return slot.Manifest{}, errors.New("the bundle cannot be shown to have this manifest hash")
 	}
 	return bundle.Manifest(), nil

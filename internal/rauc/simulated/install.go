@@ -112,7 +112,9 @@ func (i *install) planImage(image Image) {
 	name, old := i.target.slot(image.Class), i.device.config.Old
 	at := func(what string) Point { return Point(what + "-" + string(image.Class)) }
 	// Nothing else can change the record between now and the image's turn.
-	if known := i.records[name]; i.device.config.SkipSame && known.image == image.digest() && (old || known.status == slot.OK) {
+	known := i.records[name]
+	takenAsWhole := old || known.status == slot.OK
+	if i.device.config.SkipSame && known.image == image.digest() && takenAsWhole {
 		if !old {
 			i.add(at("skip"), always(func() { i.stamp(image, slot.OK) }), nil)
 		}

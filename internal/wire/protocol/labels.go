@@ -26,7 +26,8 @@ const (
 // so that "Site" and "site" cannot be two labels.
 func CheckLabel(key, value string) error {
 	outsideKey := func(r rune) bool {
-		return unicode.IsUpper(r) || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./", r)
+		allowed := unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-_./", r)
+		return unicode.IsUpper(r) || !allowed
 	}
 	switch {
 	case key == "" || len(key) > MaxLabelKeyBytes || strings.ContainsFunc(key, outsideKey):

@@ -49,6 +49,14 @@ func Is(err error, code Code) bool {
 	return ok && found.Code == code
 }
 
+// Equal reports whether two reasons say the same. Nil equals only nil.
+func Equal(a, b *Reason) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return *a == *b
+}
+
 // Clip makes outside text fit to store: valid UTF-8 of at most limit bytes.
 func Clip(text string, limit int) string {
 	text = strings.ToValidUTF8(text, "\uFFFD")

@@ -85,8 +85,9 @@ func (a Artifact) validate(spelled fields) error {
 func (p Policy) validate(spelled fields) error {
 	// The bound keeps the count the same on a 32-bit device.
 	const maxAttempts = 1<<31 - 1
+	attemptsInRange := 1 <= p.Attempts && p.Attempts <= maxAttempts
 	return firstOf(
-		require(!spelled["/policy/attempts"] || 1 <= p.Attempts && p.Attempts <= maxAttempts, "policy.attempts must be from 1 to %d", maxAttempts),
+		require(!spelled["/policy/attempts"] || attemptsInRange, "policy.attempts must be from 1 to %d", maxAttempts),
 		require(!spelled["/policy/not_after"] || p.NotAfter.After(p.NotBefore), "policy.not_after must be later than policy.not_before"),
 		require(!spelled["/policy/from_versions"] || len(p.FromVersions) > 0, "policy.from_versions is empty: name a version or leave it out"),
 		checkLabels("policy.from_versions", p.FromVersions),

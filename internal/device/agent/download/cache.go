@@ -152,7 +152,8 @@ func (c *Cache) Keep(digests ...digest.SHA256) {
 	for _, entry := range entries {
 		suffix := filepath.Ext(entry.Name())
 		named := digest.SHA256(strings.TrimSuffix(entry.Name(), suffix))
-		if named.Valid() && (suffix == wholeSuffix || suffix == partialSuffix) && !slices.Contains(digests, named) {
+		cacheSuffix := suffix == wholeSuffix || suffix == partialSuffix
+		if named.Valid() && cacheSuffix && !slices.Contains(digests, named) {
 			_ = os.Remove(c.path(named, suffix))
 		}
 	}
@@ -174,8 +175,7 @@ func (c *Cache) path(d digest.SHA256, suffix string) string {
 // report publishes a transfer's problem, or that it has none any more.
 func (c *Cache) report(from *transfer, problem *reason.Reason) {
 	c.mu.Lock()
-	same := from.problem == problem || from.problem != nil && problem != nil && *from.problem == *problem
-	news := c.current == from && !same
+	news := c.current == from && !reason.Equal(from.problem, problem)
 	from.problem = problem
 	c.mu.Unlock()
 	if news {

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/reason"
 )
 
@@ -32,12 +33,17 @@ func parseLocation(location string) (path string, address *url.URL, err error) {
 		return "", nil, reason.BadLocation.Because("nobody has said where the bundle is")
 	case err != nil:
 		return "", nil, reason.BadLocation.Because("the bundle's location is not a valid URL")
-	case address.Scheme == "file" && (address.Host == "" || address.Host == "localhost") && filepath.IsAbs(address.Path):
+	case isLocalFile(address):
 		return address.Path, nil, nil
-	case (address.Scheme == "http" || address.Scheme == "https") && address.Hostname() != "":
+	case httpclient.IsHTTP(address) && address.Hostname() != "":
 		return "", address, nil
 	}
 	return "", nil, reason.BadLocation.Because("the bundle's location must be an absolute path, or start with file:///, http://HOST or https://HOST")
+}
+
+func isLocalFile(address *url.URL) bool {
+	thisHost := address.Host == "" || address.Host == "localhost"
+	return address.Scheme == "file" && thisHost && filepath.IsAbs(address.Path)
 }
 
 func (c *Cache) locate(request Request) (source, error) {

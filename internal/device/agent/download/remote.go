@@ -86,9 +86,11 @@ type span struct{ start, end int64 }
 // error page is ever written.
 func (r *remote) judge(response *http.Response, offset int64, ranged bool) (span, error) {
 	total, part := response.ContentLength, span{0, r.size}
-	switch status := response.StatusCode; {
+	status := response.StatusCode
+	answersRange := status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable
+	switch {
 	case status == http.StatusOK:
-	case ranged && (status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable):
+	case ranged && answersRange:
 		var valid bool
 		if part, total, valid = parseContentRange(response.Header.Get("Content-Range")); !valid || part.start > offset || part.end <= offset {
 			r.plain = true

@@ -121,7 +121,8 @@ func (b *bundleFinder) find(l letter, desired campaign.Desired) string {
 	candidates := slices.DeleteFunc(slices.Clone(l.neighbours), func(f file) bool { return f.size != artifact.Size })
 	for _, candidate := range candidates {
 		displaces := desired.Artifact.SHA256 == artifact.SHA256 && desired.Location != "" && desired.Location != candidate.path
-		if len(candidates) == 1 && !displaces || b.digest(candidate) == artifact.SHA256 {
+		needsNoHash := len(candidates) == 1 && !displaces
+		if needsNoHash || b.digest(candidate) == artifact.SHA256 {
 			return candidate.path
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -105,7 +106,7 @@ func (u *Uplink) locate(location string) string {
 	if strings.HasPrefix(location, protocol.BundlePath) {
 		return u.route(location).String()
 	}
-	if address, err := url.Parse(location); err == nil && (address.Scheme == "https" || address.Scheme == "http") {
+	if address, err := url.Parse(location); err == nil && httpclient.IsHTTP(address) {
 		return location
 	}
 	return ""

@@ -81,7 +81,8 @@ func (u *Uplink) compose(ctx context.Context, talk *conversation) (protocol.Chec
 // identify makes sure of the credential, which also names a device that has lost its id.
 func (u *Uplink) identify(status *protocol.Status) (err error) {
 	credential := u.credential.Load()
-	if credential == nil || status.Device != "" && status.Device != credential.Device {
+	otherDevice := credential != nil && status.Device != "" && status.Device != credential.Device
+	if credential == nil || otherDevice {
 		if credential, err = u.file.obtain(status.Device, u.options.Random); err != nil {
 			return err
 		}

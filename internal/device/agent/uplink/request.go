@@ -35,7 +35,8 @@ func (u *Uplink) route(path string) *url.URL { return u.server.JoinPath(path) }
 
 func (u *Uplink) send(ctx context.Context, checkIn protocol.CheckIn) (reply protocol.Reply, err error) {
 	body, err := u.post(ctx, protocol.CheckInPath, encode(checkIn), time.Duration(checkIn.Wait)*time.Second)
-	if err != nil || len(body) == 0 && checkIn.Report == nil {
+	noNews := len(body) == 0 && checkIn.Report == nil
+	if err != nil || noNews {
 		return reply, err
 	}
 	if json.Unmarshal(body, &reply) != nil {

@@ -135,7 +135,7 @@ func (u *Uplink) setProblem(err error) {
 		problem = reason.Of(err)
 	}
 	switch before := u.problem.Swap(problem); {
-	case before == problem || before != nil && problem != nil && *before == *problem:
+	case reason.Equal(before, problem):
 		return
 	case problem == nil:
 		u.options.Logger.Info("the fleet is answering again")

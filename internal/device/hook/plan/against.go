@@ -79,7 +79,8 @@ func (p *Plan) imageOf(e Effect) string {
 		return ""
 	}
 	for _, image := range manifest.Images {
-		if image.Class != e.SlotClass && (e.SlotClass != "" || !image.Calls(e.On.Hook())) {
+		implied := e.SlotClass == "" && image.Calls(e.On.Hook())
+		if image.Class != e.SlotClass && !implied {
 			continue
 		}
 		if image.Digest == "" {

@@ -158,7 +158,8 @@ func (l *Lifetime) UnmarshalText(text []byte) error {
 // those of the slot's class.
 func (p *Plan) At(point Point, class slot.Class) []Effect {
 	return slices.DeleteFunc(slices.Clone(p.Effects), func(e Effect) bool {
-		return e.On != point || e.SlotClass != "" && e.SlotClass != class
+		otherClass := e.SlotClass != "" && e.SlotClass != class
+		return e.On != point || otherClass
 	})
 }
 
@@ -177,7 +178,10 @@ func (p *Plan) Mistake(e Effect, field, format string, args ...any) error {
 }
 
 // Queryable reports whether the effect's target can be asked.
-func (e Effect) Queryable() bool { return len(e.Query) > 0 || e.HTTP != nil && e.HTTP.QueryURL != "" }
+func (e Effect) Queryable() bool {
+	hasQueryURL := e.HTTP != nil && e.HTTP.QueryURL != ""
+	return len(e.Query) > 0 || hasQueryURL
+}
 
 // Optional reports whether the hook goes on if the effect fails.
 func (e Effect) Optional() bool { return e.OnFailure == "continue" }

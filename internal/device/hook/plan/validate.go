@@ -161,7 +161,8 @@ func (v *validator) commands() {
 	v.refuse(!v.has("run") && v.HTTP == nil, "run", "either run or http is required")
 	v.refuse(v.has("run") && v.HTTP != nil, "http", "an effect has either run or http, not both")
 	for _, command := range v.Commands() {
-		v.refuse(v.has(command.Field) && (len(command.Argv) == 0 || command.Argv[0] == ""), command.Field, "must begin with a program")
+		noProgram := len(command.Argv) == 0 || command.Argv[0] == ""
+		v.refuse(v.has(command.Field) && noProgram, command.Field, "must begin with a program")
 		v.refuse(strings.Contains(strings.Join(command.Argv, ""), "\x00"), command.Field, "an argument cannot hold a NUL character")
 	}
 	for _, code := range v.AbsentExit {

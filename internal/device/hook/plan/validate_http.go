@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+
+	"pawl/internal/platform/httpclient"
 )
 
 var validHeader = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
@@ -36,7 +38,7 @@ func (v *validator) service() {
 // url does not quote the URL, which may hold a secret.
 func (v *validator) url(field, template string) {
 	parsed, err := url.Parse(Expand(template, func(string) string { return "0" }))
-	v.refuse(err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "", field, "must be an http:// or https:// URL")
+	v.refuse(err != nil || !httpclient.IsHTTP(parsed) || parsed.Host == "", field, "must be an http:// or https:// URL")
 }
 
 func (v *validator) headers(field string, headers map[string]string) {

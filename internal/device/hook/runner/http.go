@@ -91,7 +91,8 @@ func (c Call) newRequest(ctx context.Context) (req *http.Request, secrets []stri
 	for _, name := range slices.Sorted(maps.Keys(c.Request.HeaderFiles)) {
 		content, err := os.ReadFile(c.path(c.Request.HeaderFiles[name]))
 		value := strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
-		if err == nil && (value == "" || strings.ContainsAny(value, "\r\n")) {
+		oneLine := value != "" && !strings.ContainsAny(value, "\r\n")
+		if err == nil && !oneLine {
 			err = fmt.Errorf("%s must hold one line", c.Request.HeaderFiles[name])
 		}
 		if err != nil {
