@@ -72,7 +72,7 @@ func startCrowd(ctx context.Context, lab board.Lab, host *host, count int, pace 
 	for i, id := range c.ids {
 		options, revision := board.Options{ID: id, TrustFile: host.trustFile, Pace: pace.installStep}, "a"
 		if slices.Index(order, id)%3 == 1 {
-			options.Sick, revision = func(version string) bool { return version == badRelease }, "b"
+			options.Unhealthy, revision = func(version string) bool { return version == badRelease }, "b"
 		}
 		options.Config = fmt.Sprintf(boardConfig, host.url, tokenFile, []string{"berlin", "lyon", "porto"}[i%3], revision)
 		made, err := lab.NewBoard(options)

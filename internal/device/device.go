@@ -18,8 +18,8 @@ type Device struct {
 	Clock clock.Clock
 	// Compatible asks RAUC for the system's compatible, and returns "" if it cannot say.
 	Compatible func(context.Context) string
-	// MustHear is campaign.Settings.MustHear.
-	MustHear bool
+	// RequireFreshIntent is campaign.Settings.RequireFreshIntent.
+	RequireFreshIntent bool
 }
 
 // Init makes the state of a new device. trust may be nil where only the hook is used.
@@ -30,20 +30,20 @@ func (d *Device) Init(ctx context.Context, id statement.DeviceID, trust *stateme
 	return d.Store.CreateLedger(ctx, id, nil)
 }
 
-// decide runs one decision on the ordering and commits it. The decision's last
-// entry is the answer.
-func (d *Device) decide(ctx context.Context, decision func(*state.Ordering, clock.Instant) ([]reason.Entry, error)) (answer reason.Entry, err error) {
-	err = d.Store.Ordering(ctx, func(o *state.Ordering) error {
+// decide runs one decision on the campaign record and commits it. The decision's
+// last entry is the answer.
+func (d *Device) decide(ctx context.Context, decision func(*state.CampaignTx, clock.Instant) ([]reason.Entry, error)) (answer reason.Entry, err error) {
+	err = d.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
 		now, err := d.Clock.Now()
 		if err != nil {
 			return err
 		}
-		entries, err := decision(o, now)
+		entries, err := decision(tx, now)
 		if err != nil || len(entries) == 0 {
 			return err
 		}
 		answer = entries[len(entries)-1]
-		return o.CommitStatement(entries...)
+		return tx.CommitStatement(entries...)
 	})
 	return answer, err
 }

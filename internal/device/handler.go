@@ -12,8 +12,8 @@ import (
 // AdmitInstall answers RAUC's pre-install handler. A refusal stands even if it
 // could not be saved.
 func (d *Device) AdmitInstall(ctx context.Context, transaction statement.AttemptID, refuseForeign bool) (refusal *reason.Reason, err error) {
-	_, err = d.decide(ctx, func(o *state.Ordering, now clock.Instant) ([]reason.Entry, error) {
-		entry, refused := o.Record.AdmitInstall(transaction, now.Boot, refuseForeign)
+	_, err = d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
+		entry, refused := tx.Record.AdmitInstall(transaction, now.Boot, refuseForeign)
 		if !refused {
 			return nil, nil
 		}
@@ -23,10 +23,10 @@ func (d *Device) AdmitInstall(ctx context.Context, transaction statement.Attempt
 	return refusal, err
 }
 
-// TakeReceipt saves the word of RAUC's post-install handler.
-func (d *Device) TakeReceipt(ctx context.Context, transaction statement.AttemptID) error {
-	return d.Store.Ordering(ctx, func(o *state.Ordering) error {
-		o.Record.TakeReceipt(transaction)
-		return o.Commit()
+// RecordReceipt saves the word of RAUC's post-install handler.
+func (d *Device) RecordReceipt(ctx context.Context, transaction statement.AttemptID) error {
+	return d.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+		tx.Record.RecordReceipt(transaction)
+		return tx.Commit()
 	})
 }

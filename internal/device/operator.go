@@ -12,8 +12,8 @@ import (
 // Grant is the local form of a signed grant. It is for the desired intent, which
 // must have this generation unless that is zero.
 func (d *Device) Grant(ctx context.Context, permission statement.Permission, generation statement.Generation, by string) (reason.Entry, error) {
-	return d.decide(ctx, func(o *state.Ordering, _ clock.Instant) ([]reason.Entry, error) {
-		record := o.Record
+	return d.decide(ctx, func(tx *state.CampaignTx, _ clock.Instant) ([]reason.Entry, error) {
+		record := tx.Record
 		installDesired := record.Desired != nil && record.Desired.Action == statement.Install
 		if !record.Reconciling() && generation == 0 && !installDesired {
 			return []reason.Entry{reason.NotApplicable.Because("there is nothing to %s: no install is desired", permission).Entry(reason.Rejected)}, nil
@@ -34,24 +34,24 @@ func (d *Device) Grant(ctx context.Context, permission statement.Permission, gen
 
 // ResolveAttempt is the local form of a signed resolution of an attempt.
 func (d *Device) ResolveAttempt(ctx context.Context, verdict statement.Resolution) (reason.Entry, error) {
-	return d.decide(ctx, func(o *state.Ordering, now clock.Instant) ([]reason.Entry, error) {
-		return o.Record.Resolve(verdict, now), nil
+	return d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
+		return tx.Record.Resolve(verdict, now), nil
 	})
 }
 
 // RecoverCampaign is the local form of a reconcile statement. id may be empty if
 // the device still knows its own.
 func (d *Device) RecoverCampaign(ctx context.Context, id statement.DeviceID, mark statement.Generation) (reason.Entry, error) {
-	return d.decide(ctx, func(o *state.Ordering, _ clock.Instant) ([]reason.Entry, error) {
-		entries, err := o.Record.Recover(mark)
+	return d.decide(ctx, func(tx *state.CampaignTx, _ clock.Instant) ([]reason.Entry, error) {
+		entries, err := tx.Record.Recover(mark)
 		switch {
 		case err != nil:
 			return nil, err
-		case len(o.Identity.Chain) == 0:
+		case len(tx.Identity.Chain) == 0:
 			return nil, reason.Usage.Because("a mark counts only within an epoch, and this device trusts none").Then("add --trust FILE")
 		case id != "":
-			return entries, o.Name(id)
-		case o.Identity.Device == "":
+			return entries, tx.SetDeviceID(id)
+		case tx.Identity.Device == "":
 			return nil, reason.Usage.Because("the device id was lost too").Then("add --device ID")
 		}
 		return entries, nil

@@ -15,13 +15,13 @@ import (
 // Status reports the saved state. It writes only if a record turns out lost,
 // so that the nonce it shows is the one that will be asked for.
 func (d *Device) Status(ctx context.Context) (status protocol.Status, err error) {
-	err = d.Store.Ordering(ctx, func(o *state.Ordering) error {
-		ledger, err := d.Ledger(ctx, o)
-		if err = cmp.Or(err, o.Commit()); err != nil {
+	err = d.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+		ledger, err := d.Ledger(ctx, tx)
+		if err = cmp.Or(err, tx.Commit()); err != nil {
 			return err
 		}
-		status = describe(o.Record)
-		status.Device, status.Campaign = o.Identity.Device, protocol.Revision{ID: o.Record.ID, Sequence: o.Sequence()}
+		status = describe(tx.Record)
+		status.Device, status.Campaign = tx.Identity.Device, protocol.Revision{ID: tx.Record.ID, Sequence: tx.Sequence()}
 		if ledger == nil {
 			return nil
 		}
@@ -29,17 +29,17 @@ func (d *Device) Status(ctx context.Context) (status protocol.Status, err error)
 		if status.Ledger.Sequence, err = d.Store.LedgerSequence(ctx); err != nil {
 			return err
 		}
-		briefs, err := ledger.Attention(d.Store.KeyHeld)
-		for _, brief := range briefs {
-			status.Ledger.Attention = append(status.Ledger.Attention, describeEffect(brief))
+		infos, err := ledger.NeedingAttention(d.Store.KeyLocked)
+		for _, info := range infos {
+			status.Ledger.Attention = append(status.Ledger.Attention, describeEffect(info))
 		}
 		return err
 	})
 	return status, err
 }
 
-// Held returns the status with another hold.
-func Held(status protocol.Status, hold *reason.Reason) protocol.Status {
+// WithHold returns the status with another hold.
+func WithHold(status protocol.Status, hold *reason.Reason) protocol.Status {
 	if hold != nil {
 		status.Hold, status.HoldCode, status.HoldNext = new(hold.Text), hold.Code, hold.Next
 	}
@@ -67,7 +67,7 @@ func describe(record *campaign.Record) protocol.Status {
 	for _, attempt := range record.Attempts {
 		status.Attempts = append(status.Attempts, describeAttempt(attempt))
 	}
-	return Held(status, cmp.Or(record.StandingHold(), record.Hold))
+	return WithHold(status, cmp.Or(record.BlockingHold(), record.Hold))
 }
 
 func describeAttempt(attempt campaign.Attempt) protocol.Attempt {
@@ -81,16 +81,16 @@ func describeAttempt(attempt campaign.Attempt) protocol.Attempt {
 	return described
 }
 
-func describeEffect(brief effect.Brief) protocol.Effect {
-	return protocol.Effect{Key: string(brief.Key), Name: brief.Name, State: string(brief.State), Dispatch: int(brief.Dispatch), Reason: *brief.Why}
+func describeEffect(info effect.Info) protocol.Effect {
+	return protocol.Effect{Key: string(info.Key), Name: info.Name, State: string(info.State), Dispatch: int(info.Dispatch), Reason: *info.Why}
 }
 
 // Proof returns what the authority has signed for this device.
 func (d *Device) Proof(ctx context.Context) (proof protocol.Proof, err error) {
-	err = d.Store.Ordering(ctx, func(o *state.Ordering) error {
-		proof.Handover = o.Identity.Handover
-		if o.Record.Desired != nil {
-			proof.Mark = o.Record.Desired.Signed
+	err = d.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+		proof.Handover = tx.Identity.Handover
+		if tx.Record.Desired != nil {
+			proof.Mark = tx.Record.Desired.Signed
 		}
 		return nil
 	})
@@ -100,11 +100,11 @@ func (d *Device) Proof(ctx context.Context) (proof protocol.Proof, err error) {
 // Log returns the oldest entries above a sequence, at most limit of them.
 func (d *Device) Log(ctx context.Context, after uint64, limit int) (protocol.Log, error) {
 	log, err := d.Store.ReadLog(ctx)
-	stretch := protocol.Log{ID: log.ID, After: after}
+	page := protocol.Log{ID: log.ID, After: after}
 	if len(log.Entries) > 0 {
-		stretch.Head = log.Entries[len(log.Entries)-1].Sequence
+		page.Head = log.Entries[len(log.Entries)-1].Sequence
 	}
 	newer := slices.DeleteFunc(log.Entries, func(entry protocol.LogEntry) bool { return entry.Sequence <= after })
-	stretch.Entries = newer[:min(len(newer), limit)]
-	return stretch, err
+	page.Entries = newer[:min(len(newer), limit)]
+	return page, err
 }

@@ -19,16 +19,16 @@ import (
 // says where an intent's bundle is, and may be empty. The answer is durable; an
 // error means that nothing is acknowledged.
 func (d *Device) Submit(ctx context.Context, content []byte, location string) (reason.Entry, error) {
-	return d.submit(ctx, content, location, d.MustHear)
+	return d.submit(ctx, content, location, d.RequireFreshIntent)
 }
 
-// SubmitFound is Submit for a file that may have lain on the device for any
+// SubmitFromInbox is Submit for a file that may have lain on the device for any
 // time, and so does not count as heard in this boot.
-func (d *Device) SubmitFound(ctx context.Context, content []byte, location string) (reason.Entry, error) {
+func (d *Device) SubmitFromInbox(ctx context.Context, content []byte, location string) (reason.Entry, error) {
 	return d.submit(ctx, content, location, false)
 }
 
-func (d *Device) submit(ctx context.Context, content []byte, location string, heard bool) (reason.Entry, error) {
+func (d *Device) submit(ctx context.Context, content []byte, location string, fresh bool) (reason.Entry, error) {
 	signed, err := statement.Parse(content)
 	if err != nil {
 		refusal := reject(err)
@@ -40,23 +40,23 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 	}
 
 	var forEffect *statement.Resolution
-	answer, err := d.decide(ctx, func(o *state.Ordering, now clock.Instant) ([]reason.Entry, error) {
+	answer, err := d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
 		if compatible == "" {
-			compatible = o.Record.Observed.Compatible
+			compatible = tx.Record.Observed.Compatible
 		}
-		said, err := signed.Verify(statement.Recipient{Device: o.Identity.Device, Compatible: compatible, Chain: o.Identity.Chain})
+		stmt, err := signed.Verify(statement.Recipient{Device: tx.Identity.Device, Compatible: compatible, Chain: tx.Identity.Chain})
 		if err != nil {
-			return []reason.Entry{unverified(o.Record, signed.Kind, err)}, nil
+			return []reason.Entry{refuseUnverified(tx.Record, signed.Kind, err)}, nil
 		}
-		if resolution, ok := said.(statement.Resolution); ok && resolution.Attempt == "" {
+		if resolution, ok := stmt.(statement.Resolution); ok && resolution.Attempt == "" {
 			forEffect = &resolution // An effect's key is locked before any record.
 			return nil, nil
 		}
-		delivery := campaign.Delivery{Location: storable(location)}
-		if heard {
-			delivery.HeardIn = now.Boot
+		delivery := campaign.Delivery{Location: storableLocation(location)}
+		if fresh {
+			delivery.ReceivedIn = now.Boot
 		}
-		return d.apply(ctx, o, said, signed, delivery, now)
+		return d.apply(ctx, tx, stmt, signed, delivery, now)
 	})
 	if err == nil && forEffect != nil {
 		return d.resolveEffect(ctx, *forEffect)
@@ -64,8 +64,8 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 	return answer, err
 }
 
-// storable spells a path as a URL if it is not UTF-8, which is all that a record holds.
-func storable(location string) string {
+// storableLocation spells a path as a URL if it is not UTF-8, which is all that a record holds.
+func storableLocation(location string) string {
 	if utf8.ValidString(location) || !filepath.IsAbs(location) {
 		return location
 	}
@@ -74,37 +74,37 @@ func storable(location string) string {
 
 // resolveEffect defers a verdict while the ledger is lost. As an error, it would
 // keep the statements behind it in an inbox or a check-in from being read.
-func (d *Device) resolveEffect(ctx context.Context, said statement.Resolution) (reason.Entry, error) {
+func (d *Device) resolveEffect(ctx context.Context, stmt statement.Resolution) (reason.Entry, error) {
 	answer, err := d.Store.ResolveEffect(ctx, effect.Resolution{
-		Ledger: said.Ledger, Key: effect.Key(said.Key), Dispatch: uint64(*said.Dispatch),
-		Verdict: effect.Verdict(said.Verdict), By: said.By, Reason: said.Reason,
+		Ledger: stmt.Ledger, Key: effect.Key(stmt.Key), Dispatch: uint64(*stmt.Dispatch),
+		Verdict: effect.Verdict(stmt.Verdict), By: stmt.By, Reason: stmt.Reason,
 	})
 	if state.IsLost(err) {
-		answer = reason.Of(fmt.Errorf("the verdict on effect %s cannot be placed: %w", said.Key, err)).Entry(reason.Deferred)
+		answer = reason.Of(fmt.Errorf("the verdict on effect %s cannot be placed: %w", stmt.Key, err)).Entry(reason.Deferred)
 		return answer, d.Store.Log(ctx, answer)
 	}
 	return answer, err
 }
 
-func (d *Device) apply(ctx context.Context, o *state.Ordering, said statement.Statement, signed *statement.Signed, delivery campaign.Delivery, now clock.Instant) ([]reason.Entry, error) {
-	switch said := said.(type) {
+func (d *Device) apply(ctx context.Context, tx *state.CampaignTx, stmt statement.Statement, signed *statement.Signed, delivery campaign.Delivery, now clock.Instant) ([]reason.Entry, error) {
+	switch stmt := stmt.(type) {
 	case statement.Intent:
-		return o.Record.Accept(said, signed, delivery), nil
+		return tx.Record.Accept(stmt, signed, delivery), nil
 	case statement.Grant:
-		return []reason.Entry{o.Record.Grant(said, "the authority")}, nil
+		return []reason.Entry{tx.Record.Grant(stmt, "the authority")}, nil
 	case statement.Resolution:
-		return o.Record.Resolve(said, now), nil
+		return tx.Record.Resolve(stmt, now), nil
 	case statement.Handover:
-		return o.Follow(said.To, signed.Compact)
+		return tx.ApplyHandover(stmt.To, signed.Compact)
 	case statement.Reconcile:
-		if said.Nonce == o.Record.Nonce {
-			if err := o.Name(said.Device); err != nil {
+		if stmt.Nonce == tx.Record.Nonce {
+			if err := tx.SetDeviceID(stmt.Device); err != nil {
 				return nil, err
 			}
 		}
-		return o.Record.Reconcile(said, signed), nil
+		return tx.Record.Reconcile(stmt, signed), nil
 	case statement.Ledger:
-		return d.makeLedger(ctx, o, said, now)
+		return d.createLedger(ctx, tx, stmt, now)
 	}
 	return nil, reason.Failure.Because("a %s cannot be applied", signed.Kind)
 }
@@ -117,9 +117,9 @@ func reject(err error) reason.Entry {
 	return refusal
 }
 
-// unverified defers, rather than rejects, what a device cannot check only
+// refuseUnverified defers, rather than rejects, what a device cannot check only
 // because it has lost its identity.
-func unverified(record *campaign.Record, kind statement.Kind, err error) reason.Entry {
+func refuseUnverified(record *campaign.Record, kind statement.Kind, err error) reason.Entry {
 	refusal := reject(err)
 	lacksIdentity := refusal.Code == reason.ScopeUnknown || refusal.Code == reason.NoTrust
 	if record.Reconciling() && lacksIdentity {

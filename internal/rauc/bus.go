@@ -33,10 +33,10 @@ type bus struct {
 	unwatch func() bool
 }
 
-func dial(ctx context.Context, options Options, results *outcomes) (*bus, error) {
-	heard := newListener(results, options.OnChange)
+func dial(ctx context.Context, options Options, completions *completionLog) (*bus, error) {
+	listening := newListener(completions, options.OnChange)
 	conn, err := dbus.Dial(cmp.Or(options.BusAddress, os.Getenv("DBUS_SYSTEM_BUS_ADDRESS"), systemBusAddress),
-		dbus.WithOutgoingInterceptor(heard.sending), dbus.WithIncomingInterceptor(heard.received))
+		dbus.WithOutgoingInterceptor(listening.sending), dbus.WithIncomingInterceptor(listening.received))
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func dial(ctx context.Context, options Options, results *outcomes) (*bus, error)
 		return nil, err
 	}
 	return &bus{
-		conn: conn, listener: heard, id: id, timeout: options.Timeout,
+		conn: conn, listener: listening, id: id, timeout: options.Timeout,
 		unwatch: context.AfterFunc(conn.Context(), options.OnChange),
 	}, nil
 }

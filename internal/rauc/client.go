@@ -35,8 +35,8 @@ type Options struct {
 // Client is the Installer that talks to the RAUC service over D-Bus. It is safe
 // for concurrent use.
 type Client struct {
-	options  Options
-	outcomes outcomes
+	options     Options
+	completions completionLog
 
 	mu     sync.Mutex
 	bus    *bus
@@ -91,7 +91,7 @@ func (c *Client) connect(ctx context.Context) (*bus, error) {
 		return nil, errors.New("the RAUC client is closed")
 	}
 	if c.bus == nil || !c.bus.conn.Connected() {
-		fresh, err := dial(ctx, c.options, &c.outcomes)
+		fresh, err := dial(ctx, c.options, &c.completions)
 		if err != nil {
 			return nil, fmt.Errorf("cannot reach the system bus: %w", err)
 		}
@@ -139,7 +139,7 @@ func (c *Client) Install(ctx context.Context, request Request) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
-	arguments := request.access()
+	arguments := request.httpArguments()
 	if request.ManifestHash != "" {
 		arguments["require-manifest-hash"] = dbus.MakeVariant(string(request.ManifestHash))
 	}
@@ -157,8 +157,8 @@ func (c *Client) Install(ctx context.Context, request Request) error {
 	return err
 }
 
-// access holds the arguments that let RAUC fetch a URL.
-func (s Source) access() dictionary {
+// httpArguments holds the arguments that let RAUC fetch a URL.
+func (s Source) httpArguments() dictionary {
 	arguments := dictionary{}
 	if s.isFile() {
 		return arguments
@@ -176,7 +176,7 @@ func (s Source) access() dictionary {
 
 // Completion implements Installer.
 func (c *Client) Completion(transaction string) (Completion, bool) {
-	return c.outcomes.of(transaction)
+	return c.completions.of(transaction)
 }
 
 // Mark implements Installer.

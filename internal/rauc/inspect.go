@@ -19,7 +19,7 @@ func (c *Client) Inspect(ctx context.Context, source Source) (slot.Manifest, err
 		return slot.Manifest{}, err
 	}
 	var reported dictionary
-	err = rauc.send(ctx, inspectTimeout, rauc.message(installerInterface, "InspectBundle", source.Location, source.access())).Store(&reported)
+	err = rauc.send(ctx, inspectTimeout, rauc.message(installerInterface, "InspectBundle", source.Location, source.httpArguments())).Store(&reported)
 	if errorName(err) == standardError+"UnknownMethod" {
 		return inspectWithProgram(ctx, c.options.Program, source)
 	} else if err != nil {

@@ -16,7 +16,7 @@ import (
 // caller holds a reply that is not "busy", no Completed is still in a queue, and
 // a reply that comes after its caller gave up still counts.
 type listener struct {
-	outcomes *outcomes
+	log      *completionLog
 	onChange func()
 
 	mu sync.Mutex
@@ -35,8 +35,8 @@ type install struct {
 	ended, succeeded     bool
 }
 
-func newListener(results *outcomes, onChange func()) *listener {
-	return &listener{outcomes: results, onChange: onChange, unsent: map[*dbus.Message]string{}, unanswered: map[uint32]string{}}
+func newListener(log *completionLog, onChange func()) *listener {
+	return &listener{log: log, onChange: onChange, unsent: map[*dbus.Message]string{}, unanswered: map[uint32]string{}}
 }
 
 // expect announces a call, whose serial number is known only as it is sent.
@@ -60,12 +60,12 @@ func (l *listener) sending(message *dbus.Message) {
 }
 
 func (l *listener) received(message *dbus.Message) {
-	if l.note(message) {
+	if l.handle(message) {
 		l.onChange()
 	}
 }
 
-func (l *listener) note(message *dbus.Message) (changed bool) {
+func (l *listener) handle(message *dbus.Message) (changed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	sender := header[string](message, dbus.FieldSender)
@@ -97,7 +97,7 @@ func (l *listener) answered(sender string, reply *dbus.Message) {
 	delete(l.unanswered, serial)
 	if expected && reply.Type == dbus.TypeMethodReply {
 		l.current = install{service: sender, transaction: transaction}
-		l.outcomes.forget(transaction)
+		l.log.forget(transaction)
 	}
 }
 
@@ -133,55 +133,55 @@ func (l *listener) publish() {
 	if !completion.Succeeded {
 		completion.Error = l.current.lastError
 	}
-	l.outcomes.record(l.current.transaction, completion)
+	l.log.record(l.current.transaction, completion)
 }
 
-func (l *listener) completionsHeard() int {
+func (l *listener) completionCount() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.completions
 }
 
-const maxOutcomes = 32
+const maxCompletions = 32
 
-// outcomes are the latest completions. They outlast a connection.
-type outcomes struct {
+// completionLog holds the latest completions. It outlasts a connection.
+type completionLog struct {
 	mu     sync.Mutex
-	recent []outcome
+	recent []loggedCompletion
 }
 
-type outcome struct {
+type loggedCompletion struct {
 	transaction string
 	Completion
 }
 
-func (o *outcomes) record(transaction string, completion Completion) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if i := o.index(transaction); i >= 0 {
-		o.recent[i].Completion = completion
+func (c *completionLog) record(transaction string, completion Completion) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := c.index(transaction); i >= 0 {
+		c.recent[i].Completion = completion
 		return
 	}
-	o.recent = append(o.recent[max(len(o.recent)+1-maxOutcomes, 0):], outcome{transaction, completion})
+	c.recent = append(c.recent[max(len(c.recent)+1-maxCompletions, 0):], loggedCompletion{transaction, completion})
 }
 
-func (o *outcomes) forget(transaction string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if i := o.index(transaction); i >= 0 {
-		o.recent = slices.Delete(o.recent, i, i+1)
+func (c *completionLog) forget(transaction string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := c.index(transaction); i >= 0 {
+		c.recent = slices.Delete(c.recent, i, i+1)
 	}
 }
 
-func (o *outcomes) of(transaction string) (Completion, bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if i := o.index(transaction); i >= 0 {
-		return o.recent[i].Completion, true
+func (c *completionLog) of(transaction string) (Completion, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := c.index(transaction); i >= 0 {
+		return c.recent[i].Completion, true
 	}
 	return Completion{}, false
 }
 
-func (o *outcomes) index(transaction string) int {
-	return slices.IndexFunc(o.recent, func(known outcome) bool { return known.transaction == transaction })
+func (c *completionLog) index(transaction string) int {
+	return slices.IndexFunc(c.recent, func(known loggedCompletion) bool { return known.transaction == transaction })
 }

@@ -20,7 +20,7 @@ func (c *Client) Slots(ctx context.Context) (slot.Snapshot, error) {
 		return slot.Snapshot{}, err
 	}
 	for range maxSnapshotTries {
-		completions := rauc.listener.completionsHeard()
+		completions := rauc.listener.completionCount()
 		snapshot, err := rauc.snapshot(ctx)
 		if err != nil {
 			return slot.Snapshot{}, err
@@ -29,7 +29,7 @@ func (c *Client) Slots(ctx context.Context) (slot.Snapshot, error) {
 		if err != nil {
 			return slot.Snapshot{}, err
 		}
-		if slices.Equal(snapshot.Slots, again) && completions == rauc.listener.completionsHeard() {
+		if slices.Equal(snapshot.Slots, again) && completions == rauc.listener.completionCount() {
 			return snapshot, nil
 		}
 	}

@@ -86,7 +86,7 @@ func (l *filledLedger) store() *state.Store {
 
 func (l *filledLedger) call(b *testing.B) {
 	env := bundle.Env{"PATH=" + os.Getenv("PATH"), bundle.SlotName + "=rootfs.1", bundle.SlotClass + "=rootfs"}
-	report, err := hook.Runner{Store: l.store(), Clock: sysclock.Clock{}, Targets: runner.Targets{}, Env: env}.Hook(b.Context(), l.plan, plan.PostInstall)
+	report, err := hook.Runner{Store: l.store(), Clock: sysclock.Clock{}, Targets: runner.Targets{}, Env: env}.RunHook(b.Context(), l.plan, plan.PostInstall)
 	if err != nil || report.Effects[0].Dispatches != 1 {
 		b.Fatalf("the hook returned %+v, %v", report, err)
 	}

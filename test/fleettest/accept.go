@@ -56,8 +56,8 @@ func (p *Puppet) record() *campaign.Record {
 	}
 	if desired := p.Status.Desired; desired != nil {
 		record.Desired = &campaign.Desired{
-			Ticket: campaign.Ticket{Domain: record.Domain, Generation: desired.Generation, Digest: desired.Digest},
-			Action: desired.Action, Reconciled: desired.Reconciled,
+			IntentID: campaign.IntentID{Domain: record.Domain, Generation: desired.Generation, Digest: desired.Digest},
+			Action:   desired.Action, Reconciled: desired.Reconciled,
 		}
 	}
 	return record

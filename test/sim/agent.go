@@ -45,7 +45,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	d, around := p.device(), &surroundings{process: p, arrivals: map[digest.SHA256]time.Duration{}}
 	return agent.New(agent.Options{
 		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Commands: around,
-		Stages: stages{p, d.Store, around}, Random: b.world, LeavesInactive: b.LeavesInactive,
+		Stages: stages{p, d.Store, around}, Random: b.world, NoActivate: b.LeavesInactive,
 	}), around
 }
 

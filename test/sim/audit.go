@@ -44,7 +44,7 @@ func (b *board) audit(task *sched.Task) {
 		d, ctx := p.device(), context.Background()
 		must(b.status(d))
 		for _, record := range must(must(d.Store.Ledger(ctx)).Records()) {
-			if record.Class.Once() {
+			if record.Class.AtMostOnce() {
 				b.truth.Recorded(string(record.Key), string(record.State))
 			}
 		}

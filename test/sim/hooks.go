@@ -39,7 +39,7 @@ func (b *board) runHook(call simulated.Call) simulated.Exit {
 		store := p.device().Store
 		from := &caller{process: p, install: under, side: 1 - sideOf(b.rauc.Booted()), since: b.truth.Now()}
 		runner := hook.Runner{Store: store, Clock: p, Targets: from, Env: call.Env, InstallerPresent: func() bool { return !call.Orphaned() }}
-		report, err := runner.Hook(context.Background(), under.release.hooks, point)
+		report, err := runner.RunHook(context.Background(), under.release.hooks, point)
 		if call.Orphaned() {
 			// It tells what it found at each effect's turn, and the retry may have done that effect since.
 			report.Effects = slices.DeleteFunc(report.Effects, func(result hook.Result) bool { return result.State == effect.Planned })
@@ -64,7 +64,7 @@ func (b *board) runPreInstall(call simulated.Call) simulated.Exit {
 
 func (b *board) runPostInstall(call simulated.Call) simulated.Exit {
 	return b.child("post-install handler", func(p *process) error {
-		_ = p.device().TakeReceipt(context.Background(), transactionOf(call)) // The command only warns.
+		_ = p.device().RecordReceipt(context.Background(), transactionOf(call)) // The command only warns.
 		return nil
 	})
 }
@@ -73,7 +73,7 @@ func (b *board) runPostInstall(call simulated.Call) simulated.Exit {
 func (c *caller) check(point plan.Point, slotClass string, report hook.Report, failure error) {
 	b := c.board
 	for _, result := range report.Effects {
-		if result.Class.Once() {
+		if result.Class.AtMostOnce() {
 			b.truth.Recorded(string(result.Key), string(result.State))
 		}
 	}
@@ -119,17 +119,17 @@ func (s stages) Run(ctx context.Context, stage hook.Stage) error {
 	if stage.Point == plan.Confirmed {
 		from.attempt = string(stage.Attempt)
 	}
-	report, err := hook.Runner{Store: s.store, Clock: s.process, Targets: from}.Stage(ctx, from.release.stages, stage)
+	report, err := hook.Runner{Store: s.store, Clock: s.process, Targets: from}.RunStage(ctx, from.release.stages, stage)
 	from.check(stage.Point, "", report, err)
 	return err
 }
 
-// Reconcile implements agent.Stages.
-func (s stages) Reconcile(ctx context.Context) error {
+// QueryDoubts implements agent.Stages.
+func (s stages) QueryDoubts(ctx context.Context) error {
 	var plans []*plan.Plan
 	if r := s.process.board.running(); r != nil {
 		plans = append(plans, r.stages)
 	}
-	_, err := hook.Runner{Store: s.store, Clock: s.process, Targets: &caller{process: s.process}}.Reconcile(ctx, plans...)
+	_, err := hook.Runner{Store: s.store, Clock: s.process, Targets: &caller{process: s.process}}.QueryDoubts(ctx, plans...)
 	return err
 }

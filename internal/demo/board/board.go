@@ -26,9 +26,9 @@ type Options struct {
 	TrustFile string
 	// Config is added to the end of the board's config.toml: keys, then tables.
 	Config string
-	// Sick tells which versions fail their health check on this board, which then
+	// Unhealthy tells which versions fail their health check on this board, which then
 	// gives one up after three seconds.
-	Sick func(version string) bool
+	Unhealthy func(version string) bool
 	// Pace is how long each step of a simulated install takes. There are about ten.
 	Pace time.Duration
 }
@@ -89,7 +89,7 @@ health_deadline = %q
 func (l Lab) NewBoard(options Options) (*Board, error) {
 	b := &Board{options: options, dir: filepath.Join(l.Dir, string(options.ID))}
 	healthDeadline := "10m"
-	if options.Sick != nil {
+	if options.Unhealthy != nil {
 		healthDeadline = "3s"
 	}
 	config := fmt.Sprintf(configTemplate,
@@ -109,7 +109,7 @@ func (l Lab) NewBoard(options Options) (*Board, error) {
 	} else if b.hardware, err = newRig(b); err != nil {
 		return nil, errors.Join(err, b.log.Close())
 	}
-	if err := b.cameUp(); err != nil {
+	if err := b.afterBoot(); err != nil {
 		b.Close()
 		return nil, err
 	}
@@ -160,16 +160,16 @@ func (b *Board) restart(hangs bool) error {
 	if err := b.hardware.boot(hangs); err != nil {
 		return err
 	}
-	if err := b.cameUp(); err != nil || !b.hasAgent {
+	if err := b.afterBoot(); err != nil || !b.hasAgent {
 		return err
 	}
 	return b.hardware.startAgent()
 }
 
-func (b *Board) cameUp() error {
+func (b *Board) afterBoot() error {
 	version, err := b.Running()
 	health := "well"
-	if b.options.Sick != nil && b.options.Sick(version) {
+	if b.options.Unhealthy != nil && b.options.Unhealthy(version) {
 		health = "sick"
 	}
 	return errors.Join(err, b.write(healthFile, health), b.write(bootIDFile, rig.NewUUID()), os.RemoveAll(b.Path(rebootRequest)))

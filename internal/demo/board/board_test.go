@@ -43,7 +43,7 @@ func TestBoardUpdatesItselfOrFallsBack(t *testing.T) {
 
 			b, err := lab.NewBoard(board.Options{
 				ID: "gw-1", TrustFile: filepath.Join(lab.Dir, authority.TrustFile),
-				Sick: func(version string) bool { return test.sick && version == "2.0" },
+				Unhealthy: func(version string) bool { return test.sick && version == "2.0" },
 			})
 			rigtest.Must(t, err)
 			defer b.Close()

@@ -32,8 +32,8 @@ type Options struct {
 	Commands  Commands
 	Stages    Stages
 	Random    io.Reader
-	// LeavesInactive is whether system.conf says activate-installed=false.
-	LeavesInactive bool
+	// NoActivate is whether system.conf says activate-installed=false.
+	NoActivate bool
 
 	// The rest is optional.
 
@@ -41,8 +41,8 @@ type Options struct {
 	Stream func(url string) rauc.Source
 	// CheckSlots can refuse a dispatch to these slots.
 	CheckSlots func(slot.Snapshot) error
-	// OnRest hears, in words, what the agent waits for.
-	OnRest func(activity string)
+	// OnIdle is told, in words, what the agent waits for.
+	OnIdle func(activity string)
 	// AfterStep and BeforeReboot let the fleet hear of changes.
 	AfterStep    func()
 	BeforeReboot func(context.Context)
@@ -60,9 +60,9 @@ type Agent struct {
 	settings campaign.Settings
 
 	// What follows is lost with the process, and is then found out again.
-	bundle                       bundleMemo
-	ready, health, reboot, stage campaign.Trial
-	doubts                       doubtMemo
+	bundle                                bundleState
+	ready, health, reboot, confirmedStage campaign.CommandResult
+	doubts                                doubtSchedule
 
 	// stepBegan is nil between steps.
 	stepBegan atomic.Pointer[time.Time]
@@ -72,9 +72,9 @@ type Agent struct {
 func New(options Options) *Agent {
 	c := options.Config
 	return &Agent{Options: options, settings: campaign.Settings{
-		ImageVersion: c.ImageVersion, LeavesInactive: options.LeavesInactive, MustHear: options.Device.MustHear,
+		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, RequireFreshIntent: options.Device.RequireFreshIntent,
 		InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
-		AsksReady: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
+		HasReadyCommand: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,
 		HealthInterval: c.HealthInterval.Duration, HealthDeadline: c.HealthDeadline.Duration,
 	}}

@@ -22,18 +22,18 @@ type Bundles interface {
 	Keep(...digest.SHA256)
 }
 
-// bundleMemo is what the agent knows of one intent's bundle.
-type bundleMemo struct {
-	ticket   campaign.Ticket
+// bundleState is what the agent knows of one intent's bundle.
+type bundleState struct {
+	intent   campaign.IntentID
 	location string
-	// after is the attempt before the one that this memo is for.
-	after       statement.AttemptID
-	afterFailed bool
+	// lastAttempt is the attempt before the one that this state is for.
+	lastAttempt statement.AttemptID
+	lastFailed  bool
 
 	source    rauc.Source
 	inspected bool
 	manifest  *slot.Manifest
-	stream    streamMemo
+	stream    streamState
 }
 
 // wantBundle starts or continues to get the desired bundle.
@@ -41,22 +41,22 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 	if !record.WantsBundle(now) {
 		return campaign.Bundle{}
 	}
-	desired, memo := record.Desired, &a.bundle
+	desired, current := record.Desired, &a.bundle
 	var latest campaign.Attempt
 	if record.Latest() != nil {
 		latest = *record.Latest()
 	}
 	// Each attempt inspects anew, so a link that is down holds a stream and costs no attempt.
 	failed := latest.State == protocol.Failed
-	if memo.ticket != desired.Ticket || memo.location != desired.Location || memo.after != latest.ID || memo.afterFailed != failed {
+	if current.intent != desired.IntentID || current.location != desired.Location || current.lastAttempt != latest.ID || current.lastFailed != failed {
 		// RAUC does not say whether the stream was at fault, and a download can resume.
-		*memo = bundleMemo{ticket: desired.Ticket, location: desired.Location, after: latest.ID, afterFailed: failed, stream: streamMemo{setAside: failed}}
+		*current = bundleState{intent: desired.IntentID, location: desired.Location, lastAttempt: latest.ID, lastFailed: failed, stream: streamState{suspended: failed}}
 	}
-	bundle := campaign.Bundle{For: desired.Ticket}
+	bundle := campaign.Bundle{Intent: desired.IntentID}
 
 	var source rauc.Source
 	streams := a.mayStream(desired, system)
-	downloads := !streams || memo.stream.setAside
+	downloads := !streams || current.stream.suspended
 	// Until RAUC has answered, it is not known whether it streams.
 	mayYetStream := system.Compatible == "" && desired.Artifact.ManifestHash != ""
 	if downloads && !mayYetStream {
@@ -64,21 +64,21 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 		source.Location, bundle.Problem = cached.Path, cached.Problem
 	}
 	if streams && bundle.Problem != nil {
-		bundle.Problem, bundle.Retry = memo.stream.reconsider(bundle.Problem, now)
+		bundle.Problem, bundle.Retry = current.stream.maybeResume(bundle.Problem, now)
 	}
-	if streams && !memo.stream.setAside {
+	if streams && !current.stream.suspended {
 		source = a.Stream(desired.Location)
 		source.ManifestHash = desired.Artifact.ManifestHash
 	}
 	if source.Location == "" && desired.Location == "" {
 		bundle.Problem = reason.NoLocation.Because("generation %d needs bundle %s, and nobody has said where it is", desired.Generation, desired.Artifact.SHA256.Short())
 	}
-	if source.Location != memo.source.Location {
-		memo.inspected, memo.manifest = false, nil
+	if source.Location != current.source.Location {
+		current.inspected, current.manifest = false, nil
 	}
-	memo.source = source
-	bundle.Ready, bundle.Inspected, bundle.Manifest = source.Location != "", memo.inspected, memo.manifest
-	bundle.Streamed, bundle.IdleSinceInspect = source.ManifestHash != "", memo.stream.idled
+	current.source = source
+	bundle.Ready, bundle.Inspected, bundle.Manifest = source.Location != "", current.inspected, current.manifest
+	bundle.Streamed, bundle.IdleSinceInspect = source.ManifestHash != "", current.stream.idled
 	return bundle
 }
 
@@ -86,19 +86,19 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 // a download. A cached bundle that it cannot read goes to the install as it is,
 // so that RAUC's own words for the fault end up in an attempt.
 func (a *Agent) inspect(ctx context.Context, system rauc.System) error {
-	memo := &a.bundle
-	manifest, err := a.Installer.Inspect(ctx, memo.source)
+	current := &a.bundle
+	manifest, err := a.Installer.Inspect(ctx, current.source)
 	switch {
 	case err == nil:
-		memo.inspected, memo.manifest = true, new(manifest.For(system.Variant))
-		memo.stream.idled = false
-	case errors.Is(err, rauc.ErrBusy) || ctx.Err() != nil || a.askInstaller(ctx).slots == nil:
+		current.inspected, current.manifest = true, new(manifest.For(system.Variant))
+		current.stream.idled = false
+	case errors.Is(err, rauc.ErrBusy) || ctx.Err() != nil || a.queryRAUC(ctx).slots == nil:
 		// The fault was not the bundle's. The next step finds out whose it was.
-	case memo.source.ManifestHash != "":
-		return a.setStreamAside(ctx, err)
+	case current.source.ManifestHash != "":
+		return a.suspendStream(ctx, err)
 	default:
 		slog.Warn("RAUC cannot read the bundle's manifest", "error", err)
-		memo.inspected = true
+		current.inspected = true
 	}
 	return nil //nolint:nilerr // The next step meets the fault again, where it can be saved.
 }

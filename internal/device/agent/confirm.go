@@ -16,9 +16,9 @@ import (
 // effects until it has passed, then health_command.
 func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step campaign.Step) error {
 	boot := record.Observed.Boot
-	if !boot.Prepared {
+	if !boot.BootStagePassed {
 		if failure := a.runStage(ctx, plan.Boot, record); failure != nil {
-			return a.try(&a.health, step, reason.AwaitingHealth, "the boot stage", failure)
+			return a.recordResult(&a.health, step, reason.AwaitingHealth, "the boot stage", failure)
 		}
 		a.health.Failure = nil
 	}
@@ -27,7 +27,7 @@ func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step c
 		if len(a.Config.HealthCommand) > 0 {
 			failure = a.Commands.Run(ctx, a.Config.HealthCommand)
 		}
-		if err := a.try(&a.health, step, reason.AwaitingHealth, "health_command", failure); err != nil {
+		if err := a.recordResult(&a.health, step, reason.AwaitingHealth, "health_command", failure); err != nil {
 			return err
 		}
 		if failure == nil {
@@ -36,7 +36,7 @@ func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step c
 		}
 	}
 	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {
-		record.Observed.Boot.Prepared = true
+		record.Observed.Boot.BootStagePassed = true
 		return nil
 	})
 }
@@ -44,21 +44,21 @@ func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step c
 // Confirm confirms the running slot on the word of the product's own service.
 // It may run in any process, beside the agent or without one.
 func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
-	w := a.askInstaller(ctx)
-	if w.unreachable != nil {
-		return reason.Entry{}, w.unreachable
-	} else if w.slots == nil {
+	installer := a.queryRAUC(ctx)
+	if installer.unreachable != nil {
+		return reason.Entry{}, installer.unreachable
+	} else if installer.slots == nil {
 		return reason.Entry{}, reason.InstallerBusy.Because("RAUC is installing, and can mark no slot meanwhile").Then("try again")
 	}
 	var record campaign.Record
-	err := a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
+	err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
 		now, err := a.Device.Clock.Now()
 		if err != nil {
 			return err
 		}
-		entries := o.Record.SeeBoot(campaign.Facts{Now: now, Compatible: w.system.Compatible, Slots: w.slots}, a.settings)
-		record = *o.Record
-		return o.Commit(entries...)
+		entries := tx.Record.ObserveBoot(campaign.Facts{Now: now, Compatible: installer.system.Compatible, Slots: installer.slots}, a.settings)
+		record = *tx.Record
+		return tx.Commit(entries...)
 	})
 	if err != nil {
 		return reason.Entry{}, err
@@ -70,7 +70,7 @@ func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
 	if err := record.MayConfirm(); err != nil {
 		return reason.Entry{}, err
 	}
-	if !boot.Prepared {
+	if !boot.BootStagePassed {
 		if err := a.runStage(ctx, plan.Boot, &record); err != nil {
 			return reason.Entry{}, err
 		}
@@ -81,29 +81,29 @@ func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
 // markGood tells the bootloader and then the record. It keeps the lock
 // throughout, so that it cannot cross the decision to fall back.
 func (a *Agent) markGood(ctx context.Context, checked campaign.Boot) (answer reason.Entry, err error) {
-	err = a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
+	err = a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
 		now, err := a.Device.Clock.Now()
 		if err != nil {
 			return err
 		}
-		if boot := o.Record.Observed.Boot; boot.Slot != checked.Slot || boot.Since.Boot != now.Boot {
+		if boot := tx.Record.Observed.Boot; boot.Slot != checked.Slot || boot.Since.Boot != now.Boot {
 			return reason.Failure.Because("the state changed while slot %s was checked", checked.Slot).Then("try again")
 		}
-		if err := o.Record.MayConfirm(); err != nil {
+		if err := tx.Record.MayConfirm(); err != nil {
 			return err
 		}
 		if err := a.mark(ctx, rauc.MarkGood, checked.Slot); err != nil {
 			return err
 		}
-		answer = o.Record.HealthPassed().Entry(reason.Accepted)
-		return o.Commit(o.Record.Confirm(now)...)
+		answer = tx.Record.ConfirmedReason().Entry(reason.Accepted)
+		return tx.Commit(tx.Record.Confirm(now)...)
 	})
 	return answer, err
 }
 
 func (a *Agent) runConfirmedStage(ctx context.Context, record *campaign.Record, step campaign.Step) error {
 	failure := a.runStage(ctx, plan.Confirmed, record)
-	if err := a.try(&a.stage, step, reason.StageWaiting, "the confirmed stage", failure); err != nil || failure != nil {
+	if err := a.recordResult(&a.confirmedStage, step, reason.StageWaiting, "the confirmed stage", failure); err != nil || failure != nil {
 		return err
 	}
 	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {

@@ -12,44 +12,44 @@ import (
 )
 
 const (
-	firstDoubtPause = time.Minute
-	lastDoubtPause  = 6 * time.Hour
+	minDoubtInterval = time.Minute
+	maxDoubtInterval = 6 * time.Hour
 )
 
-// doubtMemo paces the queries about effects in doubt.
-type doubtMemo struct {
+// doubtSchedule paces the queries about effects in doubt.
+type doubtSchedule struct {
 	found bool
 	// since is when the present pause began; pause is zero if there is none.
-	since clock.Instant
-	pause time.Duration
+	since    clock.Instant
+	interval time.Duration
 }
 
-func (m *doubtMemo) look(ledger *effect.Ledger) {
+func (s *doubtSchedule) update(ledger *effect.Ledger) {
 	unfinished, _ := ledger.Unfinished() // The hook reports a damaged record.
-	m.found = slices.ContainsFunc(unfinished, effect.Record.InDoubt)
+	s.found = slices.ContainsFunc(unfinished, effect.Record.InDoubt)
 }
 
-// settleDoubts now and then asks targets about effects in doubt, while the agent
+// queryDoubtsIfDue now and then asks targets about effects in doubt, while the agent
 // has nothing else to do. It returns the step's wait, shortened if need be.
-func (a *Agent) settleDoubts(ctx context.Context, record *campaign.Record, wait time.Duration) (time.Duration, error) {
-	memo := &a.doubts
+func (a *Agent) queryDoubtsIfDue(ctx context.Context, record *campaign.Record, wait time.Duration) (time.Duration, error) {
+	schedule := &a.doubts
 	active := record.Active()
 	installing := active != nil && active.State == protocol.Dispatched
-	if !memo.found || installing {
-		memo.pause = 0
+	if !schedule.found || installing {
+		schedule.interval = 0
 		return wait, nil
 	}
 	now, err := a.Device.Clock.Now()
 	if err != nil {
-		return errorPause, err
+		return errorDelay, err
 	}
-	if memo.pause == 0 {
-		memo.since, memo.pause = now, firstDoubtPause
+	if schedule.interval == 0 {
+		schedule.since, schedule.interval = now, minDoubtInterval
 	}
-	left := memo.pause - now.AtLeastSince(memo.since)
+	left := schedule.interval - now.AtLeastSince(schedule.since)
 	if left <= 0 {
-		memo.since, memo.pause = now, min(2*memo.pause, lastDoubtPause)
-		return Again, a.Stages.Reconcile(ctx)
+		schedule.since, schedule.interval = now, min(2*schedule.interval, maxDoubtInterval)
+		return Immediately, a.Stages.QueryDoubts(ctx)
 	}
 	if wait == 0 {
 		return left, nil

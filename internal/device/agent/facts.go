@@ -14,59 +14,59 @@ import (
 	"pawl/internal/wire/slot"
 )
 
-// world is what RAUC said at the start of a step. It is asked before any lock
+// raucState is what RAUC said at the start of a step. It is asked before any lock
 // is taken, so that a RAUC that hangs cannot keep a statement from being accepted.
-type world struct {
+type raucState struct {
 	system rauc.System
 	// slots is nil if RAUC is busy or unreachable.
 	slots       *slot.Snapshot
 	unreachable *reason.Reason
 }
 
-func (a *Agent) askInstaller(ctx context.Context) world {
-	var w world
+func (a *Agent) queryRAUC(ctx context.Context) raucState {
+	var installer raucState
 	slots, err := a.Installer.Slots(ctx)
 	if err == nil || errors.Is(err, rauc.ErrBusy) {
 		idle := err == nil
-		if w.system, err = a.Installer.System(ctx); err == nil && idle {
-			w.slots = &slots
+		if installer.system, err = a.Installer.System(ctx); err == nil && idle {
+			installer.slots = &slots
 		}
 	}
 	if err != nil {
-		w.unreachable = reason.InstallerUnreachable.Because("%v", err)
+		installer.unreachable = reason.InstallerUnreachable.Because("%v", err)
 	}
-	return w
+	return installer
 }
 
-// gather adds what depends on the record. None of it waits for anything outside.
-func (a *Agent) gather(ctx context.Context, o *state.Ordering, w world) (campaign.Facts, error) {
+// gatherFacts adds what depends on the record. None of it waits for anything outside.
+func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, installer raucState) (campaign.Facts, error) {
 	now, err := a.Device.Clock.Now()
 	if err != nil {
 		return campaign.Facts{}, err
 	}
-	record := o.Record
+	record := tx.Record
 	facts := campaign.Facts{
-		Now: now, Compatible: w.system.Compatible, Slots: w.slots, Unreachable: w.unreachable,
-		Bundle: a.wantBundle(record, w.system, now),
-		Ready:  a.ready, Health: a.health, Reboot: a.reboot, Stage: a.stage,
+		Now: now, Compatible: installer.system.Compatible, Slots: installer.slots, Unreachable: installer.unreachable,
+		Bundle: a.wantBundle(record, installer.system, now),
+		Ready:  a.ready, Health: a.health, Reboot: a.reboot, ConfirmedStage: a.confirmedStage,
 	}
-	if w.slots == nil {
+	if installer.slots == nil {
 		return facts, nil
 	}
-	if record.Unfinished() != nil {
+	if record.PendingConfirmedStage() != nil {
 		facts.Soak = a.Stages.Soak()
 	}
 	active := record.Active()
 	ending := active != nil && active.State == protocol.Dispatched
 	if ending {
-		if heard, ok := a.Installer.Completion(string(active.ID)); ok {
-			facts.Completion = &campaign.Completion{Succeeded: heard.Succeeded, Error: heard.Error}
+		if completion, ok := a.Installer.Completion(string(active.ID)); ok {
+			facts.Completion = &campaign.Completion{Succeeded: completion.Succeeded, Error: completion.Error}
 		}
 	}
 
 	// The ledger only explains and holds retries. What is wrong with it is the
 	// hook's to refuse, and must not keep a bundle without effects from installing.
-	ledger, _ := a.Device.Ledger(ctx, o)
+	ledger, _ := a.Device.Ledger(ctx, tx)
 	if a.doubts.found = false; ledger == nil {
 		return facts, nil
 	}
@@ -79,7 +79,7 @@ func (a *Agent) gather(ctx context.Context, o *state.Ordering, w world) (campaig
 		attempts = append(attempts, string(id))
 	}
 	facts.EffectHold, _ = ledger.Hold(attempts, now)
-	a.doubts.look(ledger)
+	a.doubts.update(ledger)
 	return facts, nil
 }
 
@@ -87,10 +87,10 @@ func (a *Agent) gather(ctx context.Context, o *state.Ordering, w world) (campaig
 // hooks did, since the failure undoes none of it.
 func describeEffects(summary effect.Summary) string {
 	var parts []string
-	add := func(label string, briefs []effect.Brief) {
+	add := func(label string, infos []effect.Info) {
 		var names []string
-		for _, brief := range briefs {
-			names = append(names, brief.Name)
+		for _, info := range infos {
+			names = append(names, info.Name)
 		}
 		if len(names) > 0 {
 			parts = append(parts, "effects "+label+": "+strings.Join(names, ", "))

@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// Again is the wait after a step that did something.
-	Again = time.Nanosecond
-	// errorPause is the wait after a step that failed.
-	errorPause = 5 * time.Second
-	// errorQuiet is the part of it that nothing cuts short, since the failed step's
+	// Immediately is the wait after a step that did something.
+	Immediately = time.Nanosecond
+	// errorDelay is the wait after a step that failed.
+	errorDelay = 5 * time.Second
+	// minErrorDelay is the part of it that nothing cuts short, since the failed step's
 	// own writes would wake the loop.
-	errorQuiet = 500 * time.Millisecond
+	minErrorDelay = 500 * time.Millisecond
 )
 
 // loop takes steps until the context ends, and sleeps between them until wake
@@ -39,7 +39,7 @@ func (a *Agent) loop(ctx context.Context, wake <-chan struct{}) error {
 				lastFailure = err.Error()
 				slog.Error(lastFailure, "code", reason.Of(err).Code)
 			}
-			sleep(ctx, errorQuiet, nil)
+			sleep(ctx, minErrorDelay, nil)
 		}
 		sleep(ctx, wait, wake)
 	}

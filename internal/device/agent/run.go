@@ -86,7 +86,7 @@ func runOnce(ctx context.Context, h host.Host, run RunOptions) error {
 	defer cache.Close()
 
 	options := hostOptions(h, d, installer, run.Stderr)
-	options.Bundles, options.OnRest = cache, run.OnIdle
+	options.Bundles, options.OnIdle = cache, run.OnIdle
 	if fleet := network.fleet; fleet != nil {
 		options.AfterStep, options.BeforeReboot = fleet.Changed, fleet.Flush
 		workers.Go(func() { fleet.Run(ctx) })
@@ -130,8 +130,8 @@ func hostOptions(h host.Host, d *device.Device, installer rauc.Installer, stderr
 			Path:   h.Config.EffectsFile,
 			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ()},
 		},
-		LeavesInactive: err == nil && !conf.ActivateInstalled,
-		CheckSlots:     func(slots slot.Snapshot) error { return h.CheckPersistent(host.SlotPaths(slots)) },
+		NoActivate: err == nil && !conf.ActivateInstalled,
+		CheckSlots: func(slots slot.Snapshot) error { return h.CheckPersistent(host.SlotPaths(slots)) },
 	}
 }
 

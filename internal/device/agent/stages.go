@@ -15,15 +15,15 @@ type Stages interface {
 	Soak() time.Duration
 	// Run runs the effects of one stage.
 	Run(ctx context.Context, stage hook.Stage) error
-	// Reconcile asks targets about effects in doubt. It dispatches nothing.
-	Reconcile(ctx context.Context) error
+	// QueryDoubts asks targets about effects in doubt. It dispatches nothing.
+	QueryDoubts(ctx context.Context) error
 }
 
 // runStage runs a stage for the running slot, and for the attempt that installed it, if one did.
 func (a *Agent) runStage(ctx context.Context, point plan.Point, record *campaign.Record) error {
 	booted := record.Observed.Slots.Booted()
 	stage := hook.Stage{Point: point, Slot: booted.Name, Image: booted.Image}
-	if attempt := record.Installer(); attempt != nil {
+	if attempt := record.BootedAttempt(); attempt != nil {
 		stage.Attempt = attempt.ID
 	}
 	return a.Stages.Run(ctx, stage)
@@ -49,15 +49,15 @@ func (f PlanFile) Run(ctx context.Context, stage hook.Stage) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.Runner.Stage(ctx, p, stage)
+	_, err = f.Runner.RunStage(ctx, p, stage)
 	return err
 }
 
-// Reconcile implements Stages.
-func (f PlanFile) Reconcile(ctx context.Context) error {
+// QueryDoubts implements Stages.
+func (f PlanFile) QueryDoubts(ctx context.Context) error {
 	p, err := plan.ReadStages(f.Path)
 	if err == nil {
-		_, err = f.Runner.Reconcile(ctx, p)
+		_, err = f.Runner.QueryDoubts(ctx, p)
 	}
 	return err
 }

@@ -17,7 +17,7 @@ import (
 // Step observes, decides, and does at most one thing. It returns how soon to
 // step again if nothing happens meanwhile; zero means never.
 func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
-	world := a.askInstaller(ctx)
+	installer := a.queryRAUC(ctx)
 	if ctx.Err() != nil {
 		return 0, ctx.Err() // A shutdown is no fault of RAUC's, to be saved as one.
 	}
@@ -25,95 +25,95 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		step   campaign.Step
 		record campaign.Record
 	)
-	err = a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
-		facts, err := a.gather(ctx, o, world)
+	err = a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+		facts, err := a.gatherFacts(ctx, tx, installer)
 		if err != nil {
 			return err
 		}
-		entries := o.Record.Observe(facts, a.settings)
-		step = o.Record.Next(facts, a.settings)
+		entries := tx.Record.Observe(facts, a.settings)
+		step = tx.Record.Next(facts, a.settings)
 		if step.Do == "" {
 			a.bundle.stream.idled = true
-			entries = append(entries, o.Record.SetHold(step.Hold)...)
+			entries = append(entries, tx.Record.SetHold(step.Hold)...)
 		}
-		if err := o.Commit(entries...); err != nil {
+		if err := tx.Commit(entries...); err != nil {
 			return err
 		}
 		// Readiness is good for the step that follows it and for no later one.
 		if a.ready.Failure == nil {
-			a.ready = campaign.Trial{}
+			a.ready = campaign.CommandResult{}
 		}
-		record = *o.Record
-		return a.actFenced(ctx, o, step, facts)
+		record = *tx.Record
+		return a.actLocked(ctx, tx, step, facts)
 	})
 	switch {
 	case err != nil:
 	case step.Do == "":
 		a.cleanCache(&record)
-		if a.OnRest != nil {
-			a.OnRest(record.Activity())
+		if a.OnIdle != nil {
+			a.OnIdle(record.Activity())
 		}
-		return a.settleDoubts(ctx, &record, step.Wait)
+		return a.queryDoubtsIfDue(ctx, &record, step.Wait)
 	default:
-		err = a.act(ctx, &record, step, world)
+		err = a.actUnlocked(ctx, &record, step, installer)
 	}
 	if err != nil {
-		return errorPause, errors.Join(err, a.hold(ctx, err))
+		return errorDelay, errors.Join(err, a.saveHold(ctx, err))
 	}
-	return Again, nil
+	return Immediately, nil
 }
 
-// actFenced does the tasks that must not cross a supersession. The lock that
+// actLocked does the tasks that must not cross a supersession. The lock that
 // Next decided under is still held, and acceptance needs the same one.
-func (a *Agent) actFenced(ctx context.Context, o *state.Ordering, step campaign.Step, facts campaign.Facts) error {
+func (a *Agent) actLocked(ctx context.Context, tx *state.CampaignTx, step campaign.Step, facts campaign.Facts) error {
 	switch step.Do {
 	case campaign.Dispatch:
-		return a.dispatch(ctx, o, facts)
+		return a.dispatch(ctx, tx, facts)
 	case campaign.Activate:
-		if err := a.mark(ctx, rauc.MarkActive, o.Record.Active().Target); err != nil {
+		if err := a.mark(ctx, rauc.MarkActive, tx.Record.Active().Target); err != nil {
 			return err
 		}
-		o.Record.Activated(facts.Now)
-		return o.Commit()
+		tx.Record.Activated(facts.Now)
+		return tx.Commit()
 	case campaign.Satisfy:
-		return o.Commit(o.Record.Satisfy(newAttemptID(a.Random), facts))
-	case campaign.GiveUp:
-		return o.Commit(o.Record.GiveUp(facts, a.settings)...)
-	case campaign.SkipStage:
-		return o.Commit(o.Record.SkipStage())
+		return tx.Commit(tx.Record.Satisfy(newAttemptID(a.Random), facts))
+	case campaign.FailHealthCheck:
+		return tx.Commit(tx.Record.FailHealthCheck(facts, a.settings)...)
+	case campaign.SkipConfirmedStage:
+		return tx.Commit(tx.Record.SkipConfirmedStage())
 	case campaign.Reboot:
-		return o.Commit(o.Record.Rebooting())
+		return tx.Commit(tx.Record.RebootEntry())
 	default:
 		return nil
 	}
 }
 
-func (a *Agent) dispatch(ctx context.Context, o *state.Ordering, facts campaign.Facts) error {
+func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campaign.Facts) error {
 	if a.CheckSlots != nil {
 		if err := a.CheckSlots(*facts.Slots); err != nil {
 			return err
 		}
 	}
 	id := newAttemptID(a.Random)
-	if err := o.CommitDispatch(o.Record.Dispatch(id, facts)); err != nil {
+	if err := tx.CommitDispatch(tx.Record.Dispatch(id, facts)); err != nil {
 		return err
 	}
 	// A shutdown must not turn a request that is about to arrive into a doubt.
 	err := a.Installer.Install(context.WithoutCancel(ctx), rauc.Request{Source: a.bundle.source, Transaction: string(id)})
 	if errors.Is(err, rauc.ErrBusy) || errors.Is(err, rauc.ErrNotStarted) {
-		return o.Commit(o.Record.NotStarted(err, facts.Now))
+		return tx.Commit(tx.Record.NotStarted(err, facts.Now))
 	}
 	// After any other error the attempt stays dispatched, and the slots will tell.
 	return err
 }
 
-// hold saves why a step failed, so that pawl status can show it.
-func (a *Agent) hold(ctx context.Context, failure error) error {
+// saveHold saves why a step failed, so that pawl status can show it.
+func (a *Agent) saveHold(ctx context.Context, failure error) error {
 	if ctx.Err() != nil || errors.Is(failure, rauc.ErrBusy) {
 		return nil //nolint:nilerr // Neither a shutdown nor a busy RAUC is a hold.
 	}
-	err := a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
-		return o.Commit(o.Record.SetHold(reason.Of(failure))...)
+	err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+		return tx.Commit(tx.Record.SetHold(reason.Of(failure))...)
 	})
 	if err != nil && err.Error() == failure.Error() {
 		return nil // The state itself is at fault, which the caller already has.

@@ -63,7 +63,7 @@ func (s *streamer) want(t *testing.T, location string) campaign.Bundle {
 
 func (s *streamer) failStream(t *testing.T, words string) {
 	t.Helper()
-	if err := s.setStreamAside(context.Background(), errors.New(words)); err != nil {
+	if err := s.suspendStream(context.Background(), errors.New(words)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -105,7 +105,7 @@ func TestRetryOfAFailedAttemptDownloadsIfThereIsRoom(t *testing.T) {
 	} {
 		s := newStreamer(t)
 		s.cached = cached
-		s.record.Attempts = []campaign.Attempt{{ID: "first", Ticket: s.record.Desired.Ticket, State: protocol.Dispatched}}
+		s.record.Attempts = []campaign.Attempt{{ID: "first", IntentID: s.record.Desired.IntentID, State: protocol.Dispatched}}
 		s.want(t, streamURL)
 		s.record.Attempts[0].State = protocol.Failed
 		s.want(t, location)
@@ -158,7 +158,7 @@ func TestLinkThatFailsDuringAWaitCostsNoAttempt(t *testing.T) {
 		must(nil, err)
 		must(s.Device.Submit(t.Context(), []byte(intent.Compact), streamURL))
 		work := func() {
-			for wait := Again; wait == Again && installer.installs == 0; {
+			for wait := Immediately; wait == Immediately && installer.installs == 0; {
 				wait, err = s.Step(t.Context())
 				must(nil, err)
 			}

@@ -12,54 +12,54 @@ import (
 	"pawl/internal/wire/slot"
 )
 
-// act does the tasks that take time, with no lock held. record is the copy that
+// actUnlocked does the tasks that take time, with no lock held. record is the copy that
 // they were decided on; what they find is applied to the record as it is by then.
-func (a *Agent) act(ctx context.Context, record *campaign.Record, step campaign.Step, w world) error {
+func (a *Agent) actUnlocked(ctx context.Context, record *campaign.Record, step campaign.Step, installer raucState) error {
 	switch step.Do {
 	case campaign.Inspect:
-		return a.inspect(ctx, w.system)
-	case campaign.AskReady:
-		return a.try(&a.ready, step, reason.NotReady, "ready_command", a.Commands.Run(ctx, a.Config.ReadyCommand))
+		return a.inspect(ctx, installer.system)
+	case campaign.CheckReady:
+		return a.recordResult(&a.ready, step, reason.NotReady, "ready_command", a.Commands.Run(ctx, a.Config.ReadyCommand))
 	case campaign.Reboot:
 		return a.rebootDevice(ctx, step)
 	case campaign.Discard:
-		return a.discard(ctx, record.Discard, *w.slots)
+		return a.discard(ctx, record.Discard, *installer.slots)
 	case campaign.CheckHealth:
 		return a.checkHealth(ctx, record, step)
 	case campaign.FallBack:
 		return a.fallBack(ctx, record.Observed.Boot)
-	case campaign.Stay:
-		return a.stay(ctx, *w.slots)
-	case campaign.RunStage:
+	case campaign.CancelFallBack:
+		return a.cancelFallBack(ctx, *installer.slots)
+	case campaign.RunConfirmedStage:
 		return a.runConfirmedStage(ctx, record, step)
 	default:
 		return nil
 	}
 }
 
-// try remembers how a command ended. While it keeps failing the first words are
+// recordResult remembers how a command ended. While it keeps failing the first words are
 // kept, since new ones would be a write to the flash at every try.
-func (a *Agent) try(trial *campaign.Trial, step campaign.Step, code reason.Code, name string, outcome error) error {
+func (a *Agent) recordResult(result *campaign.CommandResult, step campaign.Step, code reason.Code, name string, outcome error) error {
 	now, err := a.Device.Clock.Now()
-	failure := trial.Failure
+	failure := result.Failure
 	if outcome == nil {
 		failure = nil
-	} else if failure == nil || trial.For != step.Ticket {
+	} else if failure == nil || result.Intent != step.Intent {
 		failure = code.Because("%s: %v", name, outcome)
 	}
-	*trial = campaign.Trial{For: step.Ticket, At: now, Failure: failure}
+	*result = campaign.CommandResult{Intent: step.Intent, At: now, Failure: failure}
 	return err
 }
 
 // update applies what a task found to the saved record.
 func (a *Agent) update(ctx context.Context, change func(*campaign.Record, clock.Instant) []reason.Entry) error {
 	// What has happened is saved even during a shutdown.
-	return a.Device.Store.Ordering(context.WithoutCancel(ctx), func(o *state.Ordering) error {
+	return a.Device.Store.WithCampaign(context.WithoutCancel(ctx), func(tx *state.CampaignTx) error {
 		now, err := a.Device.Clock.Now()
 		if err != nil {
 			return err
 		}
-		return o.Commit(change(o.Record, now)...)
+		return tx.Commit(change(tx.Record, now)...)
 	})
 }
 
@@ -70,10 +70,10 @@ func (a *Agent) mark(ctx context.Context, mark rauc.Mark, name slot.Name) error 
 	return nil
 }
 
-// leave takes a slot out of the boot order. The other one is made primary
+// switchSlots takes a slot out of the boot order. The other one is made primary
 // first, so that a power cut in between leaves something to boot. Being second
 // is not enough, or a later fallback would boot the slot after all.
-func (a *Agent) leave(ctx context.Context, bad, primary slot.Name) error {
+func (a *Agent) switchSlots(ctx context.Context, bad, primary slot.Name) error {
 	if primary != "" {
 		if err := a.mark(ctx, rauc.MarkActive, primary); err != nil {
 			return err
@@ -87,14 +87,14 @@ func (a *Agent) discard(ctx context.Context, bad slot.Name, slots slot.Snapshot)
 	if slots.Primary == primary {
 		primary = ""
 	}
-	if err := a.leave(ctx, bad, primary); err != nil {
+	if err := a.switchSlots(ctx, bad, primary); err != nil {
 		return err
 	}
 	return a.update(ctx, (*campaign.Record).Discarded)
 }
 
 func (a *Agent) fallBack(ctx context.Context, boot campaign.Boot) error {
-	if err := a.leave(ctx, boot.Slot, boot.FallBackTo); err != nil {
+	if err := a.switchSlots(ctx, boot.Slot, boot.FallBackTo); err != nil {
 		return err
 	}
 	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {
@@ -103,27 +103,27 @@ func (a *Agent) fallBack(ctx context.Context, boot campaign.Boot) error {
 	})
 }
 
-// stay leaves the bootloader something to boot, since the running slot may be marked bad already.
-func (a *Agent) stay(ctx context.Context, slots slot.Snapshot) error {
+// cancelFallBack leaves the bootloader something to boot, since the running slot may be marked bad already.
+func (a *Agent) cancelFallBack(ctx context.Context, slots slot.Snapshot) error {
 	if !slots.HasBootableSpare() {
 		if err := a.mark(ctx, rauc.MarkActive, slots.Booted().Name); err != nil {
 			return err
 		}
 	}
-	return a.update(ctx, (*campaign.Record).Stay)
+	return a.update(ctx, (*campaign.Record).CancelFallBack)
 }
 
 func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
 	if a.BeforeReboot != nil {
 		a.BeforeReboot(ctx)
 		recalled := false // The fleet may have answered with a newer intent.
-		err := a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
-			recalled = o.Record.MustWithdraw()
+		err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+			recalled = tx.Record.MustWithdraw()
 			return nil
 		})
 		if err != nil || recalled {
 			return err
 		}
 	}
-	return a.try(&a.reboot, step, reason.RebootFailed, "reboot_command", a.Commands.Run(ctx, a.Config.RebootCommand))
+	return a.recordResult(&a.reboot, step, reason.RebootFailed, "reboot_command", a.Commands.Run(ctx, a.Config.RebootCommand))
 }

@@ -12,45 +12,45 @@ import (
 type Delivery struct {
 	// Location is a path or URL of the bundle.
 	Location string `json:"location,omitempty"`
-	// HeardIn is the boot in which the intent last arrived from outside the
+	// ReceivedIn is the boot in which the intent last arrived from outside the
 	// device. It is kept only where the device demands that.
-	HeardIn clock.BootID `json:"heard_in,omitempty"`
+	ReceivedIn clock.BootID `json:"heard_in,omitempty"`
 }
 
 // Accept applies the acceptance table to a verified intent. The last entry is
 // the answer to its sender.
 func (r *Record) Accept(intent statement.Intent, signed *statement.Signed, delivery Delivery) []reason.Entry {
-	ticket := Ticket{Domain: intent.Domain, Generation: intent.Generation, Digest: signed.Digest()}
+	id := IntentID{Domain: intent.Domain, Generation: intent.Generation, Digest: signed.Digest()}
 	var (
 		decision reason.Decision
 		why      *reason.Reason
 	)
 	switch current := r.Desired; {
 	case r.Reconciling():
-		decision, why = reason.Deferred, r.reconciling("generation %d cannot be placed", intent.Generation)
+		decision, why = reason.Deferred, r.reconcilingReason("generation %d cannot be placed", intent.Generation)
 	case intent.Generation > r.Mark():
 		if delivery.Location == "" && current != nil && current.Artifact.SHA256 == intent.Artifact.SHA256 {
 			delivery.Location = current.Location
 		}
-		return r.advance(&Desired{Ticket: ticket, Signed: signed.Compact, Action: intent.Action, Terms: termsOf(intent), Delivery: delivery})
+		return r.raiseMark(&Desired{IntentID: id, Signed: signed.Compact, Action: intent.Action, Terms: termsOf(intent), Delivery: delivery})
 	case intent.Generation < r.Mark():
 		decision, why = reason.Superseded, reason.BelowMark.Because(
 			"generation %d is superseded: this device has accepted generation %d", intent.Generation, r.Mark())
 	case current.Reconciled:
 		decision, why = reason.Superseded, reason.BelowMark.Because(
 			"generation %d is superseded: this device was reconciled at that generation", intent.Generation)
-	case ticket == current.Ticket:
+	case id == current.IntentID:
 		r.redeliver(delivery)
-		decision, why = reason.Duplicate, reason.AlreadyAccepted.Because("generation %d is already accepted; %s", intent.Generation, r.progress())
+		decision, why = reason.Duplicate, reason.AlreadyAccepted.Because("generation %d is already accepted; %s", intent.Generation, r.describeProgress())
 	default:
-		current.Rival = ticket.Digest
-		decision, why = reason.Conflict, current.conflict()
+		current.ConflictingDigest = id.Digest
+		decision, why = reason.Conflict, current.conflictReason()
 	}
-	return []reason.Entry{ticket.entry(decision, why)}
+	return []reason.Entry{id.entry(decision, why)}
 }
 
-// advance raises the mark.
-func (r *Record) advance(next *Desired) []reason.Entry {
+// raiseMark makes next the desired intent.
+func (r *Record) raiseMark(next *Desired) []reason.Entry {
 	entries := r.dropQueued(fmt.Sprintf("generation %d", next.Generation))
 	r.Desired = next
 
@@ -93,13 +93,13 @@ func (r *Record) redeliver(delivery Delivery) {
 	if delivery.Location != "" {
 		r.Desired.Location = delivery.Location
 	}
-	if delivery.HeardIn != "" && r.MayDispatch() {
-		r.Desired.HeardIn = delivery.HeardIn
+	if delivery.ReceivedIn != "" && r.MayDispatch() {
+		r.Desired.ReceivedIn = delivery.ReceivedIn
 	}
 }
 
-// progress words the state of the desired intent for the sender of a duplicate.
-func (r *Record) progress() string {
+// describeProgress words the state of the desired intent for the sender of a duplicate.
+func (r *Record) describeProgress() string {
 	if latest := r.Latest(); latest != nil {
 		return fmt.Sprintf("its attempt %s is %s", latest.ID, latest.State)
 	}
@@ -109,14 +109,14 @@ func (r *Record) progress() string {
 	return "it has no attempt yet"
 }
 
-func (d *Desired) conflict() *reason.Reason {
+func (d *Desired) conflictReason() *reason.Reason {
 	return reason.GenerationConflict.Because("conflict: the authority signed two intents as generation %d; this device keeps %s and dispatches neither it nor %s",
-		d.Generation, d.Digest.Short(), d.Rival.Short())
+		d.Generation, d.Digest.Short(), d.ConflictingDigest.Short())
 }
 
-// Follow moves the record to the next domain of the trust chain. The mark
+// ApplyHandover moves the record to the next domain of the trust chain. The mark
 // restarts, and an active attempt goes on as it was.
-func (r *Record) Follow(next statement.Domain) []reason.Entry {
+func (r *Record) ApplyHandover(next statement.Domain) []reason.Entry {
 	var entries []reason.Entry
 	// A device that lost only its identity walks the chain again, towards the
 	// domain in which its mark still counts.
@@ -125,5 +125,5 @@ func (r *Record) Follow(next statement.Domain) []reason.Entry {
 	}
 	why := reason.HandedOver.Because("this device now follows %s in place of %s", next, r.Domain)
 	r.Domain = next
-	return append(entries, Ticket{Domain: next}.entry(reason.Accepted, why))
+	return append(entries, IntentID{Domain: next}.entry(reason.Accepted, why))
 }

@@ -42,7 +42,7 @@ func TestAnyOrderEndsAtTheHighest(t *testing.T) {
 func TestReconciliationNeverLowersAKnownMark(t *testing.T) {
 	s := newStory(t)
 	s.accept(intent(44, statement.Policy{}), campaign.Delivery{})
-	s.LoseOrdering("nonce", "a test")
+	s.StartReconciling("nonce", "a test")
 	s.expectHold(reason.Reconciling)
 	if _, err := s.Recover(7); err != nil || s.Mark() != 44 || s.MayDispatch() {
 		t.Errorf("the mark is %d and it may dispatch: %t, with error %v", s.Mark(), s.MayDispatch(), err)

@@ -14,7 +14,7 @@ import (
 // Attempt is one execution of an intent.
 type Attempt struct {
 	ID statement.AttemptID `json:"id"`
-	Ticket
+	IntentID
 	State protocol.AttemptState `json:"state"`
 	// Why explains the state, and Since is when it began.
 	Why   reason.Reason `json:"why"`
@@ -38,9 +38,9 @@ type Attempt struct {
 	// PrimaryIn is the boot in which Target became primary. From the next one
 	// on, a boot of another slot is a fallback.
 	PrimaryIn clock.BootID `json:"primary_in,omitempty"`
-	// Disturbed is set if another install was seen at work before Target booted,
+	// ForeignInstallSeen is set if another install was seen at work before Target booted,
 	// until RAUC shows what it did. Before 1.11, RAUC keeps no trace of one that breaks off.
-	Disturbed bool `json:"disturbed,omitzero"`
+	ForeignInstallSeen bool `json:"disturbed,omitzero"`
 	// Booted is whether what was written has run.
 	Booted bool `json:"booted,omitzero"`
 	// Superseded is set for good once a newer intent is accepted.
@@ -51,8 +51,8 @@ type Attempt struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
-// become moves the attempt to a state and returns the entry that says so.
-func (a *Attempt) become(state protocol.AttemptState, why *reason.Reason, now clock.Instant) reason.Entry {
+// setState moves the attempt to a state and returns the entry that says so.
+func (a *Attempt) setState(state protocol.AttemptState, why *reason.Reason, now clock.Instant) reason.Entry {
 	a.State, a.Why, a.Since = state, *why, now
 	if state.Ended() {
 		a.Before = nil
@@ -61,17 +61,17 @@ func (a *Attempt) become(state protocol.AttemptState, why *reason.Reason, now cl
 }
 
 func (a *Attempt) entry(decision reason.Decision, why *reason.Reason) reason.Entry {
-	entry := a.Ticket.entry(decision, why)
+	entry := a.IntentID.entry(decision, why)
 	entry.Attempt = string(a.ID)
 	return entry
 }
 
-// Dispatcher returns the attempt that a hook or handler running now may belong
+// DispatchedAttempt returns the attempt that a hook or handler running now may belong
 // to, or nil if Pawl did not dispatch this install. Hooks get no transaction
 // id, so the manifest stands in for one. matched is false if the attempt has no
 // manifest to compare: enough doubt to fence the hook, too much to lend it the
 // attempt's transition.
-func (r *Record) Dispatcher(boot clock.BootID, manifest slot.Manifest) (attempt *Attempt, matched bool) {
+func (r *Record) DispatchedAttempt(boot clock.BootID, manifest slot.Manifest) (attempt *Attempt, matched bool) {
 	active := r.Active()
 	switch {
 	case active == nil || active.State != protocol.Dispatched || active.Started.Boot != boot:

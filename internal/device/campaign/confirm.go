@@ -16,33 +16,33 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 	boot := r.Observed.Boot
 	switch {
 	case boot.Health == protocol.HealthFallingBack && !r.canFallBack(*f.Slots):
-		return Step{Do: Stay}
+		return Step{Do: CancelFallBack}
 	case boot.FallBackTo != "":
 		return Step{Do: FallBack}
 	case boot.Health == protocol.HealthFallingBack:
-		return reboot(Ticket{}, f, s, "slot "+string(boot.Slot)+" failed its check")
-	case boot.Health == protocol.HealthFailed && r.proof(boot.Slot) != nil && !s.ExternalConfirm:
+		return reboot(IntentID{}, f, s, "slot "+string(boot.Slot)+" failed its check")
+	case boot.Health == protocol.HealthFailed && r.confirmedSlot(boot.Slot) != nil && !s.ExternalConfirm:
 		// It has passed before, and may again. Until it is marked good, each boot costs it a try.
-		step := f.Health.again(CheckHealth, Ticket{}, f.Now, s.HealthDeadline)
+		step := f.Health.repeatAfter(CheckHealth, IntentID{}, f.Now, s.HealthDeadline)
 		step.Hold = nil
 		return step
 	case boot.Health != protocol.HealthChecking || boot.Slot == "":
 		return Step{}
 	}
 	left := s.HealthDeadline - f.Now.AtLeastSince(boot.Since)
-	waitsForOwner := s.ExternalConfirm && boot.Prepared
+	waitsForOwner := s.ExternalConfirm && boot.BootStagePassed
 	// However late the agent starts, the slot gets one try.
-	checkFailed := f.Health.ran(Ticket{}, f.Now) && f.Health.Failure != nil
+	checkFailed := f.Health.ranFor(IntentID{}, f.Now) && f.Health.Failure != nil
 	hadItsTry := waitsForOwner || checkFailed
 	if left <= 0 && hadItsTry {
-		return Step{Do: GiveUp}
+		return Step{Do: FailHealthCheck}
 	}
-	step := f.Health.again(CheckHealth, Ticket{}, f.Now, s.HealthInterval)
+	step := f.Health.repeatAfter(CheckHealth, IntentID{}, f.Now, s.HealthInterval)
 	if waitsForOwner {
 		step = Step{Hold: reason.AwaitingHealth.Because("slot %s waits for its confirmation", boot.Slot).Then("pawl confirm"), Wait: left}
 	}
 	step.Wait = min(step.Wait, max(left, time.Millisecond))
-	if r.proof(boot.Slot) != nil {
+	if r.confirmedSlot(boot.Slot) != nil {
 		step.Hold = nil // It has passed before, so it holds nothing up.
 	}
 	return step
@@ -54,23 +54,23 @@ func (r *Record) mayOverwriteSpare() bool {
 	if boot.Slot == "" || boot.Health == protocol.HealthFailed {
 		return true
 	}
-	return boot.Health != protocol.HealthFallingBack && r.proof(boot.Slot) != nil
+	return boot.Health != protocol.HealthFallingBack && r.confirmedSlot(boot.Slot) != nil
 }
 
-func (r *Record) proof(name slot.Name) *Proof {
-	if i := slices.IndexFunc(r.Observed.Proven, func(proof Proof) bool { return proof.Slot == name }); i >= 0 {
-		return &r.Observed.Proven[i]
+func (r *Record) confirmedSlot(name slot.Name) *ConfirmedSlot {
+	if i := slices.IndexFunc(r.Observed.ConfirmedSlots, func(confirmed ConfirmedSlot) bool { return confirmed.Slot == name }); i >= 0 {
+		return &r.Observed.ConfirmedSlots[i]
 	}
 	return nil
 }
 
-// Installer returns the attempt that installed the running slot, or nil.
-func (r *Record) Installer() *Attempt {
+// BootedAttempt returns the attempt that installed the running slot, or nil.
+func (r *Record) BootedAttempt() *Attempt {
 	if active := r.Active(); active != nil && active.Booted {
 		return active
 	}
-	if proof := r.proof(r.Observed.Boot.Slot); proof != nil {
-		return r.Attempt(proof.Attempt)
+	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil {
+		return r.Attempt(confirmed.Attempt)
 	}
 	return nil
 }
@@ -89,39 +89,39 @@ func (r *Record) MayConfirm() error {
 // Confirm records that the running slot passed its check and was marked good.
 func (r *Record) Confirm(now clock.Instant) []reason.Entry {
 	boot := &r.Observed.Boot
-	boot.Health, boot.Prepared, r.Hold = protocol.HealthPassed, true, nil
+	boot.Health, boot.BootStagePassed, r.Hold = protocol.HealthPassed, true, nil
 	var entries []reason.Entry
-	if r.proof(boot.Slot) == nil {
+	if r.confirmedSlot(boot.Slot) == nil {
 		booted := r.Observed.Slots.Booted()
-		r.Observed.Proven = append(r.Observed.Proven, Proof{Slot: boot.Slot, Status: booted.Status, Image: booted.Image, Installs: booted.Installs, Since: now})
-		entries = append(entries, r.HealthPassed().Entry(reason.Noted))
+		r.Observed.ConfirmedSlots = append(r.Observed.ConfirmedSlots, ConfirmedSlot{Slot: boot.Slot, Status: booted.Status, Image: booted.Image, Installs: booted.Installs, Since: now})
+		entries = append(entries, r.ConfirmedReason().Entry(reason.Noted))
 	}
-	if concluded := r.conclude(now); concluded != nil {
+	if concluded := r.endBootedAttempt(now); concluded != nil {
 		return concluded // It says the same, of the attempt.
 	}
 	return entries
 }
 
-// HealthPassed words the confirmation of the running slot.
-func (r *Record) HealthPassed() *reason.Reason {
+// ConfirmedReason words the confirmation of the running slot.
+func (r *Record) ConfirmedReason() *reason.Reason {
 	if r.Observed.Version == "" {
 		return reason.HealthPassed.Because("slot %s passed its check and is marked good", r.Observed.Boot.Slot)
 	}
 	return reason.HealthPassed.Because("slot %s, version %q, passed its check and is marked good", r.Observed.Boot.Slot, r.Observed.Version)
 }
 
-// GiveUp records that the running slot missed its deadline. The device falls
+// FailHealthCheck records that the running slot missed its deadline. The device falls
 // back only from a slot that never passed, and only to one that Pawl saw pass:
 // the bootloader would call an empty slot good.
-func (r *Record) GiveUp(f Facts, s Settings) []reason.Entry {
+func (r *Record) FailHealthCheck(f Facts, s Settings) []reason.Entry {
 	boot := &r.Observed.Boot
 	cause := "nobody ran pawl confirm"
 	if f.Health.Failure != nil {
 		cause = f.Health.Failure.Text
 	}
 	text := "slot " + string(boot.Slot) + " was not confirmed within " + s.HealthDeadline.String() + " (" + cause + ")"
-	if r.proof(boot.Slot) == nil && len(r.Observed.Proven) > 0 {
-		boot.Health, boot.FallBackTo = protocol.HealthFallingBack, r.Observed.Proven[len(r.Observed.Proven)-1].Slot
+	if r.confirmedSlot(boot.Slot) == nil && len(r.Observed.ConfirmedSlots) > 0 {
+		boot.Health, boot.FallBackTo = protocol.HealthFallingBack, r.Observed.ConfirmedSlots[len(r.Observed.ConfirmedSlots)-1].Slot
 		why := reason.HealthFailed.Because("%s; falling back to slot %s", text, boot.FallBackTo)
 		if active := r.Active(); active != nil && active.Booted {
 			active.Why = *reason.HealthFailed.Because("%s", text)
@@ -130,40 +130,40 @@ func (r *Record) GiveUp(f Facts, s Settings) []reason.Entry {
 		return []reason.Entry{why.Entry(reason.Noted)}
 	}
 	boot.Health = protocol.HealthFailed
-	return append([]reason.Entry{reason.HealthFailed.Because("%s; it keeps running, not marked good", text).Entry(reason.Noted)}, r.conclude(f.Now)...)
+	return append([]reason.Entry{reason.HealthFailed.Because("%s; it keeps running, not marked good", text).Entry(reason.Noted)}, r.endBootedAttempt(f.Now)...)
 }
 
-// canFallBack reports whether the slot that GiveUp chose is still worth a reboot.
+// canFallBack reports whether the slot that FailHealthCheck chose is still worth a reboot.
 // An install by hand may have overwritten it since.
 func (r *Record) canFallBack(slots slot.Snapshot) bool {
 	if to := r.Observed.Boot.FallBackTo; to != "" {
-		return r.proof(to) != nil
+		return r.confirmedSlot(to) != nil
 	}
 	return slots.HasBootableSpare()
 }
 
-// Stay records that the device keeps running a slot that it had given up.
-func (r *Record) Stay(now clock.Instant) []reason.Entry {
+// CancelFallBack records that the device keeps running a slot that it had given up.
+func (r *Record) CancelFallBack(now clock.Instant) []reason.Entry {
 	boot := &r.Observed.Boot
 	boot.Health, boot.FallBackTo = protocol.HealthFailed, ""
 	why := reason.HealthFailed.Because("slot %s keeps running: another install has overwritten the slot that it was to fall back to", boot.Slot)
-	return append([]reason.Entry{why.Entry(reason.Noted)}, r.conclude(now)...)
+	return append([]reason.Entry{why.Entry(reason.Noted)}, r.endBootedAttempt(now)...)
 }
 
-// conclude ends a written attempt whose slot has had its verdict.
-func (r *Record) conclude(now clock.Instant) []reason.Entry {
+// endBootedAttempt ends a written attempt whose slot has had its verdict.
+func (r *Record) endBootedAttempt(now clock.Instant) []reason.Entry {
 	a, boot := r.Active(), r.Observed.Boot
 	if a == nil || a.State != protocol.Written || !a.Booted || cmp.Or(a.Target, boot.Slot) != boot.Slot {
 		return nil
 	}
 	switch boot.Health {
 	case protocol.HealthPassed:
-		if proof := r.proof(boot.Slot); proof != nil {
-			proof.Attempt = a.ID
+		if confirmed := r.confirmedSlot(boot.Slot); confirmed != nil {
+			confirmed.Attempt = a.ID
 		}
-		return []reason.Entry{a.become(protocol.Confirmed, r.HealthPassed(), now)}
+		return []reason.Entry{a.setState(protocol.Confirmed, r.ConfirmedReason(), now)}
 	case protocol.HealthFailed:
-		return []reason.Entry{a.become(protocol.Unhealthy, reason.HealthFailed.Because("slot %s failed its check, and no confirmed slot is left to fall back to", boot.Slot), now)}
+		return []reason.Entry{a.setState(protocol.Unhealthy, reason.HealthFailed.Because("slot %s failed its check, and no confirmed slot is left to fall back to", boot.Slot), now)}
 	default:
 		return nil
 	}

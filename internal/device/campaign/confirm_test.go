@@ -26,9 +26,9 @@ func (s *story) missDeadline() {
 	s.t.Helper()
 	s.expectTask(campaign.CheckHealth)
 	s.pass(s.settings.HealthDeadline)
-	s.facts.Health = campaign.Trial{At: s.facts.Now, Failure: reason.AwaitingHealth.Because("it does not work")}
-	s.expectTask(campaign.GiveUp)
-	s.GiveUp(s.facts, s.settings)
+	s.facts.Health = campaign.CommandResult{At: s.facts.Now, Failure: reason.AwaitingHealth.Because("it does not work")}
+	s.expectTask(campaign.FailHealthCheck)
+	s.FailHealthCheck(s.facts, s.settings)
 }
 
 func (s *story) expectTask(want campaign.Task) {
@@ -49,8 +49,8 @@ func TestNoFallbackToASlotThatWasOverwrittenMeanwhile(t *testing.T) {
 			s.expectTask(campaign.Reboot)
 		}
 		old.Status, old.Good = slot.Failed, false
-		s.expectTask(campaign.Stay)
-		s.Stay(s.facts.Now)
+		s.expectTask(campaign.CancelFallBack)
+		s.CancelFallBack(s.facts.Now)
 		if s.expectTask(""); s.Attempts[0].State != protocol.Unhealthy {
 			t.Errorf("the attempt is %s", s.Attempts[0].State)
 		}

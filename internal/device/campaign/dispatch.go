@@ -19,7 +19,7 @@ const (
 
 // WantsBundle reports whether the desired bundle is worth fetching.
 func (r *Record) WantsBundle(now clock.Instant) bool {
-	return r.MayDispatch() && !r.Reconciling() && r.Desired.Rival == "" && r.Desired.Unreadable == nil && !r.Desired.expired(now)
+	return r.MayDispatch() && !r.Reconciling() && r.Desired.ConflictingDigest == "" && r.Desired.Unreadable == nil && !r.Desired.expired(now)
 }
 
 func (d *Desired) expired(now clock.Instant) bool {
@@ -31,52 +31,52 @@ func (d *Desired) expired(now clock.Instant) bool {
 func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	d, active := r.Desired, r.Active()
 	switch {
-	case d == nil || r.StandingHold() != nil:
+	case d == nil || r.BlockingHold() != nil:
 		return Step{}
 	case active != nil && active.Superseded:
-		return Step{Hold: r.awaitWriter(active)}
+		return Step{Hold: r.activeAttemptHold(active)}
 	case active != nil || d.Action != statement.Install:
 		return Step{}
 	case !r.MayDispatch():
-		return Step{Hold: r.spent(f)}
+		return Step{Hold: r.exhaustedHold(f)}
 	case d.Unreadable != nil:
 		return Step{Hold: reason.IntentTooNew.Because("this Pawl cannot read generation %d: %v", d.Generation, d.Unreadable)}
 	case d.expired(f.Now):
 		return Step{Hold: reason.WindowExpired.Because("generation %d expired at %s (not_after)", d.Generation, d.Policy.NotAfter.Format(time.RFC3339)), Wait: maxBackoff}
-	case s.MustHear && d.HeardIn != f.Now.Boot:
+	case s.RequireFreshIntent && d.ReceivedIn != f.Now.Boot:
 		return Step{Hold: reason.NotHeard.Because("generation %d has not been heard from the fleet in this boot", d.Generation).
 			Then("let the device check in (pawl log shows why it cannot), or submit the intent again")}
 
-	case f.Bundle.For != d.Ticket || !f.Bundle.Ready:
+	case f.Bundle.Intent != d.IntentID || !f.Bundle.Ready:
 		return Step{Hold: f.Bundle.Problem, Wait: f.Bundle.Retry}
 	case !f.Bundle.Inspected:
-		return Step{Do: Inspect, Ticket: d.Ticket}
+		return Step{Do: Inspect, Intent: d.IntentID}
 	case f.Bundle.Manifest != nil && len(f.Bundle.Manifest.Images) == 0 && f.Bundle.Manifest.Artifacts > 0:
 		return Step{Hold: reason.BundleUnsupported.Because("the bundle of generation %d has only artifacts, and Pawl installs slot images", d.Generation)}
 
 	case !r.mayOverwriteSpare():
 		return Step{Hold: reason.AwaitingHealth.Because("generation %d waits until slot %s is confirmed", d.Generation, r.Observed.Boot.Slot)}
-	case f.Bundle.Manifest != nil && r.Observed.Boot.Health != protocol.HealthFailed && runs(*f.Bundle.Manifest, *f.Slots) && !r.mayHaveTornUnswitched(f):
-		return Step{Do: Satisfy, Ticket: d.Ticket}
+	case f.Bundle.Manifest != nil && r.Observed.Boot.Health != protocol.HealthFailed && isRunning(*f.Bundle.Manifest, *f.Slots) && !r.mayHaveHalfWrittenSingleSlot(f):
+		return Step{Do: Satisfy, Intent: d.IntentID}
 	}
-	if gate, shut := r.shutGate(f, s); shut {
+	if gate, closed := r.closedGate(f, s); closed {
 		return gate
 	}
-	ready := f.Ready.ran(d.Ticket, f.Now) && f.Ready.Failure == nil
-	if s.AsksReady && !ready {
-		return f.Ready.again(AskReady, d.Ticket, f.Now, s.ReadyInterval)
+	ready := f.Ready.ranFor(d.IntentID, f.Now) && f.Ready.Failure == nil
+	if s.HasReadyCommand && !ready {
+		return f.Ready.repeatAfter(CheckReady, d.IntentID, f.Now, s.ReadyInterval)
 	}
 	// The link may have gone down during the wait. Finding that out here costs no attempt.
 	if f.Bundle.Streamed && f.Bundle.IdleSinceInspect {
-		return Step{Do: Inspect, Ticket: d.Ticket}
+		return Step{Do: Inspect, Intent: d.IntentID}
 	}
-	return Step{Do: Dispatch, Ticket: d.Ticket}
+	return Step{Do: Dispatch, Intent: d.IntentID}
 }
 
-// mayHaveTornUnswitched reports whether the last attempt broke off while the
+// mayHaveHalfWrittenSingleSlot reports whether the last attempt broke off while the
 // bundle has a slot that is in use as soon as it is written. An old RAUC would
 // still show that slot's previous image.
-func (r *Record) mayHaveTornUnswitched(f Facts) bool {
+func (r *Record) mayHaveHalfWrittenSingleSlot(f Facts) bool {
 	last := r.last()
 	if last == nil {
 		return false
@@ -92,21 +92,21 @@ func (r *Record) mayHaveTornUnswitched(f Facts) bool {
 	return false
 }
 
-// spent is the hold of an intent that starts no more attempts by itself.
-func (r *Record) spent(f Facts) *reason.Reason {
+// exhaustedHold is the hold of an intent that starts no more attempts by itself.
+func (r *Record) exhaustedHold(f Facts) *reason.Reason {
 	switch latest := r.Latest(); {
 	case latest == nil:
 		return nil
 	case !latest.State.Succeeded():
 		return cmp.Or(f.EffectHold, reason.BudgetSpent.Because("generation %d is not tried again without a grant; its last attempt is %s: %s", r.Mark(), latest.State, latest.Why.Text))
 	case r.Drifted():
-		return r.drift()
+		return r.driftReason()
 	}
 	return nil
 }
 
-// shutGate returns the first rule of policy that keeps a ready bundle waiting.
-func (r *Record) shutGate(f Facts, s Settings) (gate Step, shut bool) {
+// closedGate returns the first rule of policy that keeps a ready bundle waiting.
+func (r *Record) closedGate(f Facts, s Settings) (gate Step, closed bool) {
 	d, policy := r.Desired, r.Desired.Policy
 	needsClock := !policy.NotBefore.IsZero() || !policy.NotAfter.IsZero()
 	switch wait := r.backoff(f.Now, s); {
@@ -127,7 +127,7 @@ func (r *Record) shutGate(f Facts, s Settings) (gate Step, shut bool) {
 		gate.Hold = reason.AwaitingWindow.Because("generation %d waits until %s (not_before)", d.Generation, policy.NotBefore.Format(time.RFC3339))
 		gate.Wait = min(policy.NotBefore.Sub(f.Now.Wall), wallRecheck)
 	default:
-		return shutWindow(s.InstallWindows, f.Now, reason.AwaitingWindow, "install")
+		return closedWindow(s.InstallWindows, f.Now, reason.AwaitingWindow, "install")
 	}
 	return gate, true
 }
@@ -139,18 +139,18 @@ func (r *Record) backoff(now clock.Instant, s Settings) time.Duration {
 	if latest == nil || latest.ID == r.Desired.RetryAfter || latest.Since.Boot != now.Boot {
 		return 0
 	}
-	pause := s.RetryBackoff
+	delay := s.RetryBackoff
 	for range len(r.AttemptsOfDesired()) - 1 {
-		pause = min(pause*backoffFactor, max(maxBackoff, s.RetryBackoff))
+		delay = min(delay*backoffFactor, max(maxBackoff, s.RetryBackoff))
 	}
-	return pause - now.AtLeastSince(latest.Since)
+	return delay - now.AtLeastSince(latest.Since)
 }
 
 // AttemptsOfDesired lists the ids of the desired intent's attempts.
 func (r *Record) AttemptsOfDesired() []statement.AttemptID {
 	var ids []statement.AttemptID
 	for _, attempt := range r.Attempts {
-		if r.Desired != nil && attempt.Ticket == r.Desired.Ticket {
+		if r.Desired != nil && attempt.IntentID == r.Desired.IntentID {
 			ids = append(ids, attempt.ID)
 		}
 	}

@@ -62,8 +62,8 @@ func TestBackOffGrowsToItsCapAndHistoryIsBounded(t *testing.T) {
 	}
 	s.dispatch()
 	s.expectHold(reason.BudgetSpent)
-	if len(s.Attempts) != protocol.MaxAttemptsKept || s.Desired.Spent != attempts {
-		t.Errorf("%d attempts are kept of %d", len(s.Attempts), s.Desired.Spent)
+	if len(s.Attempts) != protocol.MaxAttemptsKept || s.Desired.AttemptsUsed != attempts {
+		t.Errorf("%d attempts are kept of %d", len(s.Attempts), s.Desired.AttemptsUsed)
 	}
 }
 
@@ -78,26 +78,26 @@ func TestARequestThatRAUCTurnsAwayCostsNoAttempt(t *testing.T) {
 
 func TestAFleetDeviceDispatchesOnlyWhatItHeardInThisBoot(t *testing.T) {
 	s := newStory(t)
-	s.settings.MustHear = true
-	s.accept(intent(1, statement.Policy{}), campaign.Delivery{HeardIn: "an earlier boot"})
+	s.settings.RequireFreshIntent = true
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{ReceivedIn: "an earlier boot"})
 	s.expectHold(reason.NotHeard)
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
 	s.expectHold(reason.NotHeard)
-	s.accept(intent(1, statement.Policy{}), campaign.Delivery{HeardIn: s.facts.Now.Boot})
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{ReceivedIn: s.facts.Now.Boot})
 	s.dispatch()
 }
 
-func TestDelayedWorkOfAnotherTicketCountsForNothing(t *testing.T) {
+func TestDelayedWorkOfAnotherIntentCountsForNothing(t *testing.T) {
 	s := newStory(t)
-	s.settings.AsksReady = true
+	s.settings.HasReadyCommand = true
 	s.accept(intent(41, statement.Policy{}), campaign.Delivery{})
 	stale := s.facts.Bundle
-	s.facts.Ready = campaign.Trial{For: s.Desired.Ticket, At: s.facts.Now}
+	s.facts.Ready = campaign.CommandResult{Intent: s.Desired.IntentID, At: s.facts.Now}
 	s.accept(intent(42, statement.Policy{}), campaign.Delivery{})
-	if step := s.next(); step.Do != campaign.AskReady {
+	if step := s.next(); step.Do != campaign.CheckReady {
 		t.Errorf("with the readiness of 41, the step is %q", step.Do)
 	}
-	s.settings.AsksReady, s.facts.Bundle = false, stale
+	s.settings.HasReadyCommand, s.facts.Bundle = false, stale
 	if step := s.next(); step.Do != "" {
 		t.Errorf("with the download of 41, the step is %q", step.Do)
 	}
@@ -136,7 +136,7 @@ func TestAStreamIsInspectedAgainBeforeADispatchThatHadToWait(t *testing.T) {
 		s := newStory(t)
 		s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
 		s.facts.Bundle.Streamed, s.facts.Bundle.IdleSinceInspect = c.streamed, c.idled
-		if step := s.next(); step.Do != c.want || step.Ticket != s.Desired.Ticket {
+		if step := s.next(); step.Do != c.want || step.Intent != s.Desired.IntentID {
 			t.Errorf("streamed %v, idled %v: the step is %+v, want %q", c.streamed, c.idled, step, c.want)
 		}
 	}

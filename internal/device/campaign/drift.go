@@ -13,22 +13,22 @@ func (r *Record) Drifted() bool {
 	for i := len(r.Attempts) - 1; i >= 0; i-- {
 		switch attempt := &r.Attempts[i]; {
 		case attempt.State.Succeeded():
-			return attempt.displaced(r.Observed.Slots)
+			return attempt.isReplaced(r.Observed.Slots)
 		case attempt.Booted && attempt.Target == r.Observed.Boot.Slot:
-			return false // A later attempt runs, on trial or unhealthy.
+			return false // A later attempt runs, unconfirmed or unhealthy.
 		}
 	}
 	return false
 }
 
-func (r *Record) drift() *reason.Reason {
+func (r *Record) driftReason() *reason.Reason {
 	return reason.Drift.Because("drift: the device runs version %q from slot %s, which is not what it last confirmed", r.Observed.Version, r.Observed.Boot.Slot)
 }
 
-// displaced reports whether something other than the attempt's bundle runs.
-func (a *Attempt) displaced(slots slot.Snapshot) bool {
+// isReplaced reports whether something other than the attempt's bundle runs.
+func (a *Attempt) isReplaced(slots slot.Snapshot) bool {
 	booted := slots.Booted()
-	if a.Manifest != nil && runs(*a.Manifest, slots) {
+	if a.Manifest != nil && isRunning(*a.Manifest, slots) {
 		return false
 	}
 	if a.Target == "" {
@@ -45,9 +45,9 @@ func (a *Attempt) overwritten(slots slot.Snapshot) bool {
 	})
 }
 
-// runs reports whether every image of the manifest is in use in this boot. An
+// isRunning reports whether every image of the manifest is in use in this boot. An
 // image with no digest cannot be recognised, so it never is.
-func runs(manifest slot.Manifest, slots slot.Snapshot) bool {
+func isRunning(manifest slot.Manifest, slots slot.Snapshot) bool {
 	for _, image := range manifest.Images {
 		inUse := func(member slot.Slot) bool {
 			live := member.State != slot.Inactive || slots.BootsWith(member) == ""

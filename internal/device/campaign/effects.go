@@ -17,7 +17,7 @@ type EffectOwner struct {
 // StageOwner returns the owner of a stage. One that is run by hand names no
 // attempt, and is still that of the running system's.
 func (r *Record) StageOwner(named statement.AttemptID) EffectOwner {
-	attempt := cmp.Or(r.Attempt(named), r.Installer())
+	attempt := cmp.Or(r.Attempt(named), r.BootedAttempt())
 	if attempt == nil {
 		return EffectOwner{Attempt: named}
 	}
@@ -39,7 +39,7 @@ func (r *Record) isSuperseded(id statement.AttemptID) bool {
 		return false
 	}
 	attempt := r.Attempt(id)
-	return attempt == nil || !r.Desires(attempt.Ticket)
+	return attempt == nil || !r.IsDesired(attempt.IntentID)
 }
 
 func supersededReason(attempt statement.AttemptID, point string) *reason.Reason {

@@ -19,7 +19,7 @@ type evidence struct {
 	target   slot.Name
 }
 
-func weigh(before, after slot.Snapshot, manifest *slot.Manifest) evidence {
+func newEvidence(before, after slot.Snapshot, manifest *slot.Manifest) evidence {
 	e := evidence{before: before, after: after, manifest: manifest}
 	e.target = e.findTarget()
 	return e
@@ -29,12 +29,12 @@ func weigh(before, after slot.Snapshot, manifest *slot.Manifest) evidence {
 func (e evidence) findTarget() slot.Name {
 	var spare []slot.Name
 	for _, candidate := range e.after.Slots {
-		if candidate.Bootname != "" && candidate.Name != e.before.Booted().Name && e.mayTake(candidate.Name) {
+		if candidate.Bootname != "" && candidate.Name != e.before.Booted().Name && e.mayHaveImageFor(candidate.Name) {
 			spare = append(spare, candidate.Name)
 		}
 	}
 	for _, chosen := range []func(slot.Name) bool{
-		e.touchedGroup,
+		e.groupChanged,
 		func(name slot.Name) bool { return name == e.after.Primary },
 		func(slot.Name) bool { return len(spare) == 1 },
 	} {
@@ -45,24 +45,24 @@ func (e evidence) findTarget() slot.Name {
 	return ""
 }
 
-// mayTake reports whether the bundle can have an image for the bootable slot or a child of it.
-func (e evidence) mayTake(bootable slot.Name) bool {
-	return e.manifest == nil || e.some(func(member slot.Slot) bool {
+// mayHaveImageFor reports whether the bundle can have an image for the bootable slot or a child of it.
+func (e evidence) mayHaveImageFor(bootable slot.Name) bool {
+	return e.manifest == nil || e.anySlot(func(member slot.Slot) bool {
 		return e.after.BootsWith(member) == bootable && e.manifest.Has(member.Class)
 	})
 }
 
-func (e evidence) some(matches func(slot.Slot) bool) bool {
+func (e evidence) anySlot(matches func(slot.Slot) bool) bool {
 	return slices.ContainsFunc(e.after.Slots, matches)
 }
 
-func (e evidence) touched(now slot.Slot) bool {
+func (e evidence) changed(now slot.Slot) bool {
 	was := e.before.Find(now.Name)
 	return now.Status != was.Status || now.Image != was.Image || now.Installs != was.Installs
 }
 
-func (e evidence) touchedGroup(bootable slot.Name) bool {
-	return e.some(func(member slot.Slot) bool { return e.after.BootsWith(member) == bootable && e.touched(member) })
+func (e evidence) groupChanged(bootable slot.Name) bool {
+	return e.anySlot(func(member slot.Slot) bool { return e.after.BootsWith(member) == bootable && e.changed(member) })
 }
 
 // rewritten reports whether RAUC finished a write to the slot since the dispatch.
@@ -71,12 +71,12 @@ func (e evidence) rewritten(now slot.Slot) bool {
 }
 
 // writeFailed reports whether RAUC recorded a failed write to the slot since the dispatch.
-func (e evidence) writeFailed(now slot.Slot) bool { return e.touched(now) && now.Status == slot.Failed }
+func (e evidence) writeFailed(now slot.Slot) bool { return e.changed(now) && now.Status == slot.Failed }
 
 // everyImage reports whether each image lies in its place, in a slot that passes the test.
 func (e evidence) everyImage(test func(slot.Slot) bool) bool {
 	return e.manifest != nil && !slices.ContainsFunc(e.manifest.Images, func(image slot.Image) bool {
-		return !e.some(func(member slot.Slot) bool {
+		return !e.anySlot(func(member slot.Slot) bool {
 			group := e.after.BootsWith(member)
 			inPlace := group == e.target || group == ""
 			return member.Holds(image) && inPlace && test(member)
@@ -84,11 +84,11 @@ func (e evidence) everyImage(test func(slot.Slot) bool) bool {
 	})
 }
 
-// landed reports whether the bundle is in the slots, be it from this install or
+// bundleWritten reports whether the bundle is in the slots, be it from this install or
 // from an earlier one that RAUC saw no need to repeat.
-func (e evidence) landed() bool {
+func (e evidence) bundleWritten() bool {
 	if e.manifest == nil {
-		return e.some(e.rewritten) && !e.some(func(member slot.Slot) bool { return e.touched(member) && member.Status != slot.OK })
+		return e.anySlot(e.rewritten) && !e.anySlot(func(member slot.Slot) bool { return e.changed(member) && member.Status != slot.OK })
 	}
 	return e.everyImage(func(slot.Slot) bool { return true })
 }
@@ -106,7 +106,7 @@ func (e evidence) activated() bool {
 		return true
 	}
 	// A slot that runs may have used up its tries since. One that was primary before boots with no help.
-	bootsAnyway := wasPrimary && !e.touched(target) && target.Status == slot.OK
+	bootsAnyway := wasPrimary && !e.changed(target) && target.Status == slot.OK
 	return target.State == slot.Booted && !bootsAnyway
 }
 
@@ -120,9 +120,9 @@ func (e evidence) skipsActivation() bool {
 	return e.manifest != nil && !e.manifest.Has(e.after.Find(e.target).Class)
 }
 
-// forgotten names a slot whose status RAUC has lost.
-func (e evidence) forgotten() slot.Name {
-	return e.name(func(now slot.Slot) bool {
+// slotWithLostStatus names a slot whose status RAUC has lost.
+func (e evidence) slotWithLostStatus() slot.Name {
+	return e.firstSlot(func(now slot.Slot) bool {
 		was := e.before.Find(now.Name)
 		countFell := now.Installs < was.Installs && now.Status == slot.OK
 		statusGone := now.Status == "" && was.Status == slot.OK
@@ -130,19 +130,19 @@ func (e evidence) forgotten() slot.Name {
 	})
 }
 
-// foreign names a slot that somebody else's install has written, or failed on.
-func (e evidence) foreign() slot.Name {
-	return e.name(func(now slot.Slot) bool {
+// slotWithForeignWrite names a slot that somebody else's install has written, or failed on.
+func (e evidence) slotWithForeignWrite() slot.Name {
+	return e.firstSlot(func(now slot.Slot) bool {
 		ended := e.rewritten(now) || e.writeFailed(now)
 		ours := func(image slot.Image) bool { return image.Class == now.Class && image.Digest == now.Image }
 		return e.manifest != nil && ended && !slices.ContainsFunc(e.manifest.Images, ours)
 	})
 }
 
-// retaken names a slot that was written again after a write to it had ended.
+// slotWrittenTwice names a slot that was written again after a write to it had ended.
 // One install does that once, so another has covered this one's traces.
-func (e evidence) retaken() slot.Name {
-	return e.name(func(now slot.Slot) bool {
+func (e evidence) slotWrittenTwice() slot.Name {
+	return e.firstSlot(func(now slot.Slot) bool {
 		ended := e.before.Find(now.Name).Installs + 1
 		begunAgain := now.Installs == ended && now.Status == slot.Pending
 		return now.Installs > ended || begunAgain
@@ -154,13 +154,13 @@ func (e evidence) failure() string {
 	if e.after.Service == e.before.Service && e.after.LastError != e.before.LastError && e.after.LastError != "" {
 		return e.after.LastError
 	}
-	if name := e.name(e.writeFailed); name != "" {
+	if name := e.firstSlot(e.writeFailed); name != "" {
 		return "it recorded a failure on slot " + string(name)
 	}
 	return ""
 }
 
-func (e evidence) name(matches func(slot.Slot) bool) slot.Name {
+func (e evidence) firstSlot(matches func(slot.Slot) bool) slot.Name {
 	if i := slices.IndexFunc(e.after.Slots, matches); i >= 0 {
 		return e.after.Slots[i].Name
 	}

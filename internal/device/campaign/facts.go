@@ -13,14 +13,14 @@ import (
 type Settings struct {
 	// ImageVersion is the running version where RAUC has no record of one.
 	ImageVersion string
-	// LeavesInactive is RAUC's activate-installed=false.
-	LeavesInactive bool
-	// MustHear demands that an intent arrived in this boot. It guards against a
+	// NoActivate is RAUC's activate-installed=false.
+	NoActivate bool
+	// RequireFreshIntent demands that an intent arrived in this boot. It guards against a
 	// filesystem that went back in time, where no mirror would show that.
-	MustHear bool
+	RequireFreshIntent bool
 
 	InstallWindows, RebootWindows window.Schedule
-	AsksReady                     bool
+	HasReadyCommand               bool
 	ManualReboot, ExternalConfirm bool
 
 	RetryBackoff, StallAfter       time.Duration
@@ -49,7 +49,7 @@ type Facts struct {
 
 	Bundle Bundle
 	// The last run of each outside command.
-	Ready, Health, Reboot, Stage Trial
+	Ready, Health, Reboot, ConfirmedStage CommandResult
 }
 
 // Completion is how RAUC said that an install ended.
@@ -60,7 +60,7 @@ type Completion struct {
 
 // Bundle is how far the bundle of one intent has come.
 type Bundle struct {
-	For Ticket
+	Intent IntentID
 	// Ready is whether it is verified in the cache, or pinned for streaming.
 	Ready   bool
 	Problem *reason.Reason
@@ -76,24 +76,24 @@ type Bundle struct {
 	IdleSinceInspect bool
 }
 
-// Trial is the last run of an outside command. It is not saved, so a new agent
+// CommandResult is the last run of an outside command. It is not saved, so a new agent
 // runs the command again.
-type Trial struct {
-	For Ticket
-	At  clock.Instant
+type CommandResult struct {
+	Intent IntentID
+	At     clock.Instant
 	// Failure is nil if the command succeeded.
 	Failure *reason.Reason
 }
 
-// ran reports whether the trial was for this ticket and in this boot.
-func (t Trial) ran(ticket Ticket, now clock.Instant) bool {
-	return t.For == ticket && t.At.Boot == now.Boot
+// ranFor reports whether the command ran for this intent and in this boot.
+func (c CommandResult) ranFor(intent IntentID, now clock.Instant) bool {
+	return c.Intent == intent && c.At.Boot == now.Boot
 }
 
-// again is the step that repeats a task once its last trial is pause old.
-func (t Trial) again(task Task, ticket Ticket, now clock.Instant, pause time.Duration) Step {
-	if wait := pause - now.AtLeastSince(t.At); t.ran(ticket, now) && wait > 0 {
-		return Step{Hold: t.Failure, Wait: wait}
+// repeatAfter is the step that repeats a task once its last run is interval old.
+func (c CommandResult) repeatAfter(task Task, intent IntentID, now clock.Instant, interval time.Duration) Step {
+	if wait := interval - now.AtLeastSince(c.At); c.ranFor(intent, now) && wait > 0 {
+		return Step{Hold: c.Failure, Wait: wait}
 	}
-	return Step{Do: task, Ticket: ticket}
+	return Step{Do: task, Intent: intent}
 }

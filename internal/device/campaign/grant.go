@@ -7,22 +7,22 @@ import (
 )
 
 // Grant applies an approval or a retry. Like any delayed work it must carry
-// the desired intent's ticket. by names who gave it.
+// the desired intent's id. by names who gave it.
 func (r *Record) Grant(grant statement.Grant, by string) reason.Entry {
-	ticket := Ticket{Domain: grant.Domain, Generation: grant.Generation, Digest: grant.Digest}
+	id := IntentID{Domain: grant.Domain, Generation: grant.Generation, Digest: grant.Digest}
 	switch {
 	case r.Reconciling():
-		return ticket.entry(reason.Deferred, r.reconciling("the grant for generation %d cannot be placed", grant.Generation))
+		return id.entry(reason.Deferred, r.reconcilingReason("the grant for generation %d cannot be placed", grant.Generation))
 	case grant.Generation < r.Mark():
-		return ticket.entry(reason.Superseded, reason.BelowMark.Because(
+		return id.entry(reason.Superseded, reason.BelowMark.Because(
 			"the %s grant for generation %d is superseded: this device has accepted generation %d", grant.Grant, grant.Generation, r.Mark()))
-	case !r.Desires(ticket) || r.Desired.Action != statement.Install:
-		return ticket.entry(reason.Rejected, reason.NotApplicable.Because(
+	case !r.IsDesired(id) || r.Desired.Action != statement.Install:
+		return id.entry(reason.Rejected, reason.NotApplicable.Because(
 			"the %s grant is for generation %d with digest %s, which is not an install that this device has accepted", grant.Grant, grant.Generation, grant.Digest.Short()))
 	case grant.Grant == statement.Approve:
-		return ticket.entry(r.approve(by))
+		return id.entry(r.approve(by))
 	}
-	return ticket.entry(r.allowRetry(grant.AfterAttempt, by))
+	return id.entry(r.allowRetry(grant.AfterAttempt, by))
 }
 
 func (r *Record) approve(by string) (reason.Decision, *reason.Reason) {
@@ -37,7 +37,7 @@ func (r *Record) allowRetry(after statement.AttemptID, by string) (reason.Decisi
 	refuse := reason.NotApplicable.Because
 	switch latest := r.Latest(); {
 	case after != "" && after == r.Desired.RetryAfter:
-		return reason.Duplicate, reason.AlreadyAccepted.Because("a retry after attempt %s was already granted; %s", after, r.progress())
+		return reason.Duplicate, reason.AlreadyAccepted.Because("a retry after attempt %s was already granted; %s", after, r.describeProgress())
 	case latest == nil:
 		return reason.Rejected, refuse("generation %d has no attempt to retry", r.Mark())
 	case after != latest.ID:
@@ -57,7 +57,7 @@ func (r *Record) AttemptsLeft() int {
 	if r.Desired == nil || r.Desired.Action != statement.Install {
 		return 0
 	}
-	left := max(r.Desired.Policy.Budget()-r.Desired.Spent, 0)
+	left := max(r.Desired.Policy.Budget()-r.Desired.AttemptsUsed, 0)
 	switch latest := r.Latest(); {
 	case latest == nil:
 		return left

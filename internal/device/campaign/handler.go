@@ -28,8 +28,8 @@ func (r *Record) AdmitInstall(transaction statement.AttemptID, boot clock.BootID
 	return reason.Entry{}, false
 }
 
-// TakeReceipt records that RAUC finished the install with this transaction id.
-func (r *Record) TakeReceipt(transaction statement.AttemptID) {
+// RecordReceipt records that RAUC finished the install with this transaction id.
+func (r *Record) RecordReceipt(transaction statement.AttemptID) {
 	if active := r.Active(); active != nil && active.ID == transaction && active.State == protocol.Dispatched {
 		active.Receipt = true
 	}

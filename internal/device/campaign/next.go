@@ -16,19 +16,19 @@ type Task string
 // The tasks. The agent keeps the lock through Dispatch and Activate, so that no
 // supersession can be acknowledged between the decision and the act.
 const (
-	Inspect     Task = "inspect"
-	AskReady    Task = "ask-ready"
-	Satisfy     Task = "satisfy"
-	Dispatch    Task = "dispatch"
-	Activate    Task = "activate"
-	Discard     Task = "discard"
-	Reboot      Task = "reboot"
-	CheckHealth Task = "check-health"
-	GiveUp      Task = "give-up"
-	FallBack    Task = "fall-back"
-	Stay        Task = "stay"
-	RunStage    Task = "run-stage"
-	SkipStage   Task = "skip-stage"
+	Inspect            Task = "inspect"
+	CheckReady         Task = "check-ready"
+	Satisfy            Task = "satisfy"
+	Dispatch           Task = "dispatch"
+	Activate           Task = "activate"
+	Discard            Task = "discard"
+	Reboot             Task = "reboot"
+	CheckHealth        Task = "check-health"
+	FailHealthCheck    Task = "fail-health-check"
+	FallBack           Task = "fall-back"
+	CancelFallBack     Task = "cancel-fall-back"
+	RunConfirmedStage  Task = "run-confirmed-stage"
+	SkipConfirmedStage Task = "skip-confirmed-stage"
 )
 
 const (
@@ -41,8 +41,8 @@ const (
 // Step is what to do next: a task, or else a wait.
 type Step struct {
 	Do Task
-	// Ticket is the intent that the task serves, if it serves one.
-	Ticket Ticket
+	// Intent is the intent that the task serves, if it serves one.
+	Intent IntentID
 	// Hold is what stands in the way, if anything does.
 	Hold *reason.Reason
 	// Wait is how soon to look again. Zero means only when something happens.
@@ -51,10 +51,10 @@ type Step struct {
 
 // Next decides what to do, given a record that has observed the same facts.
 func (r *Record) Next(f Facts, s Settings) Step {
-	next := Step{Hold: r.StandingHold()}
+	next := Step{Hold: r.BlockingHold()}
 	concerns := []func(Facts, Settings) Step{r.awaitInstaller}
 	if f.Slots != nil {
-		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForDesired, r.nextForStage}
+		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForDesired, r.nextForConfirmedStage}
 	}
 	for _, concern := range concerns {
 		step := concern(f, s)
@@ -70,15 +70,15 @@ func (r *Record) Next(f Facts, s Settings) Step {
 	return next
 }
 
-// StandingHold is a hold on all dispatch that the record shows by itself.
-func (r *Record) StandingHold() *reason.Reason {
+// BlockingHold is a hold on all dispatch that the record shows by itself.
+func (r *Record) BlockingHold() *reason.Reason {
 	switch active := r.Active(); {
 	case r.Reconciling():
-		return r.reconciling("the campaign ordering is not known")
+		return r.reconcilingReason("the campaign ordering is not known")
 	case active != nil && active.State == protocol.Unknown:
 		return &active.Why
-	case r.Desired != nil && r.Desired.Rival != "":
-		return r.Desired.conflict()
+	case r.Desired != nil && r.Desired.ConflictingDigest != "":
+		return r.Desired.conflictReason()
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func (r *Record) awaitInstaller(f Facts, s Settings) Step {
 		return step
 	case f.Unreachable != nil:
 	case writing && active.Superseded:
-		step.Hold = r.awaitWriter(active)
+		step.Hold = r.activeAttemptHold(active)
 	case !writing && hasWork:
 		step.Hold = reason.InstallerBusy.Because("RAUC is busy with an install that Pawl did not dispatch")
 	}
@@ -134,7 +134,7 @@ func (r *Record) awaitInstaller(f Facts, s Settings) Step {
 	return step
 }
 
-func (r *Record) awaitWriter(active *Attempt) *reason.Reason {
+func (r *Record) activeAttemptHold(active *Attempt) *reason.Reason {
 	if r.Desired == nil || r.Desired.Action == statement.None {
 		return reason.AwaitingWriter.Because("attempt %s of superseded generation %d is %s, and is left to end", active.ID, active.Generation, active.State)
 	}

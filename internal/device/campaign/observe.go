@@ -13,47 +13,47 @@ import (
 // observed and the active attempt, never what is desired.
 func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	var entries []reason.Entry
-	if late := f.Ready.For; late != (Ticket{}) && !r.Desires(late) && f.Ready.Failure == nil {
+	if late := f.Ready.Intent; late != (IntentID{}) && !r.IsDesired(late) && f.Ready.Failure == nil {
 		entries = append(entries, late.entry(reason.Superseded, reason.StaleTicket.Because(
 			"generation %d became ready after it was superseded, and is not dispatched", late.Generation)))
 	}
 	active := r.Active()
 	if f.Slots == nil {
 		if f.Unreachable == nil && active != nil && active.State == protocol.Written && !active.Booted {
-			active.Disturbed = true
+			active.ForeignInstallSeen = true
 		}
 		return entries
 	}
-	hadDrifted, lastSeen := r.Drifted(), r.Observed.Slots
+	hadDrifted, previous := r.Drifted(), r.Observed.Slots
 	if active == nil || active.State != protocol.Dispatched {
-		entries = append(entries, r.installsByHand(*f.Slots)...)
+		entries = append(entries, r.foreignInstalls(*f.Slots)...)
 	}
-	r.see(f, s)
+	r.updateObserved(f, s)
 	if active != nil && active.State == protocol.Dispatched {
-		entries = append(entries, r.judge(active, f, s))
+		entries = append(entries, r.recordOutcome(active, f, s))
 	}
 	if active != nil && active.State == protocol.Written {
-		entries = append(entries, r.follow(active, lastSeen, *f.Slots, f.Now)...)
+		entries = append(entries, r.trackWritten(active, previous, *f.Slots, f.Now)...)
 	}
 	if r.Discard == r.Observed.Boot.Slot {
 		r.Discard = "" // Too late: it runs, and its health check decides.
 	}
 	if !hadDrifted && r.Drifted() {
-		entries = append(entries, r.drift().Entry(reason.Noted))
+		entries = append(entries, r.driftReason().Entry(reason.Noted))
 	}
 	return entries
 }
 
-// SeeBoot is Observe for a process other than the agent. It acts only on a boot
+// ObserveBoot is Observe for a process other than the agent. It acts only on a boot
 // that the agent has not seen, when no newer dispatch can have outdated the facts.
-func (r *Record) SeeBoot(f Facts, s Settings) []reason.Entry {
+func (r *Record) ObserveBoot(f Facts, s Settings) []reason.Entry {
 	if boot := r.Observed.Boot; boot.Since.Boot == f.Now.Boot && boot.Slot == f.Slots.Booted().Name {
 		return nil
 	}
 	return r.Observe(f, s)
 }
 
-func (r *Record) see(f Facts, s Settings) {
+func (r *Record) updateObserved(f Facts, s Settings) {
 	observed, booted := &r.Observed, f.Slots.Booted()
 	observed.Compatible = cmp.Or(f.Compatible, observed.Compatible)
 	observed.Slots = slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary}
@@ -61,21 +61,21 @@ func (r *Record) see(f Facts, s Settings) {
 	if observed.Version = s.ImageVersion; booted.Status == slot.OK {
 		observed.Version = cmp.Or(booted.Version, s.ImageVersion)
 	}
-	observed.Proven = slices.DeleteFunc(observed.Proven, func(proof Proof) bool { return !proof.standsFor(f.Slots.Find(proof.Slot)) })
+	observed.ConfirmedSlots = slices.DeleteFunc(observed.ConfirmedSlots, func(confirmed ConfirmedSlot) bool { return !confirmed.matches(f.Slots.Find(confirmed.Slot)) })
 	if observed.Boot.Since.Boot != f.Now.Boot || observed.Boot.Slot != booted.Name {
 		observed.Boot = Boot{Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking}
 	}
 }
 
-// standsFor reports whether nothing shows that the slot has changed since the proof.
-func (p Proof) standsFor(now slot.Slot) bool {
-	sameContent := now.Status == cmp.Or(p.Status, slot.OK) && now.Image == p.Image && now.Installs == p.Installs
+// matches reports whether nothing shows that the slot has changed since it was confirmed.
+func (c ConfirmedSlot) matches(now slot.Slot) bool {
+	sameContent := now.Status == cmp.Or(c.Status, slot.OK) && now.Image == c.Image && now.Installs == c.Installs
 	unchanged := now.Status == "" || sameContent
 	bootable := now.Good || now.State == slot.Booted
 	return unchanged && bootable
 }
 
-func (r *Record) installsByHand(slots slot.Snapshot) []reason.Entry {
+func (r *Record) foreignInstalls(slots slot.Snapshot) []reason.Entry {
 	var entries []reason.Entry
 	for _, was := range r.Observed.Slots.Slots {
 		if now := slots.Find(was.Name); now.Installs > was.Installs {

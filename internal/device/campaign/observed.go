@@ -17,15 +17,15 @@ type Observed struct {
 	// Version is that of the booted slot.
 	Version string `json:"version,omitempty"`
 	Boot    Boot   `json:"boot,omitzero"`
-	// Proven lists the slots that passed a health check with the content that
+	// ConfirmedSlots lists the slots that passed a health check with the content that
 	// they have now. A bootloader's "good" does not say that much.
-	Proven []Proof `json:"proven,omitempty"`
+	ConfirmedSlots []ConfirmedSlot `json:"proven,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
 
-// Proof is one installation of one slot that was confirmed.
-type Proof struct {
+// ConfirmedSlot is one installation of one slot that was confirmed.
+type ConfirmedSlot struct {
 	Slot     slot.Name     `json:"slot"`
 	Status   slot.Status   `json:"status,omitempty"`
 	Image    digest.SHA256 `json:"image,omitempty"`
@@ -34,8 +34,8 @@ type Proof struct {
 	Since clock.Instant `json:"since"`
 	// Attempt is empty for a slot that Pawl did not install.
 	Attempt statement.AttemptID `json:"attempt,omitempty"`
-	// Finished is whether the confirmed stage of effects has run or was ruled out.
-	Finished bool `json:"finished,omitzero"`
+	// ConfirmedStageDone is whether the confirmed stage of effects has run or was ruled out.
+	ConfirmedStageDone bool `json:"finished,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
@@ -46,8 +46,8 @@ type Boot struct {
 	Slot   slot.Name       `json:"slot"`
 	Since  clock.Instant   `json:"since"`
 	Health protocol.Health `json:"health"`
-	// Prepared is whether the boot stage of effects has passed.
-	Prepared bool `json:"prepared,omitzero"`
+	// BootStagePassed keeps the boot stage of effects from running again in this boot.
+	BootStagePassed bool `json:"prepared,omitzero"`
 	// FallBackTo is the slot to make primary, until RAUC has done so.
 	FallBackTo slot.Name `json:"fall_back_to,omitempty"`
 

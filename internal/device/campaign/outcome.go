@@ -10,9 +10,9 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// judge ends the dispatched state, now that RAUC answers as not busy.
-func (r *Record) judge(a *Attempt, f Facts, s Settings) reason.Entry {
-	e := weigh(*a.Before, *f.Slots, a.Manifest)
+// recordOutcome ends the dispatched state, now that RAUC answers as not busy.
+func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
+	e := newEvidence(*a.Before, *f.Slots, a.Manifest)
 	a.Target = e.target
 	state, why := a.outcome(e, f, s)
 	switch state {
@@ -21,41 +21,41 @@ func (r *Record) judge(a *Attempt, f Facts, s Settings) reason.Entry {
 			a.PrimaryIn = a.Started.Boot
 		}
 	case protocol.Unknown:
-		why = a.askOperator(why)
+		why = a.withResolveHint(why)
 	default:
 		// RAUC leaves the parent bootable when it fails on a child-only bundle.
-		if e.touchedGroup(a.Target) && f.Slots.Find(a.Target).Good {
+		if e.groupChanged(a.Target) && f.Slots.Find(a.Target).Good {
 			r.Discard = a.Target
 		}
 		if f.Effects != "" {
 			why = why.Code.Because("%s; %s", reason.Clip(why.Text, reason.MaxTextBytes/2), f.Effects)
 		}
 	}
-	return a.become(state, why, f.Now)
+	return a.setState(state, why, f.Now)
 }
 
 func (a *Attempt) outcome(e evidence, f Facts, s Settings) (protocol.AttemptState, *reason.Reason) {
-	heard := f.Completion
+	completion := f.Completion
 	written := func(how string) (protocol.AttemptState, *reason.Reason) {
-		return protocol.Written, reason.InstallFinished.Because("%s is written: %s", a.place(), how)
+		return protocol.Written, reason.InstallFinished.Because("%s is written: %s", a.describeTarget(), how)
 	}
-	needsNoActivation := e.skipsActivation() || s.LeavesInactive || e.after.Booted().Name == a.Target
+	needsNoActivation := e.skipsActivation() || s.NoActivate || e.after.Booted().Name == a.Target
 	switch {
-	case heard != nil && heard.Succeeded:
+	case completion != nil && completion.Succeeded:
 		return written("RAUC reported success")
-	case heard != nil && e.landed() && e.activated():
-		return written("it is whole and primary, though RAUC then reported: " + heard.Error)
-	case heard != nil && e.foreign() == "" && e.retaken() == "":
+	case completion != nil && e.bundleWritten() && e.activated():
+		return written("it is whole and primary, though RAUC then reported: " + completion.Error)
+	case completion != nil && e.slotWithForeignWrite() == "" && e.slotWrittenTwice() == "":
 		// Another install would hide whether the failure came only after the slot was made primary.
-		return protocol.Failed, reason.InstallFailed.Because("RAUC failed: %s", heard.Error)
+		return protocol.Failed, reason.InstallFailed.Because("RAUC failed: %s", completion.Error)
 	case a.Receipt:
 		return written("the post-install handler left its receipt")
 
-	case e.forgotten() != "":
-		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: RAUC has lost the status of slot %s", a.ID, e.forgotten())
-	case e.foreign() != "":
-		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since written slot %s", a.ID, e.foreign())
-	case e.activated() && !e.landed():
+	case e.slotWithLostStatus() != "":
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: RAUC has lost the status of slot %s", a.ID, e.slotWithLostStatus())
+	case e.slotWithForeignWrite() != "":
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since written slot %s", a.ID, e.slotWithForeignWrite())
+	case e.activated() && !e.bundleWritten():
 		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: slot %s was made primary, and RAUC does not show the bundle in it", a.ID, a.Target)
 	case e.activated() && f.Now.Boot != a.Started.Boot && e.awaitsBoot():
 		// A slot that this attempt had made primary would have been booted, or lost its place.
@@ -65,39 +65,39 @@ func (a *Attempt) outcome(e evidence, f Facts, s Settings) (protocol.AttemptStat
 		return written("RAUC's reply was lost, and the slots show the finished install")
 	case e.everyImage(e.rewritten) && needsNoActivation:
 		return written("RAUC's reply was lost, and the slots show every image written")
-	case e.retaken() != "":
-		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since begun on slot %s", a.ID, e.retaken())
+	case e.slotWrittenTwice() != "":
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since begun on slot %s", a.ID, e.slotWrittenTwice())
 	case e.failure() != "":
 		return protocol.Failed, reason.InstallFailed.Because("RAUC failed: %s", e.failure())
 	}
 	return protocol.Interrupted, reason.InstallInterrupted.Because("the install was interrupted: RAUC is idle, and the slots show no finished install")
 }
 
-func (a *Attempt) askOperator(why *reason.Reason) *reason.Reason {
+func (a *Attempt) withResolveHint(why *reason.Reason) *reason.Reason {
 	return why.Then("check slot %s, then run: pawl attempt resolve %s --done|--not-done --reason TEXT", a.Target, a.ID)
 }
 
-// place words where the attempt wrote.
-func (a *Attempt) place() string {
+// describeTarget words where the attempt wrote.
+func (a *Attempt) describeTarget() string {
 	if a.Target == "" {
 		return "the bundle"
 	}
 	return "slot " + string(a.Target)
 }
 
-// follow tracks a written attempt through its reboot.
-func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Instant) []reason.Entry {
+// trackWritten tracks a written attempt through its reboot.
+func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clock.Instant) []reason.Entry {
 	booted := slots.Booted().Name
 	activated := slots.Primary == a.Target || booted == a.Target
 	if a.PrimaryIn == "" && a.Target != "" && activated {
 		a.PrimaryIn = now.Boot
 	}
 	target := slots.Find(a.Target)
-	otherInstallEnded := target.Installs > lastSeen.Find(a.Target).Installs
+	otherInstallEnded := target.Installs > previous.Find(a.Target).Installs
 	// An install that broke off has taken an activated slot out of the boot order.
 	bootOrderWouldTell := target.Status != "" && a.PrimaryIn != ""
 	if otherInstallEnded || bootOrderWouldTell {
-		a.Disturbed = false
+		a.ForeignInstallSeen = false
 	}
 	discarding := r.Discard != "" && booted != a.Target
 	rebootedSinceActivation := a.PrimaryIn != "" && a.PrimaryIn != now.Boot
@@ -106,11 +106,11 @@ func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Ins
 		if r.Discard == a.Target {
 			r.Discard = ""
 		}
-		return []reason.Entry{a.become(protocol.Withdrawn, reason.SlotOverwritten.Because("another install overwrote slot %s before it was confirmed", a.Target), now)}
+		return []reason.Entry{a.setState(protocol.Withdrawn, reason.SlotOverwritten.Because("another install overwrote slot %s before it was confirmed", a.Target), now)}
 	case a.Target == "":
 		a.Booted = now.Boot != a.Started.Boot
-	case a.Disturbed && a.Verdict == "" && !discarding:
-		return []reason.Entry{a.become(protocol.Unknown, a.askOperator(reason.EvidenceConflict.Because(
+	case a.ForeignInstallSeen && a.Verdict == "" && !discarding:
+		return []reason.Entry{a.setState(protocol.Unknown, a.withResolveHint(reason.EvidenceConflict.Because(
 			"the outcome of attempt %s is unknown: another install began before slot %s booted, and RAUC does not show what it did", a.ID, a.Target)), now)}
 	case booted == a.Target:
 		a.Booted = true
@@ -118,20 +118,20 @@ func (r *Record) follow(a *Attempt, lastSeen, slots slot.Snapshot, now clock.Ins
 		// The withdrawal goes on, whether or not there was a boot in between.
 	case a.Booted || rebootedSinceActivation:
 		r.Discard = a.Target
-		return []reason.Entry{a.become(protocol.RolledBack, a.fellBack(booted), now)}
+		return []reason.Entry{a.setState(protocol.RolledBack, a.rollbackReason(booted), now)}
 	case r.MustWithdraw():
 		r.Discard = a.Target
 		return []reason.Entry{a.entry(reason.Superseded, reason.SlotDiscarded.Because(
 			"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))}
-	case a.PrimaryIn == "" && a.Verdict == "" && lastSeen.Find(a.Target).Status == slot.OK && target.Status == "":
+	case a.PrimaryIn == "" && a.Verdict == "" && previous.Find(a.Target).Status == slot.OK && target.Status == "":
 		// Pawl would have to activate a slot that anybody may have half overwritten.
-		return []reason.Entry{a.become(protocol.Unknown, a.askOperator(reason.EvidenceConflict.Because(
+		return []reason.Entry{a.setState(protocol.Unknown, a.withResolveHint(reason.EvidenceConflict.Because(
 			"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}
 	}
-	return r.conclude(now)
+	return r.endBootedAttempt(now)
 }
 
-func (a *Attempt) fellBack(booted slot.Name) *reason.Reason {
+func (a *Attempt) rollbackReason(booted slot.Name) *reason.Reason {
 	text := fmt.Sprintf("the device came up on slot %s, not on %s", booted, a.Target)
 	if a.Why.Code == reason.HealthFailed {
 		return reason.HealthFailed.Because("%s: %s", text, a.Why.Text)
@@ -145,7 +145,7 @@ func (r *Record) Discarded(now clock.Instant) []reason.Entry {
 	discarded := r.Discard
 	r.Discard = ""
 	if a := r.Active(); a != nil && a.State == protocol.Written && a.Target == discarded {
-		return []reason.Entry{a.become(protocol.Withdrawn, reason.SlotWithdrawn.Because("slot %s is marked bad and will not boot", discarded), now)}
+		return []reason.Entry{a.setState(protocol.Withdrawn, reason.SlotWithdrawn.Because("slot %s is marked bad and will not boot", discarded), now)}
 	}
 	return nil
 }
@@ -168,5 +168,5 @@ func (r *Record) Resolve(verdict statement.Resolution, now clock.Instant) []reas
 	if verdict.Verdict == statement.NotDone {
 		state, r.Discard = protocol.Interrupted, a.Target
 	}
-	return []reason.Entry{a.become(state, why, now), a.entry(reason.Accepted, why)}
+	return []reason.Entry{a.setState(state, why, now), a.entry(reason.Accepted, why)}
 }

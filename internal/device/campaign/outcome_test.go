@@ -90,7 +90,7 @@ func TestABootOfAnEarlierInstallIsAnInterruption(t *testing.T) {
 func awaitingActivation(t *testing.T) *story {
 	t.Helper()
 	s := newStory(t)
-	s.settings.LeavesInactive = true
+	s.settings.NoActivate = true
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
 	s.dispatch()
 	s.facts.Slots.Slots[1].Image, s.facts.Slots.Slots[1].Installs = newImage, 2

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// rebootPatience is how long a reboot_command that succeeded gets to take effect.
-	rebootPatience = 10 * time.Minute
-	rebootRetry    = 30 * time.Second
+	// rebootTimeout is how long a reboot_command that succeeded gets to take effect.
+	rebootTimeout = 10 * time.Minute
+	rebootRetry   = 30 * time.Second
 )
 
 // nextForAttempt takes a written attempt to its reboot, or out of the boot order.
@@ -33,13 +33,13 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 			"the bundle wrote only children of slot %s, and the rest of that slot is not known to match what runs", a.Target).
 			Then("if the slot is fit to boot: rauc status mark-active %s", a.Target)}
 	}
-	if gate, shut := shutWindow(s.RebootWindows, f.Now, reason.AwaitingReboot, "reboot"); shut {
+	if gate, closed := closedWindow(s.RebootWindows, f.Now, reason.AwaitingReboot, "reboot"); closed {
 		return gate
 	}
 	if inactive {
-		return Step{Do: Activate, Ticket: a.Ticket}
+		return Step{Do: Activate, Intent: a.IntentID}
 	}
-	return reboot(a.Ticket, f, s, a.place()+" is written")
+	return reboot(a.IntentID, f, s, a.describeTarget()+" is written")
 }
 
 // completesGroup reports whether booting the target would run only this bundle
@@ -58,18 +58,18 @@ func (a *Attempt) completesGroup(slots slot.Snapshot) bool {
 			return false
 		}
 		asRunning := slot.Manifest{Images: []slot.Image{{Class: member.Class, Digest: member.Image}}}
-		return member.Status != slot.OK || !runs(asRunning, slots)
+		return member.Status != slot.OK || !isRunning(asRunning, slots)
 	})
 }
 
-func reboot(ticket Ticket, f Facts, s Settings, cause string) Step {
+func reboot(intent IntentID, f Facts, s Settings, cause string) Step {
 	if s.ManualReboot {
 		return Step{Hold: reason.AwaitingReboot.Because("%s, and the reboot is left to the device's owner", cause)}
 	}
 	if f.Reboot.Failure != nil {
-		return f.Reboot.again(Reboot, ticket, f.Now, rebootRetry)
+		return f.Reboot.repeatAfter(Reboot, intent, f.Now, rebootRetry)
 	}
-	return f.Reboot.again(Reboot, ticket, f.Now, rebootPatience)
+	return f.Reboot.repeatAfter(Reboot, intent, f.Now, rebootTimeout)
 }
 
 // MustWithdraw reports whether a written slot is superseded and can still be kept from booting.
@@ -78,9 +78,9 @@ func (r *Record) MustWithdraw() bool {
 	return a != nil && a.State == protocol.Written && a.Superseded && !a.Booted && a.Target != ""
 }
 
-// Rebooting returns the entry that precedes a reboot. A fleet takes silence
+// RebootEntry returns the entry that precedes a reboot. A fleet takes silence
 // after it for a failure.
-func (r *Record) Rebooting() reason.Entry {
+func (r *Record) RebootEntry() reason.Entry {
 	why := reason.Rebooting.Because("rebooting into slot %s", r.Observed.Slots.Primary)
 	if active := r.Active(); active != nil {
 		return active.entry(reason.Noted, why)
@@ -91,8 +91,8 @@ func (r *Record) Rebooting() reason.Entry {
 // Activated records that the agent made the active attempt's target primary.
 func (r *Record) Activated(now clock.Instant) { r.Active().PrimaryIn = now.Boot }
 
-// shutWindow returns the wait for a recurring local window, if it is shut.
-func shutWindow(schedule window.Schedule, now clock.Instant, code reason.Code, act string) (gate Step, shut bool) {
+// closedWindow returns the wait for a recurring local window, if it is closed.
+func closedWindow(schedule window.Schedule, now clock.Instant, code reason.Code, act string) (gate Step, closed bool) {
 	if schedule.Always() {
 		return Step{}, false
 	}

@@ -49,9 +49,9 @@ type Record struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
-// Ticket names one intent. All delayed work carries one, and is checked
+// IntentID names one intent. All delayed work carries one, and is checked
 // against the saved record just before it takes effect.
-type Ticket struct {
+type IntentID struct {
 	statement.Domain
 	Generation statement.Generation `json:"generation"`
 	Digest     digest.SHA256        `json:"digest"`
@@ -59,7 +59,7 @@ type Ticket struct {
 
 // Desired is the highest accepted intent, and what has been granted to it.
 type Desired struct {
-	Ticket
+	IntentID
 	// Signed is the statement as it arrived: the proof, to a restored server,
 	// that its authority once said this. An operator's own mark has none.
 	Signed string `json:"signed,omitempty"`
@@ -70,11 +70,11 @@ type Desired struct {
 	Terms  `json:"-"`
 
 	Delivery
-	// Rival is the digest of another intent with this generation.
-	Rival    digest.SHA256 `json:"rival,omitempty"`
-	Approved bool          `json:"approved,omitzero"`
-	// Spent counts the attempts that were charged to the budget.
-	Spent int `json:"spent,omitzero"`
+	// ConflictingDigest is the digest of another intent with this generation.
+	ConflictingDigest digest.SHA256 `json:"rival,omitempty"`
+	Approved          bool          `json:"approved,omitzero"`
+	// AttemptsUsed counts the attempts that were charged to the budget.
+	AttemptsUsed int `json:"spent,omitzero"`
 	// RetryAfter is the attempt after which an operator allowed one more.
 	RetryAfter statement.AttemptID `json:"retry_after,omitempty"`
 
@@ -102,8 +102,8 @@ func ReadTerms(compact string) Terms {
 	if err != nil {
 		return Terms{Unreadable: err}
 	}
-	said, err := signed.Decode()
-	intent, ok := said.(statement.Intent)
+	decoded, err := signed.Decode()
+	intent, ok := decoded.(statement.Intent)
 	if !ok {
 		return Terms{Unreadable: cmp.Or(err, errors.New("it is not an intent"))}
 	}
@@ -121,9 +121,9 @@ func (r *Record) Mark() statement.Generation {
 // Reconciling reports whether the ordering is lost.
 func (r *Record) Reconciling() bool { return r.Nonce != "" }
 
-// Desires is the fence: it reports whether work with this ticket may go on.
-func (r *Record) Desires(ticket Ticket) bool {
-	return !r.Reconciling() && r.Desired != nil && r.Desired.Ticket == ticket
+// IsDesired is the fence: it reports whether work for this intent may go on.
+func (r *Record) IsDesired(intent IntentID) bool {
+	return !r.Reconciling() && r.Desired != nil && r.Desired.IntentID == intent
 }
 
 // Active returns the attempt that has not ended, or nil.
@@ -144,7 +144,7 @@ func (r *Record) Attempt(id statement.AttemptID) *Attempt {
 
 // Latest returns the last attempt of the desired intent, or nil.
 func (r *Record) Latest() *Attempt {
-	if last := r.last(); last != nil && r.Desired != nil && last.Ticket == r.Desired.Ticket {
+	if last := r.last(); last != nil && r.Desired != nil && last.IntentID == r.Desired.IntentID {
 		return last
 	}
 	return nil
@@ -157,9 +157,9 @@ func (r *Record) last() *Attempt {
 	return &r.Attempts[len(r.Attempts)-1]
 }
 
-// entry makes a log entry about the ticket's campaign.
-func (t Ticket) entry(decision reason.Decision, why *reason.Reason) reason.Entry {
+// entry makes a log entry about the intent's campaign.
+func (id IntentID) entry(decision reason.Decision, why *reason.Reason) reason.Entry {
 	entry := why.Entry(decision)
-	entry.Epoch, entry.Generation = string(t.Epoch), uint64(t.Generation)
+	entry.Epoch, entry.Generation = string(id.Epoch), uint64(id.Generation)
 	return entry
 }

@@ -8,8 +8,8 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// stageRetry is the pause between runs of a confirmed stage that fails.
-const stageRetry = 5 * time.Minute
+// confirmedStageRetry is the delay between runs of a confirmed stage that fails.
+const confirmedStageRetry = 5 * time.Minute
 
 // stageCaller is who asks whether the confirmed stage may run.
 type stageCaller int
@@ -47,36 +47,36 @@ func (r *Record) gateConfirmedStage(attempt statement.AttemptID, caller stageCal
 		return stageOpen
 	case attempt == "" && r.Mark() > 0 && r.Desired.Reconciled:
 		return stageSuperseded // Whether this slot was recalled was lost with the record.
-	case r.Active() != nil || r.StandingHold() != nil:
+	case r.Active() != nil || r.BlockingHold() != nil:
 		return stageWaits
 	}
 	return stageOpen
 }
 
-// nextForStage runs the confirmed stage of effects, once for each confirmed slot.
-func (r *Record) nextForStage(f Facts, _ Settings) Step {
-	proof := r.Unfinished()
-	if proof == nil {
+// nextForConfirmedStage runs the confirmed stage of effects, once for each confirmed slot.
+func (r *Record) nextForConfirmedStage(f Facts, _ Settings) Step {
+	confirmed := r.PendingConfirmedStage()
+	if confirmed == nil {
 		return Step{}
 	}
-	switch r.gateConfirmedStage(proof.Attempt, scheduler) {
+	switch r.gateConfirmedStage(confirmed.Attempt, scheduler) {
 	case stageSuperseded:
-		return Step{Do: SkipStage}
+		return Step{Do: SkipConfirmedStage}
 	case stageWaits:
 		return Step{}
 	case stageOpen:
 	}
-	if wait := f.Soak - f.Now.AtLeastSince(proof.Since); wait > 0 {
+	if wait := f.Soak - f.Now.AtLeastSince(confirmed.Since); wait > 0 {
 		return Step{Wait: wait}
 	}
-	var ticket Ticket
-	if attempt := r.Attempt(proof.Attempt); attempt != nil {
-		ticket = attempt.Ticket
+	var intent IntentID
+	if attempt := r.Attempt(confirmed.Attempt); attempt != nil {
+		intent = attempt.IntentID
 	}
-	if f.Stage.Failure == nil {
-		return Step{Do: RunStage, Ticket: ticket}
+	if f.ConfirmedStage.Failure == nil {
+		return Step{Do: RunConfirmedStage, Intent: intent}
 	}
-	return f.Stage.again(RunStage, ticket, f.Now, stageRetry)
+	return f.ConfirmedStage.repeatAfter(RunConfirmedStage, intent, f.Now, confirmedStageRetry)
 }
 
 // AdmitConfirmedStage is StageOwner for a hook runner that is about to run the
@@ -97,23 +97,23 @@ func (r *Record) AdmitConfirmedStage(named statement.AttemptID) (EffectOwner, *r
 	}
 }
 
-// Unfinished returns the running slot while it is confirmed and its confirmed stage is to come.
-func (r *Record) Unfinished() *Proof {
-	if proof := r.proof(r.Observed.Boot.Slot); proof != nil && !proof.Finished && r.Observed.Boot.Health == protocol.HealthPassed && !r.Reconciling() {
-		return proof
+// PendingConfirmedStage returns the running slot while it is confirmed and its confirmed stage is to come.
+func (r *Record) PendingConfirmedStage() *ConfirmedSlot {
+	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil && !confirmed.ConfirmedStageDone && r.Observed.Boot.Health == protocol.HealthPassed && !r.Reconciling() {
+		return confirmed
 	}
 	return nil
 }
 
 // FinishConfirmedStage records that the confirmed stage of the running slot has run.
 func (r *Record) FinishConfirmedStage() {
-	if proof := r.Unfinished(); proof != nil {
-		proof.Finished = true
+	if confirmed := r.PendingConfirmedStage(); confirmed != nil {
+		confirmed.ConfirmedStageDone = true
 	}
 }
 
-// SkipStage rules out the confirmed stage of the running slot.
-func (r *Record) SkipStage() reason.Entry {
-	r.Unfinished().Finished = true
+// SkipConfirmedStage rules out the confirmed stage of the running slot.
+func (r *Record) SkipConfirmedStage() reason.Entry {
+	r.PendingConfirmedStage().ConfirmedStageDone = true
 	return reason.StageSkipped.Because("the confirmed stage of slot %s is not run: its campaign is superseded", r.Observed.Boot.Slot).Entry(reason.Superseded)
 }

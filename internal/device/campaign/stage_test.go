@@ -21,26 +21,26 @@ func TestWhoMayRunTheConfirmedStage(t *testing.T) {
 		// The refusals of a runner that is told the attempt, and of one that is not.
 		named, byHand reason.Code
 	}{
-		"wanted":     {change: func(*story) {}, agent: campaign.RunStage},
-		"superseded": {change: supersede, agent: campaign.SkipStage, named: reason.EffectSuperseded, byHand: reason.EffectSuperseded},
+		"wanted":     {change: func(*story) {}, agent: campaign.RunConfirmedStage},
+		"superseded": {change: supersede, agent: campaign.SkipConfirmedStage, named: reason.EffectSuperseded, byHand: reason.EffectSuperseded},
 		"attempt no longer on record": {
 			change: func(s *story) { s.Attempts, s.facts.Bundle = nil, campaign.Bundle{} },
-			agent:  campaign.SkipStage, named: reason.EffectSuperseded,
+			agent:  campaign.SkipConfirmedStage, named: reason.EffectSuperseded,
 		},
 		"record recovered": {
 			change: func(s *story) {
 				supersede(s)
-				s.Attempts, s.Unfinished().Attempt, s.Desired.Reconciled = nil, "", true
+				s.Attempts, s.PendingConfirmedStage().Attempt, s.Desired.Reconciled = nil, "", true
 			},
-			agent: campaign.SkipStage, named: reason.EffectSuperseded,
+			agent: campaign.SkipConfirmedStage, named: reason.EffectSuperseded,
 		},
 		"another attempt active": {
 			change: func(s *story) {
-				s.Attempts = append(s.Attempts, campaign.Attempt{ID: "next", Ticket: s.Desired.Ticket, State: protocol.Unknown})
+				s.Attempts = append(s.Attempts, campaign.Attempt{ID: "next", IntentID: s.Desired.IntentID, State: protocol.Unknown})
 			},
 			byHand: reason.CheckRefused,
 		},
-		"conflict": {change: func(s *story) { s.Desired.Rival = oldImage }},
+		"conflict": {change: func(s *story) { s.Desired.ConflictingDigest = oldImage }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStory(t)

@@ -43,7 +43,7 @@ func newStory(t *testing.T) *story {
 	}
 	s.Observe(s.facts, s.settings)
 	s.Confirm(s.facts.Now)
-	s.Unfinished().Finished = true
+	s.PendingConfirmedStage().ConfirmedStageDone = true
 	return s
 }
 
@@ -62,7 +62,7 @@ func (s *story) accept(said statement.Intent, delivery campaign.Delivery) reason
 	}
 	entries := s.Accept(said, signed, delivery)
 	s.facts.Bundle = campaign.Bundle{
-		For: s.Desired.Ticket, Ready: true, Inspected: true, Manifest: &slot.Manifest{Images: []slot.Image{{Class: "rootfs", Digest: newImage}}},
+		Intent: s.Desired.IntentID, Ready: true, Inspected: true, Manifest: &slot.Manifest{Images: []slot.Image{{Class: "rootfs", Digest: newImage}}},
 	}
 	return entries[len(entries)-1].Decision
 }

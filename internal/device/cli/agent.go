@@ -16,7 +16,7 @@ func agentCommand() *cobra.Command {
 		Use: "agent", Short: "Install what is desired and confirm it, until told to stop", Args: cobra.NoArgs,
 		RunE: run(func(ctx context.Context, env *environment, _ []string) error {
 			env.logToStderr()
-			keepSmall()
+			limitRuntime()
 			options := agent.RunOptions{Version: cmdline.Version(), Stderr: env.Stderr, OnIdle: showActivity, Watchdog: feedWatchdog}
 			if err := agent.Run(ctx, env.Host, options); err != nil {
 				return err
@@ -26,9 +26,9 @@ func agentCommand() *cobra.Command {
 	}
 }
 
-// keepSmall suits the runtime to a guest on somebody's product. By default its heap
+// limitRuntime suits the runtime to a guest on somebody's product. By default its heap
 // grows to 4 MiB before a collection, and it keeps caches for each processor.
-func keepSmall() {
+func limitRuntime() {
 	debug.SetGCPercent(25)
 	runtime.GOMAXPROCS(1)
 }

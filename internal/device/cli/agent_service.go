@@ -29,8 +29,8 @@ func (e *environment) logToStderr() {
 }
 
 // notify tells systemd. Under any other init system it does nothing.
-func notify(news string) {
-	if _, err := daemon.SdNotify(false, news); err != nil {
+func notify(message string) {
+	if _, err := daemon.SdNotify(false, message); err != nil {
 		slog.Warn("notify systemd", "error", err)
 	}
 }

@@ -21,15 +21,15 @@ func attemptResolveCommand() *cobra.Command {
 	}
 	verdict := cmdline.VerdictFlags(cmd)
 	cmd.RunE = run(func(ctx context.Context, env *environment, args []string) error {
-		said := verdict()
-		if said.Attempt = statement.AttemptID(args[0]); said.Verdict == "" || strings.TrimSpace(said.Reason) == "" {
+		resolution := verdict()
+		if resolution.Attempt = statement.AttemptID(args[0]); resolution.Verdict == "" || strings.TrimSpace(resolution.Reason) == "" {
 			return reason.Usage.Because("give --done or --not-done, and a --reason that is not empty")
 		}
 		d, err := env.OpenExistingDevice()
 		if err != nil {
 			return err
 		}
-		return env.printAnswer(d.ResolveAttempt(ctx, said))
+		return env.printAnswer(d.ResolveAttempt(ctx, resolution))
 	})
 	return cmd
 }

@@ -23,7 +23,7 @@ func doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check how Pawl is integrated into this device", Args: cobra.NoArgs,
 		Long: "Check how Pawl is integrated into this device. It exits 1 if a check fails.",
 		RunE: run(func(ctx context.Context, env *environment, _ []string) error {
-			findings := doctor.Examine(env.gatherFacts(ctx))
+			findings := doctor.Check(env.gatherFacts(ctx))
 			err := cmdline.Result(env.Output, findings, func() {
 				var rows [][]string
 				for _, finding := range findings {
@@ -47,12 +47,12 @@ func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 	defer installer.Close()
 	now, _ := e.Clock().Now() // A clock that cannot be read is not trusted.
 	facts := doctor.Facts{
-		StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorUseless: volume.SameFilesystem(c.StateDir, c.MirrorDir),
-		SystemConf: doctor.Ask(rauc.ReadSystemConf(c.SystemConf)), Version: doctor.Ask(rauc.Version(ctx)), Slots: doctor.Ask(installer.Slots(ctx)),
+		StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorSharesFilesystem: volume.SameFilesystem(c.StateDir, c.MirrorDir),
+		SystemConf: doctor.ResultOf(rauc.ReadSystemConf(c.SystemConf)), Version: doctor.ResultOf(rauc.Version(ctx)), Slots: doctor.ResultOf(installer.Slots(ctx)),
 		ClockTrusted: now.Trusted, HasWindows: len(c.InstallWindows)+len(c.RebootWindows) > 0,
 		MarkGoodUnits: doctor.FindMarkGoodUnits(os.DirFS("/")), Unrunnable: unrunnable(c),
 	}
-	_, facts.BadStages = plan.ReadStages(c.EffectsFile)
+	_, facts.StagesErr = plan.ReadStages(c.EffectsFile)
 
 	strict := e.Host
 	strict.Config.AllowVolatileState = false
@@ -63,7 +63,7 @@ func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 	lenient.Config.AllowVolatileState = true
 	d, err := lenient.OpenExistingDevice()
 	if facts.Status.Err = err; err == nil {
-		facts.Status = doctor.Ask(d.Status(ctx))
+		facts.Status = doctor.ResultOf(d.Status(ctx))
 		facts.AgentRunning, _ = d.Store.AgentRunning() // Status has reported state that cannot be read.
 	}
 	return facts

@@ -40,28 +40,28 @@ func preInstall(ctx context.Context, env *environment, _ []string) error {
 		// A device with broken state must still take a rescue by hand.
 		env.warn("the install is let through unchecked", err)
 	}
-	return env.handOn(env.Config.Handlers.PreInstall)
+	return env.execHandler(env.Config.Handlers.PreInstall)
 }
 
 func postInstall(ctx context.Context, env *environment, _ []string) error {
 	d, err := env.OpenExistingDevice()
 	if err == nil {
-		err = d.TakeReceipt(ctx, transaction())
+		err = d.RecordReceipt(ctx, transaction())
 	}
 	if err != nil {
 		// A failure here would have RAUC call a finished install failed.
 		env.warn("no receipt is saved", err)
 	}
-	return env.handOn(env.Config.Handlers.PostInstall)
+	return env.execHandler(env.Config.Handlers.PostInstall)
 }
 
 func (e *environment) warn(consequence string, cause error) {
 	_, _ = fmt.Fprintln(e.Stderr, cmdline.Plain(fmt.Sprintf("pawl: %s: %v", consequence, cause)))
 }
 
-// handOn becomes the product's own handler, so that RAUC sees its output and
+// execHandler becomes the product's own handler, so that RAUC sees its output and
 // its exit code as it did before Pawl stood in between.
-func (e *environment) handOn(handler config.Command) error {
+func (e *environment) execHandler(handler config.Command) error {
 	if len(handler) == 0 {
 		return cmdline.Result(e.Output, struct{}{}, func() {})
 	}

@@ -87,7 +87,7 @@ func (e *environment) runPoint(ctx context.Context, point plan.Point) (hook.Repo
 		return hook.Report{}, err
 	}
 	hooks.InstallerPresent = present
-	return hooks.Hook(ctx, p, point)
+	return hooks.RunHook(ctx, p, point)
 }
 
 func (e *environment) runStage(ctx context.Context, point plan.Point) (hook.Report, error) {
@@ -102,13 +102,13 @@ func (e *environment) runStage(ctx context.Context, point plan.Point) (hook.Repo
 	if point == plan.Confirmed && len(p.At(point, "")) > 0 && e.Clock().Sleep(ctx, p.Soak.Duration) != nil {
 		return hook.Report{}, e.logRefusal(ctx, reason.HookStopped.Because("Pawl was told to stop during the soak").Then("pawl hook confirmed"))
 	}
-	return hooks.Stage(ctx, p, hook.Stage{Point: point})
+	return hooks.RunStage(ctx, p, hook.Stage{Point: point})
 }
 
 // hookRunner takes from the plan what the config leaves open. Even with an
 // error, it returns a runner that can run effects that need no ledger.
 func (e *environment) hookRunner(p *plan.Plan) (hook.Runner, error) {
-	if p.StateDir != "" && !e.Config.StateDirChosen {
+	if p.StateDir != "" && !e.Config.StateDirSet {
 		e.Config.StateDir = p.StateDir
 	}
 	if e.Config.DeviceIDFile == "" {

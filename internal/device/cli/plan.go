@@ -78,7 +78,7 @@ func checkPlan(dir, against string) (result checkResult, err error) {
 	if err != nil {
 		return result, err
 	}
-	changes, err := p.Against(old)
+	changes, err := p.CompareWith(old)
 	if result.Errors, result.Warnings = changes.Errors, append(result.Warnings, changes.Warnings...); len(result.Errors) > 0 {
 		result.Reason = reason.EffectConflict.Because("%s", result.Errors[0])
 	}

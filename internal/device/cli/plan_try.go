@@ -72,7 +72,7 @@ func (r tryResult) print(out *cmdline.Output) {
 	}
 	matrix, legend := [][]string{{"EFFECT"}}, [][]string{{}}
 	for _, c := range trial.Cases {
-		matrix[0], legend = append(matrix[0], strings.ToUpper(c.Name)), append(legend, []string{strings.ToUpper(c.Name), c.Story})
+		matrix[0], legend = append(matrix[0], strings.ToUpper(c.Name)), append(legend, []string{strings.ToUpper(c.Name), c.Description})
 	}
 	for _, row := range r.Effects {
 		cells := []string{row.Effect}

@@ -22,7 +22,7 @@ device starts in doubt, and so do those of each release and transition that you
 name. A release's effects include those that happen once per slot. Name all that
 this device may have installed, or tried to, and may meet again.`,
 	}
-	var past effect.NoPast
+	var past effect.UnknownPast
 	cmd.Flags().StringArrayVar(&past.Releases, "release", nil, "a release `NAME` whose effects may have happened; repeatable")
 	cmd.Flags().StringArrayVar(&past.Transitions, "transition", nil, "a transition `NAME` whose effects may have happened; repeatable")
 	named := cmd.Flags().String("device", "", "the device's `ID`, if that is lost too")
@@ -66,5 +66,5 @@ func (e *environment) recoverDevice(ctx context.Context, store *state.Store, nam
 		return named, err
 	}
 	// An agent has made an identity that has no id yet.
-	return named, store.Ordering(ctx, func(o *state.Ordering) error { return o.Name(named) })
+	return named, store.WithCampaign(ctx, func(tx *state.CampaignTx) error { return tx.SetDeviceID(named) })
 }

@@ -64,7 +64,7 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 		view.Status, err = d.Status(ctx)
 	}
 	if state.IsLost(err) {
-		return statusView{Status: device.Held(protocol.Status{Reconciling: true}, reason.Of(err))}, nil
+		return statusView{Status: device.WithHold(protocol.Status{Reconciling: true}, reason.Of(err))}, nil
 	} else if err != nil {
 		return view, err
 	}

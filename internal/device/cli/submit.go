@@ -25,7 +25,7 @@ lost, 20 superseded, 21 rejected.`,
 	}
 	bundle := cmd.Flags().String("bundle", "", "the `PATH` or URL of an intent's bundle")
 	cmd.RunE = run(func(ctx context.Context, env *environment, args []string) error {
-		location, err := locate(*bundle)
+		location, err := resolveLocation(*bundle)
 		if err != nil {
 			return err
 		}
@@ -48,8 +48,8 @@ lost, 20 superseded, 21 rejected.`,
 	return cmd
 }
 
-// locate makes a bundle's path absolute, since the agent has another working directory.
-func locate(bundle string) (location string, err error) {
+// resolveLocation makes a bundle's path absolute, since the agent has another working directory.
+func resolveLocation(bundle string) (location string, err error) {
 	switch {
 	case bundle == "":
 		return "", nil

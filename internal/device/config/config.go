@@ -22,14 +22,14 @@ const (
 	DefaultStateDir    = "/var/lib/pawl"
 )
 
-// Actor is who takes a step: the agent, or something outside Pawl.
-type Actor string
+// Mode is who takes a step: the agent, or something outside Pawl.
+type Mode string
 
 // The actors. Manual is for the reboot and External for the confirmation.
 const (
-	Auto     Actor = "auto"
-	Manual   Actor = "manual"
-	External Actor = "external"
+	Auto     Mode = "auto"
+	Manual   Mode = "manual"
+	External Mode = "external"
 )
 
 // Command is a program and its arguments. No shell is involved.
@@ -56,12 +56,12 @@ type Config struct {
 	RetryBackoff   tomlfile.Duration `toml:"retry_backoff"`
 	StallAfter     tomlfile.Duration `toml:"stall_after"`
 
-	Reboot        Actor    `toml:"reboot"`
+	Reboot        Mode     `toml:"reboot"`
 	RebootCommand Command  `toml:"reboot_command"`
 	RebootWindows []string `toml:"reboot_windows"`
 	TimeZone      string   `toml:"time_zone"`
 
-	Confirm        Actor             `toml:"confirm"`
+	Confirm        Mode              `toml:"confirm"`
 	HealthCommand  Command           `toml:"health_command"`
 	HealthInterval tomlfile.Duration `toml:"health_interval"`
 	HealthDeadline tomlfile.Duration `toml:"health_deadline"`
@@ -74,8 +74,8 @@ type Config struct {
 
 	// Path is the file that was read; empty if there is none.
 	Path string `toml:"-"`
-	// StateDirChosen is whether the file or the environment named StateDir.
-	StateDirChosen bool `toml:"-"`
+	// StateDirSet is whether the file or the environment named StateDir.
+	StateDirSet bool `toml:"-"`
 	// Skipped names the first setting that LoadForBundle did not know.
 	Skipped error `toml:"-"`
 	// InstallSchedule and RebootSchedule are the windows, in TimeZone.
@@ -146,15 +146,15 @@ func load(flagPath string, maySkip bool) (Config, error) {
 		return Config{}, reason.BadConfig.Because("read the config: %v", err).Then("check --config and PAWL_CONFIG")
 	}
 	if dir := os.Getenv("PAWL_STATE_DIR"); dir != "" {
-		config.StateDirChosen = true
+		config.StateDirSet = true
 		config.StateDir, err = filepath.Abs(dir)
 	}
 	return config, err
 }
 
-// MustHear reports whether an intent must have arrived in the boot that
+// RequireFreshIntent reports whether an intent must have arrived in the boot that
 // dispatches it. A fleet can repeat one; only a mirror makes that needless.
-func (c Config) MustHear() bool { return c.Fleet.Enabled() && c.MirrorDir == "" }
+func (c Config) RequireFreshIntent() bool { return c.Fleet.Enabled() && c.MirrorDir == "" }
 
 // CacheDir is where bundles are kept.
 func (c Config) CacheDir() string {

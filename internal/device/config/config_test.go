@@ -23,7 +23,7 @@ keep_free = 1000
 
 func TestParse(t *testing.T) {
 	want := config.Default()
-	want.Path, want.StateDir, want.StateDirChosen, want.TrustFile = "/etc/pawl/config.toml", "/data/pawl", true, "/etc/pawl/keys/trust.json"
+	want.Path, want.StateDir, want.StateDirSet, want.TrustFile = "/etc/pawl/config.toml", "/data/pawl", true, "/etc/pawl/keys/trust.json"
 	want.Reboot, want.HealthDeadline.Duration = config.Manual, 90*time.Second
 	want.Download.RateLimit, want.Download.KeepFree = 3<<19, 1000
 	want.InstallSchedule.Zone, want.RebootSchedule.Zone = time.Local, time.Local

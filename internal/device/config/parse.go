@@ -41,8 +41,8 @@ func parse(path string, content []byte, maySkip bool) (Config, error) {
 		err = file.Unknown
 	}
 	if err == nil {
-		config.Path, config.StateDirChosen, config.Skipped = path, file.Has("state_dir"), file.Unknown
-		config.anchorPaths(filepath.Dir(path))
+		config.Path, config.StateDirSet, config.Skipped = path, file.Has("state_dir"), file.Unknown
+		config.resolvePaths(filepath.Dir(path))
 		err = cmp.Or(config.checkValues(file), config.readSchedules(file), config.checkFleet(file))
 	}
 	if err != nil {
@@ -51,9 +51,9 @@ func parse(path string, content []byte, maySkip bool) (Config, error) {
 	return config, nil
 }
 
-// anchorPaths reads relative paths from the file's own directory, since the
+// resolvePaths reads relative paths from the file's own directory, since the
 // agent, a hook and a person's shell each run in another one.
-func (c *Config) anchorPaths(dir string) {
+func (c *Config) resolvePaths(dir string) {
 	paths := []*string{
 		&c.StateDir, &c.MirrorDir, &c.TrustFile, &c.DeviceIDFile, &c.BootIDFile, &c.SystemConf, &c.EffectsFile,
 		&c.Download.CacheDir, &c.Download.CAFile,
@@ -78,7 +78,7 @@ func (c *Config) anchorPaths(dir string) {
 }
 
 func (c *Config) checkValues(file *tomlfile.File) error {
-	c.Reboot, c.Confirm = Actor(strings.ToLower(string(c.Reboot))), Actor(strings.ToLower(string(c.Confirm)))
+	c.Reboot, c.Confirm = Mode(strings.ToLower(string(c.Reboot))), Mode(strings.ToLower(string(c.Confirm)))
 	const positive, program = "must be longer than zero", "must begin with a program"
 	canReboot := len(c.RebootCommand) > 0 && c.RebootCommand.runnable()
 	for _, rule := range []struct {

@@ -15,10 +15,10 @@ func (f Facts) location() []Finding {
 	case f.Volatile != nil:
 		r.fail(f.Volatile)
 	}
-	if f.MirrorUseless {
+	if f.MirrorSharesFilesystem {
 		r.add(Warn, "put mirror_dir on another partition", "mirror_dir shares a filesystem with state_dir, so both would roll back together")
 	}
-	return r.or("%s outlives installs and boots", f.StateDir)
+	return r.orOK("%s outlives installs and boots", f.StateDir)
 }
 
 func (f Facts) records() []Finding {
@@ -39,7 +39,7 @@ func (f Facts) records() []Finding {
 	if !f.AgentRunning {
 		r.add(Warn, "start pawl agent, unless you use only the hook", "the agent is not running")
 	}
-	return r.or("device %s has valid records and a running agent", status.Device)
+	return r.orOK("device %s has valid records and a running agent", status.Device)
 }
 
 func (f Facts) clock() []Finding {
@@ -52,7 +52,7 @@ func (f Facts) clock() []Finding {
 	default:
 		r.add(Warn, remedy, "the clock is not synchronised, so an intent with not_before or not_after waits")
 	}
-	return r.or("the time of day is trusted")
+	return r.orOK("the time of day is trusted")
 }
 
 func (f Facts) markGood() []Finding {
@@ -60,7 +60,7 @@ func (f Facts) markGood() []Finding {
 	for _, unit := range f.MarkGoodUnits {
 		r.add(Fail, "disable "+unit, "%s marks the slot good whatever the health check says, which defeats the bootloader's fallback", unit)
 	}
-	return r.or("no other service marks the slot good")
+	return r.orOK("no other service marks the slot good")
 }
 
 func (f Facts) commands() []Finding {
@@ -68,10 +68,10 @@ func (f Facts) commands() []Finding {
 	for _, err := range f.Unrunnable {
 		r.add(Fail, "correct the config, or install the program", "%v", err)
 	}
-	if f.BadStages != nil {
-		r.fail(f.BadStages)
+	if f.StagesErr != nil {
+		r.fail(f.StagesErr)
 	}
-	return r.or("the configured commands can run")
+	return r.orOK("the configured commands can run")
 }
 
 var marksGood = regexp.MustCompile(`(?m)^[^#;\n]*\bstatus\s+mark-good\b`)

@@ -32,14 +32,14 @@ type Finding struct {
 	Next  string `json:"next,omitempty"`
 }
 
-// Answer is a fact, or why it could not be had.
-type Answer[Fact any] struct {
+// Result is a fact, or why it could not be had.
+type Result[Fact any] struct {
 	Value Fact
 	Err   error
 }
 
-// Ask makes an Answer of a function's results.
-func Ask[Fact any](value Fact, err error) Answer[Fact] { return Answer[Fact]{value, err} }
+// ResultOf makes a Result of a function's results.
+func ResultOf[Fact any](value Fact, err error) Result[Fact] { return Result[Fact]{value, err} }
 
 // Facts are what the checks look at.
 type Facts struct {
@@ -47,26 +47,26 @@ type Facts struct {
 	// Volatile says why the state would not last; VolatileAllowed overrides it.
 	Volatile        error
 	VolatileAllowed bool
-	// MirrorUseless is whether mirror_dir shares a filesystem with the state.
-	MirrorUseless bool
-	Status        Answer[protocol.Status]
-	AgentRunning  bool
+	// MirrorSharesFilesystem is whether mirror_dir shares a filesystem with the state.
+	MirrorSharesFilesystem bool
+	Status                 Result[protocol.Status]
+	AgentRunning           bool
 
-	SystemConf Answer[rauc.SystemConf]
-	Version    Answer[string]
-	Slots      Answer[slot.Snapshot]
+	SystemConf Result[rauc.SystemConf]
+	Version    Result[string]
+	Slots      Result[slot.Snapshot]
 
 	ClockTrusted, HasWindows bool
 	// MarkGoodUnits are the enabled services that mark the slot good by themselves.
 	MarkGoodUnits []string
 	// Unrunnable says, for each of the config's commands that cannot run, why.
 	Unrunnable []error
-	// BadStages says what is wrong with the root filesystem's plan.
-	BadStages error
+	// StagesErr says what is wrong with the root filesystem's plan.
+	StagesErr error
 }
 
-// Examine runs every check.
-func Examine(f Facts) []Finding {
+// Check runs every check.
+func Check(f Facts) []Finding {
 	return slices.Concat(f.location(), f.records(), f.systemConf(), f.version(), f.bus(), f.clock(), f.markGood(), f.commands())
 }
 
@@ -87,8 +87,8 @@ func (r *report) add(grade Grade, next, format string, args ...any) {
 
 func (r *report) fail(err error) { r.add(Fail, reason.Of(err).Next, "%v", err) }
 
-// or returns the findings, or else one that says what is well.
-func (r *report) or(format string, args ...any) []Finding {
+// orOK returns the findings, or else one that says what is well.
+func (r *report) orOK(format string, args ...any) []Finding {
 	if len(r.findings) == 0 {
 		r.add(OK, "", format, args...)
 	}

@@ -48,7 +48,7 @@ func TestExamine(t *testing.T) {
 		facts := soundDevice()
 		c.spoil(&facts)
 		var got []string
-		for _, finding := range doctor.Examine(facts) {
+		for _, finding := range doctor.Check(facts) {
 			if finding.Grade != doctor.OK {
 				got = append(got, string(finding.Grade)+" "+finding.Check)
 			}

@@ -27,7 +27,7 @@ func (f Facts) systemConf() []Finding {
 		r.add(Warn, "set install-same=true, or use RAUC 1.11 or later",
 			"with install-same=false, RAUC %s can skip and then activate a slot that a failed install has overwritten", f.Version.Value)
 	}
-	return r.or("%s has %d slots for %q", conf.Path, len(conf.Slots), conf.Compatible)
+	return r.orOK("%s has %d slots for %q", conf.Path, len(conf.Slots), conf.Compatible)
 }
 
 func (f Facts) version() []Finding {
@@ -52,14 +52,14 @@ func (f Facts) version() []Finding {
 	case len(lacks) > 0:
 		r.add(Warn, "", "RAUC %s works, but lacks: %s", version, strings.Join(lacks, "; "))
 	}
-	return r.or("RAUC %s has all that Pawl uses", version)
+	return r.orOK("RAUC %s has all that Pawl uses", version)
 }
 
 func (f Facts) bus() []Finding {
 	r, slots := report{check: "bus"}, f.Slots.Value
 	switch {
 	case errors.Is(f.Slots.Err, rauc.ErrBusy):
-		return r.or("RAUC answers, and is installing")
+		return r.orOK("RAUC answers, and is installing")
 	case f.Slots.Err != nil:
 		r.add(Fail, "start the RAUC service, and run as a user that its bus policy admits", "%v", f.Slots.Err)
 	case slots.Booted().Name == "":
@@ -67,5 +67,5 @@ func (f Facts) bus() []Finding {
 	case slots.Primary == "":
 		r.add(Warn, "rauc status", "RAUC answers, but the bootloader names no primary slot")
 	}
-	return r.or("RAUC answers, and slot %s is booted", slots.Booted().Name)
+	return r.orOK("RAUC answers, and slot %s is booted", slots.Booted().Name)
 }

@@ -14,30 +14,30 @@ func (r Record) Sending(q Request, at Moment) Record {
 	if !earlier {
 		r.Doubt = &Doubt{Contract: q.Contract}
 		// Every earlier dispatch did nothing, so a key that has lapsed starts afresh.
-		if r.FirstSent == nil || r.forgotten(q.Contract, at.Now) != "" {
+		if r.FirstSent == nil || r.whyKeyExpired(q.Contract, at.Now) != "" {
 			r.FirstSent = &at.Now
 		}
 	}
 	r = r.withDoubt(func(d *Doubt) {
-		d.Contract, d.Target, d.Probe = d.Contract.weakest(q.Contract), q.Target, q.Probe
+		d.Contract, d.Target, d.Probe = d.Contract.intersect(q.Contract), q.Target, q.Probe
 		d.Last, d.SendingMillis = at.Now, q.Contract.TimeoutMillis
 		d.Earlier, d.Cause = earlier, ""
 	})
 	r.Dispatch++
 	r.Why, r.Dismissed = nil, false
-	return r.become(InFlight, "", at)
+	return r.setState(InFlight, "", at)
 }
 
 // Sent decides on the outcome of the dispatch that Sending announced.
 //
-// Ask after OutcomeDone means that the target's word is to be checked with
-// Verify. Ask after any other outcome means that Decide may yet settle it.
+// Query after OutcomeDone means that the target's word is to be checked with
+// Verify. Query after any other outcome means that Decide may yet settle it.
 func Sent(r Record, q Request, sent Answer, at Moment) Step {
 	r = r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, 0 })
 	var cause string
 	switch {
 	case sent.Outcome == OutcomeDone && q.Contract.Queryable:
-		return Step{Action: Ask, Record: r}
+		return Step{Action: Query, Record: r}
 	case sent.Outcome == OutcomeDone:
 		return finish(r.done(sent.Receipt, "", at))
 	case sent.Outcome == OutcomeConflict && r.Doubt.Earlier:
@@ -53,9 +53,9 @@ func Sent(r Record, q Request, sent Answer, at Moment) Step {
 		cause = fmt.Sprintf("dispatch %d has no known outcome (%s)", r.Dispatch, sent.Detail)
 	}
 	r = r.withDoubt(func(d *Doubt) { d.Cause = reason.Clip(cause, maxEventTextBytes) })
-	step := stop(r.unresolved(r.doubtful("%s", r.cause()), at))
+	step := stop(r.unresolved(r.unresolvedReason("%s", r.cause()), at))
 	if q.Contract.Keyed || q.Contract.Queryable {
-		step.Action = Ask
+		step.Action = Query
 	}
 	return step
 }
@@ -76,8 +76,8 @@ func Verify(r Record, q Request, sent, queried Answer, at Moment) Step {
 	}
 	r.Receipt = reason.Clip(sent.Receipt, MaxReceiptBytes)
 	step := stop(r.contradicted(fmt.Sprintf("the target accepted dispatch %d, but its query does not find it done", r.Dispatch), at))
-	if wait := millis(q.Contract.SettleMillis) - r.Doubt.quietFor(at.Now); queried.Outcome == OutcomeAbsent && wait > 0 {
-		step.Action, step.Wait = Ask, wait
+	if wait := millis(q.Contract.SettleMillis) - r.Doubt.idleFor(at.Now); queried.Outcome == OutcomeAbsent && wait > 0 {
+		step.Action, step.Wait = Query, wait
 	}
 	return step
 }

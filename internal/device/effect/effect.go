@@ -31,10 +31,10 @@ const (
 )
 
 // Ledgered reports whether effects of this class have a record.
-func (c Class) Ledgered() bool { return c == Assign || c.Once() }
+func (c Class) Ledgered() bool { return c == Assign || c.AtMostOnce() }
 
-// Once reports whether a second run would do harm.
-func (c Class) Once() bool { return c == Append || c == External }
+// AtMostOnce reports whether a second run would do harm.
+func (c Class) AtMostOnce() bool { return c == Append || c == External }
 
 // Contract is what a plan promises about an effect's target.
 type Contract struct {
@@ -63,9 +63,9 @@ func (c Contract) RemembersForever() bool {
 // Timeout bounds one dispatch or query.
 func (c Contract) Timeout() time.Duration { return millis(c.TimeoutMillis) }
 
-// weakest keeps only what both contracts promise. A later bundle cannot vouch
+// intersect keeps only what both contracts promise. A later bundle cannot vouch
 // for a dispatch that an earlier one made.
-func (c Contract) weakest(later Contract) Contract {
+func (c Contract) intersect(later Contract) Contract {
 	later.Keyed = later.Keyed && c.Keyed
 	later.SettleMillis = max(later.SettleMillis, c.SettleMillis)
 	forgetsSooner := c.LifetimeMillis != 0 && c.LifetimeMillis < later.LifetimeMillis

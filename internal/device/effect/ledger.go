@@ -30,16 +30,16 @@ type Header struct {
 	ID string `json:"id"`
 	// Device enters every key, so under another id every effect would look new.
 	Device string `json:"device"`
-	// NoPast is set if effects may have happened before the ledger began.
-	NoPast *NoPast `json:"no_past,omitzero"`
+	// UnknownPast is set if effects may have happened before the ledger began.
+	UnknownPast *UnknownPast `json:"no_past,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
 
-// NoPast names the effects that start in doubt: those that happen once per
+// UnknownPast names the effects that start in doubt: those that happen once per
 // device, and those of these releases and transitions. A release's include those
 // that happen once per slot.
-type NoPast struct {
+type UnknownPast struct {
 	// Before is when the ledger began.
 	Before      clock.Instant `json:"before"`
 	Releases    []string      `json:"releases,omitempty"`
@@ -48,7 +48,7 @@ type NoPast struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
-func (p *NoPast) covers(q Request) bool {
+func (p *UnknownPast) covers(q Request) bool {
 	if p == nil {
 		return false
 	}
@@ -81,9 +81,9 @@ func NewLedger(id, device string) *Ledger {
 	return newLedger(Header{Format: Format, ID: id, Device: device})
 }
 
-// NewLedgerWithNoPast makes a ledger for a device that lost its own or had none.
-func NewLedgerWithNoPast(id, device string, past NoPast) *Ledger {
-	return newLedger(Header{Format: Format, ID: id, Device: device, NoPast: &past})
+// NewLedgerWithUnknownPast makes a ledger for a device that lost its own or had none.
+func NewLedgerWithUnknownPast(id, device string, past UnknownPast) *Ledger {
+	return newLedger(Header{Format: Format, ID: id, Device: device, UnknownPast: &past})
 }
 
 func newLedger(header Header) *Ledger { return &Ledger{header: header, encoded: encodeLine(header)} }
@@ -138,7 +138,7 @@ func (l *Ledger) Find(key Key) (record Record, found bool, err error) {
 func (l *Ledger) Put(record Record) error {
 	start, end := l.locate(record.Key)
 	if start == end {
-		if err := l.Room(1); err != nil {
+		if err := l.CheckCapacity(1); err != nil {
 			return err
 		}
 	}
@@ -148,8 +148,8 @@ func (l *Ledger) Put(record Record) error {
 	return nil
 }
 
-// Room fails unless the ledger can take that many more records.
-func (l *Ledger) Room(records int) error {
+// CheckCapacity fails unless the ledger can take that many more records.
+func (l *Ledger) CheckCapacity(records int) error {
 	if have := l.Len(); records > 0 && have+records > MaxRecords {
 		return reason.LedgerFull.Because("the ledger holds %d records and needs %d more; its limit is %d", have, records, MaxRecords)
 	}
@@ -168,12 +168,12 @@ func (l *Ledger) Unfinished() ([]Record, error) {
 
 // Named returns the records of every version and scope of an effect.
 func (l *Ledger) Named(name string) ([]Record, error) {
-	return l.having("name", name, func(record Record) bool { return record.Name == name })
+	return l.findByMember("name", name, func(record Record) bool { return record.Name == name })
 }
 
-// having returns the records that match. It decodes only the lines in which a
+// findByMember returns the records that match. It decodes only the lines in which a
 // member, at any depth, has the value.
-func (l *Ledger) having(member, value string, matches func(Record) bool) ([]Record, error) {
+func (l *Ledger) findByMember(member, value string, matches func(Record) bool) ([]Record, error) {
 	needle := append([]byte(`"`+member+`":`), bytes.TrimSpace(encodeLine(value))...)
 	records, err := l.decodeWhere(func(line []byte) bool { return bytes.Contains(line, needle) })
 	return slices.DeleteFunc(records, func(record Record) bool { return !matches(record) }), err

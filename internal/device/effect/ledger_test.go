@@ -215,7 +215,7 @@ func FuzzDecodeLedger(f *testing.F) {
 		if err != nil {
 			return
 		}
-		_, _ = ledger.Attention(func(effect.Key) bool { return false })
+		_, _ = ledger.NeedingAttention(func(effect.Key) bool { return false })
 		_, _ = ledger.Hold([]string{"attempt-1"}, after(0).Now)
 		_, _ = ledger.Select("e")
 		record, err := ledger.Open(q, after(0))

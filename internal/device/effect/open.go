@@ -13,12 +13,12 @@ func (l *Ledger) Open(q Request, at Moment) (Record, error) {
 		Key: q.Key(), State: Planned, Name: q.Name, Version: q.Version, Class: q.Class, Scope: q.Scope,
 		Fingerprint: q.Fingerprint, Attempt: at.Attempt,
 	}
-	if past := l.header.NoPast; q.Class.Once() && past.covers(q) {
+	if past := l.header.UnknownPast; q.Class.AtMostOnce() && past.covers(q) {
 		record.Dispatch = 1
 		record.Doubt = &Doubt{Contract: q.Contract, Probe: q.Probe, Last: past.Before, Cause: "it may have happened before this ledger began"}
-		record = record.unresolved(record.doubtful("%s", record.cause()), at)
+		record = record.unresolved(record.unresolvedReason("%s", record.cause()), at)
 	}
-	return record, l.Room(1)
+	return record, l.CheckCapacity(1)
 }
 
 // Expect records that an install is going to ask for an effect, so that it
@@ -61,14 +61,14 @@ func (l *Ledger) Compensable(original Original) (bool, error) {
 		return err == nil, err
 	}
 	if i := slices.IndexFunc(records, Record.InDoubt); i >= 0 {
-		return false, records[i].doubtful("it cannot be compensated until it is known to be done")
+		return false, records[i].unresolvedReason("it cannot be compensated until it is known to be done")
 	}
 	return false, nil
 }
 
-// Foresee reports whether a request must fail whatever its target says, and if
+// PredictFailure reports whether a request must fail whatever its target says, and if
 // so how. A request with no Target is taken to name the record's.
-func Foresee(r Record, q Request, at Moment) (step Step, doomed bool) {
+func PredictFailure(r Record, q Request, at Moment) (step Step, mustFail bool) {
 	if q.Target == "" && r.Doubt != nil {
 		q.Target = r.Doubt.Target
 	}

@@ -104,9 +104,9 @@ type Event struct {
 // may one in a state that only a newer Pawl knows.
 func (r Record) InDoubt() bool { return r.State != Planned && r.State != Done }
 
-// opaque reports whether the record is in a doubt that only a newer Pawl can
+// needsNewerPawl reports whether the record is in a doubt that only a newer Pawl can
 // reason about. It is left as it is, for that Pawl or for an operator.
-func (r Record) opaque() bool {
+func (r Record) needsNewerPawl() bool {
 	knownState := r.State == InFlight || r.State == Unresolved
 	understood := knownState && r.Doubt != nil
 	return r.InDoubt() && !understood
@@ -137,32 +137,32 @@ func (r Record) Stopped(why *reason.Reason, at Moment) Record {
 
 func (r Record) planned(why *reason.Reason, at Moment) Record {
 	r.Why, r.Doubt, r.Receipt, r.Dismissed = why, nil, "", false
-	return r.become(Planned, why.Text, at)
+	return r.setState(Planned, why.Text, at)
 }
 
 func (r Record) done(receipt, how string, at Moment) Record {
 	r.Receipt = reason.Clip(receipt, MaxReceiptBytes)
 	r.Why, r.Doubt, r.FirstSent, r.Dismissed = nil, nil, nil, false
-	return r.become(Done, how, at)
+	return r.setState(Done, how, at)
 }
 
 func (r Record) unresolved(why *reason.Reason, at Moment) Record {
 	r.Why = why
-	return r.become(Unresolved, why.Text, at)
+	return r.setState(Unresolved, why.Text, at)
 }
 
-// doubtful words why the effect is unresolved, with the command that settles it.
-func (r Record) doubtful(format string, args ...any) *reason.Reason {
+// unresolvedReason words why the effect is unresolved, with the command that settles it.
+func (r Record) unresolvedReason(format string, args ...any) *reason.Reason {
 	return reason.EffectUnresolved.Because("%s%s", r.unresolvedPrefix(), fmt.Sprintf(format, args...)).
 		Then("find out whether it happened, then run: %s", r.ResolveCommand())
 }
 
 func (r Record) unresolvedPrefix() string { return "effect " + r.Name + " is unresolved: " }
 
-// become changes the state. News that repeats the last event adds none, so a
+// setState changes the state. News that repeats the last event adds none, so a
 // device that keeps asking the same question writes nothing. News that only says
 // more takes that event's place.
-func (r Record) become(state State, text string, at Moment) Record {
+func (r Record) setState(state State, text string, at Moment) Record {
 	r.State, r.Attempt = state, at.Attempt
 	event := Event{
 		At: at.Now.Wall.Truncate(time.Second), Became: state, Dispatch: r.Dispatch, Attempt: at.Attempt,

@@ -16,8 +16,8 @@ const (
 	Finish Action = "finish"
 	// Send means that a dispatch is safe: revalidate, save Sending, dispatch.
 	Send Action = "send"
-	// Ask means that a query can settle the effect, once Step.Wait has passed.
-	Ask Action = "ask"
+	// Query means that a query can settle the effect, once Step.Wait has passed.
+	Query Action = "ask"
 	// Stop means that the effect fails for Step.Why.
 	Stop Action = "stop"
 )
@@ -33,7 +33,7 @@ type Step struct {
 
 // NeedsQuery reports whether Decide wants the target's answer.
 func NeedsQuery(r Record, q Request) bool {
-	if !q.Contract.Queryable || r.conflicts(q) || r.opaque() {
+	if !q.Contract.Queryable || r.conflicts(q) || r.needsNewerPawl() {
 		return false
 	}
 	return r.State != Done || q.Recheck || q.Class == Assign
@@ -45,8 +45,8 @@ func Decide(r Record, q Request, queried Answer, at Moment) Step {
 	switch {
 	case r.conflicts(q):
 		return Step{Action: Stop, Record: r, Why: r.conflict()}
-	case r.opaque():
-		return Step{Action: Stop, Record: r, Why: r.doubtful("only a newer Pawl understands its record")}
+	case r.needsNewerPawl():
+		return Step{Action: Stop, Record: r, Why: r.unresolvedReason("only a newer Pawl understands its record")}
 	case q.Class == Assign:
 		return decideAssign(r, q, queried, at)
 	case r.State == Planned:
@@ -58,14 +58,14 @@ func Decide(r Record, q Request, queried Answer, at Moment) Step {
 	return decideInDoubt(r.interrupted(at), q, queried, at)
 }
 
-// Reconcile is Decide for a caller that only queries. Without an answer it
+// ApplyQuery is Decide for a caller that only queries. Without an answer it
 // changes nothing, except to call an abandoned dispatch unresolved.
-func Reconcile(r Record, q Request, queried Answer, at Moment) Record {
+func ApplyQuery(r Record, q Request, queried Answer, at Moment) Record {
 	switch {
 	case queried.Outcome != "" && queried.Outcome != OutcomeUnknown:
 		return Decide(r, q, queried, at).Record
-	case r.State == InFlight && !r.opaque():
-		return r.interrupted(at).unresolved(r.doubtful("%s", r.cause()), at)
+	case r.State == InFlight && !r.needsNewerPawl():
+		return r.interrupted(at).unresolved(r.unresolvedReason("%s", r.cause()), at)
 	}
 	return r
 }
@@ -77,7 +77,7 @@ func (r Record) conflicts(q Request) bool {
 	if r.State == Planned || reassigns {
 		return false
 	}
-	return r.Fingerprint != q.Fingerprint || r.Class.Once() != q.Class.Once()
+	return r.Fingerprint != q.Fingerprint || r.Class.AtMostOnce() != q.Class.AtMostOnce()
 }
 
 func (r Record) conflict() *reason.Reason {
@@ -130,7 +130,7 @@ func decideAssign(r Record, q Request, queried Answer, at Moment) Step {
 		return finish(r)
 	}
 	if queried.Outcome == OutcomeUnknown && r.InDoubt() {
-		return stop(r.unresolved(r.doubtful("it ran, and its query got no answer (%s)", queried.Detail).Then("install again"), at))
+		return stop(r.unresolved(r.unresolvedReason("it ran, and its query got no answer (%s)", queried.Detail).Then("install again"), at))
 	}
 	r.Class, r.Fingerprint = q.Class, q.Fingerprint
 	if queried.Outcome == OutcomeAbsent && r.State != Planned {
@@ -147,13 +147,13 @@ func decideInDoubt(r Record, q Request, queried Answer, at Moment) Step {
 		return stop(r.unresolved(r.targetConflict(queried).Then("%s", r.ResolveCommand()), at))
 	default:
 	}
-	obstacle := r.obstacle(q, at)
+	obstacle := r.whyUnreliable(q, at)
 	if obstacle != "" {
-		return stop(r.unresolved(r.doubtful("%s, and %s", r.cause(), obstacle), at))
+		return stop(r.unresolved(r.unresolvedReason("%s, and %s", r.cause(), obstacle), at))
 	}
-	contract := r.Doubt.Contract.weakest(q.Contract)
-	wait := millis(contract.SettleMillis) - r.Doubt.quietFor(at.Now)
-	step := Step{Action: Ask}
+	contract := r.Doubt.Contract.intersect(q.Contract)
+	wait := millis(contract.SettleMillis) - r.Doubt.idleFor(at.Now)
+	step := Step{Action: Query}
 	switch {
 	case queried.Outcome == OutcomeAbsent && wait <= 0:
 		r = r.planned(r.provenAbsent(), at)
@@ -165,9 +165,9 @@ func decideInDoubt(r Record, q Request, queried Answer, at Moment) Step {
 	case queried.Outcome == OutcomeUnknown:
 		obstacle = fmt.Sprintf("its query got no answer (%s)", queried.Detail)
 	default:
-		return stop(r.unresolved(r.doubtful("%s, and its target has neither keys nor a query", r.cause()), at))
+		return stop(r.unresolved(r.unresolvedReason("%s, and its target has neither keys nor a query", r.cause()), at))
 	}
-	why := r.doubtful("%s, and %s", r.cause(), obstacle)
+	why := r.unresolvedReason("%s, and %s", r.cause(), obstacle)
 	step.Record = r.unresolved(why.Then("install again, or %s", why.Next), at)
 	step.Why = step.Record.Why
 	return step

@@ -41,12 +41,12 @@ func TestReplayTable(t *testing.T) {
 		{effect.InFlight, nothing, "", time.Hour, effect.Stop, effect.Unresolved},
 		{effect.InFlight, queryable, done, 0, effect.Finish, effect.Done},
 		{effect.InFlight, queryable, absent, 0, effect.Send, effect.Planned},
-		{effect.InFlight, queryable, unknown, 0, effect.Ask, effect.Unresolved},
+		{effect.InFlight, queryable, unknown, 0, effect.Query, effect.Unresolved},
 		{effect.InFlight, queryable, conflict, 0, effect.Stop, effect.Unresolved},
 		// A dispatch that nobody saw end may have gone on until its time-out.
-		{effect.InFlight, settling, absent, 31*time.Second - time.Millisecond, effect.Ask, effect.Unresolved},
+		{effect.InFlight, settling, absent, 31*time.Second - time.Millisecond, effect.Query, effect.Unresolved},
 		{effect.InFlight, settling, absent, 31 * time.Second, effect.Send, effect.Planned},
-		{effect.Unresolved, settling, absent, 30*time.Second - time.Millisecond, effect.Ask, effect.Unresolved},
+		{effect.Unresolved, settling, absent, 30*time.Second - time.Millisecond, effect.Query, effect.Unresolved},
 		{effect.Unresolved, settling, absent, 30 * time.Second, effect.Send, effect.Planned},
 		{effect.Unresolved, forgetful, absent, 59 * time.Minute, effect.Send, effect.Planned},
 		{effect.Unresolved, forgetful, absent, time.Hour, effect.Stop, effect.Unresolved},
@@ -188,9 +188,9 @@ func TestReports(t *testing.T) {
 	dismissed, _, err := recordIn(t, effect.Planned, request("dismissed", nothing)).Dismiss("support", "abandoned", after(0).Now)
 	must(t, err)
 	must(t, ledger.Put(dismissed))
-	check := func(what string, briefs []effect.Brief, want ...string) {
+	check := func(what string, briefs []effect.Info, want ...string) {
 		t.Helper()
-		if !slices.EqualFunc(briefs, want, func(brief effect.Brief, name string) bool { return brief.Name == name }) {
+		if !slices.EqualFunc(briefs, want, func(brief effect.Info, name string) bool { return brief.Name == name }) {
 			t.Errorf("%s lists %+v, want %v", what, briefs, want)
 		}
 	}
@@ -200,7 +200,7 @@ func TestReports(t *testing.T) {
 	check("unresolved", summary.Unresolved, "in-flight", "unresolved")
 	check("owed", summary.Owed, "planned")
 	for running, want := range map[bool][]string{true: {"planned", "unresolved"}, false: {"planned", "in-flight", "unresolved"}} {
-		briefs, err := ledger.Attention(func(effect.Key) bool { return running })
+		briefs, err := ledger.NeedingAttention(func(effect.Key) bool { return running })
 		must(t, err)
 		check("attention", briefs, want...)
 	}

@@ -9,8 +9,8 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// Brief is what a report says about one effect: enough to sign a resolution.
-type Brief struct {
+// Info is what a report says about one effect: enough to sign a resolution.
+type Info struct {
 	Ledger   string `json:"ledger"`
 	Key      Key    `json:"key"`
 	Name     string `json:"name"`
@@ -23,9 +23,9 @@ type Brief struct {
 
 // Summary is what one attempt's hooks left behind. A failed install undoes none of it.
 type Summary struct {
-	Done       []Brief `json:"done,omitempty"`
-	Unresolved []Brief `json:"unresolved,omitempty"`
-	Owed       []Brief `json:"owed,omitempty"`
+	Done       []Info `json:"done,omitempty"`
+	Unresolved []Info `json:"unresolved,omitempty"`
+	Owed       []Info `json:"owed,omitempty"`
 }
 
 // Reason says why the effect is not done, and is nil if it is.
@@ -36,11 +36,11 @@ func (r Record) Reason() *reason.Reason {
 	case r.State == Planned:
 		return reason.EffectOwed.Because("effect %s is owed: its hook has not run it", r.Name)
 	}
-	return r.doubtful("%s", r.cause())
+	return r.unresolvedReason("%s", r.cause())
 }
 
-func (l *Ledger) brief(r Record) Brief {
-	return Brief{Ledger: l.header.ID, Key: r.Key, Name: r.Name, State: r.State, Dispatch: r.Dispatch, Attempt: r.Attempt, Why: r.Reason()}
+func (l *Ledger) info(r Record) Info {
+	return Info{Ledger: l.header.ID, Key: r.Key, Name: r.Name, State: r.State, Dispatch: r.Dispatch, Attempt: r.Attempt, Why: r.Reason()}
 }
 
 // Select finds the one record that an operator means by a key, the start of a
@@ -65,35 +65,35 @@ func (l *Ledger) Select(text string) (Record, error) {
 
 // Summary lists the effects that were last touched in an attempt.
 func (l *Ledger) Summary(attempt string) (Summary, error) {
-	records, err := l.having("attempt", attempt, func(r Record) bool { return r.Attempt == attempt })
+	records, err := l.findByMember("attempt", attempt, func(r Record) bool { return r.Attempt == attempt })
 	var summary Summary
 	for _, record := range records {
 		switch {
 		case record.InDoubt():
-			summary.Unresolved = append(summary.Unresolved, l.brief(record))
+			summary.Unresolved = append(summary.Unresolved, l.info(record))
 		case record.Owed():
-			summary.Owed = append(summary.Owed, l.brief(record))
+			summary.Owed = append(summary.Owed, l.info(record))
 		case record.State == Done:
-			summary.Done = append(summary.Done, l.brief(record))
+			summary.Done = append(summary.Done, l.info(record))
 		}
 	}
 	return summary, err
 }
 
-// Attention lists the effects that are unresolved, owed, or in flight with
+// NeedingAttention lists the effects that are unresolved, owed, or in flight with
 // nobody left to finish them. running reports whether a key's lock is held.
-func (l *Ledger) Attention(running func(Key) bool) ([]Brief, error) {
+func (l *Ledger) NeedingAttention(running func(Key) bool) ([]Info, error) {
 	records, err := l.Unfinished()
-	var briefs []Brief
+	var infos []Info
 	for _, record := range records {
 		if record.Dismissed {
 			continue
 		}
 		if underWay := record.State == InFlight && running(record.Key); !underWay {
-			briefs = append(briefs, l.brief(record))
+			infos = append(infos, l.info(record))
 		}
 	}
-	return briefs, err
+	return infos, err
 }
 
 // Hold returns why a retry of these attempts would only fail again: one of them
@@ -103,7 +103,7 @@ func (l *Ledger) Hold(attempts []string, now clock.Instant) (*reason.Reason, err
 	records, err := l.Unfinished()
 	for _, record := range records {
 		if record.InDoubt() && slices.Contains(attempts, record.Attempt) && !record.retryCanSettle(now) {
-			return record.doubtful("%s, and a retry cannot settle it", record.cause()), nil
+			return record.unresolvedReason("%s, and a retry cannot settle it", record.cause()), nil
 		}
 	}
 	return nil, err

@@ -75,6 +75,6 @@ func (r Record) Dismiss(by, why string, now clock.Instant) (Record, reason.Entry
 			Then("pawl effect show %s", r.Key.Short())
 	}
 	r.Dismissed, r.Why = true, reason.EffectResolved.Because("%s dismissed effect %s: %s", by, r.Name, why)
-	r = r.become(Planned, r.Why.Text, Moment{Now: now, Attempt: r.Attempt})
+	r = r.setState(Planned, r.Why.Text, Moment{Now: now, Attempt: r.Attempt})
 	return r, r.Entry(reason.Accepted, r.Why), nil
 }

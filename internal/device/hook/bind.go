@@ -23,8 +23,8 @@ import (
 // commandTarget stands for the device's own hardware, whichever program reaches it.
 var commandTarget = digest.Of([]byte("command"))
 
-// bound is an effect with its key worked out and its variables expanded.
-type bound struct {
+// boundEffect is an effect with its key worked out and its variables expanded.
+type boundEffect struct {
 	plan.Effect
 	request effect.Request
 	// query and precondition are nil if the effect has none.
@@ -32,8 +32,8 @@ type bound struct {
 }
 
 // bindAll binds every effect before the first is sent, so that bad input sends nothing.
-func (s *session) bindAll(effects []plan.Effect) ([]bound, error) {
-	all := make([]bound, len(effects))
+func (s *session) bindAll(effects []plan.Effect) ([]boundEffect, error) {
+	all := make([]boundEffect, len(effects))
 	for i, e := range effects {
 		request, err := s.request(e)
 		if err != nil {
@@ -44,7 +44,7 @@ func (s *session) bindAll(effects []plan.Effect) ([]bound, error) {
 		if x.bindService(); x.err != nil {
 			return nil, x.err
 		}
-		all[i] = x.bound
+		all[i] = x.boundEffect
 	}
 	return all, nil
 }
@@ -94,7 +94,7 @@ func (s *session) scope(e plan.Effect) (effect.Scope, error) {
 
 // binder expands one effect's fields, and keeps the first failure.
 type binder struct {
-	bound
+	boundEffect
 	dir string
 	env bundle.Env
 	err error
@@ -102,7 +102,7 @@ type binder struct {
 
 func (s *session) newBinder(e plan.Effect, request effect.Request) *binder {
 	request.Target = commandTarget
-	x := &binder{bound: bound{Effect: e, request: request}, dir: s.plan.Source().Dir}
+	x := &binder{boundEffect: boundEffect{Effect: e, request: request}, dir: s.plan.Source().Dir}
 	x.env = s.Env.Without(plan.InputPrefix).Without(plan.KeyVariable + "=").Without(plan.DeviceVariable + "=")
 	if s.Device != "" {
 		x.env = x.env.With(plan.KeyVariable, string(request.Key())).With(plan.DeviceVariable, string(s.Device))
@@ -146,9 +146,9 @@ func (x *binder) command(purpose runner.Purpose, templates []string) *runner.Cal
 	call := x.call(purpose)
 	refusesInstall := x.On == plan.InstallCheck && x.Class == effect.Repeat
 	call.Command = &runner.Command{
-		Env:       x.env,
-		Explains:  x.Class == effect.Check || purpose == runner.Precondition || refusesInstall,
-		NoReceipt: !x.Class.Ledgered(),
+		Env:         x.env,
+		QuoteStderr: x.Class == effect.Check || purpose == runner.Precondition || refusesInstall,
+		NoReceipt:   !x.Class.Ledgered(),
 	}
 	for _, template := range templates {
 		call.Command.Argv = append(call.Command.Argv, x.expand(template))
@@ -174,7 +174,7 @@ func (x *binder) bindService() {
 	asked := posted
 	if x.HTTP.QueryURL != "" {
 		x.query, asked = x.http(runner.Query, x.HTTP.QueryURL)
-		if x.probeCanBeKept(asked) {
+		if x.canStoreProbe(asked) {
 			x.request.Probe = &x.query.Request.Probe
 		}
 	}
@@ -209,9 +209,9 @@ func escape(value string) string {
 	return strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 }
 
-// probeCanBeKept reports whether the HTTP query can go into the ledger: nothing
+// canStoreProbe reports whether the HTTP query can go into the ledger: nothing
 // in it could be a secret, and it needs no file from the bundle.
-func (x *binder) probeCanBeKept(asked *url.URL) bool {
+func (x *binder) canStoreProbe(asked *url.URL) bool {
 	for _, use := range x.Variables() {
 		if use.Field == "http.query_url" && strings.HasPrefix(use.Name, "PAWL_") && use.Name != plan.KeyVariable && use.Name != plan.DeviceVariable {
 			return false

@@ -34,7 +34,7 @@ func dispatchOf(t *testing.T, fields string, env ...string) (call runner.Call, k
 		return effect.Answer{Outcome: effect.OutcomeUnknown}
 	})}
 	p := parse(t, "[[effect]]\nname = 'e'\non = 'boot'\nclass = 'external'\nonce_per = 'device'\non_unknown = 'hold'\n"+fields)
-	_, failure := hooks.Stage(t.Context(), p, hook.Stage{Point: plan.Boot})
+	_, failure := hooks.RunStage(t.Context(), p, hook.Stage{Point: plan.Boot})
 	ledger, err := hooks.Store.Ledger(t.Context())
 	must(t, err)
 	log, err := hooks.Store.ReadLog(t.Context())

@@ -83,7 +83,7 @@ func newBench(t *testing.T, effects int, fields string) *bench {
 	}
 	b := &bench{Device: simulated, meter: &meter{FS: durable.OS{}}, dir: t.TempDir(), plan: parse(t, text.String()), targets: simulated}
 	for _, e := range b.plan.Effects {
-		b.Connect(e)
+		b.AddTarget(e)
 	}
 	must(t, (&device.Device{Store: b.store(), Clock: b}).Init(t.Context(), trial.DeviceID, nil))
 	return b
@@ -97,7 +97,7 @@ func (b *bench) store() *state.Store {
 func (b *bench) call(ctx context.Context, point plan.Point) (hook.Report, error) {
 	hooks := hook.Runner{Store: b.store(), Clock: b, Targets: b.targets, Env: raucEnv(), Device: trial.DeviceID}
 	b.syncs = 0
-	return hooks.Hook(ctx, b.plan, point)
+	return hooks.RunHook(ctx, b.plan, point)
 }
 
 const (

@@ -12,8 +12,8 @@ import (
 	"pawl/internal/wire/slot"
 )
 
-// findDispatcher finds the attempt that this install is, if Pawl dispatched it.
-func (s *session) findDispatcher(ctx context.Context, manifest *bundle.Manifest) error {
+// findInstallAttempt finds the attempt that this install is, if Pawl dispatched it.
+func (s *session) findInstallAttempt(ctx context.Context, manifest *bundle.Manifest) error {
 	if !s.ledgered {
 		return nil
 	}
@@ -26,7 +26,7 @@ func (s *session) findDispatcher(ctx context.Context, manifest *bundle.Manifest)
 		installing = manifest.Summary.For(s.Env.Get(bundle.SystemVariant))
 	}
 	return s.Store.Fence(ctx, func(record *campaign.Record) error {
-		attempt, matched := record.Dispatcher(now.Boot, installing)
+		attempt, matched := record.DispatchedAttempt(now.Boot, installing)
 		if attempt != nil {
 			s.owner.Attempt = attempt.ID
 		}
@@ -55,9 +55,9 @@ func (s *session) admitStage(ctx context.Context) error {
 	})
 }
 
-// superseded says why the call's campaign no longer wants its effects, or is
+// checkSuperseded says why the call's campaign no longer wants its effects, or is
 // nil. The boot stage belongs to the system that runs, wanted or not.
-func (s *session) superseded(record *campaign.Record) *reason.Reason {
+func (s *session) checkSuperseded(record *campaign.Record) *reason.Reason {
 	if s.owner.Attempt == "" || s.point == plan.Boot {
 		return nil
 	}
@@ -70,8 +70,8 @@ func (s *session) superseded(record *campaign.Record) *reason.Reason {
 	return nil
 }
 
-// calledOff says why nothing more may be started, or is nil.
-func (s *session) calledOff(ctx context.Context, name string) *reason.Reason {
+// checkStopped says why nothing more may be started, or is nil.
+func (s *session) checkStopped(ctx context.Context, name string) *reason.Reason {
 	switch {
 	case ctx.Err() != nil:
 		return reason.HookStopped.Because("effect %s was not sent: Pawl was told to stop", name)
@@ -81,13 +81,13 @@ func (s *session) calledOff(ctx context.Context, name string) *reason.Reason {
 	return nil
 }
 
-// announce revalidates, and commits the record as in flight. Both happen under
+// commitInFlight revalidates, and commits the record as in flight. Both happen under
 // the campaign lock, so a supersession is acknowledged either before the check
 // or after the commit. If it returns a refusal, nothing was saved.
-func (s *session) announce(ctx context.Context, record effect.Record, b bound) (sending effect.Record, refusal *reason.Reason, err error) {
+func (s *session) commitInFlight(ctx context.Context, record effect.Record, b boundEffect) (sending effect.Record, refusal *reason.Reason, err error) {
 	err = s.Store.Fence(context.WithoutCancel(ctx), func(campaigns *campaign.Record) error {
-		if refusal = s.superseded(campaigns); refusal == nil {
-			refusal = s.calledOff(ctx, b.Name)
+		if refusal = s.checkSuperseded(campaigns); refusal == nil {
+			refusal = s.checkStopped(ctx, b.Name)
 		}
 		at, err := s.moment()
 		if refusal != nil || err != nil {

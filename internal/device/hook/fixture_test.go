@@ -38,7 +38,7 @@ func TestTheFirstReleasesLedger(t *testing.T) {
 			return effect.Answer{Outcome: effect.OutcomeDone, Receipt: "new"}
 		}),
 	}
-	report, _ := hooks.Hook(t.Context(), p, plan.PostInstall)
+	report, _ := hooks.RunHook(t.Context(), p, plan.PostInstall)
 	var got []string
 	for _, result := range report.Effects {
 		got = append(got, fmt.Sprintf("%s: %s %q", result.Name, result.State, result.Receipt))
@@ -54,7 +54,7 @@ func TestTheFirstReleasesLedger(t *testing.T) {
 	must(t, err)
 	resolved, err := ledger.Select("resolved")
 	must(t, err)
-	if ledger.Len() != len(want) || resolved.Resolutions[0].By != "support" || !cmp.Equal(ledger.Header().NoPast.Releases, []string{"2026.4"}) {
+	if ledger.Len() != len(want) || resolved.Resolutions[0].By != "support" || !cmp.Equal(ledger.Header().UnknownPast.Releases, []string{"2026.4"}) {
 		t.Errorf("the ledger is now:\n%s", ledger.Encode())
 	}
 }

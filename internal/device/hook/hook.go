@@ -61,15 +61,15 @@ type Report struct {
 	Effects []Result `json:"effects"`
 }
 
-// Hook runs the plan's effects for one of RAUC's hook points. An error carries
+// RunHook runs the plan's effects for one of RAUC's hook points. An error carries
 // a reason, which is also in the log if the device has state.
-func (r Runner) Hook(ctx context.Context, p *plan.Plan, point plan.Point) (Report, error) {
+func (r Runner) RunHook(ctx context.Context, p *plan.Plan, point plan.Point) (Report, error) {
 	s := &session{Runner: r, plan: p, point: point}
-	err := s.hook(ctx)
+	err := s.runHook(ctx)
 	return s.close(ctx, err)
 }
 
-func (s *session) hook(ctx context.Context) error {
+func (s *session) runHook(ctx context.Context) error {
 	if err := s.checkCaller(); err != nil {
 		return err
 	}
@@ -82,17 +82,17 @@ func (s *session) hook(ctx context.Context) error {
 		class = slot.Class(s.Env.Get(bundle.SlotClass))
 	}
 	effects := s.plan.At(s.point, class)
-	if s.point == plan.Install && !slices.ContainsFunc(effects, plan.Effect.Changes) {
+	if s.point == plan.Install && !slices.ContainsFunc(effects, plan.Effect.HasSideEffects) {
 		return reason.BadPlan.Because("the manifest gives slot class %s an install hook, and no effect of the plan writes the slot", class)
 	}
 	if err := s.open(ctx, class); err != nil {
 		return err
 	}
-	if err := s.findDispatcher(ctx, manifest); err != nil {
+	if err := s.findInstallAttempt(ctx, manifest); err != nil {
 		return err
 	}
 	for _, e := range effects {
-		if err := s.plan.Ambiguity(e, manifest); err != nil {
+		if err := s.plan.CheckAmbiguity(e, manifest); err != nil {
 			return reason.BadPlan.Because("%v", err)
 		}
 	}
@@ -133,18 +133,18 @@ type Stage struct {
 	Image digest.SHA256
 }
 
-// Stage runs the plan's effects for a stage. Waiting out the plan's soak before
+// RunStage runs the plan's effects for a stage. Waiting out the plan's soak before
 // plan.Confirmed is up to the caller. Running a stage again is safe.
-func (r Runner) Stage(ctx context.Context, p *plan.Plan, stage Stage) (Report, error) {
+func (r Runner) RunStage(ctx context.Context, p *plan.Plan, stage Stage) (Report, error) {
 	if stage.Slot != "" {
 		r.Env = r.Env.With(bundle.SlotName, string(stage.Slot)).With(bundle.ImageDigest, string(stage.Image))
 	}
 	s := &session{Runner: r, plan: p, point: stage.Point, owner: campaign.EffectOwner{Attempt: stage.Attempt}}
-	err := s.stage(ctx)
+	err := s.runStage(ctx)
 	return s.close(ctx, err)
 }
 
-func (s *session) stage(ctx context.Context) error {
+func (s *session) runStage(ctx context.Context) error {
 	effects := s.plan.At(s.point, "")
 	if len(effects) == 0 {
 		return nil

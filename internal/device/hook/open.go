@@ -21,21 +21,21 @@ func (s *session) open(ctx context.Context, class slot.Class) error {
 		return nil
 	}
 	if s.plan.CreateLedger && !s.Store.Provisioned() {
-		if err := s.firstUse(ctx); err != nil {
+		if err := s.createMissingState(ctx); err != nil {
 			return err
 		}
 	}
-	if err := s.identify(ctx); err != nil {
+	if err := s.loadIdentity(ctx); err != nil {
 		return err
 	}
 	return s.applyResolutions(ctx)
 }
 
-func (s *session) identify(ctx context.Context) (err error) {
+func (s *session) loadIdentity(ctx context.Context) (err error) {
 	if s.Device, err = s.Store.Device(ctx); err != nil {
 		return err
 	}
-	ledger, _, err := s.read(ctx)
+	ledger, _, err := s.readLedger(ctx)
 	if err != nil {
 		return err
 	}
@@ -45,9 +45,9 @@ func (s *session) identify(ctx context.Context) (err error) {
 	return nil
 }
 
-// firstUse makes whichever of the identity and the ledger is missing. One that
+// createMissingState makes whichever of the identity and the ledger is missing. One that
 // is damaged is not missing, and is left for an operator.
-func (s *session) firstUse(ctx context.Context) error {
+func (s *session) createMissingState(ctx context.Context) error {
 	device, err := s.Store.Device(ctx)
 	if reason.Is(err, reason.StateMissing) {
 		if device = s.Device; device == "" {
@@ -65,7 +65,7 @@ func (s *session) firstUse(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err = s.Store.CreateLedger(ctx, device, &effect.NoPast{Before: now}); reason.Is(err, reason.StateExists) {
+	if err = s.Store.CreateLedger(ctx, device, &effect.UnknownPast{Before: now}); reason.Is(err, reason.StateExists) {
 		return nil // Another hook was quicker.
 	} else if err != nil {
 		return err
@@ -78,31 +78,31 @@ func (s *session) firstUse(ctx context.Context) error {
 // bundle serves a whole fleet, so the others are neither errors nor logged.
 func (s *session) applyResolutions(ctx context.Context) error {
 	for _, carried := range s.plan.Resolutions {
-		if carried.Ledger != s.seen.Header().ID {
+		if carried.Ledger != s.lastLedger.Header().ID {
 			continue
 		}
 		resolution := effect.Resolution{
 			Ledger: carried.Ledger, Key: carried.Key, Dispatch: carried.Dispatch, Verdict: carried.Verdict, By: carried.By, Reason: carried.Reason,
 		}
-		scratch := s.seen
+		scratch := s.lastLedger
 		if tried, err := scratch.Resolve(resolution, clock.Instant{}); err == nil && tried.Decision == reason.Duplicate {
 			continue
 		}
 		if _, err := s.Store.ResolveEffect(ctx, resolution); err != nil {
 			return err
 		}
-		if _, _, err := s.read(ctx); err != nil {
+		if _, _, err := s.readLedger(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// advise adds to a step's reason what a plan needs to carry a verdict on it. Of
+// withResolutionHint adds to a step's reason what a plan needs to carry a verdict on it. Of
 // an install that no agent dispatched, that line may be all that anyone sees.
-func (s *session) advise(step effect.Step) *reason.Reason {
-	if step.Why == nil || step.Why.Code != reason.EffectUnresolved || !step.Record.Class.Once() || s.owner.Attempt != "" {
+func (s *session) withResolutionHint(step effect.Step) *reason.Reason {
+	if step.Why == nil || step.Why.Code != reason.EffectUnresolved || !step.Record.Class.AtMostOnce() || s.owner.Attempt != "" {
 		return step.Why
 	}
-	return step.Why.Then("%s; or put a [[resolution]] in the plan, with ledger = %q and dispatch = %d", step.Why.Next, s.seen.Header().ID, step.Record.Dispatch)
+	return step.Why.Then("%s; or put a [[resolution]] in the plan, with ledger = %q and dispatch = %d", step.Why.Next, s.lastLedger.Header().ID, step.Record.Dispatch)
 }

@@ -15,7 +15,7 @@ import (
 // fallback slot is still whole, and then runs the hook's own effects. An
 // install that passes owes the effects of its slot hooks from then on, so one
 // whose slot RAUC skips stays in sight.
-func (s *session) installCheck(ctx context.Context, own []bound, manifest *bundle.Manifest) error {
+func (s *session) installCheck(ctx context.Context, own []boundEffect, manifest *bundle.Manifest) error {
 	later, err := s.slotEffects(manifest)
 	if err != nil {
 		return err
@@ -34,13 +34,13 @@ func (s *session) installCheck(ctx context.Context, own []bound, manifest *bundl
 
 // slotEffects returns the slot hooks' ledgered effects whose keys can be known
 // before RAUC has named a slot.
-func (s *session) slotEffects(manifest *bundle.Manifest) ([]bound, error) {
-	var later []bound
+func (s *session) slotEffects(manifest *bundle.Manifest) ([]boundEffect, error) {
+	var later []boundEffect
 	for _, e := range s.plan.Effects {
 		if !e.On.IsSlotHook() || !s.installs(e.SlotClass, manifest) {
 			continue
 		}
-		if err := s.plan.Ambiguity(e, manifest); err != nil {
+		if err := s.plan.CheckAmbiguity(e, manifest); err != nil {
 			return nil, reason.BadPlan.Because("%v", err)
 		}
 		if !e.Class.Ledgered() || e.OncePer == effect.PerSlot {
@@ -50,7 +50,7 @@ func (s *session) slotEffects(manifest *bundle.Manifest) ([]bound, error) {
 		if err != nil {
 			return nil, err
 		}
-		later = append(later, bound{Effect: e, request: s.withTarget(e, request)})
+		later = append(later, boundEffect{Effect: e, request: s.withTarget(e, request)})
 	}
 	return later, nil
 }
@@ -70,14 +70,14 @@ func (s *session) withTarget(e plan.Effect, request effect.Request) effect.Reque
 	return x.request
 }
 
-func (s *session) preflight(ctx context.Context, later []bound) error {
-	ledger, at, err := s.read(ctx)
+func (s *session) preflight(ctx context.Context, later []boundEffect) error {
+	ledger, at, err := s.readLedger(ctx)
 	if err != nil {
 		return err
 	}
 	var first error
 	for _, b := range later {
-		why, err := s.foresee(ctx, ledger, b, at)
+		why, err := s.predictFailure(ctx, ledger, b, at)
 		if err != nil {
 			return err
 		}
@@ -88,13 +88,13 @@ func (s *session) preflight(ctx context.Context, later []bound) error {
 			first = why
 		}
 	}
-	s.explained = first
+	s.loggedFailure = first
 	return first
 }
 
-// foresee returns why an effect must fail, and saves its record so that an
+// predictFailure returns why an effect must fail, and saves its record so that an
 // operator can resolve it. ledger is a copy, which fills as the install would fill it.
-func (s *session) foresee(ctx context.Context, ledger *effect.Ledger, b bound, at effect.Moment) (*reason.Reason, error) {
+func (s *session) predictFailure(ctx context.Context, ledger *effect.Ledger, b boundEffect, at effect.Moment) (*reason.Reason, error) {
 	if b.Compensates != "" {
 		if due, err := ledger.Compensable(b.Original()); !due {
 			// An original in doubt may yet be settled by its own entry in this plan.
@@ -105,7 +105,7 @@ func (s *session) foresee(ctx context.Context, ledger *effect.Ledger, b bound, a
 	if err == nil {
 		err = ledger.Put(record)
 	}
-	if _, doomed := effect.Foresee(record, b.request, at); err != nil || b.Optional() || !doomed {
+	if _, mustFail := effect.PredictFailure(record, b.request, at); err != nil || b.Optional() || !mustFail {
 		return nil, err
 	}
 
@@ -115,15 +115,15 @@ func (s *session) foresee(ctx context.Context, ledger *effect.Ledger, b bound, a
 		return nil, ignore(err, reason.EffectRunning)
 	}
 	defer lock.Release()
-	current, at, err := s.read(ctx)
+	current, at, err := s.readLedger(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if record, err = current.Open(b.request, at); err != nil {
 		return nil, err
 	}
-	if step, doomed := effect.Foresee(record, b.request, at); doomed {
-		return s.advise(step), s.save(ctx, at, step.Record)
+	if step, mustFail := effect.PredictFailure(record, b.request, at); mustFail {
+		return s.withResolutionHint(step), s.save(ctx, at, step.Record)
 	}
 	return nil, nil
 }

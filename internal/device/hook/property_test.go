@@ -112,11 +112,11 @@ func TestNoRepeatAndNoInventedOutcome(t *testing.T) {
 		ctx, p := t.Context(), drawPlan(t)
 		device, err := trial.NewDevice(ctx)
 		must(t, err)
-		device.Connect(p.Effects[0])
+		device.AddTarget(p.Effects[0])
 		world := &network{Device: device, t: t}
 		hooks := func() hook.Runner { return hook.Runner{Store: device.Store(), Clock: world, Targets: world} }
 		install := func() error {
-			_, err := hooks().Stage(ctx, p, hook.Stage{Point: plan.Boot})
+			_, err := hooks().RunStage(ctx, p, hook.Stage{Point: plan.Boot})
 			return err
 		}
 		t.Repeat(map[string]func(*rapid.T){
@@ -130,7 +130,7 @@ func TestNoRepeatAndNoInventedOutcome(t *testing.T) {
 				}
 			},
 			"reconcile": func(t *rapid.T) {
-				_, err := hooks().Reconcile(ctx)
+				_, err := hooks().QueryDoubts(ctx)
 				must(t, err)
 			},
 			"wait": func(t *rapid.T) {

@@ -18,33 +18,33 @@ const (
 	MaxSettleWait = time.Minute
 
 	maxUnanswered = 3
-	firstPause    = 200 * time.Millisecond
-	longestPause  = 5 * time.Second
+	minQueryDelay = 200 * time.Millisecond
+	maxQueryDelay = 5 * time.Second
 )
 
-// run is one ledgered effect on its way through the replay table.
-type run struct {
+// effectRun is one ledgered effect on its way through the replay table.
+type effectRun struct {
 	*session
-	bound
+	boundEffect
 	// lock is the key's, during a round.
 	lock durable.Lock
-	// stray is set if a process of the last dispatch may still be at work.
-	stray                  bool
+	// mayStillRun is set if a process of the last dispatch may still be at work.
+	mayStillRun            bool
 	dispatches, unanswered int
-	pause                  time.Duration
+	delay                  time.Duration
 }
 
 // runLedgered goes round the replay table until the effect is done or cannot be
 // settled in this call. An error means that the state could not be read or saved.
-func (s *session) runLedgered(ctx context.Context, b bound) (Result, error) {
-	r := &run{session: s, bound: b, pause: firstPause}
-	step, decided, err := r.glance()
+func (s *session) runLedgered(ctx context.Context, b boundEffect) (Result, error) {
+	r := &effectRun{session: s, boundEffect: b, delay: minQueryDelay}
+	step, decided, err := r.decideWithoutLock()
 	for err == nil && !decided {
 		step, err = r.round(ctx)
-		decided = step.Action != effect.Ask || !r.wait(ctx, step.Wait)
+		decided = step.Action != effect.Query || !r.wait(ctx, step.Wait)
 	}
 	result := resultOf(step.Record)
-	result.Name, result.Class, result.Dispatches, result.Why = b.Name, b.Class, r.dispatches, s.advise(step)
+	result.Name, result.Class, result.Dispatches, result.Why = b.Name, b.Class, r.dispatches, s.withResolutionHint(step)
 	return result, err
 }
 
@@ -52,26 +52,26 @@ func resultOf(record effect.Record) Result {
 	return Result{Name: record.Name, Class: record.Class, Key: record.Key, State: record.State, Receipt: record.Receipt, Why: record.Reason()}
 }
 
-// glance decides what needs neither the key's lock nor the target: a replay, a
+// decideWithoutLock decides what needs neither the key's lock nor the target: a replay, a
 // conflict with a receipt, and a compensation that has nothing to make up for.
 // It sends nothing, so the ledger need not be read again for it.
-func (r *run) glance() (step effect.Step, decided bool, err error) {
+func (r *effectRun) decideWithoutLock() (step effect.Step, decided bool, err error) {
 	at, err := r.moment()
 	if err != nil {
 		return step, false, err
 	}
-	record, err := r.seen.Open(r.bound.request, at)
+	record, err := r.lastLedger.Open(r.boundEffect.request, at)
 	if err != nil {
 		return step, false, err
 	}
-	if record.State == effect.Done && !effect.NeedsQuery(record, r.bound.request) {
-		return effect.Decide(record, r.bound.request, effect.Answer{}, at), true, nil
+	if record.State == effect.Done && !effect.NeedsQuery(record, r.boundEffect.request) {
+		return effect.Decide(record, r.boundEffect.request, effect.Answer{}, at), true, nil
 	}
 	if r.Compensates == "" {
 		return step, false, nil
 	}
 	step = effect.Step{Action: effect.Stop, Record: effect.Record{State: effect.Planned}}
-	switch due, err := r.seen.Compensable(r.Original()); {
+	switch due, err := r.lastLedger.Compensable(r.Original()); {
 	case reason.Is(err, reason.EffectUnresolved):
 		step.Why = reason.Of(err)
 	case err != nil || due:
@@ -83,34 +83,34 @@ func (r *run) glance() (step effect.Step, decided bool, err error) {
 }
 
 // round takes the key's lock, decides once, acts on that, and saves the result.
-func (r *run) round(ctx context.Context) (step effect.Step, err error) {
-	if r.lock, err = r.Store.LockKey(ctx, r.bound.request.Key(), r.Timeout.Duration); reason.Is(err, reason.EffectRunning) {
-		return r.overdue(ctx, reason.Of(err))
+func (r *effectRun) round(ctx context.Context) (step effect.Step, err error) {
+	if r.lock, err = r.Store.LockKey(ctx, r.boundEffect.request.Key(), r.Timeout.Duration); reason.Is(err, reason.EffectRunning) {
+		return r.lockTimedOut(ctx, reason.Of(err))
 	} else if err != nil {
 		return step, err
 	}
 	defer func() {
-		if r.stray {
+		if r.mayStillRun {
 			// The next round then waits for it, as a later hook would.
 			r.lock.Abandon()
 		} else {
 			r.lock.Release()
 		}
-		r.stray = false
+		r.mayStillRun = false
 	}()
-	ledger, at, err := r.read(ctx)
+	ledger, at, err := r.readLedger(ctx)
 	if err != nil {
 		return step, err
 	}
-	record, err := ledger.Open(r.bound.request, at)
+	record, err := ledger.Open(r.boundEffect.request, at)
 	if err != nil {
 		return step, err
 	}
 	var queried effect.Answer
-	if effect.NeedsQuery(record, r.bound.request) {
-		queried = r.Targets.Call(ctx, within(record.TimeLimit(r.bound.request, at), *r.query))
+	if effect.NeedsQuery(record, r.boundEffect.request) {
+		queried = r.Targets.Call(ctx, withTimeout(record.TimeLimit(r.boundEffect.request, at), *r.query))
 	}
-	step = effect.Decide(record, r.bound.request, queried, at)
+	step = effect.Decide(record, r.boundEffect.request, queried, at)
 	if step.Action == effect.Send && r.dispatches < r.maxDispatches() {
 		if step, err = r.send(ctx, step, at); err != nil {
 			return step, err
@@ -123,22 +123,22 @@ func (r *run) round(ctx context.Context) (step effect.Step, err error) {
 
 // maxDispatches is 1 for an assignment: its failure is no lost reply, since the
 // query says at once how things stand.
-func (r *run) maxDispatches() int {
+func (r *effectRun) maxDispatches() int {
 	if r.Class == effect.Assign {
 		return 1
 	}
 	return MaxDispatches
 }
 
-// overdue ends the wait for a process that holds the key's lock.
-func (r *run) overdue(ctx context.Context, why *reason.Reason) (step effect.Step, err error) {
+// lockTimedOut ends the wait for a process that holds the key's lock.
+func (r *effectRun) lockTimedOut(ctx context.Context, why *reason.Reason) (step effect.Step, err error) {
 	at, err := r.moment()
 	if err != nil {
 		return step, err
 	}
 	step = effect.Step{Action: effect.Stop, Why: why}
 	err = r.Store.UpdateLedger(ctx, func(ledger *effect.Ledger) (err error) {
-		if step.Record, err = ledger.Open(r.bound.request, at); err != nil || !step.Record.InDoubt() {
+		if step.Record, err = ledger.Open(r.boundEffect.request, at); err != nil || !step.Record.InDoubt() {
 			return err
 		}
 		step.Record = step.Record.Overdue(at)
@@ -149,7 +149,7 @@ func (r *run) overdue(ctx context.Context, why *reason.Reason) (step effect.Step
 }
 
 // send carries out a Step that says Send, unless something now speaks against it.
-func (r *run) send(ctx context.Context, step effect.Step, at effect.Moment) (effect.Step, error) {
+func (r *effectRun) send(ctx context.Context, step effect.Step, at effect.Moment) (effect.Step, error) {
 	decline := func(why *reason.Reason) (effect.Step, error) {
 		return effect.Step{Action: effect.Stop, Record: step.Record.Stopped(why, at), Why: why}, nil
 	}
@@ -164,12 +164,12 @@ func (r *run) send(ctx context.Context, step effect.Step, at effect.Moment) (eff
 	}
 	if step.Record.InDoubt() {
 		// The key may have lapsed while the query or the precondition ran.
-		if again := effect.Decide(step.Record, r.bound.request, effect.Answer{}, now); again.Action != effect.Send {
+		if again := effect.Decide(step.Record, r.boundEffect.request, effect.Answer{}, now); again.Action != effect.Send {
 			return again, nil
 		}
 	}
-	dispatch := within(step.Record.TimeLimit(r.bound.request, now), r.inheriting(*r.dispatch))
-	sending, refusal, err := r.announce(ctx, step.Record, r.bound)
+	dispatch := withTimeout(step.Record.TimeLimit(r.boundEffect.request, now), r.withKeyLock(*r.dispatch))
+	sending, refusal, err := r.commitInFlight(ctx, step.Record, r.boundEffect)
 	if err != nil {
 		return step, err
 	} else if refusal != nil {
@@ -178,27 +178,27 @@ func (r *run) send(ctx context.Context, step effect.Step, at effect.Moment) (eff
 
 	r.dispatches++
 	sent := r.Targets.Call(ctx, dispatch)
-	r.stray = sent.Outcome == effect.OutcomeUnknown
+	r.mayStillRun = sent.Outcome == effect.OutcomeUnknown
 	ended, err := r.moment()
 	if err != nil {
 		return step, err
 	}
-	step = effect.Sent(sending, r.bound.request, sent, ended)
-	if sent.Outcome != effect.OutcomeDone || step.Action != effect.Ask {
+	step = effect.Sent(sending, r.boundEffect.request, sent, ended)
+	if sent.Outcome != effect.OutcomeDone || step.Action != effect.Query {
 		return step, nil
 	}
 	return r.verify(ctx, step.Record, sent)
 }
 
 // verify asks the target about a dispatch that it called done.
-func (r *run) verify(ctx context.Context, record effect.Record, sent effect.Answer) (effect.Step, error) {
+func (r *effectRun) verify(ctx context.Context, record effect.Record, sent effect.Answer) (effect.Step, error) {
 	for {
 		at, err := r.moment()
 		if err != nil {
 			return effect.Step{}, err
 		}
-		step := effect.Verify(record, r.bound.request, sent, r.Targets.Call(ctx, *r.query), at)
-		if step.Action != effect.Ask {
+		step := effect.Verify(record, r.boundEffect.request, sent, r.Targets.Call(ctx, *r.query), at)
+		if step.Action != effect.Query {
 			return step, nil
 		}
 		// That the target said "done" must outlast a power cut during the wait.
@@ -209,13 +209,13 @@ func (r *run) verify(ctx context.Context, record effect.Record, sent effect.Answ
 	}
 }
 
-func within(limit time.Duration, call runner.Call) runner.Call {
+func withTimeout(limit time.Duration, call runner.Call) runner.Call {
 	call.Timeout = min(call.Timeout, limit)
 	return call
 }
 
-// inheriting gives a command the key's lock.
-func (r *run) inheriting(call runner.Call) runner.Call {
+// withKeyLock gives a command the key's lock.
+func (r *effectRun) withKeyLock(call runner.Call) runner.Call {
 	if call.Command != nil {
 		command := *call.Command
 		command.Lock = r.lock.Inheritable()
@@ -226,13 +226,13 @@ func (r *run) inheriting(call runner.Call) runner.Call {
 
 // wait pauses before the next query, and reports whether there is to be one.
 // settling is what is left of the settle time, or zero after a missing answer.
-func (r *run) wait(ctx context.Context, settling time.Duration) bool {
-	pause := r.pause
-	r.pause = min(2*r.pause, longestPause)
+func (r *effectRun) wait(ctx context.Context, settling time.Duration) bool {
+	delay := r.delay
+	r.delay = min(2*r.delay, maxQueryDelay)
 	if settling > 0 {
-		pause = min(pause, settling)
+		delay = min(delay, settling)
 	} else {
 		r.unanswered++
 	}
-	return settling <= MaxSettleWait && r.unanswered <= maxUnanswered && r.Clock.Sleep(ctx, pause) == nil
+	return settling <= MaxSettleWait && r.unanswered <= maxUnanswered && r.Clock.Sleep(ctx, delay) == nil
 }

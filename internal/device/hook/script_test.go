@@ -136,7 +136,7 @@ func (s *scenario) readPlan(name string) *plan.Plan {
 	p, err := plan.AtPath(path).Read()
 	s.ts.Check(err)
 	for _, e := range p.Effects {
-		s.Connect(e)
+		s.AddTarget(e)
 	}
 	return p
 }
@@ -160,9 +160,9 @@ func (s *scenario) hook(args []string) {
 		err    error
 	)
 	if point.IsStage() {
-		report, err = s.runner().Stage(ctx, p, hook.Stage{Point: point, Attempt: statement.AttemptID(s.ts.Getenv("ATTEMPT"))})
+		report, err = s.runner().RunStage(ctx, p, hook.Stage{Point: point, Attempt: statement.AttemptID(s.ts.Getenv("ATTEMPT"))})
 	} else {
-		report, err = s.runner().Hook(ctx, p, point)
+		report, err = s.runner().RunHook(ctx, p, point)
 	}
 	s.print(report.Effects)
 	exit := reason.ExitOK
@@ -179,7 +179,7 @@ func (s *scenario) reconcile(args []string) {
 	for _, name := range args {
 		plans = append(plans, s.readPlan(name))
 	}
-	results, err := s.runner().Reconcile(s.ctx, plans...)
+	results, err := s.runner().QueryDoubts(s.ctx, plans...)
 	s.ts.Check(err)
 	s.print(results)
 }
@@ -279,7 +279,7 @@ func (s *scenario) orphan(args []string) {
 }
 
 func (s *scenario) order(change func(*campaign.Record)) {
-	s.ts.Check(s.Store().Ordering(s.ctx, func(o *state.Ordering) error {
+	s.ts.Check(s.Store().WithCampaign(s.ctx, func(o *state.CampaignTx) error {
 		change(o.Record)
 		return o.Commit()
 	}))
@@ -291,15 +291,15 @@ func (s *scenario) campaign(args []string) {
 	manifest, err := bundle.ReadManifest(os.DirFS(s.ts.MkAbs(".")))
 	s.ts.Check(err)
 	s.order(func(record *campaign.Record) {
-		ticket := campaign.Ticket{Generation: record.Mark() + 1}
+		intent := campaign.IntentID{Generation: record.Mark() + 1}
 		attempt := campaign.Attempt{
-			ID: statement.AttemptID(fmt.Sprint("attempt-", ticket.Generation)), Ticket: ticket, State: protocol.AttemptState(args[0]),
+			ID: statement.AttemptID(fmt.Sprint("attempt-", intent.Generation)), IntentID: intent, State: protocol.AttemptState(args[0]),
 			Started: s.Time, Manifest: &manifest.Summary, Transition: append(args, "")[1],
 		}
-		record.Nonce, record.Desired, record.Attempts = "", &campaign.Desired{Ticket: ticket}, []campaign.Attempt{attempt}
+		record.Nonce, record.Desired, record.Attempts = "", &campaign.Desired{IntentID: intent}, []campaign.Attempt{attempt}
 		if attempt.State == protocol.Confirmed {
 			const booted slot.Name = "rootfs.1"
-			record.Observed.Boot.Slot, record.Observed.Proven = booted, []campaign.Proof{{Slot: booted, Attempt: attempt.ID}}
+			record.Observed.Boot.Slot, record.Observed.ConfirmedSlots = booted, []campaign.ConfirmedSlot{{Slot: booted, Attempt: attempt.ID}}
 		}
 		s.ts.Setenv("ATTEMPT", string(attempt.ID))
 	})
@@ -321,7 +321,7 @@ func (s *scenario) spoil(names []string) {
 }
 
 func (s *scenario) recover(releases []string) {
-	s.ts.Check(s.Store().CreateLedger(s.ctx, trial.DeviceID, &effect.NoPast{Before: s.Time, Releases: releases}))
+	s.ts.Check(s.Store().CreateLedger(s.ctx, trial.DeviceID, &effect.UnknownPast{Before: s.Time, Releases: releases}))
 }
 
 func (s *scenario) logged(args []string) {

@@ -20,8 +20,8 @@ type session struct {
 
 	// ledgered is whether the call uses the ledger.
 	ledgered bool
-	// seen is the ledger as the call last read or saved it.
-	seen effect.Ledger
+	// lastLedger is the ledger as the call last read or saved it.
+	lastLedger effect.Ledger
 	// owner is the attempt that this call belongs to.
 	owner campaign.EffectOwner
 
@@ -31,8 +31,8 @@ type session struct {
 	// entries go to the log in one commit at the end.
 	entries []reason.Entry
 	report  Report
-	// explained is the failure that entries already has.
-	explained error
+	// loggedFailure is the failure that entries already has.
+	loggedFailure error
 }
 
 func (s *session) moment() (effect.Moment, error) {
@@ -40,14 +40,14 @@ func (s *session) moment() (effect.Moment, error) {
 	return effect.Moment{Now: now, Attempt: string(s.owner.Attempt)}, err
 }
 
-func (s *session) read(ctx context.Context) (*effect.Ledger, effect.Moment, error) {
+func (s *session) readLedger(ctx context.Context) (*effect.Ledger, effect.Moment, error) {
 	at, err := s.moment()
 	if err != nil {
 		return nil, at, err
 	}
 	ledger, err := s.Store.Ledger(ctx)
 	if err == nil {
-		s.seen = *ledger
+		s.lastLedger = *ledger
 	}
 	return ledger, at, err
 }
@@ -70,7 +70,7 @@ func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.
 				return err
 			}
 		}
-		s.seen = *ledger // A commit that fails ends the call.
+		s.lastLedger = *ledger // A commit that fails ends the call.
 		return nil
 	})
 	if err == nil {
@@ -79,9 +79,9 @@ func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.
 	return err
 }
 
-// note adds an effect's result to the report. Failures go to the log; a plain
+// addResult adds an effect's result to the report. Failures go to the log; a plain
 // success does not, since the record's history tells it at no further sync.
-func (s *session) note(result Result) {
+func (s *session) addResult(result Result) {
 	s.report.Effects = append(s.report.Effects, result)
 	if result.Why != nil {
 		s.log(result.Why, result.Key)
@@ -91,7 +91,7 @@ func (s *session) note(result Result) {
 func (s *session) log(why *reason.Reason, key effect.Key) {
 	entry := why.Entry(DecisionFor(why))
 	entry.Effect, entry.Attempt = string(key), string(s.owner.Attempt)
-	s.entries, s.explained = append(s.entries, entry), why
+	s.entries, s.loggedFailure = append(s.entries, entry), why
 }
 
 // DecisionFor is the word under which the log has a hook's reason.
@@ -127,7 +127,7 @@ func (s *session) close(ctx context.Context, failure error) (Report, error) {
 			failure = err
 		}
 	}
-	if failure != nil && !errors.Is(failure, s.explained) {
+	if failure != nil && !errors.Is(failure, s.loggedFailure) {
 		s.log(reason.Of(failure), "")
 	}
 	if s.Store == nil || len(s.entries) == 0 || !s.Store.Exists() {
@@ -141,40 +141,40 @@ func (s *session) close(ctx context.Context, failure error) (Report, error) {
 }
 
 // runAll runs effects in order, until one fails that the plan cannot do without.
-func (s *session) runAll(ctx context.Context, effects []bound) error {
+func (s *session) runAll(ctx context.Context, effects []boundEffect) error {
 	s.expect(effects)
 	for _, b := range effects {
 		result, err := s.runOne(ctx, b)
 		if err != nil {
 			return err
 		}
-		s.note(result)
+		s.addResult(result)
 		why := result.Why
 		if failed := why != nil && why.Code.Exit() != reason.ExitOK; !failed {
 			continue
 		}
-		if !b.Optional() || endsTheCall(why) {
+		if !b.Optional() || abortsHook(why) {
 			return why
 		}
 	}
 	return nil
 }
 
-func (s *session) runOne(ctx context.Context, b bound) (Result, error) {
+func (s *session) runOne(ctx context.Context, b boundEffect) (Result, error) {
 	if b.Class.Ledgered() {
 		return s.runLedgered(ctx, b)
 	}
 	return s.runUnledgered(ctx, b), nil
 }
 
-// endsTheCall is true of failures that are about the install, not one effect.
-func endsTheCall(why *reason.Reason) bool {
+// abortsHook is true of failures that are about the install, not one effect.
+func abortsHook(why *reason.Reason) bool {
 	return slices.Contains([]reason.Code{reason.InstallerGone, reason.EffectSuperseded, reason.HookStopped}, why.Code)
 }
 
 // expect marks effects as owed until they are done. A compensation is owed only
 // where its original is done, which is not known before its turn.
-func (s *session) expect(effects []bound) {
+func (s *session) expect(effects []boundEffect) {
 	for _, b := range effects {
 		if b.Class.Ledgered() && b.Compensates == "" {
 			s.expected = append(s.expected, b.request)
@@ -183,10 +183,10 @@ func (s *session) expect(effects []bound) {
 }
 
 // runUnledgered runs a check or a repeat.
-func (s *session) runUnledgered(ctx context.Context, b bound) Result {
+func (s *session) runUnledgered(ctx context.Context, b boundEffect) Result {
 	result := Result{Name: b.Name, Class: b.Class, State: effect.Planned}
-	if b.Changes() {
-		if result.Why = s.calledOff(ctx, b.Name); result.Why != nil {
+	if b.HasSideEffects() {
+		if result.Why = s.checkStopped(ctx, b.Name); result.Why != nil {
 			return result
 		}
 	}

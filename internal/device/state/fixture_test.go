@@ -38,14 +38,14 @@ func TestFormat1OpensWhole(t *testing.T) {
 	dir := copyFixture(t, "format-1")
 	store := open(durable.OS{}, dir)
 	got := summary{Logged: len(readLog(t, store))}
-	rigtest.Must(t, store.Ordering(t.Context(), func(o *state.Ordering) error {
-		r := o.Record
-		got.Device, got.Links, got.Mark, got.Budget, got.Left = o.Identity.Device, len(o.Identity.Chain), r.Mark(), r.Desired.Policy.Budget(), r.AttemptsLeft()
-		got.Approved, got.Version, got.Target, got.Proven = r.Desired.Approved, r.Observed.Version, string(r.Active().Before.Primary), len(r.Observed.Proven)
+	rigtest.Must(t, store.WithCampaign(t.Context(), func(tx *state.CampaignTx) error {
+		r := tx.Record
+		got.Device, got.Links, got.Mark, got.Budget, got.Left = tx.Identity.Device, len(tx.Identity.Chain), r.Mark(), r.Desired.Policy.Budget(), r.AttemptsLeft()
+		got.Approved, got.Version, got.Target, got.Proven = r.Desired.Approved, r.Observed.Version, string(r.Active().Before.Primary), len(r.Observed.ConfirmedSlots)
 		for _, attempt := range r.Attempts {
 			got.States = append(got.States, attempt.State)
 		}
-		return o.Commit()
+		return tx.Commit()
 	}))
 	want := summary{
 		Device: "gw-1", Links: 2, Mark: 7, Budget: 3, Left: 2, Approved: true,
@@ -80,13 +80,13 @@ func TestTheFieldsOfANewerPawlSurviveARewrite(t *testing.T) {
 			rewrite(t, durable.OS{}, dir, name, anchor, marked)
 		}
 	}
-	rigtest.Must(t, open(durable.OS{}, dir).Ordering(t.Context(), func(o *state.Ordering) error {
-		desired, next := o.Record.Desired, o.Identity.Chain[0]
+	rigtest.Must(t, open(durable.OS{}, dir).WithCampaign(t.Context(), func(tx *state.CampaignTx) error {
+		desired, next := tx.Record.Desired, tx.Identity.Chain[0]
 		next.Epoch = "third"
-		_, err := o.Follow(next, "")
+		_, err := tx.ApplyHandover(next, "")
 		rigtest.Must(t, err)
-		o.Record.Desired = desired
-		return o.Commit(reason.HandedOver.Because("a change to every record").Entry(reason.Noted))
+		tx.Record.Desired = desired
+		return tx.Commit(reason.HandedOver.Because("a change to every record").Entry(reason.Noted))
 	}))
 	for name, anchors := range places {
 		content, err := os.ReadFile(filepath.Join(dir, name+".a"))

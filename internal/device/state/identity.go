@@ -33,13 +33,13 @@ func (i Identity) Domain() statement.Domain {
 	return i.Chain[len(i.Chain)-1].Domain
 }
 
-// hasBeenIn reports whether the chain passes through the domain.
-func (i Identity) hasBeenIn(domain statement.Domain) bool {
+// chainHas reports whether the chain passes through the domain.
+func (i Identity) chainHas(domain statement.Domain) bool {
 	return slices.ContainsFunc(i.Chain, func(link statement.Trust) bool { return link.Domain == domain })
 }
 
-// identityMemo spares parsing the keys again while the record is unchanged.
-type identityMemo struct {
+// cachedIdentity spares parsing the keys again while the record is unchanged.
+type cachedIdentity struct {
 	payload  []byte
 	identity Identity
 }
@@ -81,7 +81,7 @@ func (s *Store) readIdentity(tx *durable.Tx) (Identity, error) {
 		if err != nil {
 			return Identity{}, err
 		}
-		s.lastIdentity = identityMemo{payload, identity}
+		s.lastIdentity = cachedIdentity{payload, identity}
 	}
 	return s.lastIdentity.identity, s.checkDevice(s.lastIdentity.identity.Device)
 }

@@ -16,32 +16,32 @@ func (s *Store) Init(ctx context.Context, device statement.DeviceID, trust *stat
 	if err := s.MakeDirs(); err != nil {
 		return err
 	}
-	return s.lockOrdering(ctx, func(o *Ordering) error {
-		save := saveFunc(o.identityTx.Create)
+	return s.lockCampaign(ctx, func(tx *CampaignTx) error {
+		save := saveFunc(tx.identityFile.Create)
 		if s.Exists() {
-			if !o.awaitsFirstWord() {
+			if !tx.isBlank() {
 				return reason.StateExists.Because("%s already holds state, and a new mark of zero would let old campaigns back in", s.Dir()).
 					Then("pawl status; if a record is lost, pawl recover --help")
 			}
-			save = o.identityTx.Commit
+			save = tx.identityFile.Commit
 		}
-		o.Identity = Identity{Device: device}
+		tx.Identity = Identity{Device: device}
 		if trust != nil {
-			o.Identity.Chain = []statement.Trust{*trust}
+			tx.Identity.Chain = []statement.Trust{*trust}
 		}
-		if err := s.saveIdentity(save, o.Identity); err != nil {
+		if err := s.saveIdentity(save, tx.Identity); err != nil {
 			return err
 		}
-		o.Record.ID, o.Record.Domain, o.Record.Nonce, o.Record.Hold = s.NewID(), o.Identity.Domain(), "", nil
-		o.stored.Blank = false
-		return o.Commit(reason.Initialised.Because("the state of device %q was made", device).Entry(reason.Noted))
+		tx.Record.ID, tx.Record.Domain, tx.Record.Nonce, tx.Record.Hold = s.NewID(), tx.Identity.Domain(), "", nil
+		tx.stored.Blank = false
+		return tx.Commit(reason.Initialised.Because("the state of device %q was made", device).Entry(reason.Noted))
 	})
 }
 
-// awaitsFirstWord reports whether the only state is what an agent made of an
+// isBlank reports whether the only state is what an agent made of an
 // empty directory, and nobody has told it anything since.
-func (o *Ordering) awaitsFirstWord() bool {
-	identity, err := o.store.readIdentity(o.identityTx)
-	return err == nil && identity.Handover == "" && !o.store.ledger.Exists() &&
-		o.readCampaign() == nil && o.stored.Blank && o.Record.Reconciling() && o.Record.Desired == nil
+func (tx *CampaignTx) isBlank() bool {
+	identity, err := tx.store.readIdentity(tx.identityFile)
+	return err == nil && identity.Handover == "" && !tx.store.ledger.Exists() &&
+		tx.readCampaign() == nil && tx.stored.Blank && tx.Record.Reconciling() && tx.Record.Desired == nil
 }

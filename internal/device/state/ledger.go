@@ -12,10 +12,10 @@ import (
 
 // CreateLedger makes the ledger where there is no valid one. past is nil only
 // for a device on which no effect can have happened.
-func (s *Store) CreateLedger(ctx context.Context, device statement.DeviceID, past *effect.NoPast) error {
+func (s *Store) CreateLedger(ctx context.Context, device statement.DeviceID, past *effect.UnknownPast) error {
 	ledger := effect.NewLedger(s.NewID(), string(device))
 	if past != nil {
-		ledger = effect.NewLedgerWithNoPast(ledger.Header().ID, string(device), *past)
+		ledger = effect.NewLedgerWithUnknownPast(ledger.Header().ID, string(device), *past)
 	}
 	return s.ledger.lock(ctx, func(tx *durable.Tx) error {
 		return s.ledger.explain(tx.Create(ledger.Encode(), 0))
@@ -122,7 +122,7 @@ func (s *Store) DismissEffect(ctx context.Context, key effect.Key, by, why strin
 }
 
 func (s *Store) withKey(ctx context.Context, key effect.Key, change func(*effect.Ledger) error) error {
-	lock, err := s.LockKey(ctx, key, operatorPatience)
+	lock, err := s.LockKey(ctx, key, operatorLockTimeout)
 	if err != nil {
 		return err
 	}

@@ -17,10 +17,10 @@ const (
 	logBytes = 256 << 10
 	// historyBytes is the share of entries that needed a trusted party.
 	historyBytes = 192 << 10
-	// strangerEntries is the quota of entries that anyone could have caused.
-	strangerEntries = 32
-	// strangerTextBytes bounds the text of each of those.
-	strangerTextBytes = 400
+	// maxUnauthenticatedEntries is the quota of entries that anyone could have caused.
+	maxUnauthenticatedEntries = 32
+	// maxUnauthenticatedTextBytes bounds the text of each of those.
+	maxUnauthenticatedTextBytes = 400
 )
 
 // Log is a device's saved reasons, oldest first.
@@ -103,19 +103,19 @@ func (s *Store) append(ctx context.Context, batch batchID, entries []reason.Entr
 		for _, entry := range entries {
 			stored.add(entry, now.Wall)
 		}
-		payload, err := stored.fit()
+		payload, err := stored.encodeTrimmed()
 		if err != nil {
 			return err
 		}
 		if err := save(payload, max(logBytes-durable.OverheadBytes-len(payload), 0)); err != nil {
 			return s.log.explain(err)
 		}
-		s.announce(entries)
+		s.notify(entries)
 		return nil
 	})
 }
 
-func (s *Store) announce(entries []reason.Entry) {
+func (s *Store) notify(entries []reason.Entry) {
 	if s.options.OnLog == nil {
 		return
 	}
@@ -128,7 +128,7 @@ func (s *Store) announce(entries []reason.Entry) {
 // unauthenticated one if that quota is full.
 func (l *storedLog) add(entry reason.Entry, now time.Time) {
 	if entry.Unauthenticated {
-		entry.Text = reason.Clip(entry.Text, strangerTextBytes)
+		entry.Text = reason.Clip(entry.Text, maxUnauthenticatedTextBytes)
 	}
 	l.Last++
 	added := storedEntry{LogEntry: protocol.LogEntry{Sequence: l.Last, Time: now, Entry: entry}}
@@ -137,15 +137,15 @@ func (l *storedLog) add(entry reason.Entry, now time.Time) {
 		l.Entries = slices.Delete(l.Entries, i, i+1)
 	}
 	l.Entries = append(l.Entries, added)
-	if len(l.Entries)-len(l.history()) > strangerEntries {
-		oldest := slices.IndexFunc(l.Entries, storedEntry.fromStranger)
+	if len(l.Entries)-len(l.history()) > maxUnauthenticatedEntries {
+		oldest := slices.IndexFunc(l.Entries, storedEntry.isUnauthenticated)
 		l.Entries = slices.Delete(l.Entries, oldest, oldest+1)
 	}
 }
 
-// fit encodes the log, first dropping its oldest quarter while the history is
+// encodeTrimmed encodes the log, first dropping its oldest quarter while the history is
 // over its share. Dropping in bulk keeps whole rewrites rare.
-func (l *storedLog) fit() ([]byte, error) {
+func (l *storedLog) encodeTrimmed() ([]byte, error) {
 	for {
 		payload, err := encode(l)
 		if err != nil || len(payload) <= historyBytes {
@@ -159,7 +159,7 @@ func (l *storedLog) fit() ([]byte, error) {
 }
 
 func (l *storedLog) history() []storedEntry {
-	return slices.DeleteFunc(slices.Clone(l.Entries), storedEntry.fromStranger)
+	return slices.DeleteFunc(slices.Clone(l.Entries), storedEntry.isUnauthenticated)
 }
 
-func (e storedEntry) fromStranger() bool { return e.Unauthenticated }
+func (e storedEntry) isUnauthenticated() bool { return e.Unauthenticated }

@@ -23,7 +23,7 @@ type record struct {
 
 // lock calls use with the record locked and not yet read.
 func (r record) lock(ctx context.Context, use func(*durable.Tx) error) error {
-	waiting, cancel := context.WithTimeout(ctx, lockPatience)
+	waiting, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	locked := false
 	err := r.With(waiting, func(tx *durable.Tx) error {

@@ -23,9 +23,9 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// lockPatience is longer than anyone holds a record: the longest is one
+// lockTimeout is longer than anyone holds a record: the longest is one
 // bounded call to RAUC.
-const lockPatience = 2 * time.Minute
+const lockTimeout = 2 * time.Minute
 
 // Options say where the state is and what it may rely on.
 type Options struct {
@@ -50,9 +50,9 @@ type Store struct {
 	options                         Options
 	identity, campaign, ledger, log record
 
-	// These memos are guarded by the identity lock.
-	lastIdentity identityMemo
-	lastTerms    termsMemo
+	// These caches are guarded by the identity lock.
+	lastIdentity cachedIdentity
+	lastTerms    cachedTerms
 	logged       batchID
 }
 

@@ -41,8 +41,8 @@ func readLog(t *testing.T, store *state.Store) []protocol.LogEntry {
 
 func TestANewDeviceIsNotSaidToHaveLostAnything(t *testing.T) {
 	store := open(durable.OS{}, t.TempDir())
-	rigtest.Must(t, store.Ordering(t.Context(), func(o *state.Ordering) error {
-		return o.Commit(o.Record.SetHold(o.Record.StandingHold())...)
+	rigtest.Must(t, store.WithCampaign(t.Context(), func(tx *state.CampaignTx) error {
+		return tx.Commit(tx.Record.SetHold(tx.Record.BlockingHold())...)
 	}))
 	entries := readLog(t, store)
 	if len(entries) == 0 {
@@ -64,9 +64,9 @@ func TestTheLockIsTheOnlyOwner(t *testing.T) {
 		group.Go(func() {
 			store := open(durable.OS{}, dir) // It shares nothing but the files.
 			for range rounds {
-				err := store.Ordering(t.Context(), func(o *state.Ordering) error {
-					o.Record.Observed.Version += "x"
-					return o.Commit()
+				err := store.WithCampaign(t.Context(), func(tx *state.CampaignTx) error {
+					tx.Record.Observed.Version += "x"
+					return tx.Commit()
 				})
 				if err != nil {
 					t.Error(err)
@@ -75,8 +75,8 @@ func TestTheLockIsTheOnlyOwner(t *testing.T) {
 		})
 	}
 	group.Wait()
-	rigtest.Must(t, open(durable.OS{}, dir).Ordering(t.Context(), func(o *state.Ordering) error {
-		if got := len(o.Record.Observed.Version); got != writers*rounds {
+	rigtest.Must(t, open(durable.OS{}, dir).WithCampaign(t.Context(), func(tx *state.CampaignTx) error {
+		if got := len(tx.Record.Observed.Version); got != writers*rounds {
 			t.Errorf("%d changes survive, of %d", got, writers*rounds)
 		}
 		return nil
@@ -85,22 +85,22 @@ func TestTheLockIsTheOnlyOwner(t *testing.T) {
 
 func TestAFullDiskStopsTheDispatchAndNeverItsOutcome(t *testing.T) {
 	store, disk := onSimulatedDisk(t)
-	dispatch := func(o *state.Ordering) error {
-		o.Record.Attempts = []campaign.Attempt{{ID: "1", State: protocol.Dispatched}}
-		return o.CommitDispatch()
+	dispatch := func(tx *state.CampaignTx) error {
+		tx.Record.Attempts = []campaign.Attempt{{ID: "1", State: protocol.Dispatched}}
+		return tx.CommitDispatch()
 	}
 	disk.Full = true
-	if err := store.Ordering(t.Context(), dispatch); !reason.Is(err, reason.StateUnwritable) {
+	if err := store.WithCampaign(t.Context(), dispatch); !reason.Is(err, reason.StateUnwritable) {
 		t.Fatalf("a dispatch on a full disk: %v", err)
 	}
 	disk.Full = false
-	rigtest.Must(t, store.Ordering(t.Context(), dispatch))
+	rigtest.Must(t, store.WithCampaign(t.Context(), dispatch))
 
 	disk.Full = true
 	why := reason.InstallFailed.Because("%s", strings.Repeat("<", reason.MaxTextBytes))
-	rigtest.Must(t, store.Ordering(t.Context(), func(o *state.Ordering) error {
-		o.Record.Attempts[0].State, o.Record.Attempts[0].Why = protocol.Failed, *why
-		return o.Commit(slices.Repeat([]reason.Entry{why.Entry(reason.Noted)}, 12)...)
+	rigtest.Must(t, store.WithCampaign(t.Context(), func(tx *state.CampaignTx) error {
+		tx.Record.Attempts[0].State, tx.Record.Attempts[0].Why = protocol.Failed, *why
+		return tx.Commit(slices.Repeat([]reason.Entry{why.Entry(reason.Noted)}, 12)...)
 	}))
 	if log := readLog(t, store); log[len(log)-1].Code != reason.InstallFailed {
 		t.Errorf("the log ends with %+v", log[len(log)-1])
@@ -110,29 +110,29 @@ func TestAFullDiskStopsTheDispatchAndNeverItsOutcome(t *testing.T) {
 func TestAReasonSavedWithItsChangeReachesTheLogOnce(t *testing.T) {
 	_, disk := onSimulatedDisk(t)
 	doomed := disk.Start()
-	err := open(doomed, "/state").Ordering(t.Context(), func(o *state.Ordering) error {
+	err := open(doomed, "/state").WithCampaign(t.Context(), func(tx *state.CampaignTx) error {
 		doomed.Before = func(_ simdisk.Op, path string) error {
 			if strings.HasPrefix(path, "/state/log") {
 				disk.PowerCut()
 			}
 			return nil
 		}
-		o.Record.Observed.Version = "2.0"
-		return o.Commit(reason.SlotsChanged.Because("to 2.0").Entry(reason.Noted))
+		tx.Record.Observed.Version = "2.0"
+		return tx.Commit(reason.SlotsChanged.Because("to 2.0").Entry(reason.Noted))
 	})
 	if err == nil {
 		t.Fatal("a change was acknowledged before its reason was in the log")
 	}
 	for range 2 {
 		store := open(disk.Start(), "/state")
-		rigtest.Must(t, store.Ordering(t.Context(), func(*state.Ordering) error { return nil }))
+		rigtest.Must(t, store.WithCampaign(t.Context(), func(*state.CampaignTx) error { return nil }))
 		if log := readLog(t, store); len(log) != 2 || log[1].Text != "to 2.0" || log[1].Repeats != 0 {
 			t.Fatalf("the log is %+v", log)
 		}
 	}
 }
 
-func TestStrangersCannotPushOutHistory(t *testing.T) {
+func TestUnauthenticatedEntriesCannotPushOutHistory(t *testing.T) {
 	store, _ := onSimulatedDisk(t)
 	for i := range 300 {
 		entry := reason.Malformed.Because("%d %s", i, strings.Repeat("x", 1000)).Entry(reason.Rejected)
@@ -176,7 +176,7 @@ func TestANewerFormatIsLeftAsItIs(t *testing.T) {
 		store, disk := onSimulatedDisk(t)
 		rewrite(t, disk.Start(), "/state", name, `"format":1`, `"format":2`)
 		before := bytes.Clone(disk.Content("/state/" + name + ".a"))
-		err := store.Ordering(t.Context(), func(o *state.Ordering) error { return o.Commit() })
+		err := store.WithCampaign(t.Context(), func(tx *state.CampaignTx) error { return tx.Commit() })
 		if !reason.Is(err, reason.StateTooNew) || !bytes.Equal(disk.Content("/state/"+name+".a"), before) {
 			t.Errorf("%s: got %v, or the record was changed", name, err)
 		}

@@ -34,7 +34,7 @@ func Dirs(ctx context.Context, changed Signal, dirs ...string) error {
 		return fmt.Errorf("watch %q: %w", dirs, err)
 	}
 	mounted := NewSignal()
-	if err := errors.Join(aim(watcher, dirs), watchMounts(ctx, mounted)); err != nil {
+	if err := errors.Join(addWatches(watcher, dirs), watchMounts(ctx, mounted)); err != nil {
 		return errors.Join(fmt.Errorf("watch %q: %w", dirs, err), watcher.Close())
 	}
 	go func() {
@@ -51,28 +51,28 @@ func Dirs(ctx context.Context, changed Signal, dirs ...string) error {
 			case <-watcher.Errors: //nolint:errcheck // The queue overflowed, so anything may have changed.
 			case <-mounted:
 			}
-			_ = aim(watcher, dirs) // A directory that vanishes meanwhile brings another event.
+			_ = addWatches(watcher, dirs) // A directory that vanishes meanwhile brings another event.
 			changed.Raise()
 		}
 	}()
 	return nil
 }
 
-// aim watches each directory or, until it exists, the nearest one above it.
-func aim(watcher *fsnotify.Watcher, dirs []string) error {
+// addWatches watches each directory or, until it exists, the nearest one above it.
+func addWatches(watcher *fsnotify.Watcher, dirs []string) error {
 	var errs []error
 	for _, dir := range dirs {
-		errs = append(errs, aimAt(watcher, dir))
+		errs = append(errs, addWatch(watcher, dir))
 	}
 	return errors.Join(errs...)
 }
 
-func aimAt(watcher *fsnotify.Watcher, dir string) error {
+func addWatch(watcher *fsnotify.Watcher, dir string) error {
 	err := watcher.Add(dir)
 	if !errors.Is(err, os.ErrNotExist) || dir == filepath.Dir(dir) {
 		return err
 	}
-	if err := aimAt(watcher, filepath.Dir(dir)); err != nil {
+	if err := addWatch(watcher, filepath.Dir(dir)); err != nil {
 		return err
 	}
 	// If it was made just before its parent was watched, no event tells of it.

@@ -32,8 +32,8 @@ var (
 	optionalVariables = []string{SystemVariant, "RAUC_MF_VERSION", "RAUC_MF_BUILD", "RAUC_SLOT_BOOTNAME", "RAUC_SLOT_PARENT"}
 )
 
-// Gives reports whether any version of RAUC sets the variable for this hook.
-func (h Hook) Gives(variable string) bool {
+// Provides reports whether any version of RAUC sets the variable for this hook.
+func (h Hook) Provides(variable string) bool {
 	if h == InstallCheck {
 		return slices.Contains(checkVariables, variable) || strings.HasPrefix(variable, "RAUC_META_")
 	}

@@ -38,7 +38,7 @@ func (c *Client) Close() {
 
 // System implements rauc.Installer.
 func (c *Client) System(context.Context) (rauc.System, error) {
-	if _, err := c.device.answering(); err != nil {
+	if _, err := c.device.responsive(); err != nil {
 		return rauc.System{}, err
 	}
 	config := c.device.config
@@ -93,7 +93,7 @@ func (c *Client) Mark(_ context.Context, mark rauc.Mark, name slot.Name) error {
 
 // Progress implements rauc.Installer.
 func (c *Client) Progress(context.Context) (rauc.Progress, error) {
-	running, err := c.device.answering()
+	running, err := c.device.responsive()
 	if err != nil {
 		return rauc.Progress{}, err
 	}

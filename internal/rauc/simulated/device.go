@@ -139,7 +139,7 @@ func (d *Device) powerOn(chosen side) {
 func (d *Device) KillService() {
 	if d.service != nil {
 		d.service = nil
-		d.announce()
+		d.notifyClients()
 	}
 }
 
@@ -156,7 +156,7 @@ func (d *Device) RestartService() error {
 func (d *Device) startService() {
 	d.runs++
 	d.service = newService(d, fmt.Sprintf("simulated/boot-%d/run-%d", d.boots, d.runs))
-	d.announce()
+	d.notifyClients()
 }
 
 // StallService freezes RAUC. Calls time out at once, but stay queued.
@@ -212,7 +212,7 @@ func (d *Device) InstallsStarted() int { return d.started }
 // ServiceRunning reports whether RAUC is there, stalled or not.
 func (d *Device) ServiceRunning() bool { return d.service != nil }
 
-func (d *Device) announce() {
+func (d *Device) notifyClients() {
 	for _, client := range slices.Clone(d.clients) {
 		client.onChange()
 	}

@@ -47,7 +47,7 @@ func (i *install) complete(err error) {
 	if i.from != nil && !i.from.closed {
 		i.from.completions[i.request.Transaction] = completion
 	}
-	i.device.announce()
+	i.device.notifyClients()
 }
 
 func (i *install) verify() (err error) {
@@ -116,20 +116,20 @@ func (i *install) planImage(image Image) {
 	takenAsWhole := old || known.status == slot.OK
 	if i.device.config.SkipSame && known.image == image.digest() && takenAsWhole {
 		if !old {
-			i.add(at("skip"), always(func() { i.stamp(image, slot.OK) }), nil)
+			i.add(at("skip"), always(func() { i.recordWrite(image, slot.OK) }), nil)
 		}
 		return
 	}
 	failed := func(err error) error {
 		if !old {
-			i.stamp(image, slot.Failed)
+			i.recordWrite(image, slot.Failed)
 		}
 		return fmt.Errorf("Installation error: Failed updating slot %s: %w", name, err)
 	}
-	hook := func(stage string) {
-		if slices.Contains(image.Hooks, stage) {
-			i.add(at("before-slot-"+stage), func() error { return i.runSlotHook("slot-"+stage, image) }, failed)
-			i.add(at("slot-"+stage), pass, failed)
+	hook := func(hookName string) {
+		if slices.Contains(image.Hooks, hookName) {
+			i.add(at("before-slot-"+hookName), func() error { return i.runSlotHook("slot-"+hookName, image) }, failed)
+			i.add(at("slot-"+hookName), pass, failed)
 		}
 	}
 	write := func(content string) func() error { return always(func() { i.device.content[name] = content }) }
@@ -147,7 +147,7 @@ func (i *install) planImage(image Image) {
 		i.add(midWrite, write(image.Content), failed)
 		hook("post-install")
 	}
-	i.add(at("record"), always(func() { i.stamp(image, slot.OK) }), nil)
+	i.add(at("record"), always(func() { i.recordWrite(image, slot.OK) }), nil)
 }
 
 // markPending notes a write that has begun. 1.8 keeps the old digest, and saves
@@ -162,7 +162,7 @@ func (i *install) markPending(name slot.Name) {
 	i.records[name] = known
 }
 
-func (i *install) stamp(image Image, status slot.Status) {
+func (i *install) recordWrite(image Image, status slot.Status) {
 	name := i.target.slot(image.Class)
 	known := i.records[name]
 	known.status, known.image, known.version = status, image.digest(), i.bundle.Version

@@ -36,8 +36,8 @@ func newService(device *Device, id string) *service {
 
 func (s *service) save() { s.device.saved = maps.Clone(s.records) }
 
-// answering returns the service if it can read a call now.
-func (d *Device) answering() (*service, error) {
+// responsive returns the service if it can read a call now.
+func (d *Device) responsive() (*service, error) {
 	switch {
 	case d.service == nil:
 		return nil, errNoService
@@ -49,7 +49,7 @@ func (d *Device) answering() (*service, error) {
 
 // idle returns the service if it can carry out a method now.
 func (d *Device) idle() (*service, error) {
-	running, err := d.answering()
+	running, err := d.responsive()
 	if err == nil && running.install != nil {
 		return nil, rauc.ErrBusy
 	}

@@ -59,37 +59,37 @@ func IntentFields() []string {
 // Kind implements Statement.
 func (Intent) Kind() Kind { return KindIntent }
 
-func (i Intent) validate(spelled fields) error {
-	err := firstOf(i.check(""), checkGeneration(i.Generation, 1, spelled), i.Scope.validate(spelled), i.Policy.validate(spelled))
-	if err == nil && spelled["/transition"] {
+func (i Intent) validate(present fields) error {
+	err := firstError(i.check(""), checkGeneration(i.Generation, 1, present), i.Scope.validate(present), i.Policy.validate(present))
+	if err == nil && present["/transition"] {
 		err = checkLabel("transition", i.Transition)
 	}
 	switch i.Action {
 	case Install:
-		return firstOf(err, i.Artifact.validate(spelled))
+		return firstError(err, i.Artifact.validate(present))
 	case None:
-		return firstOf(err, require(!spelled["/artifact"], `artifact is not allowed with action "none"`))
+		return firstError(err, require(!present["/artifact"], `artifact is not allowed with action "none"`))
 	}
-	return firstOf(err, badField(`action is %q: it must be "install" or "none"`, i.Action))
+	return firstError(err, badField(`action is %q: it must be "install" or "none"`, i.Action))
 }
 
-func (a Artifact) validate(spelled fields) error {
-	return firstOf(
-		require(spelled["/artifact"], `artifact is missing: action "install" needs one`),
+func (a Artifact) validate(present fields) error {
+	return firstError(
+		require(present["/artifact"], `artifact is missing: action "install" needs one`),
 		require(a.SHA256.Valid(), "artifact.sha256 must be 64 lower-case hex digits"),
 		require(0 < a.Size && a.Size <= int64(MaxGeneration), "artifact.size must be a number of bytes from 1 to %d", MaxGeneration),
-		require(!spelled["/artifact/manifest_hash"] || a.ManifestHash.Valid(), "artifact.manifest_hash must be 64 lower-case hex digits"),
+		require(!present["/artifact/manifest_hash"] || a.ManifestHash.Valid(), "artifact.manifest_hash must be 64 lower-case hex digits"),
 	)
 }
 
-func (p Policy) validate(spelled fields) error {
+func (p Policy) validate(present fields) error {
 	// The bound keeps the count the same on a 32-bit device.
 	const maxAttempts = 1<<31 - 1
 	attemptsInRange := 1 <= p.Attempts && p.Attempts <= maxAttempts
-	return firstOf(
-		require(!spelled["/policy/attempts"] || attemptsInRange, "policy.attempts must be from 1 to %d", maxAttempts),
-		require(!spelled["/policy/not_after"] || p.NotAfter.After(p.NotBefore), "policy.not_after must be later than policy.not_before"),
-		require(!spelled["/policy/from_versions"] || len(p.FromVersions) > 0, "policy.from_versions is empty: name a version or leave it out"),
+	return firstError(
+		require(!present["/policy/attempts"] || attemptsInRange, "policy.attempts must be from 1 to %d", maxAttempts),
+		require(!present["/policy/not_after"] || p.NotAfter.After(p.NotBefore), "policy.not_after must be later than policy.not_before"),
+		require(!present["/policy/from_versions"] || len(p.FromVersions) > 0, "policy.from_versions is empty: name a version or leave it out"),
 		checkLabels("policy.from_versions", p.FromVersions),
 	)
 }

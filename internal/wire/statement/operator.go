@@ -28,16 +28,16 @@ type Grant struct {
 // Kind implements Statement.
 func (Grant) Kind() Kind { return KindGrant }
 
-func (g Grant) validate(spelled fields) error {
-	err := firstOf(g.check(""), checkLabel("device", g.Device), checkGeneration(g.Generation, 1, spelled),
+func (g Grant) validate(present fields) error {
+	err := firstError(g.check(""), checkLabel("device", g.Device), checkGeneration(g.Generation, 1, present),
 		require(g.Digest.Valid(), "digest must be 64 lower-case hex digits"))
 	switch g.Grant {
 	case Approve:
-		return firstOf(err, require(!spelled["/after_attempt"], `after_attempt is not allowed with grant "approve"`))
+		return firstError(err, require(!present["/after_attempt"], `after_attempt is not allowed with grant "approve"`))
 	case Retry:
-		return firstOf(err, checkLabel("after_attempt", g.AfterAttempt))
+		return firstError(err, checkLabel("after_attempt", g.AfterAttempt))
 	}
-	return firstOf(err, badField(`grant is %q: it must be "approve" or "retry"`, g.Grant))
+	return firstError(err, badField(`grant is %q: it must be "approve" or "retry"`, g.Grant))
 }
 
 // Verdict is what an operator found out about an effect or an attempt.
@@ -71,15 +71,15 @@ type Resolution struct {
 // Kind implements Statement.
 func (Resolution) Kind() Kind { return KindResolution }
 
-func (r Resolution) validate(spelled fields) error {
-	err := firstOf(r.check(""), checkLabel("device", r.Device), checkLabel("by", r.By),
+func (r Resolution) validate(present fields) error {
+	err := firstError(r.check(""), checkLabel("device", r.Device), checkLabel("by", r.By),
 		require(r.Verdict == Done || r.Verdict == NotDone, `verdict is %q: it must be "done" or "not-done"`, r.Verdict),
 		require(r.Reason != "" && len(r.Reason) <= maxExplanationBytes, "reason must have from 1 to %d bytes", maxExplanationBytes))
-	if spelled["/attempt"] {
-		return firstOf(err, checkLabel("attempt", r.Attempt),
-			require(!spelled["/ledger"] && !spelled["/key"] && !spelled["/dispatch"], "attempt excludes ledger, key and dispatch"))
+	if present["/attempt"] {
+		return firstError(err, checkLabel("attempt", r.Attempt),
+			require(!present["/ledger"] && !present["/key"] && !present["/dispatch"], "attempt excludes ledger, key and dispatch"))
 	}
-	return firstOf(err, checkLabel("ledger", r.Ledger), checkLabel("key", r.Key),
+	return firstError(err, checkLabel("ledger", r.Ledger), checkLabel("key", r.Key),
 		require(r.Dispatch != nil && *r.Dispatch >= 0, "dispatch must be the number that pawl effect show gives"))
 }
 
@@ -95,8 +95,8 @@ type Reconcile struct {
 // Kind implements Statement.
 func (Reconcile) Kind() Kind { return KindReconcile }
 
-func (r Reconcile) validate(spelled fields) error {
-	return firstOf(r.check(""), checkLabel("device", r.Device), checkLabel("nonce", r.Nonce), checkGeneration(r.Generation, 0, spelled))
+func (r Reconcile) validate(present fields) error {
+	return firstError(r.check(""), checkLabel("device", r.Device), checkLabel("nonce", r.Nonce), checkGeneration(r.Generation, 0, present))
 }
 
 // Past is what is known of the effects that ran before a ledger was made.
@@ -126,7 +126,7 @@ type Ledger struct {
 func (Ledger) Kind() Kind { return KindLedger }
 
 func (l Ledger) validate(fields) error {
-	return firstOf(l.check(""), checkLabel("device", l.Device), checkLabel("nonce", l.Nonce),
+	return firstError(l.check(""), checkLabel("device", l.Device), checkLabel("nonce", l.Nonce),
 		require(l.Past == PastNone || l.Past == PastLost, `past is %q: it must be "none" or "lost"`, l.Past),
 		require(l.Past == PastLost || len(l.Releases)+len(l.Transitions) == 0, `releases and transitions need past "lost"`),
 		checkLabels("releases", l.Releases), checkLabels("transitions", l.Transitions))

@@ -13,11 +13,11 @@ type Scope struct {
 	All        bool       `json:"all,omitzero"`
 }
 
-func (s Scope) validate(spelled fields) error {
-	devices, compatible, all := spelled["/scope/devices"], spelled["/scope/compatible"], spelled["/scope/all"]
+func (s Scope) validate(present fields) error {
+	devices, compatible, all := present["/scope/devices"], present["/scope/compatible"], present["/scope/all"]
 	switch {
 	case devices && !compatible && !all:
-		return firstOf(require(len(s.Devices) > 0, "scope.devices is empty"), checkLabels("scope.devices", s.Devices))
+		return firstError(require(len(s.Devices) > 0, "scope.devices is empty"), checkLabels("scope.devices", s.Devices))
 	case compatible && !devices && !all:
 		return checkLabel("scope.compatible", s.Compatible)
 	case all && !devices && !compatible:
@@ -26,9 +26,9 @@ func (s Scope) validate(spelled fields) error {
 	return badField("scope must have exactly one of devices, compatible and all")
 }
 
-// admit refuses a recipient that the scope leaves out. An empty scope is left
+// checkRecipient refuses a recipient that the scope leaves out. An empty scope is left
 // to validate, which has the better words for it.
-func (s Scope) admit(to Recipient) error {
+func (s Scope) checkRecipient(to Recipient) error {
 	switch {
 	case len(s.Devices) > 0 && to.Device == "":
 		return reason.ScopeUnknown.Because("the scope lists devices, and this one has lost its id").

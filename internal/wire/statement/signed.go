@@ -99,18 +99,18 @@ func (s *Signed) Decode() (Statement, error) { return decoders[s.Kind](s.Payload
 
 // Encode returns the payload for a statement, or says why a device would
 // reject it. Equal statements give equal bytes, and so equal digests.
-func Encode(said Statement) ([]byte, error) {
-	payload, err := json.Marshal(said)
+func Encode(stmt Statement) ([]byte, error) {
+	payload, err := json.Marshal(stmt)
 	if err != nil {
 		return nil, badField("%s", explainJSON(err))
 	}
-	_, err = decoders[said.Kind()](payload)
+	_, err = decoders[stmt.Kind()](payload)
 	return payload, err
 }
 
 // Sign encodes a statement and signs it with an Ed25519 or P-256 key.
-func Sign(said Statement, key crypto.Signer) (*Signed, error) {
-	payload, err := Encode(said)
+func Sign(stmt Statement, key crypto.Signer) (*Signed, error) {
+	payload, err := Encode(stmt)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func Sign(said Statement, key crypto.Signer) (*Signed, error) {
 	if !usable {
 		return nil, reason.BadTrust.Because("the key is neither Ed25519 nor P-256")
 	}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, new(jose.SignerOptions).WithType(jose.ContentType(said.Kind())))
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, new(jose.SignerOptions).WithType(jose.ContentType(stmt.Kind())))
 	if err != nil {
 		return nil, err
 	}

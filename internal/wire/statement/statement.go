@@ -69,7 +69,7 @@ type Domain struct {
 func (d Domain) String() string { return d.Authority + "/" + string(d.Epoch) }
 
 func (d Domain) check(prefix string) error {
-	return firstOf(checkLabel(prefix+"authority", d.Authority), checkLabel(prefix+"epoch", d.Epoch))
+	return firstError(checkLabel(prefix+"authority", d.Authority), checkLabel(prefix+"epoch", d.Epoch))
 }
 
 // Check says what is wrong with the id, if anything.
@@ -96,9 +96,9 @@ func checkLabels[Label ~string](field string, labels []Label) error {
 	return nil
 }
 
-func checkGeneration(generation, lowest Generation, spelled fields) error {
-	return firstOf(
-		require(spelled["/generation"], "generation is missing"),
+func checkGeneration(generation, lowest Generation, present fields) error {
+	return firstError(
+		require(present["/generation"], "generation is missing"),
 		require(lowest <= generation && generation <= MaxGeneration,
 			"generation %d is out of range: it must be from %d to %d", generation, lowest, MaxGeneration),
 	)
@@ -113,7 +113,7 @@ func require(holds bool, format string, args ...any) error {
 
 func badField(format string, args ...any) error { return reason.BadField.Because(format, args...) }
 
-func firstOf(errs ...error) error {
+func firstError(errs ...error) error {
 	for _, err := range errs {
 		if err != nil {
 			return err

@@ -24,31 +24,31 @@ func decodeStrictly[S Statement](payload []byte) (Statement, error) {
 	if err := json.Unmarshal(payload, &decoded, json.RejectUnknownMembers(true)); err != nil {
 		return nil, badField("%s", explainJSON(err))
 	}
-	spelled, err := spelledFields(payload)
+	present, err := presentFields(payload)
 	if err != nil {
 		return nil, err
 	}
-	if err := decoded.validate(spelled); err != nil {
+	if err := decoded.validate(present); err != nil {
 		return nil, err
 	}
 	return decoded, nil
 }
 
-func spelledFields(payload []byte) (fields, error) {
-	spelled := fields{}
+func presentFields(payload []byte) (fields, error) {
+	present := fields{}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(payload))
 	for {
 		token, err := decoder.ReadToken()
 		switch {
 		case errors.Is(err, io.EOF):
-			return spelled, nil
+			return present, nil
 		case err != nil:
 			return nil, badField("%s", explainJSON(err))
 		case token.Kind() == 'n':
 			return nil, badField("%s is null: give a value or leave it out", fieldName(decoder.StackPointer()))
 		}
 		if container, _ := decoder.StackIndex(decoder.StackDepth()); container == '{' {
-			spelled[decoder.StackPointer()] = true
+			present[decoder.StackPointer()] = true
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (t Trust) keysFor(kind Kind) []jose.JSONWebKey {
 }
 
 func (t Trust) check(prefix string) error {
-	return firstOf(t.Domain.check(prefix), checkKeys(prefix+"root_keys", t.RootKeys), checkKeys(prefix+"signing_keys", t.SigningKeys))
+	return firstError(t.Domain.check(prefix), checkKeys(prefix+"root_keys", t.RootKeys), checkKeys(prefix+"signing_keys", t.SigningKeys))
 }
 
 func checkKeys(field string, keys []jose.JSONWebKey) error {
@@ -83,7 +83,7 @@ type Handover struct {
 // Kind implements Statement.
 func (Handover) Kind() Kind { return KindHandover }
 
-func (h Handover) validate(spelled fields) error {
-	return firstOf(h.From.check("from."), h.To.check("to."), h.Scope.validate(spelled),
+func (h Handover) validate(present fields) error {
+	return firstError(h.From.check("from."), h.To.check("to."), h.Scope.validate(present),
 		require(h.To.Domain != h.From, "to must name another epoch than from"))
 }

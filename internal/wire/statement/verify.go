@@ -68,16 +68,16 @@ func (s *Signed) Verify(to Recipient) (Statement, error) {
 	}
 	// The nonce of a reconcile is address enough for a device that has lost its id.
 	if to.Device != "" || s.Kind != KindReconcile {
-		if err := address.Scope.admit(to); err != nil {
+		if err := address.Scope.checkRecipient(to); err != nil {
 			return nil, err
 		}
 	}
-	said, err := s.Decode()
-	if handover, ok := said.(Handover); ok && indexOf(retired, handover.To.Domain) >= 0 {
+	stmt, err := s.Decode()
+	if handover, ok := stmt.(Handover); ok && indexOf(retired, handover.To.Domain) >= 0 {
 		return nil, reason.RetiredDomain.Because("the handover leads back to epoch %s, which this device has left", handover.To.Domain).
 			Then("sign a handover to a new epoch")
 	}
-	return said, err
+	return stmt, err
 }
 
 func (s *Signed) badSignature(current Trust) error {

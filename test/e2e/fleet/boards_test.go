@@ -49,7 +49,7 @@ func (s *site) addBoard(args []string) {
 	ts.Check(flags.Parse(args[1:]))
 	options := board.Options{ID: statement.DeviceID(id), TrustFile: ts.MkAbs("trust.json"), Config: fmt.Sprintf(boardConfig, config, s.balancer.URL)}
 	if *sick != "" {
-		options.Sick = func(version string) bool { return version == *sick }
+		options.Unhealthy = func(version string) bool { return version == *sick }
 	}
 	b, err := s.lab.NewBoard(options)
 	ts.Check(err)

@@ -15,7 +15,7 @@ type bug struct {
 var bugs = []bug{
 	// Ordering.
 	{name: "no-fence", caughtBy: oracle.StaleInstall, file: "device/agent/step.go",
-		at:    `err = a.Device.Store.Ordering(ctx, func(o *state.Ordering) error {`,
+		at:    `err = a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {`,
 		patch: `if BUG { late := &lateInstaller{Installer: a.Installer}; a.Installer = late; defer late.send(a) }; @`,
 		helpers: `
 			type lateInstaller struct { rauc.Installer; request *rauc.Request }
@@ -27,23 +27,23 @@ var bugs = []bug{
 	{name: "deleted-tombstone", caughtBy: oracle.FallenMark, file: "device/campaign/accept.go",
 		at: `r.Desired = next`, patch: `@; if BUG && next.Action == statement.None { r.Desired = nil }`},
 	{name: "conflict-ignored", caughtBy: oracle.StaleInstall, file: "device/campaign/accept.go",
-		at: `current.Rival = ticket.Digest`, patch: `if !BUG { @ }`},
+		at: `current.ConflictingDigest = id.Digest`, patch: `if !BUG { @ }`},
 	{name: "no-withdrawal", caughtBy: oracle.StaleInstall, file: "device/campaign/reboot.go",
 		at: `func (r *Record) MustWithdraw() bool {`, patch: `@ if BUG { return false }`},
-	{name: "lost-record-reads-as-empty", caughtBy: oracle.FallenMark, file: "device/state/restore.go",
-		at: `func (o *Ordering) loseOrdering(cause string) []reason.Entry {`, patch: `@ if BUG { return nil }`},
+	{name: "lost-record-reads-as-empty", caughtBy: oracle.FallenMark, file: "device/state/campaign_load.go",
+		at: `func (tx *CampaignTx) startReconciling(cause string) []reason.Entry {`, patch: `@ if BUG { return nil }`},
 	{name: "duplicate-starts-again", caughtBy: oracle.Unpermitted, file: "device/campaign/accept.go",
-		at: `r.redeliver(delivery)`, patch: `if BUG { r.Desired.Spent = 0 }; @`},
+		at: `r.redeliver(delivery)`, patch: `if BUG { r.Desired.AttemptsUsed = 0 }; @`},
 	{name: "no-approval", caughtBy: oracle.Unpermitted, file: "device/campaign/dispatch.go",
 		at: `policy.Approval && !d.Approved`, patch: `@ && !BUG`},
 	{name: "retry-grant-dropped", caughtBy: oracle.Stuck, file: "device/campaign/grant.go",
 		at: `r.Desired.RetryAfter, r.Hold = after, nil`, patch: `if !BUG { @ }`},
-	{name: "refusal-not-logged", caughtBy: oracle.SilentRefusal, file: "device/state/ordering.go",
-		at: `return o.store.Log(context.Background(), entries...)`, patch: `if BUG { return nil }; @`},
+	{name: "refusal-not-logged", caughtBy: oracle.SilentRefusal, file: "device/state/campaign_tx.go",
+		at: `return tx.store.Log(context.Background(), entries...)`, patch: `if BUG { return nil }; @`},
 
 	// Attempts.
 	{name: "idle-means-success", caughtBy: oracle.InventedOutcome, file: "device/campaign/outcome.go",
-		at: `return Interrupted, `, patch: `if BUG { return written("RAUC is idle") }; @`},
+		at: `return protocol.Interrupted, `, patch: `if BUG { return written("RAUC is idle") }; @`},
 	{name: "no-health-check", caughtBy: oracle.InventedOutcome, file: "device/agent/confirm.go",
 		at: `len(a.Config.HealthCommand) > 0`, patch: `@ && !BUG`},
 	{name: "withdrawn-slot-stays-bootable", caughtBy: oracle.InventedOutcome, file: "device/agent/tasks.go",
@@ -58,7 +58,7 @@ var bugs = []bug{
 		at: `return s.save(ctx, at, sending)`, patch: `if early := sending; BUG { early.State = effect.Done; return s.save(ctx, at, early) }; @`},
 	{name: "dispatch-not-recorded", caughtBy: oracle.RepeatedEffect, file: "device/hook/fence.go",
 		at: `return s.save(ctx, at, sending)`, patch: `if BUG { return nil }; @`},
-	{name: "no-key-lifetime", caughtBy: oracle.RepeatedEffect, file: "device/effect/proof.go",
+	{name: "no-key-lifetime", caughtBy: oracle.RepeatedEffect, file: "device/effect/doubt.go",
 		at: `lifetime == 0`, patch: `@ || BUG`},
 	{name: "untrusted-clock-believed", caughtBy: oracle.RepeatedEffect, file: "platform/clock/clock.go",
 		at: `i.Trusted && earlier.Trusted`, patch: `@ || BUG`},
@@ -71,7 +71,7 @@ var bugs = []bug{
 	{name: "hook-ignores-supersession", caughtBy: oracle.StaleEffect, file: "device/hook/fence.go",
 		at: `s.point == plan.Boot`, patch: `@ || BUG`},
 	{name: "new-ledger-claims-no-past", caughtBy: oracle.RepeatedEffect, file: "device/ledger.go",
-		at: `said.Past == statement.PastLost`, patch: `@ && !BUG`},
+		at: `stmt.Past == statement.PastLost`, patch: `@ && !BUG`},
 
 	// Records.
 	{name: "missing-sync", caughtBy: oracle.FallenMark, file: "platform/durable/tx.go",

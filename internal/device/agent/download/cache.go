@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	wholeSuffix   = ".raucb"
-	partialSuffix = ".part"
+	completeSuffix = ".raucb"
+	partialSuffix  = ".part"
 )
 
 // Request names a bundle and where to get it.
@@ -97,8 +97,8 @@ func (c *Cache) Want(request Request) State {
 	switch {
 	case !request.SHA256.Valid() || request.Size <= 0:
 		return State{Problem: reason.Failure.Because("no bundle has the digest %.80q and a size of %d bytes", request.SHA256, request.Size)}
-	case c.holds(request):
-		return State{Path: c.path(request.SHA256, wholeSuffix)}
+	case c.hasVerified(request):
+		return State{Path: c.path(request.SHA256, completeSuffix)}
 	case c.current == nil && !c.closed:
 		ctx, stop := context.WithCancel(context.Background())
 		started := &transfer{Request: request, cache: c, stop: stop}
@@ -111,13 +111,13 @@ func (c *Cache) Want(request Request) State {
 	return State{Problem: c.current.problem}
 }
 
-// holds reports whether the file that was verified is still the one in place.
-func (c *Cache) holds(request Request) bool {
+// hasVerified reports whether the file that was verified is still the one in place.
+func (c *Cache) hasVerified(request Request) bool {
 	verified, known := c.verified[request.SHA256]
 	if !known || verified.Size() != request.Size {
 		return false
 	}
-	now, err := os.Stat(c.path(request.SHA256, wholeSuffix))
+	now, err := os.Stat(c.path(request.SHA256, completeSuffix))
 	return err == nil && unchanged(verified, now)
 }
 
@@ -152,7 +152,7 @@ func (c *Cache) Keep(digests ...digest.SHA256) {
 	for _, entry := range entries {
 		suffix := filepath.Ext(entry.Name())
 		named := digest.SHA256(strings.TrimSuffix(entry.Name(), suffix))
-		cacheSuffix := suffix == wholeSuffix || suffix == partialSuffix
+		cacheSuffix := suffix == completeSuffix || suffix == partialSuffix
 		if named.Valid() && cacheSuffix && !slices.Contains(digests, named) {
 			_ = os.Remove(c.path(named, suffix))
 		}
@@ -175,10 +175,10 @@ func (c *Cache) path(d digest.SHA256, suffix string) string {
 // report publishes a transfer's problem, or that it has none any more.
 func (c *Cache) report(from *transfer, problem *reason.Reason) {
 	c.mu.Lock()
-	news := c.current == from && !reason.Equal(from.problem, problem)
+	changed := c.current == from && !reason.Equal(from.problem, problem)
 	from.problem = problem
 	c.mu.Unlock()
-	if news {
+	if changed {
 		c.options.OnChange()
 	}
 }
@@ -186,13 +186,13 @@ func (c *Cache) report(from *transfer, problem *reason.Reason) {
 // finish publishes a verified file.
 func (c *Cache) finish(from *transfer, file fs.FileInfo) {
 	c.mu.Lock()
-	news := c.current == from
-	if news {
+	changed := c.current == from
+	if changed {
 		c.verified[from.SHA256] = file
 		c.stopCurrent()
 	}
 	c.mu.Unlock()
-	if news {
+	if changed {
 		c.options.OnChange()
 	}
 }
@@ -203,7 +203,7 @@ func Received(dir string, d digest.SHA256) int64 {
 		return 0
 	}
 	// In this order, a rename between the two looks is not missed.
-	for _, suffix := range []string{partialSuffix, wholeSuffix} {
+	for _, suffix := range []string{partialSuffix, completeSuffix} {
 		if info, err := os.Stat(filepath.Join(dir, string(d)+suffix)); err == nil {
 			return info.Size()
 		}

@@ -66,7 +66,7 @@ func (t *transfer) loadPartial(ctx context.Context) error {
 	}
 	t.closePartial()
 	t.partial = emptyPartial()
-	err := t.change(ctx, func() (err error) {
+	err := t.modify(ctx, func() (err error) {
 		if _, err := os.Stat(t.cache.options.Dir); errors.Is(err, fs.ErrNotExist) {
 			return durable.OS{}.MkdirAll(t.cache.options.Dir)
 		}
@@ -90,7 +90,7 @@ func (t *transfer) append(ctx context.Context, chunk []byte) error {
 		return nil
 	}
 	p := t.partial
-	err := t.change(ctx, func() (err error) {
+	err := t.modify(ctx, func() (err error) {
 		if p.file == nil {
 			if p.file, err = os.OpenFile(t.cache.path(t.SHA256, partialSuffix), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
 				return err
@@ -110,7 +110,7 @@ func (t *transfer) append(ctx context.Context, chunk []byte) error {
 	// Only a hint: the sync at the end reports any failure.
 	_ = unix.SyncFileRange(int(p.file.Fd()), p.flushed, p.size-p.flushed, unix.SYNC_FILE_RANGE_WRITE)
 	p.flushed = p.size
-	return t.checkRoom()
+	return t.checkSpace()
 }
 
 func (t *transfer) rewind(ctx context.Context, to position) error {
@@ -118,7 +118,7 @@ func (t *transfer) rewind(ctx context.Context, to position) error {
 		return t.discardPartial(ctx)
 	}
 	t.partial.position, t.partial.flushed = to, to.size
-	return t.diskProblem(t.change(ctx, func() error { return t.partial.file.Truncate(to.size) }))
+	return t.diskProblem(t.modify(ctx, func() error { return t.partial.file.Truncate(to.size) }))
 }
 
 func (t *transfer) discardPartial(ctx context.Context) error {
@@ -128,7 +128,7 @@ func (t *transfer) discardPartial(ctx context.Context) error {
 }
 
 func (t *transfer) remove(ctx context.Context, suffix string) error {
-	return t.diskProblem(t.change(ctx, func() error { return os.RemoveAll(t.cache.path(t.SHA256, suffix)) }))
+	return t.diskProblem(t.modify(ctx, func() error { return os.RemoveAll(t.cache.path(t.SHA256, suffix)) }))
 }
 
 func (t *transfer) closePartial() {
@@ -144,25 +144,25 @@ func (t *transfer) promote(ctx context.Context) (fs.FileInfo, error) {
 	if err := t.partial.file.Sync(); err != nil {
 		// What reads back now need not be what the disk holds.
 		_ = t.discardPartial(ctx)
-		return nil, setback{reason.Of(t.diskProblem(err)), afterWaste(t.Size)}
+		return nil, retryError{reason.Of(t.diskProblem(err)), refetchBackoff(t.Size)}
 	}
-	whole, err := t.partial.file.Stat()
+	complete, err := t.partial.file.Stat()
 	t.closePartial()
 	if err == nil {
-		err = t.change(ctx, func() error {
-			return os.Rename(t.cache.path(t.SHA256, partialSuffix), t.cache.path(t.SHA256, wholeSuffix))
+		err = t.modify(ctx, func() error {
+			return os.Rename(t.cache.path(t.SHA256, partialSuffix), t.cache.path(t.SHA256, completeSuffix))
 		})
 	}
 	if err == nil {
 		err = durable.OS{}.SyncDir(t.cache.options.Dir)
 	}
-	return whole, t.diskProblem(err)
+	return complete, t.diskProblem(err)
 }
 
-// verifyWhole checks a bundle that is in the cache already. It returns nil if
+// verifyComplete checks a bundle that is in the cache already. It returns nil if
 // there is none, or none any more because it was damaged.
-func (t *transfer) verifyWhole(ctx context.Context) (fs.FileInfo, error) {
-	file, err := os.Open(t.cache.path(t.SHA256, wholeSuffix))
+func (t *transfer) verifyComplete(ctx context.Context) (fs.FileInfo, error) {
+	file, err := os.Open(t.cache.path(t.SHA256, completeSuffix))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -172,14 +172,14 @@ func (t *transfer) verifyWhole(ctx context.Context) (fs.FileInfo, error) {
 	sum := sha256.New()
 	size, err := hashFile(ctx, sum, file)
 	if err != nil || digest.Sum(sum) != t.SHA256 {
-		return nil, t.remove(ctx, wholeSuffix)
+		return nil, t.remove(ctx, completeSuffix)
 	}
 	if size != t.Size {
-		return nil, setback{reason.BundleMismatch.Because("bundle %s has %d bytes, not the %d that the intent says", t.SHA256.Short(), size, t.Size), afterWaste(t.Size)}
+		return nil, retryError{reason.BundleMismatch.Because("bundle %s has %d bytes, not the %d that the intent says", t.SHA256.Short(), size, t.Size), refetchBackoff(t.Size)}
 	}
 	// The process that renamed it may have been killed before it synced.
-	whole, err := file.Stat()
-	return whole, t.diskProblem(errors.Join(err, file.Sync(), durable.OS{}.SyncDir(t.cache.options.Dir)))
+	complete, err := file.Stat()
+	return complete, t.diskProblem(errors.Join(err, file.Sync(), durable.OS{}.SyncDir(t.cache.options.Dir)))
 }
 
 func hashFile(ctx context.Context, sum hash.Hash, file *os.File) (size int64, err error) {
@@ -197,18 +197,18 @@ func hashFile(ctx context.Context, sum hash.Hash, file *os.File) (size int64, er
 	return size, ctx.Err()
 }
 
-func (t *transfer) checkRoom() error {
+func (t *transfer) checkSpace() error {
 	free, err := t.cache.freeBytes(t.cache.options.Dir)
 	if err != nil {
 		return t.diskProblem(err)
 	}
 	if missing := t.Size - t.partial.size; missing > 0 && free-missing < t.cache.options.KeepFreeBytes {
-		return setback{t.noRoom(), afterLook}
+		return retryError{t.noSpace(), localBackoff}
 	}
 	return nil
 }
 
-func (t *transfer) noRoom() *reason.Reason {
+func (t *transfer) noSpace() *reason.Reason {
 	return reason.CacheFull.Because("%s has no room for a bundle of %d bytes with %d to spare", t.cache.options.Dir, t.Size, t.cache.options.KeepFreeBytes)
 }
 
@@ -217,7 +217,7 @@ func (t *transfer) diskProblem(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
-		return t.noRoom()
+		return t.noSpace()
 	}
 	return reason.CacheUnwritable.Because("the bundle cache: %v", err)
 }

@@ -188,7 +188,7 @@ func (w *world) leave(name string, content []byte) {
 }
 
 func partName(request Request) string  { return string(request.SHA256) + partialSuffix }
-func wholeName(request Request) string { return string(request.SHA256) + wholeSuffix }
+func wholeName(request Request) string { return string(request.SHA256) + completeSuffix }
 
 // serving is a well-behaved server.
 func serving(content []byte) http.HandlerFunc {

@@ -46,7 +46,7 @@ func isLocalFile(address *url.URL) bool {
 	return address.Scheme == "file" && thisHost && filepath.IsAbs(address.Path)
 }
 
-func (c *Cache) locate(request Request) (source, error) {
+func (c *Cache) sourceFor(request Request) (source, error) {
 	path, address, err := parseLocation(request.Location)
 	switch {
 	case err != nil:
@@ -75,14 +75,14 @@ func (l *local) open(_ context.Context, offset int64) (io.ReadCloser, error) {
 	info, err := os.Stat(l.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, setback{reason.BundleUnavailable.Because("%s does not exist", l.path), afterLook}
+		return nil, retryError{reason.BundleUnavailable.Because("%s does not exist", l.path), localBackoff}
 	case err != nil:
 		return nil, unreadable(err)
 	case !info.Mode().IsRegular():
-		return nil, setback{reason.BundleUnavailable.Because("%s is not a regular file", l.path), afterLook}
+		return nil, retryError{reason.BundleUnavailable.Because("%s is not a regular file", l.path), localBackoff}
 	case info.Size() != l.size:
 		// Its size stays out of the text: it may still be growing.
-		return nil, setback{reason.BundleMismatch.Because("%s does not have the %d bytes that the intent says", l.path, l.size), afterLook}
+		return nil, retryError{reason.BundleMismatch.Because("%s does not have the %d bytes that the intent says", l.path, l.size), localBackoff}
 	case l.mismatch != nil && unchanged(l.opened, info) && time.Now().Before(l.ignoreUntil):
 		return nil, l.mismatch
 	}
@@ -95,10 +95,10 @@ func (l *local) open(_ context.Context, offset int64) (io.ReadCloser, error) {
 	return &localBody{file: file, offset: offset}, nil
 }
 
-func (l *local) wrong(what string) error {
-	mismatch := setback{reason.BundleMismatch.Because("%s %s", l.path, what), afterLook}
+func (l *local) reportMismatch(what string) error {
+	mismatch := retryError{reason.BundleMismatch.Because("%s %s", l.path, what), localBackoff}
 	if l.opened != nil {
-		l.mismatch, l.ignoreUntil = mismatch, time.Now().Add(afterWaste(l.size).pause(l.mismatches))
+		l.mismatch, l.ignoreUntil = mismatch, time.Now().Add(refetchBackoff(l.size).delay(l.mismatches))
 		l.mismatches++
 	}
 	return mismatch
@@ -121,5 +121,5 @@ func (b *localBody) Read(chunk []byte) (int, error) {
 func (b *localBody) Close() error { return b.file.Close() }
 
 func unreadable(err error) error {
-	return setback{reason.BundleUnavailable.Because("cannot read the bundle: %v", err), afterLook}
+	return retryError{reason.BundleUnavailable.Because("cannot read the bundle: %v", err), localBackoff}
 }

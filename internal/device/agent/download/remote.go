@@ -50,8 +50,8 @@ type remote struct {
 	address *url.URL
 	size    int64
 	limiter *rate.Limiter
-	// plain asks for the whole file next, after a range that was of no use.
-	plain bool
+	// skipRange asks for the whole file next, after a range that was of no use.
+	skipRange bool
 }
 
 func newRemote(cache *Cache, address *url.URL, size int64) *remote {
@@ -64,8 +64,8 @@ func newRemote(cache *Cache, address *url.URL, size int64) *remote {
 
 func (r *remote) name() string { return httpclient.Redact(r.address) }
 
-func (r *remote) wrong(what string) error {
-	return setback{reason.BundleMismatch.Because("%s %s", r.name(), what), afterWaste(r.size)}
+func (r *remote) reportMismatch(what string) error {
+	return retryError{reason.BundleMismatch.Because("%s %s", r.name(), what), refetchBackoff(r.size)}
 }
 
 func (r *remote) open(ctx context.Context, offset int64) (io.ReadCloser, error) {
@@ -82,9 +82,9 @@ func (r *remote) open(ctx context.Context, offset int64) (io.ReadCloser, error) 
 // span is the part of the bundle that a reply holds: from start up to end.
 type span struct{ start, end int64 }
 
-// judge decides from its head whether a reply can be the bundle, so that no
+// checkResponse decides from its head whether a reply can be the bundle, so that no
 // error page is ever written.
-func (r *remote) judge(response *http.Response, offset int64, ranged bool) (span, error) {
+func (r *remote) checkResponse(response *http.Response, offset int64, ranged bool) (span, error) {
 	total, part := response.ContentLength, span{0, r.size}
 	status := response.StatusCode
 	answersRange := status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable
@@ -93,8 +93,8 @@ func (r *remote) judge(response *http.Response, offset int64, ranged bool) (span
 	case ranged && answersRange:
 		var valid bool
 		if part, total, valid = parseContentRange(response.Header.Get("Content-Range")); !valid || part.start > offset || part.end <= offset {
-			r.plain = true
-			return span{}, errAgain
+			r.skipRange = true
+			return span{}, errRetryNow
 		}
 	default:
 		return span{}, r.refused(response)
@@ -114,7 +114,7 @@ func (r *remote) refused(response *http.Response) error {
 	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil && seconds > 0 {
 		// With its jitter, this pause is at least what the server asks, up to an hour.
 		asked := 2 * time.Duration(min(seconds, 3600)) * time.Second
-		return setback{problem, backOff{asked, max(asked, afterOutage.longest)}}
+		return retryError{problem, backoff{asked, max(asked, outageBackoff.limit)}}
 	}
 	return problem
 }
@@ -154,8 +154,8 @@ func (b *remoteBody) request(offset int64) error {
 	}
 	// Offsets and sizes are those of the bundle itself.
 	request.Header.Set("Accept-Encoding", "identity")
-	ranged := offset > 0 && !b.plain
-	if b.plain = false; ranged {
+	ranged := offset > 0 && !b.skipRange
+	if b.skipRange = false; ranged {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
 	response, err := b.client.Do(request) //nolint:bodyclose // Close closes it.
@@ -163,7 +163,7 @@ func (b *remoteBody) request(offset int64) error {
 		return b.explain(err)
 	}
 	b.body, b.wanted = response.Body, offset
-	b.left, err = b.judge(response, offset, ranged)
+	b.left, err = b.checkResponse(response, offset, ranged)
 	return err
 }
 
@@ -176,7 +176,7 @@ func (b *remoteBody) Read(chunk []byte) (int, error) {
 		}
 	}
 	if b.left.start == b.left.end {
-		return 0, errAgain // The server caps its ranges.
+		return 0, errRetryNow // The server caps its ranges.
 	}
 	return b.read(chunk[:min(int64(len(chunk)), b.left.end-b.left.start)])
 }

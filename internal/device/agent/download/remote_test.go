@@ -78,7 +78,7 @@ func TestWrongBundleIsNotKeptAndSeldomFetched(t *testing.T) {
 
 func TestPauseAfterAWrongBundleGrowsWithItsSize(t *testing.T) {
 	for size, want := range map[int64]time.Duration{1: time.Second, 1 << 20: 17 * time.Second, 256 << 20: time.Hour, 1 << 62: time.Hour} {
-		if got := afterWaste(size).pause(0); got < want/2 || got > want {
+		if got := refetchBackoff(size).delay(0); got < want/2 || got > want {
 			t.Errorf("%d bytes wait %v, not up to %v", size, got, want)
 		}
 	}

@@ -17,46 +17,46 @@ const (
 	recoveryBytes = 64 << 10
 )
 
-// backOff is a pause that doubles with each failure, up to a cap.
-type backOff struct{ first, longest time.Duration }
+// backoff is a pause that doubles with each failure, up to a cap.
+type backoff struct{ initial, limit time.Duration }
 
 var (
-	afterOutage = backOff{time.Second, 5 * time.Minute}
+	outageBackoff = backoff{time.Second, 5 * time.Minute}
 	// Looking at a path or at the free space costs nearly nothing.
-	afterLook = backOff{time.Second / 4, 10 * time.Second}
+	localBackoff = backoff{time.Second / 4, 10 * time.Second}
 )
 
-// afterWaste follows a fetch that was in vain. Another would cost the bundle's
+// refetchBackoff follows a fetch that was in vain. Another would cost the bundle's
 // whole size again, maybe on a metered link, so a larger one waits longer.
-func afterWaste(size int64) backOff {
+func refetchBackoff(size int64) backoff {
 	const bytesPerSecond, longestFirstSeconds = 64 << 10, 3600
-	return backOff{time.Duration(min(size/bytesPerSecond+1, longestFirstSeconds)) * time.Second, 24 * time.Hour}
+	return backoff{time.Duration(min(size/bytesPerSecond+1, longestFirstSeconds)) * time.Second, 24 * time.Hour}
 }
 
-// pause has jitter, so that a fleet does not come back all at once.
-func (b backOff) pause(failures int) time.Duration {
-	full := min(b.first<<min(failures, 16), b.longest)
+// delay has jitter, so that a fleet does not come back all at once.
+func (b backoff) delay(failures int) time.Duration {
+	full := min(b.initial<<min(failures, 16), b.limit)
 	return full/2 + rand.N(full/2)
 }
 
-// setback is a problem that knows how long to wait.
-type setback struct {
+// retryError is a problem that knows how long to wait.
+type retryError struct {
 	*reason.Reason
-	wait backOff
+	wait backoff
 }
 
-func (s setback) Unwrap() error { return s.Reason }
+func (s retryError) Unwrap() error { return s.Reason }
 
-// errAgain ends a try that should be followed by another at once.
-var errAgain = errors.New("try again")
+// errRetryNow ends a try that should be followed by another at once.
+var errRetryNow = errors.New("try again")
 
 // source is where a bundle comes from.
 type source interface {
 	// open returns the bundle's bytes from offset on. They end in io.EOF only if
 	// the source says that it has no more.
 	open(ctx context.Context, offset int64) (io.ReadCloser, error)
-	// wrong tells the source that it gave something else, and words the problem.
-	wrong(what string) error
+	// reportMismatch tells the source that it gave something else, and words the problem.
+	reportMismatch(what string) error
 }
 
 // transfer is the work on one request.
@@ -69,13 +69,13 @@ type transfer struct {
 
 	source  source
 	partial *partial
-	// startedOver is whether a wrong digest was already blamed on resumed bytes.
-	startedOver bool
+	// restarted is whether a wrong digest was already blamed on resumed bytes.
+	restarted bool
 }
 
-// change makes a change to the cache unless the transfer has been stopped. So
+// modify makes a change to the cache unless the transfer has been stopped. So
 // nothing has to wait for a stopped transfer, which may hang on its source.
-func (t *transfer) change(ctx context.Context, do func() error) error {
+func (t *transfer) modify(ctx context.Context, do func() error) error {
 	t.cache.disk.Lock()
 	defer t.cache.disk.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -86,29 +86,29 @@ func (t *transfer) change(ctx context.Context, do func() error) error {
 
 func (t *transfer) run(ctx context.Context) {
 	defer t.closePartial()
-	failures := map[backOff]int{}
+	failures := map[backoff]int{}
 	for {
 		before := Received(t.cache.options.Dir, t.SHA256)
-		whole, err := t.try(ctx)
+		complete, err := t.try(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
-			t.cache.finish(t, whole)
+			t.cache.finish(t, complete)
 			return
-		case errors.Is(err, errAgain):
+		case errors.Is(err, errRetryNow):
 			continue
 		}
-		wait := afterOutage
-		if known, ok := errors.AsType[setback](err); ok {
+		wait := outageBackoff
+		if known, ok := errors.AsType[retryError](err); ok {
 			wait = known.wait
 		}
 		if Received(t.cache.options.Dir, t.SHA256) > before {
-			delete(failures, afterOutage)
+			delete(failures, outageBackoff)
 		}
 		t.cache.report(t, reason.Of(err))
 		select {
-		case <-time.After(wait.pause(failures[wait])):
+		case <-time.After(wait.delay(failures[wait])):
 			failures[wait]++
 		case <-ctx.Done():
 			return
@@ -116,12 +116,12 @@ func (t *transfer) run(ctx context.Context) {
 	}
 }
 
-func (t *transfer) try(ctx context.Context) (whole fs.FileInfo, err error) {
-	if whole, err = t.verifyWhole(ctx); whole != nil || err != nil {
-		return whole, err
+func (t *transfer) try(ctx context.Context) (complete fs.FileInfo, err error) {
+	if complete, err = t.verifyComplete(ctx); complete != nil || err != nil {
+		return complete, err
 	}
 	if t.source == nil {
-		if t.source, err = t.cache.locate(t.Request); err != nil {
+		if t.source, err = t.cache.sourceFor(t.Request); err != nil {
 			return nil, err
 		}
 	}
@@ -140,17 +140,17 @@ func (t *transfer) try(ctx context.Context) (whole fs.FileInfo, err error) {
 	if err := t.discardPartial(ctx); err != nil {
 		return nil, err
 	}
-	if resumed && !t.startedOver {
+	if resumed && !t.restarted {
 		// A power cut, or another location, may have spoilt the start.
-		t.startedOver = true
-		return nil, errAgain
+		t.restarted = true
+		return nil, errRetryNow
 	}
-	return nil, t.source.wrong("has another digest than " + t.SHA256.Short())
+	return nil, t.source.reportMismatch("has another digest than " + t.SHA256.Short())
 }
 
 // fetch adds what one reply of the source brings to the partial file.
 func (t *transfer) fetch(ctx context.Context) error {
-	if err := t.checkRoom(); err != nil {
+	if err := t.checkSpace(); err != nil {
 		return err
 	}
 	start, err := t.partial.snapshot()
@@ -190,7 +190,7 @@ func (t *transfer) endedEarly(ctx context.Context, start position) error {
 	if err := t.rewind(ctx, start); err != nil {
 		return err
 	}
-	err := t.source.wrong("is shorter than the intent says")
+	err := t.source.reportMismatch("is shorter than the intent says")
 	if cheap {
 		return reason.Of(err)
 	}

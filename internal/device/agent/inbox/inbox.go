@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// settleTime lets a copy into the folder get on before the folder is read.
-	settleTime = 200 * time.Millisecond
-	retryPause = 30 * time.Second
+	// debounceDelay lets a copy into the folder get on before the folder is read.
+	debounceDelay = 200 * time.Millisecond
+	retryInterval = 30 * time.Second
 )
 
 // Inbox reads a set of directories for a device.
@@ -33,21 +33,21 @@ type Inbox struct {
 
 	// answered keeps a file that lies there for months from being logged at every
 	// scan. It holds for as long as the device stays in the same position.
-	answered map[offer]bool
-	position position
+	answered map[submission]bool
+	state    deviceState
 	bundles  bundleFinder
-	// unread is the text of the last failure to read that was logged.
-	unread string
+	// lastReadError is the text of the last failure to read that was logged.
+	lastReadError string
 }
 
-// offer is a statement with the location found for it.
-type offer struct {
+// submission is a statement with the location found for it.
+type submission struct {
 	content  digest.SHA256
 	location string
 }
 
-// position is what can turn a refused statement into an accepted one.
-type position struct {
+// deviceState is what can turn a refused statement into an accepted one.
+type deviceState struct {
 	domain      statement.Domain
 	mark        statement.Generation
 	reconciling bool
@@ -65,49 +65,49 @@ func (in *Inbox) Run(ctx context.Context) error {
 		var retry <-chan time.Time
 		if err := in.Scan(ctx); err != nil && ctx.Err() == nil {
 			slog.Error("read the inbox", "error", err)
-			retry = time.After(retryPause)
+			retry = time.After(retryInterval)
 		} else if len(in.answered) > 0 {
-			retry = time.After(retryPause)
+			retry = time.After(retryInterval)
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-retry:
 		case <-rescan:
-			time.Sleep(settleTime)
+			time.Sleep(debounceDelay)
 		}
 	}
 }
 
 // Scan submits every statement that has not had its answer yet.
 func (in *Inbox) Scan(ctx context.Context) error {
-	letters, readErr := collect(in.Dirs)
-	readErr = errors.Join(readErr, in.noteUnread(ctx, readErr))
-	if len(letters) == 0 {
+	files, readErr := readDirs(in.Dirs)
+	readErr = errors.Join(readErr, in.logReadError(ctx, readErr))
+	if len(files) == 0 {
 		in.answered, in.bundles = nil, bundleFinder{}
 		return readErr
 	}
 	for {
-		now, err := in.locate(ctx)
+		now, err := in.readState(ctx)
 		if err != nil {
 			return err
 		}
-		if in.answered == nil || now != in.position {
-			in.position, in.answered = now, map[offer]bool{}
+		if in.answered == nil || now != in.state {
+			in.state, in.answered = now, map[submission]bool{}
 		}
-		moved, err := in.submit(ctx, letters)
+		moved, err := in.submit(ctx, files)
 		if err != nil || !moved {
 			return errors.Join(readErr, err)
 		}
 	}
 }
 
-// noteUnread saves why statements go unread, once for as long as the cause lasts.
-func (in *Inbox) noteUnread(ctx context.Context, cause error) error {
+// logReadError saves why statements go unread, once for as long as the cause lasts.
+func (in *Inbox) logReadError(ctx context.Context, cause error) error {
 	if cause == nil {
-		in.unread = ""
+		in.lastReadError = ""
 	}
-	if cause == nil || cause.Error() == in.unread {
+	if cause == nil || cause.Error() == in.lastReadError {
 		return nil
 	}
 	entry := reason.Failure.Because("the inbox is not read in full: %v", cause).Entry(reason.Deferred)
@@ -115,53 +115,53 @@ func (in *Inbox) noteUnread(ctx context.Context, cause error) error {
 	if err := in.Device.Store.Log(ctx, entry); err != nil {
 		return err
 	}
-	in.unread = cause.Error()
+	in.lastReadError = cause.Error()
 	return nil
 }
 
-func (in *Inbox) locate(ctx context.Context) (position, error) {
+func (in *Inbox) readState(ctx context.Context) (deviceState, error) {
 	status, err := in.Device.Status(ctx)
-	now := position{domain: statement.Domain{Authority: status.Authority, Epoch: status.Epoch}, reconciling: status.Reconciling, compatible: status.Observed.Compatible}
+	now := deviceState{domain: statement.Domain{Authority: status.Authority, Epoch: status.Epoch}, reconciling: status.Reconciling, compatible: status.Observed.Compatible}
 	if status.Desired != nil {
 		now.mark = status.Desired.Generation
 	}
 	return now, err
 }
 
-// submit goes through the letters until one moves the device to another domain.
-func (in *Inbox) submit(ctx context.Context, letters []letter) (moved bool, err error) {
+// submit goes through the files until one moves the device to another domain.
+func (in *Inbox) submit(ctx context.Context, files []statementFile) (moved bool, err error) {
 	// A handover comes first, since it voids whatever the old domain says.
 	// Intents go from the highest down, so that no older one is ever desired.
-	slices.SortStableFunc(letters, func(a, b letter) int {
-		return cmp.Or(cmp.Compare(a.turn(in.position.domain), b.turn(in.position.domain)), cmp.Compare(b.intent.Generation, a.intent.Generation))
+	slices.SortStableFunc(files, func(a, b statementFile) int {
+		return cmp.Or(cmp.Compare(a.priority(in.state.domain), b.priority(in.state.domain)), cmp.Compare(b.intent.Generation, a.intent.Generation))
 	})
 	var desired campaign.Desired
-	err = in.Device.Store.Ordering(ctx, func(o *state.Ordering) error {
-		desired = *cmp.Or(o.Record.Desired, &desired)
+	err = in.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+		desired = *cmp.Or(tx.Record.Desired, &desired)
 		return nil
 	})
 	if err != nil {
 		return false, err
 	}
-	present := map[offer]bool{}
-	for _, letter := range letters {
-		found := offer{digest.Of(letter.content), in.bundles.find(letter, desired)}
+	present := map[submission]bool{}
+	for _, file := range files {
+		found := submission{digest.Of(file.content), in.bundles.find(file, desired)}
 		if present[found] = true; in.answered[found] {
 			continue
 		}
-		answer, err := in.Device.SubmitFound(ctx, letter.content, found.location)
+		answer, err := in.Device.SubmitFromInbox(ctx, file.content, found.location)
 		if err != nil {
 			return false, err
 		}
 		if answer.Decision == reason.Accepted {
-			if letter.kind == statement.KindHandover {
+			if file.kind == statement.KindHandover {
 				return true, nil
 			}
 			in.answered = maps.Clone(present) // What comes after it may now get another answer.
 		}
 		in.answered[found] = answer.Code != reason.EffectRunning // That passes by itself.
 	}
-	maps.DeleteFunc(in.answered, func(old offer, _ bool) bool { return !present[old] })
-	in.position, err = in.locate(ctx)
+	maps.DeleteFunc(in.answered, func(old submission, _ bool) bool { return !present[old] })
+	in.state, err = in.readState(ctx)
 	return false, err
 }

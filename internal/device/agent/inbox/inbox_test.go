@@ -57,7 +57,7 @@ func (b *bench) sign(name string, said statement.Statement) {
 
 func (b *bench) wantMark(want statement.Generation) {
 	b.t.Helper()
-	if now, err := b.locate(b.t.Context()); err != nil || now.mark != want {
+	if now, err := b.readState(b.t.Context()); err != nil || now.mark != want {
 		b.t.Errorf("the mark is %d (%v), want %d", now.mark, err, want)
 	}
 }
@@ -108,7 +108,7 @@ func TestBundleWhoseNameIsNotUTF8IsFound(t *testing.T) {
 	rigtest.Must(t, b.Scan(t.Context()))
 
 	request := download.Request{SHA256: intent.Artifact.SHA256, Size: intent.Artifact.Size}
-	rigtest.Must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+	rigtest.Must(t, b.Device.Store.WithCampaign(t.Context(), func(o *state.CampaignTx) error {
 		request.Location = o.Record.Desired.Location
 		return nil
 	}))
@@ -128,7 +128,7 @@ func TestIntentForACompatibleIsReadAgainOnceRAUCHasAnswered(t *testing.T) {
 	rigtest.Must(t, b.Scan(t.Context()))
 	rigtest.Must(t, b.Scan(t.Context()))
 	b.wantLogged(reason.ScopeUnknown)
-	rigtest.Must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+	rigtest.Must(t, b.Device.Store.WithCampaign(t.Context(), func(o *state.CampaignTx) error {
 		o.Record.Observed.Compatible = "board"
 		return o.Commit()
 	}))
@@ -163,7 +163,7 @@ func TestOtherFileOfTheSameSizeDoesNotDisplaceAKnownLocation(t *testing.T) {
 		rigtest.Must(t, os.RemoveAll(filepath.Join(b.Dirs[0], "old")))
 		b.put(c.bundle, c.bundle)
 		rigtest.Must(t, b.Scan(t.Context()))
-		rigtest.Must(t, b.Device.Store.Ordering(t.Context(), func(o *state.Ordering) error {
+		rigtest.Must(t, b.Device.Store.WithCampaign(t.Context(), func(o *state.CampaignTx) error {
 			if got := o.Record.Desired.Location; got != c.want {
 				t.Errorf("beside the %s bundle the location is %s, want %s", c.bundle, got, c.want)
 			}

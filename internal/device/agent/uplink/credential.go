@@ -63,9 +63,9 @@ func (f credentialFile) read() (*protocol.Credential, error) {
 	return &credential, nil
 }
 
-// obtain returns the device's credential, which it makes if there is none. It is
+// loadOrCreate returns the device's credential, which it makes if there is none. It is
 // durable before it is used: the fleet binds the id to it for good.
-func (f credentialFile) obtain(id statement.DeviceID, random io.Reader) (*protocol.Credential, error) {
+func (f credentialFile) loadOrCreate(id statement.DeviceID, random io.Reader) (*protocol.Credential, error) {
 	credential, err := f.read()
 	switch {
 	case err != nil:

@@ -15,8 +15,8 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// conversation is what this process knows of the server's view of the device.
-type conversation struct {
+// serverView is what this process knows of the server's view of the device.
+type serverView struct {
 	// reported is the state that the server has in full, with all of the log.
 	reported  string
 	challenge string
@@ -25,51 +25,51 @@ type conversation struct {
 	cursor uint64
 
 	heard   []protocol.DeliveryID
-	heardBy hearer
+	heardIn heardScope
 
 	failures int
 }
 
-// hearer is the device as far as it matters to what it makes of a statement.
+// heardScope is the device as far as it matters to what it makes of a statement.
 // When it changes, all that was heard is worth hearing again.
-type hearer struct {
+type heardScope struct {
 	boot        clock.BootID
 	record      string
 	epoch       statement.Epoch
 	reconciling bool
 }
 
-func (c *conversation) hear(id protocol.DeliveryID) {
-	c.heard = append(c.heard, id)
-	c.heard = c.heard[max(len(c.heard)-protocol.MaxHeard, 0):]
+func (v *serverView) markHeard(id protocol.DeliveryID) {
+	v.heard = append(v.heard, id)
+	v.heard = v.heard[max(len(v.heard)-protocol.MaxHeard, 0):]
 }
 
-// compose reads the device's state into a full check-in. The log is read first,
+// buildCheckIn reads the device's state into a full check-in. The log is read first,
 // so that the status is never older than the entries which come with it.
-func (u *Uplink) compose(ctx context.Context, talk *conversation) (protocol.CheckIn, error) {
-	log, logErr := u.options.Device.Log(ctx, talk.cursor, protocol.MaxEntries)
+func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.CheckIn, error) {
+	log, logErr := u.options.Device.Log(ctx, view.cursor, protocol.MaxEntries)
 	status, statusErr := u.options.Device.Status(ctx)
 	proof, proofErr := u.options.Device.Proof(ctx)
 	now, clockErr := u.options.Clock.Now()
 	if err := cmp.Or(statusErr, logErr, proofErr, clockErr); err != nil {
 		return protocol.CheckIn{}, err
 	}
-	if err := u.identify(&status); err != nil {
+	if err := u.ensureCredential(&status); err != nil {
 		return protocol.CheckIn{}, err
 	}
-	if by := (hearer{now.Boot, status.Campaign.ID, status.Epoch, status.Reconciling}); by != talk.heardBy {
-		talk.heard, talk.heardBy = nil, by
+	if scope := (heardScope{now.Boot, status.Campaign.ID, status.Epoch, status.Reconciling}); scope != view.heardIn {
+		view.heard, view.heardIn = nil, scope
 	}
 	status.Ledger.Attention = mostUrgent(status.Ledger.Attention)
 	report := &protocol.Report{
 		Status: status, Proof: proof, Fields: statement.IntentFields(), Labels: u.options.Config.Labels, Agent: u.options.Agent,
-		Interval: int(cmp.Or(u.interval, longestPoll+pollSlack).Round(time.Second).Seconds()), Heard: slices.Clone(talk.heard),
+		Interval: int(cmp.Or(u.interval, maxPoll+maxPollGap).Round(time.Second).Seconds()), Heard: slices.Clone(view.heard),
 		Log: protocol.Log{ID: log.ID, Head: log.Head},
 	}
 	checkIn := protocol.CheckIn{State: string(digest.Of(encode(report))[:32]), Report: report}
-	report.Challenge = talk.challenge
+	report.Challenge = view.challenge
 	// Until the server has said what it has of this log, no entry is worth its bytes.
-	if log.ID == talk.logID {
+	if log.ID == view.logID {
 		report.Log = log
 	}
 	for len(report.Log.Entries) > 1 && len(encode(checkIn)) > protocol.MaxBodyBytes {
@@ -78,12 +78,12 @@ func (u *Uplink) compose(ctx context.Context, talk *conversation) (protocol.Chec
 	return checkIn, nil
 }
 
-// identify makes sure of the credential, which also names a device that has lost its id.
-func (u *Uplink) identify(status *protocol.Status) (err error) {
+// ensureCredential makes sure of the credential, which also names a device that has lost its id.
+func (u *Uplink) ensureCredential(status *protocol.Status) (err error) {
 	credential := u.credential.Load()
 	otherDevice := credential != nil && status.Device != "" && status.Device != credential.Device
 	if credential == nil || otherDevice {
-		if credential, err = u.file.obtain(status.Device, u.options.Random); err != nil {
+		if credential, err = u.file.loadOrCreate(status.Device, u.options.Random); err != nil {
 			return err
 		}
 		u.credential.Store(credential)

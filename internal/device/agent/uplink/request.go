@@ -20,8 +20,8 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// requestPatience is how long a request may take beyond the wait that it asks for.
-const requestPatience = time.Minute
+// requestTimeout is how long a request may take beyond the wait that it asks for.
+const requestTimeout = time.Minute
 
 // busyError is a refusal that says when to come back.
 type busyError struct {
@@ -61,7 +61,7 @@ func (u *Uplink) enrol(ctx context.Context, proof protocol.Proof) error {
 }
 
 func (u *Uplink) post(ctx context.Context, path string, body []byte, wait time.Duration) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, wait+requestPatience)
+	ctx, cancel := context.WithTimeout(ctx, wait+requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.route(path).String(), bytes.NewReader(body))
 	if err != nil {

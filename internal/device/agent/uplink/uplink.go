@@ -62,9 +62,9 @@ type Uplink struct {
 	problem    atomic.Pointer[reason.Reason]
 	changed    chan struct{}
 
-	// turn guards talk. It is a channel so that waiting for it can end.
-	turn chan struct{}
-	talk conversation
+	// viewLock guards view. It is a channel so that waiting for it can end.
+	viewLock chan struct{}
+	view     serverView
 }
 
 // New makes an uplink. It writes nothing and sends nothing.
@@ -89,7 +89,7 @@ func New(options Options) (*Uplink, error) {
 	}
 	return &Uplink{
 		options: options, server: server, interval: interval, file: credentialFileOf(fleet, options.FS, options.StateDir),
-		changed: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+		changed: make(chan struct{}, 1), viewLock: make(chan struct{}, 1),
 		// A redirect would take the credential and the enrolment token along.
 		client: &http.Client{Transport: options.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}, nil
@@ -147,20 +147,20 @@ func (u *Uplink) setProblem(err error) {
 	}
 }
 
-// between draws a time from shortest up to longest, so that devices which lost
+// randomBetween draws a time from shortest up to longest, so that devices which lost
 // their server together do not come back together.
-func (u *Uplink) between(shortest, longest time.Duration) time.Duration {
+func (u *Uplink) randomBetween(shortest, longest time.Duration) time.Duration {
 	var drawn [8]byte
 	_, _ = io.ReadFull(u.options.Random, drawn[:]) // crypto/rand never fails.
 	return shortest + time.Duration(binary.BigEndian.Uint64(drawn[:])%uint64(longest-shortest+1))
 }
 
-// converse gives use sole use of the conversation.
-func (u *Uplink) converse(ctx context.Context, use func(*conversation) error) error {
+// withView calls use with the view locked.
+func (u *Uplink) withView(ctx context.Context, use func(*serverView) error) error {
 	select {
-	case u.turn <- struct{}{}:
-		defer func() { <-u.turn }()
-		return use(&u.talk)
+	case u.viewLock <- struct{}{}:
+		defer func() { <-u.viewLock }()
+		return use(&u.view)
 	case <-ctx.Done():
 		return ctx.Err()
 	}

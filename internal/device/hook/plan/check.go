@@ -46,14 +46,14 @@ func (p *Plan) Manifest() (*bundle.Manifest, error) {
 	return manifest, nil
 }
 
-// Ambiguity fails if RAUC would call the effect for several slots and the plan
+// CheckAmbiguity fails if RAUC would call the effect for several slots and the plan
 // does not say which it means.
-func (p *Plan) Ambiguity(e Effect, manifest *bundle.Manifest) error {
+func (p *Plan) CheckAmbiguity(e Effect, manifest *bundle.Manifest) error {
 	if manifest == nil || e.SlotClass != "" || !e.On.IsSlotHook() {
 		return nil
 	}
 	if classes := manifest.ClassesCalling(e.On.Hook()); len(classes) > 1 {
-		return p.Mistake(e, "slot_class", "is required, because the manifest enables %s for several images: %v", e.On, classes)
+		return p.Errorf(e, "slot_class", "is required, because the manifest enables %s for several images: %v", e.On, classes)
 	}
 	return nil
 }
@@ -67,19 +67,19 @@ func (p *Plan) Check(manifest *bundle.Manifest) Findings {
 		p.checkVariables(e, &found)
 		switch {
 		case e.On.IsStage() && manifest != nil:
-			found.warn(p.Mistake(e, "on", "%s never runs from a bundle; it belongs in the root filesystem's /etc/pawl/effects.toml", e.On))
+			found.warn(p.Errorf(e, "on", "%s never runs from a bundle; it belongs in the root filesystem's /etc/pawl/effects.toml", e.On))
 		case !e.On.IsStage() && manifest == nil:
-			found.fail(p.Mistake(e, "on", "%s is one of RAUC's hooks, and there is no %s beside the plan", e.On, bundle.ManifestName))
+			found.fail(p.Errorf(e, "on", "%s is one of RAUC's hooks, and there is no %s beside the plan", e.On, bundle.ManifestName))
 		case !e.On.IsStage():
-			if err := p.reachable(e, manifest); err != nil {
+			if err := p.checkReachable(e, manifest); err != nil {
 				found.fail(err)
 			}
 		}
 		if e.OncePer == effect.PerSlot && p.Release == "" && !e.Contract().RemembersForever() {
-			found.warn(p.Mistake(e, "once_per", "the plan has no release, by which pawl recover ledger could put this effect in doubt"))
+			found.warn(p.Errorf(e, "once_per", "the plan has no release, by which pawl recover ledger could put this effect in doubt"))
 		}
 		if e.OncePer == effect.PerTransition && p.Transition == "" {
-			found.warn(p.Mistake(e, "once_per", "the plan has no transition, so only an agent's campaign that names one can install it"))
+			found.warn(p.Errorf(e, "once_per", "the plan has no transition, so only an agent's campaign that names one can install it"))
 		}
 	}
 	if len(p.Effects) == 0 {
@@ -92,8 +92,8 @@ func (p *Plan) Check(manifest *bundle.Manifest) Findings {
 	return found
 }
 
-// reachable fails unless RAUC calls the effect's hook, for exactly the slots meant.
-func (p *Plan) reachable(e Effect, manifest *bundle.Manifest) error {
+// checkReachable fails unless RAUC calls the effect's hook, for exactly the slots meant.
+func (p *Plan) checkReachable(e Effect, manifest *bundle.Manifest) error {
 	hook := e.On.Hook()
 	images := slices.DeleteFunc(slices.Clone(manifest.Images), func(image bundle.Image) bool {
 		return e.SlotClass != "" && image.Class != e.SlotClass
@@ -101,28 +101,28 @@ func (p *Plan) reachable(e Effect, manifest *bundle.Manifest) error {
 	some := func(holds func(bundle.Image) bool) bool { return slices.ContainsFunc(images, holds) }
 	switch {
 	case manifest.HookFile == "":
-		return p.Mistake(e, "on", "the manifest names no hook: add [hooks] with filename=")
+		return p.Errorf(e, "on", "the manifest names no hook: add [hooks] with filename=")
 	case hook == bundle.InstallCheck && !manifest.InstallCheck:
-		return p.Mistake(e, "on", "the manifest does not enable install-check: add hooks=install-check under [hooks]")
+		return p.Errorf(e, "on", "the manifest does not enable install-check: add hooks=install-check under [hooks]")
 	case hook == bundle.InstallCheck:
 		return nil
 	case manifest.Handler != "":
-		return p.Mistake(e, "on", "the manifest's [handler] replaces RAUC's installation, and excludes %s", hook)
+		return p.Errorf(e, "on", "the manifest's [handler] replaces RAUC's installation, and excludes %s", hook)
 	case len(images) == 0 && e.SlotClass != "":
-		return p.Mistake(e, "slot_class", "the manifest has no image of class %s", e.SlotClass)
+		return p.Errorf(e, "slot_class", "the manifest has no image of class %s", e.SlotClass)
 	case some(func(i bundle.Image) bool { return i.Calls(hook) && i.Filename == "" && e.OncePer == effect.PerSlot }):
-		return p.Mistake(e, "once_per", "the image has no file, so RAUC gives no digest")
+		return p.Errorf(e, "once_per", "the image has no file, so RAUC gives no digest")
 	case some(func(i bundle.Image) bool { return i.Calls(hook) }):
-		return p.Ambiguity(e, manifest)
+		return p.CheckAmbiguity(e, manifest)
 	case some(func(i bundle.Image) bool { return i.Calls(bundle.Install) }):
-		return p.Mistake(e, "on", "the image's install hook excludes %s", hook)
+		return p.Errorf(e, "on", "the image's install hook excludes %s", hook)
 	}
-	return p.Mistake(e, "on", "the manifest does not enable %s: add hooks=%s to the image", hook, hook)
+	return p.Errorf(e, "on", "the manifest does not enable %s: add hooks=%s to the image", hook, hook)
 }
 
 func (p *Plan) checkManifest(manifest *bundle.Manifest, found *Findings) {
 	for _, class := range manifest.ClassesCalling(bundle.Install) {
-		if !slices.ContainsFunc(p.At(Install, class), Effect.Changes) {
+		if !slices.ContainsFunc(p.At(Install, class), Effect.HasSideEffects) {
 			found.fail(fmt.Errorf("%s: image %s has an install hook, and no effect writes its slot", bundle.ManifestName, class))
 		}
 	}
@@ -141,8 +141,8 @@ func (p *Plan) checkManifest(manifest *bundle.Manifest, found *Findings) {
 	}
 }
 
-// Changes reports whether the effect does anything besides checking.
-func (e Effect) Changes() bool { return e.Class != effect.Check }
+// HasSideEffects reports whether the effect does anything besides checking.
+func (e Effect) HasSideEffects() bool { return e.Class != effect.Check }
 
 func (p *Plan) checkFiles(e Effect, found *Findings) {
 	if _, err := p.Content(e); err != nil {
@@ -158,9 +158,9 @@ func (p *Plan) checkFiles(e Effect, found *Findings) {
 		}
 		// A pipeline may check the plan before it has built the programs.
 		if info, err := fs.Stat(p.source.Files, path.Clean(program)); err != nil {
-			found.warn(p.Mistake(e, command.Field, "%s is not in the plan's directory", program))
+			found.warn(p.Errorf(e, command.Field, "%s is not in the plan's directory", program))
 		} else if info.Mode()&0o111 == 0 {
-			found.warn(p.Mistake(e, command.Field, "%s is not executable", program))
+			found.warn(p.Errorf(e, command.Field, "%s is not executable", program))
 		}
 	}
 }
@@ -170,11 +170,11 @@ func (p *Plan) checkVariables(e Effect, found *Findings) {
 		switch {
 		case strings.HasPrefix(use.Name, "PAWL_"):
 			if use.Name != KeyVariable && use.Name != DeviceVariable && !strings.HasPrefix(use.Name, InputPrefix) {
-				found.warn(p.Mistake(e, use.Field, "Pawl does not set ${%s}; the hook fails unless its environment has it", use.Name))
+				found.warn(p.Errorf(e, use.Field, "Pawl does not set ${%s}; the hook fails unless its environment has it", use.Name))
 			}
 		case e.On.IsStage() && use.Name != bundle.SlotName && use.Name != bundle.ImageDigest,
-			!e.On.IsStage() && !e.On.Hook().Gives(use.Name):
-			found.fail(p.Mistake(e, use.Field, "${%s} is not set on %s", use.Name, e.On))
+			!e.On.IsStage() && !e.On.Hook().Provides(use.Name):
+			found.fail(p.Errorf(e, use.Field, "${%s} is not set on %s", use.Name, e.On))
 		}
 	}
 }
@@ -184,7 +184,7 @@ func (p *Plan) inventory(manifest *bundle.Manifest) []Invocation {
 	add := func(point Point, class slot.Class) {
 		for _, e := range p.At(point, class) {
 			inventory = append(inventory, Invocation{
-				Hook: point, SlotClass: class, Effect: e.Name, Version: e.Version, Class: e.Class, OncePer: e.OncePer, Replay: e.replay(),
+				Hook: point, SlotClass: class, Effect: e.Name, Version: e.Version, Class: e.Class, OncePer: e.OncePer, Replay: e.describeReplay(),
 			})
 		}
 	}
@@ -207,7 +207,7 @@ func (p *Plan) inventory(manifest *bundle.Manifest) []Invocation {
 	return inventory
 }
 
-func (e Effect) replay() string {
+func (e Effect) describeReplay() string {
 	var means []string
 	if e.Queryable() {
 		means = append(means, "query")

@@ -126,7 +126,7 @@ func TestAgainst(t *testing.T) {
 	} {
 		manifest := hooks + image("rootfs", "post-install")
 		old := mustRead(t, test.old, bundle.ManifestName, manifest, "rootfs.img", "", "data", "old")
-		found, err := mustRead(t, test.now, bundle.ManifestName, manifest, "rootfs.img", test.image, "data", "new").Against(old)
+		found, err := mustRead(t, test.now, bundle.ManifestName, manifest, "rootfs.img", test.image, "data", "new").CompareWith(old)
 		if err != nil || !says(found.Errors, test.failure) || !says(found.Warnings, test.warning) {
 			t.Errorf("%+v: %v\nerrors %q\nwarnings %q", test, err, found.Errors, found.Warnings)
 		}

@@ -69,16 +69,16 @@ func (e Effect) Commands() []Command {
 	return []Command{{"run", e.Run}, {"query", e.Query}, {"precondition", e.Precondition}}
 }
 
-// Use is a variable in one of an effect's fields.
-type Use struct{ Field, Name string }
+// VariableUse is a variable in one of an effect's fields.
+type VariableUse struct{ Field, Name string }
 
 // Variables lists every variable that the effect expands.
-func (e Effect) Variables() []Use {
-	var uses []Use
+func (e Effect) Variables() []VariableUse {
+	var uses []VariableUse
 	note := func(field string, templates ...string) {
 		for _, template := range templates {
 			for _, found := range reference.FindAllStringSubmatch(template, -1) {
-				uses = append(uses, Use{Field: field, Name: found[1]})
+				uses = append(uses, VariableUse{Field: field, Name: found[1]})
 			}
 		}
 	}
@@ -150,7 +150,7 @@ func (p *Plan) Content(e Effect) (content effect.Content, err error) {
 	for _, name := range names {
 		sum, err := hashFile(p.source.Files, name)
 		if err != nil {
-			return content, reason.BadPlan.Because("%v", p.Mistake(e, "files", "%v", err))
+			return content, reason.BadPlan.Because("%v", p.Errorf(e, "files", "%v", err))
 		}
 		content.Files = append(content.Files, sum)
 	}

@@ -172,8 +172,8 @@ func (p *Plan) NeedsLedger(point Point, class slot.Class) bool {
 	return slices.ContainsFunc(p.At(point, class), func(e Effect) bool { return e.Class.Ledgered() })
 }
 
-// Mistake words a mistake in one field of an effect, with its file and line.
-func (p *Plan) Mistake(e Effect, field, format string, args ...any) error {
+// Errorf words a mistake in one field of an effect, with its file and line.
+func (p *Plan) Errorf(e Effect, field, format string, args ...any) error {
 	return p.file.Errorf(e.path+"."+field, "%s (effect %s)", fmt.Sprintf(format, args...), e.Name)
 }
 

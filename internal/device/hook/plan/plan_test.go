@@ -222,7 +222,7 @@ func FuzzRead(f *testing.F) {
 		}
 		p.Check(nil)
 		for _, e := range p.Effects {
-			if e.Class.Once() && (e.OncePer == "" || !e.Keyed && !e.Queryable() && e.OnUnknown != "hold") || (len(e.Run) == 0) == (e.HTTP == nil) {
+			if e.Class.AtMostOnce() && (e.OncePer == "" || !e.Keyed && !e.Queryable() && e.OnUnknown != "hold") || (len(e.Run) == 0) == (e.HTTP == nil) {
 				t.Errorf("this effect passed: %+v", e)
 			}
 		}

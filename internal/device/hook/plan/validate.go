@@ -86,9 +86,9 @@ type validator struct {
 
 func (v *validator) has(field string) bool { return v.plan.file.Has(v.path + "." + field) }
 
-func (v *validator) refuse(wrong bool, field, format string, args ...any) {
+func (v *validator) failIf(wrong bool, field, format string, args ...any) {
 	if wrong && v.err == nil {
-		v.err = v.plan.Mistake(*v.Effect, field, format, args...)
+		v.err = v.plan.Errorf(*v.Effect, field, format, args...)
 	}
 }
 
@@ -100,8 +100,8 @@ func oneOf[Word ~string](v *validator, field string, value *Word, allowed ...Wor
 	}
 	spelled := *value
 	*value = Word(strings.ToLower(string(spelled)))
-	v.refuse(spelled == "", field, "is required: one of %s", strings.Join(words, ", "))
-	v.refuse(!slices.Contains(allowed, *value), field, "%q is not one of %s", spelled, strings.Join(words, ", "))
+	v.failIf(spelled == "", field, "is required: one of %s", strings.Join(words, ", "))
+	v.failIf(!slices.Contains(allowed, *value), field, "%q is not one of %s", spelled, strings.Join(words, ", "))
 }
 
 func (v *validator) identity() {
@@ -112,83 +112,83 @@ func (v *validator) identity() {
 		v.err = v.plan.file.Errorf(v.path+".name", "%q is not %s", v.Name, spelling)
 	}
 	first := slices.IndexFunc(v.plan.Effects, func(e Effect) bool { return e.Name == v.Name })
-	v.refuse(&v.plan.Effects[first] != v.Effect, "name", "is already used in line %d", v.plan.file.Line(v.plan.Effects[first].path))
-	v.refuse(v.Version < 1, "version", "must be 1 or more")
+	v.failIf(&v.plan.Effects[first] != v.Effect, "name", "is already used in line %d", v.plan.file.Line(v.plan.Effects[first].path))
+	v.failIf(v.Version < 1, "version", "must be 1 or more")
 	oneOf(v, "class", &v.Class, effect.Check, effect.Repeat, effect.Assign, effect.Append, effect.External)
 	oneOf(v, "on", &v.On, Points...)
-	v.refuse(v.has("slot_class") && !v.On.IsSlotHook(), "slot_class", "has no meaning on %s, which is not called for a slot", v.On)
-	v.refuse(v.On == Install && v.Class.Once(), "class",
+	v.failIf(v.has("slot_class") && !v.On.IsSlotHook(), "slot_class", "has no meaning on %s, which is not called for a slot", v.On)
+	v.failIf(v.On == Install && v.Class.AtMostOnce(), "class",
 		"an install hook fills a slot, which a retry overwrites, so a receipt must not stand in for it: use repeat or assign")
 }
 
 // fieldsOfClass refuses a field that would promise something and do nothing.
 func (v *validator) fieldsOfClass() {
 	var meaningless []string
-	if !v.Class.Once() {
+	if !v.Class.AtMostOnce() {
 		meaningless = []string{"once_per", "http", "keyed", "key_lifetime", "settle", "recheck", "on_unknown"}
 	}
 	if !v.Class.Ledgered() {
 		meaningless = append(meaningless, "query", "precondition", "compensates")
 	}
 	for _, field := range meaningless {
-		v.refuse(v.has(field), field, "has no meaning for class %s", v.Class)
+		v.failIf(v.has(field), field, "has no meaning for class %s", v.Class)
 	}
 	for _, pair := range [][2]string{
 		{"absent_exit", "query"}, {"not_done", "http"}, {"compensates_version", "compensates"}, {"compensates_scope", "compensates"},
 	} {
-		v.refuse(v.has(pair[0]) && !v.has(pair[1]), pair[0], "has no meaning without %s", pair[1])
+		v.failIf(v.has(pair[0]) && !v.has(pair[1]), pair[0], "has no meaning without %s", pair[1])
 	}
 	if v.has("on_failure") {
 		oneOf(v, "on_failure", &v.OnFailure, "stop", "continue")
 	}
-	v.refuse(v.Optional() && v.Class == effect.Check, "on_failure", "a check that fails always refuses")
-	v.refuse(v.has("compensates") && !validName.MatchString(v.Compensates), "compensates", "must be the name of an effect")
-	v.refuse(v.Compensates == v.Name, "compensates", "a compensation needs a name of its own")
+	v.failIf(v.Optional() && v.Class == effect.Check, "on_failure", "a check that fails always refuses")
+	v.failIf(v.has("compensates") && !validName.MatchString(v.Compensates), "compensates", "must be the name of an effect")
+	v.failIf(v.Compensates == v.Name, "compensates", "a compensation needs a name of its own")
 }
 
 func (v *validator) scope() {
-	if !v.Class.Once() {
+	if !v.Class.AtMostOnce() {
 		return
 	}
 	oneOf(v, "once_per", &v.OncePer, effect.PerDevice, effect.PerSlot, effect.PerRelease, effect.PerTransition)
-	v.refuse(v.OncePer == effect.PerRelease && v.plan.Release == "", "once_per",
+	v.failIf(v.OncePer == effect.PerRelease && v.plan.Release == "", "once_per",
 		"needs release = \"…\" at the top of the plan, so that a rebuild does not make a new key")
-	v.refuse(v.OncePer == effect.PerSlot && v.On == InstallCheck, "once_per", "install-check is not called for a slot")
+	v.failIf(v.OncePer == effect.PerSlot && v.On == InstallCheck, "once_per", "install-check is not called for a slot")
 }
 
 func (v *validator) commands() {
-	v.refuse(!v.has("run") && !v.Class.Once(), "run", "is required")
-	v.refuse(!v.has("run") && v.HTTP == nil, "run", "either run or http is required")
-	v.refuse(v.has("run") && v.HTTP != nil, "http", "an effect has either run or http, not both")
+	v.failIf(!v.has("run") && !v.Class.AtMostOnce(), "run", "is required")
+	v.failIf(!v.has("run") && v.HTTP == nil, "run", "either run or http is required")
+	v.failIf(v.has("run") && v.HTTP != nil, "http", "an effect has either run or http, not both")
 	for _, command := range v.Commands() {
 		noProgram := len(command.Argv) == 0 || command.Argv[0] == ""
-		v.refuse(v.has(command.Field) && noProgram, command.Field, "must begin with a program")
-		v.refuse(strings.Contains(strings.Join(command.Argv, ""), "\x00"), command.Field, "an argument cannot hold a NUL character")
+		v.failIf(v.has(command.Field) && noProgram, command.Field, "must begin with a program")
+		v.failIf(strings.Contains(strings.Join(command.Argv, ""), "\x00"), command.Field, "an argument cannot hold a NUL character")
 	}
 	for _, code := range v.AbsentExit {
-		v.refuse(code < 1 || code > 255 || code == 65, "absent_exit", "%d cannot mean absent: use 1 to 255, except 65, which means conflict", code)
+		v.failIf(code < 1 || code > 255 || code == 65, "absent_exit", "%d cannot mean absent: use 1 to 255, except 65, which means conflict", code)
 	}
-	v.refuse(v.Timeout.Duration < time.Millisecond, "timeout", "must be longer than zero")
+	v.failIf(v.Timeout.Duration < time.Millisecond, "timeout", "must be longer than zero")
 }
 
 func (v *validator) contract() {
-	v.refuse(v.Class == effect.Assign && !v.Queryable(), "query", "is required: only a query can tell whether the state is there")
-	if !v.Class.Once() {
+	v.failIf(v.Class == effect.Assign && !v.Queryable(), "query", "is required: only a query can tell whether the state is there")
+	if !v.Class.AtMostOnce() {
 		return
 	}
 	if v.has("on_unknown") {
 		oneOf(v, "on_unknown", &v.OnUnknown, "hold")
 	}
 	settles := v.Keyed || v.Queryable()
-	v.refuse(!settles && v.Class == effect.Append, "class",
+	v.failIf(!settles && v.Class == effect.Append, "class",
 		`append has no replay contract: give keyed = true or a query, or use class external with on_unknown = "hold"`)
-	v.refuse(!settles && v.OnUnknown == "", "class",
+	v.failIf(!settles && v.OnUnknown == "", "class",
 		`external has no replay contract: give keyed = true, a query, or on_unknown = "hold" to wait for an operator`)
-	v.refuse(v.Keyed && !v.has("key_lifetime"), "key_lifetime", `is required with keyed: how long the target remembers a key, or "forever"`)
-	v.refuse(!settles && v.has("key_lifetime"), "key_lifetime", "has no meaning without keyed or a query")
-	v.refuse(v.HTTP != nil && v.Queryable() && !v.has("settle"), "settle",
+	v.failIf(v.Keyed && !v.has("key_lifetime"), "key_lifetime", `is required with keyed: how long the target remembers a key, or "forever"`)
+	v.failIf(!settles && v.has("key_lifetime"), "key_lifetime", "has no meaning without keyed or a query")
+	v.failIf(v.HTTP != nil && v.Queryable() && !v.has("settle"), "settle",
 		"is required to query an HTTP target: how long a request can still take to land after the device gave up on it")
-	v.refuse(v.Recheck && !v.Queryable(), "recheck", "needs a query")
+	v.failIf(v.Recheck && !v.Queryable(), "recheck", "needs a query")
 	if v.plan.CreateLedger && !v.Contract().RemembersForever() && v.err == nil {
 		v.err = v.plan.file.Errorf("create_ledger",
 			`effect %s would repeat if the ledger were lost and made again: its target needs a query or keys, with key_lifetime = "forever"`, v.Name)
@@ -200,19 +200,19 @@ func (v *validator) content() {
 	for _, name := range slices.Sorted(maps.Keys(v.Inputs)) {
 		field := "inputs." + name
 		text, isText := inputText(v.Inputs[name])
-		v.refuse(!validInput.MatchString(name), "inputs", "the name %q may hold only letters, digits, dashes and underscores", name)
-		v.refuse(!isText, field, "must be a string, a whole number, true or false")
-		v.refuse(strings.Contains(text, "\x00"), field, "cannot hold a NUL character")
-		v.refuse(strings.Contains(text, "${"+InputPrefix), field, "one input cannot be made from another")
-		v.refuse(variables[InputVariable(name)] != "", field, "and %s would both be %s", variables[InputVariable(name)], InputVariable(name))
+		v.failIf(!validInput.MatchString(name), "inputs", "the name %q may hold only letters, digits, dashes and underscores", name)
+		v.failIf(!isText, field, "must be a string, a whole number, true or false")
+		v.failIf(strings.Contains(text, "\x00"), field, "cannot hold a NUL character")
+		v.failIf(strings.Contains(text, "${"+InputPrefix), field, "one input cannot be made from another")
+		v.failIf(variables[InputVariable(name)] != "", field, "and %s would both be %s", variables[InputVariable(name)], InputVariable(name))
 		variables[InputVariable(name)] = name
 	}
 	for _, use := range v.Variables() {
-		v.refuse(strings.HasPrefix(use.Name, InputPrefix) && variables[use.Name] == "", use.Field, "${%s} is not among the effect's inputs", use.Name)
+		v.failIf(strings.HasPrefix(use.Name, InputPrefix) && variables[use.Name] == "", use.Field, "${%s} is not among the effect's inputs", use.Name)
 	}
 	for _, name := range v.Files {
-		v.refuse(!fs.ValidPath(path.Clean(name)), "files", "%q must lie in the plan's directory", name)
+		v.failIf(!fs.ValidPath(path.Clean(name)), "files", "%q must lie in the plan's directory", name)
 	}
 	_, err := v.Body(func(text string) string { return text })
-	v.refuse(err != nil, "http.body", "cannot be sent as JSON: %v", err)
+	v.failIf(err != nil, "http.body", "cannot be sent as JSON: %v", err)
 }

@@ -20,17 +20,17 @@ func (v *validator) service() {
 	if service == nil {
 		return
 	}
-	v.refuse(service.URL == "", "http.url", "is required")
+	v.failIf(service.URL == "", "http.url", "is required")
 	v.url("http.url", service.URL)
 	if service.QueryURL != "" {
 		v.url("http.query_url", service.QueryURL)
-		v.refuse(v.has("query"), "query", "an effect has either query or http.query_url, not both")
+		v.failIf(v.has("query"), "query", "an effect has either query or http.query_url, not both")
 	}
 	v.headers("http.headers", service.Headers)
 	v.headers("http.header_files", service.HeaderFiles)
-	v.refuse(service.CertFile == "" && service.KeyFile != "", "http.key_file", "has no meaning without cert_file")
+	v.failIf(service.CertFile == "" && service.KeyFile != "", "http.key_file", "has no meaning without cert_file")
 	for _, status := range v.NotDoneStatuses() {
-		v.refuse(status < 300 || status > 599 || status == http.StatusUnprocessableEntity, "not_done",
+		v.failIf(status < 300 || status > 599 || status == http.StatusUnprocessableEntity, "not_done",
 			"status %d cannot mean not done: use 300 to 599, except 422, which means conflict", status)
 	}
 }
@@ -38,13 +38,13 @@ func (v *validator) service() {
 // url does not quote the URL, which may hold a secret.
 func (v *validator) url(field, template string) {
 	parsed, err := url.Parse(Expand(template, func(string) string { return "0" }))
-	v.refuse(err != nil || !httpclient.IsHTTP(parsed) || parsed.Host == "", field, "must be an http:// or https:// URL")
+	v.failIf(err != nil || !httpclient.IsHTTP(parsed) || parsed.Host == "", field, "must be an http:// or https:// URL")
 }
 
 func (v *validator) headers(field string, headers map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		v.refuse(!validHeader.MatchString(name), field, "%q is not the name of a header", name)
-		v.refuse(slices.Contains(reservedHeaders, http.CanonicalHeaderKey(name)), field, "%s is set by Pawl", name)
+		v.failIf(!validHeader.MatchString(name), field, "%q is not the name of a header", name)
+		v.failIf(slices.Contains(reservedHeaders, http.CanonicalHeaderKey(name)), field, "%s is set by Pawl", name)
 	}
 }
 

@@ -25,8 +25,8 @@ const (
 const (
 	// stderrBytes is how much of each end of standard error is kept.
 	stderrBytes = 16 << 10
-	// drainPatience bounds the wait for output that a command's background child keeps open.
-	drainPatience   = time.Second
+	// drainTimeout bounds the wait for output that a command's background child keeps open.
+	drainTimeout    = time.Second
 	maxQuotedBytes  = 300
 	keptOutputBytes = 2 * effect.MaxReceiptBytes
 )
@@ -34,12 +34,12 @@ const (
 func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 	stdout, err := newCapture(keptOutputBytes)
 	if err != nil {
-		return call.unsent(err.Error())
+		return call.notSent(err.Error())
 	}
 	defer stdout.close()
 	stderr, err := newCapture(stderrBytes)
 	if err != nil {
-		return call.unsent(err.Error())
+		return call.notSent(err.Error())
 	}
 	defer stderr.close()
 
@@ -53,7 +53,7 @@ func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := cmd.Start(); err != nil {
-		return call.unsent("it could not be started: " + err.Error())
+		return call.notSent("it could not be started: " + err.Error())
 	}
 	stdout.start()
 	stderr.start()
@@ -61,21 +61,21 @@ func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 	stdout.finish()
 	stderr.finish()
 
-	said := stderr.text()
+	errorText := stderr.text()
 	if call.Command.NoReceipt {
-		t.passOn(stdout.text())
+		t.forward(stdout.text())
 	}
-	t.passOn(said)
+	t.forward(errorText)
 	answer := call.exited(ctx, cmd.ProcessState)
 	if answer.Outcome == effect.OutcomeDone {
 		answer.Receipt = receipt(string(stdout.head))
-	} else if call.Command.Explains && said != "" {
-		answer.Detail += ": " + reason.Clip(said[strings.LastIndexByte(said, '\n')+1:], maxQuotedBytes)
+	} else if call.Command.QuoteStderr && errorText != "" {
+		answer.Detail += ": " + reason.Clip(errorText[strings.LastIndexByte(errorText, '\n')+1:], maxQuotedBytes)
 	}
 	return answer
 }
 
-func (t Targets) passOn(text string) {
+func (t Targets) forward(text string) {
 	if t.Stderr != nil && text != "" {
 		_, _ = fmt.Fprintln(t.Stderr, text)
 	}
@@ -92,7 +92,7 @@ func (c Call) exited(ctx context.Context, status *os.ProcessState) effect.Answer
 	case code == ExitNotDone || slices.Contains(c.Absent, code):
 		answer.Outcome = effect.OutcomeAbsent
 	case code < 0 && ctx.Err() != nil:
-		answer.Detail = c.cutShort(ctx)
+		answer.Detail = c.describeCancel(ctx)
 	case code < 0:
 		answer.Detail = status.String()
 	}
@@ -136,7 +136,7 @@ func (c *capture) start() {
 }
 
 func (c *capture) finish() {
-	_ = c.reader.SetReadDeadline(time.Now().Add(drainPatience))
+	_ = c.reader.SetReadDeadline(time.Now().Add(drainTimeout))
 	<-c.drained
 }
 

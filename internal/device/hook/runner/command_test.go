@@ -65,7 +65,7 @@ func TestACommandThatCannotStartProvesOnlyADispatchNotDone(t *testing.T) {
 
 func TestWhatACheckSaysIsPassedOn(t *testing.T) {
 	call := shell(t, "echo looking; echo first >&2; echo schema too new >&2; exit 1")
-	call.Command.Explains, call.Command.NoReceipt = true, true
+	call.Command.QuoteStderr, call.Command.NoReceipt = true, true
 	var journal strings.Builder
 	got := runner.Targets{Stderr: &journal}.Call(t.Context(), call)
 	if got.Detail != "exit code 1: schema too new" || journal.String() != "looking\nfirst\nschema too new\n" {

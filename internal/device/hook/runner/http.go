@@ -24,21 +24,21 @@ func request(ctx context.Context, call Call) effect.Answer {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	req, secrets, err := call.newRequest(ctx)
 	if err != nil {
-		return call.unsent(err.Error())
+		return call.notSent(err.Error())
 	}
 	transport, err := call.newTransport()
 	if err != nil {
-		return call.unsent(err.Error())
+		return call.notSent(err.Error())
 	}
 	// A transport, unlike a client, follows no redirect.
 	response, err := transport.RoundTrip(req)
 	if err != nil {
 		cause := redact(httpclient.Explain(req.URL, err).Text, secrets)
 		if ctx.Err() != nil {
-			cause = call.cutShort(ctx)
+			cause = call.describeCancel(ctx)
 		}
 		if !connected.Load() {
-			return call.unsent(cause)
+			return call.notSent(cause)
 		}
 		return unknown("no reply: " + cause)
 	}

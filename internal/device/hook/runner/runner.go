@@ -29,7 +29,7 @@ const (
 type Call struct {
 	Purpose Purpose
 	// Effect, Key and Fingerprint say what the call is about. Real targets get
-	// only the key; a surrogate can use all three.
+	// only the key; a fake one can use all three.
 	Effect      string
 	Key         effect.Key
 	Fingerprint digest.SHA256
@@ -49,9 +49,9 @@ type Command struct {
 	// Lock is inherited, so that it stays held for as long as the command or one
 	// of its children lives.
 	Lock *os.File
-	// Explains is set if the last line of standard error says why the command
+	// QuoteStderr is set if the last line of standard error says why the command
 	// refuses. Other commands' words may hold secrets, and are not kept.
-	Explains bool
+	QuoteStderr bool
 	// NoReceipt is set if standard output is only talk, and is passed on.
 	NoReceipt bool
 }
@@ -81,9 +81,9 @@ func (t Targets) Call(ctx context.Context, call Call) effect.Answer {
 	return t.run(ctx, call)
 }
 
-// unsent is the answer to a call that never reached its target. That proves a
+// notSent is the answer to a call that never reached its target. That proves a
 // dispatch not done, and tells a query nothing.
-func (c Call) unsent(detail string) effect.Answer {
+func (c Call) notSent(detail string) effect.Answer {
 	if c.Purpose == Dispatch {
 		return effect.Answer{Outcome: effect.OutcomeAbsent, Detail: detail}
 	}
@@ -94,8 +94,8 @@ func unknown(detail string) effect.Answer {
 	return effect.Answer{Outcome: effect.OutcomeUnknown, Detail: detail}
 }
 
-// cutShort words why a call's context ended.
-func (c Call) cutShort(ctx context.Context) string {
+// describeCancel words why a call's context ended.
+func (c Call) describeCancel(ctx context.Context) string {
 	if ctx.Err() == context.DeadlineExceeded {
 		return "timed out after " + c.Timeout.String()
 	}

@@ -13,7 +13,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// DeviceID is the id of every make-believe device.
+// DeviceID is the id of every simulated device.
 const DeviceID statement.DeviceID = "trial"
 
 // Fault is what goes wrong with one dispatch.
@@ -31,7 +31,7 @@ const (
 	CutInReceipt Fault = "cut-in-receipt"
 )
 
-// Device is a make-believe device, with a surrogate for each effect's target.
+// Device is a simulated device, with a fake target for each effect.
 // It is a hook's clock and its targets. Time passes only in Sleep.
 type Device struct {
 	Disk *Disk
@@ -40,13 +40,13 @@ type Device struct {
 	// Faults hit the next dispatches, one each.
 	Faults []Fault
 
-	surrogates map[string]*surrogate
+	targets map[string]*fakeTarget
 }
 
 // NewDevice makes a device with an empty ledger and a trusted clock.
 func NewDevice(ctx context.Context) (*Device, error) {
 	d := &Device{
-		Disk: NewDisk(), surrogates: map[string]*surrogate{},
+		Disk: NewDisk(), targets: map[string]*fakeTarget{},
 		Time: clock.Instant{Boot: clock.BootID(rand.Text()), Wall: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Trusted: true},
 	}
 	store := d.Store()
@@ -78,20 +78,20 @@ func (d *Device) Sleep(ctx context.Context, span time.Duration) error {
 	return ctx.Err()
 }
 
-// Connect gives an effect a surrogate that keeps the effect's contract. One
+// AddTarget gives an effect a fake target that keeps the effect's contract. One
 // that it already has keeps its own.
-func (d *Device) Connect(e plan.Effect) {
-	if d.surrogates[e.Name] == nil {
-		d.surrogates[e.Name] = &surrogate{class: e.Class, contract: e.Contract(), known: map[effect.Key]memory{}}
+func (d *Device) AddTarget(e plan.Effect) {
+	if d.targets[e.Name] == nil {
+		d.targets[e.Name] = &fakeTarget{class: e.Class, contract: e.Contract(), known: map[effect.Key]knownKey{}}
 	}
 }
 
-// Acts counts what the surrogate of a connected effect really did.
-func (d *Device) Acts(name string) int { return d.surrogates[name].acts }
+// Acts counts what an effect's fake target really did.
+func (d *Device) Acts(name string) int { return d.targets[name].acts }
 
 // Call implements hook.Targets.
 func (d *Device) Call(_ context.Context, call runner.Call) effect.Answer {
-	target, silence := d.surrogates[call.Effect], effect.Answer{Outcome: effect.OutcomeUnknown, Detail: "no reply"}
+	target, silence := d.targets[call.Effect], effect.Answer{Outcome: effect.OutcomeUnknown, Detail: "no reply"}
 	switch {
 	case d.Disk.off:
 		return silence

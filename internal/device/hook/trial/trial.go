@@ -1,5 +1,5 @@
 // Package trial shows what would become of a plan's effects when things go
-// wrong. It runs the real hook code on a make-believe device, against surrogates
+// wrong. It runs the real hook code on a simulated device, against fake targets
 // that count their acts. No command of the plan is run and no URL is called, so
 // a trial cannot tell whether a real target keeps the plan's promises.
 package trial
@@ -30,44 +30,44 @@ const (
 
 // Case is one course of events.
 type Case struct {
-	Name, Story string
-	play        func(*scene)
+	Name, Description string
+	run               func(*scenario)
 }
 
 // Cases are played for every effect, in this order.
 var Cases = []Case{
-	{"duplicate", "the hook is called twice", func(s *scene) { s.install(); s.install() }},
-	{"two-slots", "the bundle goes into one slot and then into the other", func(s *scene) {
+	{"duplicate", "the hook is called twice", func(s *scenario) { s.install(); s.install() }},
+	{"two-slots", "the bundle goes into one slot and then into the other", func(s *scenario) {
 		s.install()
-		s.slot, s.wantsTwo = "rootfs.0", s.effect.OncePer == effect.PerSlot
+		s.slot, s.expectsRepeat = "rootfs.0", s.effect.OncePer == effect.PerSlot
 		s.retry()
 	}},
-	{"new-attempt", "the install fails after the effect, and a new attempt follows", func(s *scene) { s.install(); s.retry() }},
-	{"new-input", "a rebuilt bundle has other inputs under the same key", func(s *scene) {
+	{"new-attempt", "the install fails after the effect, and a new attempt follows", func(s *scenario) { s.install(); s.retry() }},
+	{"new-input", "a rebuilt bundle has other inputs under the same key", func(s *scenario) {
 		s.install()
 		s.changeInput()
 		s.retry()
 	}},
-	{"lost-reply", "the target acts, and its reply is lost", faulty(LoseReply)},
-	{"cut-before", "power fails just before the dispatch", faulty(CutBeforeDispatch)},
-	{"cut-after", "power fails just after the target has acted", faulty(CutAfterTarget)},
-	{"cut-receipt", "power fails while the receipt is being saved", faulty(CutInReceipt)},
-	{"late-retry", "as cut-after, and the retry comes once key_lifetime is over", func(s *scene) {
+	{"lost-reply", "the target acts, and its reply is lost", withFault(LoseReply)},
+	{"cut-before", "power fails just before the dispatch", withFault(CutBeforeDispatch)},
+	{"cut-after", "power fails just after the target has acted", withFault(CutAfterTarget)},
+	{"cut-receipt", "power fails while the receipt is being saved", withFault(CutInReceipt)},
+	{"late-retry", "as cut-after, and the retry comes once key_lifetime is over", func(s *scenario) {
 		s.installWith(CutAfterTarget)
 		s.wait(s.effect.KeyLifetime.Duration.Duration)
 		s.retry()
 	}},
 }
 
-func faulty(fault Fault) func(*scene) {
-	return func(s *scene) { s.installWith(fault); s.retry() }
+func withFault(fault Fault) func(*scenario) {
+	return func(s *scenario) { s.installWith(fault); s.retry() }
 }
 
 // Result is one effect in one case.
 type Result struct {
 	Case    string  `json:"case"`
 	Outcome Outcome `json:"outcome"`
-	// Acts is what the surrogate counted.
+	// Acts is what the fake target counted.
 	Acts int `json:"acts"`
 }
 
@@ -92,12 +92,12 @@ func Try(ctx context.Context, p *plan.Plan) ([]Row, error) {
 		}
 		rows[i] = Row{Effect: e.Name, Class: e.Class}
 		for _, c := range Cases {
-			s, err := newScene(ctx, p, e)
+			s, err := newScenario(ctx, p, e)
 			if err != nil {
 				return nil, err
 			}
-			c.play(s)
-			outcome, err := s.judge()
+			c.run(s)
+			outcome, err := s.outcome()
 			if err != nil {
 				return nil, err
 			}

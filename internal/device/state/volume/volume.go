@@ -42,7 +42,7 @@ func CheckPersistent(dir string, slots Slots) error {
 		return refuse("on the root filesystem, a RAUC slot", "install")
 	}
 	for _, path := range slots.Paths {
-		if liesIn(existing, path) {
+		if isInside(existing, path) {
 			return refuse("inside the RAUC slot "+path, "install")
 		}
 	}
@@ -63,7 +63,7 @@ func nearestExisting(dir string) (string, error) {
 	return resolved, err
 }
 
-func liesIn(dir, slotPath string) bool {
+func isInside(dir, slotPath string) bool {
 	var held, slot unix.Stat_t
 	resolved, err := filepath.EvalSymlinks(slotPath)
 	if err != nil || unix.Stat(dir, &held) != nil || unix.Stat(resolved, &slot) != nil {
@@ -73,19 +73,19 @@ func liesIn(dir, slotPath string) bool {
 	case unix.S_IFDIR:
 		return strings.HasPrefix(dir+"/", resolved+"/") && held.Dev == slot.Dev
 	case unix.S_IFBLK:
-		return restsOn(sysfsDir(held.Dev), func(device string) bool { return sameFile(device, sysfsDir(slot.Rdev)) })
+		return isBackedBy(sysfsDir(held.Dev), func(device string) bool { return sameFile(device, sysfsDir(slot.Rdev)) })
 	}
-	return restsOn(sysfsDir(held.Dev), func(device string) bool {
+	return isBackedBy(sysfsDir(held.Dev), func(device string) bool {
 		backing, err := os.ReadFile(filepath.Join(device, "loop", "backing_file"))
 		return err == nil && sameFile(strings.TrimSpace(string(backing)), resolved)
 	})
 }
 
-// restsOn reports whether a block device, or one beneath it, is the slot.
+// isBackedBy reports whether a block device, or one beneath it, is the slot.
 // Encryption and verity put a mapped device between a filesystem and its partition.
-func restsOn(device string, isSlot func(device string) bool) bool {
+func isBackedBy(device string, isSlot func(device string) bool) bool {
 	beneath, _ := filepath.Glob(filepath.Join(device, "slaves", "*")) // The pattern is well formed.
-	return isSlot(device) || slices.ContainsFunc(beneath, func(lower string) bool { return restsOn(lower, isSlot) })
+	return isSlot(device) || slices.ContainsFunc(beneath, func(lower string) bool { return isBackedBy(lower, isSlot) })
 }
 
 func sysfsDir(device uint64) string {

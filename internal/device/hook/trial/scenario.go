@@ -17,8 +17,8 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// scene is one effect alone on a device, while one case is played.
-type scene struct {
+// scenario is one effect alone on a device, while one case is played.
+type scenario struct {
 	ctx    context.Context
 	device *Device
 	plan   plan.Plan
@@ -27,20 +27,20 @@ type scene struct {
 
 	attempt statement.AttemptID
 	slot    slot.Name
-	// wantsTwo is set once the case has asked for a second act.
-	wantsTwo bool
-	waited   bool
+	// expectsRepeat is set once the case has asked for a second act.
+	expectsRepeat bool
+	waited        bool
 	// failure is how the last call ended.
 	failure error
 }
 
-func newScene(ctx context.Context, p *plan.Plan, e plan.Effect) (*scene, error) {
+func newScenario(ctx context.Context, p *plan.Plan, e plan.Effect) (*scenario, error) {
 	device, err := NewDevice(ctx)
 	if err != nil {
 		return nil, err
 	}
-	device.Connect(e)
-	s := &scene{ctx: ctx, device: device, plan: *p, attempt: "first", slot: "rootfs.1"}
+	device.AddTarget(e)
+	s := &scenario{ctx: ctx, device: device, plan: *p, attempt: "first", slot: "rootfs.1"}
 	for _, use := range e.Variables() {
 		s.env = s.env.With(use.Name, "0")
 	}
@@ -54,20 +54,20 @@ func newScene(ctx context.Context, p *plan.Plan, e plan.Effect) (*scene, error) 
 	return s, nil
 }
 
-func (s *scene) install() {
+func (s *scenario) install() {
 	s.plan.Effects = []plan.Effect{s.effect}
 	hooks := hook.Runner{Store: s.device.Store(), Clock: s.device, Targets: s.device, Env: s.env}
-	_, s.failure = hooks.Stage(s.ctx, &s.plan, hook.Stage{Point: plan.Boot, Attempt: s.attempt, Slot: s.slot, Image: digest.Of([]byte("image"))})
+	_, s.failure = hooks.RunStage(s.ctx, &s.plan, hook.Stage{Point: plan.Boot, Attempt: s.attempt, Slot: s.slot, Image: digest.Of([]byte("image"))})
 }
 
-func (s *scene) installWith(fault Fault) {
+func (s *scenario) installWith(fault Fault) {
 	s.device.Faults = []Fault{fault}
 	s.install()
 }
 
 // retry is a new attempt after a reboot, and another after the settle time if
 // that one is too early.
-func (s *scene) retry() {
+func (s *scenario) retry() {
 	s.device.Reboot()
 	s.attempt = statement.AttemptID(rand.Text())
 	if s.install(); reason.Is(s.failure, reason.EffectUnresolved) {
@@ -77,18 +77,18 @@ func (s *scene) retry() {
 	}
 }
 
-func (s *scene) wait(span time.Duration) { _ = s.device.Sleep(s.ctx, span) } // The next call notices an ended context.
+func (s *scenario) wait(span time.Duration) { _ = s.device.Sleep(s.ctx, span) } // The next call notices an ended context.
 
-func (s *scene) changeInput() {
+func (s *scenario) changeInput() {
 	inputs := map[string]any{rand.Text(): true}
 	maps.Copy(inputs, s.effect.Inputs)
-	s.effect.Inputs, s.wantsTwo = inputs, s.effect.Class == effect.Assign
+	s.effect.Inputs, s.expectsRepeat = inputs, s.effect.Class == effect.Assign
 }
 
-// judge goes by what the surrogate counted, and only then by what the hook said.
-func (s *scene) judge() (Outcome, error) {
+// outcome goes by what the fake target counted, and only then by what the hook said.
+func (s *scenario) outcome() (Outcome, error) {
 	acts, allowed := s.device.Acts(s.effect.Name), 1
-	if s.wantsTwo || !s.effect.Class.Ledgered() {
+	if s.expectsRepeat || !s.effect.Class.Ledgered() {
 		allowed = 2
 	}
 	switch {

@@ -23,7 +23,7 @@ func TestAimLeavesNoDirectoryUnwatchedThatIsMadeMeanwhile(t *testing.T) {
 		}
 		made := make(chan error)
 		go func() { made <- os.MkdirAll(dir, 0o755) }()
-		err = errors.Join(aim(watcher, []string{dir}), <-made)
+		err = errors.Join(addWatches(watcher, []string{dir}), <-made)
 		if err == nil && !slices.Contains(watcher.WatchList(), dir) {
 			select {
 			case <-watcher.Events:

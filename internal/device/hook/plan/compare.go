@@ -12,10 +12,10 @@ import (
 
 const conflictAdvice = "restore it, or raise version to make a new effect"
 
-// Against compares the plan with one that has shipped. Its errors are effects
+// CompareWith compares the plan with one that has shipped. Its errors are effects
 // that ask for something else under a key that devices already have. It warns of
 // those that get a new key, perhaps by accident, and so happen again.
-func (p *Plan) Against(old *Plan) (Findings, error) {
+func (p *Plan) CompareWith(old *Plan) (Findings, error) {
 	var found Findings
 	for _, e := range p.Effects {
 		for _, was := range old.Effects {
@@ -29,15 +29,15 @@ func (p *Plan) Against(old *Plan) (Findings, error) {
 
 func (p *Plan) compare(e Effect, old *Plan, was Effect, found *Findings) error {
 	same := was.Name == e.Name && was.Version == e.Version
-	renamed := e.Class.Once() && was.Class.Once() && !p.declares(was.Name) && !old.declares(e.Name)
+	renamed := e.Class.AtMostOnce() && was.Class.AtMostOnce() && !p.declares(was.Name) && !old.declares(e.Name)
 	switch {
-	case !same && !renamed, !was.Class.Once() && !e.Class.Once():
+	case !same && !renamed, !was.Class.AtMostOnce() && !e.Class.AtMostOnce():
 		return nil
-	case same && was.Class.Once() != e.Class.Once() && was.Class.Ledgered() && e.Class.Ledgered() && cmp.Or(was.OncePer, e.OncePer) == effect.PerDevice:
-		found.fail(p.Mistake(e, "class", "conflict: it was %s under the same key: %s", was.Class, conflictAdvice))
+	case same && was.Class.AtMostOnce() != e.Class.AtMostOnce() && was.Class.Ledgered() && e.Class.Ledgered() && cmp.Or(was.OncePer, e.OncePer) == effect.PerDevice:
+		found.fail(p.Errorf(e, "class", "conflict: it was %s under the same key: %s", was.Class, conflictAdvice))
 		return nil
 	case same && was.OncePer != e.OncePer:
-		found.warn(p.Mistake(e, "once_per", "was %q, so the old receipts do not count and the effect happens again", was.OncePer))
+		found.warn(p.Errorf(e, "once_per", "was %q, so the old receipts do not count and the effect happens again", was.OncePer))
 		return nil
 	case e.OncePer == effect.PerRelease && p.Release != old.Release, e.OncePer == effect.PerTransition && p.Transition != old.Transition:
 		return nil
@@ -48,12 +48,12 @@ func (p *Plan) compare(e Effect, old *Plan, was Effect, found *Findings) error {
 	case err != nil || oldErr != nil:
 		return cmp.Or(err, oldErr)
 	case renamed && len(changed) == 0:
-		found.warn(p.Mistake(e, "name", "looks like %s renamed; a new name is a new key, so the effect happens again", was.Name))
+		found.warn(p.Errorf(e, "name", "looks like %s renamed; a new name is a new key, so the effect happens again", was.Name))
 	case renamed || len(changed) == 0:
 	case p.mayHaveNewKey(e, old):
-		found.warn(p.Mistake(e, changed[0], "changed, which is a conflict wherever the %s is the same: %s", e.OncePer, conflictAdvice))
+		found.warn(p.Errorf(e, changed[0], "changed, which is a conflict wherever the %s is the same: %s", e.OncePer, conflictAdvice))
 	default:
-		found.fail(p.Mistake(e, changed[0], "conflict: %s changed under the same key: %s", strings.Join(changed, " and "), conflictAdvice))
+		found.fail(p.Errorf(e, changed[0], "conflict: %s changed under the same key: %s", strings.Join(changed, " and "), conflictAdvice))
 	}
 	return nil
 }

@@ -9,23 +9,23 @@ import (
 	"pawl/internal/wire/digest"
 )
 
-// surrogate stands in for a target. It does what the plan promises of that
+// fakeTarget stands in for a target. It does what the plan promises of that
 // target and nothing more: it acts on every dispatch unless it is keyed, and
 // forgets a key the moment that it may.
-type surrogate struct {
+type fakeTarget struct {
 	class    effect.Class
 	contract effect.Contract
-	known    map[effect.Key]memory
+	known    map[effect.Key]knownKey
 	acts     int
 }
 
-type memory struct {
+type knownKey struct {
 	fingerprint digest.SHA256
 	since       time.Time
 	receipt     string
 }
 
-func (s *surrogate) query(call runner.Call, now time.Time) effect.Answer {
+func (s *fakeTarget) query(call runner.Call, now time.Time) effect.Answer {
 	known, found := s.known[call.Key]
 	lapsed := s.contract.LifetimeMillis > 0 && now.Sub(known.since).Milliseconds() >= s.contract.LifetimeMillis
 	switch {
@@ -37,11 +37,11 @@ func (s *surrogate) query(call runner.Call, now time.Time) effect.Answer {
 	return effect.Answer{Outcome: effect.OutcomeAbsent, Detail: "not found"}
 }
 
-func (s *surrogate) dispatch(call runner.Call, now time.Time) effect.Answer {
+func (s *fakeTarget) dispatch(call runner.Call, now time.Time) effect.Answer {
 	if answer := s.query(call, now); s.contract.Keyed && answer.Outcome != effect.OutcomeAbsent {
 		return answer
 	}
 	s.acts++
-	s.known[call.Key] = memory{fingerprint: call.Fingerprint, since: now, receipt: fmt.Sprint("act ", s.acts)}
+	s.known[call.Key] = knownKey{fingerprint: call.Fingerprint, since: now, receipt: fmt.Sprint("act ", s.acts)}
 	return s.query(call, now)
 }

@@ -23,8 +23,8 @@ func effectResolveCommand() *cobra.Command {
 	}
 	verdict := cmdline.VerdictFlags(cmd)
 	cmd.RunE = run(func(ctx context.Context, env *environment, args []string) error {
-		said := verdict()
-		if said.Verdict == "" || strings.TrimSpace(said.Reason) == "" {
+		resolution := verdict()
+		if resolution.Verdict == "" || strings.TrimSpace(resolution.Reason) == "" {
 			return reason.Usage.Because("give --done or --not-done, and a --reason that is not empty")
 		}
 		store, ledger, err := env.openLedger(ctx)
@@ -36,7 +36,7 @@ func effectResolveCommand() *cobra.Command {
 			return err
 		}
 		entry, err := store.ResolveEffect(ctx, effect.Resolution{
-			Ledger: ledger.Header().ID, Key: record.Key, Dispatch: record.Dispatch, Verdict: effect.Verdict(said.Verdict), By: said.By, Reason: said.Reason,
+			Ledger: ledger.Header().ID, Key: record.Key, Dispatch: record.Dispatch, Verdict: effect.Verdict(resolution.Verdict), By: resolution.By, Reason: resolution.Reason,
 		})
 		return env.printVerdict(entry, err)
 	})
@@ -90,11 +90,11 @@ func effectReconcileCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		results, err := hooks.Reconcile(ctx, plans...)
+		results, err := hooks.QueryDoubts(ctx, plans...)
 		if err != nil {
 			return err
 		}
-		if err := cmdline.Result(env.Output, results, func() { env.printReconciled(results) }); err != nil {
+		if err := cmdline.Result(env.Output, results, func() { env.printQueryResults(results) }); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(results, func(r hook.Result) bool { return r.State != effect.Done && r.State != effect.Planned }) {
@@ -122,7 +122,7 @@ func (e *environment) plansToQuery(dir string) ([]*plan.Plan, error) {
 	return []*plan.Plan{bundled, stages}, err
 }
 
-func (e *environment) printReconciled(results []hook.Result) {
+func (e *environment) printQueryResults(results []hook.Result) {
 	if len(results) == 0 {
 		e.Linef("No effect is in doubt.")
 	}

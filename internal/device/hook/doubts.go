@@ -16,25 +16,25 @@ import (
 // probeTimeout keeps a silent service from holding a key against a hook for long.
 const probeTimeout = 30 * time.Second
 
-// Reconcile asks the targets of the effects in doubt, and returns how each of
+// QueryDoubts asks the targets of the effects in doubt, and returns how each of
 // those stands afterwards. It never dispatches. An HTTP query is usually in the
 // ledger; any other is taken from the first of the plans that declares the effect.
 // An answer that changes nothing writes nothing.
-func (r Runner) Reconcile(ctx context.Context, plans ...*plan.Plan) ([]Result, error) {
+func (r Runner) QueryDoubts(ctx context.Context, plans ...*plan.Plan) ([]Result, error) {
 	s := &session{Runner: r}
-	if err := s.identify(ctx); err != nil {
+	if err := s.loadIdentity(ctx); err != nil {
 		return nil, err
 	}
-	records, err := s.seen.Unfinished()
+	records, err := s.lastLedger.Unfinished()
 	for i := 0; err == nil && i < len(records); i++ {
 		if records[i].InDoubt() {
-			err = s.reconcile(ctx, records[i], plans)
+			err = s.queryDoubt(ctx, records[i], plans)
 		}
 	}
 	return s.report.Effects, cmp.Or(err, s.Store.Log(context.WithoutCancel(ctx), s.entries...))
 }
 
-func (s *session) reconcile(ctx context.Context, record effect.Record, plans []*plan.Plan) error {
+func (s *session) queryDoubt(ctx context.Context, record effect.Record, plans []*plan.Plan) error {
 	list := func(record effect.Record, why *reason.Reason) {
 		result := resultOf(record)
 		result.Why = cmp.Or(why, result.Why)
@@ -48,7 +48,7 @@ func (s *session) reconcile(ctx context.Context, record effect.Record, plans []*
 		return err
 	}
 	defer lock.Release()
-	ledger, at, err := s.read(ctx)
+	ledger, at, err := s.readLedger(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,9 +61,9 @@ func (s *session) reconcile(ctx context.Context, record effect.Record, plans []*
 	request, query, obstacle := s.findQuery(record, plans)
 	var queried effect.Answer
 	if query != nil {
-		queried = s.Targets.Call(ctx, within(record.TimeLimit(request, at), *query))
+		queried = s.Targets.Call(ctx, withTimeout(record.TimeLimit(request, at), *query))
 	}
-	after := effect.Reconcile(record, request, queried, at)
+	after := effect.ApplyQuery(record, request, queried, at)
 	if queried.Outcome == effect.OutcomeUnknown {
 		obstacle = reason.EffectUnresolved.Because("effect %s is unresolved: its query got no answer (%s)", record.Name, queried.Detail).
 			Then("try again, or run: %s", record.ResolveCommand())
@@ -108,7 +108,7 @@ func (s *session) findQuery(record effect.Record, plans []*plan.Plan) (effect.Re
 
 // bindQuery binds an effect's query to a record's scope. Of RAUC's variables
 // there are only those that the record and the directory give.
-func (s *session) bindQuery(p *plan.Plan, e plan.Effect, record effect.Record) (bound, error) {
+func (s *session) bindQuery(p *plan.Plan, e plan.Effect, record effect.Record) (boundEffect, error) {
 	inPlan := &session{Runner: s.Runner, plan: p}
 	inPlan.Env = s.Env.With(bundle.MountPoint, p.Source().Dir)
 	if record.Scope.Per == effect.PerSlot {
@@ -116,16 +116,16 @@ func (s *session) bindQuery(p *plan.Plan, e plan.Effect, record effect.Record) (
 	}
 	request, err := inPlan.requestFor(e, record.Scope)
 	if err != nil {
-		return bound{}, err
+		return boundEffect{}, err
 	}
-	if request.Fingerprint != record.Fingerprint || request.Class.Once() != record.Class.Once() {
-		return bound{}, reason.EffectUnresolved.Because("effect %s is unresolved, and the plan in %s has other inputs for it", e.Name, p.Source().Dir).
+	if request.Fingerprint != record.Fingerprint || request.Class.AtMostOnce() != record.Class.AtMostOnce() {
+		return boundEffect{}, reason.EffectUnresolved.Because("effect %s is unresolved, and the plan in %s has other inputs for it", e.Name, p.Source().Dir).
 			Then("give the bundle that dispatched it")
 	}
 	x := inPlan.newBinder(e, request)
 	x.query = x.command(runner.Query, e.Query)
 	if x.bindService(); x.err != nil {
-		return bound{}, reason.Of(x.err).Then("set the variable as RAUC did, and run the command again")
+		return boundEffect{}, reason.Of(x.err).Then("set the variable as RAUC did, and run the command again")
 	}
-	return x.bound, nil
+	return x.boundEffect, nil
 }

@@ -20,14 +20,14 @@ import (
 // maxStatements bounds the work that one directory can cause.
 const maxStatements = 1000
 
-// letter is a statement file, with what it claims. Nothing in it is verified.
-type letter struct {
+// statementFile is a statement file, with what it claims. Nothing in it is verified.
+type statementFile struct {
 	content []byte
 	kind    statement.Kind
 	domain  statement.Domain
 	intent  statement.Intent
-	// neighbours are the other files of its directory.
-	neighbours []file
+	// siblings are the other files of its directory.
+	siblings []file
 }
 
 type file struct {
@@ -36,35 +36,35 @@ type file struct {
 	modified time.Time
 }
 
-// turn orders the letters so that each finds the device ready for it.
-func (l letter) turn(current statement.Domain) int {
+// priority orders the files so that each finds the device ready for it.
+func (s statementFile) priority(current statement.Domain) int {
 	order := []statement.Kind{statement.KindHandover, statement.KindReconcile, statement.KindLedger, statement.KindResolution, statement.KindIntent, statement.KindGrant}
-	if l.domain != current {
+	if s.domain != current {
 		return len(order)
 	}
-	return slices.Index(order, l.kind)
+	return slices.Index(order, s.kind)
 }
 
-func collect(dirs []string) ([]letter, error) {
+func readDirs(dirs []string) ([]statementFile, error) {
 	var (
-		letters []letter
-		errs    []error
+		files []statementFile
+		errs  []error
 	)
 	for _, dir := range dirs {
-		statements, others, err := list(dir)
+		statements, others, err := listDir(dir)
 		errs = append(errs, err)
 		for _, found := range statements {
-			letter, err := read(found.path)
+			parsed, err := readStatement(found.path)
 			if errs = append(errs, err); err == nil {
-				letter.neighbours = others
-				letters = append(letters, letter)
+				parsed.siblings = others
+				files = append(files, parsed)
 			}
 		}
 	}
-	return letters, errors.Join(errs...)
+	return files, errors.Join(errs...)
 }
 
-func list(dir string) (statements, others []file, err error) {
+func listDir(dir string) (statements, others []file, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
@@ -88,24 +88,24 @@ func list(dir string) (statements, others []file, err error) {
 	return statements, others, err
 }
 
-func read(path string) (letter, error) {
+func readStatement(path string) (statementFile, error) {
 	source, err := os.Open(path)
 	if err != nil {
-		return letter{}, err
+		return statementFile{}, err
 	}
 	defer source.Close()
-	var l letter
-	if l.content, err = io.ReadAll(io.LimitReader(source, statement.MaxFileBytes+1)); err != nil {
-		return letter{}, err
+	var s statementFile
+	if s.content, err = io.ReadAll(io.LimitReader(source, statement.MaxFileBytes+1)); err != nil {
+		return statementFile{}, err
 	}
 	// What cannot be read here is submitted all the same, and refused with a reason.
-	if signed, err := statement.Parse(l.content); err == nil {
+	if signed, err := statement.Parse(s.content); err == nil {
 		address, _ := signed.Address()
-		said, _ := signed.Decode()
-		l.kind, l.domain = signed.Kind, address.Domain
-		l.intent, _ = said.(statement.Intent)
+		decoded, _ := signed.Decode()
+		s.kind, s.domain = signed.Kind, address.Domain
+		s.intent, _ = decoded.(statement.Intent)
 	}
-	return l, nil
+	return s, nil
 }
 
 // bundleFinder matches intents to files by content, so names do not matter.
@@ -113,12 +113,12 @@ type bundleFinder struct {
 	digests map[file]digest.SHA256
 }
 
-// find returns the path of the letter's bundle, or "". One file of the right
+// find returns the path of the statement's bundle, or "". One file of the right
 // size needs no hashing here, since the cache verifies its copy, unless it
 // would displace the location that the desired bundle already has.
-func (b *bundleFinder) find(l letter, desired campaign.Desired) string {
-	artifact := l.intent.Artifact
-	candidates := slices.DeleteFunc(slices.Clone(l.neighbours), func(f file) bool { return f.size != artifact.Size })
+func (b *bundleFinder) find(s statementFile, desired campaign.Desired) string {
+	artifact := s.intent.Artifact
+	candidates := slices.DeleteFunc(slices.Clone(s.siblings), func(f file) bool { return f.size != artifact.Size })
 	for _, candidate := range candidates {
 		displaces := desired.Artifact.SHA256 == artifact.SHA256 && desired.Location != "" && desired.Location != candidate.path
 		needsNoHash := len(candidates) == 1 && !displaces

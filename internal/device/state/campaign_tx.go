@@ -1,0 +1,193 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/device/campaign"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// outcomeBytes is the space that a dispatch claims for its outcome, with the
+// reasons and the observed slots that go with it.
+const outcomeBytes = 32 << 10
+
+// storedCampaign is the campaign record on disk.
+type storedCampaign struct {
+	header
+	// Device lets a lost identity be rebuilt.
+	Device statement.DeviceID `json:"device"`
+	Record campaign.Record    `json:"campaign"`
+	// Blank marks a record that began where there was no trace of any other, as
+	// when an agent starts on a new device before pawl init has run.
+	Blank bool `json:"blank,omitzero"`
+	// Decided is the reasons for the last change, saved with it in one commit and
+	// then copied to the log. Batch counts such changes.
+	Decided []reason.Entry `json:"decided,omitempty"`
+	Batch   uint64         `json:"batch,omitzero"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// cachedTerms spares parsing the desired intent again while it stays the same.
+type cachedTerms struct {
+	signed string
+	terms  campaign.Terms
+}
+
+// CampaignTx is the identity and campaign records, locked together and agreeing
+// on the domain. Changes to Record last only if they are committed.
+type CampaignTx struct {
+	Identity Identity
+	Record   *campaign.Record
+
+	store                      *Store
+	identityFile, campaignFile *durable.Tx
+	stored                     storedCampaign
+	// payload is the campaign record as it is on disk; nil if there is none.
+	payload []byte
+}
+
+// WithCampaign locks the device's place in the order of campaigns and calls use.
+// If that place is lost, it first saves a record that says so, with a nonce.
+func (s *Store) WithCampaign(ctx context.Context, use func(*CampaignTx) error) error {
+	return s.lockCampaign(ctx, func(tx *CampaignTx) error {
+		if err := tx.load(); err != nil {
+			return err
+		}
+		return use(tx)
+	})
+}
+
+// Fence is for a hook. It calls use with the campaign record locked, so that a
+// ledger commit inside it cannot cross an acknowledged supersession. It saves
+// and creates nothing. A device that has no campaign record gets an empty one,
+// since no agent can have dispatched anything there.
+func (s *Store) Fence(ctx context.Context, use func(*campaign.Record) error) error {
+	return s.lockCampaign(ctx, func(tx *CampaignTx) (err error) {
+		if tx.Identity, err = s.readIdentity(tx.identityFile); err != nil {
+			return err
+		}
+		if err := tx.readCampaign(); err != nil && !reason.Is(err, reason.StateMissing) {
+			return err
+		}
+		if tx.Record.Domain != tx.Identity.Domain() {
+			tx.Record.ApplyHandover(tx.Identity.Domain())
+		}
+		return use(tx.Record)
+	})
+}
+
+func (s *Store) lockCampaign(ctx context.Context, use func(*CampaignTx) error) error {
+	return s.identity.lock(ctx, func(identityTx *durable.Tx) error {
+		return s.campaign.lock(ctx, func(campaignTx *durable.Tx) error {
+			tx := &CampaignTx{store: s, identityFile: identityTx, campaignFile: campaignTx}
+			tx.Record = &tx.stored.Record
+			return use(tx)
+		})
+	})
+}
+
+func (tx *CampaignTx) readCampaign() (err error) {
+	if tx.stored, tx.payload, err = read[storedCampaign](tx.store.campaign, tx.campaignFile); err != nil {
+		return err
+	}
+	if desired := tx.Record.Desired; desired != nil && desired.Action == statement.Install {
+		if desired.Signed != tx.store.lastTerms.signed {
+			tx.store.lastTerms = cachedTerms{desired.Signed, campaign.ReadTerms(desired.Signed)}
+		}
+		desired.Terms = tx.store.lastTerms.terms
+	}
+	return tx.store.checkDevice(tx.stored.Device)
+}
+
+// Sequence counts the commits of the campaign record.
+func (tx *CampaignTx) Sequence() uint64 { return tx.campaignFile.Sequence() }
+
+// Commit saves Record, if it changed, and the reasons. After a failure the
+// caller must neither acknowledge nor act.
+func (tx *CampaignTx) Commit(entries ...reason.Entry) error { return tx.commit(0, entries) }
+
+// CommitStatement is Commit for a change that arrives from outside. On a full
+// disk it leaves an active attempt the space for its outcome.
+func (tx *CampaignTx) CommitStatement(entries ...reason.Entry) error {
+	if tx.Record.Active() == nil {
+		return tx.commit(0, entries)
+	}
+	return tx.commit(outcomeBytes/2, entries)
+}
+
+// CommitDispatch is Commit that also claims the space for an outcome, so that
+// a full disk stops the dispatch and never the record of what it did.
+func (tx *CampaignTx) CommitDispatch(entries ...reason.Entry) error {
+	return tx.commit(outcomeBytes, entries)
+}
+
+func (tx *CampaignTx) commit(reserveBytes int, entries []reason.Entry) error {
+	tx.stored.Format, tx.stored.Device = format, tx.Identity.Device
+	payload, err := encode(tx.stored)
+	if err != nil {
+		return err
+	}
+	if bytes.Equal(payload, tx.payload) {
+		return tx.store.Log(context.Background(), entries...)
+	}
+	if len(entries) > 0 {
+		tx.stored.Decided, tx.stored.Batch = entries, tx.stored.Batch+1
+		if payload, err = encode(tx.stored); err != nil {
+			return err
+		}
+	}
+	save := saveFunc(tx.campaignFile.Commit)
+	if tx.payload == nil {
+		save = tx.campaignFile.Create
+	}
+	if err := save(payload, reserveBytes); err != nil {
+		return tx.store.campaign.explain(err)
+	}
+	tx.payload = payload
+	return tx.logDecided()
+}
+
+// logDecided copies the last change's reasons to the log, unless it has them.
+func (tx *CampaignTx) logDecided() error {
+	batch := batchID{Record: tx.Record.ID, Batch: tx.stored.Batch}
+	if len(tx.stored.Decided) == 0 || batch == tx.store.logged {
+		return nil
+	}
+	// A decision that is saved gets its log entry even during a shutdown.
+	if err := tx.store.append(context.Background(), batch, tx.stored.Decided); err != nil {
+		return err
+	}
+	tx.store.logged = batch
+	return nil
+}
+
+// ApplyHandover takes one verified handover, and returns the entries to commit. The
+// identity is saved here and decides: a campaign record that is left behind by
+// a power cut catches up at its next load.
+func (tx *CampaignTx) ApplyHandover(next statement.Trust, handover string) ([]reason.Entry, error) {
+	tx.Identity.Chain, tx.Identity.Handover = append(slices.Clone(tx.Identity.Chain), next), handover
+	if err := tx.store.saveIdentity(tx.identityFile.Commit, tx.Identity); err != nil {
+		return nil, err
+	}
+	return tx.Record.ApplyHandover(next.Domain), nil
+}
+
+// SetDeviceID gives its id back to a device that has lost it.
+func (tx *CampaignTx) SetDeviceID(device statement.DeviceID) error {
+	switch err := tx.store.checkNewDevice(device); {
+	case err != nil || device == tx.Identity.Device:
+		return err
+	case tx.Identity.Device != "":
+		return reason.WrongDevice.Because("the state in %s is for device %q, not %q", tx.store.Dir(), tx.Identity.Device, device).
+			Then("leave out --device")
+	}
+	tx.Identity.Device = device
+	return tx.store.saveIdentity(tx.identityFile.Commit, tx.Identity)
+}
