@@ -79,7 +79,7 @@ func (s *simulation) startAgent() error {
 	}
 	s.start(func(ctx context.Context) {
 		options := agent.RunOptions{Version: cmdline.Version(), Stderr: s.board.log}
-		if err := agent.Run(ctx, host.Host{Config: settings, Connect: s.connect}, options); err != nil {
+		if err := agent.Run(ctx, &host.Host{Config: settings, Connect: s.connect}, options); err != nil {
 			fmt.Fprintln(s.board.log, "the agent has stopped:", err)
 		}
 	})

@@ -44,10 +44,10 @@ func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step c
 // Confirm confirms the running slot on the word of the product's own service.
 // It may run in any process, beside the agent or without one.
 func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
-	installer := a.queryRAUC(ctx)
-	if installer.unreachable != nil {
-		return reason.Entry{}, installer.unreachable
-	} else if installer.slots == nil {
+	reported := a.queryRAUC(ctx)
+	if reported.unreachable != nil {
+		return reason.Entry{}, reported.unreachable
+	} else if reported.slots == nil {
 		return reason.Entry{}, reason.InstallerBusy.Because("RAUC is installing, and can mark no slot meanwhile").Then("try again")
 	}
 	var record campaign.Record
@@ -56,7 +56,7 @@ func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
 		if err != nil {
 			return err
 		}
-		entries := tx.Record.ObserveBoot(campaign.Facts{Now: now, Compatible: installer.system.Compatible, Slots: installer.slots}, a.settings)
+		entries := tx.Record.ObserveBoot(campaign.Facts{Now: now, Compatible: reported.system.Compatible, Slots: reported.slots}, a.settings)
 		record = *tx.Record
 		return tx.Commit(entries...)
 	})

@@ -24,33 +24,33 @@ type raucState struct {
 }
 
 func (a *Agent) queryRAUC(ctx context.Context) raucState {
-	var installer raucState
+	var reported raucState
 	slots, err := a.Installer.Slots(ctx)
 	if err == nil || errors.Is(err, rauc.ErrBusy) {
 		idle := err == nil
-		if installer.system, err = a.Installer.System(ctx); err == nil && idle {
-			installer.slots = &slots
+		if reported.system, err = a.Installer.System(ctx); err == nil && idle {
+			reported.slots = &slots
 		}
 	}
 	if err != nil {
-		installer.unreachable = reason.InstallerUnreachable.Because("%v", err)
+		reported.unreachable = reason.InstallerUnreachable.Because("%v", err)
 	}
-	return installer
+	return reported
 }
 
 // gatherFacts adds what depends on the record. None of it waits for anything outside.
-func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, installer raucState) (campaign.Facts, error) {
+func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported raucState) (campaign.Facts, error) {
 	now, err := a.Device.Clock.Now()
 	if err != nil {
 		return campaign.Facts{}, err
 	}
 	record := tx.Record
 	facts := campaign.Facts{
-		Now: now, Compatible: installer.system.Compatible, Slots: installer.slots, Unreachable: installer.unreachable,
-		Bundle: a.wantBundle(record, installer.system, now),
+		Now: now, Compatible: reported.system.Compatible, Slots: reported.slots, Unreachable: reported.unreachable,
+		Bundle: a.wantBundle(record, reported.system, now),
 		Ready:  a.ready, Health: a.health, Reboot: a.reboot, ConfirmedStage: a.confirmedStage,
 	}
-	if installer.slots == nil {
+	if reported.slots == nil {
 		return facts, nil
 	}
 	if record.PendingConfirmedStage() != nil {

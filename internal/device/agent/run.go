@@ -39,7 +39,7 @@ type RunOptions struct {
 // Run assembles the agent of a host, with its downloads, its inbox and its link
 // to the fleet, and runs it until the context ends. If the state directory
 // vanishes it starts over. It fails only if it cannot start.
-func Run(ctx context.Context, h host.Host, options RunOptions) error {
+func Run(ctx context.Context, h *host.Host, options RunOptions) error {
 	for ctx.Err() == nil {
 		if err := runOnce(ctx, h, options); err != nil && ctx.Err() == nil {
 			return err
@@ -49,7 +49,7 @@ func Run(ctx context.Context, h host.Host, options RunOptions) error {
 }
 
 // runOnce runs the agent until the context ends or the state directory vanishes.
-func runOnce(ctx context.Context, h host.Host, run RunOptions) error {
+func runOnce(ctx context.Context, h *host.Host, run RunOptions) error {
 	c := h.Config
 	d, err := h.OpenDevice(h.QuerySlotPaths(ctx)...)
 	if err != nil {
@@ -110,7 +110,7 @@ func runOnce(ctx context.Context, h host.Host, run RunOptions) error {
 }
 
 // Confirm assembles as much of an agent as Agent.Confirm needs, and calls that.
-func Confirm(ctx context.Context, h host.Host, stderr io.Writer) (reason.Entry, error) {
+func Confirm(ctx context.Context, h *host.Host, stderr io.Writer) (reason.Entry, error) {
 	d, err := h.OpenExistingDevice()
 	if err != nil {
 		return reason.Entry{}, err
@@ -121,7 +121,7 @@ func Confirm(ctx context.Context, h host.Host, stderr io.Writer) (reason.Entry, 
 }
 
 // hostOptions holds what confirming a slot needs. Installing needs a cache too.
-func hostOptions(h host.Host, d *device.Device, installer rauc.Installer, stderr io.Writer) Options {
+func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stderr io.Writer) Options {
 	conf, err := rauc.ReadSystemConf(h.Config.SystemConf)
 	return Options{
 		Config: h.Config, Device: d, Installer: installer, Random: rand.Reader,

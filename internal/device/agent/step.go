@@ -17,7 +17,7 @@ import (
 // Step observes, decides, and does at most one thing. It returns how soon to
 // step again if nothing happens meanwhile; zero means never.
 func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
-	installer := a.queryRAUC(ctx)
+	reported := a.queryRAUC(ctx)
 	if ctx.Err() != nil {
 		return 0, ctx.Err() // A shutdown is no fault of RAUC's, to be saved as one.
 	}
@@ -26,7 +26,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		record campaign.Record
 	)
 	err = a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
-		facts, err := a.gatherFacts(ctx, tx, installer)
+		facts, err := a.gatherFacts(ctx, tx, reported)
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		}
 		return a.queryDoubtsIfDue(ctx, &record, step.Wait)
 	default:
-		err = a.actUnlocked(ctx, &record, step, installer)
+		err = a.actUnlocked(ctx, &record, step, reported)
 	}
 	if err != nil {
 		return errorDelay, errors.Join(err, a.saveHold(ctx, err))

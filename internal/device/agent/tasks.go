@@ -14,22 +14,22 @@ import (
 
 // actUnlocked does the tasks that take time, with no lock held. record is the copy that
 // they were decided on; what they find is applied to the record as it is by then.
-func (a *Agent) actUnlocked(ctx context.Context, record *campaign.Record, step campaign.Step, installer raucState) error {
+func (a *Agent) actUnlocked(ctx context.Context, record *campaign.Record, step campaign.Step, reported raucState) error {
 	switch step.Do {
 	case campaign.Inspect:
-		return a.inspect(ctx, installer.system)
+		return a.inspect(ctx, reported.system)
 	case campaign.CheckReady:
 		return a.recordResult(&a.ready, step, reason.NotReady, "ready_command", a.Commands.Run(ctx, a.Config.ReadyCommand))
 	case campaign.Reboot:
 		return a.rebootDevice(ctx, step)
 	case campaign.Discard:
-		return a.discard(ctx, record.Discard, *installer.slots)
+		return a.discard(ctx, record.Discard, *reported.slots)
 	case campaign.CheckHealth:
 		return a.checkHealth(ctx, record, step)
 	case campaign.FallBack:
 		return a.fallBack(ctx, record.Observed.Boot)
 	case campaign.CancelFallBack:
-		return a.cancelFallBack(ctx, *installer.slots)
+		return a.cancelFallBack(ctx, *reported.slots)
 	case campaign.RunConfirmedStage:
 		return a.runConfirmedStage(ctx, record, step)
 	default:

@@ -18,7 +18,7 @@ func agentCommand() *cobra.Command {
 			env.logToStderr()
 			limitRuntime()
 			options := agent.RunOptions{Version: cmdline.Version(), Stderr: env.Stderr, OnIdle: showActivity, Watchdog: feedWatchdog}
-			if err := agent.Run(ctx, env.Host, options); err != nil {
+			if err := agent.Run(ctx, &env.Host, options); err != nil {
 				return err
 			}
 			return cmdline.Result(env.Output, struct{}{}, func() {})

@@ -27,13 +27,13 @@ type Host struct {
 }
 
 // Clock is the kernel's clock, trusted as far as the config says.
-func (h Host) Clock() sysclock.Clock {
+func (h *Host) Clock() sysclock.Clock {
 	return sysclock.Clock{BootIDFile: h.Config.BootIDFile, TrustRTC: h.Config.TrustRTC}
 }
 
 // OpenStore names the state, and refuses a place where it would not last.
 // slotPaths are devices or mount points of slots that the caller knows of.
-func (h Host) OpenStore(slotPaths ...string) (*state.Store, error) {
+func (h *Host) OpenStore(slotPaths ...string) (*state.Store, error) {
 	if err := h.CheckPersistent(slotPaths); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (h Host) OpenStore(slotPaths ...string) (*state.Store, error) {
 }
 
 // OpenDevice returns the device, whether or not it has state yet.
-func (h Host) OpenDevice(slotPaths ...string) (*device.Device, error) {
+func (h *Host) OpenDevice(slotPaths ...string) (*device.Device, error) {
 	store, err := h.OpenStore(slotPaths...)
 	return &device.Device{
 		Store: store, Clock: h.Clock(), RequireFreshIntent: h.Config.RequireFreshIntent(),
@@ -58,7 +58,7 @@ func (h Host) OpenDevice(slotPaths ...string) (*device.Device, error) {
 
 // OpenExistingDevice returns the device if it has state. Where it has none, a
 // command must make none, since the data partition may only be late.
-func (h Host) OpenExistingDevice() (*device.Device, error) {
+func (h *Host) OpenExistingDevice() (*device.Device, error) {
 	d, err := h.OpenDevice()
 	if err == nil && !d.Store.Exists() {
 		return nil, reason.StateMissing.Because("there is no state in %s", h.Config.StateDir)

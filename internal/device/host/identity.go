@@ -12,7 +12,7 @@ import (
 )
 
 // ReadDeviceID reads device_id_file, and returns "" if none is set.
-func (h Host) ReadDeviceID() (statement.DeviceID, error) {
+func (h *Host) ReadDeviceID() (statement.DeviceID, error) {
 	if h.Config.DeviceIDFile == "" {
 		return "", nil
 	}
@@ -29,7 +29,7 @@ func (h Host) ReadDeviceID() (statement.DeviceID, error) {
 }
 
 // ReadTrust reads trust_file, and returns nil if the device has none.
-func (h Host) ReadTrust() (*statement.Trust, error) {
+func (h *Host) ReadTrust() (*statement.Trust, error) {
 	if h.Config.TrustFile == "" {
 		return nil, nil
 	}

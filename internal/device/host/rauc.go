@@ -22,12 +22,12 @@ func tryQuery[Answer any](ctx context.Context, connect rauc.Connect, query func(
 }
 
 // QuerySlotPaths asks RAUC for the devices of its slots. There are none if it does not answer.
-func (h Host) QuerySlotPaths(ctx context.Context) []string {
+func (h *Host) QuerySlotPaths(ctx context.Context) []string {
 	return SlotPaths(tryQuery(ctx, h.Connect, rauc.Installer.Slots))
 }
 
 // QueryProgress asks RAUC how far its install has come. That is zero if it does not answer.
-func (h Host) QueryProgress(ctx context.Context) rauc.Progress {
+func (h *Host) QueryProgress(ctx context.Context) rauc.Progress {
 	return tryQuery(ctx, h.Connect, rauc.Installer.Progress)
 }
 

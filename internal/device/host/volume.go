@@ -10,7 +10,7 @@ import (
 
 // CheckPersistent refuses state that the next boot or install would erase, unless
 // the config allows that. slotPaths add to the slots in system.conf.
-func (h Host) CheckPersistent(slotPaths []string) error {
+func (h *Host) CheckPersistent(slotPaths []string) error {
 	if h.Config.AllowVolatileState {
 		return nil
 	}
