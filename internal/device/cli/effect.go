@@ -65,6 +65,14 @@ func (e *environment) openLedger(ctx context.Context) (*state.Store, *effect.Led
 	return store, ledger, err
 }
 
+// selectEffect opens the ledger, and finds the record that a KEY argument means.
+func (e *environment) selectEffect(ctx context.Context, key string) (store *state.Store, ledger *effect.Ledger, record effect.Record, err error) {
+	if store, ledger, err = e.openLedger(ctx); err == nil {
+		record, err = ledger.Select(key)
+	}
+	return store, ledger, record, err
+}
+
 func listEffects(ctx context.Context, env *environment, _ []string) error {
 	_, ledger, err := env.openLedger(ctx)
 	if err != nil {
@@ -91,11 +99,7 @@ func listEffects(ctx context.Context, env *environment, _ []string) error {
 }
 
 func showEffect(ctx context.Context, env *environment, args []string) error {
-	_, ledger, err := env.openLedger(ctx)
-	if err != nil {
-		return err
-	}
-	record, err := ledger.Select(args[0])
+	_, ledger, record, err := env.selectEffect(ctx, args[0])
 	if err != nil {
 		return err
 	}

@@ -27,11 +27,7 @@ func effectResolveCommand() *cobra.Command {
 		if resolution.Verdict == "" || strings.TrimSpace(resolution.Reason) == "" {
 			return reason.Usage.Because("give --done or --not-done, and a --reason that is not empty")
 		}
-		store, ledger, err := env.openLedger(ctx)
-		if err != nil {
-			return err
-		}
-		record, err := ledger.Select(args[0])
+		store, ledger, record, err := env.selectEffect(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -52,11 +48,7 @@ func effectDismissCommand() *cobra.Command {
 	cmd.Flag("by").DefValue = "your login"
 	cmdline.Require(cmd, "reason")
 	cmd.RunE = run(func(ctx context.Context, env *environment, args []string) error {
-		store, ledger, err := env.openLedger(ctx)
-		if err != nil {
-			return err
-		}
-		record, err := ledger.Select(args[0])
+		store, _, record, err := env.selectEffect(ctx, args[0])
 		if err != nil {
 			return err
 		}
