@@ -22,8 +22,8 @@ var update = flag.Bool("update", false, "rewrite the list of the device's module
 
 // pure are the packages that decide. They touch no clock, disk or network.
 var pure = []string{
-	"pawl/internal/device/campaign", "pawl/internal/platform/clock", "pawl/internal/wire/digest", "pawl/internal/device/effect", "pawl/internal/fleet/rollout",
-	"pawl/internal/wire/protocol", "pawl/internal/wire/reason", "pawl/internal/wire/slot", "pawl/internal/wire/statement", "pawl/internal/device/window",
+	"pawl/internal/wire/digest", "pawl/internal/wire/protocol", "pawl/internal/wire/reason", "pawl/internal/wire/slot", "pawl/internal/wire/statement",
+	"pawl/internal/platform/clock", "pawl/internal/device/campaign", "pawl/internal/device/effect", "pawl/internal/device/window", "pawl/internal/fleet/rollout",
 }
 
 // doIO are the packages, with all below them, that reach outside the process.
@@ -40,9 +40,29 @@ var impureCalls = map[string][]string{
 }
 
 // notOnADevice is what the device's program must not link, with all below it.
-var notOnADevice = []string{
-	"pawl/internal/fleet", "pawl/internal/fleet/cli", "pawl/internal/fleet/authority", "pawl/internal/demo", "pawl/internal/rauc/simulated",
-	"pawl/test", "testing", "database", "html/template",
+var notOnADevice = []string{"pawl/internal/fleet", "pawl/internal/demo", "pawl/internal/rauc/simulated", "pawl/test", "testing", "database", "html/template"}
+
+// layers are the folders of internal, each with the others that it may import.
+var layers = map[string][]string{
+	"wire":     {},
+	"platform": {"wire"},
+	"rauc":     {"wire", "platform"},
+	"device":   {"wire", "platform", "rauc"},
+	"fleet":    {"wire", "platform", "rauc"},
+	"demo":     {"wire", "platform", "rauc", "device", "fleet"},
+}
+
+var databaseDrivers = []string{"database/sql", "modernc.org/sqlite", "github.com/jackc/pgx", "github.com/pressly/goose"}
+
+// neverLinked is what some packages must not link, however indirectly, with all below it.
+var neverLinked = map[string][]string{
+	"pawl/internal/device/hook/...":      {"pawl/internal/device/agent"},
+	"pawl/internal/device/config":        {"pawl/internal/device/agent"},
+	"pawl/internal/device/agent/...":     {"pawl/internal/device/cli"},
+	"pawl/internal/demo/board":           {"pawl/internal/device/cli"},
+	"pawl/internal/fleet/client":         slices.Concat(databaseDrivers, []string{"pawl/internal/fleet/service", "pawl/internal/fleet/store"}),
+	"pawl/internal/fleet/service":        databaseDrivers,
+	"pawl/internal/fleet/store/memstore": databaseDrivers,
 }
 
 // list asks go list about packages as they are built for release.
@@ -110,6 +130,38 @@ func TestDeviceLinksNoServerCode(t *testing.T) {
 		for _, imported := range packages[1:] {
 			if within(notOnADevice, imported) {
 				t.Errorf("%s brings %s onto the device", packages[0], imported)
+			}
+		}
+	}
+}
+
+func layerOf(importPath string) (layer string, isInternal bool) {
+	rest, isInternal := strings.CutPrefix(importPath, "pawl/internal/")
+	layer, _, _ = strings.Cut(rest, "/")
+	return layer, isInternal
+}
+
+func TestEachLayerImportsOnlyThoseBelowIt(t *testing.T) {
+	for _, line := range list(t, `{{.ImportPath}} {{join .Imports " "}}`, "pawl/internal/...") {
+		packages := strings.Fields(line)
+		own, _ := layerOf(packages[0])
+		if layers[own] == nil {
+			t.Errorf("%s is in no layer", packages[0])
+		}
+		for _, imported := range packages[1:] {
+			if layer, isInternal := layerOf(imported); isInternal && layer != own && !slices.Contains(layers[own], layer) {
+				t.Errorf("%s imports %s", packages[0], imported)
+			}
+		}
+	}
+}
+
+func TestSomePackagesStayApart(t *testing.T) {
+	for packages, forbidden := range neverLinked {
+		for _, line := range list(t, "{{.ImportPath}}", "-deps", packages) {
+			// Any package may name the driver's interface, as a UUID does to be scanned.
+			if linked := strings.TrimSpace(line); within(forbidden, linked) && linked != "database/sql/driver" {
+				t.Errorf("%s links %s", packages, linked)
 			}
 		}
 	}
