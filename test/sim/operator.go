@@ -180,7 +180,8 @@ func (s *server) advance(b *board) bool {
 	return false
 }
 
-// gives reports whether a device's assignment is to install this release for this campaign.
+// gives reports whether a device's assignment is to install this release as the campaign's own. A stepping stone is not
+// retried: one that no campaign has rolled out carries no transition, and a hook that needs one refuses it every time.
 func gives(assigned *fleet.Assignment, c fleet.Campaign, r *release) bool {
-	return assigned != nil && assigned.Campaign == c.ID && assigned.Bundle != nil && assigned.Bundle.SHA256 == r.artifact.SHA256
+	return assigned != nil && assigned.Generation == c.Generation && assigned.Bundle != nil && assigned.Bundle.SHA256 == r.artifact.SHA256
 }
