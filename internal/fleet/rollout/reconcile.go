@@ -23,8 +23,9 @@ func (f *FleetState) CampaignsWithTransitions() (ids []ID) {
 	return ids
 }
 
-// Reconcile answers whatever the device has lost. members holds its own among CampaignsWithTransitions, and that of its campaign.
-func (f *FleetState) Reconcile(d *Device, members map[ID]Member, past LedgerPast, by string) error {
+// Reconcile answers whatever the device has lost. own is its place in its campaign,
+// and history its places among CampaignsWithTransitions.
+func (f *FleetState) Reconcile(d *Device, own Member, history []Member, past LedgerPast, by string) error {
 	named := len(past.Releases)+len(past.Transitions) > 0
 	if past.NeverRan && named {
 		return reason.BadRequest.Because("never_ran excludes releases and transitions")
@@ -39,24 +40,24 @@ func (f *FleetState) Reconcile(d *Device, members map[ID]Member, past LedgerPast
 		return reason.WrongState.Because("device %s has lost nothing that waits for an operator", d.ID)
 	}
 	if d.Commands.Ledger == nil {
-		if err := f.prepareLedger(d, f.ledgerWith(past, members)); err != nil {
+		if err := f.prepareLedger(d, f.ledgerWith(past, history)); err != nil {
 			return err
 		}
 	}
-	f.prepareReconcile(d, members[d.Campaign])
+	f.prepareReconcile(d, own)
 	d.Behind, d.Commands.ReconciledBy = nil, by
 	return nil
 }
 
 // ledgerWith adds to a past the transitions of every campaign that the device may have installed.
-func (f *FleetState) ledgerWith(past LedgerPast, members map[ID]Member) statement.Ledger {
+func (f *FleetState) ledgerWith(past LedgerPast, history []Member) statement.Ledger {
 	if past.NeverRan {
 		return statement.Ledger{Past: statement.PastNone}
 	}
 	transitions := slices.Clone(past.Transitions)
-	for id, member := range members {
+	for _, member := range history {
 		if member.Released {
-			transitions = append(transitions, f.Campaign(id).Transitions()...)
+			transitions = append(transitions, f.Campaign(member.Campaign).Transitions()...)
 		}
 	}
 	slices.Sort(transitions)

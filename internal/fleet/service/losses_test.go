@@ -60,3 +60,17 @@ func TestACampaignDoesNotWaitForADeviceThatWasReconciledPastItsStone(t *testing.
 	same(t, "why the other stays", whyNot(t, puppets[0].Sync()).Code, reason.NotApplicable)
 	same(t, "the state", f.Show(c.Name).State, rollout.Completed)
 }
+
+func TestReconcilingLeavesAnEarlierCampaignAsItIs(t *testing.T) {
+	for _, request := range []fleet.ReconcileRequest{{NeverRan: true}, {Releases: []string{"2.0"}}} {
+		f := fleettest.Start(t, "")
+		p, earlier := f.Puppet("gw-1", nil), f.Launch("2.0", fleet.Spec{Transition: "spring"})
+		p.Sync().Status.Ledger = protocol.Ledger{Nonce: "ledger"}
+		p.Sync()
+		f.Launch("3.0", fleet.Spec{})
+		p.Status.HoldCode = reason.WindowExpired
+		before := p.Sync().Fleet.Show(earlier.Name)
+		get(f.Queue.Reconcile(t.Context(), admin, p.Device, request))(t)
+		same(t, "the earlier campaign", f.Show(earlier.Name), before)
+	}
+}

@@ -65,10 +65,12 @@ func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.De
 		if err := c.state.CheckNotFrozen(); err != nil {
 			return err
 		}
-		if err := store.LoadMembers(c.tx, c.state.CampaignsWithTransitions(), r); err != nil {
+		// Not loaded into the record, whose members all have their progress updated when it is saved.
+		history, err := c.tx.MembersAmong(c.state.CampaignsWithTransitions(), []statement.DeviceID{id})
+		if err != nil {
 			return err
 		}
-		if err := c.state.Reconcile(r.Device, r.Members, rollout.LedgerPast(request), by.Name); err != nil {
+		if err := c.state.Reconcile(r.Device, r.Member(), history, rollout.LedgerPast(request), by.Name); err != nil {
 			return err
 		}
 		if ledger := r.Commands.Ledger; ledger != nil {
