@@ -81,7 +81,7 @@ func (b Browser) NewTab(t *testing.T) Tab {
 
 func run[Result any](tab Tab, what string, action chromedp.Action[Result]) Result {
 	tab.t.Helper()
-	ctx, cancel := context.WithTimeout(tab.ctx, rigtest.Patience)
+	ctx, cancel := context.WithTimeout(tab.ctx, rigtest.Timeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	if err != nil {
@@ -200,7 +200,7 @@ func (tab Tab) TypeAndLoad(keys string) {
 
 // Text is the visible text of the first element that a CSS selector matches, with single spaces.
 func (tab Tab) Text(selector string) string {
-	ctx, cancel := context.WithTimeout(tab.ctx, rigtest.Patience)
+	ctx, cancel := context.WithTimeout(tab.ctx, rigtest.Timeout)
 	defer cancel()
 	// While a page loads there is no text, and callers that wait for some ask again.
 	text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](fmt.Sprintf("document.querySelector(%q)?.innerText ?? ''", selector)))
@@ -223,7 +223,7 @@ func (tab Tab) Await(what, expression string) {
 
 func (tab Tab) await(what string, holds func() bool) {
 	tab.t.Helper()
-	for deadline := time.Now().Add(rigtest.Patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(rigtest.Timeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			tab.t.Fatalf("waited in vain for %s. The page says:\n%s", what, tab.Text("body"))
 		}

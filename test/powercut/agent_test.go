@@ -168,7 +168,7 @@ func (b *board) finished(status protocol.Status) bool {
 
 // converge leaves the agent ever more time, and does for each hold what its reason says.
 func (b *board) converge() {
-	for idle := shortIdle; idle < rigtest.Patience/2; idle += idle / 2 {
+	for idle := shortIdle; idle < rigtest.Timeout/2; idle += idle / 2 {
 		status := b.boot(moment{}, idle)
 		b.operate(status)
 		if b.powerOn(); b.finished(status) {

@@ -65,7 +65,7 @@ func ask(ts *testscript.TestScript, program string, args ...string) jsontext.Val
 
 // Await waits for a condition, and returns false if it does not come.
 func Await(holds func() bool) bool {
-	deadline := time.Now().Add(rigtest.Patience)
+	deadline := time.Now().Add(rigtest.Timeout)
 	for pause := 10 * time.Millisecond; !holds(); pause = min(2*pause, 200*time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false

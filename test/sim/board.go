@@ -32,7 +32,7 @@ type board struct {
 	server *server
 	link   *link
 	// received are the statements that have reached the board.
-	received []*letter
+	received []*signedStatement
 
 	powered  bool
 	bootID   clock.BootID

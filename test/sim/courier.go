@@ -19,9 +19,9 @@ type courier struct {
 	// counter is the last generation of the present epoch, and highest the
 	// greatest that it has been.
 	counter, highest statement.Generation
-	handovers        []*letter
+	handovers        []*signedStatement
 	// latest is the last intent. wanted is its release, or nil for a tombstone.
-	latest *letter
+	latest *signedStatement
 	wanted *release
 	// current is whether the last visit found nothing to do.
 	current bool
@@ -31,7 +31,7 @@ func newCourier(w *world) *courier { return &courier{board: w.addBoard()} }
 
 func (c *courier) domain() statement.Domain { return c.epochs[len(c.epochs)-1].Domain }
 
-func (c *courier) post(l *letter) {
+func (c *courier) post(l *signedStatement) {
 	copies, delay := 1, 100*time.Millisecond
 	if c.flaky() {
 		copies, delay = c.random.IntN(3), time.Minute

@@ -93,7 +93,7 @@ func (l *link) Status(context.Context) (protocol.Status, error) { return l.board
 // Submit implements uplink.Device.
 func (l *link) Submit(_ context.Context, content []byte, location string) (reason.Entry, error) {
 	b := l.board
-	delivered := *b.letterOf(string(content))
+	delivered := *b.statementOf(string(content))
 	delivered.location = location
 	return b.submit(l.Device, &delivered)
 }

@@ -92,7 +92,7 @@ func (s *server) noteReply(reply protocol.Reply) {
 		s.count("challenge")
 	}
 	for _, delivery := range reply.Deliveries {
-		l := s.letterOf(delivery.Statement)
+		l := s.statementOf(delivery.Statement)
 		intent, isIntent := l.said.(statement.Intent)
 		for _, c := range s.campaigns() {
 			if isIntent && intent.Generation <= c.Generation+1 {

@@ -113,7 +113,7 @@ func (f *fleetServer) status(t *testing.T) protocol.Status {
 
 func (f *fleetServer) expectCampaign(t *testing.T, version string, want rollout.State) {
 	t.Helper()
-	campaign, err := f.api.AwaitCampaign(t.Context(), "v"+version, rigtest.Patience)
+	campaign, err := f.api.AwaitCampaign(t.Context(), "v"+version, rigtest.Timeout)
 	if err != nil || campaign.State != want {
 		t.Errorf("campaign v%s is %s (%v), want %s", version, campaign.State, err, want)
 	}

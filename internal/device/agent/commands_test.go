@@ -33,7 +33,7 @@ func TestExecEndsTheChildrenOfACommandThatOverruns(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	// The pipe ends only once no child holds it open.
-	rigtest.Must(t, alive.SetReadDeadline(time.Now().Add(rigtest.Patience)))
+	rigtest.Must(t, alive.SetReadDeadline(time.Now().Add(rigtest.Timeout)))
 	_, err = io.ReadAll(alive)
 	rigtest.Must(t, err)
 }

@@ -21,9 +21,9 @@ func (r *Record) AdmitInstall(transaction statement.AttemptID, boot clock.BootID
 	case attempt == nil:
 		return reason.Entry{}, false
 	case attempt.State != protocol.Dispatched:
-		return attempt.entry(reason.Superseded, reason.StaleTicket.Because("attempt %s reached RAUC when it was already %s, and was refused", attempt.ID, attempt.State)), true
+		return attempt.entry(reason.Superseded, reason.StaleIntent.Because("attempt %s reached RAUC when it was already %s, and was refused", attempt.ID, attempt.State)), true
 	case attempt.Superseded:
-		return attempt.entry(reason.Superseded, reason.StaleTicket.Because("generation %d was superseded before RAUC began to write, and was refused", attempt.Generation)), true
+		return attempt.entry(reason.Superseded, reason.StaleIntent.Because("generation %d was superseded before RAUC began to write, and was refused", attempt.Generation)), true
 	}
 	return reason.Entry{}, false
 }

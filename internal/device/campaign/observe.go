@@ -14,7 +14,7 @@ import (
 func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	var entries []reason.Entry
 	if late := f.Ready.Intent; late != (IntentID{}) && !r.IsDesired(late) && f.Ready.Failure == nil {
-		entries = append(entries, late.entry(reason.Superseded, reason.StaleTicket.Because(
+		entries = append(entries, late.entry(reason.Superseded, reason.StaleIntent.Because(
 			"generation %d became ready after it was superseded, and is not dispatched", late.Generation)))
 	}
 	active := r.Active()

@@ -29,7 +29,7 @@ func unticking(t *testing.T, database string) *fleettest.Fleet {
 func poll(t *testing.T, p *fleettest.Puppet) <-chan *protocol.Reply {
 	answered := make(chan *protocol.Reply, 1)
 	go func() {
-		reply, _ := p.Send(t.Context(), protocol.CheckIn{State: p.State(), Wait: int(rigtest.Patience.Seconds())}) // A failure leaves no reply.
+		reply, _ := p.Send(t.Context(), protocol.CheckIn{State: p.State(), Wait: int(rigtest.Timeout.Seconds())}) // A failure leaves no reply.
 		answered <- reply
 	}()
 	rigtest.Eventually(t, "the poll to wait", func() bool { return p.Fleet.Load().Waiting == 1 })

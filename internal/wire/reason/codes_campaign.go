@@ -67,7 +67,7 @@ var (
 
 // Things that the agent saw or did.
 var (
-	StaleTicket = define("stale-ticket", ExitSuperseded,
+	StaleIntent = define("stale-ticket", ExitSuperseded,
 		"Delayed work reached the fence after its campaign had stopped being the desired one.", "")
 	ForeignInstall = define("foreign-install", ExitRefused,
 		"The pre-install handler refused an install that Pawl did not dispatch.", "submit an intent, or unset handlers.refuse_foreign")

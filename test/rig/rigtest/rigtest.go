@@ -12,8 +12,8 @@ import (
 	"pawl/test/rig"
 )
 
-// Patience is how long Eventually waits.
-const Patience = 60 * time.Second
+// Timeout is how long Eventually waits.
+const Timeout = 60 * time.Second
 
 // Require leaves the test out on a machine that cannot run real RAUC.
 func Require(t testing.TB) {
@@ -79,10 +79,10 @@ func Must(t testing.TB, err error) {
 // Eventually waits for a condition, and ends the test if it does not come.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s", Patience, what)
+			t.Fatalf("waited %v for %s", Timeout, what)
 		}
 		time.Sleep(pause)
 	}

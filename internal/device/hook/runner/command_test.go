@@ -17,7 +17,7 @@ import (
 
 func shell(t *testing.T, script string) runner.Call {
 	return runner.Call{
-		Purpose: runner.Dispatch, Dir: t.TempDir(), Timeout: rigtest.Patience,
+		Purpose: runner.Dispatch, Dir: t.TempDir(), Timeout: rigtest.Timeout,
 		Command: &runner.Command{Argv: []string{"sh", "-c", script}, Env: []string{"PATH=" + os.Getenv("PATH"), "GIVEN=a b"}},
 	}
 }

@@ -47,7 +47,7 @@ func serve(t *testing.T, handle http.HandlerFunc) *service {
 
 func post(t *testing.T, url string) runner.Call {
 	return runner.Call{
-		Purpose: runner.Dispatch, Key: "abc", Dir: t.TempDir(), Timeout: rigtest.Patience,
+		Purpose: runner.Dispatch, Key: "abc", Dir: t.TempDir(), Timeout: rigtest.Timeout,
 		Request: &runner.Request{Probe: effect.Probe{URL: url}, Body: []byte(`{"a":1}`)},
 	}
 }

@@ -23,8 +23,8 @@ func keyOf(role string) ed25519.PrivateKey {
 	return ed25519.NewKeyFromSeed(fmt.Appendf(nil, "%-32s", "simulated "+role))
 }
 
-// letter is a signed statement, with what the simulation knows it to say.
-type letter struct {
+// signedStatement is a signed statement, with what the simulation knows it to say.
+type signedStatement struct {
 	said              statement.Statement
 	compact, location string
 	digest            digest.SHA256
@@ -36,8 +36,8 @@ type letter struct {
 // signer is the authority's keys, and all that they have signed.
 type signer struct {
 	epochs []statement.Trust
-	// letters are in order of signing.
-	letters []*letter
+	// statements are in order of signing.
+	statements []*signedStatement
 }
 
 func (w *world) newEpoch() statement.Trust {
@@ -54,28 +54,28 @@ func (w *world) position(epoch statement.Epoch, generation statement.Generation)
 	return oracle.Position{Epoch: index, Generation: uint64(generation)}
 }
 
-func (w *world) sign(said statement.Statement) *letter {
+func (w *world) sign(said statement.Statement) *signedStatement {
 	key := signingKey
 	if said.Kind() == statement.KindHandover {
 		key = rootKey
 	}
 	payload := must(json.Marshal(said))
-	return w.addLetter(said, compactJWS(said.Kind(), payload, key), payload)
+	return w.addStatement(said, compactJWS(said.Kind(), payload, key), payload)
 }
 
-// letterOf finds a statement that the authority signed. One from a fleet may be new.
-func (w *world) letterOf(compact string) *letter {
-	if i := slices.IndexFunc(w.letters, func(l *letter) bool { return l.compact == compact }); i >= 0 {
-		return w.letters[i]
+// statementOf finds a statement that the authority signed. One from a fleet may be new.
+func (w *world) statementOf(compact string) *signedStatement {
+	if i := slices.IndexFunc(w.statements, func(l *signedStatement) bool { return l.compact == compact }); i >= 0 {
+		return w.statements[i]
 	}
 	signed := must(statement.Parse([]byte(compact)))
-	return w.addLetter(must(signed.Decode()), compact, signed.Payload)
+	return w.addStatement(must(signed.Decode()), compact, signed.Payload)
 }
 
-func (w *world) addLetter(said statement.Statement, compact string, payload []byte) *letter {
+func (w *world) addStatement(said statement.Statement, compact string, payload []byte) *signedStatement {
 	w.logf("the authority signs the %s %s", said.Kind(), payload)
-	w.letters = append(w.letters, &letter{said: said, compact: compact, digest: digest.Of(payload)})
-	return w.letters[len(w.letters)-1]
+	w.statements = append(w.statements, &signedStatement{said: said, compact: compact, digest: digest.Of(payload)})
+	return w.statements[len(w.statements)-1]
 }
 
 func compactJWS(kind statement.Kind, payload []byte, key ed25519.PrivateKey) string {
@@ -91,18 +91,18 @@ func (b *board) replay() {
 		return
 	}
 	forged := statement.Intent{Domain: pick(b.world, b.epochs...).Domain, Generation: 1000, Scope: statement.Scope{All: true}, Action: statement.None}
-	b.deliver(&letter{said: forged, compact: compactJWS(forged.Kind(), must(json.Marshal(forged)), strangerKey), forged: true})
+	b.deliver(&signedStatement{said: forged, compact: compactJWS(forged.Kind(), must(json.Marshal(forged)), strangerKey), forged: true})
 }
 
 // deliver runs pawl submit.
-func (b *board) deliver(l *letter) {
+func (b *board) deliver(l *signedStatement) {
 	if b.powered {
 		b.spawn("submit", func(p *process) { _, _ = b.submit(p.device(), l) }) // Without an answer nothing is promised.
 	}
 }
 
 // submit hands the device a statement, and the oracle both that and the answer.
-func (b *board) submit(d *device.Device, l *letter) (reason.Entry, error) {
+func (b *board) submit(d *device.Device, l *signedStatement) (reason.Entry, error) {
 	if !l.forged {
 		b.received = append(b.received, l)
 		b.offer(l)
@@ -132,7 +132,7 @@ func (b *board) submit(d *device.Device, l *letter) (reason.Entry, error) {
 	return answer, nil
 }
 
-func (b *board) offer(l *letter) {
+func (b *board) offer(l *signedStatement) {
 	switch said := l.said.(type) {
 	case statement.Intent:
 		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Campaign: l.campaign, Approval: said.Policy.Approval}
