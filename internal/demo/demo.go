@@ -58,7 +58,8 @@ simulated. This machine's own RAUC, slots and bootloader are never touched.`,
 }
 
 func play(ctx context.Context, out *cmdline.Output, chosen options) error {
-	if chosen.boards != 0 && (chosen.boards < minBoards || chosen.boards > maxBoards) {
+	outOfRange := chosen.boards < minBoards || chosen.boards > maxBoards
+	if chosen.boards != 0 && outOfRange {
 		return reason.Usage.Because("--boards must be 0, or from %d to %d", minBoards, maxBoards).Then("pawl-demo --help")
 	}
 	self, err := os.Executable()
@@ -78,7 +79,7 @@ func play(ctx context.Context, out *cmdline.Output, chosen options) error {
 
 	page := newPage(out, !chosen.once)
 	lab := board.Lab{Dir: dir, Pawl: self, Real: announce(page, chosen.simulated)}
-	switch err = tellAll(ctx, out, page, lab, chosen); {
+	switch err = runStories(ctx, out, page, lab, chosen); {
 	case err != nil && ctx.Err() != nil:
 		err = reason.Failure.Because("the demo was interrupted").Then("pawl-demo")
 	case err != nil:
@@ -87,19 +88,19 @@ func play(ctx context.Context, out *cmdline.Output, chosen options) error {
 	return errors.Join(err, os.RemoveAll(dir))
 }
 
-// tellAll plays both stories. Unless it is to do so once, the fleet then runs until the context ends.
-func tellAll(ctx context.Context, out *cmdline.Output, page *page, lab board.Lab, chosen options) (err error) {
+// runStories plays both stories. Unless it is to do so once, the fleet then runs until the context ends.
+func runStories(ctx context.Context, out *cmdline.Output, page *page, lab board.Lab, chosen options) (err error) {
 	var whole struct {
 		outcome
 		Fleet fleetOutcome `json:"fleet,omitzero"`
 	}
-	if whole.outcome, err = tell(ctx, page, lab); err != nil {
+	if whole.outcome, err = runGatewayStory(ctx, page, lab); err != nil {
 		return err
 	} else if chosen.boards == 0 {
 		return cmdline.Result(out, whole, func() {})
 	}
 	lab.Real = false
-	return tellFleet(ctx, page, lab, chosen, func(told fleetOutcome) error {
+	return runFleetStory(ctx, page, lab, chosen, func(told fleetOutcome) error {
 		whole.Fleet = told
 		err := cmdline.Result(out, whole, func() {})
 		if err == nil && !chosen.once {

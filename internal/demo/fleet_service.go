@@ -10,8 +10,8 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// askablePlan records an event with a service that can be asked about it.
-const askablePlan = `release = %[1]q
+// planWithQuery records an event with a service that can be asked about it.
+const planWithQuery = `release = %[1]q
 
 [[effect]]
 name = "maintenance-event"
@@ -22,8 +22,8 @@ settle = "1s"
 http = { url = "%[2]s/%[1]s/${PAWL_DEVICE_ID}", query_url = "%[2]s/%[1]s/${PAWL_DEVICE_ID}", body = { kind = "update" } }
 `
 
-// blindPlan buys something from a service that offers neither keys nor queries.
-const blindPlan = `release = %[1]q
+// planWithoutQuery buys something from a service that offers neither keys nor queries.
+const planWithoutQuery = `release = %[1]q
 
 [[effect]]
 name = "activate-licence"
@@ -34,8 +34,8 @@ on_unknown = "hold"
 http = { url = "%[2]s/%[1]s/${PAWL_DEVICE_ID}", body = { feature = "metering" } }
 `
 
-// errand is what one board has to do with the service for one release.
-type errand struct {
+// effectID names what one board has to do with the service for one release.
+type effectID struct {
 	release string
 	device  statement.DeviceID
 }
@@ -47,11 +47,11 @@ type service struct {
 	server *http.Server
 
 	mu       sync.Mutex
-	requests map[errand]int
+	requests map[effectID]int
 	// onQuery runs once, in place of the answer to a board's first query.
-	onQuery map[errand]func()
+	onQuery map[effectID]func()
 	// loses marks the requests that the service carries out and never answers.
-	loses map[errand]bool
+	loses map[effectID]bool
 }
 
 func startService() (*service, error) {
@@ -59,7 +59,7 @@ func startService() (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &service{url: "http://" + listener.Addr().String(), requests: map[errand]int{}, onQuery: map[errand]func(){}, loses: map[errand]bool{}}
+	s := &service{url: "http://" + listener.Addr().String(), requests: map[effectID]int{}, onQuery: map[effectID]func(){}, loses: map[effectID]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{release}/{device}", s.query)
 	mux.HandleFunc("POST /{release}/{device}", s.record)
@@ -68,12 +68,12 @@ func startService() (*service, error) {
 	return s, nil
 }
 
-func errandOf(r *http.Request) errand {
-	return errand{r.PathValue("release"), statement.DeviceID(r.PathValue("device"))}
+func effectIDOf(r *http.Request) effectID {
+	return effectID{r.PathValue("release"), statement.DeviceID(r.PathValue("device"))}
 }
 
 func (s *service) query(w http.ResponseWriter, r *http.Request) {
-	asked := errandOf(r)
+	asked := effectIDOf(r)
 	s.mu.Lock()
 	interrupt := s.onQuery[asked]
 	delete(s.onQuery, asked)
@@ -91,7 +91,7 @@ func (s *service) query(w http.ResponseWriter, r *http.Request) {
 func (s *service) record(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	asked := errandOf(r)
+	asked := effectIDOf(r)
 	if s.requests[asked]++; s.loses[asked] {
 		delete(s.loses, asked)
 		panic(http.ErrAbortHandler) // This is how net/http drops a connection.
@@ -99,19 +99,19 @@ func (s *service) record(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, "recorded")
 }
 
-func (s *service) count(of errand) int {
+func (s *service) count(of effectID) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.requests[of]
 }
 
-func (s *service) loseReply(to errand) {
+func (s *service) loseReply(to effectID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.loses[to] = true
 }
 
-func (s *service) interruptQuery(of errand, with func()) {
+func (s *service) interruptQuery(of effectID, with func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.onQuery[of] = with

@@ -23,17 +23,17 @@ var (
 
 // fleetOutcome is how the fleet's story ended.
 type fleetOutcome struct {
-	Boards       int    `json:"simulated_boards"`
-	AfterRollout census `json:"after_rollout"`
-	AfterRecall  census `json:"after_recall"`
+	Boards       int           `json:"simulated_boards"`
+	AfterRollout releaseCounts `json:"after_rollout"`
+	AfterRecall  releaseCounts `json:"after_recall"`
 	// AfterVerdict is left out where the verdict is left to whoever watches.
-	AfterVerdict census `json:"after_verdict,omitzero"`
+	AfterVerdict releaseCounts `json:"after_verdict,omitzero"`
 }
 
 // fleetStory is a server and its boards, through three releases.
 type fleetStory struct {
 	*page
-	*crowd
+	*boardSet
 	lab     board.Lab
 	host    *host
 	outside *service
@@ -42,8 +42,8 @@ type fleetStory struct {
 	outcome fleetOutcome
 }
 
-// tellFleet plays the story, and calls told while the fleet still runs.
-func tellFleet(ctx context.Context, page *page, lab board.Lab, chosen options, told func(fleetOutcome) error) (err error) {
+// runFleetStory plays the story, and calls told while the fleet still runs.
+func runFleetStory(ctx context.Context, page *page, lab board.Lab, chosen options, told func(fleetOutcome) error) (err error) {
 	s := &fleetStory{page: page, lab: lab, outcome: fleetOutcome{Boards: chosen.boards}}
 	if s.outside, err = startService(); err != nil {
 		return err
@@ -53,13 +53,13 @@ func tellFleet(ctx context.Context, page *page, lab board.Lab, chosen options, t
 		return err
 	}
 	defer func() { err = errors.Join(err, s.host.close()) }()
-	pace, ending := tempo{installStep: 100 * time.Millisecond, reboot: 700 * time.Millisecond}, s.invite
+	pace, ending := boardDelays{installStep: 100 * time.Millisecond, reboot: 700 * time.Millisecond}, s.invite
 	if chosen.once {
-		pace, ending = tempo{}, s.giveVerdict
+		pace, ending = boardDelays{}, s.giveVerdict
 	}
-	playing, broke := context.WithCancelCause(ctx)
-	defer broke(nil)
-	if s.crowd, err = startCrowd(playing, lab, s.host, chosen.boards, pace, broke); err != nil {
+	playing, onError := context.WithCancelCause(ctx)
+	defer onError(nil)
+	if s.boardSet, err = startBoards(playing, lab, s.host, chosen.boards, pace, onError); err != nil {
 		return err
 	}
 	defer s.close()
@@ -85,11 +85,11 @@ func (s *fleetStory) rollOut(ctx context.Context) error {
 	}
 	waves := wavesOf(goodCampaign, s.ids)
 	unplugged, unanswered, rebooted := waves[0][0], waves[1][0], make(chan error, 1)
-	s.outside.interruptQuery(errand{goodRelease, unplugged}, func() { rebooted <- s.boards[unplugged].Reboot() })
-	s.outside.loseReply(errand{goodRelease, unanswered})
+	s.outside.interruptQuery(effectID{goodRelease, unplugged}, func() { rebooted <- s.boards[unplugged].Reboot() })
+	s.outside.loseReply(effectID{goodRelease, unanswered})
 	s.say("Release %s tells a service of each update, and the service counts every request. "+
 		"%s will lose power in the middle of its install. The reply to %s will never arrive.", goodRelease, unplugged, unanswered)
-	if err := s.start(ctx, goodCampaign, goodRelease, askablePlan); err != nil {
+	if err := s.start(ctx, goodCampaign, goodRelease, planWithQuery); err != nil {
 		return err
 	}
 	if err := s.follow(ctx, goodCampaign.Name, rollout.Completed); err != nil {
@@ -130,10 +130,10 @@ func (s *fleetStory) recall(ctx context.Context) error {
 func (s *fleetStory) leaveDoubt(ctx context.Context) error {
 	s.act(ctx, "What nobody can know is put to you")
 	s.inDoubt = wavesOf(lastCampaign, s.ids)[1][0]
-	s.outside.loseReply(errand{lastRelease, s.inDoubt})
+	s.outside.loseReply(effectID{lastRelease, s.inDoubt})
 	s.say("Release %s activates a licence with a service that cannot be asked afterwards. The reply to %s will be lost. "+
 		"Sending again might pay twice, and going on might leave it unlicensed, so the board holds, and its wave waits.", lastRelease, s.inDoubt)
-	if err := s.start(ctx, lastCampaign, lastRelease, blindPlan); err != nil {
+	if err := s.start(ctx, lastCampaign, lastRelease, planWithoutQuery); err != nil {
 		return err
 	}
 	return s.watch(ctx, lastCampaign.Name, func(c fleet.Campaign) (bool, error) {
@@ -160,7 +160,7 @@ func (s *fleetStory) giveVerdict(ctx context.Context) error {
 }
 
 func (s *fleetStory) invite(context.Context) error {
-	if requests := s.outside.count(errand{lastRelease, s.inDoubt}); requests != 1 {
+	if requests := s.outside.count(effectID{lastRelease, s.inDoubt}); requests != 1 {
 		return fmt.Errorf("the service had %d requests from %s, not one", requests, s.inDoubt)
 	}
 	s.say("The service's own records show the activation. Open the console, give that verdict in the queue, and watch the last wave roll out:")
@@ -172,15 +172,15 @@ func (s *fleetStory) invite(context.Context) error {
 	return nil
 }
 
-// count takes a census, and fails unless every board runs the release and made its request once.
-func (s *fleetStory) count(release string, found *census) (err error) {
-	*found, err = s.census(release, s.outside)
+// count counts the boards of a release, and fails unless every board runs the release and made its request once.
+func (s *fleetStory) count(release string, found *releaseCounts) (err error) {
+	*found, err = s.countRelease(release, s.outside)
 	all := len(s.ids)
 	row := func(what string, boards int) []cell {
 		return []cell{{what, plain}, {strconv.Itoa(boards) + " of " + strconv.Itoa(all), plain}}
 	}
 	s.table(row("boards on "+release, found.Running), row("counted exactly once", found.Once))
-	if want := (census{Running: all, Once: all}); err == nil && *found != want {
+	if want := (releaseCounts{Running: all, Once: all}); err == nil && *found != want {
 		return fmt.Errorf("the fleet stands at %+v, not at %+v", *found, want)
 	}
 	return err

@@ -17,8 +17,8 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// standing is what a gateway's valve, slots and RAUC say of it. Pawl is not asked.
-type standing struct {
+// gatewayState is what a gateway's valve, slots and RAUC say of it. Pawl is not asked.
+type gatewayState struct {
 	Calibrations int    `json:"calibrations"`
 	Running      string `json:"running"`
 	Installs     int    `json:"installs"`
@@ -26,9 +26,9 @@ type standing struct {
 
 // outcome is how the story ended.
 type outcome struct {
-	RealRAUC bool     `json:"real_rauc"`
-	Shell    standing `json:"shell_hook"`
-	Pawl     standing `json:"pawl"`
+	RealRAUC bool         `json:"real_rauc"`
+	Shell    gatewayState `json:"shell_hook"`
+	Pawl     gatewayState `json:"pawl"`
 }
 
 // story is two gateways that go through the same events.
@@ -38,7 +38,7 @@ type story struct {
 	outcome     outcome
 }
 
-func tell(ctx context.Context, page *page, lab board.Lab) (_ outcome, err error) {
+func runGatewayStory(ctx context.Context, page *page, lab board.Lab) (_ outcome, err error) {
 	s := &story{page: page, outcome: outcome{RealRAUC: lab.Real}}
 	signer, keys := authority.New("acme", authority.NewKey(), authority.NewKey()), filepath.Join(lab.Dir, "acme")
 	if s.shell, err = newGateway(lab, board.Options{ID: "gw-shell"}, "shell-", "#!/bin/sh\ncd \"${0%/*}\"\n"+shellHook); err != nil {
@@ -98,7 +98,7 @@ func (s *story) cutPower(ctx context.Context) error {
 	if err := s.show(ctx, reason.ExitOK, "effect list"); err != nil {
 		return err
 	}
-	return s.compare(standing{1, "1.0", 1}, standing{1, "1.0", 1})
+	return s.compare(gatewayState{1, "1.0", 1}, gatewayState{1, "1.0", 1})
 }
 
 func (s *story) retry(ctx context.Context) error {
@@ -124,7 +124,7 @@ func (s *story) retry(ctx context.Context) error {
 	if err := s.show(ctx, reason.ExitOK, "status"); err != nil {
 		return err
 	}
-	return s.compare(standing{2, "2.0", 2}, standing{1, "2.0", 2})
+	return s.compare(gatewayState{2, "2.0", 2}, gatewayState{1, "2.0", 2})
 }
 
 func (s *story) deliverLate(ctx context.Context) error {
@@ -133,7 +133,7 @@ func (s *story) deliverLate(ctx context.Context) error {
 	if err := errors.Join(s.show(ctx, reason.ExitSuperseded, "submit 40.jws --bundle 1.9.raucb"), s.shell.InstallByHand(ctx, s.shell.older)); err != nil {
 		return err
 	}
-	if err := errors.Join(s.shell.Reboot(), s.pawl.rebootAndSettle(ctx)); err != nil {
+	if err := errors.Join(s.shell.Reboot(), s.pawl.rebootAndConfirm(ctx)); err != nil {
 		return err
 	}
 	s.say("After another reboot, the refusal is still on record:")
@@ -143,7 +143,7 @@ func (s *story) deliverLate(ctx context.Context) error {
 		return errors.Join(err, errors.New("the log does not have the refusal"))
 	}
 	s.command("pawl log | grep superseded", strings.Join(lines, "\n"))
-	return s.compare(standing{2, "1.9", 3}, standing{1, "2.0", 2})
+	return s.compare(gatewayState{2, "1.9", 3}, gatewayState{1, "2.0", 2})
 }
 
 func (s *story) conclude(context.Context) error {
@@ -174,9 +174,9 @@ func (s *story) awaitAttempt(ctx context.Context, generation statement.Generatio
 }
 
 // compare shows the gateways side by side, and fails unless they stand as the story says.
-func (s *story) compare(wantShell, wantPawl standing) error {
-	shell, shellErr := s.shell.standing()
-	pawl, pawlErr := s.pawl.standing()
+func (s *story) compare(wantShell, wantPawl gatewayState) error {
+	shell, shellErr := s.shell.state()
+	pawl, pawlErr := s.pawl.state()
 	s.outcome.Shell, s.outcome.Pawl = shell, pawl
 	row := func(what, shell, pawl, complaint string) []cell {
 		if shell == pawl || complaint == "" {
@@ -190,7 +190,8 @@ func (s *story) compare(wantShell, wantPawl standing) error {
 		row("valve calibrations", strconv.Itoa(shell.Calibrations), strconv.Itoa(pawl.Calibrations), "(repeated)"),
 		row("running", shell.Running, pawl.Running, "(downgraded)"),
 	)
-	if err := errors.Join(shellErr, pawlErr); err != nil || shell == wantShell && pawl == wantPawl {
+	asExpected := shell == wantShell && pawl == wantPawl
+	if err := errors.Join(shellErr, pawlErr); err != nil || asExpected {
 		return err
 	}
 	return fmt.Errorf("the gateways stand at %+v and %+v, not at %+v and %+v", shell, pawl, wantShell, wantPawl)

@@ -42,8 +42,8 @@ esac
 echo "calibration 1 stored"
 `
 
-// patience bounds every wait. It is long because a machine may be busy.
-const patience = 2 * time.Minute
+// waitTimeout bounds every wait. It is long because a machine may be busy.
+const waitTimeout = 2 * time.Minute
 
 // gateway is a board with a valve, and the releases that were built for it.
 type gateway struct {
@@ -70,13 +70,13 @@ func (g gateway) calibrations() int {
 	return strings.Count(string(record), "\n")
 }
 
-func (g gateway) standing() (standing, error) {
+func (g gateway) state() (gatewayState, error) {
 	running, err := g.Running()
-	return standing{Calibrations: g.calibrations(), Running: running, Installs: g.InstallsStarted()}, err
+	return gatewayState{Calibrations: g.calibrations(), Running: running, Installs: g.InstallsStarted()}, err
 }
 
-// rebootAndSettle waits until the agent has looked at the new boot and confirmed it.
-func (g gateway) rebootAndSettle(ctx context.Context) error {
+// rebootAndConfirm waits until the agent has looked at the new boot and confirmed it.
+func (g gateway) rebootAndConfirm(ctx context.Context) error {
 	g.PowerCut()
 	before, err := g.Status(ctx)
 	if err := errors.Join(err, g.Reboot()); err != nil {
@@ -125,7 +125,7 @@ func signCampaigns(dir string, signer authority.Authority, campaigns map[stateme
 
 // await polls until done says yes or fails.
 func await(ctx context.Context, what string, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	for board.Pause(ctx, 25*time.Millisecond) {
 		if finished, err := done(); finished || err != nil {

@@ -38,11 +38,11 @@ enrolment_token_file = %q
 labels = { board = "simulated", site = %q, rev = %q }
 `
 
-// tempo is how slowly boards work, so that whoever watches can follow.
-type tempo struct{ installStep, reboot time.Duration }
+// boardDelays is how slowly boards work, so that whoever watches can follow.
+type boardDelays struct{ installStep, reboot time.Duration }
 
-// crowd is a fleet's boards, all with a SIMULATED RAUC.
-type crowd struct {
+// boardSet is a fleet's boards, all with a SIMULATED RAUC.
+type boardSet struct {
 	ids    []statement.DeviceID
 	boards map[statement.DeviceID]*board.Board
 
@@ -57,15 +57,15 @@ func boardIDs(count int) (ids []statement.DeviceID) {
 	return ids
 }
 
-// startCrowd switches on boards that are fresh from the factory. They enrol by
-// themselves. broke is told if one cannot go on.
-func startCrowd(ctx context.Context, lab board.Lab, host *host, count int, pace tempo, broke func(error)) (*crowd, error) {
+// startBoards switches on boards that are fresh from the factory. They enrol by
+// themselves. onError is told if one cannot go on.
+func startBoards(ctx context.Context, lab board.Lab, host *host, count int, pace boardDelays, onError func(error)) (*boardSet, error) {
 	token, err := host.client.CreateToken(ctx, fleet.TokenRequest{Name: "factory", Role: fleet.Enrol, MaxUses: count})
 	tokenFile := filepath.Join(lab.Dir, "enrolment-token")
 	if err := errors.Join(err, os.WriteFile(tokenFile, []byte(token.Secret), 0o600)); err != nil {
 		return nil, err
 	}
-	c := &crowd{ids: boardIDs(count), boards: map[statement.DeviceID]*board.Board{}}
+	c := &boardSet{ids: boardIDs(count), boards: map[statement.DeviceID]*board.Board{}}
 	ctx, c.switchOff = context.WithCancel(ctx)
 	// Every third board, in the order of the bad release's waves, so that its first wave has both kinds.
 	order := slices.Concat(wavesOf(badCampaign, c.ids)...)
@@ -83,14 +83,14 @@ func startCrowd(ctx context.Context, lab board.Lab, host *host, count int, pace 
 		c.boards[id] = made
 		c.running.Go(func() {
 			if err := made.Run(ctx, pace.reboot); err != nil {
-				broke(fmt.Errorf("board %s: %w", id, err))
+				onError(fmt.Errorf("board %s: %w", id, err))
 			}
 		})
 	}
 	return c, nil
 }
 
-func (c *crowd) close() {
+func (c *boardSet) close() {
 	c.switchOff()
 	c.running.Wait()
 	for _, each := range c.boards {
@@ -98,8 +98,8 @@ func (c *crowd) close() {
 	}
 }
 
-// census is what the boards' slots and the service say of one release. The fleet is not asked.
-type census struct {
+// releaseCounts is what the boards' slots and the service say of one release. The fleet is not asked.
+type releaseCounts struct {
 	// Running counts the boards whose booted slot holds the release.
 	Running int `json:"running"`
 	// Once counts the boards from which the service had exactly one request for it, and Repeated those with more.
@@ -107,7 +107,7 @@ type census struct {
 	Repeated int `json:"effect_repeated"`
 }
 
-func (c *crowd) census(release string, outside *service) (found census, err error) {
+func (c *boardSet) countRelease(release string, outside *service) (found releaseCounts, err error) {
 	for id, each := range c.boards {
 		running, err := each.Running()
 		if err != nil {
@@ -116,7 +116,7 @@ func (c *crowd) census(release string, outside *service) (found census, err erro
 		if running == release {
 			found.Running++
 		}
-		switch requests := outside.count(errand{release, id}); {
+		switch requests := outside.count(effectID{release, id}); {
 		case requests == 1:
 			found.Once++
 		case requests > 1:
@@ -127,7 +127,7 @@ func (c *crowd) census(release string, outside *service) (found census, err erro
 }
 
 // installs is how many installs the RAUC of these boards began.
-func (c *crowd) installs(ids ...statement.DeviceID) (begun int) {
+func (c *boardSet) installs(ids ...statement.DeviceID) (begun int) {
 	for _, id := range ids {
 		begun += c.boards[id].InstallsStarted()
 	}

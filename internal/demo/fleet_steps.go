@@ -68,7 +68,8 @@ func (s *fleetStory) watch(ctx context.Context, name string, done func(fleet.Cam
 			return false, err
 		}
 		finished, err = done(campaign)
-		if lines := s.waves(campaign); (finished || s.styled) && !slices.Equal(lines, drawn) {
+		mayDraw := finished || s.styled
+		if lines := s.waves(campaign); mayDraw && !slices.Equal(lines, drawn) {
 			const eraseLineAbove = "\x1b[A\x1b[K"
 			s.line(strings.Repeat(eraseLineAbove, len(drawn)) + strings.Join(lines, "\n"))
 			drawn = lines
