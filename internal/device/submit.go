@@ -28,7 +28,7 @@ func (d *Device) SubmitFromInbox(ctx context.Context, content []byte, location s
 	return d.submit(ctx, content, location, false)
 }
 
-func (d *Device) submit(ctx context.Context, content []byte, location string, fresh bool) (reason.Entry, error) {
+func (d *Device) submit(ctx context.Context, content []byte, location string, heard bool) (reason.Entry, error) {
 	signed, err := statement.Parse(content)
 	if err != nil {
 		refusal := reject(err)
@@ -53,8 +53,8 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, fr
 			return nil, nil
 		}
 		delivery := campaign.Delivery{Location: storableLocation(location)}
-		if fresh {
-			delivery.ReceivedIn = now.Boot
+		if heard {
+			delivery.HeardIn = now.Boot
 		}
 		return d.apply(ctx, tx, stmt, signed, delivery, now)
 	})

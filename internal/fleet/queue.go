@@ -39,7 +39,7 @@ type OpenQuestion struct {
 // Owed reports whether it is about an effect that was never dispatched, and so takes no verdict.
 func (q OpenQuestion) Owed() bool { return q.State == protocol.EffectPlanned }
 
-// Ruling is an operator's verdict on an effect or an attempt in the queue.
+// Ruling is the request that gives a verdict on an effect or an attempt in the queue.
 type Ruling struct {
 	Question rollout.Question  `json:"question" enum:"effect,attempt"`
 	Key      string            `json:"key" doc:"The queue item's key."`

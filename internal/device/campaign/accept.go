@@ -12,9 +12,9 @@ import (
 type Delivery struct {
 	// Location is a path or URL of the bundle.
 	Location string `json:"location,omitempty"`
-	// ReceivedIn is the boot in which the intent last arrived from outside the
+	// HeardIn is the boot in which the intent last arrived from outside the
 	// device. It is kept only where the device demands that.
-	ReceivedIn clock.BootID `json:"heard_in,omitempty"`
+	HeardIn clock.BootID `json:"heard_in,omitempty"`
 }
 
 // Accept applies the acceptance table to a verified intent. The last entry is
@@ -93,8 +93,8 @@ func (r *Record) redeliver(delivery Delivery) {
 	if delivery.Location != "" {
 		r.Desired.Location = delivery.Location
 	}
-	if delivery.ReceivedIn != "" && r.MayDispatch() {
-		r.Desired.ReceivedIn = delivery.ReceivedIn
+	if delivery.HeardIn != "" && r.MayDispatch() {
+		r.Desired.HeardIn = delivery.HeardIn
 	}
 }
 

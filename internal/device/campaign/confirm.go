@@ -134,7 +134,7 @@ func (r *Record) FailHealthCheck(f Facts, s Settings) []reason.Entry {
 }
 
 // canFallBack reports whether the slot that FailHealthCheck chose is still worth a reboot.
-// An install by hand may have overwritten it since.
+// A foreign install may have overwritten it since.
 func (r *Record) canFallBack(slots slot.Snapshot) bool {
 	if to := r.Observed.Boot.FallBackTo; to != "" {
 		return r.confirmedSlot(to) != nil

@@ -79,11 +79,11 @@ func TestARequestThatRAUCTurnsAwayCostsNoAttempt(t *testing.T) {
 func TestAFleetDeviceDispatchesOnlyWhatItHeardInThisBoot(t *testing.T) {
 	s := newStory(t)
 	s.settings.RequireFreshIntent = true
-	s.accept(intent(1, statement.Policy{}), campaign.Delivery{ReceivedIn: "an earlier boot"})
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{HeardIn: "an earlier boot"})
 	s.expectHold(reason.NotHeard)
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
 	s.expectHold(reason.NotHeard)
-	s.accept(intent(1, statement.Policy{}), campaign.Delivery{ReceivedIn: s.facts.Now.Boot})
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{HeardIn: s.facts.Now.Boot})
 	s.dispatch()
 }
 

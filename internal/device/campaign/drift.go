@@ -8,7 +8,7 @@ import (
 )
 
 // Drifted reports whether the device has stopped running what its last success
-// installed, through a late fallback or an install by hand.
+// installed, through a late fallback or a foreign install.
 func (r *Record) Drifted() bool {
 	for i := len(r.Attempts) - 1; i >= 0; i-- {
 		switch attempt := &r.Attempts[i]; {

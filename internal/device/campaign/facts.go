@@ -15,7 +15,7 @@ type Settings struct {
 	ImageVersion string
 	// NoActivate is RAUC's activate-installed=false.
 	NoActivate bool
-	// RequireFreshIntent demands that an intent arrived in this boot. It guards against a
+	// RequireFreshIntent demands that an intent was heard in this boot. It guards against a
 	// filesystem that went back in time, where no mirror would show that.
 	RequireFreshIntent bool
 
@@ -42,7 +42,7 @@ type Facts struct {
 
 	// Effects words what the active attempt's hooks have left behind.
 	Effects string
-	// EffectHold is an effect in doubt that a retry could not settle.
+	// EffectHold is an effect in doubt that a retry could not resolve.
 	EffectHold *reason.Reason
 	// Soak is how long a slot must have been confirmed before its confirmed stage.
 	Soak time.Duration

@@ -15,11 +15,11 @@ import (
 )
 
 func effectCommand() *cobra.Command {
-	return cmdline.Group("effect", "See and settle the effects in the ledger",
+	return cmdline.Group("effect", "See and resolve the effects in the ledger",
 		&cobra.Command{Use: "list", Short: "List every effect, oldest first", Args: cobra.NoArgs, RunE: run(listEffects)},
 		&cobra.Command{
-			Use: "show KEY", Short: "Show an effect's history, and the command that settles it", Args: cobra.ExactArgs(1), RunE: run(showEffect),
-			Long: "Show an effect's history, and the command that settles it.\nKEY is a key, its first digits, or the name of an effect that has one record.",
+			Use: "show KEY", Short: "Show an effect's history, and the command that resolves it", Args: cobra.ExactArgs(1), RunE: run(showEffect),
+			Long: "Show an effect's history, and the command that resolves it.\nKEY is a key, its first digits, or the name of an effect that has one record.",
 		},
 		effectReconcileCommand(), effectResolveCommand(), effectDismissCommand(),
 	)

@@ -35,7 +35,7 @@ func planTryCommand() *cobra.Command {
 		Use: "try DIR", Short: "Show what retries, lost replies and power cuts would do to each effect", Args: cobra.ExactArgs(1),
 		Long: `Show what retries, lost replies and power cuts would do to each effect.
 
-Each effect is played against a surrogate that behaves as the plan says its
+Each effect is played against a fake target that behaves as the plan says its
 target does. No command is run, no URL is called, and nothing is written.`,
 		RunE: cmdline.Run(tryPlan),
 	}

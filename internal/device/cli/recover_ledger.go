@@ -17,10 +17,10 @@ func recoverLedgerCommand() *cobra.Command {
 		Use: "ledger", Short: "Replace a ledger that is missing or damaged", Args: cobra.NoArgs,
 		Long: `Replace a ledger that is missing or damaged. Damaged files are kept.
 
-The new ledger knows that it has no past. Every effect that happens once per
-device starts in doubt, and so do those of each release and transition that you
-name. A release's effects include those that happen once per slot. Name all that
-this device may have installed, or tried to, and may meet again.`,
+The new ledger knows that its past is unknown. Every effect that happens once
+per device starts in doubt, and so do those of each release and transition that
+you name. A release's effects include those that happen once per slot. Name all
+that this device may have installed, or tried to, and may meet again.`,
 	}
 	var past effect.UnknownPast
 	cmd.Flags().StringArrayVar(&past.Releases, "release", nil, "a release `NAME` whose effects may have happened; repeatable")

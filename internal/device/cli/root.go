@@ -15,7 +15,7 @@ func Root() *cobra.Command {
 	root := cmdline.Group("pawl", "Safe over-the-air updates for a device that uses RAUC",
 		initCommand(), submitCommand(), statusCommand(), logCommand(), agentCommand(), doctorCommand(),
 		approveCommand(), retryCommand(), confirmCommand(), handlerCommand(),
-		cmdline.Group("attempt", "Settle an attempt whose outcome is unknown", attemptResolveCommand()),
+		cmdline.Group("attempt", "Resolve an attempt whose outcome is unknown", attemptResolveCommand()),
 		cmdline.Group("recover", "Replace a record that is lost", recoverCampaignCommand(), recoverLedgerCommand()),
 		hookCommand(), effectCommand(), planCommand(),
 	)

@@ -152,7 +152,7 @@ func load(flagPath string, maySkip bool) (Config, error) {
 	return config, err
 }
 
-// RequireFreshIntent reports whether an intent must have arrived in the boot that
+// RequireFreshIntent reports whether an intent must have been heard in the boot that
 // dispatches it. A fleet can repeat one; only a mirror makes that needless.
 func (c Config) RequireFreshIntent() bool { return c.Fleet.Enabled() && c.MirrorDir == "" }
 

@@ -31,7 +31,7 @@ func (r Record) Sending(q Request, at Moment) Record {
 // Sent decides on the outcome of the dispatch that Sending announced.
 //
 // Query after OutcomeDone means that the target's word is to be checked with
-// Verify. Query after any other outcome means that Decide may yet settle it.
+// Verify. Query after any other outcome means that Decide may yet resolve it.
 func Sent(r Record, q Request, sent Answer, at Moment) Step {
 	r = r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, 0 })
 	var cause string

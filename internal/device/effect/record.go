@@ -115,7 +115,7 @@ func (r Record) needsNewerPawl() bool {
 // Owed reports whether the effect has not happened although a plan asked for it.
 func (r Record) Owed() bool { return r.State == Planned && !r.Dismissed }
 
-// ResolveCommand is how an operator settles the effect.
+// ResolveCommand is how an operator resolves the effect.
 func (r Record) ResolveCommand() string {
 	return fmt.Sprintf("pawl effect resolve %s --done|--not-done --reason TEXT", r.Key)
 }
@@ -151,7 +151,7 @@ func (r Record) unresolved(why *reason.Reason, at Moment) Record {
 	return r.setState(Unresolved, why.Text, at)
 }
 
-// unresolvedReason words why the effect is unresolved, with the command that settles it.
+// unresolvedReason words why the effect is unresolved, with the command that resolves it.
 func (r Record) unresolvedReason(format string, args ...any) *reason.Reason {
 	return reason.EffectUnresolved.Because("%s%s", r.unresolvedPrefix(), fmt.Sprintf(format, args...)).
 		Then("find out whether it happened, then run: %s", r.ResolveCommand())

@@ -16,7 +16,7 @@ const (
 	Finish Action = "finish"
 	// Send means that a dispatch is safe: revalidate, save Sending, dispatch.
 	Send Action = "send"
-	// Query means that a query can settle the effect, once Step.Wait has passed.
+	// Query means that a query can resolve the effect, once Step.Wait has passed.
 	Query Action = "ask"
 	// Stop means that the effect fails for Step.Why.
 	Stop Action = "stop"

@@ -97,13 +97,13 @@ func (l *Ledger) NeedingAttention(running func(Key) bool) ([]Info, error) {
 }
 
 // Hold returns why a retry of these attempts would only fail again: one of them
-// left an effect in doubt that neither a query nor its key can settle. It is
+// left an effect in doubt that neither a query nor its key can resolve. It is
 // nil if there is none.
 func (l *Ledger) Hold(attempts []string, now clock.Instant) (*reason.Reason, error) {
 	records, err := l.Unfinished()
 	for _, record := range records {
 		if record.InDoubt() && slices.Contains(attempts, record.Attempt) && !record.retryCanSettle(now) {
-			return record.unresolvedReason("%s, and a retry cannot settle it", record.cause()), nil
+			return record.unresolvedReason("%s, and a retry cannot resolve it", record.cause()), nil
 		}
 	}
 	return nil, err

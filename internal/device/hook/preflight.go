@@ -97,7 +97,7 @@ func (s *session) preflight(ctx context.Context, later []boundEffect) error {
 func (s *session) predictFailure(ctx context.Context, ledger *effect.Ledger, b boundEffect, at effect.Moment) (*reason.Reason, error) {
 	if b.Compensates != "" {
 		if due, err := ledger.Compensable(b.Original()); !due {
-			// An original in doubt may yet be settled by its own entry in this plan.
+			// An original in doubt may yet be resolved by its own entry in this plan.
 			return nil, ignore(err, reason.EffectUnresolved)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// Bounds on settling a lost reply inside one call.
+// Bounds on resolving a lost reply inside one call.
 const (
 	// MaxDispatches is how often one call sends an effect that is safe to send again.
 	MaxDispatches = 3
@@ -35,7 +35,7 @@ type effectRun struct {
 }
 
 // runLedgered goes round the replay table until the effect is done or cannot be
-// settled in this call. An error means that the state could not be read or saved.
+// resolved in this call. An error means that the state could not be read or saved.
 func (s *session) runLedgered(ctx context.Context, b boundEffect) (Result, error) {
 	r := &effectRun{session: s, boundEffect: b, delay: minQueryDelay}
 	step, decided, err := r.decideWithoutLock()

@@ -47,7 +47,7 @@ import (
 //	event EVENT                      the same, now
 //	campaign STATE [TRANSITION]      the agent has an attempt in this state
 //	lose FILE... | spoil FILE...     what happens to the state's files
-//	recover [RELEASE...]             make a ledger that has no past
+//	recover [RELEASE...]             make a ledger whose past is unknown
 //	logged CODE
 func TestScripts(t *testing.T) {
 	commands := map[string]func(*scenario, []string){

@@ -19,7 +19,7 @@ import (
 const shortKey = 20
 
 func queueCommand() *cobra.Command {
-	return cmdline.Group("queue", "Answer what devices cannot settle by themselves",
+	return cmdline.Group("queue", "Answer what devices cannot resolve by themselves",
 		queueListCommand(), queueResolveCommand(), queueReconcileCommand(), queueAdmitCommand(), queueDismissCommand())
 }
 

@@ -26,8 +26,8 @@ type deviceView struct {
 
 func (d deviceView) Title() string { return string(d.ID) }
 
-// Settled reports whether the device has done all that is asked of it.
-func (d deviceView) Settled() bool {
+// UpToDate reports whether the device has done all that is asked of it.
+func (d deviceView) UpToDate() bool {
 	return d.Why.Code == reason.NoCampaign || d.Why.Code == reason.CampaignEnded
 }
 

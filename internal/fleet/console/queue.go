@@ -65,7 +65,7 @@ func loadQuestion(v *visit) (view, error) {
 			return questionView{item, device}, nil
 		}
 	}
-	return nil, reason.NotFound.Because("device %s no longer asks this question", device.ID).Then("see its timeline for how it was settled")
+	return nil, reason.NotFound.Because("device %s no longer asks this question", device.ID).Then("see its timeline for how it was resolved")
 }
 
 func questionActions() map[string]action {

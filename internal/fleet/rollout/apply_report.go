@@ -27,14 +27,14 @@ type ReportResult struct {
 }
 
 // ApplyReport takes a report that CheckReport has passed. A report that is older than
-// the last is taken only in answer to a challenge, for which fresh is a new nonce.
-func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Report, fresh string, now time.Time) ReportResult {
+// the last is taken only in answer to a challenge, for which nonce is new.
+func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Report, nonce string, now time.Time) ReportResult {
 	before, labels, behind := d.Status(), d.Labels(), d.Behind
 	d.SeenAt = now
 	if d.Report != nil && regresses(*d.Report, report) {
 		if d.Challenge == "" || report.Challenge != d.Challenge {
 			if d.Challenge == "" {
-				d.Challenge = fresh
+				d.Challenge = nonce
 			}
 			return ReportResult{Challenged: true}
 		}
@@ -127,10 +127,10 @@ func (r *LastReport) takeLog(log protocol.Log) (taken []protocol.LogEntry) {
 func (f *FleetState) affected(d *Device, before protocol.Status) []ID {
 	ids := []ID{d.Campaign}
 	for _, attempt := range d.Status().Attempts {
-		settled := attempt.State.Ended() && slices.ContainsFunc(before.Attempts, func(old protocol.Attempt) bool {
+		alreadyEnded := attempt.State.Ended() && slices.ContainsFunc(before.Attempts, func(old protocol.Attempt) bool {
 			return old.ID == attempt.ID && old.State == attempt.State
 		})
-		if c := f.Owner(attempt.Epoch, attempt.Generation); c != nil && !settled {
+		if c := f.Owner(attempt.Epoch, attempt.Generation); c != nil && !alreadyEnded {
 			ids = append(ids, c.ID)
 		}
 	}

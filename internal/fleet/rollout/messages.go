@@ -44,7 +44,7 @@ func (f *FleetState) Messages(p Position) []Message {
 	if p.reconciling {
 		return messages
 	}
-	// The rest follow as these are settled. A device can list only so many as heard.
+	// The rest follow as these are resolved. A device can list only so many as heard.
 	for _, resolution := range p.commands.Resolutions[:min(len(p.commands.Resolutions), protocol.MaxHeard/2)] {
 		resolution.Domain = p.domain
 		messages = append(messages, newMessage(resolution, "", ""))

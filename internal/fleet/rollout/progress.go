@@ -62,7 +62,7 @@ func (f *FleetState) progress(c *Campaign, d *Device, member Member) Progress {
 	case latest.State == protocol.RolledBack || latest.State == protocol.Unhealthy:
 		return Failed
 	case latest.State == protocol.Withdrawn && failureStands:
-		return Failed // An install by hand overwrote the slot, and the device waits for a retry.
+		return Failed // A foreign install overwrote the slot, and the device waits for a retry.
 	case latest.State == protocol.Failed && failureStands, latest.State == protocol.Interrupted && failureStands:
 		return Failed
 	}

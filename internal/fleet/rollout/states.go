@@ -53,7 +53,7 @@ const (
 	Failed    Progress = "failed"
 	// Silent means that the device began to install and was not heard from again.
 	Silent Progress = "silent"
-	// InDoubt means that the attempt is unknown until an operator settles it.
+	// InDoubt means that the attempt is unknown until an operator resolves it.
 	InDoubt Progress = "in-doubt"
 	// Dropped means that the campaign asks nothing more of the device: it was
 	// cancelled, or a newer one took over.
@@ -127,7 +127,7 @@ const (
 	// QuestionEffect and AskAttempt want a verdict.
 	QuestionEffect  Question = "effect"
 	QuestionAttempt Question = "attempt"
-	// QuestionLostOrdering, AskLedger and AskBehind want the device reconciled.
+	// QuestionLostOrdering, QuestionLostLedger and QuestionBehind want the device reconciled.
 	QuestionLostOrdering Question = "lost-ordering"
 	QuestionLostLedger   Question = "lost-ledger"
 	QuestionBehind       Question = "behind"

@@ -59,7 +59,7 @@ func AssignWaves(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID
 }
 
 // assignKnownFirst assigns the devices that have reported, and adds the rest to the
-// last wave: a device that may lie on a shelf is no canary.
+// last wave: a device that may still be in a warehouse is no canary.
 func assignKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement.DeviceID {
 	if len(known) == 0 {
 		return AssignWaves(spec, unseen)

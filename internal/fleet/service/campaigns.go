@@ -135,7 +135,7 @@ func (v view) campaign(id rollout.ID) (fleet.Campaign, error) {
 
 // settledCampaign presents a campaign as the change leaves it.
 func (c *change) settledCampaign(id rollout.ID) (fleet.Campaign, error) {
-	if err := c.settle(); err != nil {
+	if err := c.stepCampaigns(); err != nil {
 		return fleet.Campaign{}, err
 	}
 	return c.campaign(id)

@@ -13,7 +13,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// change is a write under way. It collects what is changed in memory. settle
+// change is a write under way. It collects what is changed in memory. stepCampaigns
 // draws the consequences, and save writes what is left.
 type change struct {
 	view
@@ -83,8 +83,8 @@ func (c *change) putCampaign(next *rollout.Campaign) {
 	c.stepping = append(c.stepping, next.ID)
 }
 
-// settle saves the devices, and moves campaigns on until none can move.
-func (c *change) settle() error {
+// stepCampaigns saves the devices, and moves campaigns on until none can move.
+func (c *change) stepCampaigns() error {
 	if err := c.flush(); err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (c *change) touch(touched store.Touched) {
 
 // save ends a change that began at a snapshot. It returns the next one, or nil if the state is as it was.
 func (c *change) save(from *snapshot) (*snapshot, error) {
-	if err := c.settle(); err != nil {
+	if err := c.stepCampaigns(); err != nil {
 		return nil, err
 	}
 	if err := c.tx.AddAudit(c.audited...); err != nil || !c.ownsState {

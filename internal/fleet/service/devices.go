@@ -101,7 +101,7 @@ func (s *core) onDevice(ctx context.Context, by fleet.Operator, needs fleet.Role
 		if err := do(c, r); err != nil {
 			return none, err
 		}
-		if err := c.settle(); err != nil {
+		if err := c.stepCampaigns(); err != nil {
 			return none, err
 		}
 		return c.detail(id)

@@ -14,7 +14,7 @@ const (
 	Dispatched AttemptState = "dispatched"
 	// Written means that the install finished and is not confirmed yet.
 	Written AttemptState = "written"
-	// Unknown means that the evidence conflicts. Only an operator can settle it.
+	// Unknown means that the evidence conflicts. Only an operator can resolve it.
 	Unknown AttemptState = "unknown"
 )
 

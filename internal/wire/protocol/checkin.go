@@ -21,7 +21,7 @@ const (
 	MaxEntries = 128
 	// MaxHeard bounds the deliveries that a device says it has handled.
 	MaxHeard = 64
-	// MaxAttention bounds the effects of one check-in. The rest follow as these are settled.
+	// MaxAttention bounds the effects of one check-in. The rest follow as these are resolved.
 	MaxAttention = 128
 	// MaxWait is the longest that a server holds a long poll.
 	MaxWait = 5 * time.Minute

@@ -41,7 +41,7 @@ var (
 	InstallStarted = define("install-started", ExitOK,
 		"The attempt passed the fence and was handed to RAUC.", "")
 	InstallFinished = define("install-finished", ExitOK,
-		"RAUC finished the install. The slot has not proven itself yet.", "")
+		"RAUC finished the install. The slot is not confirmed yet.", "")
 	InstallFailed = define("install-failed", ExitFailure,
 		"RAUC reported a failure.", "")
 	InstallNotStarted = define("install-not-started", ExitFailure,
@@ -52,7 +52,7 @@ var (
 		"The slots fit neither a finished install nor an unfinished one. Dispatch is held.",
 		"check the slot, then run: pawl attempt resolve ID --done|--not-done --reason TEXT")
 	AttemptResolved = define("attempt-resolved", ExitOK,
-		"An operator settled an unknown attempt.", "")
+		"An operator resolved an unknown attempt.", "")
 	HealthPassed = define("health-passed", ExitOK,
 		"The running slot passed its check and was marked good.", "")
 	HealthFailed = define("health-failed", ExitFailure,
@@ -62,7 +62,7 @@ var (
 	SlotWithdrawn = define("slot-withdrawn", ExitOK,
 		"The attempt was superseded before its reboot. Its slot is marked bad.", "")
 	SlotOverwritten = define("slot-overwritten", ExitFailure,
-		"An install by hand replaced the written slot before it was confirmed.", "")
+		"A foreign install replaced the written slot before it was confirmed.", "")
 )
 
 // Things that the agent saw or did.

@@ -52,7 +52,7 @@ const (
 // maxExplanationBytes bounds the free text of a resolution.
 const maxExplanationBytes = 1024
 
-// Resolution settles an unknown attempt, or one dispatch of an unresolved effect.
+// Resolution is a verdict on an unknown attempt, or on one dispatch of an unresolved effect.
 type Resolution struct {
 	Domain
 	Device  DeviceID `json:"device"`
@@ -64,7 +64,7 @@ type Resolution struct {
 
 	Ledger string `json:"ledger,omitempty"`
 	Key    string `json:"key,omitempty"`
-	// Dispatch is 0 for an effect in doubt because its ledger has no past.
+	// Dispatch is 0 for an effect in doubt because its ledger's past is unknown.
 	Dispatch *int `json:"dispatch,omitzero"`
 }
 

@@ -179,13 +179,13 @@ func (v *validator) contract() {
 	if v.has("on_unknown") {
 		oneOf(v, "on_unknown", &v.OnUnknown, "hold")
 	}
-	settles := v.Keyed || v.Queryable()
-	v.failIf(!settles && v.Class == effect.Append, "class",
+	selfResolves := v.Keyed || v.Queryable()
+	v.failIf(!selfResolves && v.Class == effect.Append, "class",
 		`append has no replay contract: give keyed = true or a query, or use class external with on_unknown = "hold"`)
-	v.failIf(!settles && v.OnUnknown == "", "class",
+	v.failIf(!selfResolves && v.OnUnknown == "", "class",
 		`external has no replay contract: give keyed = true, a query, or on_unknown = "hold" to wait for an operator`)
 	v.failIf(v.Keyed && !v.has("key_lifetime"), "key_lifetime", `is required with keyed: how long the target remembers a key, or "forever"`)
-	v.failIf(!settles && v.has("key_lifetime"), "key_lifetime", "has no meaning without keyed or a query")
+	v.failIf(!selfResolves && v.has("key_lifetime"), "key_lifetime", "has no meaning without keyed or a query")
 	v.failIf(v.HTTP != nil && v.Queryable() && !v.has("settle"), "settle",
 		"is required to query an HTTP target: how long a request can still take to land after the device gave up on it")
 	v.failIf(v.Recheck && !v.Queryable(), "recheck", "needs a query")
