@@ -18,8 +18,8 @@ type Device struct {
 	Clock clock.Clock
 	// Compatible asks RAUC for the system's compatible, and returns "" if it cannot say.
 	Compatible func(context.Context) string
-	// RequireFreshIntent is campaign.Settings.RequireFreshIntent.
-	RequireFreshIntent bool
+	// RequireHeardIntent is campaign.Settings.RequireHeardIntent.
+	RequireHeardIntent bool
 }
 
 // Init makes the state of a new device. trust may be nil where only the hook is used.

@@ -19,7 +19,7 @@ import (
 // says where an intent's bundle is, and may be empty. The answer is durable; an
 // error means that nothing is acknowledged.
 func (d *Device) Submit(ctx context.Context, content []byte, location string) (reason.Entry, error) {
-	return d.submit(ctx, content, location, d.RequireFreshIntent)
+	return d.submit(ctx, content, location, d.RequireHeardIntent)
 }
 
 // SubmitFromInbox is Submit for a file that may have lain on the device for any

@@ -129,7 +129,7 @@ func (p *process) device() *device.Device {
 		},
 	}
 	return &device.Device{
-		Store: state.Open(options), Clock: p, RequireFreshIntent: b.server != nil && !b.Mirrored,
+		Store: state.Open(options), Clock: p, RequireHeardIntent: b.server != nil && !b.Mirrored,
 		Compatible: func(context.Context) string { return "" },
 	}
 }

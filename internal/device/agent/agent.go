@@ -72,7 +72,7 @@ type Agent struct {
 func New(options Options) *Agent {
 	c := options.Config
 	return &Agent{Options: options, settings: campaign.Settings{
-		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, RequireFreshIntent: options.Device.RequireFreshIntent,
+		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, RequireHeardIntent: options.Device.RequireHeardIntent,
 		InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
 		HasReadyCommand: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,

@@ -43,7 +43,7 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 		return Step{Hold: reason.IntentTooNew.Because("this Pawl cannot read generation %d: %v", d.Generation, d.Unreadable)}
 	case d.expired(f.Now):
 		return Step{Hold: reason.WindowExpired.Because("generation %d expired at %s (not_after)", d.Generation, d.Policy.NotAfter.Format(time.RFC3339)), Wait: maxBackoff}
-	case s.RequireFreshIntent && d.HeardIn != f.Now.Boot:
+	case s.RequireHeardIntent && d.HeardIn != f.Now.Boot:
 		return Step{Hold: reason.NotHeard.Because("generation %d has not been heard from the fleet in this boot", d.Generation).
 			Then("let the device check in (pawl log shows why it cannot), or submit the intent again")}
 

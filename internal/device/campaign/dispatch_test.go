@@ -78,7 +78,7 @@ func TestARequestThatRAUCTurnsAwayCostsNoAttempt(t *testing.T) {
 
 func TestAFleetDeviceDispatchesOnlyWhatItHeardInThisBoot(t *testing.T) {
 	s := newStory(t)
-	s.settings.RequireFreshIntent = true
+	s.settings.RequireHeardIntent = true
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{HeardIn: "an earlier boot"})
 	s.expectHold(reason.NotHeard)
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})

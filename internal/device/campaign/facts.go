@@ -15,9 +15,9 @@ type Settings struct {
 	ImageVersion string
 	// NoActivate is RAUC's activate-installed=false.
 	NoActivate bool
-	// RequireFreshIntent demands that an intent was heard in this boot. It guards against a
+	// RequireHeardIntent demands that an intent was heard in this boot. It guards against a
 	// filesystem that went back in time, where no mirror would show that.
-	RequireFreshIntent bool
+	RequireHeardIntent bool
 
 	InstallWindows, RebootWindows window.Schedule
 	HasReadyCommand               bool

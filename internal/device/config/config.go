@@ -152,9 +152,9 @@ func load(flagPath string, maySkip bool) (Config, error) {
 	return config, err
 }
 
-// RequireFreshIntent reports whether an intent must have been heard in the boot that
+// RequireHeardIntent reports whether an intent must have been heard in the boot that
 // dispatches it. A fleet can repeat one; only a mirror makes that needless.
-func (c Config) RequireFreshIntent() bool { return c.Fleet.Enabled() && c.MirrorDir == "" }
+func (c Config) RequireHeardIntent() bool { return c.Fleet.Enabled() && c.MirrorDir == "" }
 
 // CacheDir is where bundles are kept.
 func (c Config) CacheDir() string {

@@ -51,7 +51,7 @@ func (h *Host) OpenStore(slotPaths ...string) (*state.Store, error) {
 func (h *Host) OpenDevice(slotPaths ...string) (*device.Device, error) {
 	store, err := h.OpenStore(slotPaths...)
 	return &device.Device{
-		Store: store, Clock: h.Clock(), RequireFreshIntent: h.Config.RequireFreshIntent(),
+		Store: store, Clock: h.Clock(), RequireHeardIntent: h.Config.RequireHeardIntent(),
 		Compatible: func(ctx context.Context) string { return tryQuery(ctx, h.Connect, rauc.Installer.System).Compatible },
 	}, err
 }

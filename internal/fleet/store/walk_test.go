@@ -75,10 +75,10 @@ func (w *walk) next() call {
 }
 
 func (w *walk) act(p *fleettest.Puppet) {
-	switch desired := p.Status.Desired; {
-	case w.random.IntN(20) == 0:
+	switch desired, draw := p.Status.Desired, w.random.IntN(20); {
+	case draw == 0:
 		p.Doubt("calibrate")
-	case w.random.IntN(20) == 0:
+	case draw == 1:
 		p.Status.Ledger.Sequence = 0
 	case desired != nil && desired.Action == statement.Install:
 		p.Reach(pick(w, protocol.Dispatched, protocol.Written, protocol.Confirmed, protocol.Confirmed, protocol.RolledBack), pick(w, "2.0", "3.0"))
