@@ -129,12 +129,7 @@ func TestSyncsInOneHookCall(t *testing.T) {
 	}
 	write(t, d.Path("bundle/effects.toml"), plan)
 	syncs := func() int {
-		command := d.command("strace", "--follow-forks", "--output", d.Path("trace"), "--trace=/sync", pawl, "hook", "slot-post-install")
-		command.Env = append(command.Env, "RAUC_BUNDLE_MOUNT_POINT="+d.Path("bundle"), "RAUC_SLOT_NAME=rootfs.1", "RAUC_SLOT_CLASS=rootfs")
-		run(t, command)
-		trace, err := os.ReadFile(d.Path("trace"))
-		rigtest.Must(t, err)
-		return len(regexp.MustCompile(`(?m)^\d+ +\w*sync\w*\(`).FindAll(trace, -1))
+		return len(regexp.MustCompile(`(?m)^\d+ +\w*sync\w*\(`).FindAll(d.traceHook("--trace=/sync"), -1))
 	}
 	first, replay := syncs(), syncs()
 	record(t, result{

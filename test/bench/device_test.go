@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"pawl/internal/fleet/authority"
@@ -42,10 +43,24 @@ func newBoard(t *testing.T, config string) board {
 // newDevice makes a board that trusts an authority of its own.
 func newDevice(t *testing.T) board {
 	d := newBoard(t, "")
-	d.signer = authority.New("acme", authority.NewKey(), authority.NewKey())
-	rigtest.Must(t, d.signer.Save(d.Path("acme")))
-	run(t, d.command(pawl, "init"))
+	d.initialise()
 	return d
+}
+
+func (d *board) initialise() {
+	d.signer = authority.New("acme", authority.NewKey(), authority.NewKey())
+	rigtest.Must(d.t, d.signer.Save(d.Path("acme")))
+	run(d.t, d.command(pawl, "init"))
+}
+
+// traceHook calls the hook with the plan in the board's bundle directory, and returns what strace saw.
+func (d board) traceHook(options ...string) []byte {
+	command := d.command(slices.Concat([]string{"strace", "--follow-forks", "--output", d.Path("trace")}, options, []string{pawl, "hook", "slot-post-install"})...)
+	command.Env = append(command.Env, "RAUC_BUNDLE_MOUNT_POINT="+d.Path("bundle"), "RAUC_SLOT_NAME=rootfs.1", "RAUC_SLOT_CLASS=rootfs")
+	run(d.t, command)
+	trace, err := os.ReadFile(d.Path("trace"))
+	rigtest.Must(d.t, err)
+	return trace
 }
 
 func (d board) command(argv ...string) *exec.Cmd {
@@ -54,8 +69,7 @@ func (d board) command(argv ...string) *exec.Cmd {
 	return command
 }
 
-// startAgent returns the agent's process id once it has confirmed the boot.
-func (d board) startAgent() int {
+func (d board) launchAgent() (pid int) {
 	log, err := os.Create(d.Path("agent.log"))
 	rigtest.Must(d.t, err)
 	defer log.Close()
@@ -63,9 +77,15 @@ func (d board) startAgent() int {
 	agent.Stderr = log
 	_, err = d.Start(agent)
 	rigtest.Must(d.t, err)
+	return agent.Process.Pid
+}
+
+// startAgent returns the agent's process id once it has confirmed the boot.
+func (d board) startAgent() int {
+	pid := d.launchAgent()
 	rigtest.Eventually(d.t, "the agent to confirm the boot", func() bool {
 		loader, err := d.Bootloader()
 		return err == nil && loader.Tries[d.Booted()] == 3
 	})
-	return agent.Process.Pid
+	return pid
 }

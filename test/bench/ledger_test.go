@@ -4,7 +4,6 @@ package bench_test
 
 import (
 	"crypto/rand"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"pawl/internal/device"
-	"pawl/internal/device/effect"
 	"pawl/internal/device/hook"
 	"pawl/internal/device/hook/plan"
 	"pawl/internal/device/hook/runner"
@@ -21,6 +19,7 @@ import (
 	"pawl/internal/platform/clock/sysclock"
 	"pawl/internal/platform/durable"
 	"pawl/internal/rauc/bundle"
+	"pawl/test/ledgertest"
 	"pawl/test/rig/rigtest"
 )
 
@@ -62,21 +61,11 @@ func newFilledLedger(b *testing.B, records int) *filledLedger {
 	l.plan, err = plan.InDir(l.dir).Read()
 	rigtest.Must(b, err)
 	rigtest.Must(b, (&device.Device{Store: l.store(), Clock: sysclock.Clock{}}).Init(b.Context(), "gw-1", nil))
-	empty, err := l.store().Ledger(b.Context())
-	rigtest.Must(b, err)
-
-	// The others are copies of a record that a real call leaves.
 	l.call(b)
-	used, err := l.store().Ledger(b.Context())
+	ledgertest.Age(b, l.dir, "maintenance-event", records)
+	aged, err := l.store().Ledger(b.Context())
 	rigtest.Must(b, err)
-	record, err := used.Select("maintenance-event")
-	rigtest.Must(b, err)
-	for i := range records {
-		record.Scope.Name = fmt.Sprint("2027.", i)
-		record.Key = effect.Identity{Name: record.Name, Version: 1, Device: "gw-1", Scope: record.Scope}.Key()
-		rigtest.Must(b, empty.Put(record))
-	}
-	l.payload = empty.Encode()
+	l.payload, l.plan.Release = aged.Encode(), "next"
 	return l
 }
 

@@ -3,17 +3,29 @@ package release_test
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
+
+	"pawl/test/ledgertest"
 )
 
 // TestOldAndNewTogether has these commands besides those of playScenarios. The server is always today's.
 //
 //	serve            start a new fleet with the keys of authority acme
 //	serve-recorded   serve a copy of the recorded fleet, and put its root.pem here
+//	age-ledger E N   fill the ledger up to N records, with old releases of effect E
 func TestOldAndNewTogether(t *testing.T) {
 	t.Parallel()
 	builds := map[string]programs{"release": released(t), "today": today(t)}
-	playScenarios(t, "testdata/mixed/*.txtar", builds, map[string]step{"serve": {0, (*bench).serveNew}, "serve-recorded": {0, (*bench).serveRecorded}})
+	playScenarios(t, "testdata/mixed/*.txtar", builds, map[string]step{
+		"serve": {0, (*bench).serveNew}, "serve-recorded": {0, (*bench).serveRecorded}, "age-ledger": {2, (*bench).ageLedger},
+	})
+}
+
+func (b *bench) ageLedger(args []string) {
+	records, err := strconv.Atoi(args[1])
+	b.ts.Check(err)
+	ledgertest.Age(b.t, b.ts.MkAbs("state"), args[0], records)
 }
 
 func (b *bench) serveNew([]string) { b.serve("", "--authority", b.ts.MkAbs("acme")) }

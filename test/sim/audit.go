@@ -83,7 +83,11 @@ func (b *board) verdictOnEffect(key string) (verdict statement.Verdict, known bo
 	if b.truth.Happened(deed) {
 		return statement.Done, true
 	}
-	return statement.NotDone, b.pending[deed] == 0
+	if b.pending[deed] > 0 {
+		return statement.NotDone, false
+	}
+	b.truth.Inspected(deed)
+	return statement.NotDone, true
 }
 
 // verdictOnAttempt is what an operator finds in the slot.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"pawl/internal/device/effect"
 	"pawl/internal/platform/clock"
 	"pawl/internal/rauc/simulated"
 	"pawl/internal/wire/statement"
@@ -57,6 +58,7 @@ func (w *world) addBoard() *board {
 	// RAUC 1.8 itself activates a torn slot that it takes for the same.
 	b.SkipsSame = !b.OldRAUC && w.oneIn(4)
 	b.rauc = simulated.New(b.raucConfig())
+	b.tagged = map[effect.Tag]bool{}
 	b.remembered, b.pending, b.backups = map[string]time.Duration{}, map[oracle.Deed]int{}, map[string][]byte{}
 	w.boards = append(w.boards, b)
 	w.logf("%s is %+v", b.id, b.traits)

@@ -32,18 +32,20 @@ type kind struct {
 	per                    string
 	http, keyed, queryable bool
 	forgets, optional      bool
+	// handsOver is set if its command leaves the work to a daemon, which can take the settle time.
+	handsOver bool
 }
 
 var kinds = []kind{
 	{name: "order", on: plan.PreInstall, slotClass: "rootfs", per: "transition", http: true, keyed: true, queryable: true, forgets: true},
 	{name: "event", on: plan.PostInstall, slotClass: "rootfs", per: "release", http: true, keyed: true, forgets: true},
 	{name: "stamp", on: plan.PostInstall, slotClass: "rootfs", per: "slot"},
-	{name: "calibrate", on: plan.PostInstall, slotClass: "rootfs", per: "device", queryable: true},
+	{name: "calibrate", on: plan.PostInstall, slotClass: "rootfs", per: "device", queryable: true, handsOver: true},
 	{name: "count", on: plan.PostInstall, slotClass: "appfs", per: "release", keyed: true, optional: true},
 	{name: "register", on: plan.PostInstall, slotClass: "appfs", per: "release", http: true, queryable: true},
 	{name: "firmware", on: plan.PostInstall, slotClass: "appfs", queryable: true},
 	{name: "announce", on: plan.Boot, per: "release", http: true, keyed: true},
-	{name: "fuse", on: plan.Confirmed, per: "release", queryable: true},
+	{name: "fuse", on: plan.Confirmed, per: "release", queryable: true, handsOver: true},
 }
 
 func kindNamed(name string) kind {
@@ -78,6 +80,7 @@ func (k kind) declare(version string) string {
 	line(k.forgets, "key_lifetime = %q", keyLifetime)
 	line(!k.http, "run = ['./%s']", k.name)
 	line(!k.http && k.queryable, "query = ['./%s', 'query']", k.name)
+	line(k.handsOver, "settle = %q", settleTime)
 	line(k.http, "settle = %q\nhttp.url = 'https://service.example/%s'", settleTime, k.name)
 	line(k.http && k.queryable, "http.query_url = 'https://service.example/%s/${PAWL_EFFECT_KEY}'", k.name)
 	return text.String()

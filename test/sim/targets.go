@@ -16,6 +16,8 @@ type targets struct {
 	// pending counts the requests and commands that may yet carry out a deed.
 	pending  map[oracle.Deed]int
 	firmware string
+	// tagged are the commands that run and carry a tag.
+	tagged map[effect.Tag]bool
 }
 
 // caller is one hook's or stage's way to the targets.
@@ -103,16 +105,23 @@ func (c *caller) act(k kind, key string) {
 	}
 }
 
-// post sends a request, which goes on travelling whatever becomes of the board.
-func (c *caller) post(k kind, key string, timeout time.Duration) effect.Answer {
+// send gives a target work, which it does after transit whatever becomes of the board.
+func (c *caller) send(k kind, key string, transit time.Duration) {
 	b, deed := c.board, k.deed(c.release, c.side)
-	send := func(transit time.Duration) {
-		b.pending[deed]++
-		b.After(transit, func() {
-			b.pending[deed]--
-			c.act(k, key)
-		})
-	}
+	b.pending[deed]++
+	b.After(transit, func() {
+		b.pending[deed]--
+		c.act(k, key)
+	})
+}
+
+// stillRuns implements hook.Runner.StillRuns.
+func (b *board) stillRuns(tag effect.Tag) bool { return b.tagged[tag] }
+
+// post sends a request.
+func (c *caller) post(k kind, key string, timeout time.Duration) effect.Answer {
+	b := c.board
+	send := func(transit time.Duration) { c.send(k, key, transit) }
 	if c.cutOff {
 		return absent
 	}
@@ -149,10 +158,16 @@ func (c *caller) command(k kind, call runner.Call) effect.Answer {
 		return absent
 	}
 	b.truth.Running(deed, true)
+	b.truth.SenderStarts(deed, b.Now())
 	b.pending[deed]++
+	b.tagged[call.Command.Tag] = true
 	child := b.spawn(k.name, func(p *process) {
 		p.point(inTheGap)
 		p.pause(work)
+		if k.handsOver && fault != "" {
+			c.send(k, string(call.Key), b.upTo(settleTime))
+			return
+		}
 		c.act(k, string(call.Key))
 		if fault != "crashed command" {
 			answer = done
@@ -161,8 +176,13 @@ func (c *caller) command(k kind, call runner.Call) effect.Answer {
 	child.onExit = append(child.onExit, func() {
 		b.truth.Running(deed, false)
 		b.pending[deed]--
+		delete(b.tagged, call.Command.Tag)
+		if k.handsOver {
+			b.truth.SenderGone(deed, b.Now()+settleTime)
+		}
 	})
-	if call.Command.Lock != nil {
+	// Some close their descriptors. An assignment has no tag, and relies on the lock.
+	if closesLock := k.per != "" && b.oneIn(3); call.Command.Lock != nil && !closesLock {
 		child.files.Inherit(c.files)
 	}
 	// A stray one has left its work to a process in the background.

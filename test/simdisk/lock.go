@@ -42,6 +42,9 @@ func (p *Process) Lock(_ context.Context, path string) (durable.Lock, error) {
 // Locked implements durable.FS.
 func (p *Process) Locked(path string) (bool, error) { return p.disk.locks[path] != nil, nil }
 
+// PruneLocks implements durable.FS. A lock has no file here.
+func (*Process) PruneLocks(string, func(string) bool) error { return nil }
+
 // Inherit shares the locks that the parent holds now.
 func (p *Process) Inherit(parent *Process) {
 	for _, held := range parent.held {

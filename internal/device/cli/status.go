@@ -13,6 +13,7 @@ import (
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/agent/uplink"
 	"pawl/internal/device/state"
+	"pawl/internal/device/state/volume"
 	"pawl/internal/device/watch"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/platform/durable"
@@ -30,6 +31,8 @@ type statusView struct {
 	AgentRunning bool           `json:"agent_running"`
 	Progress     *rauc.Progress `json:"progress"`
 	Fleet        fleetView      `json:"fleet,omitzero"`
+	// LedgerSpace is set if the ledger will run out of space.
+	LedgerSpace *reason.Reason `json:"ledger_space,omitzero"`
 }
 
 // fleetView lets an operator match the device to its claim in the fleet's queue.
@@ -72,6 +75,7 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 	if fleet := e.Config.Fleet; fleet.Enabled() {
 		view.Fleet = fleetView{URL: fleet.URL, Fingerprint: uplink.Fingerprint(fleet, durable.OS{}, e.Config.StateDir)}
 	}
+	view.LedgerSpace = volume.CheckLedgerSpace(e.Config.StateDir, e.Config.MirrorDir)
 	view.AgentRunning, err = d.Store.AgentRunning()
 	return view, err
 }

@@ -100,6 +100,9 @@ func (v statusView) effectRows() [][]string {
 	if v.Ledger.Nonce != "" {
 		rows = append(rows, []string{"Ledger", "missing, so effects that need it are refused; see: pawl recover ledger --help (nonce " + string(v.Ledger.Nonce) + ")"})
 	}
+	if low := v.LedgerSpace; low != nil {
+		rows = append(rows, []string{"Ledger", low.Text}, []string{"", "next: " + low.Next})
+	}
 	for _, effect := range v.Ledger.Attention {
 		if rows = append(rows, []string{"Effect", effect.Text}); effect.Next != "" && effect.Next != v.HoldNext {
 			rows = append(rows, []string{"", "next: " + effect.Next})

@@ -20,7 +20,7 @@ func (r Record) Sending(q Request, at Moment) Record {
 	}
 	r = r.withDoubt(func(d *Doubt) {
 		d.Contract, d.Target, d.Probe = d.Contract.intersect(q.Contract), q.Target, q.Probe
-		d.Last, d.SendingMillis = at.Now, q.Contract.TimeoutMillis
+		d.Last, d.SendingMillis = at.Now, unboundedMillis
 		d.Earlier, d.Cause = earlier, ""
 	})
 	r.Dispatch++
@@ -33,7 +33,7 @@ func (r Record) Sending(q Request, at Moment) Record {
 // Query after OutcomeDone means that the target's word is to be checked with
 // Verify. Query after any other outcome means that Decide may yet resolve it.
 func Sent(r Record, q Request, sent Answer, at Moment) Step {
-	r = r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, 0 })
+	r = r.returned(sent, at)
 	var cause string
 	switch {
 	case sent.Outcome == OutcomeDone && q.Contract.Queryable:

@@ -60,35 +60,6 @@ func (r Record) TimeLimit(q Request, at Moment) time.Duration {
 	return min(left, contract.Timeout())
 }
 
-// idleFor is a lower bound on the time since anything was last being sent.
-func (d *Doubt) idleFor(now clock.Instant) time.Duration {
-	idle := max(now.AtLeastSince(d.Last)-millis(d.SendingMillis), 0)
-	if now.Boot != d.Last.Boot {
-		return max(idle, now.Uptime())
-	}
-	return idle
-}
-
-// interrupted notes that the dispatch of an in-flight record is over. Nobody
-// saw it end, but it has by now, since the caller holds the key's lock.
-func (r Record) interrupted(at Moment) Record {
-	if r.State != InFlight || r.Doubt.idleFor(at.Now) > 0 {
-		return r
-	}
-	return r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, 0 })
-}
-
-// Overdue is a record in doubt whose command has outlived both its hook and
-// the time-out of the next one, and still holds the key's lock.
-func (r Record) Overdue(at Moment) Record {
-	if r.needsNewerPawl() {
-		return r
-	}
-	r = r.withDoubt(func(d *Doubt) { d.Last, d.SendingMillis = at.Now, d.Contract.TimeoutMillis })
-	return r.unresolved(r.unresolvedReason("a command of dispatch %d is still running", r.Dispatch).
-		Then("wait for it, or end it; then install again, or run: %s", r.ResolveCommand()), at)
-}
-
 func (r Record) cause() string {
 	if r.Doubt == nil || r.Doubt.Cause == "" {
 		return fmt.Sprintf("dispatch %d has no recorded outcome", r.Dispatch)

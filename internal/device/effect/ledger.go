@@ -16,8 +16,6 @@ import (
 const (
 	// Format changes only if an older Pawl could misread the ledger.
 	Format = 1
-	// MaxRecords bounds the ledger, which is never pruned.
-	MaxRecords = 10_000
 	// OutcomeBytes is the most that a record grows between a dispatch and its
 	// outcome: a receipt, a reason, a cause and three events, each byte escaped to six.
 	OutcomeBytes = 6*(MaxReceiptBytes+reason.MaxTextBytes+4*maxEventTextBytes) + 2<<10
@@ -65,11 +63,11 @@ func (p *UnknownPast) covers(q Request) bool {
 	return false
 }
 
-// Ledger is a header and one record per key, each a line of JSON.
+// Ledger is a header and one record per key, each a line of JSON. It has no limit,
+// and never drops a record: see Shrink.
 //
 // It stays encoded, and only the lines that are asked for are decoded. A hook
-// then costs little more with thousands of records than with none, and a new
-// record leaves the blocks before it as they are on the flash.
+// then costs little more with thousands of records than with none.
 type Ledger struct {
 	header Header
 	// encoded is replaced, never changed: it may be the caller's.
@@ -113,15 +111,15 @@ func (l *Ledger) Header() Header { return l.header }
 // Len counts the records.
 func (l *Ledger) Len() int { return bytes.Count(l.encoded, []byte("\n")) - 1 }
 
-// ReserveBytes is the space to claim for the outcomes of the dispatches in flight.
-func (l *Ledger) ReserveBytes() int {
-	inFlight := 0
+// ReserveBytes is the space to claim for the outcomes of the dispatches in flight,
+// each of which may have to move its record.
+func (l *Ledger) ReserveBytes() (reserve int) {
 	for line := range bytes.Lines(l.encoded) {
 		if hasState(line, InFlight) {
-			inFlight++
+			reserve += movedBytes(len(unpadded(line)) + OutcomeBytes)
 		}
 	}
-	return inFlight * OutcomeBytes
+	return reserve
 }
 
 // Find returns the record of a key.
@@ -134,28 +132,6 @@ func (l *Ledger) Find(key Key) (record Record, found bool, err error) {
 	return record, err == nil, err
 }
 
-// Put adds a record, or replaces the one with its key.
-func (l *Ledger) Put(record Record) error {
-	start, end := l.locate(record.Key)
-	if start == end {
-		if err := l.CheckCapacity(1); err != nil {
-			return err
-		}
-	}
-	if line := encodeLine(record); !bytes.Equal(line, l.encoded[start:end]) {
-		l.encoded = slices.Concat(l.encoded[:start], line, l.encoded[end:])
-	}
-	return nil
-}
-
-// CheckCapacity fails unless the ledger can take that many more records.
-func (l *Ledger) CheckCapacity(records int) error {
-	if have := l.Len(); records > 0 && have+records > MaxRecords {
-		return reason.LedgerFull.Because("the ledger holds %d records and needs %d more; its limit is %d", have, records, MaxRecords)
-	}
-	return nil
-}
-
 // Records returns every record, oldest first.
 func (l *Ledger) Records() ([]Record, error) {
 	return l.decodeWhere(func([]byte) bool { return true })
@@ -164,6 +140,17 @@ func (l *Ledger) Records() ([]Record, error) {
 // Unfinished returns the records that are not done, oldest first.
 func (l *Ledger) Unfinished() ([]Record, error) {
 	return l.decodeWhere(func(line []byte) bool { return !hasState(line, Done) })
+}
+
+// DoneKeys returns the keys of the records that are done.
+func (l *Ledger) DoneKeys() map[Key]bool {
+	keys := map[Key]bool{}
+	for line := range bytes.Lines(l.encoded) {
+		if hasState(line, Done) {
+			keys[Key(line[len(keyPrefix):keyEnd])] = true
+		}
+	}
+	return keys
 }
 
 // Named returns the records of every version and scope of an effect.
@@ -181,8 +168,7 @@ func (l *Ledger) findByMember(member, value string, matches func(Record) bool) (
 
 func (l *Ledger) decodeWhere(wanted func(line []byte) bool) ([]Record, error) {
 	var records []Record
-	_, body, _ := bytes.Cut(l.encoded, []byte("\n"))
-	for line := range bytes.Lines(body) {
+	for line := range l.oldestFirst() {
 		if !wanted(line) {
 			continue
 		}
@@ -193,28 +179,6 @@ func (l *Ledger) decodeWhere(wanted func(line []byte) bool) ([]Record, error) {
 		records = append(records, record)
 	}
 	return records, nil
-}
-
-// Every record's line begins {"key":"<64 digits>","state":"<state>".
-const (
-	keyPrefix   = `{"key":"`
-	stateOffset = len(keyPrefix) + 64 + len(`","state":"`)
-)
-
-func hasState(line []byte, state State) bool {
-	return len(line) > stateOffset && bytes.HasPrefix(line[stateOffset:], []byte(state+`"`))
-}
-
-// locate returns the bounds of a key's line, or an empty range at the end.
-func (l *Ledger) locate(key Key) (start, end int) {
-	prefix := []byte(keyPrefix + key + `"`)
-	for line := range bytes.Lines(l.encoded) {
-		if bytes.HasPrefix(line, prefix) {
-			return start, start + len(line)
-		}
-		start += len(line)
-	}
-	return start, start
 }
 
 func decodeRecord(line []byte) (record Record, err error) {

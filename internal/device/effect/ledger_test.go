@@ -102,23 +102,6 @@ func TestTheLedgerIsAListOfRecords(t *testing.T) {
 	})
 }
 
-func TestTheLedgerHoldsExactlyItsLimit(t *testing.T) {
-	payload := ledgerOf(t).Encode()
-	for i := range effect.MaxRecords - 1 {
-		payload = fmt.Appendf(payload, `{"key":"%064x","state":"done"}`+"\n", i)
-	}
-	ledger, err := effect.DecodeLedger(payload)
-	must(t, err)
-	last := request("last", effect.Contract{})
-	must(t, ledger.Put(recordIn(t, effect.InFlight, last)))
-	if err := ledger.Put(recordIn(t, effect.Planned, request("over", effect.Contract{}))); !reason.Is(err, reason.LedgerFull) {
-		t.Errorf("record 10,001 returned %v", err)
-	}
-	if err := ledger.Put(recordIn(t, effect.Done, last)); err != nil || ledger.Len() != 10_000 {
-		t.Errorf("the receipt of record 10,000 returned %v, and leaves %d records", err, ledger.Len())
-	}
-}
-
 func TestAReceiptIsCutAtItsLimit(t *testing.T) {
 	q := request("e", effect.Contract{})
 	for _, test := range []struct{ output, want string }{

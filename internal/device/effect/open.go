@@ -18,7 +18,7 @@ func (l *Ledger) Open(q Request, at Moment) (Record, error) {
 		record.Doubt = &Doubt{Contract: q.Contract, Probe: q.Probe, Last: past.Before, Cause: "it may have happened before this ledger began"}
 		record = record.unresolved(record.unresolvedReason("%s", record.cause()), at)
 	}
-	return record, l.CheckCapacity(1)
+	return record, nil
 }
 
 // Expect records that an install is going to ask for an effect, so that it

@@ -57,11 +57,15 @@ type Record struct {
 	Why *reason.Reason `json:"why,omitzero"`
 	// Dismissed marks a planned effect that an operator no longer expects.
 	Dismissed bool `json:"dismissed,omitzero"`
+	// Retrying marks a planned assignment whose further tries are not saved: see ToBeRetried.
+	Retrying bool `json:"retrying,omitzero"`
 	// FirstSent starts the key's lifetime at the target.
 	FirstSent   *clock.Instant `json:"first_sent,omitzero"`
 	Doubt       *Doubt         `json:"doubt,omitzero"`
 	Resolutions []Resolution   `json:"resolutions,omitempty"`
 	History     []Event        `json:"history,omitempty"`
+	// Place counts from 1 for the oldest record. The ledger sets it on one that it moves.
+	Place int `json:"ledger_place,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
@@ -75,10 +79,12 @@ type Doubt struct {
 	// Target received them. It is empty if they lie before the ledger began.
 	Target digest.SHA256 `json:"target,omitempty"`
 	Probe  *Probe        `json:"probe,omitzero"`
-	// Last is when the latest began, while in flight, and else when it ended.
+	// Last is when the latest was seen to have ended, and until then when it began.
 	Last clock.Instant `json:"last"`
-	// SendingMillis is how long after Last it may have gone on.
+	// SendingMillis is how long after Last it may go on: zero once it has ended.
 	SendingMillis int64 `json:"sending_ms,omitzero"`
+	// Tag marks its processes, until they are seen to be gone.
+	Tag Tag `json:"tag,omitzero"`
 	// Earlier is set if the latest dispatch is not the only one in doubt.
 	Earlier bool `json:"earlier,omitzero"`
 	// Contradicted is set if the target said both done and absent. Neither its
@@ -135,6 +141,22 @@ func (r Record) Stopped(why *reason.Reason, at Moment) Record {
 	return r.planned(why, at)
 }
 
+// ToBeRetried is what a stage saves of r, which a try has made of stored.
+//
+// A stage tries every few seconds, and an assignment is safe to repeat. So once
+// one has failed, its record only says that it is being retried, and neither its
+// dispatches nor their failures are saved. The target is asked before each.
+func (r Record) ToBeRetried(stored Record) Record {
+	switch {
+	case r.Class != Assign || r.State == Done:
+		return r
+	case stored.Retrying && stored.Fingerprint == r.Fingerprint:
+		return stored
+	}
+	r.Retrying = r.State == Planned && r.Dispatch > 0
+	return r
+}
+
 func (r Record) planned(why *reason.Reason, at Moment) Record {
 	r.Why, r.Doubt, r.Receipt, r.Dismissed = why, nil, "", false
 	return r.setState(Planned, why.Text, at)
@@ -163,7 +185,7 @@ func (r Record) unresolvedPrefix() string { return "effect " + r.Name + " is unr
 // device that keeps asking the same question writes nothing. News that only says
 // more takes that event's place.
 func (r Record) setState(state State, text string, at Moment) Record {
-	r.State, r.Attempt = state, at.Attempt
+	r.State, r.Attempt, r.Retrying = state, at.Attempt, false
 	event := Event{
 		At: at.Now.Wall.Truncate(time.Second), Became: state, Dispatch: r.Dispatch, Attempt: at.Attempt,
 		Text: reason.Clip(strings.TrimPrefix(text, r.unresolvedPrefix()), maxEventTextBytes),

@@ -39,8 +39,8 @@ func NeedsQuery(r Record, q Request) bool {
 	return r.State != Done || q.Recheck || q.Class == Assign
 }
 
-// Decide is the replay table. The caller holds the key's lock, so no command
-// of an earlier dispatch still runs. The moment is when the query began.
+// Decide is the replay table. The caller holds the key's lock, and has called
+// SendersGone unless a process of the latest dispatch still runs. The moment is when the query began.
 func Decide(r Record, q Request, queried Answer, at Moment) Step {
 	switch {
 	case r.conflicts(q):
@@ -67,7 +67,7 @@ func ApplyQuery(r Record, q Request, queried Answer, at Moment) Record {
 	case r.State == InFlight && !r.needsNewerPawl():
 		return r.interrupted(at).unresolved(r.unresolvedReason("%s", r.cause()), at)
 	}
-	return r
+	return r.interrupted(at)
 }
 
 // conflicts reports whether the key has been used for something else. An
@@ -152,6 +152,10 @@ func decideInDoubt(r Record, q Request, queried Answer, at Moment) Step {
 		return stop(r.unresolved(r.unresolvedReason("%s, and %s", r.cause(), obstacle), at))
 	}
 	contract := r.Doubt.Contract.intersect(q.Contract)
+	if resolvable := contract.Keyed || q.Contract.Queryable; resolvable && r.Doubt.sending() {
+		r = r.stillRunning(at)
+		return Step{Action: Query, Record: r, Why: r.Why}
+	}
 	wait := millis(contract.SettleMillis) - r.Doubt.idleFor(at.Now)
 	step := Step{Action: Query}
 	switch {

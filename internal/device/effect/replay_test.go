@@ -43,9 +43,8 @@ func TestReplayTable(t *testing.T) {
 		{effect.InFlight, queryable, absent, 0, effect.Send, effect.Planned},
 		{effect.InFlight, queryable, unknown, 0, effect.Query, effect.Unresolved},
 		{effect.InFlight, queryable, conflict, 0, effect.Stop, effect.Unresolved},
-		// A dispatch that nobody saw end may have gone on until its time-out.
-		{effect.InFlight, settling, absent, 31*time.Second - time.Millisecond, effect.Query, effect.Unresolved},
-		{effect.InFlight, settling, absent, 31 * time.Second, effect.Send, effect.Planned},
+		// A dispatch that nobody saw end may have gone on until now, whatever its time-out.
+		{effect.InFlight, settling, absent, time.Hour, effect.Query, effect.Unresolved},
 		{effect.Unresolved, settling, absent, 30*time.Second - time.Millisecond, effect.Query, effect.Unresolved},
 		{effect.Unresolved, settling, absent, 30 * time.Second, effect.Send, effect.Planned},
 		{effect.Unresolved, forgetful, absent, 59 * time.Minute, effect.Send, effect.Planned},
@@ -58,6 +57,40 @@ func TestReplayTable(t *testing.T) {
 		step := effect.Decide(recordIn(t, row.found, q), q, effect.Answer{Outcome: row.queried}, after(row.elapsed))
 		if step.Action != row.action || step.Record.State != row.becomes {
 			t.Errorf("%+v: got %s, and a record that is %s", row, step.Action, step.Record.State)
+		}
+	}
+}
+
+func TestAbsentProvesNothingUntilTheSendersHaveBeenGoneForTheSettleTime(t *testing.T) {
+	q := request("e", settling)
+	sends := func(record effect.Record, at effect.Moment) bool {
+		return effect.Decide(record, q, effect.Answer{Outcome: effect.OutcomeAbsent}, at).Action == effect.Send
+	}
+	rebooted := func(uptime time.Duration) effect.Moment {
+		at := after(24*time.Hour + uptime)
+		at.Now.Boot, at.Now.UptimeMillis, at.Now.Trusted = "second", uptime.Milliseconds(), true
+		return at
+	}
+	began := after(0)
+	began.Now.Trusted = true
+	killed := recordIn(t, effect.Planned, q).Sending(q, began).Tagged()
+	for name, record := range map[string]effect.Record{
+		"its hook was killed":  killed,
+		"it gave no answer":    effect.Sent(killed, q, effect.Answer{Outcome: effect.OutcomeUnknown}, after(time.Second)).Record,
+		"it held the lock":     killed.Overdue(after(time.Minute)),
+		"nobody could ask yet": effect.ApplyQuery(killed, q, effect.Answer{}, after(time.Minute)),
+	} {
+		gone := record.SendersGone(after(time.Hour).Now)
+		got := []bool{
+			sends(record, after(time.Hour)),
+			sends(gone, after(time.Hour+29*time.Second)), sends(gone, after(time.Hour+30*time.Second)),
+			sends(record, rebooted(29*time.Second)), sends(record, rebooted(30*time.Second)),
+		}
+		if want := []bool{false, false, true, false, true}; !slices.Equal(got, want) {
+			t.Errorf("%s: it sends %v, want %v", name, got, want)
+		}
+		if step := effect.Decide(record, q, effect.Answer{Outcome: effect.OutcomeDone}, after(time.Minute)); step.Action != effect.Finish {
+			t.Errorf("%s: a query that finds it done leads to %s", name, step.Action)
 		}
 	}
 }

@@ -21,11 +21,11 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// meter counts a disk's syncs, and can fail one of them or fill the disk.
+// meter counts a disk's syncs and the bytes written, and can fail a sync or fill the disk.
 type meter struct {
 	durable.FS
-	syncs, failSync int
-	full            bool
+	syncs, failSync, written int
+	full                     bool
 }
 
 func (m *meter) sync() error {
@@ -55,6 +55,11 @@ type meteredFile struct {
 }
 
 func (f meteredFile) Sync() error { return f.meter.sync() }
+
+func (f meteredFile) WriteAt(data []byte, offset int64) (int, error) {
+	f.meter.written += len(data)
+	return f.File.WriteAt(data, offset)
+}
 
 func (f meteredFile) Grow(size int64) error {
 	if have, _ := f.Size(); f.meter.full && size > have {
@@ -186,27 +191,5 @@ func TestAFullDiskNeverStopsTheReceipt(t *testing.T) {
 		if report, err := b.call(t.Context(), plan.PostInstall); err != nil || report.Effects[0].Receipt != receipt {
 			t.Fatalf("the hook returned %v", err)
 		}
-	}
-}
-
-func TestAFullLedgerRefusesOnlyNewEffects(t *testing.T) {
-	b := newBench(t, 2, held)
-	must(t, durable.New(b.meter, b.dir, b.dir, "ledger").With(t.Context(), func(tx *durable.Tx) error {
-		payload, err := tx.Read()
-		for i := range effect.MaxRecords - 1 {
-			payload = fmt.Appendf(payload, `{"key":"%064x","state":"done","name":"old"}`+"\n", i)
-		}
-		must(t, err)
-		return tx.Commit(payload, 0)
-	}))
-	if _, err := b.call(t.Context(), plan.InstallCheck); !reason.Is(err, reason.LedgerFull) || !strings.Contains(err.Error(), "10000") {
-		t.Errorf("with room for one effect of two, install-check returned %v", err)
-	}
-	if _, err := b.call(t.Context(), plan.PostInstall); !reason.Is(err, reason.LedgerFull) || b.Acts("e0") != 1 || b.Acts("e1") != 0 {
-		t.Errorf("the hook returned %v, and the targets acted %d and %d times", err, b.Acts("e0"), b.Acts("e1"))
-	}
-	b.plan.Effects = b.plan.Effects[:1]
-	if _, err := b.call(t.Context(), plan.PostInstall); err != nil {
-		t.Errorf("a replay on a full ledger returned %v", err)
 	}
 }

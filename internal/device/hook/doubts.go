@@ -57,6 +57,9 @@ func (s *session) queryDoubt(ctx context.Context, record effect.Record, plans []
 		return err
 	}
 	at.Attempt = record.Attempt
+	if record, at, err = s.lookForSenders(record, at); err != nil {
+		return err
+	}
 
 	request, query, obstacle := s.findQuery(record, plans)
 	var queried effect.Answer

@@ -94,6 +94,12 @@ func (s *session) commitInFlight(ctx context.Context, record effect.Record, b bo
 			return err
 		}
 		sending = record.Sending(b.request, at)
+		if record.Retrying && b.Class == effect.Assign {
+			return nil
+		}
+		if b.dispatch.Command != nil && b.Class.AtMostOnce() {
+			sending = sending.Tagged()
+		}
 		return s.save(ctx, at, sending)
 	})
 	return sending, refusal, err

@@ -32,6 +32,8 @@ type effectRun struct {
 	mayStillRun            bool
 	dispatches, unanswered int
 	delay                  time.Duration
+	// awaited is the time spent in awaitSenders.
+	awaited time.Duration
 }
 
 // runLedgered goes round the replay table until the effect is done or cannot be
@@ -41,6 +43,9 @@ func (s *session) runLedgered(ctx context.Context, b boundEffect) (Result, error
 	step, decided, err := r.decideWithoutLock()
 	for err == nil && !decided {
 		step, err = r.round(ctx)
+		if err == nil && step.Action == effect.Query {
+			err = r.awaitSenders(ctx, step.Record)
+		}
 		decided = step.Action != effect.Query || !r.wait(ctx, step.Wait)
 	}
 	result := resultOf(step.Record)
@@ -106,6 +111,9 @@ func (r *effectRun) round(ctx context.Context) (step effect.Step, err error) {
 	if err != nil {
 		return step, err
 	}
+	if record, at, err = r.lookForSenders(record, at); err != nil {
+		return step, err
+	}
 	var queried effect.Answer
 	if effect.NeedsQuery(record, r.boundEffect.request) {
 		queried = r.Targets.Call(ctx, withTimeout(record.TimeLimit(r.boundEffect.request, at), *r.query))
@@ -117,6 +125,9 @@ func (r *effectRun) round(ctx context.Context) (step effect.Step, err error) {
 		}
 	} else if step.Action == effect.Finish && record.InDoubt() {
 		r.log(reason.EffectDone.Because("effect %s was in doubt, and its query finds it done", r.Name), record.Key)
+	}
+	if r.point.IsStage() {
+		return step, r.save(ctx, at, step.Record.ToBeRetried(record))
 	}
 	return step, r.save(ctx, at, step.Record)
 }
@@ -176,6 +187,9 @@ func (r *effectRun) send(ctx context.Context, step effect.Step, at effect.Moment
 		return decline(refusal)
 	}
 
+	if dispatch.Command != nil {
+		dispatch.Command.Tag = sending.Doubt.Tag
+	}
 	r.dispatches++
 	sent := r.Targets.Call(ctx, dispatch)
 	r.mayStillRun = sent.Outcome == effect.OutcomeUnknown

@@ -57,8 +57,7 @@ func (s *session) readLedger(ctx context.Context) (*effect.Ledger, effect.Moment
 func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.Record) error {
 	err := s.Store.UpdateLedger(context.WithoutCancel(ctx), func(ledger *effect.Ledger) error {
 		for _, request := range s.expected {
-			// A full ledger refuses that effect when its turn comes.
-			if err := ledger.Expect(request, at); err != nil && !reason.Is(err, reason.LedgerFull) {
+			if err := ledger.Expect(request, at); err != nil {
 				return err
 			}
 		}
@@ -127,14 +126,23 @@ func (s *session) close(ctx context.Context, failure error) (Report, error) {
 			failure = err
 		}
 	}
+	// A stage that fails is soon run again, and must not wear the flash while it waits.
+	waiting := failure != nil && s.point.IsStage()
+	if s.ledgered && !waiting {
+		s.Store.PruneKeyLocks(&s.lastLedger)
+	}
 	if failure != nil && !errors.Is(failure, s.loggedFailure) {
 		s.log(reason.Of(failure), "")
 	}
 	if s.Store == nil || len(s.entries) == 0 || !s.Store.Exists() {
 		return s.report, failure
 	}
+	log := s.Store.Log
+	if waiting {
+		log = s.Store.LogNews
+	}
 	// A log that cannot be written does not change how the effects stand.
-	if err := s.Store.Log(ctx, s.entries...); err != nil && failure != nil {
+	if err := log(ctx, s.entries...); err != nil && failure != nil {
 		failure = fmt.Errorf("%w (not logged: %s)", failure, err.Error())
 	}
 	return s.report, failure

@@ -62,9 +62,11 @@ func (s *Store) UpdateLedger(ctx context.Context, change func(*effect.Ledger) er
 		if err != nil {
 			return err
 		}
+		records := ledger.Len()
 		if err := change(ledger); err != nil || bytes.Equal(ledger.Encode(), payload) {
 			return err
 		}
+		ledger.Shrink(ledger.Len() - records)
 		return s.ledger.explain(tx.Commit(ledger.Encode(), ledger.ReserveBytes()))
 	})
 	if !opened && IsLost(err) && s.Exists() {

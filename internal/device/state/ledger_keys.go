@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"pawl/internal/device/effect"
@@ -52,7 +53,7 @@ func (s *Store) tryLockKey(ctx context.Context, key effect.Key) (durable.Lock, e
 	defer cancel()
 	lock, err := s.options.FS.Lock(ctx, s.keyPath(key))
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = s.options.FS.MkdirAll(filepath.Dir(s.keyPath(key))); err == nil {
+		if err = s.options.FS.MkdirAll(s.keyLocksDir()); err == nil {
 			lock, err = s.options.FS.Lock(ctx, s.keyPath(key))
 		}
 	}
@@ -62,6 +63,16 @@ func (s *Store) tryLockKey(ctx context.Context, key effect.Key) (durable.Lock, e
 	return lock, err
 }
 
-func (s *Store) keyPath(key effect.Key) string {
-	return filepath.Join(s.Dir(), "effect-locks", string(key))
+// PruneKeyLocks removes the lock files of the effects that a ledger has as done.
+//
+// The others stay. The first release does not notice if a file is removed just as
+// it locks it, which is harmless only where it then finds nothing to send.
+func (s *Store) PruneKeyLocks(ledger *effect.Ledger) {
+	done := sync.OnceValue(ledger.DoneKeys)
+	// What cannot be removed does no harm, and the next call tries again.
+	_ = s.options.FS.PruneLocks(s.keyLocksDir(), func(name string) bool { return done()[effect.Key(name)] })
 }
+
+func (s *Store) keyLocksDir() string { return filepath.Join(s.Dir(), "effect-locks") }
+
+func (s *Store) keyPath(key effect.Key) string { return filepath.Join(s.keyLocksDir(), string(key)) }

@@ -21,6 +21,8 @@ const (
 	maxUnauthenticatedEntries = 32
 	// maxUnauthenticatedTextBytes bounds the text of each of those.
 	maxUnauthenticatedTextBytes = 400
+	// latestEntries is how many other entries make an old one news again.
+	latestEntries = 16
 )
 
 // Log is a device's saved reasons, oldest first.
@@ -62,10 +64,32 @@ func (s *Store) Log(ctx context.Context, entries ...reason.Entry) error {
 	return s.append(ctx, batchID{}, entries)
 }
 
+// LogNews is Log for work that is tried again and again. It leaves out what the
+// latest entries already say, so that waiting writes nothing.
+func (s *Store) LogNews(ctx context.Context, entries ...reason.Entry) error {
+	log, err := s.ReadLog(ctx)
+	if err != nil {
+		return err
+	}
+	latest := log.Entries[max(len(log.Entries)-len(entries)-latestEntries, 0):]
+	return s.Log(ctx, slices.DeleteFunc(slices.Clone(entries), func(entry reason.Entry) bool {
+		return slices.ContainsFunc(latest, func(old protocol.LogEntry) bool { return old.Entry == entry })
+	})...)
+}
+
 // ReadLog returns the log, which is empty if it is lost.
-func (s *Store) ReadLog(ctx context.Context) (log Log, err error) {
+func (s *Store) ReadLog(ctx context.Context) (Log, error) {
+	log, repairs, err := s.readLog(ctx)
+	if len(repairs) > 0 && s.Log(ctx, repairs...) == nil {
+		log, _, err = s.readLog(ctx)
+	}
+	return log, err
+}
+
+func (s *Store) readLog(ctx context.Context) (log Log, repairs []reason.Entry, err error) {
 	err = s.log.lock(ctx, func(tx *durable.Tx) error {
 		stored, _, err := read[storedLog](s.log, tx)
+		repairs = s.log.repairs(tx)
 		log.ID = stored.ID
 		for _, entry := range stored.Entries {
 			log.Entries = append(log.Entries, entry.LogEntry)
@@ -73,9 +97,9 @@ func (s *Store) ReadLog(ctx context.Context) (log Log, err error) {
 		return err
 	})
 	if IsLost(err) {
-		return Log{}, nil
+		return Log{}, nil, nil
 	}
-	return log, err
+	return log, repairs, err
 }
 
 // append saves entries, once only if they are a batch. The log decides nothing,
@@ -96,9 +120,12 @@ func (s *Store) append(ctx context.Context, batch batchID, entries []reason.Entr
 		}
 		if batch != (batchID{}) {
 			if batch == stored.Copied {
-				return nil
+				entries = nil
 			}
 			stored.Copied = batch
+		}
+		if entries = append(s.log.repairs(tx), entries...); len(entries) == 0 {
+			return nil
 		}
 		for _, entry := range entries {
 			stored.add(entry, now.Wall)

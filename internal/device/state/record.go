@@ -19,6 +19,8 @@ const format = 1
 type record struct {
 	*durable.Record
 	name, dir string
+	// log saves what was repaired. The log has none, and notes its own repairs.
+	log func(context.Context, ...reason.Entry) error
 }
 
 // lock calls use with the record locked and not yet read.
@@ -28,12 +30,30 @@ func (r record) lock(ctx context.Context, use func(*durable.Tx) error) error {
 	locked := false
 	err := r.With(waiting, func(tx *durable.Tx) error {
 		locked = true
-		return use(tx)
+		err := use(tx)
+		if r.log != nil {
+			// The record is whole again, and a log that cannot be written must not keep it from use.
+			_ = r.log(context.WithoutCancel(ctx), r.repairs(tx)...)
+		}
+		return err
 	})
 	if locked {
 		return err
 	}
 	return r.explain(err)
+}
+
+// repairs words what a transaction has repaired, which may be the first sign of worn flash.
+func (r record) repairs(tx *durable.Tx) (entries []reason.Entry) {
+	for _, repair := range tx.Repairs() {
+		fault := "damaged"
+		if repair.Missing {
+			fault = "missing"
+		}
+		why := reason.StateRepaired.Because("%s was %s, and is repaired from the other copy of the %s record", repair.Path, fault, r.name)
+		entries = append(entries, why.Entry(reason.Noted))
+	}
+	return entries
 }
 
 // explain turns an error from package durable into a reason.

@@ -62,7 +62,9 @@ func Open(options Options) *Store {
 	named := func(name string) record {
 		return record{name: name, dir: options.Dir, Record: durable.New(options.FS, options.Dir, options.MirrorDir, name)}
 	}
-	return &Store{options: options, identity: named("identity"), campaign: named("campaign"), ledger: named("ledger"), log: named("log")}
+	s := &Store{options: options, identity: named("identity"), campaign: named("campaign"), ledger: named("ledger"), log: named("log")}
+	s.identity.log, s.campaign.log, s.ledger.log = s.Log, s.Log, s.Log
+	return s
 }
 
 // Dir is the state directory.

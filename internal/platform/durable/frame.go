@@ -21,6 +21,9 @@ const (
 // OverheadBytes is how much longer a copy is than its payload.
 const OverheadBytes = headerBytes
 
+// maxPayloadBytes keeps a copy within what a 32-bit device can address.
+const maxPayloadBytes = 1<<31 - 1 - headerBytes
+
 // frame is a whole, valid copy without its padding.
 type frame []byte
 

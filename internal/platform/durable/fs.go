@@ -23,6 +23,9 @@ type FS interface {
 	Lock(ctx context.Context, path string) (Lock, error)
 	// Locked reports whether anyone holds that lock, without taking it.
 	Locked(path string) (bool, error)
+	// PruneLocks removes the files of those locks in a directory that are obsolete
+	// and that nobody holds. Such a lock can still be taken again.
+	PruneLocks(dir string, obsolete func(name string) bool) error
 }
 
 // File is an open file.

@@ -1,12 +1,10 @@
 package durable
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -49,54 +47,6 @@ func (OS) SyncDir(dir string) error {
 	}
 	return errors.Join(handle.Sync(), handle.Close())
 }
-
-// Lock implements FS with an open file description lock, which a child can
-// inherit and anyone can ask about.
-func (OS) Lock(ctx context.Context, path string) (Lock, error) {
-	handle, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	// The blocking form of the call cannot be given a deadline.
-	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
-		err := unix.FcntlFlock(handle.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
-		if err == nil {
-			return osLock{handle}, nil
-		}
-		if !errors.Is(err, unix.EAGAIN) {
-			return nil, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: err}, handle.Close())
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: ctx.Err()}, handle.Close())
-		}
-	}
-}
-
-// Locked implements FS.
-func (OS) Locked(path string) (bool, error) {
-	handle, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer handle.Close()
-	probe := unix.Flock_t{Type: unix.F_WRLCK}
-	err = unix.FcntlFlock(handle.Fd(), unix.F_OFD_GETLK, &probe)
-	return err == nil && probe.Type != unix.F_UNLCK, err
-}
-
-type osLock struct{ handle *os.File }
-
-func (l osLock) Release() {
-	_ = unix.FcntlFlock(l.handle.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
-	l.Abandon()
-}
-
-func (l osLock) Abandon()              { _ = l.handle.Close() }
-func (l osLock) Inheritable() *os.File { return l.handle }
 
 type osFile struct{ *os.File }
 

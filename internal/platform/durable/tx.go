@@ -14,7 +14,10 @@ const (
 	growthBytes = 8 << 10
 )
 
-var errNotRead = errors.New("the record must be read again before a commit")
+var (
+	errNotRead  = errors.New("the record must be read again before a commit")
+	errTooLarge = errors.New("the record would be too large to read back")
+)
 
 // Tx is a locked record.
 type Tx struct {
@@ -22,7 +25,18 @@ type Tx struct {
 	files  [2]File
 	// current is durable in both copies. It is nil before Read and after a failure.
 	current frame
+	repairs []Repair
 }
+
+// Repair is a copy that was not valid, and was written again from the other. A
+// valid copy that only lagged, because a commit was cut short, is none.
+type Repair struct {
+	Path    string
+	Missing bool
+}
+
+// Repairs lists what Read has repaired.
+func (t *Tx) Repairs() []Repair { return t.repairs }
 
 // Read returns the newest valid payload, which the caller must not change.
 //
@@ -38,11 +52,15 @@ func (t *Tx) Read() ([]byte, error) {
 	if frames[0] == nil || frames[1] != nil && frames[1].sequence() > frames[0].sequence() {
 		newer = 1
 	}
-	newest := frames[newer]
+	newest, other := frames[newer], frames[1-newer]
+	repair := Repair{Path: t.record.paths[1-newer], Missing: t.files[1-newer] == nil}
 	if !bytes.Equal(frames[0], frames[1]) || !bytes.Equal(newest, t.record.synced) {
-		if newest, err = t.settle(newer, newest, frames[1-newer]); err != nil {
+		if newest, err = t.settle(newer, newest, other); err != nil {
 			return nil, err
 		}
+	}
+	if other == nil {
+		t.repairs = append(t.repairs, repair)
 	}
 	t.current, t.record.synced = newest, newest
 	return newest.payload(), nil
@@ -61,6 +79,9 @@ func (t *Tx) Commit(payload []byte, reserveBytes int) error {
 	previous := t.current
 	if previous == nil {
 		return errNotRead
+	}
+	if len(payload) > maxPayloadBytes {
+		return errTooLarge
 	}
 	t.current = nil
 	next := newFrame(previous.sequence()+1, payload)

@@ -17,7 +17,10 @@ var (
 	EffectSuperseded = define("effect-superseded", ExitSuperseded,
 		"The campaign that started this install is no longer the desired one, so the effect was not sent.", "")
 	LedgerFull = define("ledger-full", ExitState,
-		"The ledger holds as many records as it may, and is never pruned.", "move ledger.a and ledger.b out of the state directory, and run: pawl recover ledger")
+		"The first release's Pawl takes no new effect once the ledger has 10,000 records. Later ones have no limit.",
+		"install a bundle whose hook is a newer Pawl, or one without new effects")
+	LedgerSpaceLow = define("ledger-space-low", ExitOK,
+		"The filesystem that holds the ledger has room for fewer than 1,000 more effects.", "free space on it, and leave Pawl's own files alone")
 )
 
 // Reasons about one effect.

@@ -17,6 +17,8 @@ var (
 		"mount the data partition; on a new device, run: pawl init --device ID --trust FILE")
 	StateDamaged = define("state-damaged", ExitState,
 		"Neither copy of a record is valid.", "pawl recover --help")
+	StateRepaired = define("state-repaired", ExitOK,
+		"One copy of a record was damaged or missing, and was written again from the other.", "if no power cut explains it, check the flash for wear")
 	StateTooNew = define("state-too-new", ExitState,
 		"A record has a format that this Pawl does not know. It is left as it is.", "run the Pawl that wrote it")
 	StateVolatile = define("state-volatile", ExitState,

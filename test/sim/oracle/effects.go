@@ -1,5 +1,7 @@
 package oracle
 
+import "time"
+
 // Deed is one irreversible act as its target knows it, such as "event for
 // release 2". It owes nothing to the key that Pawl sends along.
 type Deed string
@@ -9,6 +11,8 @@ type effects struct {
 	// deeds are what each key has been used for.
 	deeds      map[string]Deed
 	ledgerLost bool
+	// landsBy is when the settle time of each deed's last command ends.
+	landsBy map[Deed]time.Duration
 }
 
 // Sender is the hook or stage behind a dispatch.

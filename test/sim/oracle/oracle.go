@@ -6,7 +6,10 @@
 // share a mistake.
 package oracle
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // Checker names one way of breaking a promise.
 type Checker string
@@ -51,6 +54,7 @@ type Device struct {
 func New(report func(*Violation)) *Device {
 	d := &Device{report: report}
 	d.attempts, d.done, d.deeds, d.running = map[string]*attempt{}, map[Deed]bool{}, map[string]Deed{}, map[Deed]bool{}
+	d.landsBy = map[Deed]time.Duration{}
 	return d
 }
 

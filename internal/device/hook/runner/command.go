@@ -1,16 +1,13 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"pawl/internal/device/effect"
 	"pawl/internal/wire/reason"
@@ -24,9 +21,7 @@ const (
 
 const (
 	// stderrBytes is how much of each end of standard error is kept.
-	stderrBytes = 16 << 10
-	// drainTimeout bounds the wait for output that a command's background child keeps open.
-	drainTimeout    = time.Second
+	stderrBytes     = 16 << 10
 	maxQuotedBytes  = 300
 	keptOutputBytes = 2 * effect.MaxReceiptBytes
 )
@@ -42,17 +37,17 @@ func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 		return call.notSent(err.Error())
 	}
 	defer stderr.close()
+	defer standBy(stdout, stderr)()
 
 	cmd := exec.CommandContext(ctx, call.Command.Argv[0], call.Command.Argv[1:]...)
 	cmd.Dir, cmd.Env = call.Dir, call.Command.Env
 	cmd.Stdout, cmd.Stderr = stdout.writer, stderr.writer
-	// With the pipes' reading ends, a command that outlives a killed hook is not
-	// cut off by SIGPIPE in the middle of its work. They and the lock lie above
-	// descriptor 9, out of reach of a shell script's redirections.
-	cmd.ExtraFiles = append(make([]*os.File, 7), stdout.reader, stderr.reader, call.Command.Lock)
+	// With the pipes' reading ends, no write can raise SIGPIPE, whoever else is killed.
+	// They and the lock lie above descriptor 9, out of reach of a shell script's redirections.
+	cmd.ExtraFiles = append(make([]*os.File, 7), stdout.shared, stderr.shared, call.Command.Lock)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err := cmd.Start(); err != nil {
+	if err := startTagged(cmd, call.Command.Tag); err != nil {
 		return call.notSent("it could not be started: " + err.Error())
 	}
 	stdout.start()
@@ -97,58 +92,4 @@ func (c Call) exited(ctx context.Context, status *os.ProcessState) effect.Answer
 		answer.Detail = status.String()
 	}
 	return answer
-}
-
-// capture drains a pipe, and keeps only its first and its last bytes.
-type capture struct {
-	reader, writer *os.File
-	limit          int
-	head, tail     []byte
-	cut            bool
-	drained        chan struct{}
-}
-
-func newCapture(limit int) (*capture, error) {
-	reader, writer, err := os.Pipe()
-	return &capture{reader: reader, writer: writer, limit: limit, drained: make(chan struct{})}, err
-}
-
-func (c *capture) Write(data []byte) (int, error) {
-	room := min(c.limit-len(c.head), len(data))
-	c.head, c.tail = append(c.head, data[:room]...), append(c.tail, data[room:]...)
-	if over := len(c.tail) - c.limit; over > 0 {
-		c.tail, c.cut = slices.Delete(c.tail, 0, over), true
-	}
-	return len(data), nil
-}
-
-// start is called once the command has its own ends of the pipe.
-func (c *capture) start() {
-	_ = c.writer.Close()
-	// Handing the descriptor to the child made it blocking, which no deadline could end.
-	if raw, err := c.reader.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = syscall.SetNonblock(int(fd), true) })
-	}
-	go func() {
-		defer close(c.drained)
-		_, _ = io.Copy(c, c.reader)
-	}()
-}
-
-func (c *capture) finish() {
-	_ = c.reader.SetReadDeadline(time.Now().Add(drainTimeout))
-	<-c.drained
-}
-
-func (c *capture) close() {
-	_ = c.reader.Close()
-	_ = c.writer.Close()
-}
-
-func (c *capture) text() string {
-	var gap []byte
-	if c.cut {
-		gap = []byte("\n[…]\n")
-	}
-	return string(bytes.TrimSpace(slices.Concat(c.head, gap, c.tail)))
 }

@@ -137,3 +137,14 @@ func TestABackgroundChildKeepsTheLockButNotTheCall(t *testing.T) {
 	rigtest.Must(t, os.Remove(filepath.Join(call.Dir, "busy")))
 	rigtest.Eventually(t, "the child to end", func() bool { return !held() })
 }
+
+func TestATagOutlastsAllThatAChildCanShed(t *testing.T) {
+	call := shell(t, `touch busy; setsid env -i /bin/sh -c 'while [ -e busy ]; do sleep 0.05; done' >/dev/null 2>&1 &`)
+	tag := effect.Tag(1<<30 + os.Getpid())
+	call.Command.Tag = tag
+	if got := (runner.Targets{}).Call(t.Context(), call); got.Outcome != effect.OutcomeDone || !runner.StillRuns(tag) || runner.StillRuns(tag/10) {
+		t.Errorf("got %+v; the child is found: %t", got, runner.StillRuns(tag))
+	}
+	rigtest.Must(t, os.Remove(filepath.Join(call.Dir, "busy")))
+	rigtest.Eventually(t, "the child to end", func() bool { return !runner.StillRuns(tag) })
+}

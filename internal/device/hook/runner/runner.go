@@ -49,6 +49,8 @@ type Command struct {
 	// Lock is inherited, so that it stays held for as long as the command or one
 	// of its children lives.
 	Lock *os.File
+	// Tag, if set, marks the command and its children for StillRuns, whatever they close.
+	Tag effect.Tag
 	// QuoteStderr is set if the last line of standard error says why the command
 	// refuses. Other commands' words may hold secrets, and are not kept.
 	QuoteStderr bool

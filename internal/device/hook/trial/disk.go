@@ -66,6 +66,9 @@ func (d *Disk) Lock(_ context.Context, path string) (durable.Lock, error) {
 // Locked implements durable.FS.
 func (d *Disk) Locked(path string) (bool, error) { return d.locks[path], nil }
 
+// PruneLocks implements durable.FS. A lock has no file here.
+func (*Disk) PruneLocks(string, func(string) bool) error { return nil }
+
 func (d *Disk) power() error {
 	if d.off {
 		return errNoPower

@@ -55,3 +55,16 @@ func TestCheckPersistent(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckLedgerSpace(t *testing.T) {
+	if os.Geteuid() != 0 {
+		rigtest.Unavailable(t, "mounting a partition needs root")
+	}
+	_, _, small := mountPartition(t)
+	if low := volume.CheckLedgerSpace(t.TempDir(), ""); low != nil {
+		t.Errorf("a large filesystem gets: %v", low)
+	}
+	if low := volume.CheckLedgerSpace(t.TempDir(), small); low == nil || !strings.Contains(low.Text, small) {
+		t.Errorf("a small mirror gets: %v", low)
+	}
+}
