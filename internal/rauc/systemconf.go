@@ -1,15 +1,15 @@
 package rauc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
-	"gopkg.in/ini.v1"
-
+	"pawl/internal/platform/smallfile"
+	"pawl/internal/rauc/keyfile"
 	"pawl/internal/wire/slot"
 )
 
@@ -58,56 +58,56 @@ func ReadSystemConf(path string) (SystemConf, error) {
 }
 
 func readSystemConf(path string) (SystemConf, error) {
-	content, err := os.ReadFile(path)
+	content, err := smallfile.Read(path, smallfile.Document)
 	if err != nil {
 		return SystemConf{}, err
 	}
-	// These options give GLib's key file syntax, in which a dot in a section's
-	// name means nothing.
-	file, err := ini.LoadSources(ini.LoadOptions{
-		IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true,
-		KeyValueDelimiters: "=", ChildSectionDelimiter: "\x00",
-	}, content)
+	file, err := keyfile.Parse(path, content)
 	if err != nil {
-		return SystemConf{}, fmt.Errorf("%s: %w", path, err)
+		return SystemConf{}, err
 	}
-	resolve := func(key *ini.Key) string {
-		value := key.Value()
+	resolve := func(group keyfile.Group, key string) string {
+		value := group.String(key)
 		if value == "" || value == "per-slot" || filepath.IsAbs(value) {
 			return value
 		}
 		return filepath.Join(filepath.Dir(path), value)
 	}
-	system, handlers := file.Section("system"), file.Section("handlers")
+	system, handlers := file.Group("system"), file.Group("handlers")
 	conf := SystemConf{
-		Path:              path,
-		Compatible:        system.Key("compatible").Value(),
-		Bootloader:        system.Key("bootloader").Value(),
-		ActivateInstalled: system.Key("activate-installed").MustBool(true),
-		DataDirectory:     resolve(system.Key("data-directory")),
-		StatusFile:        resolve(system.Key("statusfile")),
-		Handlers:          Handlers{PreInstall: resolve(handlers.Key("pre-install")), PostInstall: resolve(handlers.Key("post-install"))},
+		Path:          path,
+		Compatible:    system.String("compatible"),
+		Bootloader:    system.String("bootloader"),
+		DataDirectory: resolve(system, "data-directory"),
+		StatusFile:    resolve(system, "statusfile"),
+		Handlers:      Handlers{PreInstall: resolve(handlers, "pre-install"), PostInstall: resolve(handlers, "post-install")},
 	}
 	if conf.Compatible == "" {
 		return SystemConf{}, fmt.Errorf("%s: [system] has no compatible", path)
 	}
-	for _, section := range file.Sections() {
-		if name, isSlot := strings.CutPrefix(section.Name(), "slot."); isSlot {
-			conf.Slots = append(conf.Slots, SlotConf{
-				Name: slot.Name(name), Device: resolve(section.Key("device")),
-				Type: section.Key("type").MustString("raw"), InstallSame: installSame(section),
-			})
+	if conf.ActivateInstalled, err = system.Bool("activate-installed", true); err != nil {
+		return SystemConf{}, fmt.Errorf("%s: %w", path, err)
+	}
+	for _, group := range file.Groups {
+		name, isSlot := strings.CutPrefix(group.Name, "slot.")
+		if !isSlot {
+			continue
 		}
+		configured := SlotConf{Name: slot.Name(name), Device: resolve(group, "device"), Type: cmp.Or(group.String("type"), "raw")}
+		if configured.InstallSame, err = installSame(group); err != nil {
+			return SystemConf{}, fmt.Errorf("%s: %w", path, err)
+		}
+		conf.Slots = append(conf.Slots, configured)
 	}
 	return conf, nil
 }
 
 // installSame honours the two older names of the setting, as RAUC does.
-func installSame(section *ini.Section) bool {
+func installSame(group keyfile.Group) (bool, error) {
 	for _, name := range []string{"install-same", "force-install-same", "ignore-checksum"} {
-		if section.HasKey(name) {
-			return section.Key(name).MustBool(true)
+		if group.Has(name) {
+			return group.Bool(name, true)
 		}
 	}
-	return true
+	return true, nil
 }

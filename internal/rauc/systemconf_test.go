@@ -16,7 +16,8 @@ const systemConf = `# A board.
 [system]
 compatible=Gateway #2; rev "b"
 bootloader = uboot
-activate-installed=false
+activate-installed=true
+activate-installed=0
 data-directory=/data/rauc
 statusfile=per-slot
 
@@ -34,7 +35,7 @@ device=spare.img
 
 func TestSystemConfIsReadAsRAUCReadsIt(t *testing.T) {
 	for name, content := range map[string]string{
-		"clean": systemConf, "CRLF": strings.ReplaceAll(systemConf, "\n", "\r\n"), "BOM": "\uFEFF" + systemConf,
+		"clean": systemConf, "CRLF": strings.ReplaceAll(systemConf, "\n", "\r\n"),
 	} {
 		dir := t.TempDir()
 		path := filepath.Join(dir, "system.conf")
@@ -57,7 +58,10 @@ func TestBadSystemConfIsNamed(t *testing.T) {
 	if _, err := rauc.ReadSystemConf(path); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("no file gave %v", err)
 	}
-	for content, want := range map[string]string{"[system]\nbootloader=uboot\n": "no compatible", "[system\n": "unclosed section"} {
+	for content, want := range map[string]string{
+		"[system]\nbootloader=uboot\n": "no compatible", "[system\n": ":1: the line is not a [group]", "\uFEFF" + systemConf: "byte order mark",
+		systemConf + "install-same=no": "only true or false",
+	} {
 		rigtest.Must(t, os.WriteFile(path, []byte(content), 0o644))
 		if _, err := rauc.ReadSystemConf(path); err == nil || !containsAll(err.Error(), path, want) {
 			t.Errorf("%q gave %v", content, err)

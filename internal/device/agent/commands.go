@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pawl/internal/device/config"
+	"pawl/internal/wire/visible"
 )
 
 // quotedBytes is how much of the end of a command's output is kept.
@@ -38,7 +39,7 @@ func (e Exec) Run(ctx context.Context, command config.Command) error {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return fmt.Errorf("it ran for longer than command_timeout (%v)", e.Timeout)
 	case len(output) > 0:
-		return fmt.Errorf("%w: %s", err, lines[len(lines)-1])
+		return fmt.Errorf("%w: %s", err, visible.Line(lines[len(lines)-1]))
 	}
 	return err
 }

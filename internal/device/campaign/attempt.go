@@ -66,20 +66,15 @@ func (a *Attempt) entry(decision reason.Decision, why *reason.Reason) reason.Ent
 	return entry
 }
 
-// DispatchedAttempt returns the attempt that a hook or handler running now may belong
-// to, or nil if Pawl did not dispatch this install. Hooks get no transaction
-// id, so the manifest stands in for one. matched is false if the attempt has no
-// manifest to compare: enough doubt to fence the hook, too much to lend it the
-// attempt's transition.
+// DispatchedAttempt returns the attempt that a hook running now may belong to, or
+// nil if none is under way. Hooks get no transaction id, so the manifest stands in
+// for one. A manifest that is missing or differs does not prove a foreign install:
+// matched is then false, which is enough doubt to fence the hook, and too much to
+// lend it the attempt's transition.
 func (r *Record) DispatchedAttempt(boot clock.BootID, manifest slot.Manifest) (attempt *Attempt, matched bool) {
 	active := r.Active()
-	switch {
-	case active == nil || active.State != protocol.Dispatched || active.Started.Boot != boot:
+	if active == nil || active.State != protocol.Dispatched || active.Started.Boot != boot {
 		return nil, false
-	case active.Manifest == nil:
-		return active, false
-	case active.Manifest.Same(manifest):
-		return active, true
 	}
-	return nil, false
+	return active, active.Manifest != nil && active.Manifest.Same(manifest)
 }

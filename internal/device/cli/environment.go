@@ -30,7 +30,7 @@ func runWith(load func(path string) (config.Config, error), action func(context.
 				return err
 			}
 			if loaded.Skipped != nil {
-				out.Warnf("%v; this Pawl skips it", loaded.Skipped)
+				out.Warnf("%v; the hook goes on", loaded.Skipped)
 			}
 			return action(ctx, &environment{Output: out, Host: host.Host{Config: loaded, Connect: rauc.OverSystemBus}}, args)
 		})(cmd, args)

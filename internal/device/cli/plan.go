@@ -28,6 +28,8 @@ func readPlan(path string) (*plan.Plan, error) {
 type checkResult struct {
 	*reason.Reason
 	plan.Findings
+	// Warnings is always empty: whatever the check finds fails it.
+	Warnings []string `json:"warnings"`
 }
 
 func planCheckCommand() *cobra.Command {
@@ -45,9 +47,6 @@ func planCheckCommand() *cobra.Command {
 			return err
 		}
 		problems := &cmdline.Output{Stdout: out.Stderr}
-		for _, warning := range result.Warnings {
-			out.Warnf("%s", warning)
-		}
 		for _, mistake := range result.Errors {
 			problems.Linef("error: %s", mistake)
 		}
@@ -79,7 +78,7 @@ func checkPlan(dir, against string) (result checkResult, err error) {
 		return result, err
 	}
 	changes, err := p.CompareWith(old)
-	if result.Errors, result.Warnings = changes.Errors, append(result.Warnings, changes.Warnings...); len(result.Errors) > 0 {
+	if result.Errors = changes.Errors; len(result.Errors) > 0 {
 		result.Reason = reason.EffectConflict.Because("%s", result.Errors[0])
 	}
 	return result, err

@@ -46,6 +46,9 @@ func tryPlan(ctx context.Context, out *cmdline.Output, args []string) error {
 	if err != nil {
 		return err
 	}
+	if slips := p.Slips(); len(slips) > 0 {
+		return reason.BadPlan.Because("%v", slips[0])
+	}
 	var result tryResult
 	if result.Effects, err = trial.Try(ctx, p); err != nil {
 		return err

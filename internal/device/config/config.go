@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pawl/internal/device/window"
+	"pawl/internal/platform/smallfile"
 	"pawl/internal/platform/tomlfile"
 	"pawl/internal/wire/reason"
 )
@@ -76,7 +77,7 @@ type Config struct {
 	Path string `toml:"-"`
 	// StateDirSet is whether the file or the environment named StateDir.
 	StateDirSet bool `toml:"-"`
-	// Skipped names the first setting that LoadForBundle did not know.
+	// Skipped names the first unknown setting, or other slip, that LoadForBundle read past.
 	Skipped error `toml:"-"`
 	// InstallSchedule and RebootSchedule are the windows, in TimeZone.
 	InstallSchedule window.Schedule `toml:"-"`
@@ -130,16 +131,16 @@ func Load(flagPath string) (Config, error) { return load(flagPath, false) }
 // It skips settings that it does not know, if the file names state_dir.
 func LoadForBundle(flagPath string) (Config, error) { return load(flagPath, true) }
 
-func load(flagPath string, maySkip bool) (Config, error) {
+func load(flagPath string, forBundle bool) (Config, error) {
 	named := cmp.Or(flagPath, os.Getenv("PAWL_CONFIG"))
 	path, err := filepath.Abs(cmp.Or(named, DefaultPath))
 	if err != nil {
 		return Config{}, err
 	}
 	config := Default()
-	switch content, err := os.ReadFile(path); {
+	switch content, err := smallfile.Read(path, smallfile.Document); {
 	case err == nil:
-		if config, err = parse(path, content, maySkip); err != nil {
+		if config, err = parse(path, content, forBundle); err != nil {
 			return Config{}, err
 		}
 	case named != "" || !errors.Is(err, fs.ErrNotExist):

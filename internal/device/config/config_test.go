@@ -51,6 +51,13 @@ func TestAMistakeIsPlaced(t *testing.T) {
 		{"state_dir = \"/data\"\nmirror_dir = \"/data/\"", "2", "mirror_dir"},
 		{"[download]\nrate_limit = \"1,5 MB\"", "2", "rate_limit"},
 		{"[fleet]\nurl = \"fleet.example\"", "2", "fleet.url"},
+		{"reboot = \"manual\"\nReboot = \"auto\"", "2", "differ only in case"},
+		{"[download]\nstream = false\n[Download]\nkeep_free = 1", "3", "differ only in case"},
+		{"[fleet.labels]\nsite = \"north\"\nreboot = \"manual\"", "3", "move it above the first table"},
+		{"reboot = \"auto\"\n[fleet.labels]\nreboot = \"manual\"", "3", "move it above the first table"},
+		{"[fleet.labels]\npoll_interval = \"6h\"", "2", "move it directly below [fleet]"},
+		{"[fleet.labels]\nrate_limit = \"1 MB\"", "2", "move it directly below [download]"},
+		{"[fleet]\nreboot = \"manual\"", "2", "move it above the first table"},
 	} {
 		_, err := config.Parse("/etc/pawl/config.toml", []byte(c.content))
 		if !reason.Is(err, reason.BadConfig) || !strings.Contains(err.Error(), "/etc/pawl/config.toml:"+c.line+":") || !strings.Contains(err.Error(), c.field) {
@@ -86,5 +93,13 @@ handlers.pre_install = ["bin/pre"]`))
 	commands := []config.Command{got.HealthCommand, got.ReadyCommand, got.Handlers.PreInstall}
 	if want := []config.Command{{"/etc/pawl/healthy", "./argument"}, {"true"}, {"/etc/pawl/bin/pre"}}; err != nil || !reflect.DeepEqual(commands, want) {
 		t.Errorf("got %q, %v; want %q", commands, err, want)
+	}
+}
+
+func TestALabelMayHaveASettingsNameInQuotesOrInline(t *testing.T) {
+	for _, content := range []string{"[fleet.labels]\n\"reboot\" = \"nightly\"", "[fleet]\nlabels = { reboot = \"nightly\" }", "[fleet]\nlabels.reboot = \"nightly\""} {
+		if got, err := config.Parse("/etc/pawl/config.toml", []byte(content)); err != nil || got.Fleet.Labels["reboot"] != "nightly" {
+			t.Errorf("%q: got %v, %v", content, got.Fleet.Labels, err)
+		}
 	}
 }

@@ -32,16 +32,14 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 // Parse reads the content of the config file at path.
 func Parse(path string, content []byte) (Config, error) { return parse(path, content, false) }
 
-func parse(path string, content []byte, maySkip bool) (Config, error) {
+func parse(path string, content []byte, forBundle bool) (Config, error) {
 	config := Default()
 	file, err := tomlfile.DecodeKnown(path, content, &config)
-	// If state_dir were the misspelt setting, a hook would turn to another ledger.
-	skipsUnknown := err == nil && maySkip && file.Has("state_dir")
-	if err == nil && !skipsUnknown {
-		err = file.Unknown
+	if err == nil {
+		config.Skipped, err = judgeSlips(file, forBundle)
 	}
 	if err == nil {
-		config.Path, config.StateDirSet, config.Skipped = path, file.Has("state_dir"), file.Unknown
+		config.Path, config.StateDirSet = path, file.Has("state_dir")
 		config.resolvePaths(filepath.Dir(path))
 		err = cmp.Or(config.checkValues(file), config.readSchedules(file), config.checkFleet(file))
 	}
@@ -49,6 +47,18 @@ func parse(path string, content []byte, maySkip bool) (Config, error) {
 		return Config{}, reason.BadConfig.Because("%v", err)
 	}
 	return config, nil
+}
+
+// judgeSlips refuses a file that may not say what was meant. A bundle's hook reads past
+// that as the image's own Pawl did, or no bundle could bring the corrected file.
+func judgeSlips(file *tomlfile.File, forBundle bool) (skipped, refusal error) {
+	slip := cmp.Or(file.Unknown, file.Slip(tomlfile.Overridden, tomlfile.Respelled, tomlfile.Stray, tomlfile.Shadow))
+	// If state_dir were the misspelt setting, a hook would turn to another ledger.
+	mayMissLedger := file.Unknown != nil && !file.Has("state_dir")
+	if forBundle && !mayMissLedger {
+		return slip, nil
+	}
+	return nil, slip
 }
 
 // resolvePaths reads relative paths from the file's own directory, since the

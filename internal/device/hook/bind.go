@@ -52,6 +52,9 @@ func (s *session) bindAll(effects []plan.Effect) ([]boundEffect, error) {
 // request works out an effect's key and fingerprint. It has no target yet.
 func (s *session) request(e plan.Effect) (effect.Request, error) {
 	scope, err := s.scope(e)
+	if err == nil {
+		err = s.checkSpelling(e, scope)
+	}
 	if err != nil {
 		return effect.Request{}, err
 	}

@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 
 	"pawl/internal/device/campaign"
@@ -12,11 +13,20 @@ import (
 	"pawl/internal/wire/slot"
 )
 
-// findInstallAttempt finds the attempt that this install is, if Pawl dispatched it.
+// findInstallAttempt finds the attempt under way, which this install is taken to be.
 func (s *session) findInstallAttempt(ctx context.Context, manifest *bundle.Manifest) error {
-	if !s.ledgered {
-		return nil
+	if s.ledgered {
+		return s.readInstallAttempt(ctx, manifest)
 	}
+	// A call that needs no ledger must also work where the state is lost. Nothing
+	// can be superseded in a record that cannot be read.
+	if s.Store != nil && s.Store.Exists() {
+		_ = s.readInstallAttempt(ctx, manifest)
+	}
+	return nil
+}
+
+func (s *session) readInstallAttempt(ctx context.Context, manifest *bundle.Manifest) error {
 	now, err := s.Clock.Now()
 	if err != nil {
 		return err
@@ -79,6 +89,20 @@ func (s *session) checkStopped(ctx context.Context, name string) *reason.Reason 
 		return reason.InstallerGone.Because("effect %s was not sent: the RAUC that started this hook has ended", name)
 	}
 	return nil
+}
+
+// checkUnledgered is the fence of an effect that has no record to commit.
+func (s *session) checkUnledgered(ctx context.Context, name string) (refusal *reason.Reason) {
+	if s.owner.Attempt != "" && s.point != plan.Boot && s.Store != nil {
+		err := s.Store.Fence(context.WithoutCancel(ctx), func(campaigns *campaign.Record) error {
+			refusal = s.checkSuperseded(campaigns)
+			return nil
+		})
+		if err != nil {
+			return reason.Of(err)
+		}
+	}
+	return cmp.Or(refusal, s.checkStopped(ctx, name))
 }
 
 // commitInFlight revalidates, and commits the record as in flight. Both happen under

@@ -194,7 +194,7 @@ func (s *session) expect(effects []boundEffect) {
 func (s *session) runUnledgered(ctx context.Context, b boundEffect) Result {
 	result := Result{Name: b.Name, Class: b.Class, State: effect.Planned}
 	if b.HasSideEffects() {
-		if result.Why = s.checkStopped(ctx, b.Name); result.Why != nil {
+		if result.Why = s.checkUnledgered(ctx, b.Name); result.Why != nil {
 			return result
 		}
 	}

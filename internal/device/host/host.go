@@ -14,6 +14,7 @@ import (
 	"pawl/internal/platform/durable"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/visible"
 )
 
 // Host is the system that this process runs on.
@@ -41,10 +42,16 @@ func (h *Host) OpenStore(slotPaths ...string) (*state.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return state.Open(state.Options{
+	store := state.Open(state.Options{
 		Dir: h.Config.StateDir, MirrorDir: h.Config.MirrorDir, Device: id, Trust: h.ReadTrust,
 		FS: durable.OS{}, Clock: h.Clock(), Random: rand.Reader, OnLog: h.OnLog,
-	}), nil
+	})
+	// Every device would have this id, and a target would take their effects for one.
+	if variable := visible.Variable(string(id)); variable != "" && !store.Exists() {
+		return nil, reason.BadConfig.Because("device_id_file %s has the variable %s, which is not expanded", h.Config.DeviceIDFile, variable).
+			Then("put the device's own id in the file")
+	}
+	return store, nil
 }
 
 // OpenDevice returns the device, whether or not it has state yet.

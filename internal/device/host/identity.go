@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"os"
 
 	"pawl/internal/device/config"
+	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -16,7 +16,7 @@ func (h *Host) ReadDeviceID() (statement.DeviceID, error) {
 	if h.Config.DeviceIDFile == "" {
 		return "", nil
 	}
-	content, err := os.ReadFile(h.Config.DeviceIDFile)
+	content, err := smallfile.Read(h.Config.DeviceIDFile, smallfile.Value)
 	if err != nil {
 		return "", reason.StateMissing.Because("read device_id_file: %v", err).Then("make the file, or correct its path")
 	}
@@ -33,7 +33,7 @@ func (h *Host) ReadTrust() (*statement.Trust, error) {
 	if h.Config.TrustFile == "" {
 		return nil, nil
 	}
-	content, err := os.ReadFile(h.Config.TrustFile)
+	content, err := smallfile.Read(h.Config.TrustFile, smallfile.Document)
 	optional := h.Config.TrustFile == config.DefaultTrustFile && !h.TrustRequired
 	if optional && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

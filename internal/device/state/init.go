@@ -5,6 +5,7 @@ import (
 
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
+	"pawl/internal/wire/visible"
 )
 
 // Init makes the identity and campaign records of a new device, with a mark of
@@ -12,6 +13,10 @@ import (
 func (s *Store) Init(ctx context.Context, device statement.DeviceID, trust *statement.Trust) error {
 	if err := s.checkNewDevice(device); err != nil {
 		return err
+	}
+	// Only a new device is held to this. One that is recovered keeps its id, and so its keys.
+	if err := visible.Check(string(device)); err != nil {
+		return reason.Usage.Because("the device id %v", err).Then("correct it: it enters the key of every effect, and can never change")
 	}
 	if err := s.MakeDirs(); err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/platform/durable"
+	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -62,7 +63,7 @@ func EncodeTrust(trust statement.Trust) ([]byte, error) {
 
 // ReadTrust reads a trust file.
 func ReadTrust(path string) (statement.Trust, error) {
-	content, err := os.ReadFile(path)
+	content, err := smallfile.Read(path, smallfile.Document)
 	if err != nil {
 		return statement.Trust{}, reason.BadTrust.Because("read the trust file: %v", err)
 	}

@@ -12,10 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/go-jose/go-jose/v4"
 
+	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/reason"
 )
 
@@ -56,7 +56,7 @@ func EncodeKey(key crypto.Signer) ([]byte, error) {
 
 // ReadKey reads a private key from a PEM file.
 func ReadKey(path string) (crypto.Signer, error) {
-	content, err := os.ReadFile(path)
+	content, err := smallfile.Read(path, smallfile.Document)
 	if err != nil {
 		return nil, reason.BadTrust.Because("read the key: %v", err)
 	}

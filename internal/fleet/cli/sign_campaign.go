@@ -13,6 +13,7 @@ import (
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
+	"pawl/internal/wire/visible"
 )
 
 func signIntentCommand() *cobra.Command {
@@ -36,6 +37,9 @@ func signIntentCommand() *cobra.Command {
 	return signing(cmd, func(domain statement.Domain, args []string) (statement.Statement, error) {
 		if flags.Changed("attempts") && intent.Policy.Attempts < 1 {
 			return nil, reason.Usage.Because("--attempts must be at least 1")
+		}
+		if err := visible.Check(intent.Transition); err != nil {
+			return nil, reason.Usage.Because("--transition %v", err).Then("correct it: it enters the keys of effects")
 		}
 		artifact, err := measureBundle(args[0])
 		artifact.ManifestHash = digest.SHA256(manifestHash)

@@ -13,6 +13,7 @@ import (
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/visible"
 )
 
 // Spec is what an operator asks of a campaign. fleet.Spec explains each field.
@@ -107,6 +108,9 @@ func (s Spec) check() error {
 		return refuse("each stepping stone needs from_versions, or it would downgrade newer devices")
 	case len(s.FromVersions) > maxVersions || slices.ContainsFunc(s.Via, func(stone Stone) bool { return len(stone.FromVersions) > maxVersions }):
 		return refuse("from_versions has more than %d versions", maxVersions)
+	}
+	if err := visible.Check(s.Transition); err != nil {
+		return refuse("transition %v", err).Then("correct it: it enters the keys of effects")
 	}
 	return CheckName("campaign", s.Name)
 }

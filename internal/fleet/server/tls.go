@@ -5,11 +5,12 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"log/slog"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
+	"pawl/internal/platform/httpclient"
+	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/reason"
 )
 
@@ -30,7 +31,7 @@ func (o Options) security() (s security, err error) {
 		return s, reason.Usage.Because("--client-ca needs --tls-cert, or --client-cert-header behind a proxy")
 	}
 	if o.ClientCA != "" {
-		content, err := os.ReadFile(o.ClientCA)
+		content, err := smallfile.Read(o.ClientCA, smallfile.Document)
 		if err != nil {
 			return s, reason.Usage.Because("--client-ca: %v", err)
 		}
@@ -71,7 +72,7 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return c.loaded, nil
 	}
 	c.readAt = time.Now()
-	switch pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile); {
+	switch pair, err := httpclient.ReadKeyPair(c.certFile, c.keyFile); {
 	case err == nil:
 		c.loaded = &pair
 	case c.loaded == nil:

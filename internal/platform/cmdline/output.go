@@ -5,12 +5,12 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/visible"
 )
 
 // Output is where a command prints.
@@ -75,10 +75,5 @@ func (o *Output) fail(program string, why *reason.Reason) {
 // Plain replaces control characters, so that text from a device, a bundle or a
 // statement can neither forge a line nor drive the terminal.
 func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
+	return visible.Line(text)
 }

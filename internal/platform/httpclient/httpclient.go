@@ -11,10 +11,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
+	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/reason"
 )
 
@@ -62,21 +62,25 @@ func NewTransport(files TLS) (*http.Transport, error) {
 }
 
 func (t TLS) identity(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	if t.KeyFile == "" {
-		t.KeyFile = t.CertFile
-	}
-	chain, chainErr := readPEM(t.CertFile)
-	key, keyErr := readPEM(t.KeyFile)
-	certificate, err := tls.X509KeyPair(chain, key)
+	keyFile := cmp.Or(t.KeyFile, t.CertFile)
+	certificate, err := ReadKeyPair(t.CertFile, keyFile)
 	if err != nil {
-		return nil, reason.BadConfig.Because("the client certificate %q with the key %q: %v", t.CertFile, t.KeyFile, cmp.Or(chainErr, keyErr, err))
+		return nil, reason.BadConfig.Because("the client certificate %q with the key %q: %v", t.CertFile, keyFile, err)
 	}
 	return &certificate, nil
 }
 
+// ReadKeyPair is tls.LoadX509KeyPair with a limit on each file.
+func ReadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	chain, chainErr := readPEM(certFile)
+	key, keyErr := readPEM(keyFile)
+	certificate, err := tls.X509KeyPair(chain, key)
+	return certificate, cmp.Or(chainErr, keyErr, err)
+}
+
 // readPEM drops an editor's byte order mark, which would hide the first block.
 func readPEM(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
+	content, err := smallfile.Read(path, smallfile.Document)
 	return bytes.TrimPrefix(content, []byte("\uFEFF")), err
 }
 

@@ -4,14 +4,19 @@ package tomlfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"pawl/internal/wire/visible"
 )
 
 // File remembers where a decoded file's fields are.
@@ -20,37 +25,39 @@ type File struct {
 	Unknown error
 
 	name  string
-	lines map[string]int
+	root  *node
+	slips [slipKinds]error
 }
 
 // Decode fills into from content, and refuses fields that T does not have.
-// Fields that the file leaves out keep their values.
+// Fields that the file leaves out keep their values. The caller judges File.Slip.
 func Decode[T any](name string, content []byte, into *T) (*File, error) {
-	file, err := DecodeKnown(name, content, into)
-	if err != nil {
-		return nil, err
-	}
-	return file, file.Unknown
+	return decode(name, content, into, false)
 }
 
 // DecodeKnown is Decode that skips the fields which T does not have.
 func DecodeKnown[T any](name string, content []byte, into *T) (*File, error) {
+	return decode(name, content, into, true)
+}
+
+func decode(name string, content []byte, into any, skipUnknown bool) (*File, error) {
 	content = bytes.TrimPrefix(content, []byte("\uFEFF"))
 	// A multi-line string must not depend on the editor that saved it.
 	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 	file := &File{name: name}
-	err := toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(into)
+	tooMany := file.outline(content, reflect.TypeOf(into).Elem())
+	if file.Unknown != nil && !skipUnknown {
+		return nil, file.Unknown
+	} else if tooMany != nil {
+		return nil, tooMany
+	}
+	err := toml.Unmarshal(content, into)
 	if mistake, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := mistake.Position()
-		worded := file.errorAt(line, strings.Join(mistake.Key(), "."), reword(mistake))
-		if !errors.As(err, new(*toml.StrictMissingError)) {
-			return nil, worded
-		}
-		file.Unknown = worded
+		return nil, file.errorAt(line, strings.Join(mistake.Key(), "."), cmp.Or(describeCharacter(content, mistake), reword(mistake)))
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	file.lines = indexLines(content)
 	return file, nil
 }
 
@@ -67,20 +74,14 @@ func (f *File) Errorf(path string, format string, args ...any) error {
 
 // Has reports whether the file spells out the field at path.
 func (f *File) Has(path string) bool {
-	return f.lines[strings.ToLower(path)] > 0
+	_, found := f.root.find(path)
+	return found
 }
 
 // Line is the line of the field at path, or of the nearest table around it.
 func (f *File) Line(path string) int {
-	path = strings.ToLower(path)
-	for f.lines[path] == 0 {
-		cut := strings.LastIndexByte(path, '.')
-		if cut < 0 {
-			return 1
-		}
-		path = path[:cut]
-	}
-	return f.lines[path]
+	nearest, _ := f.root.find(path)
+	return nearest.line
 }
 
 func (f *File) errorAt(line int, field, message string) error {
@@ -90,14 +91,26 @@ func (f *File) errorAt(line int, field, message string) error {
 	return fmt.Errorf("%s:%d: %s: %s", f.name, line, field, message)
 }
 
+// describeCharacter names the character at a mistake, unless that is plain ASCII.
+// The decoder would name only its first byte.
+func describeCharacter(content []byte, mistake *toml.DecodeError) string {
+	line, column := mistake.Position()
+	rest := bytes.SplitN(content, []byte("\n"), line)[line-1][column-1:]
+	switch r, size := utf8.DecodeRune(bytes.TrimPrefix(rest, []byte(`\`))); {
+	case size == 0, r < utf8.RuneSelf && r != 0:
+		return ""
+	case size == 1:
+		return "this is not text in UTF-8: save the file in that encoding"
+	default:
+		return fmt.Sprintf("column %d has %s, which TOML does not take there: type it again in plain ASCII", column, visible.Describe(r))
+	}
+}
+
 var typeMismatch = regexp.MustCompile(`^cannot decode TOML (.+?) into (?:struct field .* of type )?\*?(.+)$`)
 
 // reword takes Go's names out of the decoder's message.
 func reword(mistake *toml.DecodeError) string {
 	message := strings.TrimPrefix(mistake.Error(), "toml: ")
-	if message == "missing table" {
-		return "unknown table"
-	}
 	match := typeMismatch.FindStringSubmatch(message)
 	if match == nil {
 		return message

@@ -1,6 +1,7 @@
 package tomlfile_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -30,6 +31,14 @@ func TestMistakesNameFileLineAndField(t *testing.T) {
 		"\ndeadline = 'soon'":            `f.toml:2: deadline: "soon" is not a duration`,
 		"note = 'a'\nnote = 'b'":         "f.toml:2: note: ",
 		"note = 'a'\n\ndeadline = \"30s": "f.toml:3: ",
+		"note =\u00a0'a'":                "f.toml:1: column 7 has a no-break space (U+00A0)",
+		"\nnote\u00a0= 'a'":              "f.toml:2: column 5 has a no-break space (U+00A0)",
+		"\u00a0note = 'a'":               "f.toml:1: column 1 has a no-break space (U+00A0)",
+		"note = 'a'\u200b":               "f.toml:1: column 11 has a zero-width space (U+200B)",
+		"note = “a”":                     "f.toml:1: column 8 has a typographic quotation mark (U+201C)",
+		"\xff\xfen\x00o\x00":             "f.toml:1: this is not text in UTF-8",
+		"'note\u00a0' = 'a'":             "f.toml:1: note\u00a0: unknown field \"note\\u00a0\"",
+		"deadline.duration = 5":          "f.toml:1: deadline.duration: unknown field",
 	} {
 		_, err := tomlfile.Decode("f.toml", []byte(content), &sample{})
 		if err == nil || !strings.HasPrefix(err.Error(), want) {
@@ -79,5 +88,34 @@ func TestParseDuration(t *testing.T) {
 		if got, err := tomlfile.ParseDuration(text); err == nil {
 			t.Errorf("%q was read as %v", text, got)
 		}
+	}
+}
+
+func manyKeys(count int, format string) []byte {
+	var content []byte
+	for i := range count {
+		content = fmt.Appendf(content, format, i)
+	}
+	return content
+}
+
+func TestKeysAreCountedForEachEntry(t *testing.T) {
+	if _, err := tomlfile.Decode("f.toml", manyKeys(30_000, "[[effect]]\nname = '%d'\n"), &sample{}); err != nil {
+		t.Error(err)
+	}
+	if _, err := tomlfile.Decode("f.toml", manyKeys(30_000, "k%d = 1\n"), &sample{}); err == nil || err.Error() != "f.toml:1: k0: unknown field" {
+		t.Errorf("unknown keys gave %v", err)
+	}
+	for _, format := range []string{"k%d = 1\n", "[t%d]\n", "[[t%d]]\n", "[[t]]\nk%d = 1\n"} {
+		if _, err := tomlfile.DecodeKnown("f.toml", manyKeys(30_000, format), &sample{}); err == nil || !strings.Contains(err.Error(), "limit of 4096") {
+			t.Errorf("%q gave %v", format, err)
+		}
+	}
+}
+
+func BenchmarkUnknownKeys(b *testing.B) {
+	content := manyKeys(30_000, "k%d = 1\n")
+	for b.Loop() {
+		_, _ = tomlfile.Decode("f.toml", content, &sample{})
 	}
 }

@@ -12,6 +12,7 @@ import (
 const (
 	SystemCompatible = "RAUC_SYSTEM_COMPATIBLE"
 	SystemVariant    = "RAUC_SYSTEM_VARIANT"
+	SystemVersion    = "RAUC_SYSTEM_VERSION"
 	Compatible       = "RAUC_MF_COMPATIBLE"
 	MountPrefix      = "RAUC_MOUNT_PREFIX"
 	MountPoint       = "RAUC_BUNDLE_MOUNT_POINT"
@@ -21,15 +22,15 @@ const (
 )
 
 var (
-	checkVariables = []string{SystemCompatible, SystemVariant, MountPrefix, Compatible, "RAUC_MF_VERSION", "RAUC_MF_BUILD"}
+	checkVariables = []string{SystemCompatible, SystemVariant, SystemVersion, MountPrefix, Compatible, "RAUC_MF_VERSION", "RAUC_MF_BUILD"}
 	slotVariables  = []string{
-		SystemCompatible, SystemVariant, MountPrefix, MountPoint, "RAUC_BUNDLE_SPKI_HASHES",
+		SystemCompatible, SystemVariant, SystemVersion, MountPrefix, MountPoint, "RAUC_BUNDLE_SPKI_HASHES",
 		SlotName, SlotClass, "RAUC_SLOT_STATE", "RAUC_SLOT_TYPE", "RAUC_SLOT_DEVICE", "RAUC_SLOT_BOOTNAME", "RAUC_SLOT_PARENT",
 		"RAUC_SLOT_MOUNT_POINT", "RAUC_IMAGE_NAME", "RAUC_IMAGE_SIZE", ImageDigest, "RAUC_IMAGE_CLASS",
 		"RAUC_BOOT_PARTITION_ACTIVATING", "RAUC_BOOT_PARTITION_START", "RAUC_BOOT_PARTITION_SIZE",
-		"RAUC_BOOT_REGION_START", "RAUC_BOOT_REGION_SIZE",
+		"RAUC_BOOT_REGION_START", "RAUC_BOOT_REGION_SIZE", "RAUC_BOOT_SIZE_LIMIT",
 	}
-	optionalVariables = []string{SystemVariant, "RAUC_MF_VERSION", "RAUC_MF_BUILD", "RAUC_SLOT_BOOTNAME", "RAUC_SLOT_PARENT"}
+	optionalVariables = []string{SystemVariant, SystemVersion, "RAUC_MF_VERSION", "RAUC_MF_BUILD", "RAUC_SLOT_BOOTNAME", "RAUC_SLOT_PARENT"}
 )
 
 // Provides reports whether any version of RAUC sets the variable for this hook.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"gopkg.in/ini.v1"
-
+	"pawl/internal/platform/smallfile"
+	"pawl/internal/rauc/keyfile"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/slot"
 )
@@ -68,20 +68,24 @@ type Manifest struct {
 
 // ReadManifest reads the manifest at the top of files.
 func ReadManifest(files fs.FS) (*Manifest, error) {
-	content, err := fs.ReadFile(files, ManifestName)
+	content, err := smallfile.ReadFS(files, ManifestName, smallfile.Document)
 	if err != nil {
 		return nil, err
 	}
-	// These options make the INI parser read as GLib's key files do.
-	file, err := ini.LoadSources(ini.LoadOptions{
-		IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true, KeyValueDelimiters: "=",
-	}, content)
+	file, err := keyfile.Parse(ManifestName, content)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s", ManifestName, strings.TrimSpace(err.Error()))
+		return nil, err
 	}
-	manifest := &Manifest{}
-	for _, section := range file.Sections() {
-		manifest.read(section.Name(), section.KeysHash())
+	update, hooks := file.Group("update"), file.Group("hooks")
+	manifest := &Manifest{
+		Summary:  slot.Manifest{Compatible: update.String("compatible"), Version: update.String("version"), Build: update.String("build")},
+		HookFile: hooks.String("filename"), InstallCheck: slices.Contains(hooksOf(hooks), InstallCheck),
+		Handler: file.Group("handler").String("filename"),
+	}
+	for _, group := range file.Groups {
+		if target, isImage := strings.CutPrefix(group.Name, "image."); isImage {
+			manifest.addImage(target, group)
+		}
 	}
 	if manifest.Summary.Compatible == "" {
 		return nil, fmt.Errorf("%s: [update] has no compatible", ManifestName)
@@ -89,30 +93,23 @@ func ReadManifest(files fs.FS) (*Manifest, error) {
 	return manifest, nil
 }
 
-var unescape = strings.NewReplacer(`\s`, " ", `\n`, "\n", `\t`, "\t", `\r`, "\r", `\\`, `\`).Replace
-
-func (m *Manifest) read(section string, keys map[string]string) {
-	var hooks []Hook
-	for name := range strings.SplitSeq(keys["hooks"], ";") {
+func hooksOf(group keyfile.Group) (hooks []Hook) {
+	for _, name := range group.List("hooks") {
 		hooks = append(hooks, Hook(name))
 	}
-	switch kind, target, _ := strings.Cut(section, "."); kind {
-	case "update":
-		m.Summary.Compatible, m.Summary.Version, m.Summary.Build = unescape(keys["compatible"]), unescape(keys["version"]), unescape(keys["build"])
-	case "hooks":
-		m.HookFile, m.InstallCheck = unescape(keys["filename"]), slices.Contains(hooks, InstallCheck)
-	case "handler":
-		m.Handler = unescape(keys["filename"])
-	case "image":
-		class, variant, _ := strings.Cut(target, ".")
-		if strings.Contains(class, "/") {
-			m.Summary.Artifacts++
-			return
-		}
-		image := slot.Image{Class: slot.Class(class), Variant: variant, Digest: digest.SHA256(keys["sha256"])}
-		m.Summary.Images = append(m.Summary.Images, image)
-		m.Images = append(m.Images, Image{Image: image, Filename: unescape(keys["filename"]), Hooks: hooks})
+	return hooks
+}
+
+// addImage adds the group of a target such as "rootfs", "rootfs.variant" or "repository/artifact".
+func (m *Manifest) addImage(target string, group keyfile.Group) {
+	class, variant, _ := strings.Cut(target, ".")
+	if strings.Contains(class, "/") {
+		m.Summary.Artifacts++
+		return
 	}
+	image := slot.Image{Class: slot.Class(class), Variant: variant, Digest: digest.SHA256(group.String("sha256"))}
+	m.Summary.Images = append(m.Summary.Images, image)
+	m.Images = append(m.Images, Image{Image: image, Filename: group.String("filename"), Hooks: hooksOf(group)})
 }
 
 // ClassesCalling lists the slot classes for which RAUC calls a hook.

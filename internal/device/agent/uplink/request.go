@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/platform/httpclient"
+	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -50,7 +50,7 @@ func (u *Uplink) send(ctx context.Context, checkIn protocol.CheckIn) (reply prot
 func (u *Uplink) enrol(ctx context.Context, proof protocol.Proof) error {
 	enrolment := protocol.Enrolment{Proof: proof}
 	if path := u.options.Config.EnrolmentTokenFile; path != "" {
-		token, err := os.ReadFile(path)
+		token, err := smallfile.Read(path, smallfile.Value)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return reason.BadConfig.Because("read the enrolment token: %v", err).Then("check fleet.enrolment_token_file")
 		}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"pawl/internal/rauc/bundle"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
+	"pawl/internal/wire/visible"
 )
 
 // Invocation is one effect at one place where it will run.
@@ -31,11 +31,14 @@ type Findings struct {
 	// Inventory is in the order of an install.
 	Inventory []Invocation `json:"inventory"`
 	Errors    []string     `json:"errors"`
-	Warnings  []string     `json:"warnings"`
 }
 
-func (f *Findings) fail(err error) { f.Errors = append(f.Errors, err.Error()) }
-func (f *Findings) warn(err error) { f.Warnings = append(f.Warnings, err.Error()) }
+// fail notes a mistake once. Nil is none.
+func (f *Findings) fail(err error) {
+	if err != nil && !slices.Contains(f.Errors, err.Error()) {
+		f.Errors = append(f.Errors, err.Error())
+	}
+}
 
 // Manifest reads the manifest beside the plan. It is nil if there is none.
 func (p *Plan) Manifest() (*bundle.Manifest, error) {
@@ -62,28 +65,23 @@ func (p *Plan) CheckAmbiguity(e Effect, manifest *bundle.Manifest) error {
 // filesystem's plan, and against the files beside it.
 func (p *Plan) Check(manifest *bundle.Manifest) Findings {
 	var found Findings
+	for _, slip := range p.Slips() {
+		found.fail(slip)
+	}
 	for _, e := range p.Effects {
-		p.checkFiles(e, &found)
-		p.checkVariables(e, &found)
 		switch {
 		case e.On.IsStage() && manifest != nil:
-			found.warn(p.Errorf(e, "on", "%s never runs from a bundle; it belongs in the root filesystem's /etc/pawl/effects.toml", e.On))
+			found.fail(p.Errorf(e, "on", "%s never runs from a bundle; it belongs in the root filesystem's /etc/pawl/effects.toml", e.On))
 		case !e.On.IsStage() && manifest == nil:
 			found.fail(p.Errorf(e, "on", "%s is one of RAUC's hooks, and there is no %s beside the plan", e.On, bundle.ManifestName))
 		case !e.On.IsStage():
-			if err := p.checkReachable(e, manifest); err != nil {
-				found.fail(err)
-			}
+			found.fail(p.checkReachable(e, manifest))
 		}
-		if e.OncePer == effect.PerSlot && p.Release == "" && !e.Contract().RemembersForever() {
-			found.warn(p.Errorf(e, "once_per", "the plan has no release, by which pawl recover ledger could put this effect in doubt"))
-		}
-		if e.OncePer == effect.PerTransition && p.Transition == "" {
-			found.warn(p.Errorf(e, "once_per", "the plan has no transition, so only an agent's campaign that names one can install it"))
-		}
+		p.checkCommands(e, &found)
+		p.checkVariables(e, &found)
 	}
-	if len(p.Effects) == 0 {
-		found.warn(fmt.Errorf("%s declares no effect", p.source.path()))
+	if !p.file.Has("effect") && len(p.Resolutions)+len(p.AcceptCompatible) == 0 {
+		found.fail(fmt.Errorf("%s declares no effect: add one, or write effect = [] if there is none", p.source.path()))
 	}
 	if manifest != nil {
 		p.checkManifest(manifest, &found)
@@ -110,8 +108,6 @@ func (p *Plan) checkReachable(e Effect, manifest *bundle.Manifest) error {
 		return p.Errorf(e, "on", "the manifest's [handler] replaces RAUC's installation, and excludes %s", hook)
 	case len(images) == 0 && e.SlotClass != "":
 		return p.Errorf(e, "slot_class", "the manifest has no image of class %s", e.SlotClass)
-	case some(func(i bundle.Image) bool { return i.Calls(hook) && i.Filename == "" && e.OncePer == effect.PerSlot }):
-		return p.Errorf(e, "once_per", "the image has no file, so RAUC gives no digest")
 	case some(func(i bundle.Image) bool { return i.Calls(hook) }):
 		return p.CheckAmbiguity(e, manifest)
 	case some(func(i bundle.Image) bool { return i.Calls(bundle.Install) }):
@@ -127,57 +123,32 @@ func (p *Plan) checkManifest(manifest *bundle.Manifest, found *Findings) {
 		}
 	}
 	for _, image := range manifest.Images {
-		if image.Filename == "" {
-			found.warn(fmt.Errorf("%s: image %s has no file, so with install-same=false RAUC skips its hook after the first install",
-				bundle.ManifestName, image.Class))
-		}
+		found.fail(p.checkImage(image))
 	}
-	if !manifest.InstallCheck && slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Class.Ledgered() }) {
-		found.warn(fmt.Errorf("%s: without hooks=install-check, a doomed install overwrites the fallback slot first, "+
-			"and an effect whose slot RAUC skips does not show as owed", bundle.ManifestName))
+	if !manifest.InstallCheck && p.NeedsLedger(InstallCheck, "") {
+		found.fail(fmt.Errorf("%s: the plan uses the ledger, and without install-check an install that must fail would first overwrite "+
+			"the fallback slot: add hooks=install-check under [hooks]", bundle.ManifestName))
 	}
 	if !manifest.InstallCheck && len(p.AcceptCompatible) > 0 {
 		found.fail(p.file.Errorf("accept_compatible", "works only with hooks=install-check in the manifest"))
 	}
 }
 
+func (p *Plan) checkImage(image bundle.Image) error {
+	for _, hook := range image.Hooks {
+		if err := visible.Check(string(hook)); err != nil {
+			return fmt.Errorf("%s: image %s: the hook %w, and RAUC does not trim it", bundle.ManifestName, image.Class, err)
+		}
+		if image.Filename == "" && slices.ContainsFunc(p.At(Point(hook), image.Class), Effect.HasSideEffects) {
+			return fmt.Errorf("%s: image %s has no file, so a device with install-same=false runs its effects for the first release only: "+
+				"give it a filename whose content changes with each release", bundle.ManifestName, image.Class)
+		}
+	}
+	return nil
+}
+
 // HasSideEffects reports whether the effect does anything besides checking.
 func (e Effect) HasSideEffects() bool { return e.Class != effect.Check }
-
-func (p *Plan) checkFiles(e Effect, found *Findings) {
-	if _, err := p.Content(e); err != nil {
-		found.fail(err)
-	}
-	for _, command := range e.Commands() {
-		if len(command.Argv) == 0 {
-			continue
-		}
-		program := command.Argv[0]
-		if !strings.Contains(program, "/") || strings.Contains(program, "${") || !fs.ValidPath(path.Clean(program)) {
-			continue // It is on the device, which cannot be seen from here.
-		}
-		// A pipeline may check the plan before it has built the programs.
-		if info, err := fs.Stat(p.source.Files, path.Clean(program)); err != nil {
-			found.warn(p.Errorf(e, command.Field, "%s is not in the plan's directory", program))
-		} else if info.Mode()&0o111 == 0 {
-			found.warn(p.Errorf(e, command.Field, "%s is not executable", program))
-		}
-	}
-}
-
-func (p *Plan) checkVariables(e Effect, found *Findings) {
-	for _, use := range e.Variables() {
-		switch {
-		case strings.HasPrefix(use.Name, "PAWL_"):
-			if use.Name != KeyVariable && use.Name != DeviceVariable && !strings.HasPrefix(use.Name, InputPrefix) {
-				found.warn(p.Errorf(e, use.Field, "Pawl does not set ${%s}; the hook fails unless its environment has it", use.Name))
-			}
-		case e.On.IsStage() && use.Name != bundle.SlotName && use.Name != bundle.ImageDigest,
-			!e.On.IsStage() && !e.On.Hook().Provides(use.Name):
-			found.fail(p.Errorf(e, use.Field, "${%s} is not set on %s", use.Name, e.On))
-		}
-	}
-}
 
 func (p *Plan) inventory(manifest *bundle.Manifest) []Invocation {
 	var inventory []Invocation

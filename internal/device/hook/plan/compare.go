@@ -8,13 +8,17 @@ import (
 	"strings"
 
 	"pawl/internal/device/effect"
+	"pawl/internal/wire/visible"
 )
 
-const conflictAdvice = "restore it, or raise version to make a new effect"
+const (
+	conflictAdvice = "restore it, or raise version to make a new effect"
+	repeatAdvice   = "restore it, or raise version if the effect is to happen again"
+)
 
 // CompareWith compares the plan with one that has shipped. Its errors are effects
-// that ask for something else under a key that devices already have. It warns of
-// those that get a new key, perhaps by accident, and so happen again.
+// that ask for something else under a key that devices already have, and those
+// that get a new key, and so happen again, though their version does not say so.
 func (p *Plan) CompareWith(old *Plan) (Findings, error) {
 	var found Findings
 	for _, e := range p.Effects {
@@ -29,17 +33,23 @@ func (p *Plan) CompareWith(old *Plan) (Findings, error) {
 
 func (p *Plan) compare(e Effect, old *Plan, was Effect, found *Findings) error {
 	same := was.Name == e.Name && was.Version == e.Version
-	renamed := e.Class.AtMostOnce() && was.Class.AtMostOnce() && !p.declares(was.Name) && !old.declares(e.Name)
+	renamed := was.Version == e.Version && e.Class.AtMostOnce() && was.Class.AtMostOnce() && !p.declares(was.Name) && !old.declares(e.Name)
 	switch {
 	case !same && !renamed, !was.Class.AtMostOnce() && !e.Class.AtMostOnce():
 		return nil
 	case same && was.Class.AtMostOnce() != e.Class.AtMostOnce() && was.Class.Ledgered() && e.Class.Ledgered() && cmp.Or(was.OncePer, e.OncePer) == effect.PerDevice:
 		found.fail(p.Errorf(e, "class", "conflict: it was %s under the same key: %s", was.Class, conflictAdvice))
 		return nil
-	case same && was.OncePer != e.OncePer:
-		found.warn(p.Errorf(e, "once_per", "was %q, so the old receipts do not count and the effect happens again", was.OncePer))
+	case same && was.OncePer != e.OncePer && was.Class.AtMostOnce():
+		found.fail(p.Errorf(e, "once_per", "was %q, so the old receipts do not count and the effect happens again: %s", was.OncePer, repeatAdvice))
 		return nil
-	case e.OncePer == effect.PerRelease && p.Release != old.Release, e.OncePer == effect.PerTransition && p.Transition != old.Transition:
+	case same && was.OncePer != e.OncePer:
+		found.fail(p.Errorf(e, "class", "was %s, which left no receipt that counts, so the effect happens again: %s", was.Class, repeatAdvice))
+		return nil
+	case same && visible.Alike(p.scopeName(e), old.scopeName(was)):
+		found.fail(p.Errorf(e, "once_per", "the %s %+q only looks like %+q, so the effect happens again: %s", e.OncePer, p.scopeName(e), old.scopeName(was), repeatAdvice))
+		return nil
+	case p.scopeName(e) != old.scopeName(e):
 		return nil
 	}
 	before, oldErr := old.Content(was)
@@ -48,10 +58,8 @@ func (p *Plan) compare(e Effect, old *Plan, was Effect, found *Findings) error {
 	case err != nil || oldErr != nil:
 		return cmp.Or(err, oldErr)
 	case renamed && len(changed) == 0:
-		found.warn(p.Errorf(e, "name", "looks like %s renamed; a new name is a new key, so the effect happens again", was.Name))
-	case renamed || len(changed) == 0:
-	case p.mayHaveNewKey(e, old):
-		found.warn(p.Errorf(e, changed[0], "changed, which is a conflict wherever the %s is the same: %s", e.OncePer, conflictAdvice))
+		found.fail(p.Errorf(e, "name", "looks like %s renamed, and under a new name the effect happens again: %s", was.Name, repeatAdvice))
+	case renamed || len(changed) == 0 || p.hasNewImage(e, old):
 	default:
 		found.fail(p.Errorf(e, changed[0], "conflict: %s changed under the same key: %s", strings.Join(changed, " and "), conflictAdvice))
 	}
@@ -62,14 +70,18 @@ func (p *Plan) declares(name string) bool {
 	return slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Name == name })
 }
 
-// mayHaveNewKey reports whether the effect's scope depends on something that
-// the two directories do not show to be the same.
-func (p *Plan) mayHaveNewKey(e Effect, old *Plan) bool {
-	if e.OncePer == effect.PerSlot {
-		image := p.imageOf(e)
-		return image == "" || image != old.imageOf(e)
+// scopeName is the release or the transition that the plan gives the effect's key.
+func (p *Plan) scopeName(e Effect) string {
+	return map[effect.Per]string{effect.PerRelease: p.Release, effect.PerTransition: p.Transition}[e.OncePer]
+}
+
+// hasNewImage reports whether the two directories show that another image gives the effect a new key.
+func (p *Plan) hasNewImage(e Effect, old *Plan) bool {
+	if e.OncePer != effect.PerSlot {
+		return false
 	}
-	return e.OncePer == effect.PerTransition && p.Transition == ""
+	before, after := old.imageOf(e), p.imageOf(e)
+	return before != "" && after != "" && before != after
 }
 
 // imageOf is the digest of the effect's image, or empty if it cannot be told.

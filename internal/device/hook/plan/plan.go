@@ -17,8 +17,6 @@ import (
 const (
 	// FileName is the plan's name beside a manifest.
 	FileName = "effects.toml"
-	// MaxBytes bounds a plan's file.
-	MaxBytes = 1 << 20
 	// MaxEffects bounds its entries.
 	MaxEffects = 256
 	// DefaultTimeout bounds a dispatch or a query unless the effect says otherwise.
@@ -63,6 +61,7 @@ func (p Point) Argument() string {
 type Plan struct {
 	Release          string            `toml:"release"`
 	Transition       string            `toml:"transition"`
+	Verbatim         []string          `toml:"verbatim"`
 	AcceptCompatible []string          `toml:"accept_compatible"`
 	Soak             tomlfile.Duration `toml:"soak"`
 	StateDir         string            `toml:"state_dir"`

@@ -20,6 +20,9 @@ func read(text string, files ...string) (*plan.Plan, error) {
 	dir := fstest.MapFS{plan.FileName: {Data: []byte(text)}}
 	for i := 0; i < len(files); i += 2 {
 		dir[files[i]] = &fstest.MapFile{Data: []byte(files[i+1]), Mode: 0o644}
+		if strings.HasSuffix(files[i], ".sh") {
+			dir[files[i]].Mode = 0o755
+		}
 	}
 	return plan.Source{Dir: ".", Files: dir, Name: plan.FileName}.Read()
 }
@@ -122,11 +125,17 @@ var mistakes = map[string]string{
 	"relase = '1'":                     ":1: relase: unknown field",
 	"state_dir = 'data'":               ":1: state_dir: must be an absolute path",
 	"[[effect]]\nclass = 'check'":      ":1: effect.name: is required",
-	"[[effect]]\nname = 'é'":           `:2: effect.name: "é" is not up to 128 ASCII letters`,
+	"[[effect]]\nname = 'é'":           `:2: effect.name: "\u00e9" is not up to 128 ASCII letters`,
 	entry(repeat) + entry(repeat):      ":7: effect.name: is already used in line 1",
 	entry(repeat + "; version = 0"):    ":6: effect.version: must be 1 or more",
 	entry(repeat + "; timeout = 30"):   ":6: effect.timeout: \"30\" is not a duration",
 	entry(repeat + "; timeout = '0s'"): ":6: effect.timeout: must be longer than zero",
+
+	"\uFEFF\r\n": " cannot be read: it is empty",
+	entry(repeat) + strings.Replace(entry(repeat), "effect", "Effect", 1): `:6: effect: "Effect" and "effect" in line 1 differ only in case`,
+	entry(repeat + "; version = 1; Version = 2"):                          `:7: effect.version: "Version" and "version" in line 6 differ only in case`,
+	entry(repeat + "; slot_class = 'rootfs '"):                            `:6: effect.slot_class: "rootfs " ends with a space`,
+	entry(repeat + "; release = '6'"):                                     ":6: effect.release: unknown field here: move it above the first table",
 
 	entry("on = 'boot'"):                                                ":1: effect.class: is required",
 	entry("class = 'once'"):                                             `:3: effect.class: "once" is not one of check, repeat, assign, append, external`,

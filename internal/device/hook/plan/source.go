@@ -1,15 +1,20 @@
 package plan
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"pawl/internal/platform/smallfile"
 	"pawl/internal/platform/tomlfile"
 	"pawl/internal/wire/reason"
 )
+
+// errEmpty is for a file that a build has cut off or never filled.
+var errEmpty = errors.New("it is empty, so the effects that it should have would be skipped: restore them, or write effect = [] if there are none")
 
 // Source is where a plan lies.
 type Source struct {
@@ -33,16 +38,18 @@ func (s Source) path() string { return filepath.Join(s.Dir, s.Name) }
 
 // Read reads and validates the plan.
 func (s Source) Read() (*Plan, error) {
-	content, err := s.content()
+	content, err := smallfile.ReadFS(s.Files, s.Name, smallfile.Document)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
+	} else if err == nil && len(bytes.Trim(content, "\uFEFF \t\r\n")) == 0 {
+		err = errEmpty
 	}
 	if err != nil {
 		return nil, reason.BadPlan.Because("%s cannot be read: %v", s.path(), err)
 	}
 	plan := &Plan{source: s}
 	if plan.file, err = tomlfile.Decode(s.path(), content, plan); err == nil {
-		err = plan.validate()
+		err = cmp.Or(plan.file.Slip(tomlfile.Overridden), plan.validate())
 	}
 	if err != nil {
 		return nil, reason.BadPlan.Because("%v", err)
@@ -57,19 +64,6 @@ func ReadStages(path string) (*Plan, error) {
 		return &Plan{source: source}, nil
 	}
 	return source.Read()
-}
-
-func (s Source) content() ([]byte, error) {
-	file, err := s.Files.Open(s.Name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
-	if len(content) > MaxBytes {
-		return nil, errors.New("it is larger than the limit of 1 MiB")
-	}
-	return content, err
 }
 
 // Source says where the plan lies.

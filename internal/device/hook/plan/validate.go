@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pawl/internal/device/effect"
+	"pawl/internal/wire/visible"
 )
 
 var (
@@ -101,7 +102,7 @@ func oneOf[Word ~string](v *validator, field string, value *Word, allowed ...Wor
 	spelled := *value
 	*value = Word(strings.ToLower(string(spelled)))
 	v.failIf(spelled == "", field, "is required: one of %s", strings.Join(words, ", "))
-	v.failIf(!slices.Contains(allowed, *value), field, "%q is not one of %s", spelled, strings.Join(words, ", "))
+	v.failIf(!slices.Contains(allowed, *value), field, "%+q is not one of %s", spelled, strings.Join(words, ", "))
 }
 
 func (v *validator) identity() {
@@ -109,7 +110,7 @@ func (v *validator) identity() {
 	if v.Name == "" {
 		v.err = v.plan.file.Errorf(v.path+".name", "is required: %s", spelling)
 	} else if !validName.MatchString(v.Name) {
-		v.err = v.plan.file.Errorf(v.path+".name", "%q is not %s", v.Name, spelling)
+		v.err = v.plan.file.Errorf(v.path+".name", "%+q is not %s", v.Name, spelling)
 	}
 	first := slices.IndexFunc(v.plan.Effects, func(e Effect) bool { return e.Name == v.Name })
 	v.failIf(&v.plan.Effects[first] != v.Effect, "name", "is already used in line %d", v.plan.file.Line(v.plan.Effects[first].path))
@@ -117,6 +118,8 @@ func (v *validator) identity() {
 	oneOf(v, "class", &v.Class, effect.Check, effect.Repeat, effect.Assign, effect.Append, effect.External)
 	oneOf(v, "on", &v.On, Points...)
 	v.failIf(v.has("slot_class") && !v.On.IsSlotHook(), "slot_class", "has no meaning on %s, which is not called for a slot", v.On)
+	misspelt := visible.Check(string(v.SlotClass))
+	v.failIf(misspelt != nil, "slot_class", "%v, so the effect would never run", misspelt)
 	v.failIf(v.On == Install && v.Class.AtMostOnce(), "class",
 		"an install hook fills a slot, which a retry overwrites, so a receipt must not stand in for it: use repeat or assign")
 }
@@ -142,7 +145,8 @@ func (v *validator) fieldsOfClass() {
 		oneOf(v, "on_failure", &v.OnFailure, "stop", "continue")
 	}
 	v.failIf(v.Optional() && v.Class == effect.Check, "on_failure", "a check that fails always refuses")
-	v.failIf(v.has("compensates") && !validName.MatchString(v.Compensates), "compensates", "must be the name of an effect")
+	v.failIf(v.has("compensates") && !validName.MatchString(v.Compensates), "compensates", "%+q is not the name of an effect", v.Compensates)
+	v.failIf(v.CompensatesVersion < 0, "compensates_version", "must be 1 or more")
 	v.failIf(v.Compensates == v.Name, "compensates", "a compensation needs a name of its own")
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"pawl/internal/device/effect"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/visible"
 )
 
 // The exit codes of a target, from sysexits.h.
@@ -65,14 +66,14 @@ func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 	if answer.Outcome == effect.OutcomeDone {
 		answer.Receipt = receipt(string(stdout.head))
 	} else if call.Command.QuoteStderr && errorText != "" {
-		answer.Detail += ": " + reason.Clip(errorText[strings.LastIndexByte(errorText, '\n')+1:], maxQuotedBytes)
+		answer.Detail += ": " + reason.Clip(visible.Line(errorText[strings.LastIndexByte(errorText, '\n')+1:]), maxQuotedBytes)
 	}
 	return answer
 }
 
 func (t Targets) forward(text string) {
 	if t.Stderr != nil && text != "" {
-		_, _ = fmt.Fprintln(t.Stderr, text)
+		_, _ = fmt.Fprintln(t.Stderr, visible.Lines(text))
 	}
 }
 

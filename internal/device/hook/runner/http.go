@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"pawl/internal/device/effect"
 	"pawl/internal/platform/httpclient"
+	"pawl/internal/platform/smallfile"
 )
 
 func request(ctx context.Context, call Call) effect.Answer {
@@ -89,7 +89,7 @@ func (c Call) newRequest(ctx context.Context) (req *http.Request, secrets []stri
 		req.Header.Set(name, c.Request.Headers[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Request.HeaderFiles)) {
-		content, err := os.ReadFile(c.path(c.Request.HeaderFiles[name]))
+		content, err := smallfile.Read(c.path(c.Request.HeaderFiles[name]), smallfile.Value)
 		value := strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
 		oneLine := value != "" && !strings.ContainsAny(value, "\r\n")
 		if err == nil && !oneLine {

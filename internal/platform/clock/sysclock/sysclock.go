@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"pawl/internal/platform/clock"
+	"pawl/internal/platform/smallfile"
 )
 
 // KernelBootIDFile holds an id that the kernel draws at every boot.
@@ -28,7 +28,7 @@ type Clock struct {
 // Now implements clock.Clock.
 func (c Clock) Now() (clock.Instant, error) {
 	path := cmp.Or(c.BootIDFile, KernelBootIDFile)
-	content, err := os.ReadFile(path)
+	content, err := smallfile.Read(path, smallfile.Value)
 	if err != nil {
 		return clock.Instant{}, fmt.Errorf("read boot_id_file: %w", err)
 	}
