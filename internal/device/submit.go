@@ -2,13 +2,11 @@ package device
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"path/filepath"
 	"unicode/utf8"
 
 	"pawl/internal/device/campaign"
-	"pawl/internal/device/effect"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
@@ -39,7 +37,7 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 		compatible = d.Compatible(ctx)
 	}
 
-	var forEffect *statement.Resolution
+	var onLedger *ledgerOrder
 	answer, err := d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
 		if compatible == "" {
 			compatible = tx.Record.Observed.Compatible
@@ -48,8 +46,8 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 		if err != nil {
 			return []reason.Entry{refuseUnverified(tx.Record, signed.Kind, err)}, nil
 		}
-		if resolution, ok := stmt.(statement.Resolution); ok && resolution.Attempt == "" {
-			forEffect = &resolution // An effect's key is locked before any record.
+		if onLedger = d.asLedgerOrder(stmt); onLedger != nil {
+			// An effect's key is locked before any record.
 			return nil, nil
 		}
 		delivery := campaign.Delivery{Location: storableLocation(location)}
@@ -58,8 +56,8 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 		}
 		return d.apply(ctx, tx, stmt, signed, delivery, now)
 	})
-	if err == nil && forEffect != nil {
-		return d.resolveEffect(ctx, *forEffect)
+	if err == nil && onLedger != nil {
+		return d.applyToLedger(ctx, *onLedger)
 	}
 	return answer, err
 }
@@ -70,20 +68,6 @@ func storableLocation(location string) string {
 		return location
 	}
 	return (&url.URL{Scheme: "file", Path: location}).String()
-}
-
-// resolveEffect defers a verdict while the ledger is lost. As an error, it would
-// keep the statements behind it in an inbox or a check-in from being read.
-func (d *Device) resolveEffect(ctx context.Context, stmt statement.Resolution) (reason.Entry, error) {
-	answer, err := d.Store.ResolveEffect(ctx, effect.Resolution{
-		Ledger: stmt.Ledger, Key: effect.Key(stmt.Key), Dispatch: uint64(*stmt.Dispatch),
-		Verdict: effect.Verdict(stmt.Verdict), By: stmt.By, Reason: stmt.Reason,
-	})
-	if state.IsLost(err) {
-		answer = reason.Of(fmt.Errorf("the verdict on effect %s cannot be placed: %w", stmt.Key, err)).Entry(reason.Deferred)
-		return answer, d.Store.Log(ctx, answer)
-	}
-	return answer, err
 }
 
 func (d *Device) apply(ctx context.Context, tx *state.CampaignTx, stmt statement.Statement, signed *statement.Signed, delivery campaign.Delivery, now clock.Instant) ([]reason.Entry, error) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/device/effect"
+	"pawl/internal/device/hook"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
@@ -21,7 +23,7 @@ func effectCommand() *cobra.Command {
 			Use: "show KEY", Short: "Show an effect's history, and the command that resolves it", Args: cobra.ExactArgs(1), RunE: run(showEffect),
 			Long: "Show an effect's history, and the command that resolves it.\nKEY is a key, its first digits, or the name of an effect that has one record.",
 		},
-		effectReconcileCommand(), effectResolveCommand(), effectDismissCommand(),
+		effectReconcileCommand(), effectResolveCommand(), effectDismissCommand(), effectRedoCommand(),
 	)
 }
 
@@ -82,6 +84,7 @@ func listEffects(ctx context.Context, env *environment, _ []string) error {
 	if err != nil {
 		return err
 	}
+	records = slices.DeleteFunc(records, func(r effect.Record) bool { return r.IsHookCall() && !r.Owed() })
 	views := make([]effectView, len(records))
 	rows := [][]string{{"KEY", "EFFECT", "ONCE PER", "STATE", "RECEIPT"}}
 	for i, record := range records {
@@ -142,4 +145,11 @@ func (e *environment) printHistory(history []effect.Event) {
 	}
 	e.Linef("")
 	e.Table(rows)
+}
+
+func (e *environment) printReport(report hook.Report) {
+	e.printResults(report.Effects)
+	for _, note := range report.Notes {
+		e.Linef("%s", note.Text)
+	}
 }

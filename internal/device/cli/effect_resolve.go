@@ -43,10 +43,7 @@ func effectDismissCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "dismiss KEY --reason TEXT", Short: "Stop showing an effect as owed, as when its release was abandoned", Args: cobra.ExactArgs(1),
 	}
-	why := cmd.Flags().String("reason", "", "`TEXT` that says why; it is kept")
-	by := cmd.Flags().String("by", cmdline.Login(), "your `NAME`")
-	cmd.Flag("by").DefValue = "your login"
-	cmdline.Require(cmd, "reason")
+	by, why := operatorFlags(cmd)
 	cmd.RunE = run(func(ctx context.Context, env *environment, args []string) error {
 		store, _, record, err := env.selectEffect(ctx, args[0])
 		if err != nil {

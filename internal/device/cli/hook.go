@@ -139,7 +139,7 @@ func (e *environment) printHook(report hook.Report, failure error) error {
 	if failure != nil && e.JSON {
 		return failure
 	}
-	if err := cmdline.Result(e.Output, report, func() { e.printResults(report.Effects) }); failure == nil {
+	if err := cmdline.Result(e.Output, report, func() { e.printReport(report) }); failure == nil {
 		return err
 	}
 	return failure

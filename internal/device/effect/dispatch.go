@@ -12,7 +12,7 @@ import (
 func (r Record) Sending(q Request, at Moment) Record {
 	earlier := r.InDoubt()
 	if !earlier {
-		r.Doubt = &Doubt{Contract: q.Contract}
+		r.Doubt, r.Values = &Doubt{Contract: q.Contract}, q.Values
 		// Every earlier dispatch did nothing, so a key that has lapsed starts afresh.
 		if r.FirstSent == nil || r.whyKeyExpired(q.Contract, at.Now) != "" {
 			r.FirstSent = &at.Now

@@ -96,6 +96,7 @@ type Request struct {
 	Class       Class
 	Fingerprint digest.SHA256
 	Contract    Contract
+	Values      Values
 	// Release is the plan's, if it names one. It enters no key but through Scope.
 	Release string
 	// Recheck asks the target again about an effect that is done.

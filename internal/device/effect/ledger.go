@@ -30,6 +30,7 @@ type Header struct {
 	Device string `json:"device"`
 	// UnknownPast is set if effects may have happened before the ledger began.
 	UnknownPast *UnknownPast `json:"no_past,omitzero"`
+	Assumed     *Assumed     `json:"assumed,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }

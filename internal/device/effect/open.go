@@ -5,6 +5,14 @@ import "slices"
 // Open returns the record that a request is decided on: the stored one, or
 // else a new one, which is in doubt if the effect may lie in a lost past.
 func (l *Ledger) Open(q Request, at Moment) (Record, error) {
+	record, err := l.open(q, at)
+	if err != nil {
+		return record, err
+	}
+	return l.withAssumption(record, at)
+}
+
+func (l *Ledger) open(q Request, at Moment) (Record, error) {
 	record, found, err := l.Find(q.Key())
 	if err != nil || found {
 		return record, err

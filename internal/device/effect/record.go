@@ -51,6 +51,8 @@ type Record struct {
 	// happened. A resolution quotes it, and so cannot apply to a later one.
 	Dispatch uint64 `json:"dispatch"`
 	Receipt  string `json:"receipt,omitempty"`
+	// Values are those that the effect was sent with.
+	Values Values `json:"values,omitempty"`
 	// Attempt is the one in which the record was last touched.
 	Attempt string `json:"attempt,omitempty"`
 	// Why says what keeps the effect from being done.

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"pawl/internal/platform/clock"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Info is what a report says about one effect: enough to sign a resolution.
@@ -44,10 +46,11 @@ func (l *Ledger) info(r Record) Info {
 }
 
 // Select finds the one record that an operator means by a key, the start of a
-// key, or a name.
+// key, or a name. A name means the last redo, if there is one.
 func (l *Ledger) Select(text string) (Record, error) {
 	const shortestPrefix = 6
 	records, err := l.Named(text)
+	records = slices.DeleteFunc(records, l.redone)
 	if err == nil && len(records) == 0 && len(text) >= shortestPrefix {
 		prefix := []byte(keyPrefix + strings.ToLower(text))
 		records, err = l.decodeWhere(func(line []byte) bool { return bytes.HasPrefix(line, prefix) })
@@ -107,4 +110,52 @@ func (l *Ledger) Hold(attempts []string, now clock.Instant) (*reason.Reason, err
 		}
 	}
 	return nil, err
+}
+
+// Detail is what a fleet needs for an assumption or a redo.
+func (l *Ledger) Detail() (detail protocol.LedgerDetail, err error) {
+	if l.header.UnknownPast != nil {
+		if detail.Past, err = l.describePast(); err != nil {
+			return detail, err
+		}
+	}
+	newest, err := l.newestOfEachName()
+	for _, r := range newest {
+		if r.State == Done && r.Class.AtMostOnce() {
+			detail.Finished = append(detail.Finished, protocol.FinishedEffect{Key: string(r.Key), Name: r.Name, Dispatch: int(r.Dispatch)})
+		}
+	}
+	detail.Finished = detail.Finished[max(len(detail.Finished)-protocol.MaxFinished, 0):]
+	return detail, err
+}
+
+func (l *Ledger) describePast() (*protocol.Past, error) {
+	assumed := l.Assumed()
+	past := &protocol.Past{Revision: assumed.Revision, Assumed: statement.DigestOfAssumptions(assumed.List)}
+	unfinished, err := l.Unfinished()
+	for _, r := range unfinished {
+		if r.DoubtsPast() && len(past.Doubts) < protocol.MaxAttention {
+			past.Doubts = append(past.Doubts, string(r.Key))
+		}
+	}
+	return past, err
+}
+
+// newestOfEachName decodes one record for each effect, however many releases the ledger has seen.
+func (l *Ledger) newestOfEachName() ([]Record, error) {
+	nameOf := func(line []byte) string {
+		_, rest, _ := bytes.Cut(line, []byte(`"name":"`))
+		name, _, _ := bytes.Cut(rest, []byte(`"`))
+		return string(name)
+	}
+	left := map[string]int{}
+	_, body, _ := bytes.Cut(l.encoded, []byte("\n"))
+	for line := range bytes.Lines(body) {
+		left[nameOf(line)]++
+	}
+	return l.decodeWhere(func(line []byte) bool {
+		name := nameOf(line)
+		left[name]--
+		return left[name] == 0
+	})
 }

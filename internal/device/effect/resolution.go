@@ -55,16 +55,23 @@ func (l *Ledger) Resolve(v Resolution, now clock.Instant) (reason.Entry, error) 
 	case r.State == Done:
 		return r.Entry(reason.Conflict, reason.ResolutionContradicted.Because("effect %s is done, and a verdict cannot make it run again", r.Name)), nil
 	}
+	r = r.resolved(v, "resolved", Moment{Now: now, Attempt: r.Attempt})
+	return r.Entry(reason.Accepted, reason.EffectResolved.Because("%s", v.describe("resolved", r.Name))), l.Put(r)
+}
+
+// resolved ends the record's doubt. verb is how the operator gave the verdict.
+func (r Record) resolved(v Resolution, verb string, at Moment) Record {
 	v.By, v.Reason = reason.Clip(v.By, maxEventTextBytes), reason.Clip(v.Reason, reason.MaxTextBytes)
 	r.Resolutions = append(slices.Clip(r.Resolutions), v)
-	text := fmt.Sprintf("%s resolved effect %s as %s: %s", v.By, r.Name, v.Verdict, v.Reason)
-	if at := (Moment{Now: now, Attempt: r.Attempt}); v.Verdict == VerdictDone {
-		r = r.done(r.Receipt, text, at)
-	} else {
-		r.FirstSent = nil
-		r = r.planned(reason.EffectNotDone.Because("%s", text), at)
+	if v.Verdict == VerdictDone {
+		return r.done(r.Receipt, v.describe(verb, r.Name), at)
 	}
-	return r.Entry(reason.Accepted, reason.EffectResolved.Because("%s", text)), l.Put(r)
+	r.FirstSent = nil
+	return r.planned(reason.EffectNotDone.Because("%s", v.describe(verb, r.Name)), at)
+}
+
+func (v Resolution) describe(verb, effect string) string {
+	return fmt.Sprintf("%s %s effect %s as %s: %s", v.By, verb, effect, v.Verdict, v.Reason)
 }
 
 // Dismiss stops a planned effect from showing as owed, as when its release was

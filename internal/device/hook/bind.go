@@ -58,7 +58,12 @@ func (s *session) request(e plan.Effect) (effect.Request, error) {
 	if err != nil {
 		return effect.Request{}, err
 	}
-	return s.requestFor(e, scope)
+	request, err := s.requestFor(e, scope)
+	if e.Class.Ledgered() {
+		request.Identity = s.lastLedger.Current(request.Identity)
+		request.Values = s.values(e, request.Key())
+	}
+	return request, err
 }
 
 func (s *session) requestFor(e plan.Effect, scope effect.Scope) (effect.Request, error) {

@@ -114,7 +114,7 @@ func (s *session) findQuery(record effect.Record, plans []*plan.Plan) (effect.Re
 func (s *session) bindQuery(p *plan.Plan, e plan.Effect, record effect.Record) (boundEffect, error) {
 	inPlan := &session{Runner: s.Runner, plan: p}
 	inPlan.Env = s.Env.With(bundle.MountPoint, p.Source().Dir)
-	if record.Scope.Per == effect.PerSlot {
+	if record.Scope.Per.Base() == effect.PerSlot {
 		inPlan.Env = inPlan.Env.With(bundle.SlotName, record.Scope.Name).With(bundle.ImageDigest, string(record.Scope.Image))
 	}
 	request, err := inPlan.requestFor(e, record.Scope)

@@ -61,6 +61,8 @@ type Result struct {
 // Report lists the effects that a call reached, in order.
 type Report struct {
 	Effects []Result `json:"effects"`
+	// Notes are about work that was left out, and failed nothing.
+	Notes []reason.Reason `json:"notes,omitempty"`
 }
 
 // RunHook runs the plan's effects for one of RAUC's hook points. An error carries
@@ -89,6 +91,9 @@ func (s *session) runHook(ctx context.Context) error {
 	}
 	if err := s.open(ctx, class); err != nil {
 		return err
+	}
+	if s.hasLedger = s.readLedgerIfAny(ctx); s.hasLedger {
+		s.noteHookCalled(class)
 	}
 	if err := s.findInstallAttempt(ctx, manifest); err != nil {
 		return err

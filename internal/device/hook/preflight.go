@@ -29,6 +29,9 @@ func (s *session) installCheck(ctx context.Context, own []boundEffect, manifest 
 		return err
 	}
 	s.expect(later)
+	if s.hasLedger {
+		s.expectHookCalls(manifest)
+	}
 	return nil
 }
 

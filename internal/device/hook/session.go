@@ -20,6 +20,8 @@ type session struct {
 
 	// ledgered is whether the call uses the ledger.
 	ledgered bool
+	// hasLedger is whether it has one, if only for a trace.
+	hasLedger bool
 	// lastLedger is the ledger as the call last read or saved it.
 	lastLedger effect.Ledger
 	// owner is the attempt that this call belongs to.
@@ -28,6 +30,8 @@ type session struct {
 	// expected are the requests to be marked as owed. They ride on the first
 	// commit that the call makes anyway.
 	expected []effect.Request
+	// trace changes which hook calls are owed. It rides along in the same way.
+	trace func(*effect.Ledger, effect.Moment) error
 	// entries go to the log in one commit at the end.
 	entries []reason.Entry
 	report  Report
@@ -61,6 +65,11 @@ func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.
 				return err
 			}
 		}
+		if s.trace != nil {
+			if err := s.trace(ledger, at); err != nil {
+				return err
+			}
+		}
 		for _, record := range records {
 			if at.Attempt != "" {
 				record.Attempt = at.Attempt
@@ -73,7 +82,7 @@ func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.
 		return nil
 	})
 	if err == nil {
-		s.expected = nil
+		s.expected, s.trace = nil, nil
 	}
 	return err
 }
@@ -117,12 +126,12 @@ func (s *session) close(ctx context.Context, failure error) (Report, error) {
 	if errors.Is(failure, context.Canceled) {
 		failure = reason.HookStopped.Because("Pawl was told to stop, and sent nothing more")
 	}
-	if len(s.expected) > 0 {
+	if len(s.expected) > 0 || s.trace != nil {
 		at, err := s.moment()
 		if err == nil {
 			err = s.save(ctx, at)
 		}
-		if failure == nil {
+		if failure == nil && s.ledgered {
 			failure = err
 		}
 	}
@@ -169,10 +178,14 @@ func (s *session) runAll(ctx context.Context, effects []boundEffect) error {
 }
 
 func (s *session) runOne(ctx context.Context, b boundEffect) (Result, error) {
-	if b.Class.Ledgered() {
-		return s.runLedgered(ctx, b)
+	if !b.Class.Ledgered() {
+		return s.runUnledgered(ctx, b), nil
 	}
-	return s.runUnledgered(ctx, b), nil
+	result, err := s.runLedgered(ctx, b)
+	if err == nil && result.Dispatches == 0 {
+		s.noteReusedReceipt(b)
+	}
+	return result, err
 }
 
 // abortsHook is true of failures that are about the install, not one effect.

@@ -103,7 +103,7 @@ func TestEveryRouteAsksForItsCredentialAndRole(t *testing.T) {
 	fleettest.Get(f.Tokens.Revoke(t.Context(), fleettest.Admin, "gone"))(t)
 	bodies := map[string]string{
 		"campaigns": `{"name":"c","bundle":"b","selector":"all"}`, "remote-bundles": `{"url":"u","size":1}`,
-		"handover": `{"statements":[]}`, "tokens": `{"name":"t","role":"admin"}`,
+		"handover": `{"statements":[]}`, "assumptions": `{"effect":"e","selector":"all","verdict":"done","reason":"r"}`, "tokens": `{"name":"t","role":"admin"}`,
 	}
 	forAdmins := []string{"tokens", "handover", "revoke", "admit", "dismiss"}
 	var public []string

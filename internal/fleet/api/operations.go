@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/devicelist"
 	"pawl/internal/wire/statement"
 )
 
@@ -14,7 +15,7 @@ type (
 	OfDevice struct {
 		ID statement.DeviceID `path:"id"`
 	}
-	// Named is a path that names a campaign, a bundle or a token.
+	// Named is a path that names a campaign, a bundle, a token or an assumption.
 	Named struct {
 		Name string `path:"name"`
 	}
@@ -81,6 +82,10 @@ func (r routes) addOperations() {
 	operation(r, "GET queue", "list-queue", "What waits for an operator", queried(s.Queue.List))
 	operation(r, "POST queue/admit-uncontested", "admit-uncontested", "Admit each claim that is alone on an id without a credential", bare(s.Queue.AdmitUncontested))
 
+	operation(r, "GET assumptions", "list-assumptions", "The standing assumptions, oldest first", bare(s.Effects.Assumptions))
+	operationUpTo(devicelist.MaxBytes, r, "POST assumptions", "assume", "Say whether an effect ran before the devices' ledgers began", posted(s.Effects.Assume))
+	operation(r, "POST assumptions/{name}/withdraw", "withdraw-assumption", "End an assumption, by its number", named(s.Effects.Withdraw))
+
 	operation(r, "GET bundles", "list-bundles", "Bundles, newest first", queried(s.Bundles.List))
 	operation(r, "GET bundles/{name}", "get-bundle", "A bundle, by SHA-256, name or version", named(s.Bundles.Get))
 	operation(r, "POST remote-bundles", "register-bundle", "Name a bundle that a CDN or a bucket serves", posted(s.Bundles.Register))
@@ -114,6 +119,8 @@ func (r routes) addDeviceOperations() {
 	operation(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", ofDevice(s.Devices.Revoke))
 	onDevice(r, "PATCH devices/{id}/labels", "label-device", "Set and remove labels", s.Devices.Label)
 	onDevice(r, "POST devices/{id}/resolve", "resolve", "Give a verdict on an effect or an attempt", s.Queue.Resolve)
+	operation(r, "GET devices/{id}/effects", "list-finished-effects", "The finished effects that a device can do again", ofDevice(s.Effects.Finished))
+	onDevice(r, "POST devices/{id}/redo", "redo", "Have a device do a finished effect again", s.Effects.Redo)
 	onDevice(r, "POST devices/{id}/reconcile", "reconcile", "Let a device that lost state go on", s.Queue.Reconcile)
 	onDevice(r, "POST devices/{id}/admit", "admit-claim", "Admit a new credential for a device", s.Queue.Admit)
 	onDevice(r, "POST devices/{id}/dismiss", "dismiss-claim", "Forget a claim on a device", s.Queue.Dismiss)

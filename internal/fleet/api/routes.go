@@ -83,9 +83,14 @@ type answer[Body any] struct{ Body Body }
 
 // operation adds an operator's route, such as "GET devices/{id}". The token is checked before the body is read.
 func operation[In, Out any](r routes, route, id, summary string, do func(context.Context, fleet.Operator, *In) (Out, error)) {
+	operationUpTo(protocol.MaxBodyBytes, r, route, id, summary, do)
+}
+
+// operationUpTo is operation with another limit for the body.
+func operationUpTo[In, Out any](maxBodyBytes int64, r routes, route, id, summary string, do func(context.Context, fleet.Operator, *In) (Out, error)) {
 	method, path, _ := strings.Cut(route, " ")
 	described := describe(method, Prefix+path, id, summary, forOperators)
-	described.MaxBodyBytes, described.BodyReadTimeout = protocol.MaxBodyBytes, ReadTimeout
+	described.MaxBodyBytes, described.BodyReadTimeout = maxBodyBytes, ReadTimeout
 	described.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		request, w := humago.Unwrap(ctx)
 		by, err := r.operator(request)

@@ -21,7 +21,7 @@ func Root() *cobra.Command {
 		authorityCommand(),
 		signCommand(),
 		inspectCommand(),
-		statusCommand(), deviceCommand(), bundleCommand(), campaignCommand(), queueCommand(),
+		statusCommand(), deviceCommand(), bundleCommand(), campaignCommand(), queueCommand(), effectCommand(),
 		tokenCommand(), auditCommand(), trustCommand(), reviewCommand(), handoverCommand(),
 	)
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"pawl/internal/platform/cmdline"
@@ -62,12 +64,38 @@ func signResolutionCommand() *cobra.Command {
 		resolution := verdict()
 		resolution.Domain, resolution.Device, resolution.Attempt = domain, device, statement.AttemptID(attempt)
 		if key != "" {
-			if !protocol.EffectKey(key).Valid() {
-				return nil, reason.Usage.Because("--effect is %q: it must be the effect's whole key", key).Then("on the device, run: pawl effect show %s", quote(key))
+			if err := checkWholeKey(key); err != nil {
+				return nil, err
 			}
 			resolution.Ledger, resolution.Key, resolution.Dispatch = ledger, key, &dispatch
 		}
 		return resolution, nil
+	})
+}
+
+func checkWholeKey(key string) error {
+	if protocol.EffectKey(key).Valid() {
+		return nil
+	}
+	return reason.Usage.Because("--effect is %q: it must be the effect's whole key", key).Then("on the device, run: pawl effect show %s", quote(key))
+}
+
+func signRedoCommand() *cobra.Command {
+	var redo statement.Redo
+	cmd := &cobra.Command{
+		Use:   "redo --device ID --ledger ID --effect KEY --dispatch N --reason TEXT",
+		Short: "Sign an order to do a finished effect again",
+	}
+	signedDevice(cmd, &redo.Device)
+	cmd.Flags().StringVar(&redo.Ledger, "ledger", "", "the ledger's `ID`, from pawl effect show")
+	cmd.Flags().StringVar(&redo.Key, "effect", "", "the effect's whole `KEY`, from pawl effect show")
+	cmd.Flags().IntVar(&redo.Dispatch, "dispatch", 0, "the number `N` of its last dispatch, from pawl effect show")
+	cmd.Flags().StringVar(&redo.Reason, "reason", "", "`TEXT` that says why; it is kept")
+	cmd.Flags().StringVar(&redo.By, "by", "", "your `NAME` (default: your login)")
+	cmdline.Require(cmd, "ledger", "effect", "dispatch", "reason")
+	return signing(cmd, func(domain statement.Domain, _ []string) (statement.Statement, error) {
+		redo.Domain, redo.By = domain, cmp.Or(redo.By, cmdline.Login())
+		return redo, checkWholeKey(redo.Key)
 	})
 }
 

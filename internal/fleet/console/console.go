@@ -59,11 +59,13 @@ func pages() []page {
 		{"/devices", "devices", "devices", fleet.Read, loadDevices, map[string]action{"import": importDevices}},
 		// An id can be any text, such as "..", so it cannot be part of a path.
 		{"/devices/show", "device", "devices", fleet.Read, loadDevice, deviceActions()},
+		{"/devices/effects", "effects", "devices", fleet.Read, loadEffects, map[string]action{"redo": redo}},
 		{"/campaigns", "campaigns", "campaigns", fleet.Read, loadCampaigns, nil},
 		{"/campaigns/new", "campaign_new", "campaigns", fleet.Operate, loadDraftCampaign, map[string]action{"create": createCampaign}},
 		{"/campaigns/{campaign}", "campaign", "campaigns", fleet.Read, loadCampaign, campaignActions()},
 		{"/queue", "queue", "queue", fleet.Read, loadQueue, map[string]action{"admit-uncontested": admitUncontested}},
 		{"/queue/question", "question", "queue", fleet.Read, loadQuestion, questionActions()},
+		{"/queue/assumptions", "assumptions", "queue", fleet.Read, loadAssumptions, map[string]action{"assume": assume, "withdraw": withdrawAssumption}},
 		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, map[string]action{"upload": uploadBundle, "register": registerBundle}},
 		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "complete": completeHandover}},
 		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "revoke": revokeToken}},

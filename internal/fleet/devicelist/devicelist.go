@@ -48,28 +48,37 @@ var rounded = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
 
 // Read reads a whole list, or says which line is wrong.
 func Read(file io.Reader) (List, error) {
-	content, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
-	switch {
-	case err != nil:
-		return List{}, refuse("the list broke off: %v", err)
-	case len(content) > MaxBytes:
-		return List{}, reason.TooLarge.Because("the list is over the limit of %d MiB", MaxBytes>>20).Then("import it in parts")
-	case bytes.HasPrefix(content, []byte("PK\x03\x04")):
-		return List{}, refuse("this is a workbook, not a CSV file").Then(`save the sheet as "CSV UTF-8"`)
-	}
-	if content, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content); err != nil {
-		return List{}, refuse("the list's text cannot be read: %v", err)
-	}
-	// Lists that were joined end to end each bring a byte order mark.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "").Replace(string(content))
-	if bad := strings.IndexFunc(text, func(r rune) bool { return r == '\uFFFD' || r == 0 }); bad >= 0 {
-		return List{}, refuse("line %d is not UTF-8 text", strings.Count(text[:bad], "\n")+1).Then(`save the sheet as "CSV UTF-8"`)
+	text, err := readText(file)
+	if err != nil {
+		return List{}, err
 	}
 	head, body, err := findHeader(text)
 	if err != nil {
 		return List{}, err
 	}
 	return head.read(body)
+}
+
+// readText returns a file as UTF-8, with plain line ends.
+func readText(file io.Reader) (string, error) {
+	content, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	switch {
+	case err != nil:
+		return "", refuse("the list broke off: %v", err)
+	case len(content) > MaxBytes:
+		return "", reason.TooLarge.Because("the list is over the limit of %d MiB", MaxBytes>>20).Then("import it in parts")
+	case bytes.HasPrefix(content, []byte("PK\x03\x04")):
+		return "", refuse("this is a workbook, not a CSV file").Then(`save the sheet as "CSV UTF-8"`)
+	}
+	if content, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content); err != nil {
+		return "", refuse("the list's text cannot be read: %v", err)
+	}
+	// Lists that were joined end to end each bring a byte order mark.
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "").Replace(string(content))
+	if bad := strings.IndexFunc(text, func(r rune) bool { return r == '\uFFFD' || r == 0 }); bad >= 0 {
+		return "", refuse("line %d is not UTF-8 text", strings.Count(text[:bad], "\n")+1).Then(`save the sheet as "CSV UTF-8"`)
+	}
+	return text, nil
 }
 
 func (h header) read(body string) (List, error) {
@@ -106,6 +115,11 @@ func (h header) read(body string) (List, error) {
 
 func (h header) row(line int, cells []string) (Row, error) {
 	row := Row{Line: line, Labels: map[string]string{}}
+	if h.assumed {
+		if err := checkBare(line, cells); err != nil {
+			return row, err
+		}
+	}
 	for i, cell := range cells {
 		switch cell = strings.TrimSpace(cell); {
 		case cell == "":
@@ -114,6 +128,7 @@ func (h header) row(line int, cells []string) (Row, error) {
 				Then("name the column, or put a cell with %q in it in quotes", h.separator)
 		case h.keys[i] == protocol.KeyID:
 			row.ID = statement.DeviceID(cell)
+		case h.idsOnly:
 		default:
 			if err := protocol.CheckLabel(h.keys[i], cell); err != nil {
 				return row, refuse("line %d: %v", line, err)

@@ -24,7 +24,11 @@ type header struct {
 	separator rune
 	// keys are by column. An unnamed column has none.
 	keys []string
+	// idsOnly passes over the other columns. assumed means that the list has no header of its own.
+	idsOnly, assumed bool
 }
+
+var errNoHeader = refuse(`no header names a column "id" or "device"`).Then(`begin the list with a line such as: id,site,ring`)
 
 // findHeader also returns the text below the header.
 func findHeader(text string) (header, string, error) {
@@ -35,13 +39,13 @@ func findHeader(text string) (header, string, error) {
 			if keys := keysOf(cells); err == nil && slices.Contains(keys, protocol.KeyID) {
 				// A heading in quotes may go on over several lines.
 				end := reader.InputOffset()
-				found := header{line + strings.Count(text[:end-1], "\n"), separator, keys}
+				found := header{line: line + strings.Count(text[:end-1], "\n"), separator: separator, keys: keys}
 				return found, text[end:], found.check()
 			}
 		}
 		_, text, _ = strings.Cut(text, "\n")
 	}
-	return header{}, "", refuse(`no header names a column "id" or "device"`).Then(`begin the list with a line such as: id,site,ring`)
+	return header{}, "", errNoHeader
 }
 
 // keysOf spells a header's cells as label keys: "Hardware Rev" is hardware-rev.
@@ -70,7 +74,7 @@ func (h header) check() error {
 		switch {
 		case key == "":
 		case slices.Index(h.keys, key) < i:
-			return refuse("line %d: columns %d and %d both stand for %s", h.line, slices.Index(h.keys, key)+1, i+1, key).Then("rename or remove one of them")
+			return h.checkColumn(key)
 		case key != protocol.KeyID:
 			if err := protocol.CheckLabel(key, "any"); err != nil {
 				return refuse("line %d, column %d: %v", h.line, i+1, err).Then("rename or remove the column")
@@ -79,6 +83,15 @@ func (h header) check() error {
 				return refuse("line %d names more than the limit of %d labels", h.line, protocol.MaxLabels)
 			}
 		}
+	}
+	return nil
+}
+
+// checkColumn refuses a header with two columns for a key that it has.
+func (h header) checkColumn(key string) error {
+	first := slices.Index(h.keys, key) + 1
+	if gap := slices.Index(h.keys[first:], key) + 1; gap > 0 {
+		return refuse("line %d: columns %d and %d both stand for %s", h.line, first, first+gap, key).Then("rename or remove one of them")
 	}
 	return nil
 }

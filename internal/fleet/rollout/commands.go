@@ -3,6 +3,7 @@ package rollout
 import (
 	"slices"
 
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
 )
 
@@ -17,6 +18,10 @@ type PendingCommands struct {
 	Reconcile   *statement.Reconcile   `json:"reconcile,omitempty"`
 	Ledger      *statement.Ledger      `json:"ledger,omitempty"`
 	Resolutions []statement.Resolution `json:"resolutions,omitempty"`
+	Assumptions *statement.Assumptions `json:"assumptions,omitempty"`
+	Redos       []PendingRedo          `json:"redos,omitempty"`
+	// Excused is an attempt that met a doubt which an assumption answers. If it fails, it is given back.
+	Excused statement.AttemptID `json:"excused,omitempty"`
 	// ReconciledBy gave Reconcile and Ledger.
 	ReconciledBy string `json:"reconciled_by,omitempty"`
 }
@@ -24,6 +29,22 @@ type PendingCommands struct {
 // Retries reports whether a retry of the campaign was given in this epoch.
 func (p PendingCommands) Retries(campaign ID, epoch statement.Epoch) bool {
 	return p.Retry == campaign && p.RetryIn == epoch
+}
+
+// ledgerMessages lists the orders about effects. They go ahead of any intent, whose install they may spare a failure.
+func (p PendingCommands) ledgerMessages(domain statement.Domain) (messages []Message) {
+	if p.Assumptions != nil {
+		assumptions := *p.Assumptions
+		assumptions.Domain = domain
+		messages = append(messages, newMessage(assumptions, "", ""))
+	}
+	// The rest follow as these are taken. A device can list only so many as heard.
+	for _, redo := range p.Redos[:min(len(p.Redos), protocol.MaxHeard/4)] {
+		if redo.Domain = domain; !redo.Withheld {
+			messages = append(messages, newMessage(redo.Redo, "", ""))
+		}
+	}
+	return messages
 }
 
 // pruneCommands drops the commands that the device has carried out or outlived.
@@ -42,6 +63,7 @@ func (d *Device) pruneCommands() {
 	if last := d.LastAttempt(); last == nil || last.ID != commands.RetryAfter {
 		commands.Retry, commands.RetryAfter, commands.RetryIn = 0, "", ""
 	}
+	d.pruneRedos()
 	if len(commands.Resolutions) > 0 {
 		items := d.Questions()
 		commands.Resolutions = slices.DeleteFunc(slices.Clone(commands.Resolutions), func(resolution statement.Resolution) bool {

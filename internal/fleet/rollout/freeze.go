@@ -47,7 +47,7 @@ func (f *FleetState) FrozenByProof(finding Finding, device statement.DeviceID, n
 func (f *FleetState) Frozen(freeze Freeze) AuthorityState {
 	fleet := f.AuthorityState
 	if fleet.Freeze == nil {
-		fleet.Freeze, fleet.LastAtFreeze = &freeze, f.LastCampaign()
+		fleet.Freeze, fleet.LastAtFreeze, fleet.Assumptions = &freeze, f.LastCampaign(), f.Assumptions.suspended()
 	}
 	return fleet
 }

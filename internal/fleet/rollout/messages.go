@@ -49,6 +49,7 @@ func (f *FleetState) Messages(p Position) []Message {
 		resolution.Domain = p.domain
 		messages = append(messages, newMessage(resolution, "", ""))
 	}
+	messages = append(messages, p.commands.ledgerMessages(p.domain)...)
 	if c := f.Campaign(p.Member.Campaign); c != nil {
 		messages = append(messages, f.campaignMessages(c, p)...)
 	}

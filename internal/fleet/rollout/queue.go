@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"pawl/internal/wire/protocol"
@@ -47,6 +48,7 @@ func (d *Device) Questions() []QueueItem {
 		items = append(items, QueueItem{Question: QuestionEffect, Key: effect.Key, Name: effect.Name, State: effect.State, Dispatch: effect.Dispatch, Reason: *forOperator(&effect.Reason)})
 	}
 	for i := range items {
+		items[i].AnsweredBy = cmp.Or(items[i].AnsweredBy, d.assumedBy(items[i]))
 		for _, resolution := range d.Commands.Resolutions {
 			if d.answers(resolution, items[i]) {
 				items[i].AnsweredBy = resolution.By

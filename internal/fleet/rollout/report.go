@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"cmp"
+	"math"
 	"time"
 
 	"pawl/internal/wire/protocol"
@@ -29,6 +31,8 @@ type LastReport struct {
 	Silent    bool                `json:"silent,omitzero"`
 	Foreign   bool                `json:"foreign,omitzero"`
 	Behind    *Behind             `json:"behind,omitempty"`
+	// LostAfterAssumption is the number of the fleet's last assumption when the ledger was last seen to have forgotten something.
+	LostAfterAssumption int `json:"lost_after_assumption,omitzero"`
 }
 
 // Behind is how a device's records went back in time.
@@ -78,6 +82,11 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 	for _, effect := range status.Ledger.Attention {
 		names = append(names, effect.Key)
 	}
+	if report.Ledger != nil {
+		if err := checkLedgerDetail(*report.Ledger); err != nil {
+			return err
+		}
+	}
 	for _, attempt := range status.Attempts {
 		names = append(names, string(attempt.ID))
 	}
@@ -97,6 +106,19 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 		}
 	}
 	return CheckLabels(report.Labels)
+}
+
+func checkLedgerDetail(detail protocol.LedgerDetail) error {
+	past := cmp.Or(detail.Past, new(protocol.Past))
+	if len(detail.Finished) > protocol.MaxFinished || len(past.Doubts) > protocol.MaxAttention || past.Revision < 0 || past.Revision >= math.MaxInt32 {
+		return reason.BadRequest.Because("the report has more than %d finished effects or %d doubts, or a revision that is out of range", protocol.MaxFinished, protocol.MaxAttention)
+	}
+	for _, effect := range detail.Finished {
+		if statement.DeviceID(effect.Key).Check() != nil || statement.DeviceID(effect.Name).Check() != nil {
+			return reason.BadRequest.Because("the report has a finished effect whose key or name is not plain text: %q", reason.Clip(effect.Name, 60))
+		}
+	}
+	return nil
 }
 
 func domainOf(status protocol.Status) statement.Domain {

@@ -21,10 +21,10 @@ type Selector []Term
 
 // Term asks that a label, or the id, version or compatible, have one of some values.
 type Term struct {
-	Key    string
-	Values []string
+	Key    string   `json:"key"`
+	Values []string `json:"values"`
 	// Not turns the term round. A device without the label then meets it.
-	Not bool
+	Not bool `json:"not,omitzero"`
 }
 
 // valuePattern is a value in quotes, or bare up to the next separator.

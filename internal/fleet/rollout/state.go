@@ -18,7 +18,8 @@ type AuthorityState struct {
 	Proven []statement.Trust `json:"proven,omitempty"`
 	Freeze *Freeze           `json:"freeze,omitempty"`
 	// LastAtFreeze is the last campaign that the database had at its last freeze.
-	LastAtFreeze ID `json:"snapshot,omitzero"`
+	LastAtFreeze ID          `json:"snapshot,omitzero"`
+	Assumptions  Assumptions `json:"assumptions,omitzero"`
 }
 
 // PastEpoch is an epoch that devices are to leave.

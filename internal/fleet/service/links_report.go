@@ -65,7 +65,9 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 }
 
 func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
+	last := r.Report
 	result := c.state.ApplyReport(r.Device, in.State, *in.Report, c.randomText(), c.now)
+	c.state.NoteLedgerLoss(r.Device, last)
 	for _, entry := range result.Entries {
 		r.Events = append(r.Events, store.Event{At: c.now, DeviceTime: entry.Time, FromDevice: true, Entry: entry.Entry, Repeats: entry.Repeats})
 	}

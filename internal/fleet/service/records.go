@@ -92,6 +92,7 @@ func (c *change) reconsider(r *store.Record) {
 	if pinned := c.state.PinFor(r.Member()); pinned != nil {
 		c.putCampaign(pinned)
 	}
+	c.applyAssumptions(r)
 	for id, member := range r.Members {
 		r.Members[id] = c.state.UpdateProgress(r.Device, member)
 	}

@@ -36,6 +36,7 @@ type Service struct {
 	Devices   Devices
 	Links     Links
 	Queue     Queue
+	Effects   Effects
 	Sessions  Sessions
 	Tokens    Tokens
 
@@ -84,7 +85,7 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 	c.draining, c.drain = context.WithCancel(context.Background())
 	return &Service{
 		Authority: Authority{c}, Bundles: Bundles{c}, Campaigns: Campaigns{c}, Devices: Devices{c},
-		Links: Links{c}, Queue: Queue{c}, Sessions: Sessions{c}, Tokens: Tokens{c},
+		Links: Links{c}, Queue: Queue{c}, Effects: Effects{c}, Sessions: Sessions{c}, Tokens: Tokens{c},
 		core: c, upkeep: upkeep{listeningSince: c.now(), seenSavedAt: c.now()}, stop: func() {},
 	}, nil
 }

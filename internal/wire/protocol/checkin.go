@@ -51,6 +51,8 @@ type CheckIn struct {
 type Report struct {
 	Status Status `json:"status"`
 	Proof  Proof  `json:"proof,omitzero"`
+	// Ledger is absent without a ledger, and from an agent that is too old for it.
+	Ledger *LedgerDetail `json:"ledger,omitzero"`
 	// Fields are the optional intent fields that the device understands.
 	Fields []string          `json:"fields"`
 	Labels map[string]string `json:"labels,omitempty"`

@@ -25,3 +25,30 @@ type Effect struct {
 	Dispatch int    `json:"dispatch"`
 	reason.Reason
 }
+
+// MaxFinished bounds the finished effects of one check-in.
+const MaxFinished = 64
+
+// LedgerDetail is what an assumption or a redo must name. An agent that sends it takes both.
+type LedgerDetail struct {
+	// Past is nil if the ledger knows all of its past.
+	Past *Past `json:"past,omitzero"`
+	// Finished has the newest record of each effect that runs at most once, if it is done.
+	Finished []FinishedEffect `json:"finished,omitempty"`
+}
+
+// Past is a ledger's unknown past, with what the device assumes about it.
+type Past struct {
+	// Revision and Assumed are those of the last assumptions statement, and the digest of its list.
+	Revision int    `json:"revision,omitzero"`
+	Assumed  string `json:"assumed,omitempty"`
+	// Doubts are the keys of the effects that are in doubt because of this past alone.
+	Doubts []string `json:"doubts,omitempty"`
+}
+
+// FinishedEffect is an effect that is done.
+type FinishedEffect struct {
+	Key      string `json:"key"`
+	Name     string `json:"name"`
+	Dispatch int    `json:"dispatch"`
+}

@@ -32,6 +32,11 @@ var (
 	EffectOwed = define("effect-owed", ExitNotDone,
 		"A plan declares the effect, and its hook has not run it: the install stopped first, or RAUC skipped the slot.",
 		"install the bundle again; if RAUC skips the slot, set install-same=true for it")
+	HookSkipped = define("hook-skipped", ExitNotDone,
+		"An install has not called a slot's hook: it stopped first, or RAUC skipped the slot.",
+		"install the bundle again; if RAUC skips the slot, set install-same=true for it")
+	ReceiptReused = define("receipt-reused", ExitOK,
+		"An effect is done and was not sent again, although its variables now have other values.", "if it should run with these, run: pawl effect redo")
 	EffectNotDone = define("effect-not-done", ExitNotDone,
 		"The effect did not happen, or is safe to run again.", "install again")
 	EffectRunning = define("effect-running", ExitNotDone,
@@ -48,10 +53,14 @@ var (
 var (
 	EffectResolved = define("effect-resolved", ExitOK,
 		"An operator's verdict on an effect is recorded.", "")
+	EffectAssumed = define("effect-assumed", ExitOK,
+		"What operators assume about the ledger's unknown past is recorded.", "")
+	EffectRedo = define("effect-redo", ExitOK,
+		"An operator's order to do a finished effect again is recorded.", "")
 	ResolutionStale = define("resolution-stale", ExitSuperseded,
 		"The verdict is about an earlier dispatch, and says nothing about the latest.", "pawl effect list")
 	ResolutionContradicted = define("resolution-contradicted", ExitConflict,
-		"The verdict contradicts what the ledger knows.", "to run the effect again, raise its version")
+		"The verdict contradicts what the ledger knows.", "to run a finished effect again, run: pawl effect redo")
 	ResolutionForeign = define("resolution-foreign", ExitRejected,
 		"The verdict names a ledger, a key or a dispatch that this device does not have.", "pawl effect list")
 	NoSuchEffect = define("no-such-effect", ExitFailure,

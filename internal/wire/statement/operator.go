@@ -49,8 +49,16 @@ const (
 	NotDone Verdict = "not-done"
 )
 
-// maxExplanationBytes bounds the free text of a resolution.
+func (v Verdict) check() error {
+	return require(v == Done || v == NotDone, `verdict is %q: it must be "done" or "not-done"`, v)
+}
+
+// maxExplanationBytes bounds the free text of a resolution or a redo.
 const maxExplanationBytes = 1024
+
+func checkExplanation(text string) error {
+	return require(text != "" && len(text) <= maxExplanationBytes, "reason must have from 1 to %d bytes", maxExplanationBytes)
+}
 
 // Resolution is a verdict on an unknown attempt, or on one dispatch of an unresolved effect.
 type Resolution struct {
@@ -72,9 +80,7 @@ type Resolution struct {
 func (Resolution) Kind() Kind { return KindResolution }
 
 func (r Resolution) validate(present fields) error {
-	err := firstError(r.check(""), checkLabel("device", r.Device), checkLabel("by", r.By),
-		require(r.Verdict == Done || r.Verdict == NotDone, `verdict is %q: it must be "done" or "not-done"`, r.Verdict),
-		require(r.Reason != "" && len(r.Reason) <= maxExplanationBytes, "reason must have from 1 to %d bytes", maxExplanationBytes))
+	err := firstError(r.check(""), checkLabel("device", r.Device), checkLabel("by", r.By), r.Verdict.check(), checkExplanation(r.Reason))
 	if present["/attempt"] {
 		return firstError(err, checkLabel("attempt", r.Attempt),
 			require(!present["/ledger"] && !present["/key"] && !present["/dispatch"], "attempt excludes ledger, key and dispatch"))

@@ -23,12 +23,14 @@ const (
 )
 
 var decoders = map[Kind]func([]byte) (Statement, error){
-	KindIntent:     decodeStrictly[Intent],
-	KindGrant:      decodeStrictly[Grant],
-	KindResolution: decodeStrictly[Resolution],
-	KindReconcile:  decodeStrictly[Reconcile],
-	KindHandover:   decodeStrictly[Handover],
-	KindLedger:     decodeStrictly[Ledger],
+	KindIntent:      decodeStrictly[Intent],
+	KindGrant:       decodeStrictly[Grant],
+	KindResolution:  decodeStrictly[Resolution],
+	KindReconcile:   decodeStrictly[Reconcile],
+	KindHandover:    decodeStrictly[Handover],
+	KindLedger:      decodeStrictly[Ledger],
+	KindAssumptions: decodeStrictly[Assumptions],
+	KindRedo:        decodeStrictly[Redo],
 }
 
 // Signed is a well-formed statement that nobody has vouched for yet.

@@ -25,15 +25,17 @@ type Kind string
 
 // The kinds of statement.
 const (
-	KindIntent     Kind = "pawl-intent"
-	KindGrant      Kind = "pawl-grant"
-	KindResolution Kind = "pawl-resolution"
-	KindReconcile  Kind = "pawl-reconcile"
-	KindHandover   Kind = "pawl-handover"
-	KindLedger     Kind = "pawl-ledger"
+	KindIntent      Kind = "pawl-intent"
+	KindGrant       Kind = "pawl-grant"
+	KindResolution  Kind = "pawl-resolution"
+	KindReconcile   Kind = "pawl-reconcile"
+	KindHandover    Kind = "pawl-handover"
+	KindLedger      Kind = "pawl-ledger"
+	KindAssumptions Kind = "pawl-assumptions"
+	KindRedo        Kind = "pawl-redo"
 )
 
-// Statement is a payload: an Intent, Grant, Resolution, Reconcile, Handover or Ledger.
+// Statement is a payload: an Intent, Grant, Resolution, Reconcile, Handover, Ledger, Assumptions or Redo.
 type Statement interface {
 	Kind() Kind
 	// validate checks the values, knowing which fields the payload spelled out.

@@ -23,6 +23,7 @@ import (
 // Device is what an uplink needs of the device's state. *device.Device is one.
 type Device interface {
 	Status(ctx context.Context) (protocol.Status, error)
+	LedgerDetail(ctx context.Context, id string) *protocol.LedgerDetail
 	Proof(ctx context.Context) (protocol.Proof, error)
 	Log(ctx context.Context, after uint64, limit int) (protocol.Log, error)
 	Submit(ctx context.Context, content []byte, location string) (reason.Entry, error)

@@ -1,0 +1,115 @@
+package effect
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// Assumed is what operators have said about a ledger's unknown past, ahead of its doubts.
+type Assumed struct {
+	// Ledger is the id that they spoke of. A ledger that has forgotten anything since has another.
+	Ledger   string                 `json:"ledger"`
+	Revision int                    `json:"revision"`
+	List     []statement.Assumption `json:"list,omitempty"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// Assumed returns the assumptions that hold.
+func (l *Ledger) Assumed() Assumed {
+	if assumed := l.header.Assumed; assumed != nil && assumed.Ledger == l.header.ID {
+		return *assumed
+	}
+	return Assumed{Ledger: l.header.ID}
+}
+
+// about returns the assumption about an effect. Its Verdict is empty if there is none.
+func (a Assumed) about(name string) statement.Assumption {
+	if i := slices.IndexFunc(a.List, func(each statement.Assumption) bool { return each.Effect == name }); i >= 0 {
+		return a.List[i]
+	}
+	return statement.Assumption{}
+}
+
+// Assume replaces the assumptions, and answers the doubts that have arisen. The
+// last entry is the answer to the statement. An error means a damaged record.
+//
+// It needs no key's lock: a hook that holds one decides on the doubt as it read it, which is safe too.
+func (l *Ledger) Assume(said statement.Assumptions, now clock.Instant) (entries []reason.Entry, err error) {
+	held := l.Assumed()
+	if refusal, refused := held.refuse(said); refused {
+		return []reason.Entry{refusal}, nil
+	}
+	l.header.Assumed = &Assumed{Ledger: said.Ledger, Revision: said.Revision, List: said.Assume}
+	_, body, _ := bytes.Cut(l.encoded, []byte("\n"))
+	l.encoded = slices.Concat(encodeLine(l.header), body)
+
+	// A doubt that an earlier assumption has left open is not for a mere repeat of it to answer.
+	news := Assumed{List: slices.DeleteFunc(slices.Clone(said.Assume), func(a statement.Assumption) bool { return slices.Contains(held.List, a) })}
+	records, err := l.Unfinished()
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range records {
+		answered, why := news.answer(record, Moment{Now: now, Attempt: record.Attempt})
+		if why == nil {
+			continue
+		}
+		if err := l.Put(answered); err != nil {
+			return nil, err
+		}
+		entries = append(entries, answered.Entry(reason.Noted, why))
+	}
+	accepted := reason.EffectAssumed.Because("revision %d of the assumptions about the ledger's past is accepted; effects assumed: %d", said.Revision, len(said.Assume))
+	return append(entries, accepted.Entry(reason.Accepted)), nil
+}
+
+func (a Assumed) refuse(said statement.Assumptions) (refusal reason.Entry, refused bool) {
+	switch {
+	case said.Ledger != a.Ledger:
+		return reason.ResolutionForeign.Because("the assumptions are for ledger %s, and this is ledger %s", said.Ledger, a.Ledger).Entry(reason.Rejected), true
+	case said.Revision > a.Revision:
+		return refusal, false
+	case said.Revision == a.Revision && slices.Equal(said.Assume, a.List):
+		return reason.EffectAssumed.Because("revision %d of the assumptions is no news", said.Revision).Entry(reason.Duplicate), true
+	}
+	return reason.ResolutionStale.Because("the assumptions have revision %d, and the ledger has taken revision %d", said.Revision, a.Revision).Entry(reason.Superseded), true
+}
+
+// answer ends a record's doubt if it is about the past alone, and says how. The reason is nil if it does not.
+func (a Assumed) answer(r Record, at Moment) (Record, *reason.Reason) {
+	if !r.DoubtsPast() {
+		return r, nil
+	}
+	if said := a.about(r.Name); said.Verdict != "" {
+		verdict := Resolution{Dispatch: r.Dispatch, Verdict: Verdict(said.Verdict), By: said.By, Reason: said.Reason}
+		return r.resolved(verdict, "assumed", at), reason.EffectResolved.Because("%s", verdict.describe("assumed", r.Name))
+	}
+	return r, nil
+}
+
+// withAssumption answers a doubt as it arises.
+func (l *Ledger) withAssumption(r Record, at Moment) (Record, error) {
+	assumed := l.Assumed()
+	if r.DoubtsPast() && assumed.about(r.Name).Verdict == statement.Done {
+		records, err := l.Named(r.Name)
+		if err != nil || slices.ContainsFunc(records, func(other Record) bool { return l.mayBeNewWork(r, other) }) {
+			return r, err
+		}
+	}
+	r, _ = assumed.answer(r, at)
+	return r, nil
+}
+
+// mayBeNewWork reports whether another record of the effect suggests that r is
+// work which nobody can have meant by "done". That takes a new word from an operator,
+// or one assumption would skip every version and release to come.
+func (l *Ledger) mayBeNewWork(r, other Record) bool {
+	return other.Version < r.Version
+}

@@ -1,0 +1,68 @@
+package console
+
+import (
+	"fmt"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/devicelist"
+	"pawl/internal/wire/statement"
+)
+
+type assumptionsView struct {
+	Items []standingAssumption
+}
+
+type standingAssumption struct {
+	fleet.Assumption
+	Withdraw control
+}
+
+func (assumptionsView) Title() string { return "Assumptions" }
+
+func loadAssumptions(v *visit) (view, error) {
+	page, err := v.fleet.Effects.Assumptions(v.ctx, v.by)
+	var shown assumptionsView
+	for _, a := range page.Items {
+		shown.Items = append(shown.Items, standingAssumption{a, control{Do: "withdraw", Subject: fmt.Sprint(a.Number), Label: "Withdraw",
+			Warning: "Each device drops the assumption when it next checks in. Doubts that it has answered stay answered."}})
+	}
+	return shown, err
+}
+
+func assume(v *visit) (done outcome, err error) {
+	request := fleet.AssumptionRequest{Effect: v.field("effect"), Selector: v.field("selector"), Verdict: statement.Verdict(v.field("verdict")), Reason: v.field("reason")}
+	if v.upload.Reader != nil {
+		if request.Devices, err = devicelist.ReadIDs(v.upload); err != nil {
+			return done, err
+		}
+	}
+	assumed, err := v.fleet.Effects.Assume(v.ctx, v.by, request)
+	done = outcome{notice: fmt.Sprintf("Assumption %d stands, and covers %s now.", assumed.Number, count(assumed.Devices, "device")), next: "/queue/assumptions"}
+	if assumed.Unknown > 0 {
+		done.notice += fmt.Sprintf(" The fleet does not have %s of the list, such as %s.", count(assumed.Unknown, "id"), assumed.UnknownSample[0])
+	}
+	return done, err
+}
+
+func withdrawAssumption(v *visit) (outcome, error) {
+	withdrawn, err := v.fleet.Effects.Withdraw(v.ctx, v.by, v.field("subject"))
+	return outcome{notice: fmt.Sprintf("Withdrew assumption %d.", withdrawn.Number)}, err
+}
+
+// effectsView is a device's finished effects. Its form names a key, so a page that is out of date orders no second redo.
+type effectsView struct {
+	Device statement.DeviceID
+	Items  []fleet.FinishedEffect
+}
+
+func (e effectsView) Title() string { return "Finished effects of " + string(e.Device) }
+
+func loadEffects(v *visit) (view, error) {
+	page, err := v.fleet.Effects.Finished(v.ctx, v.by, v.deviceID())
+	return effectsView{v.deviceID(), page.Items}, err
+}
+
+func redo(v *visit) (outcome, error) {
+	_, err := v.fleet.Effects.Redo(v.ctx, v.by, v.deviceID(), fleet.RedoRequest{Effect: v.field("key"), Reason: v.field("reason")})
+	return outcome{notice: "Signed the redo. The device gets it when it next checks in."}, err
+}
