@@ -72,18 +72,24 @@ func TestWritesWhileWaiting(t *testing.T) {
 		"run = ['sh', '-c', 'echo try >&2; exit 75']\nquery = ['sh', '-c', 'exit 75']\n")
 	d.initialise()
 	d.launchAgent()
-	// The state directory's files, with their times, after that many tries.
-	stateAfter := func(tries int) string {
+	tried := func() (tries int, held bool) {
+		log, _ := os.ReadFile(d.Path("agent.log"))
+		return strings.Count(string(log), "try\n"), strings.Contains(string(log), "awaiting-health")
+	}
+	// listAfter waits for the hold and for more tries, and lists the state's files with their times.
+	listAfter := func(more int) string {
+		began, _ := tried()
 		rigtest.Eventually(t, "the tries", func() bool {
-			log, _ := os.ReadFile(d.Path("agent.log"))
-			return strings.Count(string(log), "try\n") >= tries
+			tries, held := tried()
+			return held && tries >= began+more
 		})
 		return run(t, d.command("find", "state", "-printf", "%p %i %T@\n"))
 	}
-	before, after := stateAfter(warmUp), stateAfter(warmUp+tries)
+	before, after := listAfter(warmUp), listAfter(tries)
 	changed := 0
 	for line := range strings.Lines(after) {
 		if !strings.Contains(before, line) {
+			t.Log("written:", line)
 			changed++
 		}
 	}

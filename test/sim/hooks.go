@@ -38,7 +38,7 @@ func (b *board) runHook(call simulated.Call) simulated.Exit {
 	return b.child(call.Argument, func(p *process) error {
 		store := p.device().Store
 		from := &caller{process: p, install: under, side: 1 - sideOf(b.rauc.Booted()), since: b.truth.Now()}
-		runner := hook.Runner{Store: store, Clock: p, Targets: from, StillRuns: b.stillRuns, Env: call.Env, InstallerPresent: func() bool { return !call.Orphaned() }}
+		runner := hook.Runner{Store: store, Clock: p, Targets: from, Env: call.Env, InstallerPresent: func() bool { return !call.Orphaned() }}
 		report, err := runner.RunHook(context.Background(), under.release.hooks, point)
 		if call.Orphaned() {
 			// It tells what it found at each effect's turn, and the retry may have done that effect since.
@@ -119,7 +119,7 @@ func (s stages) Run(ctx context.Context, stage hook.Stage) error {
 	if stage.Point == plan.Confirmed {
 		from.attempt = string(stage.Attempt)
 	}
-	report, err := hook.Runner{Store: s.store, Clock: s.process, Targets: from, StillRuns: b.stillRuns}.RunStage(ctx, from.release.stages, stage)
+	report, err := hook.Runner{Store: s.store, Clock: s.process, Targets: from}.RunStage(ctx, from.release.stages, stage)
 	from.check(stage.Point, "", report, err)
 	return err
 }
@@ -130,6 +130,6 @@ func (s stages) QueryDoubts(ctx context.Context) error {
 	if r := s.process.board.running(); r != nil {
 		plans = append(plans, r.stages)
 	}
-	_, err := hook.Runner{Store: s.store, Clock: s.process, Targets: &caller{process: s.process}, StillRuns: s.process.board.stillRuns}.QueryDoubts(ctx, plans...)
+	_, err := hook.Runner{Store: s.store, Clock: s.process, Targets: &caller{process: s.process}}.QueryDoubts(ctx, plans...)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pawl/internal/device"
+	"pawl/internal/device/effect"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
@@ -122,7 +123,8 @@ func (p *process) device() *device.Device {
 	b := p.board
 	options := state.Options{
 		Dir: stateDir, MirrorDir: b.secondDir(), Device: b.id, FS: p.files, Clock: p, Random: b.world,
-		Trust: func() (*statement.Trust, error) { return &b.epochs[0], nil },
+		Trust:     func() (*statement.Trust, error) { return &b.epochs[0], nil },
+		StillRuns: func(tag effect.Tag) bool { return b.tagged[tag] },
 		OnLog: func(entry reason.Entry) {
 			p.logf("%s: %s", entry.Decision, entry.Text)
 			b.hear(entry)

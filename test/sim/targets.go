@@ -115,9 +115,6 @@ func (c *caller) send(k kind, key string, transit time.Duration) {
 	})
 }
 
-// stillRuns implements hook.Runner.StillRuns.
-func (b *board) stillRuns(tag effect.Tag) bool { return b.tagged[tag] }
-
 // post sends a request.
 func (c *caller) post(k kind, key string, timeout time.Duration) effect.Answer {
 	b := c.board

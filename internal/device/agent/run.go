@@ -128,7 +128,7 @@ func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stder
 		Commands: Exec{Timeout: h.Config.CommandTimeout.Duration},
 		Stages: PlanFile{
 			Path:   h.Config.EffectsFile,
-			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, StillRuns: runner.StillRuns, Env: os.Environ()},
+			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ()},
 		},
 		NoActivate: err == nil && !conf.ActivateInstalled,
 		CheckSlots: func(slots slot.Snapshot) error { return h.CheckPersistent(host.SlotPaths(slots)) },

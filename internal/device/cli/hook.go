@@ -114,7 +114,7 @@ func (e *environment) hookRunner(p *plan.Plan) (hook.Runner, error) {
 	if e.Config.DeviceIDFile == "" {
 		e.Config.DeviceIDFile = p.DeviceIDFile
 	}
-	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr}, StillRuns: runner.StillRuns, Env: os.Environ()}
+	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr}, Env: os.Environ()}
 	var err error
 	if hooks.Device, err = e.ReadDeviceID(); err != nil {
 		return hooks, err

@@ -143,22 +143,6 @@ func (r Record) Stopped(why *reason.Reason, at Moment) Record {
 	return r.planned(why, at)
 }
 
-// ToBeRetried is what a stage saves of r, which a try has made of stored.
-//
-// A stage tries every few seconds, and an assignment is safe to repeat. So once
-// one has failed, its record only says that it is being retried, and neither its
-// dispatches nor their failures are saved. The target is asked before each.
-func (r Record) ToBeRetried(stored Record) Record {
-	switch {
-	case r.Class != Assign || r.State == Done:
-		return r
-	case stored.Retrying && stored.Fingerprint == r.Fingerprint:
-		return stored
-	}
-	r.Retrying = r.State == Planned && r.Dispatch > 0
-	return r
-}
-
 func (r Record) planned(why *reason.Reason, at Moment) Record {
 	r.Why, r.Doubt, r.Receipt, r.Dismissed = why, nil, "", false
 	return r.setState(Planned, why.Text, at)

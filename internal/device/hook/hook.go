@@ -40,8 +40,6 @@ type Runner struct {
 	// InstallerPresent reports whether the RAUC that started the hook is still
 	// there. It is nil outside RAUC.
 	InstallerPresent func() bool
-	// StillRuns reports whether any process has a tag. It is nil if Targets starts none.
-	StillRuns func(effect.Tag) bool
 }
 
 // Result is how one effect stands after a call.

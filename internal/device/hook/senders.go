@@ -13,7 +13,7 @@ const senderPollInterval = 200 * time.Millisecond
 // lookForSenders notes in the record if its latest dispatch has no process left,
 // and returns the moment after it looked. The caller holds the key's lock.
 func (s *session) lookForSenders(record effect.Record, at effect.Moment) (effect.Record, effect.Moment, error) {
-	if s.stillSending(record, at) {
+	if s.Store.StillSending(record, at.Now) {
 		return record, at, nil
 	}
 	var err error
@@ -21,17 +21,12 @@ func (s *session) lookForSenders(record effect.Record, at effect.Moment) (effect
 	return record.SendersGone(at.Now), at, err
 }
 
-func (s *session) stillSending(record effect.Record, at effect.Moment) bool {
-	tag := record.Tag(at.Now)
-	return tag != 0 && s.StillRuns != nil && s.StillRuns(tag)
-}
-
 // awaitSenders gives the processes of a dispatch in doubt as long to end as if they
 // held the key's lock. It follows the query, which may be enough: they can be
 // daemons that the command started, and never end.
 func (r *effectRun) awaitSenders(ctx context.Context, record effect.Record) error {
 	at, err := r.moment()
-	for err == nil && r.awaited < r.Timeout.Duration && r.stillSending(record, at) && r.Clock.Sleep(ctx, senderPollInterval) == nil {
+	for err == nil && r.awaited < r.Timeout.Duration && r.Store.StillSending(record, at.Now) && r.Clock.Sleep(ctx, senderPollInterval) == nil {
 		r.awaited += senderPollInterval
 	}
 	return err

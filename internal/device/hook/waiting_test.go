@@ -1,6 +1,7 @@
 package hook_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,11 +23,13 @@ type stageBench struct {
 func newStageBench(t *testing.T, fields string, says map[runner.Purpose]effect.Outcome) *stageBench {
 	b := &stageBench{bench: newBench(t, 1, fields), says: says}
 	b.plan.Effects[0].On = plan.Boot
+	calls := 0
 	b.targets = targetsFunc(func(call runner.Call) effect.Answer {
+		calls++
 		if call.Purpose == runner.Dispatch {
 			b.dispatches++
 		}
-		return effect.Answer{Outcome: b.says[call.Purpose], Detail: "as scripted"}
+		return effect.Answer{Outcome: b.says[call.Purpose], Detail: fmt.Sprint("call ", calls)}
 	})
 	return b
 }

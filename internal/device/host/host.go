@@ -9,6 +9,7 @@ import (
 
 	"pawl/internal/device"
 	"pawl/internal/device/config"
+	"pawl/internal/device/hook/runner"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock/sysclock"
 	"pawl/internal/platform/durable"
@@ -44,7 +45,7 @@ func (h *Host) OpenStore(slotPaths ...string) (*state.Store, error) {
 	}
 	store := state.Open(state.Options{
 		Dir: h.Config.StateDir, MirrorDir: h.Config.MirrorDir, Device: id, Trust: h.ReadTrust,
-		FS: durable.OS{}, Clock: h.Clock(), Random: rand.Reader, OnLog: h.OnLog,
+		FS: durable.OS{}, Clock: h.Clock(), Random: rand.Reader, StillRuns: runner.StillRuns, OnLog: h.OnLog,
 	})
 	// Every device would have this id, and a target would take their effects for one.
 	if variable := visible.Variable(string(id)); variable != "" && !store.Exists() {

@@ -89,6 +89,11 @@ func (s *Store) ResolveEffect(ctx context.Context, resolution effect.Resolution)
 	}
 	if entry, err = ledger.Resolve(resolution, now); err == nil && entry.Decision == reason.Accepted {
 		err = s.withKey(ctx, resolution.Key, func(ledger *effect.Ledger) (err error) {
+			// What an operator found absent, such a process may yet send.
+			if record, _, _ := ledger.Find(resolution.Key); resolution.Verdict == effect.VerdictNotDone && s.StillSending(record, now) {
+				return reason.EffectRunning.Because("a command of effect %s is still running", record.Name).
+					Then("wait for it, or end it; to find it, run: grep -l 'file locks *%d' /proc/*/limits", record.Tag(now))
+			}
 			entry, err = ledger.Resolve(resolution, now)
 			return err
 		})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pawl/internal/device/effect"
+	"pawl/internal/platform/clock"
 	"pawl/internal/platform/durable"
 	"pawl/internal/wire/reason"
 )
@@ -46,6 +47,13 @@ func (s *Store) LockKey(ctx context.Context, key effect.Key, timeout time.Durati
 func (s *Store) KeyLocked(key effect.Key) bool {
 	held, _ := s.options.FS.Locked(s.keyPath(key)) // A lock that cannot be read cannot be taken either, which says why.
 	return held
+}
+
+// StillSending reports whether a process of the record's latest dispatch lives,
+// which the key's lock does not tell of one that has closed it.
+func (s *Store) StillSending(record effect.Record, now clock.Instant) bool {
+	tag := record.Tag(now)
+	return tag != 0 && s.options.StillRuns != nil && s.options.StillRuns(tag)
 }
 
 func (s *Store) tryLockKey(ctx context.Context, key effect.Key) (durable.Lock, error) {

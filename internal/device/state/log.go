@@ -73,7 +73,11 @@ func (s *Store) LogNews(ctx context.Context, entries ...reason.Entry) error {
 	}
 	latest := log.Entries[max(len(log.Entries)-len(entries)-latestEntries, 0):]
 	return s.Log(ctx, slices.DeleteFunc(slices.Clone(entries), func(entry reason.Entry) bool {
-		return slices.ContainsFunc(latest, func(old protocol.LogEntry) bool { return old.Entry == entry })
+		return slices.ContainsFunc(latest, func(old protocol.LogEntry) bool {
+			alike := reason.Alike(&old.Reason, &entry.Reason)
+			old.Reason = entry.Reason
+			return alike && old.Entry == entry
+		})
 	})...)
 }
 

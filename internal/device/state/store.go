@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"pawl/internal/device/effect"
 	"pawl/internal/platform/clock"
 	"pawl/internal/platform/durable"
 	"pawl/internal/wire/reason"
@@ -41,6 +42,8 @@ type Options struct {
 	FS     durable.FS
 	Clock  clock.Clock
 	Random io.Reader
+	// StillRuns reports whether any process has a tag. It is nil where no command is ever started.
+	StillRuns func(effect.Tag) bool
 	// OnLog, if set, hears every entry that this Store saves.
 	OnLog func(reason.Entry)
 }

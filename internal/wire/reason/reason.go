@@ -57,6 +57,30 @@ func Equal(a, b *Reason) bool {
 	return *a == *b
 }
 
+// Alike is Equal but for the details in parentheses, where a time or a port number
+// can differ each time that the same thing fails.
+func Alike(a, b *Reason) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Code == b.Code && withoutDetails(a.Text) == withoutDetails(b.Text)
+}
+
+func withoutDetails(text string) string {
+	depth := 0
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '(':
+			depth++
+		case r == ')':
+			depth = max(depth-1, 0)
+		case depth == 0:
+			return r
+		}
+		return -1
+	}, text)
+}
+
 // Clip makes outside text fit to store: valid UTF-8 of at most limit bytes.
 func Clip(text string, limit int) string {
 	text = strings.ToValidUTF8(text, "\uFFFD")

@@ -3,6 +3,7 @@ package effects_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -42,6 +43,11 @@ func TestTheSettleTimeBeginsWhenTheCommandIsGone(t *testing.T) {
 			began := uptime(t)
 			for uptime(t) < began+4.5 {
 				d.refuses(bundle, "code 13")
+			}
+			verdict := exec.Command(rigtest.Pawl(t), "effect", "resolve", "e", "--not-done", "--reason", "too early")
+			verdict.Env = d.Env()
+			if said, err := verdict.CombinedOutput(); err == nil || !strings.Contains(string(said), "still running") {
+				t.Fatalf("a verdict returned %v: %s", err, said)
 			}
 			rigtest.Must(t, hold.Release())
 			rigtest.Eventually(t, "the hand-over", func() bool { return d.read("queued") != "" })
