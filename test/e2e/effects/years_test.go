@@ -23,25 +23,29 @@ kill -KILL $PPID
 `
 
 func TestTheSettleTimeBeginsWhenTheCommandIsGone(t *testing.T) {
-	for name, work := range map[string]string{
-		"it keeps the lock":          `exec sh -c "$work"`,
-		"it closes the lock":         `exec sh -c "$work" 10>&- 11>&- 12>&-`,
-		"it leaves a detached child": `setsid sh -c "$work" 10>&- 11>&- 12>&- &`,
+	for name, test := range map[string]struct {
+		work string
+		// retry is set if an install is tried while the command runs.
+		retry bool
+	}{
+		"it ends unobserved":         {`exec sh -c "$work"`, false},
+		"it closes the lock":         {`exec sh -c "$work" 10>&- 11>&- 12>&-`, true},
+		"it leaves a detached child": {`setsid sh -c "$work" 10>&- 11>&- 12>&- &`, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The query notes each "absent", after which only the settle time keeps the effect from being sent.
 			plan := strings.NewReplacer("'./target', 'act', 'e'", "'./hand-over'", "'./target', 'query', 'e'",
 				`'sh', '-c', './target query e || { echo absent >>"$BOARD/queries"; exit 75; }'`).Replace(entry("e", "query", "device"))
 			described := describe(t, plan+"timeout = '1s'\nsettle = '3s'\n")
-			described.Files["hand-over"] = fmt.Sprintf(handOver, work)
+			described.Files["hand-over"] = fmt.Sprintf(handOver, test.work)
 			d, bundle := provisioned(t, rig.Options{}), rigtest.Build(t, described).Path
 			hold := rigtest.HoldAt(t, d.Board, "hand-over")
 			d.refuses(bundle, "code 137")
 			rigtest.Must(t, hold.Wait())
 
-			t.Log("Retries find the command still running, until its time-out and the settle time are long over.")
 			began := uptime(t)
-			for uptime(t) < began+4.5 {
+			rigtest.Eventually(t, "the command to outlive its time-out and the settle time", func() bool { return uptime(t) > began+4 })
+			if test.retry {
 				d.refuses(bundle, "code 13")
 			}
 			verdict := exec.Command(rigtest.Pawl(t), "effect", "resolve", "e", "--not-done", "--reason", "too early")
