@@ -111,10 +111,9 @@ func (r *remote) checkResponse(response *http.Response, offset int64, ranged boo
 
 func (r *remote) refused(response *http.Response) error {
 	problem := reason.BundleUnavailable.Because("%s answers %d %s", r.name(), response.StatusCode, http.StatusText(response.StatusCode))
-	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil && seconds > 0 {
-		// With its jitter, this pause is at least what the server asks, up to an hour.
-		asked := 2 * time.Duration(min(seconds, 3600)) * time.Second
-		return retryError{problem, backoff{asked, max(asked, outageBackoff.limit)}}
+	if asked := httpclient.RetryAfter(response.Header, time.Now()); asked > 0 {
+		// Jitter takes off up to a half, and the pause is to be at least what the server asks.
+		return retryError{problem, backoff{2 * asked, max(2*asked, outageBackoff.limit)}}
 	}
 	return problem
 }

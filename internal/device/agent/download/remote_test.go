@@ -85,16 +85,20 @@ func TestPauseAfterAWrongBundleGrowsWithItsSize(t *testing.T) {
 }
 
 func TestRetryAfterIsHonoured(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.serve(func(out http.ResponseWriter, _ *http.Request) {
-			out.Header().Set("Retry-After", "600")
-			out.WriteHeader(http.StatusTooManyRequests)
+	// The device's clock is thirty years behind the server's.
+	for _, tenMinutes := range []string{"600", "Tue, 01 Jan 2030 12:10:00 GMT"} {
+		inWorld(t, func(w *world) {
+			w.serve(func(out http.ResponseWriter, _ *http.Request) {
+				out.Header().Set("Date", "Tue, 01 Jan 2030 12:00:00 GMT")
+				out.Header().Set("Retry-After", tenMinutes)
+				out.WriteHeader(http.StatusTooManyRequests)
+			})
+			w.expectProblem(599*time.Second, wanted, reason.BundleUnavailable, "429")
+			w.expectRanges("")
+			w.serve(serving(bundle))
+			w.expectBundle(601*time.Second, wanted)
 		})
-		w.expectProblem(599*time.Second, wanted, reason.BundleUnavailable, "429")
-		w.expectRanges("")
-		w.serve(serving(bundle))
-		w.expectBundle(601*time.Second, wanted)
-	})
+	}
 }
 
 func TestRateLimit(t *testing.T) {

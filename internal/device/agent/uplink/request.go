@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -85,8 +84,8 @@ func (u *Uplink) post(ctx context.Context, path string, body []byte, wait time.D
 		return answer, nil
 	}
 	refusal := u.refusal(response.StatusCode, answer)
-	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil && seconds > 0 {
-		return nil, busyError{refusal, time.Duration(min(seconds, 3600)) * time.Second}
+	if pause := httpclient.RetryAfter(response.Header, time.Now()); pause > 0 {
+		return nil, busyError{refusal, pause}
 	}
 	return nil, refusal
 }
