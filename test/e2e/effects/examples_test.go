@@ -1,6 +1,7 @@
 package effects_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -40,7 +41,7 @@ func (d device) packExample(name string, rootfs map[string]string, replacements 
 	rigtest.Must(t, os.CopyFS(content, os.DirFS(examples+name)))
 	rigtest.Must(t, os.RemoveAll(filepath.Join(content, "rootfs")))
 	replacer := strings.NewReplacer(append(replacements, "format=verity", "format=plain")...)
-	for _, file := range []string{"manifest.raucm", "effects.toml", "firmware.bin"} {
+	for _, file := range []string{"manifest.raucm", "effects.toml"} {
 		if text, err := os.ReadFile(filepath.Join(content, file)); err == nil {
 			rigtest.Must(t, os.WriteFile(filepath.Join(content, file), []byte(replacer.Replace(string(text))), 0o644))
 		}
@@ -85,27 +86,69 @@ func TestExampleHostKeys(t *testing.T) {
 	}
 }
 
+// exampleRootfs reads the files that an example adds to the root filesystem, with these replacements.
+func exampleRootfs(t *testing.T, name string, replacements ...string) map[string]string {
+	t.Helper()
+	entries, err := os.ReadDir(examples + name + "/rootfs/etc/pawl")
+	rigtest.Must(t, err)
+	rootfs := map[string]string{}
+	for _, entry := range entries {
+		path := "etc/pawl/" + entry.Name()
+		content, err := os.ReadFile(examples + name + "/rootfs/" + path)
+		rigtest.Must(t, err)
+		rootfs[path] = strings.NewReplacer(replacements...).Replace(string(content))
+	}
+	return rootfs
+}
+
+// mountRoot takes files out of the booted slot, since a board has no root filesystem of its own.
+func (d device) mountRoot(rootfs map[string]string) {
+	for name := range rootfs {
+		d.write("root/"+name, d.slotFile(d.Booted(), name))
+		rigtest.Must(d.t, os.Chmod(d.Path("root/"+name), 0o755))
+	}
+}
+
 func TestExampleCoprocessor(t *testing.T) {
 	d := newExampleDevice(t)
+	d.configure("allow_volatile_state = true\nstate_dir = 'state'\neffects_file = 'root/etc/pawl/effects.toml'\n" +
+		"health_command = ['sh', '-c', 'cp $COPROCESSOR/flash $BOARD/seen; mv $BOARD/seen $BOARD/checked; test -e $BOARD/healthy']\nhealth_interval = '20ms'")
 	d.pawl("init", "--device", "gw-1")
-	one, two := d.packExample("coprocessor", nil), d.packExample("coprocessor", nil, "release 1", "release 2")
-	d.write("hardware/flash", "factory")
-	d.write("hardware/state", "moving\n")
-	d.refuses(one, "code 10")
+	d.write("hardware/flash", "blank")
 	d.write("hardware/state", "idle\n")
-	for _, step := range []struct {
-		bundle, runs string
-		flashed      bool
-	}{{one, "release 1", true}, {two, "release 2", true}, {two, "release 2", false}, {one, "release 1", true}} {
+	one, two := exampleRootfs(t, "coprocessor"), exampleRootfs(t, "coprocessor", "release 1", "release 2")
+	// boots checks what the health check finds in the co-processor, and whether this boot flashed it.
+	boots := func(boot func() error, firmware string, flashes bool) {
+		t.Helper()
+		rigtest.Must(t, boot())
+		d.mountRoot(one)
 		longAgo := time.Unix(1, 0)
-		rigtest.Must(t, os.Chtimes(d.Path("hardware/flash"), longAgo, longAgo))
-		d.installs(step.bundle)
+		rigtest.Must(t, errors.Join(os.RemoveAll(d.Path("checked")), os.Chtimes(d.Path("hardware/flash"), longAgo, longAgo)))
+		_, err := d.Start(exec.Command(rigtest.Pawl(t), "agent"))
+		rigtest.Must(t, err)
+		rigtest.Eventually(t, "a health check", func() bool { return d.exists("checked") })
 		info, err := os.Stat(d.Path("hardware/flash"))
 		rigtest.Must(t, err)
-		if flash := d.read("hardware/flash"); !strings.Contains(flash, step.runs) || info.ModTime().After(longAgo) != step.flashed {
-			t.Fatalf("%+v: the co-processor holds %q, written at %v", step, flash, info.ModTime())
+		if seen := d.read("checked"); !strings.Contains(seen, firmware) || info.ModTime().After(longAgo) != flashes {
+			t.Fatalf("want %s; the co-processor holds %q, written at %v", firmware, seen, info.ModTime())
 		}
 	}
+
+	d.installs(d.packExample("coprocessor", one))
+	d.write("healthy", "")
+	boots(d.Reboot, "release 1", true)
+	boots(d.Reboot, "release 1", false)
+	rigtest.Eventually(t, "the confirmation", func() bool { return strings.Contains(string(d.pawl("status")), `"health": "confirmed"`) })
+
+	t.Log("Installing release 2 leaves the running system its firmware.")
+	d.installs(d.packExample("coprocessor", two))
+	if flash := d.read("hardware/flash"); !strings.Contains(flash, "release 1") {
+		t.Fatalf("the co-processor holds %q", flash)
+	}
+	t.Log("Release 2 boots, is not healthy, and the device falls back.")
+	rigtest.Must(t, os.Remove(d.Path("healthy")))
+	boots(d.Reboot, "release 2", true)
+	boots(d.FallBack, "release 1", true)
 }
 
 // eventLog is the example's service. It records every event that it is sent, and
@@ -157,23 +200,14 @@ func TestExampleMaintenanceEvent(t *testing.T) {
 }
 
 func TestExampleFuse(t *testing.T) {
-	d, rootfs := newExampleDevice(t), map[string]string{}
+	d, rootfs := newExampleDevice(t), exampleRootfs(t, "fuse", `"24h"`, `"10ms"`)
 	d.configure("allow_volatile_state = true\nstate_dir = 'state'\neffects_file = 'root/etc/pawl/effects.toml'\n" +
 		"health_command = ['sh', '-c', 'touch $BOARD/checked; test -e $BOARD/healthy']\nhealth_interval = '20ms'")
 	d.pawl("init", "--device", "gw-1")
 	d.write("hardware/fuses", "6\n")
-	for _, name := range []string{"etc/pawl/effects.toml", "etc/pawl/fuse"} {
-		content, err := os.ReadFile(examples + "fuse/rootfs/" + name)
-		rigtest.Must(t, err)
-		rootfs[name] = strings.Replace(string(content), `"24h"`, `"10ms"`, 1)
-	}
 	d.installs(d.packExample("fuse", rootfs))
 	rigtest.Must(t, d.Reboot())
-	// A board has no root filesystem of its own, so the files are taken out of the slot.
-	for name := range rootfs {
-		d.write("root/"+name, d.slotFile(d.Booted(), name))
-		rigtest.Must(t, os.Chmod(d.Path("root/"+name), 0o755))
-	}
+	d.mountRoot(rootfs)
 
 	_, err := d.Start(exec.Command(rigtest.Pawl(t), "agent"))
 	rigtest.Must(t, err)
