@@ -24,10 +24,22 @@ type SystemConf struct {
 	Bootloader        string
 	ActivateInstalled bool
 	DataDirectory     string
+	MinBundleVersion  string
 	// StatusFile is as configured: a path, "per-slot", or empty.
 	StatusFile string
 	Handlers   Handlers
 	Slots      []SlotConf
+}
+
+// CentralStatusFile is where RAUC keeps the status of all slots, or empty if each slot has its own.
+func (c SystemConf) CentralStatusFile() string {
+	switch {
+	case c.StatusFile == "per-slot":
+		return ""
+	case c.StatusFile == "" && c.DataDirectory != "":
+		return filepath.Join(c.DataDirectory, "central.raucs")
+	}
+	return c.StatusFile
 }
 
 // Handlers are the programs that RAUC runs around every install.
@@ -41,6 +53,16 @@ type SlotConf struct {
 	Device      string
 	Type        string
 	InstallSame bool
+
+	BootName               string
+	Parent                 slot.Name
+	ReadOnly, AllowMounted bool
+}
+
+// Class is the first part of the slot's name.
+func (c SlotConf) Class() slot.Class {
+	class, _, _ := strings.Cut(string(c.Name), ".")
+	return slot.Class(class)
 }
 
 // ReadSystemConf reads the file at path or, given none, the one that RAUC would.
@@ -75,12 +97,13 @@ func readSystemConf(path string) (SystemConf, error) {
 	}
 	system, handlers := file.Group("system"), file.Group("handlers")
 	conf := SystemConf{
-		Path:          path,
-		Compatible:    system.String("compatible"),
-		Bootloader:    system.String("bootloader"),
-		DataDirectory: resolve(system, "data-directory"),
-		StatusFile:    resolve(system, "statusfile"),
-		Handlers:      Handlers{PreInstall: resolve(handlers, "pre-install"), PostInstall: resolve(handlers, "post-install")},
+		Path:             path,
+		Compatible:       system.String("compatible"),
+		Bootloader:       system.String("bootloader"),
+		DataDirectory:    resolve(system, "data-directory"),
+		MinBundleVersion: system.String("min-bundle-version"),
+		StatusFile:       resolve(system, "statusfile"),
+		Handlers:         Handlers{PreInstall: resolve(handlers, "pre-install"), PostInstall: resolve(handlers, "post-install")},
 	}
 	if conf.Compatible == "" {
 		return SystemConf{}, fmt.Errorf("%s: [system] has no compatible", path)
@@ -93,13 +116,23 @@ func readSystemConf(path string) (SystemConf, error) {
 		if !isSlot {
 			continue
 		}
-		configured := SlotConf{Name: slot.Name(name), Device: resolve(group, "device"), Type: cmp.Or(group.String("type"), "raw")}
-		if configured.InstallSame, err = installSame(group); err != nil {
+		configured, err := readSlotConf(slot.Name(name), resolve(group, "device"), group)
+		if err != nil {
 			return SystemConf{}, fmt.Errorf("%s: %w", path, err)
 		}
 		conf.Slots = append(conf.Slots, configured)
 	}
 	return conf, nil
+}
+
+func readSlotConf(name slot.Name, device string, group keyfile.Group) (SlotConf, error) {
+	same, sameErr := installSame(group)
+	readOnly, readOnlyErr := group.Bool("readonly", false)
+	allowMounted, mountedErr := group.Bool("allow-mounted", false)
+	return SlotConf{
+		Name: name, Device: device, Type: cmp.Or(group.String("type"), "raw"), InstallSame: same,
+		BootName: group.String("bootname"), Parent: slot.Name(group.String("parent")), ReadOnly: readOnly, AllowMounted: allowMounted,
+	}, cmp.Or(sameErr, readOnlyErr, mountedErr)
 }
 
 // installSame honours the two older names of the setting, as RAUC does.

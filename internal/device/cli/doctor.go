@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,7 @@ import (
 	"pawl/internal/device/host"
 	"pawl/internal/device/state/volume"
 	"pawl/internal/platform/cmdline"
+	"pawl/internal/platform/mounts"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/reason"
 )
@@ -57,6 +59,16 @@ func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 	strict := e.Host
 	strict.Config.AllowVolatileState = false
 	facts.Volatile = strict.CheckPersistent(host.SlotPaths(facts.Slots.Value))
+
+	if statusFile := facts.SystemConf.Value.CentralStatusFile(); statusFile != "" {
+		strict.Config.StateDir, strict.Config.MirrorDir = statusFile, ""
+		facts.VolatileStatus = strict.CheckPersistent(host.SlotPaths(facts.Slots.Value))
+	}
+	for _, dir := range []string{c.StateDir, c.MirrorDir} {
+		if resolved, err := filepath.EvalSymlinks(dir); dir != "" && err == nil {
+			facts.StateMounts = append(facts.StateMounts, mounts.Read().Holding(resolved))
+		}
+	}
 
 	// The records are worth a look even where they would not last.
 	lenient := e.Host

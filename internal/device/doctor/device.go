@@ -7,16 +7,27 @@ import (
 	"slices"
 )
 
+// skipsFlushes are the options with which ext4, btrfs, F2FS and overlayfs let a sync
+// return before the data is on the medium.
+var skipsFlushes = []string{"nobarrier", "barrier=0", "fsync_mode=nobarrier", "volatile", "fsync=volatile"}
+
 func (f Facts) location() []Finding {
 	r := report{check: "state location"}
 	switch {
 	case f.Volatile != nil && f.VolatileAllowed:
-		r.add(Warn, "remove allow_volatile_state before you ship", "%v", f.Volatile)
+		r.add(Fail, "put the state on the data partition, and remove allow_volatile_state", "%v", f.Volatile)
 	case f.Volatile != nil:
 		r.fail(f.Volatile)
 	}
 	if f.MirrorSharesFilesystem {
-		r.add(Warn, "put mirror_dir on another partition", "mirror_dir shares a filesystem with state_dir, so both would roll back together")
+		r.add(Fail, "put mirror_dir on another partition", "mirror_dir shares a filesystem with state_dir, so both would roll back together")
+	}
+	for _, mount := range f.StateMounts {
+		for _, option := range mount.Options {
+			if slices.Contains(skipsFlushes, option) {
+				r.add(Fail, "mount it without that option", "%s is mounted with %s, so a power cut can lose what was synced", mount.Point, option)
+			}
+		}
 	}
 	return r.orOK("%s outlives installs and boots", f.StateDir)
 }
@@ -30,14 +41,16 @@ func (f Facts) records() []Finding {
 	if status.Reconciling {
 		r.add(Fail, status.HoldNext, "%s", *status.Hold)
 	}
-	if status.Authority == "" {
-		r.add(Warn, "set trust_file in the config", "the device trusts no authority, so only hooks work")
-	}
 	if status.Ledger.ID == "" {
 		r.add(Fail, "pawl recover ledger --help", "the effect ledger is missing or damaged")
 	}
-	if !f.AgentRunning {
-		r.add(Warn, "start pawl agent, unless you use only the hook", "the agent is not running")
+	switch trusts := status.Authority != ""; {
+	case !trusts && !f.AgentRunning:
+		return r.orOK("device %s has valid records, and uses only the hook", status.Device)
+	case !trusts:
+		r.add(Fail, "set trust_file in the config", "the agent runs but trusts no authority, so it can install nothing")
+	case !f.AgentRunning:
+		r.add(Warn, "start pawl agent", "the agent is not running yet")
 	}
 	return r.orOK("device %s has valid records and a running agent", status.Device)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pawl/internal/platform/mounts"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -18,7 +19,7 @@ type Grade string
 // The grades.
 const (
 	OK Grade = "ok"
-	// Warn means that Pawl works, with less to go on than it could have.
+	// Warn means that every promise holds, but some work waits or takes a longer way.
 	Warn Grade = "warn"
 	// Fail means that updates will not work, or will not be safe.
 	Fail Grade = "fail"
@@ -49,12 +50,16 @@ type Facts struct {
 	VolatileAllowed bool
 	// MirrorSharesFilesystem is whether mirror_dir shares a filesystem with the state.
 	MirrorSharesFilesystem bool
-	Status                 Result[protocol.Status]
-	AgentRunning           bool
+	// StateMounts are where state_dir and mirror_dir lie.
+	StateMounts  []mounts.Mount
+	Status       Result[protocol.Status]
+	AgentRunning bool
 
 	SystemConf Result[rauc.SystemConf]
-	Version    Result[string]
-	Slots      Result[slot.Snapshot]
+	// VolatileStatus says why RAUC's central status file would not last.
+	VolatileStatus error
+	Version        Result[string]
+	Slots          Result[slot.Snapshot]
 
 	ClockTrusted, HasWindows bool
 	// MarkGoodUnits are the enabled services that mark the slot good by themselves.

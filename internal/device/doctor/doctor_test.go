@@ -7,6 +7,7 @@ import (
 	"testing/fstest"
 
 	"pawl/internal/device/doctor"
+	"pawl/internal/platform/mounts"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/slot"
@@ -31,18 +32,31 @@ func TestExamine(t *testing.T) {
 		"installing":             {func(f *doctor.Facts) { f.Slots.Err = rauc.ErrBusy }, nil},
 		"no bus":                 {func(f *doctor.Facts) { f.Slots.Err = fault }, []string{"fail bus"}},
 		"volatile":               {func(f *doctor.Facts) { f.Volatile = fault }, []string{"fail state location"}},
-		"volatile by choice":     {func(f *doctor.Facts) { f.Volatile, f.VolatileAllowed = fault, true }, []string{"warn state location"}},
+		"volatile by choice":     {func(f *doctor.Facts) { f.Volatile, f.VolatileAllowed = fault, true }, []string{"fail state location"}},
 		"no ledger":              {func(f *doctor.Facts) { f.Status.Value.Ledger.ID = "" }, []string{"fail state"}},
-		"no status file":         {func(f *doctor.Facts) { f.SystemConf.Value.DataDirectory = "" }, []string{"warn system.conf"}},
+		"no status file":         {func(f *doctor.Facts) { f.SystemConf.Value.DataDirectory = "" }, []string{"fail system.conf"}},
 		"no bootloader":          {func(f *doctor.Facts) { f.SystemConf.Value.Bootloader = "noop" }, []string{"fail system.conf"}},
 		"no clock":               {func(f *doctor.Facts) { f.ClockTrusted = false }, []string{"warn clock"}},
 		"windows with no clock":  {func(f *doctor.Facts) { f.ClockTrusted, f.HasWindows = false, true }, []string{"fail clock"}},
 		"a rival marks good":     {func(f *doctor.Facts) { f.MarkGoodUnits = []string{"rauc-mark-good.service"} }, []string{"fail mark-good"}},
 		"an ancient RAUC":        {func(f *doctor.Facts) { f.Version.Value = "1.5.1" }, []string{"fail RAUC version"}},
 		"skipping on a new RAUC": {func(f *doctor.Facts) { f.SystemConf.Value.Slots[0].InstallSame = false }, nil},
+		"a status file on tmpfs": {func(f *doctor.Facts) { f.VolatileStatus = fault }, []string{"fail system.conf"}},
+		"a mirror in name only":  {func(f *doctor.Facts) { f.MirrorSharesFilesystem = true }, []string{"fail state location"}},
+		"only the hook":          {func(f *doctor.Facts) { f.Status.Value.Authority, f.AgentRunning = "", false }, nil},
+		"an agent with no trust": {func(f *doctor.Facts) { f.Status.Value.Authority = "" }, []string{"fail state"}},
+		"no booted slot":         {func(f *doctor.Facts) { f.Slots.Value.Slots = nil }, []string{"fail bus"}},
+		"no primary slot":        {func(f *doctor.Facts) { f.Slots.Value.Primary = "" }, []string{"fail bus"}},
+		"no barriers": {
+			func(f *doctor.Facts) {
+				table := mounts.Parse("/dev/sda1 / ext4 rw 0 0\n/dev/sda3 /my\\040data ext4 rw,nobarrier 0 0\n/dev/sda4 /my ext4 rw 0 0\n")
+				f.StateMounts = []mounts.Mount{table.Holding("/my data/pawl"), table.Holding("/my database")}
+			},
+			[]string{"fail state location"},
+		},
 		"skipping on an old RAUC": {
 			func(f *doctor.Facts) { f.Version.Value, f.SystemConf.Value.Slots[0].InstallSame = "1.8", false },
-			[]string{"warn system.conf", "warn RAUC version"},
+			[]string{"fail system.conf", "warn RAUC version"},
 		},
 	} {
 		facts := soundDevice()

@@ -17,14 +17,15 @@ func (f Facts) systemConf() []Finding {
 	if conf.Bootloader == "noop" {
 		r.add(Fail, "configure the real bootloader", "bootloader=noop can neither name the primary slot nor fall back")
 	}
-	perSlotStatus := conf.StatusFile == "" || conf.StatusFile == "per-slot"
-	if conf.DataDirectory == "" && perSlotStatus {
-		r.add(Warn, "set data-directory to a place on the data partition",
-			"RAUC has no central status file, so an install whose end was not heard may be left unknown")
+	if conf.CentralStatusFile() == "" {
+		r.add(Fail, "set data-directory to a place on the data partition",
+			"RAUC has no central status file, so after a power cut nothing shows how an install ended")
+	} else if f.VolatileStatus != nil {
+		r.add(Fail, "set data-directory to a place on the data partition", "RAUC's status file would not last: %v", f.VolatileStatus)
 	}
 	skips := slices.ContainsFunc(conf.Slots, func(s rauc.SlotConf) bool { return !s.InstallSame })
 	if skips && f.Version.Err == nil && !rauc.AtLeast(f.Version.Value, 1, 11) {
-		r.add(Warn, "set install-same=true, or use RAUC 1.11 or later",
+		r.add(Fail, "set install-same=true, or use RAUC 1.11 or later",
 			"with install-same=false, RAUC %s can skip and then activate a slot that a failed install has overwritten", f.Version.Value)
 	}
 	return r.orOK("%s has %d slots for %q", conf.Path, len(conf.Slots), conf.Compatible)
@@ -37,7 +38,7 @@ func (f Facts) version() []Finding {
 		sinceMinor int
 		name       string
 	}{
-		{11, "a status for half-written slots, and transaction ids for Pawl's handlers (1.11)"},
+		{11, "transaction ids for Pawl's handlers (1.11)"},
 		{14, "streaming pinned by manifest hash, so bundles are downloaded first (1.14)"},
 	} {
 		if !rauc.AtLeast(version, 1, feature.sinceMinor) {
@@ -63,9 +64,9 @@ func (f Facts) bus() []Finding {
 	case f.Slots.Err != nil:
 		r.add(Fail, "start the RAUC service, and run as a user that its bus policy admits", "%v", f.Slots.Err)
 	case slots.Booted().Name == "":
-		r.add(Warn, "check rauc.slot on the kernel command line", "RAUC answers, but the device did not boot from one of its slots")
+		r.add(Fail, "check rauc.slot on the kernel command line", "RAUC answers, but the device did not boot from one of its slots")
 	case slots.Primary == "":
-		r.add(Warn, "rauc status", "RAUC answers, but the bootloader names no primary slot")
+		r.add(Fail, "check that RAUC can read the bootloader's environment, then run: rauc status mark-active", "RAUC answers, but the bootloader names no primary slot")
 	}
 	return r.orOK("RAUC answers, and slot %s is booted", slots.Booted().Name)
 }
