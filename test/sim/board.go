@@ -59,6 +59,7 @@ func (w *world) addBoard() *board {
 	b.SkipsSame = !b.OldRAUC && w.oneIn(4)
 	b.rauc = simulated.New(b.raucConfig())
 	b.tagged = map[effect.Tag]bool{}
+	b.cachedAbsent = map[string]bool{}
 	b.remembered, b.pending, b.backups = map[string]time.Duration{}, map[oracle.Deed]int{}, map[string][]byte{}
 	w.boards = append(w.boards, b)
 	w.logf("%s is %+v", b.id, b.traits)

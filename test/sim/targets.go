@@ -18,6 +18,8 @@ type targets struct {
 	firmware string
 	// tagged are the commands that run and carry a tag.
 	tagged map[effect.Tag]bool
+	// cachedAbsent has the keys for whose query_url the cache holds a 404.
+	cachedAbsent map[string]bool
 }
 
 // caller is one hook's or stage's way to the targets.
@@ -75,9 +77,11 @@ func (c *caller) query(k kind, key string) effect.Answer {
 	b := c.board
 	c.pause(100 * time.Millisecond)
 	switch {
-	case k.http && c.cutOff || b.flaky():
+	case k.http && !c.cutOff && !b.flaky():
+		return c.inquire(k, key, b.flaky() && b.oneIn(3))
+	case k.http, b.flaky():
 		return unknown
-	case k.http && b.remembers(k, key), !k.http && k.per != "" && b.truth.Happened(b.truth.Deed(key)), k.per == "" && c.inEffect(k):
+	case k.per != "" && b.truth.Happened(b.truth.Deed(key)), k.per == "" && c.inEffect(k):
 		return done
 	}
 	return absent
@@ -129,11 +133,13 @@ func (c *caller) post(k kind, key string, timeout time.Duration) effect.Answer {
 		c.Task.Sleep(transit)
 		return done
 	}
-	fault := pick(b.world, "refused request", "lost request", "lost reply", "late request")
+	fault := pick(b.world, "refused request", "lost request", "lost reply", "late request", "intercepted request")
 	c.cutOff = b.oneIn(2)
 	switch b.count(fault); fault {
 	case "refused request":
 		return absent
+	case "intercepted request":
+		return c.postToPortal(key)
 	case "lost reply":
 		send(b.upTo(settleTime))
 	case "late request":

@@ -46,7 +46,7 @@ func Sent(r Record, q Request, sent Answer, at Moment) Step {
 		return stop(r.planned(r.targetConflict(sent), at))
 	case sent.Outcome == OutcomeAbsent && !r.Doubt.Earlier:
 		r.FirstSent = nil
-		return stop(r.planned(reason.EffectNotDone.Because("effect %s was not done (%s)", r.Name, sent.Detail), at))
+		return stop(r.planned(reason.EffectNotDone.Because("effect %s was not done (%s)", r.Name, sent.Detail), at)).orRetry(sent)
 	case sent.Outcome == OutcomeAbsent:
 		cause = fmt.Sprintf("dispatch %d did nothing (%s), but an earlier one has no known outcome", r.Dispatch, sent.Detail)
 	default:
@@ -63,6 +63,7 @@ func Sent(r Record, q Request, sent Answer, at Moment) Step {
 // Verify decides on the query that follows a dispatch which the target called
 // done. The moment is when the query began.
 func Verify(r Record, q Request, sent, queried Answer, at Moment) Step {
+	queried = r.Believed(queried)
 	switch {
 	case queried.Outcome == OutcomeDone:
 		return finish(r.done(cmp.Or(sent.Receipt, queried.Receipt), "", at))
@@ -70,6 +71,12 @@ func Verify(r Record, q Request, sent, queried Answer, at Moment) Step {
 		return stop(r.planned(reason.EffectNotDone.Because("effect %s is not done: it ran without error, but the query finds it absent", r.Name), at))
 	case q.Class == Assign:
 		return decideAssign(r, q, queried, at)
+	case queried.CatchAll && queried.Form == sent.Form:
+		// Whatever says done to every query may have answered the dispatch too.
+		r = r.withDoubt(func(d *Doubt) {
+			d.Cause = fmt.Sprintf("dispatch %d was answered (%s), but so is a query about something that was never sent", r.Dispatch, sent.Detail)
+		})
+		return stop(r.unresolved(r.unresolvedReason("%s", r.cause()), at))
 	case queried.Outcome == OutcomeUnknown:
 		// The target has said "done", and nothing contradicts it.
 		return finish(r.done(sent.Receipt, fmt.Sprintf("the query that followed got no answer (%s)", queried.Detail), at))

@@ -127,6 +127,14 @@ type Answer struct {
 	Receipt string
 	// Detail is a phrase such as "exit code 3". It holds no secret.
 	Detail string
+	// Form is a service's status and media type, by which two speakers may differ.
+	Form string
+	// CatchAll is set if the query's URL says done of anything, in that Form.
+	CatchAll bool
+	// PartlyCached is set if a cache gave one of the two replies that say absent.
+	PartlyCached bool
+	// RetryAfter is the pause that the target asks for.
+	RetryAfter time.Duration
 }
 
 // Moment is when, and for which attempt, something happens to a record.

@@ -68,6 +68,8 @@ type Record struct {
 	History     []Event        `json:"history,omitempty"`
 	// Place counts from 1 for the oldest record. The ledger sets it on one that it moves.
 	Place int `json:"ledger_place,omitzero"`
+	// AbsentForm is the Form in which the target said absent before the dispatch.
+	AbsentForm string `json:"absent_form,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }

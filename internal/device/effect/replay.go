@@ -42,6 +42,7 @@ func NeedsQuery(r Record, q Request) bool {
 // Decide is the replay table. The caller holds the key's lock, and has called
 // SendersGone unless a process of the latest dispatch still runs. The moment is when the query began.
 func Decide(r Record, q Request, queried Answer, at Moment) Step {
+	queried = r.Believed(queried)
 	switch {
 	case r.conflicts(q):
 		return Step{Action: Stop, Record: r, Why: r.conflict()}
@@ -100,8 +101,9 @@ func decidePlanned(r Record, queried Answer, at Moment) Step {
 	case OutcomeConflict:
 		return stop(r.planned(r.targetConflict(queried), at))
 	case OutcomeUnknown:
-		return stop(r.planned(r.unanswered(queried), at))
+		return stop(r.planned(r.unanswered(queried), at)).orRetry(queried)
 	default:
+		r.AbsentForm = queried.Form
 		return Step{Action: Send, Record: r, Why: r.Reason()}
 	}
 }
@@ -117,7 +119,7 @@ func decideDone(r Record, q Request, queried Answer, at Moment) Step {
 		return Step{Action: Stop, Record: r, Why: r.targetConflict(queried)}
 	case OutcomeUnknown:
 		why := reason.QueryUnanswered.Because("effect %s is done, but its recheck got no answer (%s)", r.Name, queried.Detail)
-		return Step{Action: Stop, Record: r, Why: why}
+		return Step{Action: Stop, Record: r, Why: why}.orRetry(queried)
 	default:
 		return finish(r)
 	}
@@ -161,6 +163,7 @@ func decideInDoubt(r Record, q Request, queried Answer, at Moment) Step {
 	switch {
 	case queried.Outcome == OutcomeAbsent && wait <= 0:
 		r = r.planned(r.provenAbsent(), at)
+		r.AbsentForm = queried.Form
 		return Step{Action: Send, Record: r, Why: r.Why}
 	case contract.Keyed:
 		step.Action, obstacle = Send, "its target has not confirmed it yet; a retry sends the same key"
@@ -184,5 +187,17 @@ func (r Record) provenAbsent() *reason.Reason {
 	return reason.EffectNotDone.Because("effect %s is not done: %s, and the query finds it absent", r.Name, r.cause())
 }
 
-func finish(r Record) Step { return Step{Action: Finish, Record: r} }
-func stop(r Record) Step   { return Step{Action: Stop, Record: r, Why: r.Why} }
+func finish(r Record) Step {
+	r.AbsentForm = ""
+	return Step{Action: Finish, Record: r}
+}
+
+func stop(r Record) Step { return Step{Action: Stop, Record: r, Why: r.Why} }
+
+// orRetry turns a stop into another round if the target has said when to come back.
+func (s Step) orRetry(answer Answer) Step {
+	if answer.RetryAfter > 0 {
+		s.Action = Query
+	}
+	return s
+}

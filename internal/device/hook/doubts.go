@@ -64,7 +64,8 @@ func (s *session) queryDoubt(ctx context.Context, record effect.Record, plans []
 	request, query, obstacle := s.findQuery(record, plans)
 	var queried effect.Answer
 	if query != nil {
-		queried = s.Targets.Call(ctx, withTimeout(record.TimeLimit(request, at), *query))
+		query.Device = string(s.Device)
+		queried = record.Believed(s.Targets.Call(ctx, limitQuery(*query, record, request, at)))
 	}
 	after := effect.ApplyQuery(record, request, queried, at)
 	if queried.Outcome == effect.OutcomeUnknown {

@@ -14,7 +14,7 @@ import (
 const (
 	// MaxDispatches is how often one call sends an effect that is safe to send again.
 	MaxDispatches = 3
-	// MaxSettleWait is the longest settle time that a call sits out.
+	// MaxSettleWait is the longest settle time, or Retry-After, that a call sits out.
 	MaxSettleWait = time.Minute
 
 	maxUnanswered = 3
@@ -34,6 +34,10 @@ type effectRun struct {
 	delay                  time.Duration
 	// awaited is the time spent in awaitSenders.
 	awaited time.Duration
+	// retryAfter is the pause that the target's last answer asked for.
+	retryAfter time.Duration
+	// putOff is set once the target wants no dispatch for longer than a call waits.
+	putOff bool
 }
 
 // runLedgered goes round the replay table until the effect is done or cannot be
@@ -116,10 +120,10 @@ func (r *effectRun) round(ctx context.Context) (step effect.Step, err error) {
 	}
 	var queried effect.Answer
 	if effect.NeedsQuery(record, r.boundEffect.request) {
-		queried = r.Targets.Call(ctx, withTimeout(record.TimeLimit(r.boundEffect.request, at), *r.query))
+		queried = r.call(ctx, limitQuery(*r.query, record, r.boundEffect.request, at))
 	}
 	step = effect.Decide(record, r.boundEffect.request, queried, at)
-	if step.Action == effect.Send && r.dispatches < r.maxDispatches() {
+	if step.Action == effect.Send && r.mayDispatch() {
 		if step, err = r.send(ctx, step, at); err != nil {
 			return step, err
 		}
@@ -132,13 +136,25 @@ func (r *effectRun) round(ctx context.Context) (step effect.Step, err error) {
 	return step, r.save(ctx, at, step.Record)
 }
 
-// maxDispatches is 1 for an assignment: its failure is no lost reply, since the
-// query says at once how things stand.
-func (r *effectRun) maxDispatches() int {
+// mayDispatch allows an assignment one dispatch: its failure is no lost reply,
+// since the query says at once how things stand.
+func (r *effectRun) mayDispatch() bool {
 	if r.Class == effect.Assign {
-		return 1
+		return r.dispatches == 0
 	}
-	return MaxDispatches
+	return r.dispatches < MaxDispatches && !r.putOff
+}
+
+// call calls the target, and notes when it wants to hear from the device again.
+func (r *effectRun) call(ctx context.Context, call runner.Call) effect.Answer {
+	call.Device = string(r.Device)
+	answer := r.Targets.Call(ctx, call)
+	r.retryAfter = answer.RetryAfter
+	if call.Purpose == runner.Dispatch && answer.RetryAfter > MaxSettleWait {
+		// A query can still find that this dispatch has landed.
+		r.putOff, r.retryAfter = true, 0
+	}
+	return answer
 }
 
 // lockTimedOut ends the wait for a process that holds the key's lock.
@@ -191,7 +207,7 @@ func (r *effectRun) send(ctx context.Context, step effect.Step, at effect.Moment
 		dispatch.Command.Tag = sending.Doubt.Tag
 	}
 	r.dispatches++
-	sent := r.Targets.Call(ctx, dispatch)
+	sent := r.call(ctx, dispatch)
 	r.mayStillRun = sent.Outcome == effect.OutcomeUnknown
 	ended, err := r.moment()
 	if err != nil {
@@ -211,7 +227,7 @@ func (r *effectRun) verify(ctx context.Context, record effect.Record, sent effec
 		if err != nil {
 			return effect.Step{}, err
 		}
-		step := effect.Verify(record, r.boundEffect.request, sent, r.Targets.Call(ctx, *r.query), at)
+		step := effect.Verify(record, r.boundEffect.request, sent, r.call(ctx, *r.query), at)
 		if step.Action != effect.Query {
 			return step, nil
 		}
@@ -221,6 +237,12 @@ func (r *effectRun) verify(ctx context.Context, record effect.Record, sent effec
 			return step, err
 		}
 	}
+}
+
+// limitQuery makes a query end while the target still remembers the key.
+func limitQuery(query runner.Call, record effect.Record, q effect.Request, at effect.Moment) runner.Call {
+	query.Within = record.InquiryLimit(q, at)
+	return withTimeout(record.TimeLimit(q, at), query)
 }
 
 func withTimeout(limit time.Duration, call runner.Call) runner.Call {
@@ -238,7 +260,7 @@ func (r *effectRun) withKeyLock(call runner.Call) runner.Call {
 	return call
 }
 
-// wait pauses before the next query, and reports whether there is to be one.
+// wait pauses before the next round, and reports whether there is to be one.
 // settling is what is left of the settle time, or zero after a missing answer.
 func (r *effectRun) wait(ctx context.Context, settling time.Duration) bool {
 	delay := r.delay
@@ -248,5 +270,10 @@ func (r *effectRun) wait(ctx context.Context, settling time.Duration) bool {
 	} else {
 		r.unanswered++
 	}
-	return settling <= MaxSettleWait && r.unanswered <= maxUnanswered && r.Clock.Sleep(ctx, delay) == nil
+	tooLong := max(settling, r.retryAfter) > MaxSettleWait
+	nothingToTry := r.query == nil && !r.mayDispatch()
+	if tooLong || nothingToTry || r.unanswered > maxUnanswered {
+		return false
+	}
+	return r.Clock.Sleep(ctx, max(delay, r.retryAfter)) == nil
 }

@@ -95,11 +95,15 @@ func (d device) read(name string) string {
 	return string(content)
 }
 
-func (d device) pawl(args ...string) []byte {
-	d.t.Helper()
+func (d device) tryPawl(args ...string) ([]byte, error) {
 	command := exec.Command(rigtest.Pawl(d.t), append(args, "--json")...)
 	command.Env = d.Env()
-	output, err := command.Output()
+	return command.Output()
+}
+
+func (d device) pawl(args ...string) []byte {
+	d.t.Helper()
+	output, err := d.tryPawl(args...)
 	if err != nil {
 		d.t.Fatalf("pawl %s: %v: %s", args, err, output)
 	}

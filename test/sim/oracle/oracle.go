@@ -23,6 +23,7 @@ const (
 	TwoWriters      Checker = "two-writers"
 	RepeatedEffect  Checker = "repeated-effect"
 	InventedOutcome Checker = "invented-outcome"
+	FalseAnswer     Checker = "false-answer"
 	SilentRefusal   Checker = "silent-refusal"
 	LostFallback    Checker = "lost-fallback"
 	Stuck           Checker = "stuck"

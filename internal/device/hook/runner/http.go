@@ -19,52 +19,45 @@ import (
 	"pawl/internal/platform/smallfile"
 )
 
-func request(ctx context.Context, call Call) effect.Answer {
+var errInvalidURL = errors.New("its URL is not valid")
+
+// callService makes a dispatch or a query, with the requests that show who answered it.
+func callService(ctx context.Context, call Call) effect.Answer {
+	ask := func(question effect.Question) effect.Reply { return call.ask(ctx, question) }
+	if call.Purpose == Dispatch {
+		return effect.BelieveDispatch(call.roundTrip(ctx), ask)
+	}
+	return effect.Inquire(ask)
+}
+
+// roundTrip sends one request.
+func (c Call) roundTrip(ctx context.Context) effect.Reply {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	req, secrets, err := call.newRequest(ctx)
+	req, secrets, err := c.newRequest(ctx)
 	if err != nil {
-		return call.notSent(err.Error())
+		return effect.Reply{Answer: c.notSent(err.Error())}
 	}
-	transport, err := call.newTransport()
+	transport, err := c.newTransport()
 	if err != nil {
-		return call.notSent(err.Error())
+		return effect.Reply{Answer: c.notSent(err.Error())}
 	}
 	// A transport, unlike a client, follows no redirect.
 	response, err := transport.RoundTrip(req)
 	if err != nil {
 		cause := redact(httpclient.Explain(req.URL, err).Text, secrets)
 		if ctx.Err() != nil {
-			cause = call.describeCancel(ctx)
+			cause = c.describeCancel(ctx)
 		}
 		if !connected.Load() {
-			return call.notSent(cause)
+			return effect.Reply{Answer: c.notSent(cause)}
 		}
-		return unknown("no reply: " + cause)
+		return effect.Reply{Answer: unknown("no reply: " + cause)}
 	}
 	defer response.Body.Close()
-
-	answer := unknown(fmt.Sprintf("status %d", response.StatusCode))
-	answer.Outcome = call.outcome(response.StatusCode)
-	if answer.Outcome == effect.OutcomeDone {
-		// The status is the answer; a body that breaks off only shortens the receipt.
-		body, _ := io.ReadAll(io.LimitReader(response.Body, keptOutputBytes))
-		answer.Receipt = receipt(redact(string(body), secrets))
-	}
-	return answer
-}
-
-func (c Call) outcome(status int) effect.Outcome {
-	dispatch := c.Purpose == Dispatch
-	switch {
-	case status == http.StatusOK, dispatch && status/100 == 2:
-		return effect.OutcomeDone
-	case !dispatch && status == http.StatusNotFound, slices.Contains(c.Absent, status):
-		return effect.OutcomeAbsent
-	case dispatch && status == http.StatusUnprocessableEntity:
-		return effect.OutcomeConflict
-	}
-	return effect.OutcomeUnknown
+	return c.readReply(response, secrets)
 }
 
 // newRequest also returns the credentials in the request, which a service may echo.
@@ -74,12 +67,14 @@ func (c Call) newRequest(ctx context.Context) (req *http.Request, secrets []stri
 		method, body = http.MethodPost, bytes.NewReader(c.Request.Body)
 	}
 	if req, err = http.NewRequestWithContext(ctx, method, c.Request.URL, body); err != nil {
-		return nil, nil, errors.New("its URL is not valid")
+		return nil, nil, errInvalidURL
 	}
 	req.Header.Set("User-Agent", "pawl")
 	if c.Purpose == Dispatch {
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Idempotency-Key", `"`+string(c.Key)+`"`)
+	} else {
+		req.Header.Set("Cache-Control", "no-cache, no-store")
 	}
 	if password, has := req.URL.User.Password(); has || req.URL.User.Username() != "" {
 		req.SetBasicAuth(req.URL.User.Username(), password)

@@ -64,8 +64,11 @@ func file(t *testing.T, call runner.Call, name, content string) string {
 
 func TestTheRequests(t *testing.T) {
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/a/b" {
+			w.WriteHeader(http.StatusNotFound)
+		}
 		body, _ := io.ReadAll(r.Body)
-		fmt.Fprintln(w, r.Method, r.URL, r.Header["Idempotency-Key"], r.Header["Content-Type"], r.Header["X-Site"], r.Header.Get("Authorization") == "Bearer s3cret", string(body))
+		fmt.Fprintln(w, r.Method, strings.Split(r.RequestURI, "&pawl_nonce=")[0], r.Header["Idempotency-Key"], r.Header["Content-Type"], r.Header["X-Site"], r.Header.Get("Authorization") == "Bearer s3cret", string(body))
 	})
 	for purpose, want := range map[runner.Purpose]string{
 		runner.Dispatch: `POST /a%2Fb?c=d ["abc"] [application/json] [north] true {"a":1}`,
@@ -83,7 +86,10 @@ func TestTheRequests(t *testing.T) {
 func TestStatuses(t *testing.T) {
 	const done, absent, conflict, unknown = effect.OutcomeDone, effect.OutcomeAbsent, effect.OutcomeConflict, effect.OutcomeUnknown
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		status, _ := strconv.Atoi(r.URL.Path[1:])
+		status, err := strconv.Atoi(r.URL.Path[1:])
+		if err != nil {
+			status = http.StatusNotFound
+		}
 		w.Header().Set("Location", "/200")
 		w.Header().Set("Retry-After", "0")
 		w.WriteHeader(status)
@@ -96,9 +102,11 @@ func TestStatuses(t *testing.T) {
 	} {
 		dispatch, query := post(t, fmt.Sprint(s.URL, "/", status)), post(t, fmt.Sprint(s.URL, "/", status))
 		dispatch.Absent, query.Purpose = []int{429}, runner.Query
-		got := [2]effect.Outcome{send(t, dispatch).Outcome, send(t, query).Outcome}
-		if requests := s.requests.Swap(0); got != want || requests != 2 {
-			t.Errorf("status %d: a dispatch and a query made %d requests and got %v, want %v", status, requests, got, want)
+		before := s.requests.Load()
+		sent := send(t, dispatch).Outcome
+		requests := s.requests.Load() - before
+		if got := [2]effect.Outcome{sent, send(t, query).Outcome}; got != want || requests != 1 {
+			t.Errorf("status %d: a dispatch of %d requests and a query got %v, want %v", status, requests, got, want)
 		}
 	}
 }

@@ -1,6 +1,6 @@
 // Package runner calls an effect's target, a command or an HTTP service, once,
-// and says how the call ended. It never retries: whether that is safe is for
-// the replay table to decide.
+// and says how the call ended. It never repeats a dispatch: whether that is safe
+// is for the replay table to decide.
 package runner
 
 import (
@@ -34,8 +34,12 @@ type Call struct {
 	Key         effect.Key
 	Fingerprint digest.SHA256
 	// Dir is the plan's directory.
-	Dir     string
-	Timeout time.Duration
+	Dir string
+	// Device is the device's id, which a URL may have in place of the key.
+	Device string
+	// Timeout bounds the command, or each request. Within, if set, bounds all
+	// requests together.
+	Timeout, Within time.Duration
 	// Absent lists further exit codes or statuses that mean OutcomeAbsent.
 	Absent []int
 
@@ -75,11 +79,16 @@ type Targets struct {
 
 // Call makes the call and waits for its end or its time-out.
 func (t Targets) Call(ctx context.Context, call Call) effect.Answer {
+	if call.Within > 0 {
+		within, cancel := context.WithTimeout(ctx, call.Within)
+		defer cancel()
+		ctx = within
+	}
+	if call.Request != nil {
+		return callService(ctx, call)
+	}
 	ctx, cancel := context.WithTimeout(ctx, call.Timeout)
 	defer cancel()
-	if call.Request != nil {
-		return request(ctx, call)
-	}
 	return t.run(ctx, call)
 }
 
