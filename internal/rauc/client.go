@@ -117,6 +117,16 @@ func (c *Client) System(ctx context.Context) (System, error) {
 	}, nil
 }
 
+// BootSlot is RAUC's word for the booted slot. Unlike the slots, it can be read during an install.
+func (c *Client) BootSlot(ctx context.Context) (string, error) {
+	rauc, err := c.service(ctx)
+	if err != nil {
+		return "", err
+	}
+	properties, err := rauc.properties(ctx)
+	return field[string](properties, "BootSlot"), err
+}
+
 // pinsManifests asks the rauc program, which is also the service, because the
 // bus shows neither a version nor the arguments that InstallBundle takes. A
 // wrong yes is harmless: RAUC refuses an argument that it does not know.

@@ -86,7 +86,11 @@ func (e *environment) runPoint(ctx context.Context, point plan.Point) (hook.Repo
 	if err != nil && p.NeedsLedger(point, slot.Class(variables.Get(bundle.SlotClass))) {
 		return hook.Report{}, err
 	}
-	hooks.InstallerPresent = present
+	hooks.InstallerPresent, hooks.LaterGates = present, e.laterGates(dir, variables)
+	if point == plan.InstallCheck && !e.JSON {
+		// RAUC drops this hook's standard error, all but a refusal's last line.
+		hooks.Targets = runner.Targets{Stderr: e.Stdout}
+	}
 	return hooks.RunHook(ctx, p, point)
 }
 

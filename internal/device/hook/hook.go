@@ -40,6 +40,9 @@ type Runner struct {
 	// InstallerPresent reports whether the RAUC that started the hook is still
 	// there. It is nil outside RAUC.
 	InstallerPresent func() bool
+	// LaterGates says why RAUC is going to refuse the bundle after install-check.
+	// It is nil outside RAUC.
+	LaterGates func(context.Context, *bundle.Manifest) error
 }
 
 // Result is how one effect stands after a call.
@@ -106,6 +109,9 @@ func (s *session) runHook(ctx context.Context) error {
 		return err
 	}
 	if s.point == plan.InstallCheck {
+		if err := s.checkLaterGates(ctx, bound, manifest); err != nil {
+			return err
+		}
 		return s.installCheck(ctx, bound, manifest)
 	}
 	return s.runAll(ctx, bound)

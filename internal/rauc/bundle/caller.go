@@ -23,12 +23,7 @@ func WatchCaller(dir string) (present func() bool) {
 		parent := os.Getppid()
 		return func() bool { return os.Getppid() == parent }
 	}
-	pid := self.parent
-	caller, ok := readProcess(pid)
-	for ok && caller.parent != "0" && hasHookVariables(pid) {
-		pid = caller.parent
-		caller, ok = readProcess(pid)
-	}
+	pid, caller, ok := findCaller(self)
 	switch {
 	case pid == "0":
 		// The caller is outside this PID namespace, and cannot be watched.
@@ -41,6 +36,16 @@ func WatchCaller(dir string) (present func() bool) {
 		now, ok := readProcess(pid)
 		return ok && now.started == caller.started
 	}
+}
+
+func findCaller(self process) (pid string, caller process, ok bool) {
+	pid = self.parent
+	caller, ok = readProcess(pid)
+	for ok && caller.parent != "0" && hasHookVariables(pid) {
+		pid = caller.parent
+		caller, ok = readProcess(pid)
+	}
+	return pid, caller, ok
 }
 
 // process is a live process. Its start time tells it from a later one with its id.

@@ -134,6 +134,7 @@ func TestExampleCoprocessor(t *testing.T) {
 		}
 	}
 
+	d.pawl("plan", "check", examples+"coprocessor/rootfs/etc/pawl")
 	d.installs(d.packExample("coprocessor", one))
 	d.write("healthy", "")
 	boots(d.Reboot, "release 1", true)

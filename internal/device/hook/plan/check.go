@@ -69,6 +69,7 @@ func (p *Plan) Check(manifest *bundle.Manifest) Findings {
 		found.fail(slip)
 	}
 	for _, e := range p.Effects {
+		p.checkPastGates(e, &found)
 		switch {
 		case e.On.IsStage() && manifest != nil:
 			found.fail(p.Errorf(e, "on", "%s never runs from a bundle; it belongs in the root filesystem's /etc/pawl/effects.toml", e.On))
