@@ -83,16 +83,24 @@ func Inquire(ask func(Question) Reply) Answer {
 	}
 	if fresh := reply.answer(); onlyAsWritten || fresh.Outcome == OutcomeAbsent {
 		reply = ask(AsWritten)
-		// A cache that ignores parameters has just learnt this from the first request.
-		if fresh.Outcome == OutcomeAbsent && reply.Outcome == OutcomeAbsent && reply.Cached {
-			fresh.PartlyCached = true
-			return fresh
+		if fresh.Outcome == OutcomeAbsent && reply.Outcome == OutcomeAbsent {
+			return bothAbsent(fresh, reply)
 		}
 	}
 	if answer := reply.answer(); answer.Outcome != OutcomeDone {
 		return answer
 	}
 	return checkAgainstDecoy(reply, ask(Decoy))
+}
+
+// bothAbsent joins two replies into one answer, which keeps what speaks against either.
+func bothAbsent(fresh Answer, asWritten Reply) Answer {
+	// A cache that ignores parameters has just learnt the second reply from the first.
+	fresh.PartlyCached = asWritten.Cached
+	if asWritten.Form != fresh.Form {
+		fresh.Form += " and " + asWritten.Form
+	}
+	return fresh
 }
 
 // BelieveDispatch is what the reply to a dispatch proves. A portal answers it with
