@@ -42,7 +42,7 @@ func (b *board) status(d *device.Device) (protocol.Status, error) {
 func (b *board) audit(task *sched.Task) {
 	b.spawn("audit", func(p *process) {
 		d, ctx := p.device(), context.Background()
-		must(b.status(d))
+		b.auditSkips(must(b.status(d)))
 		for _, record := range must(must(d.Store.Ledger(ctx)).Records()) {
 			if record.Class.AtMostOnce() {
 				b.truth.Recorded(string(record.Key), string(record.State))
@@ -54,6 +54,30 @@ func (b *board) audit(task *sched.Task) {
 		}
 		b.truth.Logged(logged)
 	}).await(task, time.Hour)
+}
+
+// auditSkips checks that the hooks which RAUC skipped in the latest install have left a trace.
+func (b *board) auditSkips(status protocol.Status) {
+	if b.latest == nil || b.latest != b.written || !b.latest.release.bundle.InstallCheck {
+		return
+	}
+	var (
+		work  []oracle.Work
+		shown []string
+	)
+	for _, k := range b.latest.release.kinds {
+		each := oracle.Work{Effect: k.name, Hook: hookName(k.on, k.slotClass)}
+		if k.per != "slot" {
+			each.Deed = k.deed(b.latest.release, 0)
+		}
+		if k.on.IsSlotHook() && k.per != "" {
+			work = append(work, each)
+		}
+	}
+	for _, owed := range status.Ledger.Attention {
+		shown = append(shown, owed.Text)
+	}
+	b.truth.Owed(work, shown)
 }
 
 // atRest reports whether a status shows nothing left to do or to decide.

@@ -36,6 +36,7 @@ func (b *board) child(name string, run func(*process) error) simulated.Exit {
 func (b *board) runHook(call simulated.Call) simulated.Exit {
 	point, under := plan.Point(strings.TrimPrefix(call.Argument, "slot-")), b.install
 	return b.child(call.Argument, func(p *process) error {
+		defer b.truth.HookCalled(hookName(point, bundle.Env(call.Env).Get(bundle.SlotClass)))
 		store := p.device().Store
 		from := &caller{process: p, install: under, side: 1 - sideOf(b.rauc.Booted()), since: b.truth.Now()}
 		runner := hook.Runner{Store: store, Clock: p, Targets: from, Env: call.Env, InstallerPresent: func() bool { return !call.Orphaned() }}
@@ -48,6 +49,8 @@ func (b *board) runHook(call simulated.Call) simulated.Exit {
 		return err
 	})
 }
+
+func hookName(point plan.Point, slotClass string) string { return string(point) + " " + slotClass }
 
 func transactionOf(call simulated.Call) statement.AttemptID {
 	return statement.AttemptID(bundle.Env(call.Env).Get("RAUC_TRANSACTION_ID"))

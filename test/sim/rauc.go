@@ -48,6 +48,8 @@ type installer struct {
 	stalled bool
 	// written is the last install, if it got through all its images.
 	written *install
+	// latest is the last that began.
+	latest *install
 }
 
 func (b *board) raucConfig() simulated.Config {
@@ -98,7 +100,8 @@ func (b *board) drive(p *process) {
 // began notes an install that RAUC has taken on.
 func (b *board) began(started *install) {
 	b.logf("%s rauc: installs release %s for attempt %q", b.id, started.release.version, started.attempt)
-	b.install = started
+	b.install, b.latest = started, started
+	b.truth.HooksAwaited()
 	b.truth.Began(started.attempt)
 	b.driver.Wake()
 }

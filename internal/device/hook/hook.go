@@ -96,6 +96,9 @@ func (s *session) runHook(ctx context.Context) error {
 	if s.hasLedger = s.readLedgerIfAny(ctx); s.hasLedger {
 		s.noteHookCalled(class)
 	}
+	if s.hasLedger && !s.ledgered {
+		_ = s.applyResolutions(ctx) // A verdict that is not applied leaves its doubt in sight.
+	}
 	if err := s.findInstallAttempt(ctx, manifest); err != nil {
 		return err
 	}

@@ -5,11 +5,13 @@ import (
 	"testing"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
+	"pawl/test/rig/rigtest"
 )
 
 func assume(t *testing.T, f *fleettest.Fleet, effect string, verdict statement.Verdict, selector string) fleet.Assumed {
@@ -120,4 +122,38 @@ func TestARedoWaitsForAnAgentThatTakesIt(t *testing.T) {
 	p.Sync().Ledger, p.Told = detail, nil
 	redo, _ := p.Sync().Told[0].(statement.Redo)
 	same(t, "the redo", fmt.Sprintf("%s %s %d", redo.Ledger, redo.Key, redo.Dispatch), "ledger key 2")
+}
+
+func TestARestoreKeepsDoneAndSuspendsNotDone(t *testing.T) {
+	f, backup := fleettest.Start(t, ""), t.TempDir()
+	p := withUnknownPast(f.Puppet("gw-1", nil), "late").Sync()
+	mistake := assume(t, f, "burn", statement.NotDone, "all")
+	get(f.Effects.Assume(t.Context(), admin, fleet.AssumptionRequest{
+		Effect: "register", Selector: "site!=lyon", Devices: []statement.DeviceID{p.Device}, Verdict: statement.Done, Reason: "the records say so",
+	}))(t)
+	get(datadir.Backup(t.Context(), f.Options.Options, backup))(t)
+	get(f.Effects.Withdraw(t.Context(), admin, fmt.Sprint(mistake.Number)))(t)
+
+	restored := restore(t, backup, "")
+	p.Fleet, restored.Root = restored, f.Root
+	same(t, "in the freeze", assumedBy(p), "")
+	same(t, "assuming in the freeze", fleettest.Refusal(restored.Effects.Assume(t.Context(), admin, fleet.AssumptionRequest{})), reason.FleetFrozen)
+	restored.HandOver()
+	same(t, "after the handover", assumedBy(p), "register:done ")
+	same(t, "whether it shows as suspended", get(restored.Effects.Assumptions(t.Context(), admin))(t).Items[0].Suspended, true)
+	assume(t, restored, "burn", statement.NotDone, "all")
+	same(t, "said again", assumedBy(p), "burn:not-done register:done ")
+}
+
+func BenchmarkAssumingFor20000Devices(b *testing.B) {
+	f := fleettest.Start(b, "")
+	request := fleet.AssumptionRequest{Effect: "register", Verdict: statement.Done, Reason: "the records say so"}
+	puppets := f.Puppets(20_000)
+	for _, p := range puppets {
+		request.Devices = append(request.Devices, withUnknownPast(p, "late").Device)
+	}
+	rigtest.Must(b, fleettest.Together(puppets, (*fleettest.Puppet).TrySync))
+	for b.Loop() {
+		fleettest.Get(f.Effects.Assume(b.Context(), admin, request))(b)
+	}
 }

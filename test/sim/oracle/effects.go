@@ -9,8 +9,9 @@ type Deed string
 type effects struct {
 	done, running map[Deed]bool
 	// deeds are what each key has been used for.
-	deeds      map[string]Deed
-	ledgerLost bool
+	deeds       map[string]Deed
+	ledgerLost  bool
+	hooksCalled []string
 	// landsBy is when the settle time of each deed's last command ends.
 	landsBy map[Deed]time.Duration
 }

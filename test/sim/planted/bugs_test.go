@@ -52,6 +52,8 @@ var bugs = []bug{
 		at: `func (r *Record) mayOverwriteSpare() bool {`, patch: `@ if BUG { return true }`},
 
 	// Effects.
+	{name: "skipped-hook-untraced", caughtBy: oracle.SilentSkip, file: "device/hook/preflight.go",
+		at: `s.expectHookCalls(manifest)`, patch: `if !BUG { @ }`},
 	{name: "attempt-id-in-the-key", caughtBy: oracle.RepeatedEffect, file: "device/hook/bind.go",
 		at: `content, err := s.plan.Content(e)`, patch: `@; if BUG { scope.Name += string(s.owner.Attempt) }`},
 	{name: "receipt-before-dispatch", caughtBy: oracle.InventedOutcome, file: "device/hook/fence.go",
