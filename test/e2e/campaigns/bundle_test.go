@@ -25,6 +25,7 @@ func (s *bundleShelf) bundleFlags(ts *testscript.TestScript, args []string) rig.
 	flags := flag.NewFlagSet("bundle", flag.ContinueOnError)
 	flags.StringVar(&bundle.Compatible, "compatible", "", "the hardware that it is for")
 	flags.StringVar(&bundle.Manifest, "manifest", "", "more of the manifest")
+	flags.BoolVar(&bundle.InstallCheck, "install-check", false, "RAUC calls that hook too")
 	plan := flags.String("plan", "", "a file that Pawl runs as the bundle's effects.toml")
 	rootfs := flags.String("rootfs", "", "the content of the rootfs image; none leaves it out")
 	ts.Check(flags.Parse(args[1:]))
