@@ -152,6 +152,8 @@ func TestBadInputGetsAProblemThatNamesIt(t *testing.T) {
 		{"POST /api/v1/campaigns", campaign(`,"wavs":[100]`), 400, reason.BadRequest, "wavs"},
 		{"POST /api/v1/campaigns", campaign(`,"attempts":"3"`), 400, reason.BadRequest, "attempts"},
 		{"POST /api/v1/campaigns", campaign(`,"waves":[50,40]`), 400, reason.BadRequest, "rise to 100"},
+		{"POST /api/v1/campaigns", campaign(`,"transition":"${CI_TAG}"`), 400, reason.BadRequest, "not expanded"},
+		{"POST /api/v1/campaigns", campaign(`,"transition":"spring\u00a02027"`), 400, reason.BadRequest, "no-break space"},
 		{"POST /api/v1/campaigns", `{"name":"c","bundle":"9.9","selector":"all"}`, 404, reason.NotFound, `"9.9"`},
 		{"POST /api/v1/campaigns", `{"name":"c","bundle":"2.0","selector":"site"}`, 400, reason.BadRequest, "key=value"},
 		{"POST /api/v1/campaigns/release-2.0/cancel", `{"devices":[]}`, 400, reason.BadRequest, "devices"},

@@ -76,8 +76,8 @@ type outliner struct {
 	*File
 	content  []byte
 	newlines []int
-	// tooMany ends the pass.
-	tooMany error
+	// refusal ends the pass.
+	refusal error
 }
 
 // outline stops at a mistake in the syntax, which the decoder then words.
@@ -91,10 +91,13 @@ func (f *File) outline(content []byte, into reflect.Type) error {
 	}
 	var parser unstable.Parser
 	parser.Reset(content)
-	for table := f.root; o.tooMany == nil && parser.NextExpression(); {
+	for table := f.root; o.refusal == nil && parser.NextExpression(); {
 		switch expression := parser.Expression(); expression.Kind {
 		case unstable.Table:
-			table, _ = o.key(f.root, expression)
+			var line int
+			if table, line = o.key(f.root, expression); isList(table.goType) && isTable(table.goType.Elem()) {
+				return o.errorAt(line, table.field(), "is a list: write [["+table.field()+"]], with double brackets")
+			}
 		case unstable.ArrayTable:
 			list, line := o.key(f.root, expression)
 			table = list.addElement(line)
@@ -103,7 +106,7 @@ func (f *File) outline(content []byte, into reflect.Type) error {
 			o.keyValue(table, expression)
 		}
 	}
-	return o.tooMany
+	return o.refusal
 }
 
 func (o *outliner) lineOf(part *unstable.Node) int {
@@ -113,7 +116,7 @@ func (o *outliner) lineOf(part *unstable.Node) int {
 
 // key notes each part of a dotted key, and returns the last.
 func (o *outliner) key(at *node, expression *unstable.Node) (_ *node, line int) {
-	for parts := expression.Key(); o.tooMany == nil && parts.Next(); {
+	for parts := expression.Key(); o.refusal == nil && parts.Next(); {
 		if len(at.elements) > 0 {
 			at = at.elements[len(at.elements)-1]
 		}
@@ -140,7 +143,7 @@ func (o *outliner) addKey(table *node, name string, line int, kind unstable.Kind
 		o.Unknown = o.errorAt(line, added.field(), describeUnknown(added, kind))
 	}
 	if *added.count++; *added.count > MaxKeys {
-		o.tooMany = o.errorAt(line, "", "there are more keys than the limit of "+strconv.Itoa(MaxKeys))
+		o.refusal = o.errorAt(line, "", "there are more keys than the limit of "+strconv.Itoa(MaxKeys))
 	}
 	return added
 }
@@ -151,7 +154,7 @@ func (o *outliner) keyValue(table *node, expression *unstable.Node) {
 }
 
 func (o *outliner) value(at *node, line int, value *unstable.Node) {
-	for children := value.Children(); o.tooMany == nil && children.Next(); {
+	for children := value.Children(); o.refusal == nil && children.Next(); {
 		if child := children.Node(); child.Kind == unstable.KeyValue {
 			o.keyValue(at, child)
 		} else if child.Kind == unstable.InlineTable || child.Kind == unstable.Array {

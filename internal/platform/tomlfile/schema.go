@@ -16,13 +16,12 @@ func isFreeForm(t reflect.Type) bool {
 	return t != nil && (t.Kind() == reflect.Map || t.Kind() == reflect.Interface)
 }
 
+func isList(t reflect.Type) bool { return t != nil && t.Kind() == reflect.Slice }
+
 // keyType is the type of a table's key, or nil if it has no such key.
 func keyType(table reflect.Type, key string) reflect.Type {
 	if isFreeForm(table) {
 		return reflect.TypeFor[any]()
-	}
-	if table != nil && table.Kind() == reflect.Slice {
-		table = table.Elem() // One [entry] in place of [[entry]].
 	}
 	if !isTable(table) || key == "-" || key == "" {
 		return nil
@@ -42,7 +41,7 @@ func keyType(table reflect.Type, key string) reflect.Type {
 
 // elementType leaves a list that should be none for the decoder to refuse.
 func elementType(list reflect.Type) reflect.Type {
-	if list != nil && list.Kind() == reflect.Slice {
+	if isList(list) {
 		return list.Elem()
 	}
 	return list

@@ -45,11 +45,14 @@ func decode(name string, content []byte, into any, skipUnknown bool) (*File, err
 	// A multi-line string must not depend on the editor that saved it.
 	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 	file := &File{name: name}
-	tooMany := file.outline(content, reflect.TypeOf(into).Elem())
-	if file.Unknown != nil && !skipUnknown {
+	refusal := file.outline(content, reflect.TypeOf(into).Elem())
+	switch {
+	case file.Unknown != nil && !skipUnknown:
 		return nil, file.Unknown
-	} else if tooMany != nil {
-		return nil, tooMany
+	case file.Unknown != nil && refusal != nil:
+		return nil, fmt.Errorf("%w; %w", file.Unknown, refusal)
+	case refusal != nil:
+		return nil, refusal
 	}
 	err := toml.Unmarshal(content, into)
 	if mistake, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -97,6 +100,8 @@ func describeCharacter(content []byte, mistake *toml.DecodeError) string {
 	line, column := mistake.Position()
 	rest := bytes.SplitN(content, []byte("\n"), line)[line-1][column-1:]
 	switch r, size := utf8.DecodeRune(bytes.TrimPrefix(rest, []byte(`\`))); {
+	case r == '\r':
+		return "a line ends with a carriage return alone: save the file with LF or CRLF"
 	case size == 0, r < utf8.RuneSelf && r != 0:
 		return ""
 	case size == 1:
@@ -111,6 +116,9 @@ var typeMismatch = regexp.MustCompile(`^cannot decode TOML (.+?) into (?:struct 
 // reword takes Go's names out of the decoder's message.
 func reword(mistake *toml.DecodeError) string {
 	message := strings.TrimPrefix(mistake.Error(), "toml: ")
+	if strings.HasPrefix(message, "cannot store an array table") {
+		return fmt.Sprintf("there is only one such table: write [%s], with single brackets", strings.Join(mistake.Key(), "."))
+	}
 	match := typeMismatch.FindStringSubmatch(message)
 	if match == nil {
 		return message

@@ -38,6 +38,9 @@ func TestMistakesNameFileLineAndField(t *testing.T) {
 		"note = “a”":                     "f.toml:1: column 8 has a typographic quotation mark (U+201C)",
 		"\xff\xfen\x00o\x00":             "f.toml:1: this is not text in UTF-8",
 		"'note\u00a0' = 'a'":             "f.toml:1: note\u00a0: unknown field \"note\\u00a0\"",
+		"[effect]\nname = 'a'":           "f.toml:1: effect: is a list: write [[effect]]",
+		"[[effect]]\n[[effect.http]]":    "f.toml:2: effect.http: there is only one such table: write [effect.http]",
+		"note = 'a'\rdeadline = '1s'":    "f.toml:1: a line ends with a carriage return alone",
 		"deadline.duration = 5":          "f.toml:1: deadline.duration: unknown field",
 	} {
 		_, err := tomlfile.Decode("f.toml", []byte(content), &sample{})

@@ -62,6 +62,8 @@ type Manifest struct {
 	// HookFile is the one program that RAUC calls for every hook.
 	HookFile     string
 	InstallCheck bool
+	// Hooks are those of the whole bundle, as they are spelled.
+	Hooks []Hook
 	// Handler replaces RAUC's installation of images, and so its slot hooks.
 	Handler string
 }
@@ -79,7 +81,7 @@ func ReadManifest(files fs.FS) (*Manifest, error) {
 	update, hooks := file.Group("update"), file.Group("hooks")
 	manifest := &Manifest{
 		Summary:  slot.Manifest{Compatible: update.String("compatible"), Version: update.String("version"), Build: update.String("build")},
-		HookFile: hooks.String("filename"), InstallCheck: slices.Contains(hooksOf(hooks), InstallCheck),
+		HookFile: hooks.String("filename"), Hooks: hooksOf(hooks), InstallCheck: slices.Contains(hooksOf(hooks), InstallCheck),
 		Handler: file.Group("handler").String("filename"),
 	}
 	for _, group := range file.Groups {

@@ -11,7 +11,6 @@ import (
 	"pawl/internal/rauc/bundle"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
-	"pawl/internal/wire/visible"
 )
 
 // Invocation is one effect at one place where it will run.
@@ -65,6 +64,10 @@ func (p *Plan) CheckAmbiguity(e Effect, manifest *bundle.Manifest) error {
 // filesystem's plan, and against the files beside it.
 func (p *Plan) Check(manifest *bundle.Manifest) Findings {
 	var found Findings
+	// What a misspelt manifest seems to lack would only mislead.
+	if found.fail(checkManifestSpelling(manifest)); len(found.Errors) > 0 {
+		return found
+	}
 	for _, slip := range p.Slips() {
 		found.fail(slip)
 	}
@@ -137,9 +140,6 @@ func (p *Plan) checkManifest(manifest *bundle.Manifest, found *Findings) {
 
 func (p *Plan) checkImage(image bundle.Image) error {
 	for _, hook := range image.Hooks {
-		if err := visible.Check(string(hook)); err != nil {
-			return fmt.Errorf("%s: image %s: the hook %w, and RAUC does not trim it", bundle.ManifestName, image.Class, err)
-		}
 		if image.Filename == "" && slices.ContainsFunc(p.At(Point(hook), image.Class), Effect.HasSideEffects) {
 			return fmt.Errorf("%s: image %s has no file, so a device with install-same=false runs its effects for the first release only: "+
 				"give it a filename whose content changes with each release", bundle.ManifestName, image.Class)

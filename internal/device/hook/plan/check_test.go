@@ -87,6 +87,8 @@ func TestCheck(t *testing.T) {
 		{plan: entry(strings.Replace(held, "device", "slot", 1)), manifest: usual},
 		{plan: writer, manifest: hooks + "[image.rootfs]\nhooks=install\n", failure: "install-same=false"},
 		{plan: entry(repeat), manifest: usual + image("appfs", "pre-install; post-install"), failure: `" post-install" begins with a space`},
+		{plan: entry(held), manifest: strings.Replace(usual, "install-check", "install-check ", 1), failure: `"install-check " ends with a space`},
+		{plan: entry(held), manifest: strings.Replace(usual, "pawl", "pawl ", 1), failure: `filename "pawl " has a space`},
 		{plan: "# Nothing yet.", manifest: usual, failure: "declares no effect"},
 		{plan: "effect = []", manifest: usual},
 

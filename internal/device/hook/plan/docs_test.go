@@ -20,14 +20,16 @@ func page(t *testing.T, name string) string {
 }
 
 func TestThePlansInTheManualAreValid(t *testing.T) {
-	for _, name := range []string{"writing-a-plan", "effect-targets", "unresolved-effects", "hook-only"} {
+	for _, name := range []string{"writing-a-plan", "effect-targets", "unresolved-effects", "hook-only", "plan-reference"} {
 		blocks := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(page(t, name), -1)
 		if len(blocks) == 0 {
 			t.Errorf("%s shows no plan", name)
 		}
 		for _, block := range blocks {
-			if _, err := read(block[1]); err != nil {
+			if p, err := read(block[1]); err != nil {
 				t.Errorf("%s: %v in\n%s", name, err, block[1])
+			} else if slips := p.Slips(); len(slips) > 0 {
+				t.Errorf("%s: %v in\n%s", name, slips, block[1])
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pawl/internal/platform/tomlfile"
+	"pawl/internal/rauc/bundle"
 	"pawl/internal/wire/visible"
 )
 
@@ -62,6 +63,26 @@ func (p *Plan) checkHeaderNames(e Effect) error {
 			return p.Errorf(e, "http.headers", "%s is given twice, and only one value is sent: remove the other", header)
 		}
 		seen[header] = true
+	}
+	return nil
+}
+
+// checkManifestSpelling finds a hook that RAUC would not know, or a program that it would not find.
+func checkManifestSpelling(manifest *bundle.Manifest) error {
+	if manifest == nil {
+		return nil
+	}
+	if manifest.HookFile != strings.TrimSpace(manifest.HookFile) {
+		return fmt.Errorf("%s: [hooks] filename %+q has a space at one end, which RAUC keeps: remove it", bundle.ManifestName, manifest.HookFile)
+	}
+	hooks := slices.Clone(manifest.Hooks)
+	for _, image := range manifest.Images {
+		hooks = append(hooks, image.Hooks...)
+	}
+	for _, hook := range hooks {
+		if err := visible.Check(string(hook)); err != nil {
+			return fmt.Errorf("%s: the hook %w, so RAUC does not know it: correct it", bundle.ManifestName, err)
+		}
 	}
 	return nil
 }
