@@ -25,6 +25,7 @@ func TestConsole(t *testing.T) {
 		"a campaign from upload to recall": campaignFromUploadToRecall,
 		"a halt and its way out":           haltAndResume,
 		"a verdict":                        verdict,
+		"an assumption and a redo":         assumptionAndRedo,
 		"a restore review":                 restoreReview,
 		"import, search and paging":        importSearchAndPaging,
 		"labels edited by two":             labelsEditedByTwo,
