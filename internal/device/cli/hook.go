@@ -66,6 +66,7 @@ func pointCommand(point plan.Point) *cobra.Command {
 }
 
 func (e *environment) runPoint(ctx context.Context, point plan.Point) (hook.Report, error) {
+	limitRuntime() // Each commit leaves a copy of the ledger to collect.
 	if point.IsStage() {
 		return e.runStage(ctx, point)
 	}

@@ -29,10 +29,13 @@ const (
 // carries further until it falls off the end.
 func (l *Ledger) Shrink(added int) {
 	recent := len(l.encoded) - RecentBytes
-	if added <= 0 || recent <= 0 {
+	if added <= 0 {
 		return
 	}
 	start := l.firstToShrink(recent)
+	if start >= recent {
+		return
+	}
 	end, budget := start, added*shrinkBytesPerRecord
 	var packed []byte
 	for line := range bytes.Lines(l.encoded[start:]) {

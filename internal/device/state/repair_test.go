@@ -15,7 +15,7 @@ func TestTheRepairOfAnyCopyIsLoggedOnce(t *testing.T) {
 		"damaged": func(disk *simdisk.Disk, path string) { disk.Rot(path, 100) },
 		"missing": (*simdisk.Disk).Remove,
 	}
-	for _, name := range strings.Fields("identity.a identity.b campaign.a campaign.b ledger.a ledger.b log.a log.b") {
+	for name := range strings.FieldsSeq("identity.a identity.b campaign.a campaign.b ledger.a ledger.b log.a log.b") {
 		for fault, inflict := range faults {
 			store, disk := onSimulatedDisk(t)
 			rigtest.Must(t, store.CreateLedger(t.Context(), "gw-1", nil))

@@ -49,7 +49,9 @@ func (t *Tx) Read() ([]byte, error) {
 		return nil, err
 	}
 	newer := 0
-	if frames[0] == nil || frames[1] != nil && frames[1].sequence() > frames[0].sequence() {
+	if bothValid := frames[0] != nil && frames[1] != nil; bothValid && frames[1].sequence() > frames[0].sequence() {
+		newer = 1
+	} else if frames[0] == nil {
 		newer = 1
 	}
 	newest, other := frames[newer], frames[1-newer]
