@@ -39,6 +39,13 @@ func (d *Device) ResolveAttempt(ctx context.Context, verdict statement.Resolutio
 	})
 }
 
+// RequestStage lets the running slot's owed confirmed stage run.
+func (d *Device) RequestStage(ctx context.Context, by, because string) (reason.Entry, error) {
+	return d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
+		return []reason.Entry{tx.Record.RequestStage(by, because, now)}, nil
+	})
+}
+
 // RecoverCampaign is the local form of a reconcile statement. id may be empty if
 // the device still knows its own.
 func (d *Device) RecoverCampaign(ctx context.Context, id statement.DeviceID, mark statement.Generation) (reason.Entry, error) {

@@ -55,6 +55,7 @@ func describe(record *campaign.Record) protocol.Status {
 			Compatible: observed.Compatible, Booted: observed.Boot.Slot, Version: observed.Version, Health: observed.Boot.Health,
 			Primary: observed.Slots.Primary, Slots: observed.Slots.Slots, Drift: record.Drifted(),
 		},
+		OwedStage: record.OwedStage(),
 	}
 	if record.Reconciling() {
 		status.Nonce = new(record.Nonce)
@@ -74,6 +75,7 @@ func describeAttempt(attempt campaign.Attempt) protocol.Attempt {
 	described := protocol.Attempt{
 		ID: attempt.ID, Epoch: attempt.Epoch, Generation: attempt.Generation, Digest: attempt.Digest,
 		State: attempt.State, Reason: attempt.Why, Bundle: attempt.Bundle, Slot: attempt.Target, Since: attempt.Since.Wall,
+		LeftArtifacts: attempt.LeftArtifacts(),
 	}
 	if attempt.Manifest != nil {
 		described.Version = attempt.Manifest.Version

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 
+	"pawl/internal/rauc/bundle"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/slot"
 )
@@ -21,7 +23,9 @@ func (c *Client) Inspect(ctx context.Context, source Source) (slot.Manifest, err
 	var reported dictionary
 	err = rauc.send(ctx, inspectTimeout, rauc.message(installerInterface, "InspectBundle", source.Location, source.httpArguments())).Store(&reported)
 	if errorName(err) == standardError+"UnknownMethod" {
-		return inspectWithProgram(ctx, c.options.Program, source)
+		manifest, err := inspectWithProgram(ctx, c.options.Program, source)
+		manifest.ImagesOnly = manifest.ImagesOnly && lacksHandler(ctx, source.Location)
+		return manifest, err
 	} else if err != nil {
 		return slot.Manifest{}, err
 	}
@@ -40,7 +44,9 @@ func manifestFrom(reported dictionary) slot.Manifest {
 		Version:    field[string](update, "version"),
 		Build:      field[string](update, "build"),
 	}
+	hooks := field[[]string](field[dictionary](reported, "hooks"), "hooks")
 	for _, image := range field[[]dictionary](reported, "images") {
+		hooks = append(hooks, field[[]string](image, "hooks")...)
 		if field[string](image, "artifact") != "" {
 			manifest.Artifacts++
 			continue
@@ -51,7 +57,23 @@ func manifestFrom(reported dictionary) slot.Manifest {
 			Digest:  digest.SHA256(field[string](image, "checksum")),
 		})
 	}
+	manifest.ImagesOnly = len(hooks) == 0 && len(field[dictionary](reported, "handler")) == 0
 	return manifest
+}
+
+// lacksHandler reads the manifest itself, since rauc info of 1.8 does not show a
+// handler. That RAUC needs unsquashfs too. A manifest that cannot be read may name one.
+func lacksHandler(ctx context.Context, path string) bool {
+	dir, err := os.MkdirTemp("", "pawl-manifest")
+	if err != nil {
+		return false
+	}
+	defer os.RemoveAll(dir)
+	if _, err := run(ctx, inspectTimeout, "unsquashfs", "-force", "-dest", dir, path, bundle.ManifestName); err != nil {
+		return false
+	}
+	manifest, err := bundle.ReadManifest(os.DirFS(dir))
+	return err == nil && manifest.Handler == ""
 }
 
 // InspectFile reads a bundle's manifest with the rauc program in PATH. It needs
@@ -75,21 +97,24 @@ func inspectWithProgram(ctx context.Context, program string, source Source) (slo
 		return slot.Manifest{}, err
 	}
 	var info struct {
-		Compatible string `json:"compatible"`
-		Version    string `json:"version"`
-		Build      string `json:"build"`
+		Compatible string   `json:"compatible"`
+		Version    string   `json:"version"`
+		Build      string   `json:"build"`
+		Hooks      []string `json:"hooks"`
 		// Each image is an object whose one member is named for its class.
 		Images []map[slot.Class]struct {
 			Variant  string        `json:"variant"`
 			Checksum digest.SHA256 `json:"checksum"`
+			Hooks    []string      `json:"hooks"`
 		} `json:"images"`
 	}
 	if err := json.Unmarshal(output, &info); err != nil {
 		return slot.Manifest{}, fmt.Errorf("the output of rauc info: %w", err)
 	}
-	manifest := slot.Manifest{Compatible: info.Compatible, Version: info.Version, Build: info.Build}
+	manifest := slot.Manifest{Compatible: info.Compatible, Version: info.Version, Build: info.Build, ImagesOnly: len(info.Hooks) == 0}
 	for _, entry := range info.Images {
 		for class, image := range entry {
+			manifest.ImagesOnly = manifest.ImagesOnly && len(image.Hooks) == 0
 			manifest.Images = append(manifest.Images, slot.Image{Class: class, Variant: image.Variant, Digest: image.Checksum})
 		}
 	}

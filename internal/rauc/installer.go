@@ -10,7 +10,7 @@ import (
 	"pawl/internal/wire/slot"
 )
 
-// Installer is what the agent needs from RAUC. Every call is bounded in time.
+// Installer is what the agent needs from RAUC. Every call but Verify is bounded in time.
 type Installer interface {
 	// System describes the device. It answers during an install too.
 	System(ctx context.Context) (System, error)
@@ -35,6 +35,10 @@ type Installer interface {
 	// Mark tells the bootloader about a slot, or fails with ErrBusy.
 	Mark(ctx context.Context, mark Mark, name slot.Name) error
 
+	// Verify fails with ErrNotWhole unless a slot holds the image that its status names,
+	// as far as that can be told. It takes as long as reading the slot does.
+	Verify(ctx context.Context, name slot.Name) error
+
 	// Progress reports on the running install, whoever started it.
 	Progress(ctx context.Context) (Progress, error)
 }
@@ -51,6 +55,8 @@ type Connect func(onChange func()) Connection
 var (
 	// ErrBusy means that RAUC is installing.
 	ErrBusy = errors.New("RAUC is busy with an install")
+	// ErrNotWhole means that a slot's content does not bear out its status.
+	ErrNotWhole = errors.New("it may be half written")
 	// ErrNotStarted means that an install request certainly started nothing.
 	ErrNotStarted = errors.New("RAUC did not start the install")
 )

@@ -53,12 +53,20 @@ func (s service) snapshot(ctx context.Context) (slot.Snapshot, error) {
 	return slot.Snapshot{Slots: slots, Primary: slot.Name(primary), Service: s.id(), LastError: field[string](properties, "LastError")}, nil
 }
 
+// slotStatus is one slot in RAUC's own words.
+type slotStatus struct {
+	Name   string
+	Status dictionary
+}
+
+func (s service) slotStatuses(ctx context.Context) (reported []slotStatus, err error) {
+	err = s.call(ctx, "GetSlotStatus").Store(&reported)
+	return reported, err
+}
+
 func (s service) slots(ctx context.Context) ([]slot.Slot, error) {
-	var reported []struct {
-		Name   string
-		Status dictionary
-	}
-	if err := s.call(ctx, "GetSlotStatus").Store(&reported); err != nil {
+	reported, err := s.slotStatuses(ctx)
+	if err != nil {
 		return nil, err
 	}
 	slots := make([]slot.Slot, len(reported))

@@ -119,7 +119,9 @@ func (b Bundle) stage(dir string) (slot.Manifest, error) {
 		b.Images = []Image{{Class: "rootfs", Hooks: []string{"post-install"}}, {Class: "appfs", Hooks: []string{"post-install"}}}
 	}
 	sections := []string{b.header()}
+	manifest.ImagesOnly = !b.InstallCheck && !strings.Contains(b.Manifest, "[handler]")
 	for _, image := range b.Images {
+		manifest.ImagesOnly = manifest.ImagesOnly && len(image.Hooks) == 0
 		section, sum, err := image.stage(dir, b.Version)
 		if err != nil {
 			return manifest, err

@@ -9,6 +9,7 @@ import (
 	"pawl/internal/device/agent"
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/config"
+	"pawl/internal/rauc"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/test/sim/oracle"
@@ -45,7 +46,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	d, around := p.device(), &surroundings{process: p, arrivals: map[digest.SHA256]time.Duration{}}
 	return agent.New(agent.Options{
 		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Commands: around,
-		Stages: stages{p, d.Store, around}, Random: b.world, NoActivate: b.LeavesInactive,
+		Stages: stages{p, d.Store, around}, Random: b.world, NoActivate: b.LeavesInactive, Meanwhile: around.meanwhile,
 	}), around
 }
 
@@ -93,9 +94,54 @@ func (s *surroundings) Run(_ context.Context, command config.Command) error {
 		if bootable := b.rauc.Bootable(); len(bootable) > 0 {
 			b.truth.Rebooting(sideOf(bootable[0]), s.stepBegan)
 		}
+		if b.storming && b.oneIn(4) {
+			s.rebootSlowly()
+		}
 		b.later(2*time.Second, b.reboot)
 	}
 	return nil
+}
+
+// rebootSlowly is a reboot_command that takes its time, while the campaign may change.
+// If its slot is withdrawn meanwhile, the bootloader may start it all the same.
+func (s *surroundings) rebootSlowly() {
+	const half = 15 * time.Second
+	b := s.board
+	blows, troubled := b.blows, b.disk.Full || b.stalled || b.install != nil || !b.rauc.ServiceRunning()
+	b.director.Wake()
+	s.Task.Sleep(half)
+	halfway := b.truth.Now()
+	s.Task.Sleep(half)
+	if troubled || b.blows != blows {
+		return
+	}
+	if b.truth.Undisturbed(halfway); b.truth.SpareIsWithdrawn() && b.oneIn(2) {
+		b.count("withdrawn slot booted")
+		hand := b.rauc.Connect(nil)
+		must(0, hand.Mark(context.Background(), rauc.MarkActive, rootSlots[1-sideOf(b.rauc.Booted())]))
+		hand.Close()
+		b.After(0, b.reboot)
+		s.Task.Sleep(time.Second)
+	}
+}
+
+// meanwhile stands for the goroutine that withdraws a slot while the agent waits.
+func (s *surroundings) meanwhile(ctx context.Context) (stop func()) {
+	const interval = 2 * time.Second
+	stopped := false
+	beside := s.board.spawn("withdraw", func(p *process) {
+		for p.Wait(interval); !stopped; p.Wait(interval) {
+			same, _ := s.board.newAgent(p)
+			_ = same.Withdraw(ctx) // The next round tries again.
+		}
+	})
+	s.onExit = append(s.onExit, beside.kill)
+	return func() {
+		if stopped = true; !s.ended && !beside.ended {
+			beside.Wake()
+			beside.await(s.Task, time.Hour)
+		}
+	}
 }
 
 func (b *board) checkHealth() error {

@@ -151,8 +151,6 @@ func (b *board) strike(f fault, p *process) {
 	case byHand:
 		// Whoever overwrites the only bootable side is beyond any agent's help.
 		safe := slices.Contains(b.rauc.Bootable(), b.rauc.Booted())
-		// So is whoever tears a slot that awaits activation, if neither RAUC nor the agent notes it.
-		safe = safe && (!b.OldRAUC || !b.LeavesInactive || !b.truth.AwaitsBoot())
 		if r := pick(b.world, b.releases...); safe && !b.stalled && b.rauc.StartByHand(string(r.artifact.SHA256)) == nil {
 			b.began(&install{release: r})
 		}

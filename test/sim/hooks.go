@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
 	"pawl/internal/device/hook"
 	"pawl/internal/device/hook/plan"
@@ -100,17 +101,18 @@ type stages struct {
 	around  *surroundings
 }
 
-// Soak implements agent.Stages.
-func (s stages) Soak() time.Duration {
+// Confirmed implements agent.Stages.
+func (s stages) Confirmed() campaign.StagePlan {
 	if r := s.process.board.running(); r != nil {
-		return r.stages.Soak.Duration
+		return campaign.StagePlan{HasEffects: len(r.stages.At(plan.Confirmed, "")) > 0, Soak: r.stages.Soak.Duration}
 	}
-	return 0
+	return campaign.StagePlan{}
 }
 
 // Run implements agent.Stages.
 func (s stages) Run(ctx context.Context, stage hook.Stage) error {
 	b := s.process.board
+	b.truth.NotOnWithdrawnSide("a stage runs")
 	if stage.Point == plan.Confirmed {
 		_, confirmed := b.truth.Runs()
 		b.truth.Require(confirmed, oracle.InventedOutcome, "the confirmed stage runs on a side that is not confirmed")

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pawl/internal/device/effect"
+	"pawl/internal/device/hook/plan"
 	"pawl/internal/device/hook/runner"
 	"pawl/test/sim/oracle"
 )
@@ -48,6 +49,9 @@ func (c *caller) Call(_ context.Context, call runner.Call) (answer effect.Answer
 	deed := b.truth.Deed(key)
 	if call.Purpose == runner.Dispatch {
 		b.truth.Sent(deed, oracle.Sender{Attempt: c.attempt, Since: c.since, OrphanedAt: c.orphanedAt})
+		if k.on == plan.Confirmed {
+			b.truth.SentOnConfirmed(deed, c.since)
+		}
 	}
 	c.logf("%s of %s", call.Purpose, deed)
 	switch {

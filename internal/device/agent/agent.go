@@ -46,6 +46,9 @@ type Options struct {
 	// AfterStep and BeforeReboot let the fleet hear of changes.
 	AfterStep    func()
 	BeforeReboot func(context.Context)
+	// Meanwhile is called before a task that may take long. Until stop has returned,
+	// it calls Withdraw whenever the state or RAUC changes.
+	Meanwhile func(context.Context) (stop func())
 }
 
 // Commands runs the owner's commands.
@@ -62,6 +65,7 @@ type Agent struct {
 	// What follows is lost with the process, and is then found out again.
 	bundle                                bundleState
 	ready, health, reboot, confirmedStage campaign.CommandResult
+	verified                              campaign.Verified
 	doubts                                doubtSchedule
 
 	// stepBegan is nil between steps.

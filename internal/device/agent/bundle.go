@@ -38,7 +38,7 @@ type bundleState struct {
 
 // wantBundle starts or continues to get the desired bundle.
 func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now clock.Instant) campaign.Bundle {
-	if !record.WantsBundle(now) {
+	if !record.WantsBundle(now, a.settings) {
 		return campaign.Bundle{}
 	}
 	desired, current := record.Desired, &a.bundle

@@ -103,6 +103,9 @@ func (a *Agent) markGood(ctx context.Context, checked campaign.Boot) (answer rea
 
 func (a *Agent) runConfirmedStage(ctx context.Context, record *campaign.Record, step campaign.Step) error {
 	failure := a.runStage(ctx, plan.Confirmed, record)
+	if reason.Is(failure, reason.EffectSuperseded) {
+		return nil // The gate has closed, and the next step finds the stage owed.
+	}
 	if err := a.recordResult(&a.confirmedStage, step, reason.StageWaiting, "the confirmed stage", failure); err != nil || failure != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ func (a *Agent) queryDoubtsIfDue(ctx context.Context, record *campaign.Record, w
 	left := schedule.interval - now.AtLeastSince(schedule.since)
 	if left <= 0 {
 		schedule.since, schedule.interval = now, min(2*schedule.interval, maxDoubtInterval)
+		defer a.keepWithdrawing(ctx, record)()
 		return Immediately, a.Stages.QueryDoubts(ctx)
 	}
 	if wait == 0 {

@@ -47,14 +47,10 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	record := tx.Record
 	facts := campaign.Facts{
 		Now: now, Compatible: reported.system.Compatible, Slots: reported.slots, Unreachable: reported.unreachable,
-		Bundle: a.wantBundle(record, reported.system, now),
-		Ready:  a.ready, Health: a.health, Reboot: a.reboot, ConfirmedStage: a.confirmedStage,
+		Ready: a.ready, Health: a.health, Reboot: a.reboot, ConfirmedStage: a.confirmedStage, Verified: a.verified,
 	}
 	if reported.slots == nil {
 		return facts, nil
-	}
-	if record.PendingConfirmedStage() != nil {
-		facts.Soak = a.Stages.Soak()
 	}
 	active := record.Active()
 	ending := active != nil && active.State == protocol.Dispatched
@@ -72,7 +68,7 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	}
 	if ending {
 		summary, _ := ledger.Summary(string(active.ID))
-		facts.Effects = describeEffects(summary)
+		facts.Effects, facts.EffectsOwed = describeEffects(summary), len(summary.Owed) > 0
 	}
 	var attempts []string
 	for _, id := range record.AttemptsOfDesired() {

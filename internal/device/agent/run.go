@@ -95,6 +95,7 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) error {
 		options.Stream = network.stream
 	}
 	a := New(options)
+	a.Meanwhile = func(ctx context.Context) func() { return a.withdrawOnChange(ctx, wake) }
 	if len(c.InboxDirs) > 0 {
 		workers.Go(func() { runInbox(ctx, d, c.InboxDirs) })
 	}

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"time"
 
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/hook"
@@ -11,8 +10,8 @@ import (
 
 // Stages runs the effects that the root filesystem declares.
 type Stages interface {
-	// Soak is how long a slot must have been confirmed before its confirmed stage.
-	Soak() time.Duration
+	// Confirmed describes the confirmed stage.
+	Confirmed() campaign.StagePlan
 	// Run runs the effects of one stage.
 	Run(ctx context.Context, stage hook.Stage) error
 	// QueryDoubts asks targets about effects in doubt. It dispatches nothing.
@@ -35,12 +34,13 @@ type PlanFile struct {
 	Runner hook.Runner
 }
 
-// Soak implements Stages. A plan that cannot be read fails in its stage, with the cause.
-func (f PlanFile) Soak() time.Duration {
-	if p, err := plan.ReadStages(f.Path); err == nil {
-		return p.Soak.Duration
+// Confirmed implements Stages. A plan that cannot be read fails in its stage, with the cause.
+func (f PlanFile) Confirmed() campaign.StagePlan {
+	p, err := plan.ReadStages(f.Path)
+	if err != nil {
+		return campaign.StagePlan{HasEffects: true}
 	}
-	return 0
+	return campaign.StagePlan{HasEffects: len(p.At(plan.Confirmed, "")) > 0, Soak: p.Soak.Duration}
 }
 
 // Run implements Stages.

@@ -31,7 +31,15 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 			return err
 		}
 		entries := tx.Record.Observe(facts, a.settings)
+		// What is worth fetching or reading depends on what has just been observed.
+		facts.Bundle = a.wantBundle(tx.Record, reported.system, facts.Now)
+		if tx.Record.PendingConfirmedStage() != nil {
+			facts.Stage = a.Stages.Confirmed()
+		}
 		step = tx.Record.Next(facts, a.settings)
+		if step.Do != campaign.Satisfy {
+			entries = append(entries, tx.Record.NoteOwedStage(facts)...)
+		}
 		if step.Do == "" {
 			a.bundle.stream.idled = true
 			entries = append(entries, tx.Record.SetHold(step.Hold)...)
@@ -79,8 +87,6 @@ func (a *Agent) actLocked(ctx context.Context, tx *state.CampaignTx, step campai
 		return tx.Commit(tx.Record.Satisfy(newAttemptID(a.Random), facts))
 	case campaign.FailHealthCheck:
 		return tx.Commit(tx.Record.FailHealthCheck(facts, a.settings)...)
-	case campaign.SkipConfirmedStage:
-		return tx.Commit(tx.Record.SkipConfirmedStage())
 	case campaign.Reboot:
 		return tx.Commit(tx.Record.RebootEntry())
 	default:

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"pawl/internal/device/campaign"
@@ -16,20 +17,33 @@ import (
 // they were decided on; what they find is applied to the record as it is by then.
 func (a *Agent) actUnlocked(ctx context.Context, record *campaign.Record, step campaign.Step, reported raucState) error {
 	switch step.Do {
+	case campaign.Discard:
+		return a.discard(ctx, record.Discard, *reported.slots)
+	case campaign.FallBack:
+		return a.fallBack(ctx, record.Observed.Boot)
+	case campaign.CancelFallBack:
+		return a.cancelFallBack(ctx, *reported.slots)
+	case campaign.Dispatch, campaign.Activate, campaign.Satisfy, campaign.FailHealthCheck:
+		return nil
+	default:
+		return a.awaitOutside(ctx, record, step, reported)
+	}
+}
+
+// awaitOutside does the tasks that last as long as somebody else likes.
+func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step campaign.Step, reported raucState) error {
+	defer a.keepWithdrawing(ctx, record)()
+	switch step.Do {
+	case campaign.Verify:
+		return a.verify(ctx, record, reported.slots.Service)
 	case campaign.Inspect:
 		return a.inspect(ctx, reported.system)
 	case campaign.CheckReady:
 		return a.recordResult(&a.ready, step, reason.NotReady, "ready_command", a.Commands.Run(ctx, a.Config.ReadyCommand))
 	case campaign.Reboot:
 		return a.rebootDevice(ctx, step)
-	case campaign.Discard:
-		return a.discard(ctx, record.Discard, *reported.slots)
 	case campaign.CheckHealth:
 		return a.checkHealth(ctx, record, step)
-	case campaign.FallBack:
-		return a.fallBack(ctx, record.Observed.Boot)
-	case campaign.CancelFallBack:
-		return a.cancelFallBack(ctx, *reported.slots)
 	case campaign.RunConfirmedStage:
 		return a.runConfirmedStage(ctx, record, step)
 	default:
@@ -113,12 +127,29 @@ func (a *Agent) cancelFallBack(ctx context.Context, slots slot.Snapshot) error {
 	return a.update(ctx, (*campaign.Record).CancelFallBack)
 }
 
+// verify reads the active attempt's slots, which RAUC's status cannot vouch for.
+func (a *Agent) verify(ctx context.Context, record *campaign.Record, service string) error {
+	id := record.Active().ID
+	for _, name := range record.SlotsToVerify() {
+		err := a.Installer.Verify(ctx, name)
+		if errors.Is(err, rauc.ErrNotWhole) {
+			return a.update(ctx, func(record *campaign.Record, now clock.Instant) []reason.Entry {
+				return record.FailVerification(id, err, now)
+			})
+		} else if err != nil {
+			return err
+		}
+	}
+	a.verified = campaign.Verified{Attempt: id, Service: service}
+	return nil
+}
+
 func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
 	if a.BeforeReboot != nil {
 		a.BeforeReboot(ctx)
 		recalled := false // The fleet may have answered with a newer intent.
 		err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
-			recalled = tx.Record.MustWithdraw()
+			recalled = step.Intent != campaign.IntentID{} && !tx.Record.AwaitsReboot()
 			return nil
 		})
 		if err != nil || recalled {

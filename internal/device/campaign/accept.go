@@ -51,8 +51,12 @@ func (r *Record) Accept(intent statement.Intent, signed *statement.Signed, deliv
 
 // raiseMark makes next the desired intent.
 func (r *Record) raiseMark(next *Desired) []reason.Entry {
+	r.carryOver(next)
 	entries := r.dropQueued(fmt.Sprintf("generation %d", next.Generation))
 	r.Desired = next
+	for i := range r.Observed.ConfirmedSlots {
+		r.Observed.ConfirmedSlots[i].StageRequested = false // The operator had not seen this intent.
+	}
 
 	code, text := reason.InstallAccepted, fmt.Sprintf("generation %d is now desired: install bundle %s", next.Generation, next.Artifact.SHA256.Short())
 	switch {
@@ -112,18 +116,4 @@ func (r *Record) describeProgress() string {
 func (d *Desired) conflictReason() *reason.Reason {
 	return reason.GenerationConflict.Because("conflict: the authority signed two intents as generation %d; this device keeps %s and dispatches neither it nor %s",
 		d.Generation, d.Digest.Short(), d.ConflictingDigest.Short())
-}
-
-// ApplyHandover moves the record to the next domain of the trust chain. The mark
-// restarts, and an active attempt goes on as it was.
-func (r *Record) ApplyHandover(next statement.Domain) []reason.Entry {
-	var entries []reason.Entry
-	// A device that lost only its identity walks the chain again, towards the
-	// domain in which its mark still counts.
-	if !r.Reconciling() {
-		entries = r.dropQueued("the handover to " + next.String())
-	}
-	why := reason.HandedOver.Because("this device now follows %s in place of %s", next, r.Domain)
-	r.Domain = next
-	return append(entries, IntentID{Domain: next}.entry(reason.Accepted, why))
 }

@@ -43,8 +43,17 @@ type Attempt struct {
 	ForeignInstallSeen bool `json:"disturbed,omitzero"`
 	// Booted is whether what was written has run.
 	Booted bool `json:"booted,omitzero"`
+	// ImageVersion is what the config's image_version said when it first ran.
+	ImageVersion string `json:"image_version,omitempty"`
 	// Superseded is set for good once a newer intent is accepted.
 	Superseded bool `json:"superseded,omitzero"`
+	// Barred is set for good once it is decided that Target must not boot with what this
+	// attempt wrote. Returns counts the boots in which it did after all.
+	Barred  bool `json:"barred,omitzero"`
+	Returns int  `json:"returns,omitzero"`
+	// NotInSlot is set once it is evident that Target holds nothing from this attempt:
+	// RAUC failed before it touched the slot, or a foreign install has replaced it.
+	NotInSlot bool `json:"not_in_slot,omitzero"`
 	// Verdict is an operator's, if the attempt was once unknown.
 	Verdict statement.Verdict `json:"verdict,omitempty"`
 
@@ -57,7 +66,10 @@ func (a *Attempt) setState(state protocol.AttemptState, why *reason.Reason, now 
 	if state.Ended() {
 		a.Before = nil
 	}
-	return a.entry(reason.Decision(state), why)
+	if a.LeftArtifacts() {
+		a.Why = *a.withArtifacts(why)
+	}
+	return a.entry(reason.Decision(state), &a.Why)
 }
 
 func (a *Attempt) entry(decision reason.Decision, why *reason.Reason) reason.Entry {

@@ -28,20 +28,10 @@ func (r *Record) NotStarted(cause error, now clock.Instant) reason.Entry {
 	return r.Active().setState(protocol.Failed, reason.InstallNotStarted.Because("%v", cause), now)
 }
 
-// Satisfy records that the desired bundle already runs.
-func (r *Record) Satisfy(id statement.AttemptID, f Facts) reason.Entry {
-	attempt := r.begin(id, f)
-	attempt.Target, attempt.Booted = r.Observed.Boot.Slot, true
-	if confirmed := r.confirmedSlot(attempt.Target); confirmed != nil {
-		// The slot has a campaign again, so a confirmed stage that was ruled out may run.
-		confirmed.Attempt, confirmed.ConfirmedStageDone = id, false
-	}
-	return attempt.setState(protocol.Satisfied, reason.AlreadyRunning.Because("every image of generation %d already runs; nothing is written", attempt.Generation), f.Now)
-}
-
 func (r *Record) begin(id statement.AttemptID, f Facts) *Attempt {
 	d := r.Desired
-	r.Attempts = append(r.Attempts[max(len(r.Attempts)+1-protocol.MaxAttemptsKept, 0):], Attempt{
+	r.makeRoomForAttempt()
+	r.Attempts = append(r.Attempts, Attempt{
 		ID: id, IntentID: d.IntentID, Started: f.Now,
 		Bundle: d.Artifact.SHA256, Transition: d.Transition, Manifest: f.Bundle.Manifest,
 	})

@@ -19,6 +19,8 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 		return Step{Do: CancelFallBack}
 	case boot.FallBackTo != "":
 		return Step{Do: FallBack}
+	case boot.Health == protocol.HealthFallingBack && boot.Withdrawn:
+		return reboot(IntentID{}, f, s, "slot "+string(boot.Slot)+" has booted though it was withdrawn")
 	case boot.Health == protocol.HealthFallingBack:
 		return reboot(IntentID{}, f, s, "slot "+string(boot.Slot)+" failed its check")
 	case boot.Health == protocol.HealthFailed && r.confirmedSlot(boot.Slot) != nil && !s.ExternalConfirm:
@@ -64,15 +66,12 @@ func (r *Record) confirmedSlot(name slot.Name) *ConfirmedSlot {
 	return nil
 }
 
-// BootedAttempt returns the attempt that installed the running slot, or nil.
-func (r *Record) BootedAttempt() *Attempt {
-	if active := r.Active(); active != nil && active.Booted {
-		return active
+// lastConfirmedSlot is the slot to fall back to, or empty if there is none.
+func (r *Record) lastConfirmedSlot() slot.Name {
+	if confirmed := r.Observed.ConfirmedSlots; len(confirmed) > 0 {
+		return confirmed[len(confirmed)-1].Slot
 	}
-	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil {
-		return r.Attempt(confirmed.Attempt)
-	}
-	return nil
+	return ""
 }
 
 // MayConfirm says why the running slot cannot be confirmed, if it cannot.
@@ -80,6 +79,8 @@ func (r *Record) MayConfirm() error {
 	switch boot := r.Observed.Boot; {
 	case boot.Slot == "":
 		return reason.Failure.Because("the device did not boot from one of RAUC's slots")
+	case boot.Withdrawn:
+		return r.withdrawnReason()
 	case boot.Health == protocol.HealthFallingBack:
 		return reason.HealthFailed.Because("slot %s missed its deadline, and the device is falling back", boot.Slot).Then("reboot, then run: pawl retry")
 	}
@@ -120,8 +121,8 @@ func (r *Record) FailHealthCheck(f Facts, s Settings) []reason.Entry {
 		cause = f.Health.Failure.Text
 	}
 	text := "slot " + string(boot.Slot) + " was not confirmed within " + s.HealthDeadline.String() + " (" + cause + ")"
-	if r.confirmedSlot(boot.Slot) == nil && len(r.Observed.ConfirmedSlots) > 0 {
-		boot.Health, boot.FallBackTo = protocol.HealthFallingBack, r.Observed.ConfirmedSlots[len(r.Observed.ConfirmedSlots)-1].Slot
+	if r.confirmedSlot(boot.Slot) == nil && r.lastConfirmedSlot() != "" {
+		boot.Health, boot.FallBackTo = protocol.HealthFallingBack, r.lastConfirmedSlot()
 		why := reason.HealthFailed.Because("%s; falling back to slot %s", text, boot.FallBackTo)
 		if active := r.Active(); active != nil && active.Booted {
 			active.Why = *reason.HealthFailed.Because("%s", text)
@@ -139,6 +140,9 @@ func (r *Record) canFallBack(slots slot.Snapshot) bool {
 	if to := r.Observed.Boot.FallBackTo; to != "" {
 		return r.confirmedSlot(to) != nil
 	}
+	if r.Observed.Boot.Withdrawn {
+		return r.mayReturn()
+	}
 	return slots.HasBootableSpare()
 }
 
@@ -147,6 +151,9 @@ func (r *Record) CancelFallBack(now clock.Instant) []reason.Entry {
 	boot := &r.Observed.Boot
 	boot.Health, boot.FallBackTo = protocol.HealthFailed, ""
 	why := reason.HealthFailed.Because("slot %s keeps running: another install has overwritten the slot that it was to fall back to", boot.Slot)
+	if boot.Withdrawn {
+		why = r.withdrawnReason()
+	}
 	return append([]reason.Entry{why.Entry(reason.Noted)}, r.endBootedAttempt(now)...)
 }
 
@@ -158,11 +165,14 @@ func (r *Record) endBootedAttempt(now clock.Instant) []reason.Entry {
 	}
 	switch boot.Health {
 	case protocol.HealthPassed:
-		if confirmed := r.confirmedSlot(boot.Slot); confirmed != nil {
+		if confirmed := r.confirmedSlot(boot.Slot); confirmed != nil && a.Target != "" {
 			confirmed.Attempt = a.ID
 		}
 		return []reason.Entry{a.setState(protocol.Confirmed, r.ConfirmedReason(), now)}
 	case protocol.HealthFailed:
+		if boot.Withdrawn {
+			return []reason.Entry{a.setState(protocol.Unhealthy, r.withdrawnReason(), now)}
+		}
 		return []reason.Entry{a.setState(protocol.Unhealthy, reason.HealthFailed.Because("slot %s failed its check, and no confirmed slot is left to fall back to", boot.Slot), now)}
 	default:
 		return nil

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"pawl/internal/platform/clock"
-	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -18,8 +17,11 @@ const (
 )
 
 // WantsBundle reports whether the desired bundle is worth fetching.
-func (r *Record) WantsBundle(now clock.Instant) bool {
-	return r.MayDispatch() && !r.Reconciling() && r.Desired.ConflictingDigest == "" && r.Desired.Unreadable == nil && !r.Desired.expired(now)
+func (r *Record) WantsBundle(now clock.Instant, s Settings) bool {
+	if !r.MayDispatch() || r.Reconciling() {
+		return false
+	}
+	return r.Desired.ConflictingDigest == "" && r.Desired.Unreadable == nil && !r.Desired.expired(now) && !r.needsNoInstall(r.knownManifest(), s)
 }
 
 func (d *Desired) expired(now clock.Instant) bool {
@@ -47,6 +49,8 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 		return Step{Hold: reason.NotHeard.Because("generation %d has not been heard from the fleet in this boot", d.Generation).
 			Then("let the device check in (pawl log shows why it cannot), or submit the intent again")}
 
+	case r.needsNoInstall(r.knownManifest(), s):
+		return r.nextForRunningBundle(f)
 	case f.Bundle.Intent != d.IntentID || !f.Bundle.Ready:
 		return Step{Hold: f.Bundle.Problem, Wait: f.Bundle.Retry}
 	case !f.Bundle.Inspected:
@@ -54,10 +58,10 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	case f.Bundle.Manifest != nil && len(f.Bundle.Manifest.Images) == 0 && f.Bundle.Manifest.Artifacts > 0:
 		return Step{Hold: reason.BundleUnsupported.Because("the bundle of generation %d has only artifacts, and Pawl installs slot images", d.Generation)}
 
+	case r.needsNoInstall(f.Bundle.Manifest, s):
+		return r.nextForRunningBundle(f)
 	case !r.mayOverwriteSpare():
-		return Step{Hold: reason.AwaitingHealth.Because("generation %d waits until slot %s is confirmed", d.Generation, r.Observed.Boot.Slot)}
-	case f.Bundle.Manifest != nil && r.Observed.Boot.Health != protocol.HealthFailed && isRunning(*f.Bundle.Manifest, *f.Slots) && !r.mayHaveHalfWrittenSingleSlot(f):
-		return Step{Do: Satisfy, Intent: d.IntentID}
+		return Step{Hold: r.awaitingHealthHold()}
 	}
 	if gate, closed := r.closedGate(f, s); closed {
 		return gate
@@ -73,23 +77,8 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	return Step{Do: Dispatch, Intent: d.IntentID}
 }
 
-// mayHaveHalfWrittenSingleSlot reports whether the last attempt broke off while the
-// bundle has a slot that is in use as soon as it is written. An old RAUC would
-// still show that slot's previous image.
-func (r *Record) mayHaveHalfWrittenSingleSlot(f Facts) bool {
-	last := r.last()
-	if last == nil {
-		return false
-	}
-	if brokeOff := last.State == protocol.Failed || last.State == protocol.Interrupted; !brokeOff {
-		return false
-	}
-	for _, member := range f.Slots.Slots {
-		if f.Slots.BootsWith(member) == "" && f.Bundle.Manifest.Has(member.Class) {
-			return true
-		}
-	}
-	return false
+func (r *Record) awaitingHealthHold() *reason.Reason {
+	return reason.AwaitingHealth.Because("generation %d waits until slot %s is confirmed", r.Mark(), r.Observed.Boot.Slot)
 }
 
 // exhaustedHold is the hold of an intent that starts no more attempts by itself.
@@ -108,7 +97,6 @@ func (r *Record) exhaustedHold(f Facts) *reason.Reason {
 // closedGate returns the first rule of policy that keeps a ready bundle waiting.
 func (r *Record) closedGate(f Facts, s Settings) (gate Step, closed bool) {
 	d, policy := r.Desired, r.Desired.Policy
-	needsClock := !policy.NotBefore.IsZero() || !policy.NotAfter.IsZero()
 	switch wait := r.backoff(f.Now, s); {
 	case len(policy.FromVersions) > 0 && !slices.Contains(policy.FromVersions, r.Observed.Version):
 		gate.Hold = reason.WrongVersion.Because("generation %d installs only over versions %q (from_versions), and this device runs %q", d.Generation, policy.FromVersions, r.Observed.Version)
@@ -119,15 +107,34 @@ func (r *Record) closedGate(f Facts, s Settings) (gate Step, closed bool) {
 		gate.Hold = f.EffectHold
 	case wait > 0:
 		gate = Step{Hold: reason.AwaitingBackoff.Because("generation %d is retried after attempt %s and a back-off; attempts left: %d", d.Generation, r.Latest().ID, r.AttemptsLeft()), Wait: wait}
+	default:
+		if gate, closed = d.closedGate(f.Now); closed {
+			return gate, true
+		}
+		if manifest := f.Bundle.Manifest; manifest != nil && manifest.Artifacts > 0 {
+			if gate, closed = closedArtifactWindow(f.Now, s); closed {
+				return gate, true
+			}
+		}
+		return closedWindow(s.InstallWindows, f.Now, reason.AwaitingWindow, "install")
+	}
+	return gate, true
+}
+
+// closedGate returns the wait for the intent's approval or its time, if there is one.
+func (d *Desired) closedGate(now clock.Instant) (gate Step, closed bool) {
+	policy := d.Policy
+	needsClock := !policy.NotBefore.IsZero() || !policy.NotAfter.IsZero()
+	switch {
 	case policy.Approval && !d.Approved:
 		gate.Hold = reason.AwaitingApproval.Because("generation %d waits for approval", d.Generation)
-	case needsClock && !f.Now.Trusted:
+	case needsClock && !now.Trusted:
 		gate = untrustedClock(fmt.Sprintf("the time window of generation %d", d.Generation))
-	case f.Now.Wall.Before(policy.NotBefore):
+	case now.Wall.Before(policy.NotBefore):
 		gate.Hold = reason.AwaitingWindow.Because("generation %d waits until %s (not_before)", d.Generation, policy.NotBefore.Format(time.RFC3339))
-		gate.Wait = min(policy.NotBefore.Sub(f.Now.Wall), wallRecheck)
+		gate.Wait = min(policy.NotBefore.Sub(now.Wall), wallRecheck)
 	default:
-		return closedWindow(s.InstallWindows, f.Now, reason.AwaitingWindow, "install")
+		return Step{}, false
 	}
 	return gate, true
 }
@@ -150,7 +157,7 @@ func (r *Record) backoff(now clock.Instant, s Settings) time.Duration {
 func (r *Record) AttemptsOfDesired() []statement.AttemptID {
 	var ids []statement.AttemptID
 	for _, attempt := range r.Attempts {
-		if r.Desired != nil && attempt.IntentID == r.Desired.IntentID {
+		if r.countsForDesired(&attempt) {
 			ids = append(ids, attempt.ID)
 		}
 	}

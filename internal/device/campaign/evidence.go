@@ -36,6 +36,7 @@ func (e evidence) findTarget() slot.Name {
 	for _, chosen := range []func(slot.Name) bool{
 		e.groupChanged,
 		func(name slot.Name) bool { return name == e.after.Primary },
+		func(name slot.Name) bool { return name == e.after.Booted().Name },
 		func(slot.Name) bool { return len(spare) == 1 },
 	} {
 		if i := slices.IndexFunc(spare, chosen); i >= 0 {
@@ -108,6 +109,12 @@ func (e evidence) activated() bool {
 	// A slot that runs may have used up its tries since. One that was primary before boots with no help.
 	bootsAnyway := wasPrimary && !e.changed(target) && target.Status == slot.OK
 	return target.State == slot.Booted && !bootsAnyway
+}
+
+// untouched reports whether RAUC stopped before it began on the target, which it marks bad first.
+func (e evidence) untouched() bool {
+	stayedGood := e.before.Find(e.target).Good && e.after.Find(e.target).Good
+	return stayedGood && !e.skipsActivation() && !e.groupChanged(e.target) && !e.activated()
 }
 
 // awaitsBoot reports whether the target is primary while another slot runs.

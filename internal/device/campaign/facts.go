@@ -42,14 +42,24 @@ type Facts struct {
 
 	// Effects words what the active attempt's hooks have left behind.
 	Effects string
+	// EffectsOwed is whether they have left an effect unsent.
+	EffectsOwed bool
 	// EffectHold is an effect in doubt that a retry could not resolve.
 	EffectHold *reason.Reason
-	// Soak is how long a slot must have been confirmed before its confirmed stage.
-	Soak time.Duration
+	// Stage is the running system's confirmed stage, while that is to come.
+	Stage StagePlan
 
-	Bundle Bundle
+	Bundle   Bundle
+	Verified Verified
 	// The last run of each outside command.
 	Ready, Health, Reboot, ConfirmedStage CommandResult
+}
+
+// StagePlan is what a plan says of its confirmed stage.
+type StagePlan struct {
+	HasEffects bool
+	// Soak is how long a slot must have been confirmed before the stage runs.
+	Soak time.Duration
 }
 
 // Completion is how RAUC said that an install ended.

@@ -16,19 +16,19 @@ type Task string
 // The tasks. The agent keeps the lock through Dispatch and Activate, so that no
 // supersession can be acknowledged between the decision and the act.
 const (
-	Inspect            Task = "inspect"
-	CheckReady         Task = "check-ready"
-	Satisfy            Task = "satisfy"
-	Dispatch           Task = "dispatch"
-	Activate           Task = "activate"
-	Discard            Task = "discard"
-	Reboot             Task = "reboot"
-	CheckHealth        Task = "check-health"
-	FailHealthCheck    Task = "fail-health-check"
-	FallBack           Task = "fall-back"
-	CancelFallBack     Task = "cancel-fall-back"
-	RunConfirmedStage  Task = "run-confirmed-stage"
-	SkipConfirmedStage Task = "skip-confirmed-stage"
+	Inspect           Task = "inspect"
+	CheckReady        Task = "check-ready"
+	Satisfy           Task = "satisfy"
+	Dispatch          Task = "dispatch"
+	Verify            Task = "verify"
+	Activate          Task = "activate"
+	Discard           Task = "discard"
+	Reboot            Task = "reboot"
+	CheckHealth       Task = "check-health"
+	FailHealthCheck   Task = "fail-health-check"
+	FallBack          Task = "fall-back"
+	CancelFallBack    Task = "cancel-fall-back"
+	RunConfirmedStage Task = "run-confirmed-stage"
 )
 
 const (
@@ -54,7 +54,7 @@ func (r *Record) Next(f Facts, s Settings) Step {
 	next := Step{Hold: r.BlockingHold()}
 	concerns := []func(Facts, Settings) Step{r.awaitInstaller}
 	if f.Slots != nil {
-		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForDesired, r.nextForConfirmedStage}
+		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForDesired, r.nextForConfirmedStage, r.nextForWithdrawnSlot}
 	}
 	for _, concern := range concerns {
 		step := concern(f, s)

@@ -24,19 +24,28 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		}
 		return entries
 	}
+	r.doubtNewRecord(*f.Slots)
 	hadDrifted, previous := r.Drifted(), r.Observed.Slots
 	if active == nil || active.State != protocol.Dispatched {
-		entries = append(entries, r.foreignInstalls(*f.Slots)...)
+		entries = append(entries, r.noteForeignInstalls(*f.Slots)...)
 	}
-	r.updateObserved(f, s)
+	if isNewBoot := r.updateObserved(f, s); isNewBoot {
+		entries = append(entries, r.leaveWithdrawnSlot()...)
+	}
 	if active != nil && active.State == protocol.Dispatched {
 		entries = append(entries, r.recordOutcome(active, f, s))
 	}
 	if active != nil && active.State == protocol.Written {
+		if !active.Booted && active.Target == r.Observed.Boot.Slot {
+			active.ImageVersion = s.ImageVersion
+		}
 		entries = append(entries, r.trackWritten(active, previous, *f.Slots, f.Now)...)
 	}
+	if r.Discard == "" && r.MustWithdraw() {
+		entries = append(entries, r.withdraw(active))
+	}
 	if r.Discard == r.Observed.Boot.Slot {
-		r.Discard = "" // Too late: it runs, and its health check decides.
+		r.Discard = "" // Too late: it runs, and only a fall-back can leave it.
 	}
 	if !hadDrifted && r.Drifted() {
 		entries = append(entries, r.driftReason().Entry(reason.Noted))
@@ -53,7 +62,7 @@ func (r *Record) ObserveBoot(f Facts, s Settings) []reason.Entry {
 	return r.Observe(f, s)
 }
 
-func (r *Record) updateObserved(f Facts, s Settings) {
+func (r *Record) updateObserved(f Facts, s Settings) (isNewBoot bool) {
 	observed, booted := &r.Observed, f.Slots.Booted()
 	observed.Compatible = cmp.Or(f.Compatible, observed.Compatible)
 	observed.Slots = slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary}
@@ -62,9 +71,10 @@ func (r *Record) updateObserved(f Facts, s Settings) {
 		observed.Version = cmp.Or(booted.Version, s.ImageVersion)
 	}
 	observed.ConfirmedSlots = slices.DeleteFunc(observed.ConfirmedSlots, func(confirmed ConfirmedSlot) bool { return !confirmed.matches(f.Slots.Find(confirmed.Slot)) })
-	if observed.Boot.Since.Boot != f.Now.Boot || observed.Boot.Slot != booted.Name {
+	if isNewBoot = observed.Boot.Since.Boot != f.Now.Boot || observed.Boot.Slot != booted.Name; isNewBoot {
 		observed.Boot = Boot{Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking}
 	}
+	return isNewBoot
 }
 
 // matches reports whether nothing shows that the slot has changed since it was confirmed.
@@ -73,15 +83,4 @@ func (c ConfirmedSlot) matches(now slot.Slot) bool {
 	unchanged := now.Status == "" || sameContent
 	bootable := now.Good || now.State == slot.Booted
 	return unchanged && bootable
-}
-
-func (r *Record) foreignInstalls(slots slot.Snapshot) []reason.Entry {
-	var entries []reason.Entry
-	for _, was := range r.Observed.Slots.Slots {
-		if now := slots.Find(was.Name); now.Installs > was.Installs {
-			entries = append(entries, reason.SlotsChanged.Because(
-				"an install that Pawl did not dispatch wrote version %q to slot %s", now.Version, now.Name).Entry(reason.Noted))
-		}
-	}
-	return entries
 }

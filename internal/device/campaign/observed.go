@@ -6,6 +6,7 @@ import (
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
@@ -20,6 +21,8 @@ type Observed struct {
 	// ConfirmedSlots lists the slots that passed a health check with the content that
 	// they have now. A bootloader's "good" does not say that much.
 	ConfirmedSlots []ConfirmedSlot `json:"proven,omitempty"`
+	// ForeignSlots lists those that a foreign install was seen to write since the record lost its past.
+	ForeignSlots []slot.Name `json:"foreign,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
@@ -34,8 +37,12 @@ type ConfirmedSlot struct {
 	Since clock.Instant `json:"since"`
 	// Attempt is empty for a slot that Pawl did not install.
 	Attempt statement.AttemptID `json:"attempt,omitempty"`
-	// ConfirmedStageDone is whether the confirmed stage of effects has run or was ruled out.
+	// ConfirmedStageDone is whether the confirmed stage of effects has run.
 	ConfirmedStageDone bool `json:"finished,omitzero"`
+	// StageOwed says why it has not, if nothing shows that its release is wanted.
+	StageOwed *reason.Reason `json:"stage_owed,omitzero"`
+	// StageRequested is an operator's word that the release is wanted.
+	StageRequested bool `json:"stage_requested,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
@@ -48,6 +55,8 @@ type Boot struct {
 	Health protocol.Health `json:"health"`
 	// BootStagePassed keeps the boot stage of effects from running again in this boot.
 	BootStagePassed bool `json:"prepared,omitzero"`
+	// Withdrawn is whether the slot was not meant to boot. It is then neither checked nor confirmed.
+	Withdrawn bool `json:"withdrawn,omitzero"`
 	// FallBackTo is the slot to make primary, until RAUC has done so.
 	FallBackTo slot.Name `json:"fall_back_to,omitempty"`
 

@@ -23,6 +23,8 @@ func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
 	case protocol.Unknown:
 		why = a.withResolveHint(why)
 	default:
+		a.NotInSlot = e.untouched()
+		r.refundStoppedAttempt(a, f)
 		// RAUC leaves the parent bootable when it fails on a child-only bundle.
 		if e.groupChanged(a.Target) && f.Slots.Find(a.Target).Good {
 			r.Discard = a.Target
@@ -116,14 +118,12 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 		a.Booted = true
 	case r.Discard != "":
 		// The withdrawal goes on, whether or not there was a boot in between.
+	case a.Barred:
+		r.Discard = a.Target // It has booted after all, and the device is back.
 	case a.Booted || rebootedSinceActivation:
 		r.Discard = a.Target
 		return []reason.Entry{a.setState(protocol.RolledBack, a.rollbackReason(booted), now)}
-	case r.MustWithdraw():
-		r.Discard = a.Target
-		return []reason.Entry{a.entry(reason.Superseded, reason.SlotDiscarded.Because(
-			"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))}
-	case a.PrimaryIn == "" && a.Verdict == "" && previous.Find(a.Target).Status == slot.OK && target.Status == "":
+	case a.PrimaryIn == "" && a.Verdict == "" && !a.Superseded && previous.Find(a.Target).Status == slot.OK && target.Status == "":
 		// Pawl would have to activate a slot that anybody may have half overwritten.
 		return []reason.Entry{a.setState(protocol.Unknown, a.withResolveHint(reason.EvidenceConflict.Because(
 			"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}
@@ -137,17 +137,6 @@ func (a *Attempt) rollbackReason(booted slot.Name) *reason.Reason {
 		return reason.HealthFailed.Because("%s: %s", text, a.Why.Text)
 	}
 	return reason.FellBack.Because("%s", text)
-}
-
-// Discarded records that RAUC has made the slot in Discard unbootable. Only
-// now is a superseded attempt called withdrawn.
-func (r *Record) Discarded(now clock.Instant) []reason.Entry {
-	discarded := r.Discard
-	r.Discard = ""
-	if a := r.Active(); a != nil && a.State == protocol.Written && a.Target == discarded {
-		return []reason.Entry{a.setState(protocol.Withdrawn, reason.SlotWithdrawn.Because("slot %s is marked bad and will not boot", discarded), now)}
-	}
-	return nil
 }
 
 // Resolve applies an operator's verdict to an unknown attempt. The last entry
@@ -167,6 +156,7 @@ func (r *Record) Resolve(verdict statement.Resolution, now clock.Instant) []reas
 	state := protocol.Written
 	if verdict.Verdict == statement.NotDone {
 		state, r.Discard = protocol.Interrupted, a.Target
+		a.Barred = a.Barred || a.Target != r.Observed.Boot.Slot
 	}
 	return []reason.Entry{a.setState(state, why, now), a.entry(reason.Accepted, why)}
 }

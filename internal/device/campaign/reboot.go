@@ -33,10 +33,15 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 			"the bundle wrote only children of slot %s, and the rest of that slot is not known to match what runs", a.Target).
 			Then("if the slot is fit to boot: rauc status mark-active %s", a.Target)}
 	}
-	if gate, closed := closedWindow(s.RebootWindows, f.Now, reason.AwaitingReboot, "reboot"); closed {
+	gate, closed := closedWindow(s.RebootWindows, f.Now, reason.AwaitingReboot, "reboot")
+	// A slot that is primary boots at the next power cut, whatever the window says.
+	mayBootSoon := !closed || !inactive
+	switch {
+	case mayBootSoon && a.mustVerify(f):
+		return Step{Do: Verify, Intent: a.IntentID}
+	case closed:
 		return gate
-	}
-	if inactive {
+	case inactive:
 		return Step{Do: Activate, Intent: a.IntentID}
 	}
 	return reboot(a.IntentID, f, s, a.describeTarget()+" is written")
@@ -72,10 +77,10 @@ func reboot(intent IntentID, f Facts, s Settings, cause string) Step {
 	return f.Reboot.repeatAfter(Reboot, intent, f.Now, rebootTimeout)
 }
 
-// MustWithdraw reports whether a written slot is superseded and can still be kept from booting.
-func (r *Record) MustWithdraw() bool {
+// AwaitsReboot reports whether the active attempt is written and is not to be withdrawn.
+func (r *Record) AwaitsReboot() bool {
 	a := r.Active()
-	return a != nil && a.State == protocol.Written && a.Superseded && !a.Booted && a.Target != ""
+	return a != nil && a.State == protocol.Written && !r.MustWithdraw()
 }
 
 // RebootEntry returns the entry that precedes a reboot. A fleet takes silence

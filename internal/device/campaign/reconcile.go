@@ -40,6 +40,10 @@ func (r *Record) Recover(mark statement.Generation) ([]reason.Entry, error) {
 }
 
 func (r *Record) resume(id IntentID, signed string) []reason.Entry {
+	if id.Generation > r.Mark() {
+		// It may have installed for intents that it does not remember.
+		r.PastLost, r.Observed.ForeignSlots = true, nil
+	}
 	if r.Mark() > id.Generation {
 		id, signed = r.Desired.IntentID, r.Desired.Signed
 	}

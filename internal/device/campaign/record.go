@@ -34,6 +34,10 @@ type Record struct {
 	Nonce statement.Nonce `json:"nonce,omitempty"`
 	// LedgerNonce is set while the device has no ledger.
 	LedgerNonce statement.Nonce `json:"ledger_nonce,omitempty"`
+	// PastLost is set for good once the record may lack attempts that the device has made.
+	PastLost bool `json:"past_lost,omitzero"`
+	// Carried is set from a handover until the first intent of the new epoch.
+	Carried *Carried `json:"carried,omitzero"`
 
 	// Attempts are oldest first. Only the last can be active.
 	Attempts []Attempt `json:"attempts,omitempty"`
@@ -77,6 +81,8 @@ type Desired struct {
 	AttemptsUsed int `json:"spent,omitzero"`
 	// RetryAfter is the attempt after which an operator allowed one more.
 	RetryAfter statement.AttemptID `json:"retry_after,omitempty"`
+	// Continues is an attempt from before a handover that counts as this intent's.
+	Continues statement.AttemptID `json:"continues,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
@@ -144,10 +150,17 @@ func (r *Record) Attempt(id statement.AttemptID) *Attempt {
 
 // Latest returns the last attempt of the desired intent, or nil.
 func (r *Record) Latest() *Attempt {
-	if last := r.last(); last != nil && r.Desired != nil && last.IntentID == r.Desired.IntentID {
+	if last := r.last(); last != nil && r.countsForDesired(last) {
 		return last
 	}
 	return nil
+}
+
+func (r *Record) countsForDesired(a *Attempt) bool {
+	if r.Desired == nil {
+		return false
+	}
+	return a.IntentID == r.Desired.IntentID || a.ID == r.Desired.Continues
 }
 
 func (r *Record) last() *Attempt {

@@ -3,6 +3,7 @@ package campaign
 import (
 	"time"
 
+	"pawl/internal/platform/clock"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -11,66 +12,89 @@ import (
 // confirmedStageRetry is the delay between runs of a confirmed stage that fails.
 const confirmedStageRetry = 5 * time.Minute
 
-// stageCaller is who asks whether the confirmed stage may run.
-type stageCaller int
-
-const (
-	// scheduler is the agent, about to start the stage of a confirmed slot.
-	scheduler stageCaller = iota
-	// runnerWithAttempt is the hook runner, told which attempt the stage is for.
-	runnerWithAttempt
-	// runnerWithoutAttempt is the hook runner in pawl hook confirmed, or on a slot that Pawl did not install.
-	runnerWithoutAttempt
-)
-
 // stageGate is whether the confirmed stage may run.
 type stageGate int
 
 const (
 	stageOpen stageGate = iota
-	// stageWaits means not now.
+	// stageWaits means that its turn has not come.
 	stageWaits
-	// stageSuperseded means that its release is not known to be wanted.
-	stageSuperseded
+	// stageOwed means that nothing shows that its release is wanted.
+	stageOwed
 )
 
-// gateConfirmedStage is the one rule on whether the confirmed stage may run.
-// attempt is empty for a slot that no attempt is known to have installed.
-func (r *Record) gateConfirmedStage(attempt statement.AttemptID, caller stageCaller) stageGate {
+// gateConfirmedStage is the one rule on whether the confirmed stage may run, for
+// the agent and for pawl hook confirmed, at its start and before each of its effects.
+// Unless the gate is open, cause says why not.
+func (r *Record) gateConfirmedStage(now clock.Instant) (gate stageGate, cause string) {
+	boot := r.Observed.Boot
+	watched := boot.Since.Boot == now.Boot
+	confirmed, active := r.confirmedSlot(boot.Slot), r.Active()
 	switch {
-	case caller == runnerWithoutAttempt && r.Active() != nil:
-		return stageWaits
-	case r.isSuperseded(attempt):
-		return stageSuperseded
-	case caller != scheduler:
-		// The runner also serves a device with no agent, whose record knows nothing of its slots.
-		return stageOpen
-	case attempt == "" && r.Mark() > 0 && r.Desired.Reconciled:
-		return stageSuperseded // Whether this slot was recalled was lost with the record.
-	case r.Active() != nil || r.BlockingHold() != nil:
-		return stageWaits
+	case !watched && r.hasNeverInstalled():
+		return stageOpen, "" // There is no agent to ask, so the caller vouches for the check.
+	case !watched || confirmed == nil || boot.Health != protocol.HealthPassed:
+		return stageWaits, "the running slot has not been confirmed in this boot"
+	case active != nil:
+		return stageWaits, "attempt " + string(active.ID) + " is " + string(active.State)
+	case confirmed.StageRequested:
+		return stageOpen, ""
 	}
-	return stageOpen
+	if doubt := r.doubtThatWanted(confirmed); doubt != "" {
+		return stageOwed, doubt
+	}
+	return stageOpen, ""
+}
+
+// hasNeverInstalled reports whether no attempt can have written any slot, as on a device with only the hook.
+func (r *Record) hasNeverInstalled() bool {
+	trustsNobody := r.Domain == statement.Domain{} && r.Observed.Boot.Slot == ""
+	intact := r.ID != "" && !r.PastLost && !r.Reconciling()
+	if len(r.Attempts) > 0 {
+		return false
+	}
+	return trustsNobody || intact
+}
+
+// doubtThatWanted is empty if there is evidence that the release in the running slot is wanted.
+func (r *Record) doubtThatWanted(confirmed *ConfirmedSlot) string {
+	a := r.BootedAttempt()
+	if a != nil && !a.coversTarget(r.Observed.Slots) {
+		a = r.installerOfBooted() // A bootloader's update says nothing of the release.
+	}
+	linkLost := confirmed.Attempt != "" && r.Attempt(confirmed.Attempt) == nil
+	switch writer := r.writerOf(confirmed.Slot); {
+	case r.Reconciling():
+		return "the device has lost its place in the order of campaigns"
+	case a == nil && writer != nil:
+		return "attempt " + string(writer.ID) + " may have written the slot, and is " + string(writer.State)
+	case a == nil && !linkLost && r.cameFromOutside(confirmed.Slot):
+		return ""
+	case a == nil:
+		return "the record of what installed the slot is lost"
+	case r.Desired == nil:
+		return "no intent has named its bundle since the handover"
+	case r.Desired.ConflictingDigest != "":
+		return "two intents have the desired generation"
+	case r.IsDesired(a.IntentID):
+		return ""
+	case r.Desired.Action == statement.Install && r.Desired.Artifact.SHA256 == a.Bundle:
+		return "the intent that names its bundle again has not passed its gates"
+	}
+	return "its campaign is superseded"
 }
 
 // nextForConfirmedStage runs the confirmed stage of effects, once for each confirmed slot.
 func (r *Record) nextForConfirmedStage(f Facts, _ Settings) Step {
 	confirmed := r.PendingConfirmedStage()
-	if confirmed == nil {
+	if gate, _ := r.gateConfirmedStage(f.Now); confirmed == nil || gate != stageOpen {
 		return Step{}
 	}
-	switch r.gateConfirmedStage(confirmed.Attempt, scheduler) {
-	case stageSuperseded:
-		return Step{Do: SkipConfirmedStage}
-	case stageWaits:
-		return Step{}
-	case stageOpen:
-	}
-	if wait := f.Soak - f.Now.AtLeastSince(confirmed.Since); wait > 0 {
+	if wait := f.Stage.Soak - f.Now.AtLeastSince(confirmed.Since); wait > 0 {
 		return Step{Wait: wait}
 	}
 	var intent IntentID
-	if attempt := r.Attempt(confirmed.Attempt); attempt != nil {
+	if attempt := r.BootedAttempt(); attempt != nil {
 		intent = attempt.IntentID
 	}
 	if f.ConfirmedStage.Failure == nil {
@@ -79,27 +103,66 @@ func (r *Record) nextForConfirmedStage(f Facts, _ Settings) Step {
 	return f.ConfirmedStage.repeatAfter(RunConfirmedStage, intent, f.Now, confirmedStageRetry)
 }
 
-// AdmitConfirmedStage is StageOwner for a hook runner that is about to run the
-// confirmed stage. It also returns the refusal, if there is one.
-func (r *Record) AdmitConfirmedStage(named statement.AttemptID) (EffectOwner, *reason.Reason) {
-	owner, caller := r.StageOwner(named), runnerWithAttempt
-	if named == "" {
-		caller = runnerWithoutAttempt
+// NoteOwedStage saves whether the running slot is owed its confirmed stage, so
+// that a status can show it. It returns an entry if that is news.
+func (r *Record) NoteOwedStage(f Facts) []reason.Entry {
+	confirmed := r.PendingConfirmedStage()
+	if confirmed == nil {
+		return nil
 	}
-	switch r.gateConfirmedStage(owner.Attempt, caller) {
-	case stageSuperseded:
-		return owner, supersededReason(owner.Attempt, "confirmed")
+	switch gate, cause := r.gateConfirmedStage(f.Now); {
+	case gate == stageOpen || !f.Stage.HasEffects:
+		confirmed.StageOwed = nil
+	case gate == stageOwed && !reason.Equal(confirmed.StageOwed, r.owedReason(cause)):
+		confirmed.StageOwed = r.owedReason(cause)
+		return []reason.Entry{confirmed.StageOwed.Entry(reason.Superseded)}
+	}
+	return nil
+}
+
+func (r *Record) owedReason(cause string) *reason.Reason {
+	return reason.StageSkipped.Because("the confirmed stage of slot %s is owed: %s", r.Observed.Boot.Slot, cause)
+}
+
+// OwedStage says why the running slot's confirmed stage has not run, if it lacks only evidence.
+func (r *Record) OwedStage() *reason.Reason {
+	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil && !confirmed.ConfirmedStageDone {
+		return confirmed.StageOwed
+	}
+	return nil
+}
+
+// RequestStage takes an operator's word that the running release is wanted. It
+// holds until the stage has run or a newer intent is accepted.
+func (r *Record) RequestStage(by, because string, now clock.Instant) reason.Entry {
+	confirmed := r.confirmedSlot(r.Observed.Boot.Slot)
+	switch gate, cause := r.gateConfirmedStage(now); {
+	case gate == stageWaits:
+		return reason.NotApplicable.Because("%s, so the confirmed stage cannot run yet", cause).Entry(reason.Rejected)
+	case gate == stageOpen:
+		return reason.AlreadyAccepted.Because("the confirmed stage is not owed: it has run, or will by itself").Entry(reason.Duplicate)
+	}
+	// The first release called a stage done that it had ruled out.
+	confirmed.StageRequested, confirmed.StageOwed, confirmed.ConfirmedStageDone = true, nil, false
+	return reason.StageRequested.Because("%s asked for the confirmed stage of slot %s: %s", by, confirmed.Slot, because).Entry(reason.Accepted)
+}
+
+// CheckConfirmedStage is the gate as a hook runner meets it. It returns the refusal, if there is one.
+func (r *Record) CheckConfirmedStage(now clock.Instant) *reason.Reason {
+	switch gate, cause := r.gateConfirmedStage(now); gate {
 	case stageWaits:
-		return EffectOwner{}, reason.CheckRefused.Because(
-			"attempt %s is not confirmed; the agent runs the confirmed stage itself once it is", r.Active().ID).Then("pawl status")
+		return reason.CheckRefused.Because("%s; the agent runs the confirmed stage itself when its turn comes", cause).Then("pawl status")
+	case stageOwed:
+		owed := r.owedReason(cause)
+		return reason.EffectSuperseded.Because("%s", owed.Text).Then("%s", owed.Next)
 	default:
-		return owner, nil
+		return nil
 	}
 }
 
 // PendingConfirmedStage returns the running slot while it is confirmed and its confirmed stage is to come.
 func (r *Record) PendingConfirmedStage() *ConfirmedSlot {
-	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil && !confirmed.ConfirmedStageDone && r.Observed.Boot.Health == protocol.HealthPassed && !r.Reconciling() {
+	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil && !confirmed.ConfirmedStageDone && r.Observed.Boot.Health == protocol.HealthPassed {
 		return confirmed
 	}
 	return nil
@@ -108,12 +171,6 @@ func (r *Record) PendingConfirmedStage() *ConfirmedSlot {
 // FinishConfirmedStage records that the confirmed stage of the running slot has run.
 func (r *Record) FinishConfirmedStage() {
 	if confirmed := r.PendingConfirmedStage(); confirmed != nil {
-		confirmed.ConfirmedStageDone = true
+		confirmed.ConfirmedStageDone, confirmed.StageOwed = true, nil
 	}
-}
-
-// SkipConfirmedStage rules out the confirmed stage of the running slot.
-func (r *Record) SkipConfirmedStage() reason.Entry {
-	r.PendingConfirmedStage().ConfirmedStageDone = true
-	return reason.StageSkipped.Because("the confirmed stage of slot %s is not run: its campaign is superseded", r.Observed.Boot.Slot).Entry(reason.Superseded)
 }

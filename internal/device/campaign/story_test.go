@@ -34,7 +34,7 @@ type story struct {
 
 func newStory(t *testing.T) *story {
 	s := &story{
-		t: t, Record: &campaign.Record{Domain: domain},
+		t: t, Record: &campaign.Record{ID: "record", Domain: domain},
 		settings: campaign.Settings{RetryBackoff: 5 * time.Second, StallAfter: time.Hour, HealthDeadline: time.Minute},
 		facts: campaign.Facts{Now: clock.Instant{Boot: "first", Wall: noon, Trusted: true}, Slots: &slot.Snapshot{Primary: "A", Slots: []slot.Slot{
 			{Name: "A", Class: "rootfs", Bootname: "A", State: slot.Booted, Good: true},
@@ -62,7 +62,7 @@ func (s *story) accept(said statement.Intent, delivery campaign.Delivery) reason
 	}
 	entries := s.Accept(said, signed, delivery)
 	s.facts.Bundle = campaign.Bundle{
-		Intent: s.Desired.IntentID, Ready: true, Inspected: true, Manifest: &slot.Manifest{Images: []slot.Image{{Class: "rootfs", Digest: newImage}}},
+		Intent: s.Desired.IntentID, Ready: true, Inspected: true, Manifest: &slot.Manifest{ImagesOnly: true, Images: []slot.Image{{Class: "rootfs", Digest: newImage}}},
 	}
 	return entries[len(entries)-1].Decision
 }

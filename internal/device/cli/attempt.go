@@ -16,7 +16,8 @@ func attemptResolveCommand() *cobra.Command {
 		Use: "resolve ID --done|--not-done --reason TEXT", Short: "Record what you found out about an unknown attempt", Args: cobra.ExactArgs(1),
 		Long: `Record what you found out about an unknown attempt.
 
---not-done marks its slot bad and ends it as interrupted, which is always safe.
+--not-done ends it as interrupted, and marks its slot bad unless that already runs.
+It is always safe: a slot that runs gets no confirmed stage from it.
 --done treats the slot as written: it is booted and must pass its health check.`,
 	}
 	verdict := cmdline.VerdictFlags(cmd)

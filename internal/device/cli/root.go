@@ -16,6 +16,7 @@ func Root() *cobra.Command {
 		initCommand(), submitCommand(), statusCommand(), logCommand(), agentCommand(), doctorCommand(),
 		approveCommand(), retryCommand(), confirmCommand(), handlerCommand(),
 		cmdline.Group("attempt", "Resolve an attempt whose outcome is unknown", attemptResolveCommand()),
+		cmdline.Group("stage", "Run a confirmed stage that is owed", stageRunCommand()),
 		cmdline.Group("recover", "Replace a record that is lost", recoverCampaignCommand(), recoverLedgerCommand()),
 		hookCommand(), effectCommand(), planCommand(),
 	)

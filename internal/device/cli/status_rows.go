@@ -24,7 +24,7 @@ func (v statusView) rows() [][]string {
 		{"Agent", agent},
 		{"Running", v.running()},
 		{"Desired", v.desired()},
-	}, v.attemptRows(), v.progressRows(), v.effectRows(), v.holdRows())
+	}, v.attemptRows(), v.progressRows(), v.stageRows(), v.effectRows(), v.holdRows())
 }
 
 func (v statusView) identity() string {
@@ -81,6 +81,9 @@ func (v statusView) attemptRows() [][]string {
 		if attempt.Epoch != v.Epoch {
 			text += fmt.Sprintf("  (epoch %s)", attempt.Epoch)
 		}
+		if attempt.LeftArtifacts {
+			text += "  (artifacts not taken back)"
+		}
 		if rows = append(rows, []string{"Attempt", text}); i == len(shown)-1 {
 			rows = append(rows, []string{"", attempt.Text})
 		}
@@ -93,6 +96,13 @@ func (v statusView) progressRows() [][]string {
 		return nil
 	}
 	return [][]string{{"Progress", fmt.Sprintf("%d%%  %s", v.Progress.Percent, v.Progress.Step)}}
+}
+
+func (v statusView) stageRows() [][]string {
+	if v.OwedStage == nil {
+		return nil
+	}
+	return [][]string{{"Stage", v.OwedStage.Text}, {"", "next: " + v.OwedStage.Next}}
 }
 
 func (v statusView) effectRows() [][]string {

@@ -7,6 +7,7 @@ import (
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
 	"pawl/internal/device/hook/plan"
+	"pawl/internal/platform/clock"
 	"pawl/internal/rauc/bundle"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -49,32 +50,56 @@ func (s *session) readInstallAttempt(ctx context.Context, manifest *bundle.Manif
 
 // admitStage finds the attempt that a stage belongs to, unless the record refuses the stage.
 func (s *session) admitStage(ctx context.Context) error {
-	if !s.ledgered {
+	return s.fence(ctx, func(record *campaign.Record, now clock.Instant) *reason.Reason {
+		s.owner = record.StageOwner(s.owner.Attempt)
+		if s.point == plan.Boot {
+			return record.CheckBootStage(now)
+		}
+		return record.CheckConfirmedStage(now)
+	})
+}
+
+// fence returns what check says of the campaign record. Effects with no
+// ledger need no state, but a confirmed stage heeds whatever state there is.
+func (s *session) fence(ctx context.Context, check func(*campaign.Record, clock.Instant) *reason.Reason) error {
+	if s.Store == nil || !s.Store.Exists() {
 		return nil
 	}
-	return s.Store.Fence(ctx, func(record *campaign.Record) error {
-		if s.point != plan.Confirmed {
-			s.owner = record.StageOwner(s.owner.Attempt)
-			return nil
-		}
-		var refusal *reason.Reason
-		if s.owner, refusal = record.AdmitConfirmedStage(s.owner.Attempt); refusal != nil {
-			return refusal
-		}
+	now, err := s.Clock.Now()
+	if err != nil {
+		return err
+	}
+	var refusal *reason.Reason
+	err = s.Store.Fence(ctx, func(record *campaign.Record) error {
+		refusal = check(record, now)
 		return nil
 	})
+	switch {
+	case refusal != nil:
+		return refusal
+	case s.point == plan.Boot && !s.ledgered:
+		return nil // A system must be able to start without its state.
+	}
+	return err
 }
 
 // checkSuperseded says why the call's campaign no longer wants its effects, or is
 // nil. The boot stage belongs to the system that runs, wanted or not.
-func (s *session) checkSuperseded(record *campaign.Record) *reason.Reason {
+func (s *session) checkSuperseded(record *campaign.Record, now clock.Instant) *reason.Reason {
+	if s.point == plan.Confirmed {
+		// However its gate has closed, the stage must end here and not count as run.
+		if why := record.CheckConfirmedStage(now); why != nil {
+			return reason.EffectSuperseded.Because("%s", why.Text).Then("%s", why.Next)
+		}
+		return nil
+	}
 	if s.owner.Attempt == "" || s.point == plan.Boot {
 		return nil
 	}
 	if why := record.CheckSuperseded(s.owner.Attempt, string(s.point)); why != nil {
 		return why
 	}
-	if attempt := record.Attempt(s.owner.Attempt); !s.point.IsStage() && attempt.State != protocol.Dispatched {
+	if attempt := record.Attempt(s.owner.Attempt); attempt.State != protocol.Dispatched {
 		return reason.InstallerGone.Because("attempt %s is already %s, so its hook sends nothing more", s.owner.Attempt, attempt.State)
 	}
 	return nil
@@ -92,17 +117,14 @@ func (s *session) checkStopped(ctx context.Context, name string) *reason.Reason 
 }
 
 // checkUnledgered is the fence of an effect that has no record to commit.
-func (s *session) checkUnledgered(ctx context.Context, name string) (refusal *reason.Reason) {
-	if s.owner.Attempt != "" && s.point != plan.Boot && s.Store != nil {
-		err := s.Store.Fence(context.WithoutCancel(ctx), func(campaigns *campaign.Record) error {
-			refusal = s.checkSuperseded(campaigns)
-			return nil
-		})
-		if err != nil {
+func (s *session) checkUnledgered(ctx context.Context, name string) *reason.Reason {
+	dispatched := s.owner.Attempt != "" && !s.point.IsStage()
+	if dispatched || s.point == plan.Confirmed {
+		if err := s.fence(context.WithoutCancel(ctx), s.checkSuperseded); err != nil {
 			return reason.Of(err)
 		}
 	}
-	return cmp.Or(refusal, s.checkStopped(ctx, name))
+	return s.checkStopped(ctx, name)
 }
 
 // commitInFlight revalidates, and commits the record as in flight. Both happen under
@@ -110,12 +132,12 @@ func (s *session) checkUnledgered(ctx context.Context, name string) (refusal *re
 // or after the commit. If it returns a refusal, nothing was saved.
 func (s *session) commitInFlight(ctx context.Context, record effect.Record, b boundEffect) (sending effect.Record, refusal *reason.Reason, err error) {
 	err = s.Store.Fence(context.WithoutCancel(ctx), func(campaigns *campaign.Record) error {
-		if refusal = s.checkSuperseded(campaigns); refusal == nil {
-			refusal = s.checkStopped(ctx, b.Name)
-		}
 		at, err := s.moment()
-		if refusal != nil || err != nil {
+		if err != nil {
 			return err
+		}
+		if refusal = cmp.Or(s.checkSuperseded(campaigns, at.Now), s.checkStopped(ctx, b.Name)); refusal != nil {
+			return nil
 		}
 		sending = record.Sending(b.request, at)
 		if record.Retrying && b.Class == effect.Assign {

@@ -299,7 +299,9 @@ func (s *scenario) campaign(args []string) {
 		record.Nonce, record.Desired, record.Attempts = "", &campaign.Desired{IntentID: intent}, []campaign.Attempt{attempt}
 		if attempt.State == protocol.Confirmed {
 			const booted slot.Name = "rootfs.1"
-			record.Observed.Boot.Slot, record.Observed.ConfirmedSlots = booted, []campaign.ConfirmedSlot{{Slot: booted, Attempt: attempt.ID}}
+			record.Attempts[0].Target, record.Attempts[0].Manifest = booted, nil
+			record.Observed.Boot = campaign.Boot{Slot: booted, Since: s.Time, Health: protocol.HealthPassed}
+			record.Observed.ConfirmedSlots = []campaign.ConfirmedSlot{{Slot: booted, Attempt: attempt.ID}}
 		}
 		s.ts.Setenv("ATTEMPT", string(attempt.ID))
 	})

@@ -32,7 +32,7 @@ func (tx *CampaignTx) load() error {
 	var entries []reason.Entry
 	switch was, is := tx.Record.Domain, tx.Identity.Domain(); {
 	case campaignErr != nil:
-		*tx.Record, tx.stored.Blank = campaign.Record{ID: tx.store.NewID(), Domain: is}, blank
+		*tx.Record, tx.stored.Blank = campaign.Record{ID: tx.store.NewID(), Domain: is, PastLost: !blank}, blank
 		cause := campaignErr.Error()
 		if blank {
 			cause = "no campaign is on record yet"

@@ -38,7 +38,7 @@ func (s *Store) Init(ctx context.Context, device statement.DeviceID, trust *stat
 			return err
 		}
 		tx.Record.ID, tx.Record.Domain, tx.Record.Nonce, tx.Record.Hold = s.NewID(), tx.Identity.Domain(), "", nil
-		tx.stored.Blank = false
+		tx.stored.Blank, tx.Record.PastLost = false, false
 		return tx.Commit(reason.Initialised.Because("the state of device %q was made", device).Entry(reason.Noted))
 	})
 }

@@ -11,7 +11,12 @@ import (
 // Explain answers "why has this device not updated?". member is that of the
 // device's campaign, and upcoming that of a newer one whose wave is shut; either may be zero.
 func (f *FleetState) Explain(d *Device, member, upcoming Member) *reason.Reason {
-	return forOperator(f.explain(d, member, upcoming))
+	why := f.explain(d, member, upcoming)
+	atRest := why.Code == reason.NoCampaign || why.Code == reason.CampaignEnded
+	if owed := d.Status().OwedStage; owed != nil && atRest {
+		why = owed.Code.Because("%s; %s", why.Text, owed.Text)
+	}
+	return forOperator(why)
 }
 
 // forOperator replaces a remedy that needs a shell on the device with the fleet's own.
@@ -23,6 +28,8 @@ func forOperator(why *reason.Reason) *reason.Reason {
 		return why.Then("approve the campaign")
 	case why.Code == reason.BudgetSpent || why.Code == reason.Drift:
 		return why.Then("retry the device, or give it another campaign")
+	case why.Code == reason.StageSkipped:
+		return why.Then("if the release is wanted, give it a campaign for the bundle that it runs")
 	case strings.HasPrefix(why.Next, "pawl "):
 		return why.Then("on the device, run: %s", why.Next)
 	}

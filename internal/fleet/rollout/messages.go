@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"pawl/internal/wire/digest"
@@ -68,10 +69,11 @@ func (f *FleetState) handovers(from statement.Domain) []Message {
 
 func (f *FleetState) campaignMessages(c *Campaign, p Position) []Message {
 	generation, mark := f.DueGeneration(c, p), p.desired.Generation
-	retry := p.commands.Retry == c.ID
+	// A new campaign is a new cause, also for a bundle that spent its attempts before a handover.
+	retry := p.commands.Retry == c.ID || p.inherited != ""
 	accepted := mark == generation && !p.desired.Reconciled
 	spent := accepted && p.desired.AttemptsLeft == 0
-	forgotSuccess := p.Member.Progress == Succeeded && mark == 0
+	forgotSuccess := p.Member.Progress == Succeeded && mark == 0 && !p.owedStage
 	beenThrough := p.Member.Progress.IsFailure() || forgotSuccess
 	switch {
 	case generation == c.Tombstone() && mark < generation:
@@ -93,7 +95,7 @@ func (f *FleetState) campaignMessages(c *Campaign, p Position) []Message {
 	offer := newMessage(intent, location, string(p.desired.RetryAfter))
 	grant := statement.Grant{Domain: intent.Domain, Device: p.Member.Device, Generation: generation, Digest: digest.Of(offer.Payload)}
 	if spent {
-		grant.Grant, grant.AfterAttempt = statement.Retry, p.commands.RetryAfter
+		grant.Grant, grant.AfterAttempt = statement.Retry, cmp.Or(p.inherited, p.commands.RetryAfter)
 		return []Message{newMessage(grant, "", "")}
 	}
 	approved := c.Approved || slices.Contains(p.commands.Approvals, c.ID)
@@ -141,6 +143,9 @@ func (f *FleetState) withheld(c *Campaign, p Position, intent statement.Intent) 
 func (f *FleetState) DueGeneration(c *Campaign, p Position) statement.Generation {
 	if c.State.Ended() || p.Member.Cancelled {
 		return c.Tombstone()
+	}
+	if p.owedStage {
+		return c.Final().Generation
 	}
 	held := -1
 	if p.domain == f.Trust.Domain && !p.desired.Reconciled {

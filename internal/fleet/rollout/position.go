@@ -27,6 +27,10 @@ type Position struct {
 	reconciling bool
 	// unconfirmed is the generation of a last attempt that did not succeed, though its version runs.
 	unconfirmed statement.Generation
+	// owedStage means that it runs the campaign's bundle, and lacks the intent that would let its confirmed stage run.
+	owedStage bool
+	// inherited is the last attempt, if the device counts it against the campaign's intent though another campaign made it.
+	inherited statement.AttemptID
 	// needsReconcile means that the device must not install: it has no ledger, or is behind.
 	needsReconcile bool
 	fields         []string
@@ -62,15 +66,29 @@ func (f *FleetState) Position(d *Device, member Member) Position {
 			p.active = c.ID
 		}
 	}
-	if c, last := f.Campaign(member.Campaign), d.LastAttempt(); c != nil && runsUnconfirmed(last, p.version) && f.attempted(c, member, *last) {
-		p.unconfirmed = last.Generation
+	if c, last := f.Campaign(member.Campaign), d.LastAttempt(); c != nil && last != nil {
+		f.placeLastAttempt(&p, c, status, *last)
 	}
 	return p
 }
 
+// placeLastAttempt adds what the device's last attempt means for its campaign.
+func (f *FleetState) placeLastAttempt(p *Position, c *Campaign, status protocol.Status, last protocol.Attempt) {
+	switch {
+	case !f.attempted(c, p.Member, last):
+		if f.holds(c, status) && p.desired.AttemptsLeft == 0 && last.Epoch != status.Epoch {
+			p.inherited = last.ID
+		}
+	case runsUnconfirmed(last, p.version):
+		p.unconfirmed = last.Generation
+	case last.State.Succeeded() && last.Generation == c.Final().Generation:
+		p.owedStage = status.OwedStage != nil && !status.Observed.Drift
+	}
+}
+
 // runsUnconfirmed reports whether the attempt did not succeed, though its version runs.
-func runsUnconfirmed(last *protocol.Attempt, version string) bool {
-	if last == nil || last.State.Succeeded() {
+func runsUnconfirmed(last protocol.Attempt, version string) bool {
+	if last.State.Succeeded() {
 		return false
 	}
 	return last.State == protocol.Unhealthy || last.Version == version

@@ -45,6 +45,8 @@ func (f *FleetState) progress(c *Campaign, d *Device, member Member) Progress {
 	switch {
 	case d.Revoked && !member.Progress.HasResult():
 		return Dropped
+	case member.Progress == Succeeded && succeededBeforeHandover(latest, status):
+		return Succeeded // It has its intent again only for its confirmed stage.
 	case holds && isPermanentHold(status.HoldCode) && d.ActiveAttempt() == nil:
 		return Failed
 	case latest == nil && member.Progress.HasResult():
@@ -67,6 +69,11 @@ func (f *FleetState) progress(c *Campaign, d *Device, member Member) Progress {
 		return Failed
 	}
 	return idle
+}
+
+// succeededBeforeHandover reports whether the attempt is a success of an earlier epoch whose bundle still runs.
+func succeededBeforeHandover(latest *protocol.Attempt, status protocol.Status) bool {
+	return latest != nil && latest.State.Succeeded() && latest.Epoch != status.Epoch && !status.Observed.Drift
 }
 
 // idle is the progress of a device that has no attempt under way and no result.

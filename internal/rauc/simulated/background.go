@@ -136,6 +136,12 @@ func (s *SharedClient) Mark(ctx context.Context, mark rauc.Mark, name slot.Name)
 	return err
 }
 
+// Verify implements rauc.Installer.
+func (s *SharedClient) Verify(ctx context.Context, name slot.Name) (err error) {
+	s.background.Do(func(*Device) { err = s.client.Verify(ctx, name) })
+	return err
+}
+
 // Progress implements rauc.Installer.
 func (s *SharedClient) Progress(ctx context.Context) (progress rauc.Progress, err error) {
 	s.background.Do(func(*Device) { progress, err = s.client.Progress(ctx) })

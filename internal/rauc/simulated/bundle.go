@@ -95,8 +95,9 @@ func (b Bundle) imagesFor(variant string) []Image {
 
 // Manifest is what Inspect reports.
 func (b Bundle) Manifest() slot.Manifest {
-	manifest := slot.Manifest{Compatible: cmp.Or(b.Compatible, Compatible), Version: b.Version, Build: b.Build}
+	manifest := slot.Manifest{Compatible: cmp.Or(b.Compatible, Compatible), Version: b.Version, Build: b.Build, ImagesOnly: !b.InstallCheck}
 	for _, image := range b.images() {
+		manifest.ImagesOnly = manifest.ImagesOnly && len(image.Hooks) == 0
 		manifest.Images = append(manifest.Images, image.described())
 	}
 	return manifest

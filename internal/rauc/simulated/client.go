@@ -3,9 +3,11 @@ package simulated
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"pawl/internal/rauc"
+	"pawl/internal/wire/digest"
 	"pawl/internal/wire/slot"
 )
 
@@ -89,6 +91,18 @@ func (c *Client) Completion(transaction string) (rauc.Completion, bool) {
 // Mark implements rauc.Installer.
 func (c *Client) Mark(_ context.Context, mark rauc.Mark, name slot.Name) error {
 	return c.device.deliver(func(s *service) error { return s.mark(mark, name) })
+}
+
+// Verify implements rauc.Installer.
+func (c *Client) Verify(_ context.Context, name slot.Name) error {
+	running, err := c.device.idle()
+	if err != nil {
+		return err
+	}
+	if recorded := running.records[name].image; c.device.config.Old && recorded != "" && recorded != digest.Of([]byte(c.device.content[name])) {
+		return fmt.Errorf("slot %s does not have the hash of its image, so %w", name, rauc.ErrNotWhole)
+	}
+	return nil
 }
 
 // Progress implements rauc.Installer.

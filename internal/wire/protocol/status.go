@@ -32,6 +32,9 @@ type Status struct {
 	Observed Observed  `json:"observed"`
 	Ledger   Ledger    `json:"ledger"`
 
+	// OwedStage is set while the running slot's confirmed stage lacks evidence that its release is wanted.
+	OwedStage *reason.Reason `json:"owed_stage,omitzero"`
+
 	// Campaign tells this campaign record from a lost or an older one.
 	Campaign Revision `json:"campaign_record"`
 }
@@ -70,6 +73,8 @@ type Attempt struct {
 	Slot    slot.Name     `json:"slot,omitempty"`
 	// Since is when the state began, by the device's clock, which may be wrong.
 	Since time.Time `json:"since"`
+	// LeftArtifacts is set if it ended without success, and its bundle's artifacts may be live all the same.
+	LeftArtifacts bool `json:"left_artifacts,omitzero"`
 }
 
 // Observed is what the agent last saw of the slots.

@@ -37,7 +37,7 @@ var (
 // Reasons for the state of an attempt.
 var (
 	AlreadyRunning = define("already-running", ExitOK,
-		"Every image of the bundle already runs, so nothing was written.", "")
+		"Every image of the bundle already runs and no hook is left to run, so nothing was written.", "")
 	InstallStarted = define("install-started", ExitOK,
 		"The attempt passed the fence and was handed to RAUC.", "")
 	InstallFinished = define("install-finished", ExitOK,
@@ -76,8 +76,13 @@ var (
 	Rebooting = define("rebooting", ExitOK,
 		"The agent is running reboot_command.", "")
 	StageSkipped = define("stage-skipped", ExitSuperseded,
-		"The confirmed stage of effects is not run, because the slot's campaign is not known to be the desired one.",
-		"to run it, submit the same bundle under a higher generation")
+		"The confirmed stage of effects is owed, because nothing shows that the running release is wanted.",
+		"if the release is wanted, submit its bundle under a higher generation, or run: pawl stage run --reason TEXT")
+	StageRequested = define("stage-requested", ExitOK,
+		"An operator asked for a confirmed stage that was owed.", "")
+	WithdrawnSlotBooted = define("withdrawn-slot-booted", ExitSuperseded,
+		"A slot booted though it was withdrawn. It runs no stage and is not confirmed, and the device returns to a confirmed slot if one boots.",
+		"submit a higher generation with the bundle that should run")
 	SlotDiscarded = define("slot-discarded", ExitOK,
 		"A slot that must not boot is being marked bad.", "")
 	LedgerMade = define("ledger-made", ExitOK,

@@ -24,6 +24,9 @@ type Manifest struct {
 	Images []Image `json:"images"`
 	// Artifacts counts entries for artifact repositories, which are not slots.
 	Artifacts int `json:"artifacts,omitzero"`
+	// ImagesOnly is whether the bundle is known to have no hook and no handler, so
+	// that installing it does nothing but write.
+	ImagesOnly bool `json:"images_only,omitzero"`
 }
 
 // For keeps the images that RAUC installs on a system of this variant: for

@@ -44,7 +44,12 @@ func boardFlags(ts *testscript.TestScript, args []string) rig.Options {
 	flags.BoolVar(&options.SkipSame, "skip-same", false, "set install-same=false")
 	flags.BoolVar(&options.NoActivate, "no-activate", false, "set activate-installed=false")
 	handlers := flags.Bool("handlers", false, "use Pawl's system handlers")
+	artifacts := flags.Bool("artifacts", false, "add the artifact repository files, in the directory artifacts")
 	ts.Check(flags.Parse(args))
+	if *artifacts {
+		ts.Check(os.Mkdir(ts.MkAbs("artifacts"), 0o755))
+		options.SystemConf = "[artifacts.files]\ntype=files\npath=" + ts.MkAbs("artifacts")
+	}
 	if *handlers {
 		options.PreInstall, options.PostInstall = writeHandler(ts, "pre-install"), writeHandler(ts, "post-install")
 	}

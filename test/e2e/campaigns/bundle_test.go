@@ -28,16 +28,29 @@ func (s *bundleShelf) bundleFlags(ts *testscript.TestScript, args []string) rig.
 	flags.BoolVar(&bundle.InstallCheck, "install-check", false, "RAUC calls that hook too")
 	plan := flags.String("plan", "", "a file that Pawl runs as the bundle's effects.toml")
 	rootfs := flags.String("rootfs", "", "the content of the rootfs image; none leaves it out")
+	appfs := flags.String("appfs", "", "the content of the appfs image")
+	noHooks := flags.Bool("no-hooks", false, "enable no hook")
+	handler := flags.String("handler", "", "a file that RAUC runs as the bundle's handler")
+	artifact := flags.String("artifact", "", "the content of an artifact, files/app")
 	ts.Check(flags.Parse(args[1:]))
 
 	hooks := []string{"post-install"}
-	bundle.Images = []rig.Image{{Class: "rootfs", Content: *rootfs, Hooks: hooks}, {Class: "appfs", Hooks: hooks}}
+	if *noHooks {
+		hooks = nil
+	}
+	bundle.Images = []rig.Image{{Class: "rootfs", Content: *rootfs, Hooks: hooks}, {Class: "appfs", Content: *appfs, Hooks: hooks}}
 	if *rootfs == "none" {
 		bundle.Images = bundle.Images[1:]
 	}
 	if *plan != "" {
 		bundle.Hook, bundle.Gated = fmt.Appendf(nil, "#!/bin/sh\nexec %s hook \"$1\"\n", s.pawl), true
 		bundle.Files = map[string]string{"effects.toml": ts.ReadFile(*plan)}
+	}
+	if *handler != "" {
+		bundle.Files, bundle.Manifest = map[string]string{"handler": ts.ReadFile(*handler)}, "[handler]\nfilename=handler\n"
+	}
+	if *artifact != "" {
+		bundle.Files, bundle.Manifest = map[string]string{"app.img": *artifact}, "[image.files/app]\nfilename=app.img\n"
 	}
 	return bundle
 }

@@ -26,6 +26,9 @@ const (
 	FalseAnswer     Checker = "false-answer"
 	SilentRefusal   Checker = "silent-refusal"
 	LostFallback    Checker = "lost-fallback"
+	UnwantedStage   Checker = "unwanted-stage"
+	SkippedWork     Checker = "skipped-work"
+	NotWithdrawn    Checker = "not-withdrawn"
 	Stuck           Checker = "stuck"
 )
 
@@ -49,6 +52,7 @@ type Device struct {
 	slots
 	effects
 	refusals
+	wanted
 }
 
 // New begins with a device that runs its factory image from side 0.

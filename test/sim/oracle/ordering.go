@@ -95,7 +95,10 @@ func (d *Device) Answered(at Position, campaign int, decision string) {
 }
 
 // Followed notes that the device has acknowledged a handover or a mark.
-func (d *Device) Followed(to Position) { d.mark, d.floor = higher(d.mark, to), higher(d.floor, to) }
+func (d *Device) Followed(to Position) {
+	d.mark, d.floor = higher(d.mark, to), higher(d.floor, to)
+	d.followed = append(d.followed, acknowledgement{Position: to, at: d.Now()})
+}
 
 // ReconcileOffered notes that a mark has reached the device. After a loss that
 // may be a lower one: a fleet names the generation below the one it then offers.
@@ -136,7 +139,7 @@ func (d *Device) admit(release string) (highest Position) {
 		revived := slices.ContainsFunc(d.acknowledged, func(ack acknowledgement) bool { return ack.Epoch < o.Epoch && ack.campaign > o.Campaign })
 		if o.Release == release && !o.below(d.floor) && !revived && o.at > d.lostAt {
 			current, highest = true, higher(highest, o.Position)
-			approved = approved || !o.Approval || slices.Contains(d.approved, o.Position)
+			approved = approved || d.permitted(o)
 		}
 	}
 	d.Require(current, StaleInstall, "release %s was dispatched, and no intent from %v up names it", release, d.floor)

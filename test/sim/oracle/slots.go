@@ -88,16 +88,14 @@ func (d *Device) StatusLost() { d.statusLostAt = d.Now() }
 func (d *Device) Overwriting() {
 	d.proven[1-d.boot.side] = false
 	d.MarkedBad(1 - d.boot.side)
+	d.withdrawn[1-d.boot.side] = nil
 }
 
 // Wrote notes that an install has written the spare side in full.
 func (d *Device) Wrote(id, release string) {
 	d.note(wrote, 1-d.boot.side, release)
-	d.next = d.attempts[id]
+	d.next, d.writtenBy[1-d.boot.side] = d.attempts[id], d.attempts[id]
 }
-
-// AwaitsBoot reports whether an attempt has written a side that has yet to boot.
-func (d *Device) AwaitsBoot() bool { return d.next != nil }
 
 // Activated notes that RAUC has also made that side primary, and recorded it.
 func (d *Device) Activated(id string) {
@@ -116,6 +114,9 @@ func (d *Device) Ruled(id string) {
 // MarkedBad notes that a side has left the boot order.
 func (d *Device) MarkedBad(side Side) {
 	if d.note(markedBad, side, ""); side != d.boot.side {
+		if d.superseded(d.next, d.Now()) && d.next.activated {
+			d.withdrawn[side] = d.next
+		}
 		d.next = nil
 	}
 }
@@ -137,6 +138,7 @@ func (d *Device) Healthy() { d.healthy = true }
 // MarkedGood checks that only a side that runs and is healthy is called good.
 func (d *Device) MarkedGood(side Side) {
 	d.Require(side == d.boot.side && d.healthy, InventedOutcome, "side %d was marked good without passing its check", side)
+	d.NotOnWithdrawnSide("the slot is marked good")
 	d.note(confirmed, side, d.boot.release)
 	d.proven[side] = true
 }

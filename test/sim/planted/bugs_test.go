@@ -28,7 +28,7 @@ var bugs = []bug{
 		at: `r.Desired = next`, patch: `@; if BUG && next.Action == statement.None { r.Desired = nil }`},
 	{name: "conflict-ignored", caughtBy: oracle.StaleInstall, file: "device/campaign/accept.go",
 		at: `current.ConflictingDigest = id.Digest`, patch: `if !BUG { @ }`},
-	{name: "no-withdrawal", caughtBy: oracle.StaleInstall, file: "device/campaign/reboot.go",
+	{name: "no-withdrawal", caughtBy: oracle.StaleInstall, file: "device/campaign/withdraw.go",
 		at: `func (r *Record) MustWithdraw() bool {`, patch: `@ if BUG { return false }`},
 	{name: "lost-record-reads-as-empty", caughtBy: oracle.FallenMark, file: "device/state/campaign_load.go",
 		at: `func (tx *CampaignTx) startReconciling(cause string) []reason.Entry {`, patch: `@ if BUG { return nil }`},
@@ -50,6 +50,14 @@ var bugs = []bug{
 		at: `return a.mark(ctx, rauc.MarkBad, bad)`, patch: `if BUG { return nil }; @`},
 	{name: "fallback-overwritten", caughtBy: oracle.LostFallback, file: "device/campaign/confirm.go",
 		at: `func (r *Record) mayOverwriteSpare() bool {`, patch: `@ if BUG { return true }`},
+	{name: "stage-without-evidence", caughtBy: oracle.UnwantedStage, file: "device/campaign/stage.go",
+		at: `case r.Desired == nil:`, patch: `case r.Desired == nil && BUG: return ""; @`},
+	{name: "satisfied-with-a-hook-left", caughtBy: oracle.SkippedWork, file: "device/campaign/satisfy.go",
+		at: `manifest.ImagesOnly || hooksHaveRun`, patch: `@ || BUG`},
+	{name: "withdrawal-waits-for-a-command", caughtBy: oracle.NotWithdrawn, file: "device/agent/withdraw.go",
+		at: `a.Meanwhile == nil`, patch: `@ || BUG`},
+	{name: "withdrawn-slot-is-confirmed", caughtBy: oracle.NotWithdrawn, file: "device/campaign/withdraw.go",
+		at: `; !withdrawn`, patch: `@ || BUG`},
 
 	// Effects.
 	{name: "skipped-hook-untraced", caughtBy: oracle.SilentSkip, file: "device/hook/preflight.go",

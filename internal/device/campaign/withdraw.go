@@ -1,0 +1,90 @@
+package campaign
+
+import (
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+)
+
+// maxReturns bounds the reboots out of one withdrawn slot, in case the bootloader starts no other.
+const maxReturns = 3
+
+// MustWithdraw reports whether the active attempt is superseded and its slot can still be kept from booting.
+func (r *Record) MustWithdraw() bool {
+	a := r.Active()
+	if a == nil || !a.Superseded || a.Booted || a.Target == "" {
+		return false
+	}
+	// An unknown attempt stays unknown, and its slot is withdrawn once.
+	mayBeInSlot := a.State == protocol.Unknown && !a.Barred && !a.NotInSlot && a.Target != r.Observed.Boot.Slot
+	return a.State == protocol.Written || mayBeInSlot
+}
+
+// withdraw decides that the attempt's slot must not boot.
+func (r *Record) withdraw(a *Attempt) reason.Entry {
+	a.Barred, r.Discard = true, a.Target
+	return a.entry(reason.Superseded, reason.SlotDiscarded.Because(
+		"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))
+}
+
+// Discarded records that RAUC has made the slot in Discard unbootable. Only
+// now is a superseded attempt called withdrawn.
+func (r *Record) Discarded(now clock.Instant) []reason.Entry {
+	discarded := r.Discard
+	r.Discard = ""
+	if a := r.Active(); a != nil && a.State == protocol.Written && a.Target == discarded && a.Superseded {
+		return []reason.Entry{a.setState(protocol.Withdrawn, reason.SlotWithdrawn.Because("slot %s is marked bad and will not boot", discarded), now)}
+	}
+	return nil
+}
+
+// leaveWithdrawnSlot starts the way back, if the boot just seen is of a slot that was withdrawn.
+func (r *Record) leaveWithdrawnSlot() []reason.Entry {
+	boot := &r.Observed.Boot
+	a := r.writerOf(boot.Slot)
+	if a == nil || r.confirmedSlot(boot.Slot) != nil {
+		return nil
+	}
+	if withdrawn := a.Barred || a.Why.Code == reason.SlotWithdrawn; !withdrawn {
+		return nil
+	}
+	a.Returns = min(a.Returns+1, maxReturns+1)
+	boot.Withdrawn, boot.Health = true, protocol.HealthFallingBack
+	if !r.mayReturn() {
+		return nil // CancelFallBack says so.
+	}
+	boot.FallBackTo = r.lastConfirmedSlot()
+	return []reason.Entry{a.entry(reason.Noted, reason.WithdrawnSlotBooted.Because(
+		"slot %s has booted though it was withdrawn; it runs no stage, and the device returns to slot %s", boot.Slot, boot.FallBackTo).Then(""))}
+}
+
+// mayReturn reports whether a reboot out of the withdrawn slot that runs is worth trying.
+func (r *Record) mayReturn() bool {
+	a := r.writerOf(r.Observed.Boot.Slot)
+	return a != nil && a.Returns <= maxReturns && r.lastConfirmedSlot() != ""
+}
+
+// nextForWithdrawnSlot holds a device that could not leave a withdrawn slot.
+func (r *Record) nextForWithdrawnSlot(Facts, Settings) Step {
+	if boot := r.Observed.Boot; boot.Withdrawn && boot.Health == protocol.HealthFailed {
+		return Step{Hold: r.withdrawnReason()}
+	}
+	return Step{}
+}
+
+func (r *Record) withdrawnReason() *reason.Reason {
+	boot := r.Observed.Boot
+	why := reason.WithdrawnSlotBooted.Because
+	if boot.Health == protocol.HealthFallingBack {
+		return why("slot %s has booted though it was withdrawn; it runs no stage and is not confirmed", boot.Slot).Then("reboot the device")
+	}
+	return why("slot %s has booted though it was withdrawn, and no confirmed slot boots; it keeps running, with no stage and not confirmed", boot.Slot)
+}
+
+// CheckBootStage says why the running system's boot stage must not run, or is nil.
+func (r *Record) CheckBootStage(now clock.Instant) *reason.Reason {
+	if boot := r.Observed.Boot; boot.Withdrawn && boot.Since.Boot == now.Boot {
+		return r.withdrawnReason()
+	}
+	return nil
+}
