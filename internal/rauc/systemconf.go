@@ -144,3 +144,13 @@ func installSame(group keyfile.Group) (bool, error) {
 	}
 	return true, nil
 }
+
+// SlotsThatSkipSame lists the slots with install-same=false.
+func (c SystemConf) SlotsThatSkipSame() (names []slot.Name) {
+	for _, each := range c.Slots {
+		if !each.InstallSame {
+			names = append(names, each.Name)
+		}
+	}
+	return names
+}

@@ -34,6 +34,8 @@ type Options struct {
 	Random    io.Reader
 	// NoActivate is whether system.conf says activate-installed=false.
 	NoActivate bool
+	// SkipSame are the slots for which it says install-same=false.
+	SkipSame []slot.Name
 
 	// The rest is optional.
 
@@ -76,7 +78,7 @@ type Agent struct {
 func New(options Options) *Agent {
 	c := options.Config
 	return &Agent{Options: options, settings: campaign.Settings{
-		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, RequireHeardIntent: options.Device.RequireHeardIntent,
+		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, SkipSame: options.SkipSame, RequireHeardIntent: options.Device.RequireHeardIntent,
 		InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
 		HasReadyCommand: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,

@@ -75,6 +75,10 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 		attempts = append(attempts, string(id))
 	}
 	facts.EffectHold, _ = ledger.Hold(attempts, now)
+	redos, _ := ledger.OwedRedos()
+	for _, redo := range redos {
+		facts.Redos = append(facts.Redos, campaign.Redo{Key: string(redo.Key), Name: redo.Name})
+	}
 	a.doubts.update(ledger)
 	return facts, nil
 }

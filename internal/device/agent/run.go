@@ -131,7 +131,7 @@ func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stder
 			Path:   h.Config.EffectsFile,
 			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ()},
 		},
-		NoActivate: err == nil && !conf.ActivateInstalled,
+		NoActivate: err == nil && !conf.ActivateInstalled, SkipSame: conf.SlotsThatSkipSame(),
 		CheckSlots: func(slots slot.Snapshot) error { return h.CheckPersistent(host.SlotPaths(slots)) },
 	}
 }

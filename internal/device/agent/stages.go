@@ -40,7 +40,11 @@ func (f PlanFile) Confirmed() campaign.StagePlan {
 	if err != nil {
 		return campaign.StagePlan{HasEffects: true}
 	}
-	return campaign.StagePlan{HasEffects: len(p.At(plan.Confirmed, "")) > 0, Soak: p.Soak.Duration}
+	var names []string
+	for _, e := range p.At(plan.Confirmed, "") {
+		names = append(names, e.Name)
+	}
+	return campaign.StagePlan{HasEffects: len(names) > 0, Effects: names, Soak: p.Soak.Duration}
 }
 
 // Run implements Stages.

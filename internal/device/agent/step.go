@@ -31,6 +31,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 			return err
 		}
 		entries := tx.Record.Observe(facts, a.settings)
+		tx.Record.NoteRedos(facts, a.Stages.Confirmed)
 		// What is worth fetching or reading depends on what has just been observed.
 		facts.Bundle = a.wantBundle(tx.Record, reported.system, facts.Now)
 		if tx.Record.PendingConfirmedStage() != nil {

@@ -15,6 +15,8 @@ type Settings struct {
 	ImageVersion string
 	// NoActivate is RAUC's activate-installed=false.
 	NoActivate bool
+	// SkipSame are the slots with install-same=false.
+	SkipSame []slot.Name
 	// RequireHeardIntent demands that an intent was heard in this boot. It guards against a
 	// filesystem that went back in time, where no mirror would show that.
 	RequireHeardIntent bool
@@ -44,6 +46,8 @@ type Facts struct {
 	Effects string
 	// EffectsOwed is whether they have left an effect unsent.
 	EffectsOwed bool
+	// Redos are those that the ledger owes.
+	Redos []Redo
 	// EffectHold is an effect in doubt that a retry could not resolve.
 	EffectHold *reason.Reason
 	// Stage is the running system's confirmed stage, while that is to come.
@@ -58,6 +62,8 @@ type Facts struct {
 // StagePlan is what a plan says of its confirmed stage.
 type StagePlan struct {
 	HasEffects bool
+	// Effects are their names, if the plan can be read.
+	Effects []string
 	// Soak is how long a slot must have been confirmed before the stage runs.
 	Soak time.Duration
 }

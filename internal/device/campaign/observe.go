@@ -33,7 +33,9 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, r.leaveWithdrawnSlot()...)
 	}
 	if active != nil && active.State == protocol.Dispatched {
+		before := active.Before // The outcome may drop it.
 		entries = append(entries, r.recordOutcome(active, f, s))
+		entries = append(entries, active.skippedSlots(*before, s)...)
 	}
 	if active != nil && active.State == protocol.Written {
 		if !active.Booted && active.Target == r.Observed.Boot.Slot {

@@ -42,6 +42,9 @@ type Record struct {
 	// Attempts are oldest first. Only the last can be active.
 	Attempts []Attempt `json:"attempts,omitempty"`
 
+	// OwedRedos are the keys of the effects that an operator wants done again.
+	OwedRedos []string `json:"owed_redos,omitempty"`
+
 	// Discard is a saved decision to make this slot unbootable and the running
 	// one primary. It is cleared once RAUC has done both.
 	Discard slot.Name `json:"discard,omitempty"`

@@ -19,7 +19,7 @@ func (r *Record) needsNoInstall(manifest *slot.Manifest, s Settings) bool {
 	// Some bootloaders pass over a slot until it is marked good in this boot.
 	bootsNext := slots.Primary == slots.Booted().Name || health == protocol.HealthChecking
 	installer := r.installerOfBooted()
-	hooksHaveRun := installer != nil && installer.Bundle == r.Desired.Artifact.SHA256
+	hooksHaveRun := installer != nil && installer.Bundle == r.Desired.Artifact.SHA256 && len(r.OwedRedos) == 0
 	noHookLeft := manifest.ImagesOnly || hooksHaveRun
 	return bootsNext && noHookLeft && !r.doubtsRunningImages(*manifest, s)
 }

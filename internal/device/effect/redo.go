@@ -2,6 +2,7 @@ package effect
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -91,4 +92,10 @@ func (l *Ledger) Redo(order Redo, now clock.Instant) (reason.Entry, error) {
 	text := fmt.Sprintf("%s ordered effect %s to be done again: %s", reason.Clip(order.By, maxEventTextBytes), r.Name, order.Reason)
 	next = next.planned(reason.EffectOwed.Because("%s", text).Then("it runs when its hook or stage next does"), Moment{Now: now})
 	return next.Entry(reason.Accepted, reason.EffectRedo.Because("%s", text)), l.Put(next)
+}
+
+// OwedRedos returns the redos that have yet to be sent.
+func (l *Ledger) OwedRedos() ([]Record, error) {
+	records, err := l.Unfinished()
+	return slices.DeleteFunc(records, func(r Record) bool { return !r.IsRedo() || !r.Owed() }), err
 }
