@@ -96,6 +96,7 @@ var impostors = map[string]front{
 	"a sign-in page": always(http.StatusOK, `<!DOCTYPE html><form><input type="password"></form>`),
 	"a welcome page": always(http.StatusOK, `<html><a href="/accept">Accept the terms</a></html>`),
 	"a redirect":     always(http.StatusFound, ""),
+	"no such route":  always(http.StatusNotFound, "404 page not found"),
 	"status ok":      always(http.StatusOK, `{"status":"ok"}`),
 }
 
@@ -149,6 +150,14 @@ func TestAnImpostorAnswersEveryURL(t *testing.T) {
 			service.acted(t, 1)
 		})
 	}
+}
+
+func TestAWrongQueryURLSendsNothingTwice(t *testing.T) {
+	d, service := provisioned(t, rig.Options{}), newCounter(t, http.StatusCreated)
+	bundle := build(t, strings.Replace(queried(service.url), "${PAWL_EFFECT_KEY}", "${PAWL_EFFECT_KEY}/wrong", 1))
+	d.refuses(bundle, "code 13")
+	d.refuses(bundle, "code 13")
+	service.acted(t, 1)
 }
 
 func TestAPortalAnswersTheDispatch(t *testing.T) {
