@@ -6,9 +6,11 @@ package device
 import (
 	"context"
 
+	"pawl/internal/device/effect"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
 
@@ -18,16 +20,25 @@ type Device struct {
 	Clock clock.Clock
 	// Compatible asks RAUC for the system's compatible, and returns "" if it cannot say.
 	Compatible func(context.Context) string
+	// Slots lists what RAUC knows of its slots. It is nil on a device that has no RAUC to ask.
+	Slots func(context.Context) []slot.Slot
+	// ImageVersion is campaign.Settings.ImageVersion.
+	ImageVersion string
 	// RequireHeardIntent is campaign.Settings.RequireHeardIntent.
 	RequireHeardIntent bool
 }
 
-// Init makes the state of a new device. trust may be nil where only the hook is used.
+// Init makes the state of a device on which no effect has ever run. trust may be nil where only the hook is used.
 func (d *Device) Init(ctx context.Context, id statement.DeviceID, trust *statement.Trust) error {
+	return d.InitWithPast(ctx, id, trust, nil)
+}
+
+// InitWithPast is Init for a device that may have been in service before it had Pawl.
+func (d *Device) InitWithPast(ctx context.Context, id statement.DeviceID, trust *statement.Trust, past *effect.UnknownPast) error {
 	if err := d.Store.Init(ctx, id, trust); err != nil {
 		return err
 	}
-	return d.Store.CreateLedger(ctx, id, nil)
+	return d.Store.CreateLedger(ctx, id, past)
 }
 
 // decide runs one decision on the campaign record and commits it. The decision's

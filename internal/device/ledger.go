@@ -7,6 +7,7 @@ import (
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
 
@@ -27,25 +28,35 @@ func (d *Device) Ledger(ctx context.Context, tx *state.CampaignTx) (*effect.Ledg
 	return nil, nil
 }
 
-// createLedger answers a ledger statement. The nonce is spent first: were it to
-// outlive the new ledger, a replay could wipe out that ledger's past too.
-func (d *Device) createLedger(ctx context.Context, tx *state.CampaignTx, stmt statement.Ledger, now clock.Instant) ([]reason.Entry, error) {
+// applyLedger answers a ledger statement: for a lost ledger, or for one that went back in time.
+func (d *Device) applyLedger(ctx context.Context, tx *state.CampaignTx, stmt statement.Ledger, slots []slot.Slot, now clock.Instant) ([]reason.Entry, error) {
 	ledger, err := d.Ledger(ctx, tx)
-	switch {
-	case err != nil:
-		return nil, err
-	case ledger != nil:
-		return []reason.Entry{reason.NotApplicable.Because("this device has a ledger, and a valid one is never replaced").Entry(reason.Rejected)}, nil
-	case stmt.Nonce != tx.Record.LedgerNonce:
-		return []reason.Entry{reason.WrongNonce.Because("the ledger statement answers nonce %s, which this device is not asking", stmt.Nonce).Entry(reason.Rejected)}, nil
-	}
-	tx.Record.LedgerNonce = ""
-	if err := tx.Commit(); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	var past *effect.UnknownPast
 	if stmt.Past == statement.PastLost {
-		past = &effect.UnknownPast{Before: now, Releases: stmt.Releases, Transitions: stmt.Transitions}
+		past = new(d.unknownPast(Told{Releases: stmt.Releases, Transitions: stmt.Transitions, Versions: stmt.Versions, Only: stmt.Only}, slots, tx.Record, now))
+	}
+	var refusal *reason.Reason
+	switch {
+	case ledger != nil && ledger.Header().ID == stmt.Ledger:
+		entry, err := d.Store.RewindLedger(ctx, "the authority says that the ledger went back in time", *past)
+		return []reason.Entry{entry}, err
+	case stmt.Ledger != "":
+		refusal = reason.NotApplicable.Because("the statement is about ledger %s, which this device does not have", stmt.Ledger)
+	case ledger != nil:
+		refusal = reason.NotApplicable.Because("this device has a ledger, and a valid one is never replaced")
+	case stmt.Nonce != tx.Record.LedgerNonce:
+		refusal = reason.WrongNonce.Because("the ledger statement answers nonce %s, which this device is not asking", stmt.Nonce)
+	}
+	if refusal != nil {
+		return []reason.Entry{refusal.Entry(reason.Rejected)}, nil
+	}
+	// The nonce is spent first: were it to outlive the new ledger, a replay could wipe out that ledger's past too.
+	tx.Record.LedgerNonce = ""
+	if err := tx.Commit(); err != nil {
+		return nil, err
 	}
 	made := reason.LedgerMade.Because("the authority gave this device a new ledger, whose past is %s", stmt.Past)
 	return []reason.Entry{made.Entry(reason.Accepted)}, d.Store.CreateLedger(ctx, stmt.Device, past)

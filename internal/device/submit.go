@@ -10,6 +10,7 @@ import (
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
 
@@ -37,6 +38,11 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 		compatible = d.Compatible(ctx)
 	}
 
+	var slots []slot.Slot
+	if signed.Kind == statement.KindLedger {
+		slots = d.querySlots(ctx) // RAUC is asked before any lock is taken.
+	}
+
 	var onLedger *ledgerOrder
 	answer, err := d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
 		if compatible == "" {
@@ -50,11 +56,14 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 			// An effect's key is locked before any record.
 			return nil, nil
 		}
+		if ledger, ok := stmt.(statement.Ledger); ok {
+			return d.applyLedger(ctx, tx, ledger, slots, now)
+		}
 		delivery := campaign.Delivery{Location: storableLocation(location)}
 		if heard {
 			delivery.HeardIn = now.Boot
 		}
-		return d.apply(ctx, tx, stmt, signed, delivery, now)
+		return d.apply(tx, stmt, signed, delivery, now)
 	})
 	if err == nil && onLedger != nil {
 		return d.applyToLedger(ctx, *onLedger)
@@ -70,7 +79,7 @@ func storableLocation(location string) string {
 	return (&url.URL{Scheme: "file", Path: location}).String()
 }
 
-func (d *Device) apply(ctx context.Context, tx *state.CampaignTx, stmt statement.Statement, signed *statement.Signed, delivery campaign.Delivery, now clock.Instant) ([]reason.Entry, error) {
+func (d *Device) apply(tx *state.CampaignTx, stmt statement.Statement, signed *statement.Signed, delivery campaign.Delivery, now clock.Instant) ([]reason.Entry, error) {
 	switch stmt := stmt.(type) {
 	case statement.Intent:
 		return tx.Record.Accept(stmt, signed, delivery), nil
@@ -87,8 +96,6 @@ func (d *Device) apply(ctx context.Context, tx *state.CampaignTx, stmt statement
 			}
 		}
 		return tx.Record.Reconcile(stmt, signed), nil
-	case statement.Ledger:
-		return d.createLedger(ctx, tx, stmt, now)
 	}
 	return nil, reason.Failure.Because("a %s cannot be applied", signed.Kind)
 }

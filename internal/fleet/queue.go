@@ -50,9 +50,10 @@ type Ruling struct {
 
 // ReconcileRequest lets a device that lost state go on.
 type ReconcileRequest struct {
-	Releases    []string `json:"releases,omitempty" doc:"For a lost ledger: the plans' releases whose effects may have run."`
-	Transitions []string `json:"transitions,omitempty" doc:"For a lost ledger: more transitions in doubt. Those of the device's campaigns always are."`
-	NeverRan    bool     `json:"never_ran,omitzero" doc:"For a lost ledger: no effect has ever run on this hardware, as after a board swap."`
+	Releases    []string `json:"releases,omitempty" doc:"For a ledger that is lost or went back: more releases in doubt. Every bundle is that is not newer than all that the device has had."`
+	Transitions []string `json:"transitions,omitempty" doc:"For such a ledger: more transitions in doubt. Those of the device's campaigns always are."`
+	NeverRan    bool     `json:"never_ran,omitzero" doc:"For such a ledger: it has missed no effect, as after a board swap."`
+	Only        bool     `json:"only,omitzero" doc:"For such a ledger: no release or transition has run but those named, and those that the fleet knows of."`
 }
 
 // Claim names a credential that asks to stand for a known device.

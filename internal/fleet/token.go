@@ -1,6 +1,10 @@
 package fleet
 
-import "time"
+import (
+	"time"
+
+	"pawl/internal/wire/statement"
+)
 
 // Role is what a token may do. Each operator role includes those before it.
 type Role string
@@ -28,11 +32,12 @@ func (o Operator) May(role Role) bool {
 
 // TokenRequest describes a new token.
 type TokenRequest struct {
-	Name      string            `json:"name"`
-	Role      Role              `json:"role" enum:"read,operate,admin,enrol"`
-	ExpiresAt time.Time         `json:"expires_at,omitzero"`
-	Labels    map[string]string `json:"labels,omitempty" doc:"For an enrolment token: labels for its devices."`
-	MaxUses   int               `json:"max_uses,omitzero" doc:"For an enrolment token: how many devices it admits. Default: any number."`
+	Name      string              `json:"name"`
+	Role      Role                `json:"role" enum:"read,operate,admin,enrol"`
+	ExpiresAt time.Time           `json:"expires_at,omitzero"`
+	Labels    map[string]string   `json:"labels,omitempty" doc:"For an enrolment token: labels for its devices."`
+	MaxUses   int                 `json:"max_uses,omitzero" doc:"For an enrolment token: how many devices it admits. Default: any number."`
+	Past      statement.FirstPast `json:"past,omitempty" enum:"none,unknown" doc:"For an enrolment token: which effects ran on its devices before Pawl came. Default: unknown where RAUC has installed, and else none."`
 }
 
 // Token is an operator's or an enrolment token.
@@ -42,13 +47,14 @@ type Token struct {
 	// Secret is set only in the answer that creates the token.
 	Secret string `json:"secret,omitempty"`
 	// Labels are given to the devices that enrol with it.
-	Labels    map[string]string `json:"labels,omitempty"`
-	MaxUses   int               `json:"max_uses,omitzero"`
-	Uses      int               `json:"uses,omitzero"`
-	CreatedBy string            `json:"created_by"`
-	CreatedAt time.Time         `json:"created_at"`
-	ExpiresAt time.Time         `json:"expires_at,omitzero"`
-	RevokedAt time.Time         `json:"revoked_at,omitzero"`
+	Labels    map[string]string   `json:"labels,omitempty"`
+	MaxUses   int                 `json:"max_uses,omitzero"`
+	Past      statement.FirstPast `json:"past,omitempty"`
+	Uses      int                 `json:"uses,omitzero"`
+	CreatedBy string              `json:"created_by"`
+	CreatedAt time.Time           `json:"created_at"`
+	ExpiresAt time.Time           `json:"expires_at,omitzero"`
+	RevokedAt time.Time           `json:"revoked_at,omitzero"`
 }
 
 // TokenStatus is whether a token works, or why it does not.

@@ -23,6 +23,10 @@ func (p *Puppet) take(delivery protocol.Delivery) error {
 	switch said := said.(type) {
 	case statement.Intent:
 		return p.accept(said, signed)
+	case statement.Ledger:
+		if said.Ledger == p.Status.Ledger.ID && said.Ledger != "" {
+			p.Status.Ledger.ID += "+"
+		}
 	case statement.Handover:
 		p.Chain = append(p.Chain, said.To)
 		p.Proof, p.Status.Epoch, p.Status.Desired = protocol.Proof{Handover: signed.Compact}, said.To.Epoch, nil

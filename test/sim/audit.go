@@ -128,12 +128,3 @@ func (b *board) verdictOnAttempt(id statement.AttemptID) statement.Verdict {
 	}
 	return statement.NotDone
 }
-
-// lostPast names every release and transition, as pawl recover ledger advises.
-func (w *world) lostPast() statement.Ledger {
-	ledger := statement.Ledger{Past: statement.PastLost}
-	for _, r := range w.releases {
-		ledger.Releases, ledger.Transitions = append(ledger.Releases, r.version), append(ledger.Transitions, r.transition())
-	}
-	return ledger
-}

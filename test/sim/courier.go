@@ -141,6 +141,7 @@ func (c *courier) settle(d *device.Device, status protocol.Status) {
 			ruling := resolution
 			ruling.Verdict, ruling.Ledger, ruling.Key, ruling.Dispatch = verdict, status.Ledger.ID, needy.Key, &needy.Dispatch
 			c.count("verdict on an effect")
+			c.noteVerdict(needy.Name, verdict)
 			c.post(c.sign(ruling))
 		}
 	}

@@ -88,7 +88,11 @@ func (c *caller) check(point plan.Point, slotClass string, report hook.Report, f
 		return
 	}
 	for _, k := range c.release.kinds {
-		if k.on == point && k.slotClass == slotClass && !k.optional {
+		switch {
+		case k.on != point || k.slotClass != slotClass || k.optional:
+		case k.compensates != "":
+			b.truth.PassedCompensation(oracle.Deed(k.name), oracle.Deed(k.compensates))
+		default:
 			b.truth.Require(c.inEffect(k), oracle.InventedOutcome, "%s succeeded without %s", point, k.deed(c.release, c.side))
 		}
 	}

@@ -130,6 +130,7 @@ func (s *server) answer(b *board) {
 			s.tried(s.Queue.Admit(background, admin, b.id, fleet.Claim{Fingerprint: item.Key})) // Admitting one claim drops the others.
 		case item.Question == rollout.QuestionEffect:
 			if ruling.Verdict, known = b.verdictOnEffect(item.Key); known {
+				b.noteVerdict(item.Name, ruling.Verdict)
 				must(s.Queue.Resolve(background, admin, b.id, ruling))
 			}
 		case item.Question == rollout.QuestionAttempt:
@@ -142,9 +143,9 @@ func (s *server) answer(b *board) {
 }
 
 func (s *server) reconcile(b *board) {
-	past := s.lostPast()
+	past := b.lostPast()
 	if !s.tried(s.Queue.Reconcile(background, admin, b.id, fleet.ReconcileRequest{Releases: past.Releases, Transitions: past.Transitions})) {
-		s.tried(s.Queue.Reconcile(background, admin, b.id, fleet.ReconcileRequest{})) // Only a lost ledger takes a past.
+		s.tried(s.Queue.Reconcile(background, admin, b.id, fleet.ReconcileRequest{})) // Only a ledger that is lost or went back takes a past.
 	}
 }
 

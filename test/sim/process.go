@@ -12,6 +12,7 @@ import (
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/sched"
 	"pawl/test/simdisk"
@@ -132,6 +133,7 @@ func (p *process) device() *device.Device {
 	}
 	return &device.Device{
 		Store: state.Open(options), Clock: p, RequireHeardIntent: b.server != nil && !b.Mirrored,
+		Slots:      func(context.Context) []slot.Slot { return b.slots() },
 		Compatible: func(context.Context) string { return "" },
 	}
 }

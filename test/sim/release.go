@@ -32,6 +32,8 @@ type kind struct {
 	per                    string
 	http, keyed, queryable bool
 	forgets, optional      bool
+	// compensates names the kind that it makes up for. Both happen once per device.
+	compensates string
 	// handsOver is set if its command leaves the work to a daemon, which can take the settle time.
 	handsOver bool
 }
@@ -44,6 +46,8 @@ var kinds = []kind{
 	{name: "count", on: plan.PostInstall, slotClass: "appfs", per: "release", keyed: true, optional: true},
 	{name: "register", on: plan.PostInstall, slotClass: "appfs", per: "release", http: true, queryable: true},
 	{name: "firmware", on: plan.PostInstall, slotClass: "appfs", queryable: true},
+	{name: "open", on: plan.PostInstall, slotClass: "rootfs", per: "device"},
+	{name: "close", on: plan.PostInstall, slotClass: "rootfs", per: "device", queryable: true, compensates: "open"},
 	{name: "announce", on: plan.Boot, per: "release", http: true, keyed: true},
 	{name: "fuse", on: plan.Confirmed, per: "release", queryable: true, handsOver: true},
 }
@@ -74,6 +78,7 @@ func (k kind) declare(version string) string {
 	line(k.slotClass != "", "slot_class = %q", k.slotClass)
 	line(k.per == "", "class = 'assign'\ninputs = { version = %q }", version)
 	line(k.per != "", "class = 'external'\nonce_per = %q\non_unknown = 'hold'", k.per)
+	line(k.compensates != "", "compensates = %q", k.compensates)
 	line(k.optional, "on_failure = 'continue'")
 	line(k.keyed, "keyed = true")
 	line(k.keyed && !k.forgets, "key_lifetime = 'forever'")
@@ -119,7 +124,7 @@ func (w *world) drawReleases() []*release {
 	product := recipe{effects: 1<<one | 1<<other, installCheck: w.oneIn(3)}
 	var releases []*release
 	for i := range 3 {
-		product.version = fmt.Sprint(i + 1)
+		product.version, product.effects = fmt.Sprint(i+1), inTurn(product.effects, i == 2)
 		r := &release{build: product.build(), health: sound}
 		if i > 0 && w.oneIn(4) {
 			r.health = pick(w, sick, hangs)

@@ -53,6 +53,9 @@ func (c *caller) Call(_ context.Context, call runner.Call) (answer effect.Answer
 			b.truth.SentOnConfirmed(deed, c.since)
 		}
 	}
+	if call.Purpose == runner.Dispatch && k.compensates != "" {
+		b.truth.Compensating(deed, oracle.Deed(k.compensates))
+	}
 	c.logf("%s of %s", call.Purpose, deed)
 	switch {
 	case call.Purpose != runner.Dispatch:

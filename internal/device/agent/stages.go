@@ -21,7 +21,7 @@ type Stages interface {
 // runStage runs a stage for the running slot, and for the attempt that installed it, if one did.
 func (a *Agent) runStage(ctx context.Context, point plan.Point, record *campaign.Record) error {
 	booted := record.Observed.Slots.Booted()
-	stage := hook.Stage{Point: point, Slot: booted.Name, Image: booted.Image}
+	stage := hook.Stage{Point: point, Slot: booted.Name, Image: booted.Image, Version: record.Observed.Version}
 	if attempt := record.BootedAttempt(); attempt != nil {
 		stage.Attempt = attempt.ID
 	}

@@ -92,6 +92,7 @@ func (e *environment) runPoint(ctx context.Context, point plan.Point) (hook.Repo
 		// RAUC drops this hook's standard error, all but a refusal's last line.
 		hooks.Targets = runner.Targets{Stderr: e.Stdout}
 	}
+	hooks.Slots, hooks.Unwatched = e.RecordedSlots(), e.Config.MirrorDir == "" && !e.Config.Fleet.Enabled()
 	return hooks.RunHook(ctx, p, point)
 }
 
@@ -107,7 +108,11 @@ func (e *environment) runStage(ctx context.Context, point plan.Point) (hook.Repo
 	if point == plan.Confirmed && len(p.At(point, "")) > 0 && e.Clock().Sleep(ctx, p.Soak.Duration) != nil {
 		return hook.Report{}, e.logRefusal(ctx, reason.HookStopped.Because("Pawl was told to stop during the soak").Then("pawl hook confirmed"))
 	}
-	return hooks.RunStage(ctx, p, hook.Stage{Point: point})
+	stage := hook.Stage{Point: point}
+	if p.NeedsLedger(point, "") {
+		hooks.Slots, stage.Version = e.RecordedSlots(), e.QueryRunningVersion(ctx)
+	}
+	return hooks.RunStage(ctx, p, stage)
 }
 
 // hookRunner takes from the plan what the config leaves open. Even with an

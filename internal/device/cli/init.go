@@ -14,7 +14,8 @@ import (
 type initialised struct {
 	Device statement.DeviceID `json:"device"`
 	statement.Domain
-	StateDir string `json:"state_dir"`
+	StateDir    string `json:"state_dir"`
+	UnknownPast bool   `json:"unknown_past,omitzero"`
 }
 
 func initCommand() *cobra.Command {
@@ -23,11 +24,16 @@ func initCommand() *cobra.Command {
 		Long: `Make the state of a new device: its id, whom it trusts, a mark of zero and an
 empty effect ledger. Existing state is never replaced.
 
+If RAUC has installed to this system before, its hooks may have run effects. The
+ledger's past is then unknown, unless you say --past none.
+
 For a device that has lost its state, use pawl recover instead: init would let
 old campaigns install, and finished effects run again.`,
 	}
 	named := cmd.Flags().String("device", "", "the device's `ID` (default: the content of device_id_file)")
 	trustFile := trustFlag(cmd)
+	var word statement.FirstPast
+	cmd.Flags().Var(&word, "past", "which effects ran before Pawl came (default: unknown if RAUC has installed here)")
 	cmd.RunE = run(func(ctx context.Context, env *environment, _ []string) error {
 		trust, err := trustFile(env)
 		if err != nil {
@@ -43,7 +49,12 @@ old campaigns install, and finished effects run again.`,
 				return reason.Usage.Because("the device needs an id").Then("add --device ID, or set device_id_file")
 			}
 		}
-		if err := d.Init(ctx, made.Device, trust); err != nil {
+		past, err := d.FirstPast(ctx, word)
+		if err != nil {
+			return err
+		}
+		made.UnknownPast = past != nil
+		if err := d.InitWithPast(ctx, made.Device, trust, past); err != nil {
 			return err
 		}
 		if trust != nil {
@@ -51,6 +62,9 @@ old campaigns install, and finished effects run again.`,
 		}
 		return cmdline.Result(env.Output, made, func() {
 			env.Linef("Made the state of device %s in %s.", made.Device, made.StateDir)
+			if past != nil {
+				env.Linef("Its past is unknown: %s.", past)
+			}
 			if trust == nil {
 				env.Linef("It trusts no authority yet: hooks work, and statements need trust_file in the config.")
 			} else {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl/internal/device/effect"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
@@ -17,33 +16,30 @@ func recoverLedgerCommand() *cobra.Command {
 		Use: "ledger", Short: "Replace a ledger that is missing or damaged", Args: cobra.NoArgs,
 		Long: `Replace a ledger that is missing or damaged. Damaged files are kept.
 
-The new ledger knows that its past is unknown. Every effect that happens once
-per device starts in doubt, and so do those of each release and transition that
-you name. A release's effects include those that happen once per slot. Name all
-that this device may have installed, or tried to, and may meet again.`,
+The new ledger doubts what it cannot rule out: every effect that happens once
+per device, and those of every bundle that is not newer than all that the slots
+and the attempts show. You need name only what they may not show.`,
 	}
-	var past effect.UnknownPast
-	cmd.Flags().StringArrayVar(&past.Releases, "release", nil, "a release `NAME` whose effects may have happened; repeatable")
-	cmd.Flags().StringArrayVar(&past.Transitions, "transition", nil, "a transition `NAME` whose effects may have happened; repeatable")
+	told := pastFlags(cmd)
 	named := cmd.Flags().String("device", "", "the device's `ID`, if that is lost too")
 	cmd.RunE = run(func(ctx context.Context, env *environment, _ []string) error {
-		store, err := env.OpenStore()
+		d, err := env.OpenDevice()
 		if err != nil {
 			return err
 		}
-		device, err := env.recoverDevice(ctx, store, statement.DeviceID(*named))
+		id, err := env.recoverDevice(ctx, d.Store, statement.DeviceID(*named))
 		if err != nil {
 			return err
 		}
-		if past.Before, err = env.Clock().Now(); err != nil {
+		past, err := d.UnknownPast(ctx, *told)
+		if err != nil {
 			return err
 		}
-		if err := store.CreateLedger(ctx, device, &past); err != nil {
+		if err := d.Store.CreateLedger(ctx, id, &past); err != nil {
 			return err
 		}
-		entry := reason.LedgerCreated.Because("%s made a new ledger; in doubt are the effects once per device, of releases %q and of transitions %q",
-			cmdline.Login(), past.Releases, past.Transitions).Entry(reason.Accepted)
-		return env.printVerdict(entry, store.Log(ctx, entry))
+		entry := reason.LedgerCreated.Because("%s made a new ledger; %s", cmdline.Login(), past).Entry(reason.Accepted)
+		return env.printVerdict(entry, d.Store.Log(ctx, entry))
 	})
 	return cmd
 }

@@ -17,7 +17,7 @@ func Root() *cobra.Command {
 		approveCommand(), retryCommand(), confirmCommand(), handlerCommand(),
 		cmdline.Group("attempt", "Resolve an attempt whose outcome is unknown", attemptResolveCommand()),
 		cmdline.Group("stage", "Run a confirmed stage that is owed", stageRunCommand()),
-		cmdline.Group("recover", "Replace a record that is lost", recoverCampaignCommand(), recoverLedgerCommand()),
+		cmdline.Group("recover", "Replace a record that is lost", recoverCampaignCommand(), recoverLedgerCommand(), recoverPastCommand()),
 		hookCommand(), effectCommand(), planCommand(),
 	)
 	root.AddCommand(bundleHookCommands()...)

@@ -1,7 +1,6 @@
 package effect
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,9 +45,9 @@ func (l *Ledger) Assume(said statement.Assumptions, now clock.Instant) (entries 
 	if refusal, refused := held.refuse(said); refused {
 		return []reason.Entry{refusal}, nil
 	}
-	l.header.Assumed = &Assumed{Ledger: said.Ledger, Revision: said.Revision, List: said.Assume}
-	_, body, _ := bytes.Cut(l.encoded, []byte("\n"))
-	l.encoded = slices.Concat(encodeLine(l.header), body)
+	header := l.header
+	header.Assumed = &Assumed{Ledger: said.Ledger, Revision: said.Revision, List: said.Assume}
+	l.setHeader(header)
 
 	// A doubt that an earlier assumption has left open is not for a mere repeat of it to answer.
 	news := Assumed{List: slices.DeleteFunc(slices.Clone(said.Assume), func(a statement.Assumption) bool { return slices.Contains(held.List, a) })}
@@ -111,5 +110,6 @@ func (l *Ledger) withAssumption(r Record, at Moment) (Record, error) {
 // work which nobody can have meant by "done". That takes a new word from an operator,
 // or one assumption would skip every version and release to come.
 func (l *Ledger) mayBeNewWork(r, other Record) bool {
-	return other.Version < r.Version
+	laterBundle := other.Key != r.Key && l.header.UnknownPast.mayBeNew(r)
+	return other.Version < r.Version || laterBundle
 }

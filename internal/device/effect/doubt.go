@@ -79,6 +79,9 @@ func (r Record) retryCanSettle(now clock.Instant) bool {
 		return false
 	}
 	contract := r.Doubt.Contract
+	if r.awaitsOriginal() {
+		return contract.Optional
+	}
 	if contract.Optional || contract.Queryable {
 		return true
 	}

@@ -99,6 +99,10 @@ type Request struct {
 	Values      Values
 	// Release is the plan's, if it names one. It enters no key but through Scope.
 	Release string
+	// Bundle is the version of the bundle that asks, or that installed the running system.
+	Bundle string
+	// Compensates has no Name unless the effect is a compensation.
+	Compensates Original
 	// Recheck asks the target again about an effect that is done.
 	Recheck bool
 	// Target tells targets apart: what one of them says proves nothing about another.

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
 )
 
@@ -31,37 +31,10 @@ type Header struct {
 	// UnknownPast is set if effects may have happened before the ledger began.
 	UnknownPast *UnknownPast `json:"no_past,omitzero"`
 	Assumed     *Assumed     `json:"assumed,omitzero"`
+	// Installs is how far RAUC's counts can have come by installs that this ledger saw.
+	Installs InstallCounts `json:"installs,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
-}
-
-// UnknownPast names the effects that start in doubt: those that happen once per
-// device, and those of these releases and transitions. A release's include those
-// that happen once per slot.
-type UnknownPast struct {
-	// Before is when the ledger began.
-	Before      clock.Instant `json:"before"`
-	Releases    []string      `json:"releases,omitempty"`
-	Transitions []string      `json:"transitions,omitempty"`
-
-	Unknown jsontext.Value `json:",embed"`
-}
-
-func (p *UnknownPast) covers(q Request) bool {
-	if p == nil {
-		return false
-	}
-	switch q.Scope.Per {
-	case PerDevice:
-		return true
-	case PerSlot:
-		return slices.Contains(p.Releases, q.Release)
-	case PerRelease:
-		return slices.Contains(p.Releases, q.Scope.Name)
-	case PerTransition:
-		return slices.Contains(p.Transitions, q.Scope.Name)
-	}
-	return false
 }
 
 // Ledger is a header and one record per key, each a line of JSON. It has no limit,
@@ -82,7 +55,19 @@ func NewLedger(id, device string) *Ledger {
 
 // NewLedgerWithUnknownPast makes a ledger for a device that lost its own or had none.
 func NewLedgerWithUnknownPast(id, device string, past UnknownPast) *Ledger {
-	return newLedger(Header{Format: Format, ID: id, Device: device, UnknownPast: &past})
+	ledger := NewLedger(id, device)
+	ledger.setPast(past)
+	return ledger
+}
+
+// setHeader leaves a header that has grown some room, since a longer one shifts every record.
+func (l *Ledger) setHeader(header Header) {
+	old, body, _ := bytes.Cut(l.encoded, []byte("\n"))
+	line, size := encodeLine(header.fenced()), len(old)+1
+	if len(line) > size {
+		size = movedBytes(len(line))
+	}
+	l.header, l.encoded = header, slices.Concat(padded(line, size), body)
 }
 
 func newLedger(header Header) *Ledger { return &Ledger{header: header, encoded: encodeLine(header)} }
@@ -92,6 +77,7 @@ func DecodeLedger(payload []byte) (*Ledger, error) {
 	first, _, _ := bytes.Cut(payload, []byte("\n"))
 	ledger := &Ledger{encoded: payload}
 	err := json.Unmarshal(first, &ledger.header)
+	ledger.header.Device = strings.TrimSuffix(ledger.header.Device, olderPawlFence)
 	switch {
 	case ledger.header.Format > Format:
 		return nil, reason.StateTooNew.Because("the ledger has format %d, and this Pawl knows format %d", ledger.header.Format, Format)

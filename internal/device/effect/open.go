@@ -1,9 +1,7 @@
 package effect
 
-import "slices"
-
 // Open returns the record that a request is decided on: the stored one, or
-// else a new one, which is in doubt if the effect may lie in a lost past.
+// else a new one, which is in doubt if the effect may lie in an unknown past.
 func (l *Ledger) Open(q Request, at Moment) (Record, error) {
 	record, err := l.open(q, at)
 	if err != nil {
@@ -14,19 +12,22 @@ func (l *Ledger) Open(q Request, at Moment) (Record, error) {
 
 func (l *Ledger) open(q Request, at Moment) (Record, error) {
 	record, found, err := l.Find(q.Key())
-	if err != nil || found {
+	if err != nil {
 		return record, err
 	}
-	record = Record{
-		Key: q.Key(), State: Planned, Name: q.Name, Version: q.Version, Class: q.Class, Scope: q.Scope,
-		Fingerprint: q.Fingerprint, Attempt: at.Attempt,
+	if !found {
+		record = Record{
+			Key: q.Key(), State: Planned, Name: q.Name, Version: q.Version, Class: q.Class, Scope: q.Scope,
+			Fingerprint: q.Fingerprint, Attempt: at.Attempt,
+		}
+		if past := l.header.UnknownPast; past.covers(q) {
+			record = record.doubtingPast(past, causeUnknownPast, at)
+		}
 	}
-	if past := l.header.UnknownPast; q.Class.AtMostOnce() && past.covers(q) {
-		record.Dispatch = 1
-		record.Doubt = &Doubt{Contract: q.Contract, Probe: q.Probe, Last: past.Before, Cause: "it may have happened before this ledger began"}
-		record = record.unresolved(record.unresolvedReason("%s", record.cause()), at)
+	if q.Compensates.Name != "" {
+		record, err = l.followOriginal(record, q, at)
 	}
-	return record, nil
+	return record.withContractOf(q), err
 }
 
 // Expect records that an install is going to ask for an effect, so that it
@@ -45,33 +46,6 @@ func (l *Ledger) Expect(q Request, at Moment) error {
 		record.Attempt = at.Attempt
 	}
 	return l.Put(record)
-}
-
-// Original names the effect that a compensation makes up for. A zero Version
-// or an empty Scope stands for any.
-type Original struct {
-	Name    string
-	Version int
-	// Scope is the name of a release, a transition or a slot.
-	Scope string
-}
-
-// Compensable reports whether the original is done here. It fails if that is
-// not known: undoing what may not have happened is as bad as a repeat.
-func (l *Ledger) Compensable(original Original) (bool, error) {
-	records, err := l.Named(original.Name)
-	records = slices.DeleteFunc(records, func(r Record) bool {
-		otherVersion := original.Version != 0 && r.Version != original.Version
-		otherScope := original.Scope != "" && r.Scope.Name != original.Scope
-		return otherVersion || otherScope
-	})
-	if err != nil || slices.ContainsFunc(records, func(r Record) bool { return r.State == Done }) {
-		return err == nil, err
-	}
-	if i := slices.IndexFunc(records, Record.InDoubt); i >= 0 {
-		return false, records[i].unresolvedReason("it cannot be compensated until it is known to be done")
-	}
-	return false, nil
 }
 
 // PredictFailure reports whether a request must fail whatever its target says, and if

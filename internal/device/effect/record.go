@@ -94,6 +94,10 @@ type Doubt struct {
 	// Contradicted is set if the target said both done and absent. Neither its
 	// "absent" nor its memory for keys is believed after that.
 	Contradicted bool `json:"contradicted,omitzero"`
+	// Bundle is the version of the bundle that an unknown past could not rule out.
+	Bundle string `json:"bundle_version,omitempty"`
+	// Original is set in a compensation, if the ledger cannot know whether that effect ran.
+	Original string `json:"original,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }

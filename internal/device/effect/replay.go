@@ -48,6 +48,8 @@ func Decide(r Record, q Request, queried Answer, at Moment) Step {
 		return Step{Action: Stop, Record: r, Why: r.conflict()}
 	case r.needsNewerPawl():
 		return Step{Action: Stop, Record: r, Why: r.unresolvedReason("only a newer Pawl understands its record")}
+	case r.awaitsOriginal():
+		return decideAwaitingOriginal(r, queried, at)
 	case q.Class == Assign:
 		return decideAssign(r, q, queried, at)
 	case r.State == Planned:

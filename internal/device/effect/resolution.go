@@ -55,6 +55,9 @@ func (l *Ledger) Resolve(v Resolution, now clock.Instant) (reason.Entry, error) 
 	case r.State == Done:
 		return r.Entry(reason.Conflict, reason.ResolutionContradicted.Because("effect %s is done, and a verdict cannot make it run again", r.Name)), nil
 	}
+	if v.Verdict == VerdictNotDone {
+		l.noteNeverRan(r)
+	}
 	r = r.resolved(v, "resolved", Moment{Now: now, Attempt: r.Attempt})
 	return r.Entry(reason.Accepted, reason.EffectResolved.Because("%s", v.describe("resolved", r.Name))), l.Put(r)
 }

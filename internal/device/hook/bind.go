@@ -71,6 +71,7 @@ func (s *session) requestFor(e plan.Effect, scope effect.Scope) (effect.Request,
 	return effect.Request{
 		Identity: effect.Identity{Name: e.Name, Version: e.Version, Device: string(s.Device), Scope: scope},
 		Class:    e.Class, Fingerprint: content.Fingerprint(), Contract: e.Contract(), Recheck: e.Recheck, Release: s.plan.Release,
+		Bundle: s.version, Compensates: e.Original(),
 	}, err
 }
 

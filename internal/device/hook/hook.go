@@ -43,6 +43,10 @@ type Runner struct {
 	// LaterGates says why RAUC is going to refuse the bundle after install-check.
 	// It is nil outside RAUC.
 	LaterGates func(context.Context, *bundle.Manifest) error
+	// Slots is what RAUC's status file says, where that can be read.
+	Slots []slot.Slot
+	// Unwatched means that neither a mirror nor a fleet would notice a state that went back in time.
+	Unwatched bool
 }
 
 // Result is how one effect stands after a call.
@@ -90,7 +94,7 @@ func (s *session) runHook(ctx context.Context) error {
 	if s.point == plan.Install && !slices.ContainsFunc(effects, plan.Effect.HasSideEffects) {
 		return reason.BadPlan.Because("the manifest gives slot class %s an install hook, and no effect of the plan writes the slot", class)
 	}
-	if err := s.open(ctx, class); err != nil {
+	if err := s.open(ctx, class, manifest); err != nil {
 		return err
 	}
 	if s.hasLedger = s.readLedgerIfAny(ctx); s.hasLedger {
@@ -145,6 +149,8 @@ type Stage struct {
 	// Slot and Image are the booted slot and its digest, where they are known.
 	Slot  slot.Name
 	Image digest.SHA256
+	// Version is that of the running system, if it is known.
+	Version string
 }
 
 // RunStage runs the plan's effects for a stage. Waiting out the plan's soak before
@@ -153,7 +159,7 @@ func (r Runner) RunStage(ctx context.Context, p *plan.Plan, stage Stage) (Report
 	if stage.Slot != "" {
 		r.Env = r.Env.With(bundle.SlotName, string(stage.Slot)).With(bundle.ImageDigest, string(stage.Image))
 	}
-	s := &session{Runner: r, plan: p, point: stage.Point, owner: campaign.EffectOwner{Attempt: stage.Attempt}}
+	s := &session{Runner: r, plan: p, point: stage.Point, version: stage.Version, owner: campaign.EffectOwner{Attempt: stage.Attempt}}
 	err := s.runStage(ctx)
 	return s.close(ctx, err)
 }
@@ -163,7 +169,7 @@ func (s *session) runStage(ctx context.Context) error {
 	if len(effects) == 0 {
 		return nil
 	}
-	if err := s.open(ctx, ""); err != nil {
+	if err := s.open(ctx, "", nil); err != nil {
 		return err
 	}
 	if err := s.admitStage(ctx); err != nil {

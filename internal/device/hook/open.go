@@ -5,18 +5,23 @@ import (
 
 	"pawl/internal/device/effect"
 	"pawl/internal/platform/clock"
+	"pawl/internal/rauc/bundle"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 )
 
 // open finds the device's id and, if the call needs it, the ledger.
-func (s *session) open(ctx context.Context, class slot.Class) error {
+func (s *session) open(ctx context.Context, class slot.Class, manifest *bundle.Manifest) error {
+	if manifest != nil {
+		s.version = manifest.Summary.Version
+	}
 	if s.ledgered = s.plan.NeedsLedger(s.point, class); !s.ledgered {
 		// Such a call must also work on a device whose state is lost.
 		if s.Store != nil && s.Store.Exists() {
 			if device, err := s.Store.Device(ctx); err == nil {
 				s.Device = device
 			}
+			_ = s.checkInstalls(ctx, class, manifest) // The next call that needs the ledger checks again.
 		}
 		return nil
 	}
@@ -26,6 +31,9 @@ func (s *session) open(ctx context.Context, class slot.Class) error {
 		}
 	}
 	if err := s.loadIdentity(ctx); err != nil {
+		return err
+	}
+	if err := s.checkInstalls(ctx, class, manifest); err != nil {
 		return err
 	}
 	return s.applyResolutions(ctx)
@@ -65,7 +73,11 @@ func (s *session) createMissingState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err = s.Store.CreateLedger(ctx, device, &effect.UnknownPast{Before: now}); reason.Is(err, reason.StateExists) {
+	// An earlier try of this very bundle may have left no trace in the slots.
+	var evidence effect.Evidence
+	evidence.AddSlots(s.Slots)
+	evidence.AddVersion(s.version)
+	if err = s.Store.CreateLedger(ctx, device, &effect.UnknownPast{Before: now, Evidence: &evidence}); reason.Is(err, reason.StateExists) {
 		return nil // Another hook was quicker.
 	} else if err != nil {
 		return err

@@ -99,7 +99,7 @@ func (s *session) preflight(ctx context.Context, later []boundEffect) error {
 // operator can resolve it. ledger is a copy, which fills as the install would fill it.
 func (s *session) predictFailure(ctx context.Context, ledger *effect.Ledger, b boundEffect, at effect.Moment) (*reason.Reason, error) {
 	if b.Compensates != "" {
-		if due, err := ledger.Compensable(b.Original()); !due {
+		if due, err := ledger.Compensable(b.request); !due {
 			// An original in doubt may yet be resolved by its own entry in this plan.
 			return nil, ignore(err, reason.EffectUnresolved)
 		}

@@ -80,7 +80,7 @@ func (r *effectRun) decideWithoutLock() (step effect.Step, decided bool, err err
 		return step, false, nil
 	}
 	step = effect.Step{Action: effect.Stop, Record: effect.Record{State: effect.Planned}}
-	switch due, err := r.lastLedger.Compensable(r.Original()); {
+	switch due, err := r.lastLedger.Compensable(r.boundEffect.request); {
 	case reason.Is(err, reason.EffectUnresolved):
 		step.Why = reason.Of(err)
 	case err != nil || due:

@@ -22,6 +22,10 @@ type session struct {
 	ledgered bool
 	// hasLedger is whether it has one, if only for a trace.
 	hasLedger bool
+	// version is that of the bundle, or of the running system in a stage. It may not be known.
+	version string
+	// counts are what RAUC has installed, with this install. They ride on a commit, as expected does.
+	counts effect.InstallCounts
 	// lastLedger is the ledger as the call last read or saved it.
 	lastLedger effect.Ledger
 	// owner is the attempt that this call belongs to.
@@ -78,11 +82,12 @@ func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.
 				return err
 			}
 		}
+		ledger.NoteInstalls(s.counts)
 		s.lastLedger = *ledger // A commit that fails ends the call.
 		return nil
 	})
 	if err == nil {
-		s.expected, s.trace = nil, nil
+		s.expected, s.trace, s.counts = nil, nil, nil
 	}
 	return err
 }
@@ -126,7 +131,7 @@ func (s *session) close(ctx context.Context, failure error) (Report, error) {
 	if errors.Is(failure, context.Canceled) {
 		failure = reason.HookStopped.Because("Pawl was told to stop, and sent nothing more")
 	}
-	if len(s.expected) > 0 || s.trace != nil {
+	if len(s.expected) > 0 || s.trace != nil || s.counts != nil {
 		at, err := s.moment()
 		if err == nil {
 			err = s.save(ctx, at)

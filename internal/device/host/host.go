@@ -60,6 +60,7 @@ func (h *Host) OpenDevice(slotPaths ...string) (*device.Device, error) {
 	store, err := h.OpenStore(slotPaths...)
 	return &device.Device{
 		Store: store, Clock: h.Clock(), RequireHeardIntent: h.Config.RequireHeardIntent(),
+		Slots: h.querySlots, ImageVersion: h.Config.ImageVersion,
 		Compatible: func(ctx context.Context) string { return tryQuery(ctx, h.Connect, rauc.Installer.System).Compatible },
 	}, err
 }

@@ -122,9 +122,15 @@ func inDoubt(device fleet.DeviceDetail, named string) (fleet.QueueItem, error) {
 func queueReconcileCommand() *cobra.Command {
 	var request fleet.ReconcileRequest
 	cmd := &cobra.Command{Use: "reconcile DEVICE", Short: "Let a device that lost its ordering or its ledger go on"}
-	cmd.Flags().StringArrayVar(&request.Releases, "release", nil, "for a lost ledger: a `RELEASE` whose effects may have run; may be repeated")
-	cmd.Flags().StringArrayVar(&request.Transitions, "transition", nil, "for a lost ledger: a further `TRANSITION` whose effects may have run; may be repeated")
-	cmd.Flags().BoolVar(&request.NeverRan, "never-ran", false, "for a lost ledger: no effect has ever run on this hardware")
+	cmd.Long = `Let a device that lost its ordering or its ledger, or that went back in time, go on.
+
+Such a ledger then doubts every effect that happens once per device, and those of
+every bundle that is not newer than all that the device and the fleet know it had.`
+	cmd.Flags().StringArrayVar(&request.Releases, "release", nil, "a further `RELEASE` whose effects may have run; may be repeated")
+	cmd.Flags().StringArrayVar(&request.Transitions, "transition", nil, "a further `TRANSITION` whose effects may have run; may be repeated")
+	cmd.Flags().BoolVar(&request.Only, "only", false, "give your word that no other release or transition has run")
+	cmd.Flags().BoolVar(&request.NeverRan, "never-ran", false, "give your word that the ledger has missed no effect, as after a board swap")
+	cmd.MarkFlagsMutuallyExclusive("never-ran", "only")
 	cmd.MarkFlagsMutuallyExclusive("never-ran", "release")
 	cmd.MarkFlagsMutuallyExclusive("never-ran", "transition")
 	return onDevice(cmd, func(ctx context.Context, op operatorSession, id statement.DeviceID, _ []string) (fleet.DeviceDetail, error) {

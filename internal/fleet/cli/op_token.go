@@ -36,6 +36,9 @@ func tokenRow(token fleet.Token) []string {
 	if token.MaxUses > 0 {
 		enrolled += " of " + strconv.Itoa(token.MaxUses)
 	}
+	if token.Past != "" {
+		enrolled += ", past " + string(token.Past)
+	}
 	return []string{token.Name, string(token.Role), string(token.Status(time.Now())), utc(token.ExpiresAt), enrolled, labelList(token.Labels)}
 }
 
@@ -53,6 +56,7 @@ func tokenCreateCommand() *cobra.Command {
 	cmd.Flags().Var((*durationFlag)(&life), "expires-in", "end the token after this `DURATION`, such as 30d (default: never)")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "give devices that enrol with it this `KEY=VALUE`; may be repeated")
 	cmd.Flags().IntVar(&request.MaxUses, "max-uses", 0, "let at most `N` devices enrol with it (default: any number)")
+	cmd.Flags().Var(&request.Past, "past", "which effects ran on its devices before Pawl came (default: unknown where RAUC has installed)")
 	cmdline.Require(cmd, "role")
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) (err error) {
 		if cmd.Flags().Changed("expires-in") {

@@ -118,15 +118,18 @@ func signReconcileCommand() *cobra.Command {
 func signLedgerCommand() *cobra.Command {
 	var ledger statement.Ledger
 	cmd := &cobra.Command{
-		Use:   "ledger --device ID --nonce NONCE --past none|lost",
-		Short: "Sign a new effect ledger for a device that has none",
+		Use:   "ledger --device ID (--nonce NONCE | --ledger ID) --past none|lost",
+		Short: "Sign a new effect ledger for a device that has none, or tell one that it went back",
 	}
 	signedDevice(cmd, &ledger.Device)
 	cmd.Flags().StringVar((*string)(&ledger.Nonce), "nonce", "", "the ledger `NONCE` that pawl status shows")
 	cmd.Flags().StringVar((*string)(&ledger.Past), "past", "", `"none" if no effect ever ran on the device, else "lost"`)
 	cmd.Flags().StringArrayVar(&ledger.Releases, "release", nil, "a `RELEASE` whose effects may have run; may be repeated")
 	cmd.Flags().StringArrayVar(&ledger.Transitions, "transition", nil, "a `TRANSITION` whose effects may have run; may be repeated")
-	cmdline.Require(cmd, "nonce", "past")
+	cmd.Flags().StringVar(&ledger.Ledger, "ledger", "", "the `ID` of a ledger that went back in time, as pawl status --json shows it")
+	cmd.Flags().BoolVar(&ledger.Only, "only", false, "give your word that no other release or transition has run")
+	cmd.MarkFlagsOneRequired("nonce", "ledger")
+	cmdline.Require(cmd, "past")
 	return signing(cmd, func(domain statement.Domain, _ []string) (statement.Statement, error) {
 		ledger.Domain = domain
 		return ledger, nil

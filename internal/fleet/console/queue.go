@@ -79,7 +79,7 @@ func questionActions() map[string]action {
 		},
 		"reconcile": func(v *visit) (outcome, error) {
 			_, err := v.fleet.Queue.Reconcile(v.ctx, v.by, v.deviceID(), fleet.ReconcileRequest{
-				Releases: split(v.field("releases"), ","), Transitions: split(v.field("transitions"), ","), NeverRan: v.form.Has("never_ran"),
+				Releases: split(v.field("releases"), ","), Transitions: split(v.field("transitions"), ","), NeverRan: v.form.Has("never_ran"), Only: v.form.Has("only"),
 			})
 			return answered(v, "Reconciled"), err
 		},

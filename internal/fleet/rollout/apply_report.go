@@ -59,6 +59,10 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 	epoch := f.EpochStatus(domainOf(report.Status))
 	d.Foreign = epoch != EpochCurrent && epoch != EpochRetired
 	d.pruneCommands()
+	f.noteVersions(d, before)
+	if id := before.Ledger.ID; id != "" && id != report.Status.Ledger.ID {
+		d.FormerLedger = id
+	}
 	if f.Freeze != nil && !d.LastFreezeHeard.Equal(f.Freeze.Since) {
 		d.LastFreezeHeard, d.ProofDigest = f.Freeze.Since, ""
 	}
@@ -78,12 +82,13 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 
 // regresses reports whether next is not plainly a successor of last.
 func regresses(last, next protocol.Report) bool {
-	back := func(last, next protocol.Revision) bool {
-		follows := next.ID == last.ID && next.Sequence >= last.Sequence
-		return last.ID != "" && !follows
-	}
+	back := func(last, next protocol.Revision) bool { return last.ID != "" && !follows(last, next) }
 	return back(last.Status.Campaign, next.Status.Campaign) || back(last.Status.Ledger.Revision, next.Status.Ledger.Revision) ||
 		back(protocol.Revision{ID: last.Log.ID, Sequence: last.Log.Head}, protocol.Revision{ID: next.Log.ID, Sequence: next.Log.Head})
+}
+
+func follows(last, next protocol.Revision) bool {
+	return next.ID == last.ID && next.Sequence >= last.Sequence
 }
 
 // noteRegress judges a regress that the device has confirmed. A record that it
@@ -94,6 +99,8 @@ func (r *LastReport) noteRegress(last, next protocol.Status) {
 	case older(last.Ledger.Revision, next.Ledger.Revision):
 		r.Behind = &Behind{Ledger: true, Text: fmt.Sprintf("the device's ledger went back from commit %d to %d, so it may have forgotten effects that ran",
 			last.Ledger.Sequence, next.Ledger.Sequence)}
+	case next.Ledger.ID != "" && next.Ledger.ID == r.FormerLedger && last.Ledger.ID != "" && last.Ledger.ID != next.Ledger.ID:
+		r.Behind = &Behind{Ledger: true, Text: "the device's ledger went back to one that it had replaced, so it may have forgotten effects that ran"}
 	case r.Behind != nil || next.Reconciling:
 	case older(last.Campaign, next.Campaign):
 		r.Behind = &Behind{Text: fmt.Sprintf("the device's campaign record went back from commit %d to %d", last.Campaign.Sequence, next.Campaign.Sequence)}

@@ -53,7 +53,7 @@ func (d *Device) pruneCommands() {
 	if commands.Reconcile != nil && commands.Reconcile.Nonce != nonceOf(status) {
 		commands.Reconcile = nil
 	}
-	if commands.Ledger != nil && commands.Ledger.Nonce != status.Ledger.Nonce {
+	if commands.Ledger != nil && !commands.Ledger.Answers(status.Ledger.Nonce, status.Ledger.ID) {
 		commands.Ledger = nil
 	}
 	commands.Approvals = slices.DeleteFunc(slices.Clone(commands.Approvals), func(id ID) bool { return d.Matched && id < d.Floor })

@@ -7,6 +7,7 @@ import (
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // maxClaims bounds what strangers can add to the queue for one id.
@@ -26,6 +27,8 @@ type Credential struct {
 	// because a new device has no past that it could have lost.
 	FreshOrdering bool `json:"fresh_ordering,omitzero"`
 	FreshLedger   bool `json:"fresh_ledger,omitzero"`
+	// FirstPast is what its enrolment token says ran on it before.
+	FirstPast statement.FirstPast `json:"first_past,omitempty"`
 }
 
 // Claim is a credential that asks to stand for a known device.
@@ -40,6 +43,8 @@ type Applicant struct {
 	Credential digest.SHA256
 	// Voucher names the valid token or certificate that it showed, if any.
 	Voucher string
+	// Past is what that token says ran on the device before.
+	Past statement.FirstPast
 	// Proven is whether it showed a statement that the authority signed for this id.
 	Proven bool
 	From   string
@@ -76,6 +81,7 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 		return false, d.CheckCredential(applicant.Credential)
 	case applicant.Voucher != "" && d.SecretHash == "" && !d.Revoked:
 		d.bind(applicant.Credential, now)
+		d.FirstPast = applicant.Past
 		return true, nil
 	}
 	pending := reason.EnrolmentPending.Because("device %s waits for an operator to admit its credential, which has the fingerprint %s",

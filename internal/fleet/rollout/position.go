@@ -54,6 +54,9 @@ func (f *FleetState) Position(d *Device, member Member) Position {
 		reconciling: status.Reconciling, needsReconcile: d.Behind != nil || status.Ledger.Nonce != "",
 		fields: d.Report.Fields, heard: d.Report.Heard, commands: d.Commands,
 	}
+	if p.commands.Ledger = d.ledgerStatement(); p.commands.Ledger != nil {
+		p.needsReconcile = true
+	}
 	if slices.Equal(p.fields, allFields) {
 		p.fields = allFields
 	}

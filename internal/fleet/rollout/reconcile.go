@@ -7,61 +7,32 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// LedgerPast is what an operator says has run on a device that lost its ledger.
-type LedgerPast struct {
-	Releases, Transitions []string
-	NeverRan              bool
-}
-
-// CampaignsWithTransitions lists the campaigns whose members Reconcile needs.
-func (f *FleetState) CampaignsWithTransitions() (ids []ID) {
-	for _, c := range f.Campaigns {
-		if len(c.Transitions()) > 0 {
-			ids = append(ids, c.ID)
-		}
-	}
-	return ids
-}
-
 // Reconcile answers whatever the device has lost. own is its place in its campaign,
-// and history its places among CampaignsWithTransitions.
+// and history its place in each.
 func (f *FleetState) Reconcile(d *Device, own Member, history []Member, past LedgerPast, by string) error {
-	named := len(past.Releases)+len(past.Transitions) > 0
-	if past.NeverRan && named {
-		return reason.BadRequest.Because("never_ran excludes releases and transitions")
+	describes := len(past.Releases)+len(past.Transitions) > 0 || past.Only
+	if past.NeverRan && describes {
+		return reason.BadRequest.Because("never_ran excludes releases and transitions, and only")
 	}
-	saysPast := named || past.NeverRan
-	awaitsLedger := d.Status().Ledger.Nonce != "" && d.Commands.Ledger == nil
-	if saysPast && !awaitsLedger {
-		return reason.WrongState.Because("device %s waits for no new ledger, and only a new one can be told what has run", d.ID).
-			Then("check the targets of any effects that it may have forgotten, then reconcile it without naming a past")
+	ledger := d.Status().Ledger
+	lost := ledger.Nonce != "" && d.Commands.Ledger == nil
+	wentBack := ledger.ID != "" && d.Behind != nil && d.Behind.Ledger
+	saysPast := describes || past.NeverRan
+	if saysPast && !lost && !wentBack {
+		return reason.WrongState.Because("device %s waits for no new ledger, and only one that is lost or went back can be told what has run", d.ID).
+			Then("reconcile it without naming a past")
 	}
 	if !slices.ContainsFunc(d.losses(), func(item QueueItem) bool { return item.AnsweredBy == "" }) {
 		return reason.WrongState.Because("device %s has lost nothing that waits for an operator", d.ID)
 	}
-	if d.Commands.Ledger == nil {
-		if err := f.prepareLedger(d, f.ledgerWith(past, history)); err != nil {
+	if forgot := wentBack && !past.NeverRan; lost || forgot {
+		if err := f.prepareLedger(d, f.ledgerWith(d, past, history)); err != nil {
 			return err
 		}
 	}
 	f.prepareReconcile(d, own)
 	d.Behind, d.Commands.ReconciledBy = nil, by
 	return nil
-}
-
-// ledgerWith adds to a past the transitions of every campaign that the device may have installed.
-func (f *FleetState) ledgerWith(past LedgerPast, history []Member) statement.Ledger {
-	if past.NeverRan {
-		return statement.Ledger{Past: statement.PastNone}
-	}
-	transitions := slices.Clone(past.Transitions)
-	for _, member := range history {
-		if member.Released {
-			transitions = append(transitions, f.Campaign(member.Campaign).Transitions()...)
-		}
-	}
-	slices.Sort(transitions)
-	return statement.Ledger{Past: statement.PastLost, Releases: past.Releases, Transitions: slices.Compact(transitions)}
 }
 
 // ReconcileByPolicy answers a new device's first nonces, and carries earlier answers into a new
@@ -87,8 +58,10 @@ func (f *FleetState) ReconcileByPolicy(d *Device, member Member, lenient bool) (
 		f.prepareReconcile(d, member)
 		d.Commands.ReconciledBy = ByPolicy
 	}
-	if status.Ledger.Nonce != "" && d.FreshLedger && f.prepareLedger(d, statement.Ledger{Past: statement.PastNone}) == nil {
-		d.Commands.ReconciledBy = ByPolicy
+	if status.Ledger.Nonce != "" && d.FreshLedger {
+		if ledger, known := f.firstLedger(d); known && f.prepareLedger(d, ledger) == nil {
+			d.Commands.ReconciledBy = ByPolicy
+		}
 	}
 	return restored
 }
@@ -114,10 +87,8 @@ func (f *FleetState) prepareReconcile(d *Device, member Member) {
 }
 
 func (f *FleetState) prepareLedger(d *Device, ledger statement.Ledger) error {
-	ledger.Domain, ledger.Device, ledger.Nonce = f.Trust.Domain, d.ID, d.Status().Ledger.Nonce
-	if ledger.Nonce == "" {
-		return nil
-	}
+	asked := d.Status().Ledger
+	ledger.Domain, ledger.Device, ledger.Nonce, ledger.Ledger = f.Trust.Domain, d.ID, asked.Nonce, asked.ID
 	if payload, err := statement.Encode(ledger); err != nil {
 		return reason.BadRequest.Because("the device would reject this ledger: %v", err)
 	} else if len(payload) > statement.MaxBytes/2 {

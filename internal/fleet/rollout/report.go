@@ -23,6 +23,10 @@ type LastReport struct {
 	ReportID string `json:"state,omitempty"`
 	// PreviousVersion is the version that the device reported before its present one.
 	PreviousVersion string `json:"ran_before,omitempty"`
+	// ForgottenVersions are those that it has shown and shows no more, with none that is newer.
+	ForgottenVersions []string `json:"forgotten_versions,omitempty"`
+	// FormerLedger is the id that its ledger had before the present one.
+	FormerLedger string `json:"former_ledger,omitempty"`
 	// Cursor is how far the log of the report has been saved.
 	Cursor    uint64 `json:"cursor,omitzero"`
 	Challenge string `json:"challenge,omitempty"`

@@ -53,7 +53,7 @@ func apiQueueItem(i store.QueueItem) fleet.QueueItem {
 
 func apiToken(t store.Token) fleet.Token {
 	return fleet.Token{
-		Name: t.Name, Role: fleet.Role(t.Role), Labels: t.Labels, MaxUses: t.MaxUses, Uses: t.Uses,
+		Name: t.Name, Role: fleet.Role(t.Role), Labels: t.Labels, MaxUses: t.MaxUses, Past: t.Past, Uses: t.Uses,
 		CreatedBy: t.CreatedBy, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt, RevokedAt: t.RevokedAt,
 	}
 }

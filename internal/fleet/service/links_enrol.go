@@ -81,7 +81,7 @@ func (c *change) enrol(a Application) (refusal, err error) {
 	applicant := rollout.Applicant{Credential: a.Credential.Hash(), Proven: proof.Device == id, From: a.From.String()}
 	unusable := checkEnrolmentToken(a.Token, token, c.now)
 	if unusable == nil {
-		applicant.Voucher = "enrolment token " + token.Name
+		applicant.Voucher, applicant.Past = "enrolment token "+token.Name, token.Past
 	} else if a.Certified {
 		applicant.Voucher = "a client certificate"
 	}

@@ -14,8 +14,8 @@ import (
 func TestReconcilingRefusesAPastThatNoLedgerWouldGet(t *testing.T) {
 	f := fleettest.Start(t, "")
 	p := f.Puppet("gw-1", nil)
-	p.Status.Ledger.Sequence = 5
-	p.Sync().Status.Ledger.Sequence = 2
+	p.Status.Campaign.Sequence = 5
+	p.Sync().Status.Campaign.Sequence = 2
 	p.Sync()
 	for _, request := range []fleet.ReconcileRequest{{Releases: []string{"2.0"}}, {Transitions: []string{"spring"}}, {NeverRan: true}} {
 		same(t, "naming a past", fleettest.Refusal(f.Queue.Reconcile(t.Context(), admin, p.Device, request)), reason.WrongState)

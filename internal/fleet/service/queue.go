@@ -66,17 +66,22 @@ func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.De
 			return err
 		}
 		// Not loaded into the record, whose members all have their progress updated when it is saved.
-		history, err := c.tx.MembersAmong(c.state.CampaignsWithTransitions(), []statement.DeviceID{id})
+		history, err := c.tx.MembersAmong(convertAll(c.state.Campaigns, func(campaign *rollout.Campaign) rollout.ID { return campaign.ID }), []statement.DeviceID{id})
 		if err != nil {
 			return err
 		}
 		if err := c.state.Reconcile(r.Device, r.Member(), history, rollout.LedgerPast(request), by.Name); err != nil {
 			return err
 		}
-		if ledger := r.Commands.Ledger; ledger != nil {
-			c.note(r, "device.reconcile", "reconciled, with a new ledger whose past is %s", ledger.Past)
-		} else {
+		switch ledger := r.Commands.Ledger; {
+		case ledger == nil && request.NeverRan:
+			c.note(r, "device.reconcile", "reconciled, on the word that its ledger has forgotten nothing")
+		case ledger == nil:
 			c.note(r, "device.reconcile", "reconciled")
+		case ledger.Ledger != "":
+			c.note(r, "device.reconcile", "reconciled; its ledger is to doubt what it may have forgotten")
+		default:
+			c.note(r, "device.reconcile", "reconciled, with a new ledger whose past is %s", ledger.Past)
 		}
 		return nil
 	})

@@ -86,6 +86,10 @@ func checkTokenRequest(r fleet.TokenRequest, now time.Time) error {
 		return refuse("the role is %q: it must be read, operate, admin or enrol", r.Role)
 	case r.Role != fleet.Enrol && hasEnrolmentTerms:
 		return refuse("only an enrolment token takes labels and max_uses")
+	case r.Role != fleet.Enrol && r.Past != "":
+		return refuse("only an enrolment token takes a past")
+	case r.Past.Check() != nil:
+		return refuse("the past is %q: %v", r.Past, r.Past.Check())
 	case r.MaxUses < 0:
 		return refuse("max_uses must not be negative")
 	case !r.ExpiresAt.IsZero() && !r.ExpiresAt.After(now):
@@ -101,12 +105,16 @@ func checkTokenRequest(r fleet.TokenRequest, now time.Time) error {
 
 func (c *change) createToken(request fleet.TokenRequest) (fleet.Token, error) {
 	stored := store.Token{
-		Name: request.Name, Role: string(request.Role), Labels: request.Labels,
+		Name: request.Name, Role: string(request.Role), Labels: request.Labels, Past: request.Past,
 		MaxUses: request.MaxUses, CreatedBy: c.by, CreatedAt: c.now, ExpiresAt: request.ExpiresAt.UTC(),
 	}
 	token := apiToken(stored)
 	token.Secret = "pawl_" + c.randomText()
-	c.audit("token.create", token.Name, "role %s", token.Role)
+	terms := "role " + string(token.Role)
+	if token.Past != "" {
+		terms += ", past " + string(token.Past)
+	}
+	c.audit("token.create", token.Name, "%s", terms)
 	return token, c.tx.AddToken(stored, hashOf(token.Secret))
 }
 

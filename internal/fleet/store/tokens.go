@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"pawl/internal/wire/digest"
+	"pawl/internal/wire/statement"
 )
 
 // TokenTx holds tokens and sessions. It never sees a secret, only its hash.
@@ -26,15 +27,16 @@ type TokenTx interface {
 
 // Token is an operator's or an enrolment token.
 type Token struct {
-	Name      string            `json:"name"`
-	Role      string            `json:"role"`
-	Labels    map[string]string `json:"labels,omitempty"`
-	MaxUses   int               `json:"max_uses,omitzero"`
-	Uses      int               `json:"uses,omitzero"`
-	CreatedBy string            `json:"created_by"`
-	CreatedAt time.Time         `json:"created_at"`
-	ExpiresAt time.Time         `json:"expires_at,omitzero"`
-	RevokedAt time.Time         `json:"revoked_at,omitzero"`
+	Name      string              `json:"name"`
+	Role      string              `json:"role"`
+	Labels    map[string]string   `json:"labels,omitempty"`
+	MaxUses   int                 `json:"max_uses,omitzero"`
+	Past      statement.FirstPast `json:"past,omitempty"`
+	Uses      int                 `json:"uses,omitzero"`
+	CreatedBy string              `json:"created_by"`
+	CreatedAt time.Time           `json:"created_at"`
+	ExpiresAt time.Time           `json:"expires_at,omitzero"`
+	RevokedAt time.Time           `json:"revoked_at,omitzero"`
 }
 
 // Session stands for the token of this name until it expires.

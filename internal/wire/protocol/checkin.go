@@ -56,6 +56,8 @@ type Report struct {
 	// Fields are the optional intent fields that the device understands.
 	Fields []string          `json:"fields"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// DoubtsByVersion means that it understands ledger, versions and only in a ledger statement.
+	DoubtsByVersion bool `json:"doubts_by_version,omitzero"`
 	// Agent is the version of the device's Pawl.
 	Agent string `json:"agent,omitempty"`
 	// Interval is the most seconds that pass between two check-ins.

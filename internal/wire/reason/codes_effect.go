@@ -65,6 +65,8 @@ var (
 		"The verdict names a ledger, a key or a dispatch that this device does not have.", "pawl effect list")
 	NoSuchEffect = define("no-such-effect", ExitFailure,
 		"No record, or more than one, matches the key or name.", "pawl effect list")
+	LedgerWentBack = define("ledger-went-back", ExitOK,
+		"The ledger may have forgotten effects, and now doubts those that it cannot rule out.", "")
 	LedgerCreated = define("ledger-created", ExitOK,
 		"A ledger was made that does not know what happened before it.", "")
 )

@@ -65,7 +65,7 @@ var (
 		"The device began to install and has not been heard from since. Its wave counts it as a failure.", "check the device's power and link")
 	DeviceBehind = define("device-behind", ExitState,
 		"The device's records are older than ones that it has reported before. It is given no install.",
-		"check which effects its ledger has forgotten, then reconcile it from the fleet's queue")
+		"reconcile it from the fleet's queue")
 	AgentTooOld = define("agent-too-old", ExitFailure,
 		"The campaign uses an intent field that the device's Pawl does not understand.", "first update it with a campaign that does without that field")
 	FleetActed = define("fleet-acted", ExitOK,

@@ -104,36 +104,3 @@ func (Reconcile) Kind() Kind { return KindReconcile }
 func (r Reconcile) validate(present fields) error {
 	return firstError(r.check(""), checkLabel("device", r.Device), checkLabel("nonce", r.Nonce), checkGeneration(r.Generation, 0, present))
 }
-
-// Past is what is known of the effects that ran before a ledger was made.
-type Past string
-
-// The pasts of a new ledger.
-const (
-	// PastNone is for a device on which no effect has ever run.
-	PastNone Past = "none"
-	// PastLost puts in doubt the device-scoped effects, and those of the named
-	// releases and transitions.
-	PastLost Past = "lost"
-)
-
-// Ledger gives a device that has no ledger a new one. It is the signed form of
-// pawl recover ledger, and completes the enrolment of a factory image.
-type Ledger struct {
-	Domain
-	Device      DeviceID `json:"device"`
-	Nonce       Nonce    `json:"nonce"`
-	Past        Past     `json:"past"`
-	Releases    []string `json:"releases,omitempty"`
-	Transitions []string `json:"transitions,omitempty"`
-}
-
-// Kind implements Statement.
-func (Ledger) Kind() Kind { return KindLedger }
-
-func (l Ledger) validate(fields) error {
-	return firstError(l.check(""), checkLabel("device", l.Device), checkLabel("nonce", l.Nonce),
-		require(l.Past == PastNone || l.Past == PastLost, `past is %q: it must be "none" or "lost"`, l.Past),
-		require(l.Past == PastLost || len(l.Releases)+len(l.Transitions) == 0, `releases and transitions need past "lost"`),
-		checkLabels("releases", l.Releases), checkLabels("transitions", l.Transitions))
-}

@@ -77,6 +77,9 @@ func (d Domain) check(prefix string) error {
 // Check says what is wrong with the id, if anything.
 func (id DeviceID) Check() error { return checkLabel("the device id", id) }
 
+// IsLabel reports whether a statement can carry the text as a name.
+func IsLabel(text string) bool { return checkLabel("", text) == nil }
+
 func checkLabel[Label ~string](field string, label Label) error {
 	switch text := string(label); {
 	case text == "":

@@ -74,7 +74,7 @@ func TestADeviceInTheField(t *testing.T) {
 	d := newDevice(t, rig.Options{})
 	d.configure("allow_volatile_state = true")
 	d.write("serial-number", "SN-0042\x00")
-	where := fmt.Sprintf("release = '2'\nstate_dir = %q\ndevice_id_file = %q\n", d.Path("data/pawl"), d.Path("serial-number"))
+	where := fmt.Sprintf("state_dir = %q\ndevice_id_file = %q\n", d.Path("data/pawl"), d.Path("serial-number"))
 	valve := entry("valve", "query", "device")
 	d.refuses(build(t, where+valve), "missing")
 	if d.exists("data") {
@@ -91,14 +91,14 @@ func TestADeviceInTheField(t *testing.T) {
 	t.Log("A later release leaves an effect unresolved, and the next bundle carries the verdict.")
 	plan := where + valve + entry("e", "hold", "release")
 	rigtest.Must(t, d.FailAt(beforeAct))
-	later := build(t, plan)
+	later := release(t, "3.0", plan)
 	d.refuses(later, "code 13")
 	said := fmt.Sprint(d.InstallByHand(later))
 	quoted := regexp.MustCompile(`resolve (\w+) .*(ledger = "\w+") and (dispatch = \d+)`).FindStringSubmatch(said)
 	if quoted == nil {
 		t.Fatalf("RAUC said: %s", said)
 	}
-	resolved := build(t, plan+fmt.Sprintf("[[resolution]]\nkey = %q\n%s\n%s\nverdict = 'not-done'\nby = 'support'\nreason = 'counted'\n", quoted[1], quoted[2], quoted[3]))
+	resolved := release(t, "3.0", plan+fmt.Sprintf("[[resolution]]\nkey = %q\n%s\n%s\nverdict = 'not-done'\nby = 'support'\nreason = 'counted'\n", quoted[1], quoted[2], quoted[3]))
 	d.installs(resolved)
 	d.installs(resolved)
 	d.acted("e", 1)

@@ -46,6 +46,7 @@ func (s *site) addBoard(args []string) {
 		return nil
 	})
 	manual, shelved := flags.Bool("manual", false, ""), flags.Bool("shelf", false, "")
+	installed := flags.String("installed", "", "")
 	ts.Check(flags.Parse(args[1:]))
 	options := board.Options{ID: statement.DeviceID(id), TrustFile: ts.MkAbs("trust.json"), Config: fmt.Sprintf(boardConfig, config, s.balancer.URL)}
 	if *sick != "" {
@@ -53,6 +54,9 @@ func (s *site) addBoard(args []string) {
 	}
 	b, err := s.lab.NewBoard(options)
 	ts.Check(err)
+	if *installed != "" {
+		ts.Check(b.InstallByHand(context.Background(), board.Bundle{Path: ts.MkAbs(*installed + ".raucb")}))
+	}
 	s.boards[id] = b
 	s.setLink([]string{id, "up"})
 	ctx, stop := context.WithCancel(context.Background())
@@ -67,7 +71,9 @@ func (s *site) addBoard(args []string) {
 	if *shelved {
 		b.PowerCut()
 	}
-	if *manual {
+	if *manual && *shelved {
+		ended <- nil
+	} else if *manual {
 		ended <- b.StartAgent()
 	} else {
 		go func() { ended <- b.Run(ctx, 0) }()

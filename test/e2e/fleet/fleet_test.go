@@ -8,7 +8,8 @@
 //	real-rauc                    give the boards and releases that follow real RAUC
 //	release VERSION [PLAN]       build VERSION.raucb, with the file PLAN as its effects, and upload it
 //	board ID [FLAG...]           switch a new board on, and wait for it to enrol
-//	                             -sick VERSION, -config LINE, -manual (it reboots only when told), -shelf (it stays off)
+//	                             -sick VERSION, -config LINE, -manual (it reboots only when told), -shelf (it stays off),
+//	                             -installed VERSION (by hand, before the agent first starts)
 //	power ID on|off|hang         boot a board or cut its power; with hang it falls back
 //	link ID up|down|deaf         down gives its requests 503; deaf delivers them, and loses the answers
 //	on ID ARG...                 run pawl on a board

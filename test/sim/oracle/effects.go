@@ -1,6 +1,9 @@
 package oracle
 
-import "time"
+import (
+	"maps"
+	"time"
+)
 
 // Deed is one irreversible act as its target knows it, such as "event for
 // release 2". It owes nothing to the key that Pawl sends along.
@@ -46,6 +49,7 @@ func (d *Device) Running(deed Deed, running bool) {
 
 // Did notes that a target carried out a deed.
 func (d *Device) Did(deed Deed) {
+	d.checkRuledOut(deed)
 	d.Require(!d.done[deed], RepeatedEffect, "%s happened twice", deed)
 	d.done[deed] = true
 }
@@ -54,7 +58,7 @@ func (d *Device) Did(deed Deed) {
 func (d *Device) Happened(deed Deed) bool { return d.done[deed] }
 
 // LedgerLost notes that both copies of the ledger are gone.
-func (d *Device) LedgerLost() { d.ledgerLost = true }
+func (d *Device) LedgerLost() { d.ledgerLost, d.beforeLoss = true, maps.Clone(d.done) }
 
 // LedgerReported checks whether the device says that it has a ledger.
 func (d *Device) LedgerReported(present bool) {

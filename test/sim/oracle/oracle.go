@@ -22,6 +22,8 @@ const (
 	FallenMark      Checker = "fallen-mark"
 	TwoWriters      Checker = "two-writers"
 	RepeatedEffect  Checker = "repeated-effect"
+	ForgottenEffect Checker = "forgotten-effect"
+	LostDoubt       Checker = "lost-doubt"
 	InventedOutcome Checker = "invented-outcome"
 	FalseAnswer     Checker = "false-answer"
 	SilentRefusal   Checker = "silent-refusal"
@@ -51,6 +53,7 @@ type Device struct {
 	ordering
 	slots
 	effects
+	past
 	refusals
 	wanted
 }
@@ -60,6 +63,7 @@ func New(report func(*Violation)) *Device {
 	d := &Device{report: report}
 	d.attempts, d.done, d.deeds, d.running = map[string]*attempt{}, map[Deed]bool{}, map[string]Deed{}, map[Deed]bool{}
 	d.landsBy = map[Deed]time.Duration{}
+	d.ordered = map[Deed]bool{}
 	return d
 }
 

@@ -90,6 +90,12 @@ var bugs = []bug{
 		at: `s.point == plan.Boot`, patch: `@ || BUG`},
 	{name: "new-ledger-claims-no-past", caughtBy: oracle.RepeatedEffect, file: "device/ledger.go",
 		at: `stmt.Past == statement.PastLost`, patch: `@ && !BUG`},
+	{name: "only-named-releases-in-doubt", caughtBy: oracle.ForgottenEffect, file: "device/effect/past.go",
+		at: `named || p.Evidence == nil`, patch: `@ || BUG`},
+	{name: "unknown-original-taken-for-not-done", caughtBy: oracle.LostDoubt, file: "device/effect/compensation.go",
+		at: `l.header.UnknownPast != nil`, patch: `@ && !BUG`},
+	{name: "absent-compensation-is-sent", caughtBy: oracle.LostDoubt, file: "device/effect/replay.go",
+		at: `case r.awaitsOriginal()`, patch: `@ && !BUG`},
 
 	// Records.
 	{name: "missing-sync", caughtBy: oracle.FallenMark, file: "platform/durable/tx.go",

@@ -64,7 +64,7 @@ func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.C
 	report := &protocol.Report{
 		Status: status, Proof: proof, Fields: statement.IntentFields(), Labels: u.options.Config.Labels, Agent: u.options.Agent,
 		Interval: int(cmp.Or(u.interval, maxPoll+maxPollGap).Round(time.Second).Seconds()), Heard: slices.Clone(view.heard),
-		Log: protocol.Log{ID: log.ID, Head: log.Head}, Ledger: u.options.Device.LedgerDetail(ctx, status.Ledger.ID),
+		Log: protocol.Log{ID: log.ID, Head: log.Head}, Ledger: u.options.Device.LedgerDetail(ctx, status.Ledger.ID), DoubtsByVersion: true,
 	}
 	checkIn := protocol.CheckIn{State: string(digest.Of(encode(report))[:32]), Report: report}
 	report.Challenge = view.challenge
