@@ -47,7 +47,7 @@ func newStreamer(t *testing.T) *streamer {
 	s.record.Desired.Generation, s.record.Desired.Policy.Attempts = 7, 3
 	s.record.Desired.Artifact.ManifestHash = digest.Of([]byte("manifest"))
 	store := state.Open(state.Options{Dir: t.TempDir(), FS: durable.OS{}, Clock: s, Random: rand.Reader})
-	s.Agent = New(Options{Device: &device.Device{Store: store, Clock: s}, Bundles: s, Stream: func(url string) rauc.Source { return rauc.Source{Location: url} }})
+	s.Agent = New(Options{Device: &device.Device{Store: store, Clock: s}, Bundles: s, Stages: PlanFile{}, Stream: func(url string) rauc.Source { return rauc.Source{Location: url} }})
 	return s
 }
 

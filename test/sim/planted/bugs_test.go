@@ -87,7 +87,7 @@ var bugs = []bug{
 	{name: "orphan-carries-on", caughtBy: oracle.TwoWriters, file: "device/hook/fence.go",
 		at: `!s.InstallerPresent()`, patch: `@ && !BUG`},
 	{name: "hook-ignores-supersession", caughtBy: oracle.StaleEffect, file: "device/hook/fence.go",
-		at: `s.point == plan.Boot`, patch: `@ || BUG`},
+		at: `s.owner.Attempt == "" || s.point == plan.Boot`, patch: `@ || BUG`},
 	{name: "new-ledger-claims-no-past", caughtBy: oracle.RepeatedEffect, file: "device/ledger.go",
 		at: `stmt.Past == statement.PastLost`, patch: `@ && !BUG`},
 	{name: "only-named-releases-in-doubt", caughtBy: oracle.ForgottenEffect, file: "device/effect/past.go",
