@@ -66,6 +66,8 @@ type Config struct {
 	HealthCommand  Command           `toml:"health_command"`
 	HealthInterval tomlfile.Duration `toml:"health_interval"`
 	HealthDeadline tomlfile.Duration `toml:"health_deadline"`
+	// LinkDeadline is how long a new slot gets to reach the fleet. Zero means that it need not.
+	LinkDeadline tomlfile.Duration `toml:"link_deadline"`
 
 	CommandTimeout tomlfile.Duration `toml:"command_timeout"`
 
@@ -118,6 +120,7 @@ func Default() Config {
 		Confirm:        Auto,
 		HealthInterval: lasting(2 * time.Second),
 		HealthDeadline: lasting(10 * time.Minute),
+		LinkDeadline:   lasting(30 * time.Minute),
 		CommandTimeout: lasting(time.Minute),
 		Download:       Download{KeepFree: 1 << 20, Stream: true},
 	}

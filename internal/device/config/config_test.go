@@ -43,6 +43,7 @@ func TestAMistakeIsPlaced(t *testing.T) {
 		{"\nhealth_command = \"true\"", "2", "health_command"},
 		{"\n\nhealth_deadline = 60", "3", "health_deadline"},
 		{"health_deadline = \"0s\"", "1", "health_deadline"},
+		{"link_deadline = \"-1s\"", "1", "link_deadline"},
 		{"reboot = \"never\"", "1", "reboot"},
 		{"reboot_command = []", "1", "reboot_command"},
 		{"reboot = \"manual\"\nreboot_windows = [\"02:00-03:00\"]", "2", "reboot_windows"},
