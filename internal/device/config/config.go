@@ -79,6 +79,8 @@ type Config struct {
 	Path string `toml:"-"`
 	// StateDirSet is whether the file or the environment named StateDir.
 	StateDirSet bool `toml:"-"`
+	// EffectsFileSet is whether the file named EffectsFile.
+	EffectsFileSet bool `toml:"-"`
 	// Skipped names the first unknown setting, or other slip, that LoadForBundle read past.
 	Skipped error `toml:"-"`
 	// InstallSchedule and RebootSchedule are the windows, in TimeZone.

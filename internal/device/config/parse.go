@@ -39,7 +39,7 @@ func parse(path string, content []byte, forBundle bool) (Config, error) {
 		config.Skipped, err = judgeSlips(file, forBundle)
 	}
 	if err == nil {
-		config.Path, config.StateDirSet = path, file.Has("state_dir")
+		config.Path, config.StateDirSet, config.EffectsFileSet = path, file.Has("state_dir"), file.Has("effects_file")
 		config.resolvePaths(filepath.Dir(path))
 		err = cmp.Or(config.checkValues(file), config.readSchedules(file), config.checkFleet(file))
 	}
