@@ -21,7 +21,7 @@ const KernelBootIDFile = "/proc/sys/kernel/random/boot_id"
 type Clock struct {
 	// BootIDFile defaults to KernelBootIDFile.
 	BootIDFile string
-	// TrustRTC vouches for wall time that the kernel does not call synchronised.
+	// TrustRTC vouches for wall time that shows no sign of having been set.
 	TrustRTC bool
 }
 
@@ -40,12 +40,13 @@ func (c Clock) Now() (clock.Instant, error) {
 	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime); err != nil {
 		return clock.Instant{}, fmt.Errorf("read CLOCK_BOOTTIME: %w", err)
 	}
-	return clock.Instant{
+	now := clock.Instant{
 		Boot:         boot,
 		UptimeMillis: time.Duration(uptime.Nano()).Milliseconds(),
 		Wall:         time.Now().UTC().Truncate(time.Millisecond),
-		Trusted:      c.TrustRTC || Synchronised(),
-	}, nil
+	}
+	now.Trusted = c.TrustRTC || trusted(now, kernelStatus(), "/run")
+	return now, nil
 }
 
 // Sleep implements clock.Clock.
@@ -56,14 +57,4 @@ func (Clock) Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// Synchronised reports whether a time daemon has disciplined the system clock.
-func Synchronised() bool {
-	// Asking about the error bound, as timedatectl does, also covers daemons
-	// that leave STA_UNSYNC set to keep the kernel from writing the RTC.
-	const unsynchronisedErrorMicros = 16_000_000
-	var status unix.Timex
-	_, err := unix.Adjtimex(&status)
-	return err == nil && status.Maxerror < unsynchronisedErrorMicros
 }
