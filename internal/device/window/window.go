@@ -4,11 +4,15 @@ package window
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
 
-const daysInWeek = 7
+const (
+	daysInWeek   = 7
+	minutesInDay = 24 * 60
+)
 
 // Window is a span of the day on some days of the week. One that ends at or
 // before its start runs past midnight, and belongs to the day on which it opens.
@@ -54,7 +58,7 @@ func Parse(text string) (Window, error) {
 
 func parseMinutes(text string) (minutes int, ok bool) {
 	if text = strings.TrimSpace(text); text == "24:00" {
-		return 24 * 60, true
+		return minutesInDay, true
 	}
 	parsed, err := time.Parse("15:04", text)
 	return parsed.Hour()*60 + parsed.Minute(), err == nil
@@ -70,40 +74,49 @@ func parseDay(text string) (day time.Weekday, ok bool) {
 	return 0, false
 }
 
+// includes reports whether the window is open when a clock shows this day and minute.
+func (w Window) includes(day time.Weekday, minute int) bool {
+	closes := w.closes
+	for closes <= w.opens {
+		closes += minutesInDay
+	}
+	spans := func(minute int) bool { return w.opens <= minute && minute < closes }
+	openedToday := w.days[day] && spans(minute)
+	openedYesterday := w.days[(day+daysInWeek-1)%daysInWeek] && spans(minute+minutesInDay)
+	return openedToday || openedYesterday
+}
+
 // Schedule is a set of windows in one time zone. With none, it is always open.
 type Schedule struct {
 	Windows []Window
 	Zone    *time.Location
+	// ZoneErr says why the zone is not known. No window is open then.
+	ZoneErr error
 }
 
 // Always reports whether the schedule is open whatever the time.
 func (s Schedule) Always() bool { return len(s.Windows) == 0 }
 
-// NextOpen returns the first moment from now on at which a window is open.
+// NextOpen returns the first moment from now on at which a window is open. It
+// goes by what the zone's clocks show, so an hour that they skip has no window,
+// and one that they repeat has it twice. The zone must be known.
 func (s Schedule) NextOpen(now time.Time) time.Time {
 	if s.Always() {
 		return now
 	}
-	var next time.Time
-	year, month, today := now.In(s.Zone).Date()
-	at := func(day, minutes int) time.Time { return time.Date(year, month, day, 0, minutes, 0, 0, s.Zone) }
-	// Two weeks, since a change to summer time can swallow one week's window.
-	for day := today - 1; day <= today+2*daysInWeek; day++ {
-		for _, window := range s.Windows {
-			opens, closes := at(day, window.opens), at(day, window.closes)
-			if window.closes <= window.opens {
-				closes = at(day+1, window.closes)
-			}
-			if opens.Before(now) {
-				opens = now
-			}
-			earliest := next.IsZero() || opens.Before(next)
-			if window.days[at(day, 12*60).Weekday()] && opens.Before(closes) && earliest {
-				next = opens
-			}
-		}
+	// More than two weeks, since a change to summer time can swallow one week's window.
+	horizon := now.Add((2*daysInWeek + 1) * 24 * time.Hour)
+	at := now.In(s.Zone)
+	for at.Before(horizon) && !s.open(at) {
+		at = at.Add(time.Minute - time.Duration(at.Second())*time.Second - time.Duration(at.Nanosecond()))
 	}
-	return next
+	return at
+}
+
+func (s Schedule) open(local time.Time) bool {
+	day := local.Weekday()
+	hour, minute, _ := local.Clock()
+	return slices.ContainsFunc(s.Windows, func(w Window) bool { return w.includes(day, hour*60+minute) })
 }
 
 func (s Schedule) String() string {

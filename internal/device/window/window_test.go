@@ -25,6 +25,12 @@ func TestNextOpen(t *testing.T) {
 		{"the earliest of several", "Sunday 01:00-02:00;Tue, Thu 05:00-06:00", "Wed 2027-01-06 12:00 CET", "Thu 2027-01-07 05:00 CET"},
 		{"all day", "Sat 00:00-24:00", "Sat 2027-01-09 23:59 CET", "Sat 2027-01-09 23:59 CET"},
 		{"summer time swallows a window", "Sun 02:00-03:00", "Sat 2027-03-27 12:00 CET", "Sun 2027-04-04 02:00 CEST"},
+		{"or its beginning", "02:30-04:00", "Sun 2027-03-28 01:00 CET", "Sun 2027-03-28 03:00 CEST"},
+		{"or its end", "01:00-02:30", "Sun 2027-03-28 03:10 CEST", "Mon 2027-03-29 01:00 CEST"},
+		{"a repeated hour has its window", "02:00-02:30", "Sun 2027-10-31 01:00 CEST", "Sun 2027-10-31 02:00 CEST"},
+		{"twice", "02:00-02:30", "Sun 2027-10-31 02:30 CEST", "Sun 2027-10-31 02:00 CET"},
+		{"and closes between", "01:00-02:30", "Sun 2027-10-31 02:45 CEST", "Sun 2027-10-31 02:00 CET"},
+		{"from midnight to midnight", "Mon 24:00-00:00", "Mon 2027-01-04 12:00 CET", "Tue 2027-01-05 00:00 CET"},
 	} {
 		schedule := window.Schedule{Zone: berlin}
 		for text := range strings.SplitSeq(c.windows, ";") {
