@@ -48,6 +48,8 @@ type Options struct {
 	// AfterStep and BeforeReboot let the fleet hear of changes.
 	AfterStep    func()
 	BeforeReboot func(context.Context)
+	// Link says how the check-ins have fared. With it, BeforeReboot must always try one.
+	Link func() campaign.Link
 	// Meanwhile is called before a task that may take long. Until stop has returned,
 	// it calls Withdraw whenever the state or RAUC changes.
 	Meanwhile func(context.Context) (stop func())
@@ -82,6 +84,6 @@ func New(options Options) *Agent {
 		InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
 		HasReadyCommand: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,
-		HealthInterval: c.HealthInterval.Duration, HealthDeadline: c.HealthDeadline.Duration,
+		HealthInterval: c.HealthInterval.Duration, HealthDeadline: c.HealthDeadline.Duration, LinkDeadline: c.LinkDeadline.Duration,
 	}}
 }

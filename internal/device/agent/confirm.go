@@ -92,6 +92,10 @@ func (a *Agent) markGood(ctx context.Context, checked campaign.Boot) (answer rea
 		if err := tx.Record.MayConfirm(); err != nil {
 			return err
 		}
+		if waits := tx.Record.DeferConfirmation(a.settings); waits != nil {
+			answer = waits.Entry(reason.Deferred)
+			return tx.Commit()
+		}
 		if err := a.mark(ctx, rauc.MarkGood, checked.Slot); err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	record := tx.Record
 	facts := campaign.Facts{
 		Now: now, Compatible: reported.system.Compatible, Slots: reported.slots, Unreachable: reported.unreachable,
-		Ready: a.ready, Health: a.health, Reboot: a.reboot, ConfirmedStage: a.confirmedStage, Verified: a.verified,
+		Ready: a.ready, Health: a.health, Reboot: a.reboot, ConfirmedStage: a.confirmedStage, Verified: a.verified, Link: a.link(now),
 	}
 	if reported.slots == nil {
 		return facts, nil

@@ -31,6 +31,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 			return err
 		}
 		entries := tx.Record.Observe(facts, a.settings)
+		entries = append(entries, tx.Record.ObserveLink(facts, a.settings)...)
 		tx.Record.NoteRedos(facts, a.Stages.Confirmed)
 		// What is worth fetching or reading depends on what has just been observed.
 		facts.Bundle = a.wantBundle(tx.Record, reported.system, facts.Now)
@@ -88,6 +89,8 @@ func (a *Agent) actLocked(ctx context.Context, tx *state.CampaignTx, step campai
 		return tx.Commit(tx.Record.Satisfy(newAttemptID(a.Random), facts))
 	case campaign.FailHealthCheck:
 		return tx.Commit(tx.Record.FailHealthCheck(facts, a.settings)...)
+	case campaign.FailLinkCheck:
+		return tx.Commit(tx.Record.FailLinkCheck(facts, a.settings))
 	case campaign.Reboot:
 		return tx.Commit(tx.Record.RebootEntry())
 	default:
@@ -102,7 +105,9 @@ func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campai
 		}
 	}
 	id := newAttemptID(a.Random)
-	if err := tx.CommitDispatch(tx.Record.Dispatch(id, facts)); err != nil {
+	entry := tx.Record.Dispatch(id, facts)
+	tx.Record.NoteLinkBeforeReboot(facts.Link, a.settings) // The power may fail as soon as RAUC has activated the slot.
+	if err := tx.CommitDispatch(entry); err != nil {
 		return err
 	}
 	// A shutdown must not turn a request that is about to arrive into a doubt.

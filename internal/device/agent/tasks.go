@@ -23,7 +23,7 @@ func (a *Agent) actUnlocked(ctx context.Context, record *campaign.Record, step c
 		return a.fallBack(ctx, record.Observed.Boot)
 	case campaign.CancelFallBack:
 		return a.cancelFallBack(ctx, *reported.slots)
-	case campaign.Dispatch, campaign.Activate, campaign.Satisfy, campaign.FailHealthCheck:
+	case campaign.Dispatch, campaign.Activate, campaign.Satisfy, campaign.FailHealthCheck, campaign.FailLinkCheck:
 		return nil
 	default:
 		return a.awaitOutside(ctx, record, step, reported)
@@ -44,6 +44,12 @@ func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step 
 		return a.rebootDevice(ctx, step)
 	case campaign.CheckHealth:
 		return a.checkHealth(ctx, record, step)
+	case campaign.CheckIn:
+		a.checkIn(ctx)
+		return nil
+	case campaign.FinishConfirmation:
+		_, err := a.markGood(ctx, record.Observed.Boot)
+		return err
 	case campaign.RunConfirmedStage:
 		return a.runConfirmedStage(ctx, record, step)
 	default:
@@ -150,7 +156,7 @@ func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
 		recalled := false // The fleet may have answered with a newer intent.
 		err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
 			recalled = step.Intent != campaign.IntentID{} && !tx.Record.AwaitsReboot()
-			return nil
+			return a.noteLink(tx)
 		})
 		if err != nil || recalled {
 			return err

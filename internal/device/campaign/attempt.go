@@ -54,6 +54,8 @@ type Attempt struct {
 	// NotInSlot is set once it is evident that Target holds nothing from this attempt:
 	// RAUC failed before it touched the slot, or a foreign install has replaced it.
 	NotInSlot bool `json:"not_in_slot,omitzero"`
+	// Link is whether Target must reach the fleet, and has.
+	Link LinkCheck `json:"link,omitzero"`
 	// Verdict is an operator's, if the attempt was once unknown.
 	Verdict statement.Verdict `json:"verdict,omitempty"`
 

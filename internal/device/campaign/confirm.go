@@ -28,7 +28,7 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 		step := f.Health.repeatAfter(CheckHealth, IntentID{}, f.Now, s.HealthDeadline)
 		step.Hold = nil
 		return step
-	case boot.Health != protocol.HealthChecking || boot.Slot == "":
+	case boot.Health != protocol.HealthChecking || boot.Slot == "" || r.lacksOnlyLink():
 		return Step{}
 	}
 	left := s.HealthDeadline - f.Now.AtLeastSince(boot.Since)

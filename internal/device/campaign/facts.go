@@ -28,6 +28,8 @@ type Settings struct {
 	RetryBackoff, StallAfter       time.Duration
 	ReadyInterval                  time.Duration
 	HealthInterval, HealthDeadline time.Duration
+	// LinkDeadline is zero if a new slot need not reach the fleet.
+	LinkDeadline time.Duration
 }
 
 // Facts are what the agent has found out about the world outside the record.
@@ -55,6 +57,7 @@ type Facts struct {
 
 	Bundle   Bundle
 	Verified Verified
+	Link     Link
 	// The last run of each outside command.
 	Ready, Health, Reboot, ConfirmedStage CommandResult
 }

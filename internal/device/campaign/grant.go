@@ -61,7 +61,7 @@ func (r *Record) AttemptsLeft() int {
 	switch latest := r.Latest(); {
 	case latest == nil:
 		return left
-	case latest.ID == r.Desired.RetryAfter:
+	case latest.ID == r.Desired.RetryAfter || latest.givenBack():
 		return max(left, 1)
 	case latest.State == protocol.Dispatched || latest.State == protocol.Unknown || latest.State == protocol.Failed || latest.State == protocol.Interrupted:
 		return left

@@ -54,7 +54,7 @@ func (r *Record) Next(f Facts, s Settings) Step {
 	next := Step{Hold: r.BlockingHold()}
 	concerns := []func(Facts, Settings) Step{r.awaitInstaller}
 	if f.Slots != nil {
-		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForDesired, r.nextForConfirmedStage, r.nextForWithdrawnSlot}
+		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForLink, r.nextForDesired, r.nextForConfirmedStage, r.nextForWithdrawnSlot}
 	}
 	for _, concern := range concerns {
 		step := concern(f, s)

@@ -132,6 +132,9 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 }
 
 func (a *Attempt) rollbackReason(booted slot.Name) *reason.Reason {
+	if why := a.suspectLink(booted); why != nil {
+		return why
+	}
 	text := fmt.Sprintf("the device came up on slot %s, not on %s", booted, a.Target)
 	if a.Why.Code == reason.HealthFailed {
 		return reason.HealthFailed.Because("%s: %s", text, a.Why.Text)
