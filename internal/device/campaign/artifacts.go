@@ -39,7 +39,7 @@ func overlap(one, other window.Schedule, from time.Time) bool {
 // LeftArtifacts reports whether the attempt ended without success and may have activated artifacts.
 func (a *Attempt) LeftArtifacts() bool {
 	hasArtifacts := a.Manifest != nil && a.Manifest.Artifacts > 0
-	return hasArtifacts && a.State.Ended() && !a.State.Succeeded() && a.Why.Code != reason.InstallNotStarted
+	return hasArtifacts && a.State.Ended() && !a.State.Succeeded() && a.Why.Code != reason.InstallNotStarted && !a.NeverOpened
 }
 
 // withArtifacts adds to the reason of such an attempt what its end has not undone.

@@ -26,6 +26,10 @@ type Attempt struct {
 	Transition string        `json:"transition,omitempty"`
 	// Manifest is nil if RAUC could not read one before the install.
 	Manifest *slot.Manifest `json:"manifest,omitzero"`
+	// Streamed is whether RAUC was to fetch the bundle by itself, and NeverOpened whether it
+	// could not. Such an attempt is given back.
+	Streamed    bool `json:"streamed,omitzero"`
+	NeverOpened bool `json:"never_opened,omitzero"`
 	// Before is the slots at the dispatch. It is dropped when the attempt ends.
 	Before *slot.Snapshot `json:"before,omitzero"`
 	// Receipt is set by the post-install system handler, which RAUC runs only

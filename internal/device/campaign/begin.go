@@ -12,7 +12,7 @@ import (
 // Dispatch begins an attempt, after Next has returned that task for these facts.
 func (r *Record) Dispatch(id statement.AttemptID, f Facts) reason.Entry {
 	attempt := r.begin(id, f)
-	attempt.Before = f.Slots
+	attempt.Before, attempt.Streamed = f.Slots, f.Bundle.Streamed
 	d := r.Desired
 	d.AttemptsUsed = min(d.AttemptsUsed+1, d.Policy.Budget())
 	// Whatever RAUC comes to say about the spare slot, it is no longer what passed.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pawl/internal/platform/clock"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -53,6 +54,9 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 		return r.nextForRunningBundle(f)
 	case f.Bundle.Intent != d.IntentID || !f.Bundle.Ready:
 		return Step{Hold: f.Bundle.Problem, Wait: f.Bundle.Retry}
+	case !f.Bundle.Inspected && r.Observed.Boot.Slot != "" && r.Observed.Boot.Health == protocol.HealthChecking:
+		// RAUC answers nobody while it inspects, so it could not be told that the slot is good.
+		return Step{Hold: r.awaitingHealthHold()}
 	case !f.Bundle.Inspected:
 		return Step{Do: Inspect, Intent: d.IntentID}
 	case f.Bundle.Manifest != nil && len(f.Bundle.Manifest.Images) == 0 && f.Bundle.Manifest.Artifacts > 0:
@@ -145,7 +149,7 @@ func (d *Desired) closedGate(now clock.Instant) (gate Step, closed bool) {
 // does a reboot: a device that is never on for long would otherwise never retry.
 func (r *Record) backoff(now clock.Instant, s Settings) time.Duration {
 	latest := r.Latest()
-	if latest == nil || latest.ID == r.Desired.RetryAfter || latest.Since.Boot != now.Boot {
+	if latest == nil || latest.NeverOpened || latest.ID == r.Desired.RetryAfter || latest.Since.Boot != now.Boot {
 		return 0
 	}
 	delay := s.RetryBackoff

@@ -25,6 +25,7 @@ func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
 	default:
 		a.NotInSlot = e.untouched()
 		r.refundStoppedAttempt(a, f)
+		r.refundUnopenedStream(a, e, f)
 		// RAUC leaves the parent bootable when it fails on a child-only bundle.
 		if e.groupChanged(a.Target) && f.Slots.Find(a.Target).Good {
 			r.Discard = a.Target

@@ -24,6 +24,8 @@ type Manifest struct {
 	Images []Image `json:"images"`
 	// Artifacts counts entries for artifact repositories, which are not slots.
 	Artifacts int `json:"artifacts,omitzero"`
+	// Chunked is whether RAUC builds an image from a casync store, which lies outside the bundle.
+	Chunked bool `json:"chunked,omitzero"`
 	// ImagesOnly is whether the bundle is known to have no hook and no handler, so
 	// that installing it does nothing but write.
 	ImagesOnly bool `json:"images_only,omitzero"`
