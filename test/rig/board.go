@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ type Board struct {
 	mu           sync.Mutex
 	machine      *machine
 	bus, service *Process
-	booted       side
+	booted       slot.Name
 	holds        []*Hold
 }
 
@@ -39,6 +40,9 @@ func New(options Options) (*Board, error) {
 	}
 	if !filepath.IsAbs(options.Dir) {
 		return nil, fmt.Errorf("a board needs an absolute Dir, not %q", options.Dir)
+	}
+	if options.Backend = cmp.Or(options.Backend, UBoot); firmwares[options.Backend] == nil {
+		return nil, fmt.Errorf("there is no backend %q, only %q", options.Backend, Backends)
 	}
 	// An abstract socket has no path that could be too long.
 	board := &Board{options: options, address: "unix:abstract=pawl-rig-" + rand.Text()}
@@ -61,6 +65,7 @@ func (b *Board) PowerCut() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.powerCut()
+	b.loseVolatile()
 }
 
 func (b *Board) powerCut() {
@@ -73,18 +78,23 @@ func (b *Board) powerCut() {
 	b.machine, b.bus, b.service, b.holds = nil, nil, nil, nil
 }
 
-// Reboot cuts the power and boots the primary slot, which costs it one try.
-func (b *Board) Reboot() error { return b.boot(false) }
+// Reboot resets the board and boots the primary slot, which costs it one try. It
+// fails with ErrNothingBoots if there is none.
+func (b *Board) Reboot() error { return b.boot(b.primary) }
 
-// FallBack cuts the power and boots as if the primary slot had hung on all of
+// FallBack resets the board and boots as if the primary slot had hung on all of
 // its tries.
-func (b *Board) FallBack() error { return b.boot(true) }
+func (b *Board) FallBack() error { return b.boot(b.afterPrimaryHangs) }
 
-func (b *Board) boot(primaryHangs bool) (err error) {
+// BootInto resets the board and boots the slot, or External, as from the boot menu.
+// GRUB's script has run by then, and has spent the primary's try.
+func (b *Board) BootInto(name slot.Name) error { return b.boot(b.fromMenu(name)) }
+
+func (b *Board) boot(how choice) (err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.powerCut()
-	if b.booted, err = b.chooseSide(primaryHangs); err != nil {
+	if b.booted, err = b.choose(how); err != nil {
 		return err
 	}
 	if err := errors.Join(os.RemoveAll(b.Path(rebootRequest)), replaceFile(b.BootIDFile(), NewUUID()+"\n")); err != nil {
@@ -148,7 +158,7 @@ func (b *Board) startService() error {
 	if err := await("the last RAUC to leave the bus", func() (bool, error) { owned, err := onBus(); return !owned, err }); err != nil {
 		return err
 	}
-	if b.service, err = b.daemon("rauc.log", Program(), "--conf="+b.SystemConf(), "service", "--override-boot-slot="+b.booted.bootname()); err != nil {
+	if b.service, err = b.daemon("rauc.log", Program(), "--conf="+b.SystemConf(), "service", "--override-boot-slot="+b.bootnameOf(b.booted)); err != nil {
 		return err
 	}
 	return await("RAUC", func() (bool, error) {

@@ -1,82 +1,167 @@
 package rig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
 	"pawl/internal/wire/slot"
 )
 
-const bootTries = 3
+// ErrNothingBoots means that the bootloader found no slot, and the board stays off.
+// GRUB's script would start a rescue system then: BootInto does that.
+var ErrNothingBoots = errors.New("the bootloader has no slot to boot")
 
-// side is 0 for A and 1 for B.
-type side int
+// External is a system outside the slots, such as one on a USB stick, for BootInto.
+const External slot.Name = "_external_"
 
-func (s side) bootname() string  { return string(rune('A' + s)) }
-func (s side) rootfs() slot.Name { return [...]slot.Name{RootfsA, RootfsB}[s] }
+const (
+	grubenv = "grubenv"
+	// rescueBootname is a hexadecimal digit, like the others, for the sake of scripts/tools/efibootmgr.
+	rescueBootname = "E"
+)
 
-// bootEnv is the file that scripts/bootloader keeps.
-type bootEnv struct {
-	order string
-	tries [2]int
-}
+// bootnames are those of the rootfs slots.
+var bootnames = []string{"A", "B", "C"}
 
-// bootable lists the good sides in the order that they would be tried.
-func (e bootEnv) bootable() (sides []side) {
-	for _, letter := range strings.TrimPrefix(e.order, "-") {
-		if each := side(letter - 'A'); e.tries[each] > 0 {
-			sides = append(sides, each)
+var slotOf = map[string]slot.Name{"A": RootfsA, "B": RootfsB, "C": RootfsC, rescueBootname: Rescue}
+
+// bootnameOf is what the kernel's command line would tell RAUC.
+func (b *Board) bootnameOf(name slot.Name) string {
+	for bootname, each := range slotOf {
+		if each == name && (name != Rescue || b.options.Rescue == RescueWithBootname) {
+			return bootname
 		}
 	}
-	return sides
+	return string(name)
 }
 
-func (b *Board) loadBootEnv() (env bootEnv, err error) {
-	content, err := os.ReadFile(b.Path("bootenv"))
-	if err != nil {
-		return env, err
+func (b *Board) firmware() firmware { return firmwares[b.options.Backend] }
+
+// installBootloader writes the bootloader's tools and its first state.
+func (b *Board) installBootloader() error {
+	tools, err := scripts.ReadDir("scripts/tools")
+	for _, tool := range tools {
+		err = errors.Join(err, os.WriteFile(b.Path("bin/"+tool.Name()), script("tools/"+tool.Name()), 0o755))
 	}
-	_, err = fmt.Sscan(string(content), &env.order, &env.tries[0], &env.tries[1])
-	return env, err
-}
-
-func (b *Board) saveBootEnv(env bootEnv) error {
-	return replaceFile(b.Path("bootenv"), fmt.Sprintln(env.order, env.tries[0], env.tries[1]))
-}
-
-// chooseSide plays RAUC's sample boot script for U-Boot, which gives every slot
-// its tries back once all have run out.
-func (b *Board) chooseSide(primaryHangs bool) (side, error) {
-	env, err := b.loadBootEnv()
-	if err != nil {
-		return 0, err
-	}
-	if sides := env.bootable(); primaryHangs {
-		if len(sides) < 2 {
-			return 0, errors.New("the bootloader has no slot to fall back to")
+	if b.options.Backend == GRUB {
+		program, lookErr := exec.LookPath("grub-editenv")
+		if lookErr != nil {
+			return lookErr
 		}
-		env.tries[sides[0]] = 0
-	} else if len(sides) == 0 {
-		env.tries = [2]int{bootTries, bootTries}
+		err = errors.Join(err, os.Symlink(program, b.Path("bin/real-grub-editenv")), os.WriteFile(b.Path("bootenv"), nil, 0o644))
 	}
-	sides := env.bootable()
-	if len(sides) == 0 {
-		return 0, errors.New("the bootloader has no slot to boot")
-	}
-	env.tries[sides[0]]--
-	return sides[0], b.saveBootEnv(env)
+	return errors.Join(err, b.saveVariables(b.firmware().factory(bootnames[:b.sides()])))
 }
+
+func (b *Board) loadVariables() (variables, error) {
+	file := "bootenv"
+	if b.options.Backend == GRUB {
+		file = grubenv
+	}
+	content, err := os.ReadFile(b.Path(file))
+	loaded := variables{}
+	for line := range strings.Lines(string(content)) {
+		if name, value, found := strings.Cut(line, "="); found {
+			loaded[name] = strings.Trim(value, "'\n")
+		}
+	}
+	return loaded, err
+}
+
+func (b *Board) saveVariables(v variables) error {
+	var quoted strings.Builder
+	arguments := []string{b.Path(grubenv), "set"}
+	for name, value := range v {
+		fmt.Fprintf(&quoted, "%s='%s'\n", name, value)
+		arguments = append(arguments, name+"="+value)
+	}
+	if b.options.Backend == GRUB {
+		return run(exec.Command("grub-editenv", arguments...))
+	}
+	return replaceFile(b.Path("bootenv"), quoted.String())
+}
+
+// choice is what happens in the bootloader during one start of the board.
+type choice func(variables) (slot.Name, error)
+
+func (b *Board) choose(how choice) (slot.Name, error) {
+	v, err := b.loadVariables()
+	if err != nil {
+		return "", err
+	}
+	chosen, err := how(v)
+	return chosen, errors.Join(err, b.saveVariables(v))
+}
+
+func (b *Board) primary(v variables) (slot.Name, error) {
+	if chosen := b.firmware().boot(v); chosen != "" {
+		return slotOf[chosen], nil
+	}
+	return "", ErrNothingBoots
+}
+
+func (b *Board) afterPrimaryHangs(v variables) (slot.Name, error) {
+	if queue := b.firmware().queue(v); len(queue) > 1 {
+		for range b.firmware().tries(v, queue[0]) {
+			b.firmware().boot(v)
+		}
+		if b.firmware().queue(v)[0] != queue[0] {
+			return b.primary(v)
+		}
+	}
+	return "", errors.New("the bootloader has no slot to fall back to")
+}
+
+// fromMenu spends the primary's try where the menu comes after the choice.
+func (b *Board) fromMenu(name slot.Name) choice {
+	return func(v variables) (slot.Name, error) {
+		if b.options.Backend == GRUB {
+			b.firmware().boot(v)
+		}
+		if b.options.Backend == TryOnce {
+			v["STARTED"], v["TRY"] = b.bootnameOf(name), ""
+		}
+		return name, nil
+	}
+}
+
+// loseVolatile clears what the bootloader keeps only while it has power.
+func (b *Board) loseVolatile() {
+	if b.options.Backend != TryOnce {
+		return
+	}
+	// Both fail only if the board's directory is gone.
+	if v, err := b.loadVariables(); err == nil {
+		v["TRY"] = ""
+		_ = b.saveVariables(v)
+	}
+}
+
+// FailReads makes the bootloader's tool fail whenever it is asked to read, until it
+// is called with false. That lasts through reboots. Writes still work, except for
+// those that RAUC begins with a read.
+func (b *Board) FailReads(fail bool) error {
+	if fail {
+		return os.WriteFile(b.Path("reads-fail"), nil, 0o644)
+	}
+	return os.RemoveAll(b.Path("reads-fail"))
+}
+
+// FailedReads counts the reads that FailReads has made fail.
+func (b *Board) FailedReads() int { return strings.Count(b.read("failed-reads"), "\n") }
 
 // Bootloader is what the bootloader would do, read without asking RAUC.
 type Bootloader struct {
-	// Primary boots next. It is empty if no slot is good.
+	// Primary boots next. It is empty if no slot has a try.
 	Primary slot.Name
-	// Bootable lists the good slots in boot order.
+	// Bootable lists the slots that have a try, in boot order.
 	Bootable []slot.Name
-	// Tries is what each rootfs slot has left. Marking it good restores all three.
+	// Tries is what each of those has left. It is 1 if the bootloader does not count.
 	Tries map[slot.Name]int
 }
 
@@ -85,18 +170,19 @@ func (l Bootloader) Good(name slot.Name) bool { return slices.Contains(l.Bootabl
 
 // Bootloader reads the bootloader's state.
 func (b *Board) Bootloader() (Bootloader, error) {
-	env, err := b.loadBootEnv()
-	state := Bootloader{Tries: map[slot.Name]int{RootfsA: env.tries[0], RootfsB: env.tries[1]}}
-	for _, each := range env.bootable() {
-		state.Bootable = append(state.Bootable, each.rootfs())
-		state.Primary = state.Bootable[0]
+	v, err := b.loadVariables()
+	state := Bootloader{Tries: map[slot.Name]int{}}
+	for _, bootname := range b.firmware().queue(v) {
+		name := slotOf[bootname]
+		state.Primary, state.Bootable = cmp.Or(state.Primary, name), append(state.Bootable, name)
+		state.Tries[name] = b.firmware().tries(v, bootname)
 	}
 	return state, err
 }
 
-// Booted names the rootfs slot that the board last came up on.
+// Booted names the slot that the board last came up on.
 func (b *Board) Booted() slot.Name {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.booted.rootfs()
+	return b.booted
 }

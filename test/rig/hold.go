@@ -54,7 +54,11 @@ func (b *Board) HoldAt(point Point) (*Hold, error) {
 	hold := &Hold{point: point}
 	var err error
 	if point == MidWrite {
-		hold.file, err = lease(b.SlotDevice((1 - b.booted).rootfs()))
+		target := RootfsB
+		if b.booted == RootfsB {
+			target = RootfsA
+		}
+		hold.file, err = lease(b.SlotDevice(target))
 	} else {
 		hold.file, err = gate(b.Path("gates/" + string(point)))
 	}

@@ -23,6 +23,22 @@ const (
 	AppfsB  slot.Name = "appfs.1"
 )
 
+// The slots that Options can add.
+const (
+	RootfsC slot.Name = "rootfs.2"
+	AppfsC  slot.Name = "appfs.2"
+	Rescue  slot.Name = "rescue.0"
+)
+
+// RescueSlot is a way to describe a rescue system in system.conf.
+type RescueSlot string
+
+// The kinds of rescue slot. The bootloader starts neither unless it is told to.
+const (
+	RescueWithBootname    RescueSlot = "readonly=true\nbootname=" + rescueBootname
+	RescueWithoutBootname RescueSlot = "readonly=false"
+)
+
 const (
 	blockBytes = 4096
 	ext4Bytes  = 2 << 20
@@ -34,6 +50,11 @@ type Options struct {
 	Dir        string
 	Compatible string
 	Variant    string
+	// Backend is UBoot unless it is set.
+	Backend Backend
+	// ThirdSide adds RootfsC and AppfsC, and Rescue the slot of that name.
+	ThirdSide bool
+	Rescue    RescueSlot
 	// Ext4 makes the rootfs slots ext4, for images that have Files.
 	Ext4 bool
 	// SkipSame sets install-same=false.
@@ -82,22 +103,45 @@ func (b *Board) manufacture() error {
 		}
 	}
 	err = errors.Join(
-		os.WriteFile(b.Path("bin/bootloader"), script("bootloader"), 0o755),
 		os.WriteFile(b.Path("bin/gate"), script("gate"), 0o755),
 		os.Symlink(Program(), b.Path("bin/rauc")),
 		os.WriteFile(b.Path("keyring.pem"), signer.certificate, 0o644),
 		os.WriteFile(b.Path("bus.conf"), fmt.Appendf(nil, busConf, b.address), 0o644),
 		os.WriteFile(b.SystemConf(), []byte(b.systemConf()), 0o644),
-		b.saveBootEnv(bootEnv{order: "AB", tries: [2]int{bootTries, bootTries}}),
+		b.installBootloader(),
 	)
-	for _, name := range []slot.Name{RootfsA, RootfsB, AppfsA, AppfsB} {
-		if b.slotType(name) == "ext4" {
+	for _, each := range b.slots() {
+		if name := each.name; b.slotType(name) == "ext4" {
 			err = errors.Join(err, MakeExt4(b.SlotDevice(name), nil))
 		} else {
 			err = errors.Join(err, os.WriteFile(b.SlotDevice(name), padded([]byte("factory")), 0o644))
 		}
 	}
 	return err
+}
+
+func (b *Board) sides() int {
+	if b.options.ThirdSide {
+		return 3
+	}
+	return 2
+}
+
+// slotSection is a slot, with the settings that give it its role.
+type slotSection struct {
+	name slot.Name
+	role string
+}
+
+func (b *Board) slots() (sections []slotSection) {
+	for i, bootname := range bootnames[:b.sides()] {
+		rootfs, appfs := slotOf[bootname], []slot.Name{AppfsA, AppfsB, AppfsC}[i]
+		sections = append(sections, slotSection{rootfs, "bootname=" + bootname}, slotSection{appfs, "parent=" + string(rootfs)})
+	}
+	if b.options.Rescue != "" {
+		sections = append(sections, slotSection{Rescue, string(b.options.Rescue)})
+	}
+	return sections
 }
 
 func (b *Board) systemConf() string {
@@ -108,18 +152,17 @@ func (b *Board) systemConf() string {
 		}
 	}
 	conf.WriteString("[keyring]\npath=keyring.pem\n\n[handlers]\n")
-	set("bootloader-custom-backend", b.Path("bin/bootloader"))
+	if b.options.Backend == TryOnce {
+		set("bootloader-custom-backend", b.Path("bin/try-once"))
+	}
 	set("pre-install", b.options.PreInstall)
 	set("post-install", b.options.PostInstall)
-	for _, each := range []struct {
-		name slot.Name
-		role string
-	}{{RootfsA, "bootname=A"}, {RootfsB, "bootname=B"}, {AppfsA, "parent=rootfs.0"}, {AppfsB, "parent=rootfs.1"}} {
+	for _, each := range b.slots() {
 		fmt.Fprintf(&conf, "\n[slot.%s]\n%s\ninstall-same=%t\n", each.name, each.role, !b.options.SkipSame)
 		set("device", b.SlotDevice(each.name))
 		set("type", b.slotType(each.name))
 	}
-	fmt.Fprintf(&conf, "\n[system]\nbootloader=custom\nactivate-installed=%t\n", !b.options.NoActivate)
+	fmt.Fprintf(&conf, "\n[system]\n%s\nactivate-installed=%t\n", b.firmware().settings(), !b.options.NoActivate)
 	set("compatible", cmp.Or(b.options.Compatible, Compatible))
 	set("variant-name", b.options.Variant)
 	set("mountprefix", b.Path("mnt"))
@@ -128,7 +171,7 @@ func (b *Board) systemConf() string {
 }
 
 func (b *Board) slotType(name slot.Name) string {
-	if b.options.Ext4 && (name == RootfsA || name == RootfsB) {
+	if b.options.Ext4 && strings.HasPrefix(string(name), "rootfs.") {
 		return "ext4"
 	}
 	return "raw"

@@ -1,5 +1,5 @@
 // Package rig runs real RAUC on a make-believe board: the service on a bus of
-// its own, A/B slots in files, a bootloader that behaves like U-Boot, and signed
+// its own, A/B slots in files, one of several bootloaders, and signed
 // bundles. A board's processes live in their own mount and PID namespaces, so
 // nothing outlasts it, not even if the caller crashes.
 //

@@ -37,6 +37,9 @@ func Unavailable(t testing.TB, why string) {
 func NewBoard(t testing.TB, options rig.Options) *rig.Board {
 	t.Helper()
 	Require(t)
+	if _, err := exec.LookPath("grub-editenv"); err != nil && options.Backend == rig.GRUB {
+		Unavailable(t, "RAUC's GRUB backend needs grub-editenv, which is not installed")
+	}
 	if options.Dir == "" {
 		options.Dir = t.TempDir()
 	}

@@ -1,0 +1,2 @@
+# Boards with RAUC's GRUB backend use the real grub-editenv.
+PACKAGES += grub-common
