@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"pawl/internal/device/state"
-	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -12,13 +11,17 @@ import (
 // AdmitInstall answers RAUC's pre-install handler. A refusal stands even if it
 // could not be saved.
 func (d *Device) AdmitInstall(ctx context.Context, transaction statement.AttemptID, refuseForeign bool) (refusal *reason.Reason, err error) {
-	_, err = d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
+	err = d.Store.ReadCampaign(ctx, func(tx *state.CampaignTx) error {
+		now, err := d.Clock.Now()
+		if err != nil {
+			return err
+		}
 		entry, refused := tx.Record.AdmitInstall(transaction, now.Boot, refuseForeign)
 		if !refused {
-			return nil, nil
+			return nil
 		}
 		refusal = &entry.Reason
-		return []reason.Entry{entry}, nil
+		return tx.CommitStatement(entry)
 	})
 	return refusal, err
 }

@@ -22,7 +22,7 @@ func (tx *CampaignTx) load() error {
 	if campaignErr != nil && !IsLost(campaignErr) {
 		return campaignErr
 	}
-	if err := tx.logDecided(); err != nil {
+	if err := tx.logDecided(); err != nil && tx.Unwritable() == nil {
 		return err
 	}
 	if err := tx.completeIdentity(identityErr, blank); err != nil {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -55,13 +56,43 @@ type CampaignTx struct {
 
 // WithCampaign locks the device's place in the order of campaigns and calls use.
 // If that place is lost, it first saves a record that says so, with a nonce.
+// It refuses state that cannot be written, so that no act goes unrecorded.
 func (s *Store) WithCampaign(ctx context.Context, use func(*CampaignTx) error) error {
+	return s.ReadCampaign(ctx, func(tx *CampaignTx) error {
+		if err := tx.Unwritable(); err != nil {
+			return err
+		}
+		return use(tx)
+	})
+}
+
+// ReadCampaign is WithCampaign for a caller that can do without a commit.
+func (s *Store) ReadCampaign(ctx context.Context, use func(*CampaignTx) error) error {
 	return s.lockCampaign(ctx, func(tx *CampaignTx) error {
 		if err := tx.load(); err != nil {
 			return err
 		}
 		return use(tx)
 	})
+}
+
+// Unwritable says why no commit can succeed, or is nil.
+func (tx *CampaignTx) Unwritable() error {
+	return tx.store.campaign.explain(cmp.Or(tx.campaignFile.Unwritable(), tx.identityFile.Unwritable()))
+}
+
+// PeekCampaign returns the campaign record from whichever copy can be read. It needs no
+// lock and no other record, and is for what must be decided when all else has failed.
+func (s *Store) PeekCampaign() (campaign.Record, error) {
+	payload, err := s.campaign.Peek()
+	if err != nil {
+		return campaign.Record{}, s.campaign.explain(err)
+	}
+	stored, err := decode[storedCampaign](s.campaign, payload)
+	if err = cmp.Or(err, s.checkDevice(stored.Device)); err != nil {
+		return campaign.Record{}, err
+	}
+	return stored.Record, nil
 }
 
 // Fence is for a hook. It calls use with the campaign record locked, so that a

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -51,6 +52,10 @@ func (r record) repairs(tx *durable.Tx) (entries []reason.Entry) {
 			fault = "missing"
 		}
 		why := reason.StateRepaired.Because("%s was %s, and is repaired from the other copy of the %s record", repair.Path, fault, r.name)
+		if repair.Broken != nil {
+			why = reason.StateRepaired.Because("%v; %s takes its place, written from the other copy of the %s record", repair.Broken, repair.Path, r.name).
+				Then("check the filesystem with fsck")
+		}
 		entries = append(entries, why.Entry(reason.Noted))
 	}
 	return entries
@@ -72,7 +77,16 @@ func (r record) explain(err error) error {
 	case errors.Is(err, context.Canceled):
 		return err
 	}
+	if why, isReason := errors.AsType[*reason.Reason](err); isReason {
+		return why
+	}
 	return reason.StateUnwritable.Because("the %s record cannot be kept: %v", r.name, err)
+}
+
+// IsUnusable reports whether err says that the state cannot be read or written, whatever it holds.
+func IsUnusable(err error) bool {
+	codes := []reason.Code{reason.StateUnwritable, reason.StateVolatile, reason.StateBusy, reason.StateTooNew, reason.WrongDevice, reason.BadTrust}
+	return IsLost(err) || slices.ContainsFunc(codes, func(code reason.Code) bool { return reason.Is(err, code) })
 }
 
 // IsLost reports whether err says that a record is missing or damaged.

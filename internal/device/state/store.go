@@ -13,6 +13,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"time"
@@ -82,7 +83,7 @@ func (s *Store) Exists() bool {
 func (s *Store) MakeDirs() error {
 	for _, dir := range []string{s.options.Dir, s.options.MirrorDir} {
 		if err := s.options.FS.MkdirAll(dir); err != nil {
-			return reason.StateUnwritable.Because("make the state directory: %v", err)
+			return s.campaign.explain(fmt.Errorf("make its directory: %w", err))
 		}
 	}
 	return nil
@@ -101,10 +102,13 @@ func (s *Store) LockAgent(ctx context.Context) (durable.Lock, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	lock, err := s.options.FS.Lock(ctx, s.agentLockPath())
-	if errors.Is(err, context.DeadlineExceeded) {
+	switch {
+	case err == nil:
+		return lock, nil
+	case errors.Is(err, context.DeadlineExceeded):
 		return nil, reason.StateBusy.Because("another agent is running on %s", s.Dir()).Then("stop that one first")
 	}
-	return lock, err
+	return nil, s.campaign.explain(err)
 }
 
 // AgentRunning reports whether a process holds the agent's lock.

@@ -46,6 +46,19 @@ func (f frame) sequence() uint64 {
 	return sequence
 }
 
+// isNewerThan takes a nil frame for the oldest.
+func (f frame) isNewerThan(other frame) bool {
+	return f != nil && (other == nil || f.sequence() > other.sequence())
+}
+
+// newerOf is the index of the newer frame, and 0 if neither is.
+func newerOf(frames [2]frame) int {
+	if frames[1].isNewerThan(frames[0]) {
+		return 1
+	}
+	return 0
+}
+
 // readFrame returns a file's frame, or nil if it has no valid one. A sector
 // that cannot be read is damage like any other: the second copy is there for it.
 // Content equal to a frame that is known to be valid is not hashed again.

@@ -9,7 +9,7 @@ import (
 // FS is the little that a record needs from a filesystem. OS is the real one;
 // tests supply disks that forget, tear and fill up.
 type FS interface {
-	// Open opens an existing file to read and write.
+	// Open opens an existing file to read and write. On a read-only filesystem, its writes fail.
 	Open(path string) (File, error)
 	// Create opens a file to read and write, making it if need be. Its name is
 	// durable only after SyncDir.

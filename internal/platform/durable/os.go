@@ -13,10 +13,20 @@ import (
 type OS struct{}
 
 // Open implements FS.
-func (OS) Open(path string) (File, error) { return openFile(path, 0) }
+func (OS) Open(path string) (File, error) {
+	file, cause := openFile(path, os.O_RDWR)
+	if !errors.Is(cause, unix.EROFS) {
+		return file, cause
+	}
+	file, err := openFile(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	return readOnlyFile{file, cause}, nil
+}
 
 // Create implements FS.
-func (OS) Create(path string) (File, error) { return openFile(path, os.O_CREATE) }
+func (OS) Create(path string) (File, error) { return openFile(path, os.O_RDWR|os.O_CREATE) }
 
 // Rename implements FS.
 func (OS) Rename(from, to string) error { return os.Rename(from, to) }
@@ -51,7 +61,7 @@ func (OS) SyncDir(dir string) error {
 type osFile struct{ *os.File }
 
 func openFile(path string, flags int) (File, error) {
-	handle, err := os.OpenFile(path, os.O_RDWR|flags, 0o600)
+	handle, err := os.OpenFile(path, flags, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -29,8 +29,18 @@ func (OS) Lock(ctx context.Context, path string) (Lock, error) {
 	}
 }
 
+// openLock turns to a spare for damage that lasts and that every process sees alike.
+// For any other failure, two of them could hold different files.
+func openLock(path string, flags int) (*os.File, error) {
+	handle, err := os.OpenFile(path, flags, 0o600)
+	if isAny(err, unix.EUCLEAN, unix.EBADMSG) {
+		return os.OpenFile(path+spareSuffix, flags, 0o600)
+	}
+	return handle, err
+}
+
 func tryLock(path string) (Lock, error) {
-	handle, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	handle, err := openLock(path, os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +77,7 @@ func (OS) PruneLocks(dir string, obsolete func(name string) bool) error {
 
 // Locked implements FS.
 func (OS) Locked(path string) (bool, error) {
-	handle, err := os.Open(path)
+	handle, err := openLock(path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {

@@ -47,7 +47,8 @@ func New(fsys FS, dir, mirrorDir, name string) *Record {
 }
 
 // With locks the record and calls use, which owns it until it returns. It
-// fails with ErrMissing if the directory does not exist.
+// fails with ErrMissing if the directory does not exist. Where a filesystem takes
+// no writes there is no lock either, and use can only read.
 func (r *Record) With(ctx context.Context, use func(*Tx) error) error {
 	select {
 	case r.turn <- struct{}{}:
@@ -55,14 +56,17 @@ func (r *Record) With(ctx context.Context, use func(*Tx) error) error {
 	case <-ctx.Done():
 		return &fs.PathError{Op: "lock", Path: r.lockPath, Err: ctx.Err()}
 	}
-	lock, err := r.fs.Lock(ctx, r.lockPath)
-	if errors.Is(err, fs.ErrNotExist) {
+	tx := &Tx{record: r}
+	switch lock, err := r.fs.Lock(ctx, r.lockPath); {
+	case err == nil:
+		defer lock.Release()
+	case errors.Is(err, fs.ErrNotExist):
 		return ErrMissing
-	} else if err != nil {
+	case takesNoWrites(err):
+		tx.unwritable = err
+	default:
 		return err
 	}
-	defer lock.Release()
-	tx := &Tx{record: r}
 	defer tx.close()
 	return use(tx)
 }

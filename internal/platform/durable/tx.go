@@ -3,8 +3,9 @@ package durable
 import (
 	"bytes"
 	"errors"
-	"io/fs"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -23,7 +24,12 @@ var (
 type Tx struct {
 	record *Record
 	files  [2]File
-	// current is durable in both copies. It is nil before Read and after a failure.
+	// broken says why a copy's own name cannot be opened. Its file is then the spare.
+	broken [2]error
+	// unwritable is set if either copy cannot be written. Neither is then, since
+	// the one that stayed behind would be believed once the other is lost.
+	unwritable error
+	// current is what Read returned. It is nil before Read and after a failure.
 	current frame
 	repairs []Repair
 }
@@ -33,6 +39,8 @@ type Tx struct {
 type Repair struct {
 	Path    string
 	Missing bool
+	// Broken is set if Path is a spare, and says why the copy's own name cannot be opened.
+	Broken error
 }
 
 // Repairs lists what Read has repaired.
@@ -42,24 +50,26 @@ func (t *Tx) Repairs() []Repair { return t.repairs }
 //
 // After success that payload is durable in both copies. A killed writer leaves
 // data that reads as valid but is not on the disk yet, so the newer copy is
-// synced before the other is overwritten, and both before anyone acts.
+// synced before the other is overwritten, and both before anyone acts. Only
+// a record that is Unwritable is read as it is, durable in one copy at least.
 func (t *Tx) Read() ([]byte, error) {
 	frames, err := t.load()
 	if err != nil {
 		return nil, err
 	}
-	newer := 0
-	if bothValid := frames[0] != nil && frames[1] != nil; bothValid && frames[1].sequence() > frames[0].sequence() {
-		newer = 1
-	} else if frames[0] == nil {
-		newer = 1
-	}
+	newer := newerOf(frames)
 	newest, other := frames[newer], frames[1-newer]
-	repair := Repair{Path: t.record.paths[1-newer], Missing: t.files[1-newer] == nil}
-	if !bytes.Equal(frames[0], frames[1]) || !bytes.Equal(newest, t.record.synced) {
-		if newest, err = t.settle(newer, newest, other); err != nil {
+	repair := Repair{Path: t.path(1 - newer), Missing: t.files[1-newer] == nil, Broken: t.broken[1-newer]}
+	settled := bytes.Equal(newest, other) && bytes.Equal(newest, t.record.synced)
+	if !settled && t.unwritable == nil {
+		if newest, err = t.settle(newer, newest, other); cannotRepair(err) {
+			t.unwritable = err
+		} else if err != nil {
 			return nil, err
 		}
+	}
+	if t.unwritable != nil {
+		return t.readAsItIs(frames)
 	}
 	if other == nil {
 		t.repairs = append(t.repairs, repair)
@@ -67,6 +77,23 @@ func (t *Tx) Read() ([]byte, error) {
 	t.current, t.record.synced = newest, newest
 	return newest.payload(), nil
 }
+
+// readAsItIs is Read where the copies cannot be made to agree.
+func (t *Tx) readAsItIs(frames [2]frame) ([]byte, error) {
+	newer := newerOf(frames)
+	if !bytes.Equal(frames[0], frames[1]) {
+		// A read-only filesystem has nothing left to flush, and some refuse the call.
+		if err := t.files[newer].Sync(); err != nil && !isAny(err, unix.EROFS, unix.EINVAL) {
+			t.dirty(newer, frames[newer])
+			return nil, err
+		}
+	}
+	t.current = frames[newer]
+	return t.current.payload(), nil
+}
+
+// Unwritable says why every commit would fail, or is nil. It is valid after Read.
+func (t *Tx) Unwritable() error { return t.unwritable }
 
 // Sequence rises with every commit, and with some repairs. It is valid after Read.
 func (t *Tx) Sequence() uint64 { return t.current.sequence() }
@@ -81,6 +108,9 @@ func (t *Tx) Commit(payload []byte, reserveBytes int) error {
 	previous := t.current
 	if previous == nil {
 		return errNotRead
+	}
+	if t.unwritable != nil {
+		return t.unwritable
 	}
 	if len(payload) > maxPayloadBytes {
 		return errTooLarge
@@ -108,6 +138,8 @@ func (t *Tx) Create(payload []byte, reserveBytes int) error {
 		return ErrExists
 	} else if !errors.Is(err, ErrMissing) && !errors.Is(err, ErrDamaged) {
 		return err
+	} else if t.unwritable != nil {
+		return t.unwritable
 	}
 	t.close()
 	first := newFrame(1, payload)
@@ -143,31 +175,6 @@ func (t *Tx) Create(payload []byte, reserveBytes int) error {
 	return nil
 }
 
-// load opens and reads both copies. It succeeds if at least one is valid.
-func (t *Tx) load() (frames [2]frame, err error) {
-	t.close()
-	valid := t.record.synced
-	for i, path := range t.record.paths {
-		file, err := t.record.fs.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return frames, err
-		}
-		t.files[i] = file
-		if frames[i] = readFrame(file, valid); frames[i] != nil {
-			valid = frames[i]
-		}
-	}
-	switch {
-	case t.files[0] == nil && t.files[1] == nil:
-		return frames, ErrMissing
-	case frames[0] == nil && frames[1] == nil:
-		return frames, ErrDamaged
-	}
-	return frames, nil
-}
-
 // settle makes the newest frame durable in both copies, and returns it as it
 // then stands. The second copy is always written last, so where the copies
 // agree the first is durable already and the second can be written again.
@@ -200,7 +207,7 @@ func (t *Tx) settle(newer int, newest, other frame) (frame, error) {
 
 // repair overwrites copy i in full, making it again if it is gone.
 func (t *Tx) repair(i int, newest frame) error {
-	path := t.record.paths[i]
+	path := t.path(i)
 	if t.files[i] == nil {
 		file, err := t.record.fs.Create(path)
 		if err != nil {
