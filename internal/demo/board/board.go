@@ -59,6 +59,7 @@ type Board struct {
 	power    sync.Mutex
 	hardware hardware
 	hasAgent bool
+	isOff    bool
 }
 
 // Files in a board's directory.
@@ -132,11 +133,14 @@ func (b *Board) write(name, content string) error {
 	return os.WriteFile(b.Path(name), []byte(content+"\n"), 0o644)
 }
 
-// StartAgent runs the agent, now and in every later boot.
+// StartAgent runs the agent in this boot, if the board is on, and in every later one.
 func (b *Board) StartAgent() error {
 	b.power.Lock()
 	defer b.power.Unlock()
 	b.hasAgent = true
+	if b.isOff {
+		return nil
+	}
 	return b.hardware.startAgent()
 }
 
@@ -145,6 +149,7 @@ func (b *Board) PowerCut() {
 	b.power.Lock()
 	defer b.power.Unlock()
 	b.hardware.powerCut()
+	b.isOff = true
 }
 
 // Reboot cuts the power and boots the primary slot.
@@ -160,6 +165,7 @@ func (b *Board) restart(hangs bool) error {
 	if err := b.hardware.boot(hangs); err != nil {
 		return err
 	}
+	b.isOff = false
 	if err := b.afterBoot(); err != nil || !b.hasAgent {
 		return err
 	}

@@ -71,9 +71,7 @@ func (s *site) addBoard(args []string) {
 	if *shelved {
 		b.PowerCut()
 	}
-	if *manual && *shelved {
-		ended <- nil
-	} else if *manual {
+	if *manual {
 		ended <- b.StartAgent()
 	} else {
 		go func() { ended <- b.Run(ctx, 0) }()
