@@ -136,10 +136,11 @@ func (r *Record) OwedStage() *reason.Reason {
 // holds until the stage has run or a newer intent is accepted.
 func (r *Record) RequestStage(by, because string, now clock.Instant) reason.Entry {
 	confirmed := r.confirmedSlot(r.Observed.Boot.Slot)
-	switch gate, cause := r.gateConfirmedStage(now); {
-	case gate == stageWaits:
+	gate, cause := r.gateConfirmedStage(now)
+	if gate == stageWaits {
 		return reason.NotApplicable.Because("%s, so the confirmed stage cannot run yet", cause).Entry(reason.Rejected)
-	case gate == stageOpen:
+	}
+	if gate == stageOpen {
 		return reason.AlreadyAccepted.Because("the confirmed stage is not owed: it has run, or will by itself").Entry(reason.Duplicate)
 	}
 	// The first release called a stage done that it had ruled out.

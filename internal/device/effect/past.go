@@ -114,6 +114,7 @@ func (p *UnknownPast) covers(q Request) bool {
 		named = slices.Contains(p.Releases, q.Scope.Name)
 	case PerTransition:
 		named = slices.Contains(p.Transitions, q.Scope.Name)
+	case perInstall: // No plan can ask for this scope.
 	}
 	if named || p.Evidence == nil {
 		return named

@@ -137,7 +137,7 @@ func (s *session) commitInFlight(ctx context.Context, record effect.Record, b bo
 			return err
 		}
 		if refusal = cmp.Or(s.checkSuperseded(campaigns, at.Now), s.checkStopped(ctx, b.Name)); refusal != nil {
-			return nil
+			return nil //nolint:nilerr // The refusal is returned apart from the errors of the store.
 		}
 		sending = record.Sending(b.request, at)
 		if record.Retrying && b.Class == effect.Assign {

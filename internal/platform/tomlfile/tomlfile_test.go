@@ -94,30 +94,30 @@ func TestParseDuration(t *testing.T) {
 	}
 }
 
-func manyKeys(count int, format string) []byte {
+func manyKeys(format string) []byte {
 	var content []byte
-	for i := range count {
+	for i := range 30_000 {
 		content = fmt.Appendf(content, format, i)
 	}
 	return content
 }
 
 func TestKeysAreCountedForEachEntry(t *testing.T) {
-	if _, err := tomlfile.Decode("f.toml", manyKeys(30_000, "[[effect]]\nname = '%d'\n"), &sample{}); err != nil {
+	if _, err := tomlfile.Decode("f.toml", manyKeys("[[effect]]\nname = '%d'\n"), &sample{}); err != nil {
 		t.Error(err)
 	}
-	if _, err := tomlfile.Decode("f.toml", manyKeys(30_000, "k%d = 1\n"), &sample{}); err == nil || err.Error() != "f.toml:1: k0: unknown field" {
+	if _, err := tomlfile.Decode("f.toml", manyKeys("k%d = 1\n"), &sample{}); err == nil || err.Error() != "f.toml:1: k0: unknown field" {
 		t.Errorf("unknown keys gave %v", err)
 	}
 	for _, format := range []string{"k%d = 1\n", "[t%d]\n", "[[t%d]]\n", "[[t]]\nk%d = 1\n"} {
-		if _, err := tomlfile.DecodeKnown("f.toml", manyKeys(30_000, format), &sample{}); err == nil || !strings.Contains(err.Error(), "limit of 4096") {
+		if _, err := tomlfile.DecodeKnown("f.toml", manyKeys(format), &sample{}); err == nil || !strings.Contains(err.Error(), "limit of 4096") {
 			t.Errorf("%q gave %v", format, err)
 		}
 	}
 }
 
 func BenchmarkUnknownKeys(b *testing.B) {
-	content := manyKeys(30_000, "k%d = 1\n")
+	content := manyKeys("k%d = 1\n")
 	for b.Loop() {
 		_, _ = tomlfile.Decode("f.toml", content, &sample{})
 	}

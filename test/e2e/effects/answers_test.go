@@ -57,12 +57,12 @@ func (c *counter) put(inFront front) {
 	c.front = inFront
 }
 
-func (c *counter) acted(t *testing.T, want int) {
+func (c *counter) actedOnce(t *testing.T) {
 	t.Helper()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.keys) != want {
-		t.Fatalf("the service acted %d times, want %d", len(c.keys), want)
+	if len(c.keys) != 1 {
+		t.Fatalf("the service acted %d times, want once", len(c.keys))
 	}
 }
 
@@ -106,7 +106,7 @@ func TestACached404IsNoProof(t *testing.T) {
 			d, service := provisioned(t, rig.Options{}), newCounter(t, http.StatusGatewayTimeout)
 			service.put(inFront)
 			d.installs(build(t, queried(d.behindNginx(t, service.url, ""))))
-			service.acted(t, 1)
+			service.actedOnce(t)
 			d.lists(done("e"))
 		})
 	}
@@ -116,7 +116,7 @@ func TestACacheThatIgnoresParametersAndSaysSo(t *testing.T) {
 	d, service := provisioned(t, rig.Options{}), newCounter(t, http.StatusGatewayTimeout)
 	proxy := d.behindNginx(t, service.url, "proxy_cache_key $uri; add_header X-Cache-Status $upstream_cache_status always;")
 	d.refuses(build(t, queried(proxy)), "code 13")
-	service.acted(t, 1)
+	service.actedOnce(t)
 }
 
 // The stored query is asked through the cache that the hook has primed.
@@ -133,7 +133,7 @@ func TestReconcileBelievesOnlyTheService(t *testing.T) {
 	service.put(nil)
 	d.pawl("effect", "reconcile")
 	d.lists(done("e"))
-	service.acted(t, 1)
+	service.actedOnce(t)
 }
 
 func TestAnImpostorAnswersEveryURL(t *testing.T) {
@@ -147,7 +147,7 @@ func TestAnImpostorAnswersEveryURL(t *testing.T) {
 			d.lists(owed("e"))
 			service.put(nil)
 			d.installs(bundle)
-			service.acted(t, 1)
+			service.actedOnce(t)
 		})
 	}
 }
@@ -157,7 +157,7 @@ func TestAWrongQueryURLSendsNothingTwice(t *testing.T) {
 	bundle := build(t, strings.Replace(queried(service.url), "${PAWL_EFFECT_KEY}", "${PAWL_EFFECT_KEY}/wrong", 1))
 	d.refuses(bundle, "code 13")
 	d.refuses(bundle, "code 13")
-	service.acted(t, 1)
+	service.actedOnce(t)
 }
 
 func TestAPortalAnswersTheDispatch(t *testing.T) {
@@ -175,7 +175,7 @@ func TestAPortalAnswersTheDispatch(t *testing.T) {
 			d.refuses(bundle, "code 13")
 			service.put(nil)
 			d.installs(bundle)
-			service.acted(t, 1)
+			service.actedOnce(t)
 		})
 	}
 }
@@ -208,7 +208,7 @@ func TestRetryAfter(t *testing.T) {
 				return always(c.status, "")(w, r)
 			})
 			d.installs(build(t, keyed(service.url)+"\nnot_done = [429]"))
-			service.acted(t, 1)
+			service.actedOnce(t)
 		})
 	}
 }
@@ -220,7 +220,7 @@ func TestALongRetryAfterEndsTheCall(t *testing.T) {
 		return false
 	})
 	d.refuses(build(t, keyed(service.url)), "code 13")
-	service.acted(t, 1)
+	service.actedOnce(t)
 }
 
 func TestOutputOfInstallCheckReachesTheJournal(t *testing.T) {
