@@ -11,7 +11,7 @@ func StatusOf(code reason.Code) int {
 	switch code {
 	case reason.BadRequest, reason.BadDeviceList, reason.BadField, reason.BadTrust:
 		return http.StatusBadRequest
-	case reason.Unauthenticated, reason.NotEnrolled:
+	case reason.Unauthenticated, reason.NotEnrolled, reason.PassExpired:
 		return http.StatusUnauthorized
 	case reason.Forbidden, reason.EnrolmentPending, reason.DeviceRevoked:
 		return http.StatusForbidden

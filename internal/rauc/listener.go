@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/godbus/dbus/v5"
+
+	"pawl/internal/wire/reason"
 )
 
 // listener works out which Completed signal ends which install of ours.
@@ -120,7 +122,7 @@ func (l *listener) propertiesChanged(signal *dbus.Message) {
 		return
 	}
 	if text := field[string](changes, "LastError"); text != "" {
-		l.current.lastError = text
+		l.current.lastError = reason.Redact(text)
 	}
 	if l.current.ended {
 		l.publish()

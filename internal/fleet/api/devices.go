@@ -83,10 +83,14 @@ func (h *handler) fetch(w http.ResponseWriter, r *http.Request) error {
 	}
 	sum := digest.SHA256(r.PathValue("sha256"))
 	content, err := h.service.Links.Bundle(r.Context(), pass, sum)
-	if err == nil {
-		serveBundle(w, r, content, sum)
+	if err != nil {
+		return err
 	}
-	return err
+	if timed := h.service.Links.TimedPass(r.Context(), pass, sum); timed != "" {
+		w.Header().Set(protocol.PassHeader, timed)
+	}
+	serveBundle(w, r, content, sum)
+	return nil
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}

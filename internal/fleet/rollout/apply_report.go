@@ -30,7 +30,7 @@ type ReportResult struct {
 // the last is taken only in answer to a challenge, for which nonce is new.
 func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Report, nonce string, now time.Time) ReportResult {
 	before, labels, behind := d.Status(), d.Labels(), d.Behind
-	d.SeenAt = now
+	d.SeenAt, report.Status = now, report.Status.Redacted()
 	if d.Report != nil && regresses(*d.Report, report) {
 		if d.Challenge == "" || report.Challenge != d.Challenge {
 			if d.Challenge == "" {
@@ -122,7 +122,7 @@ func (r *LastReport) takeLog(log protocol.Log) (taken []protocol.LogEntry) {
 		if entry.Sequence <= r.Cursor || entry.Sequence > log.Head {
 			continue
 		}
-		entry.Text, entry.Next = reason.Clip(entry.Text, reason.MaxTextBytes), reason.Clip(entry.Next, reason.MaxTextBytes)
+		entry.Reason = entry.Redacted()
 		if taken, r.Cursor = append(taken, entry), entry.Sequence; entry.Code == reason.Rebooting {
 			r.Rebooting = statement.AttemptID(entry.Attempt)
 		}

@@ -18,6 +18,8 @@ type Message struct {
 	Payload  []byte
 	Signed   string
 	Location string
+	// opens is the bundle that the device will fetch once it has heard this.
+	opens digest.SHA256
 }
 
 // UnheardMessages lists what to tell a device now, in order, leaving out what it has heard.
@@ -93,10 +95,13 @@ func (f *FleetState) campaignMessages(c *Campaign, p Position) []Message {
 	}
 	// Each retry needs the intent heard anew, so it enters the delivery's id.
 	offer := newMessage(intent, location, string(p.desired.RetryAfter))
+	offer.opens = intent.Artifact.SHA256
 	grant := statement.Grant{Domain: intent.Domain, Device: p.Member.Device, Generation: generation, Digest: digest.Of(offer.Payload)}
 	if spent {
 		grant.Grant, grant.AfterAttempt = statement.Retry, cmp.Or(p.inherited, p.commands.RetryAfter)
-		return []Message{newMessage(grant, "", "")}
+		granted := newMessage(grant, "", "")
+		granted.opens = offer.opens
+		return []Message{granted}
 	}
 	approved := c.Approved || slices.Contains(p.commands.Approvals, c.ID)
 	hasApproval := accepted && p.desired.Approved

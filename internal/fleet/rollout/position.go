@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
 )
@@ -22,9 +23,10 @@ type Position struct {
 	version  string
 	observed bool
 	// active is the campaign of the attempt under way, if activeIn is not empty.
-	active      ID
-	activeIn    statement.Epoch
-	reconciling bool
+	active       ID
+	activeIn     statement.Epoch
+	activeBundle digest.SHA256
+	reconciling  bool
 	// unconfirmed is the generation of a last attempt that did not succeed, though its version runs.
 	unconfirmed statement.Generation
 	// owedStage means that it runs the campaign's bundle, and lacks the intent that would let its confirmed stage run.
@@ -64,7 +66,7 @@ func (f *FleetState) Position(d *Device, member Member) Position {
 		p.desired = *status.Desired
 	}
 	if active := d.ActiveAttempt(); active != nil {
-		p.activeIn = active.Epoch
+		p.activeIn, p.activeBundle = active.Epoch, active.Bundle
 		if c := f.Owner(active.Epoch, active.Generation); c != nil {
 			p.active = c.ID
 		}

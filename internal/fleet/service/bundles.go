@@ -46,7 +46,7 @@ func (s Bundles) List(ctx context.Context, by fleet.Operator, paging fleet.Pagin
 		if last < 0 && paging.After != "" {
 			return fleet.Page[fleet.Bundle]{}, badCursor(paging)
 		}
-		return pageOf(paging, bundles[last+1:], cursor, apiBundle), nil
+		return pageOf(paging, bundles[last+1:], cursor, func(bundle rollout.Bundle) fleet.Bundle { return apiBundleFor(by, bundle) }), nil
 	})
 }
 
@@ -54,7 +54,7 @@ func (s Bundles) List(ctx context.Context, by fleet.Operator, paging fleet.Pagin
 func (s Bundles) Get(ctx context.Context, by fleet.Operator, name string) (fleet.Bundle, error) {
 	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Bundle, error) {
 		bundle, err := v.bundleNamed(name)
-		return apiBundle(bundle), err
+		return apiBundleFor(by, bundle), err
 	})
 }
 
@@ -165,5 +165,5 @@ func (c *change) putBundle(said fleet.RemoteBundle, action, where string) fleet.
 		c.ownState().Bundles[next.SHA256] = next
 		c.audit(action, cmp.Or(next.Name, next.SHA256.Short()), "SHA-256 %s, %d bytes, version %q, compatible %q, %s", next.SHA256, next.Size, next.Version, next.Compatible, where)
 	}
-	return apiBundle(next)
+	return fleet.Bundle(next)
 }

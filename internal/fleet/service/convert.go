@@ -1,9 +1,12 @@
 package service
 
 import (
+	"net/url"
+
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
+	"pawl/internal/platform/httpclient"
 )
 
 // This file converts between the stored types and those of the API. Where the two have the same
@@ -34,7 +37,21 @@ func apiSpec(s rollout.Spec) fleet.Spec {
 	}
 }
 
-func apiBundle(bundle rollout.Bundle) fleet.Bundle { return fleet.Bundle(bundle) }
+// apiBundle leaves out the parts of the URL that may be secret.
+func apiBundle(bundle rollout.Bundle) fleet.Bundle {
+	if address, err := url.Parse(bundle.URL); err == nil && bundle.URL != "" {
+		bundle.URL = httpclient.Redact(address)
+	}
+	return fleet.Bundle(bundle)
+}
+
+// apiBundleFor has the whole URL for an operator who could have registered it, and needs it for an export.
+func apiBundleFor(by fleet.Operator, bundle rollout.Bundle) fleet.Bundle {
+	if by.May(fleet.Operate) {
+		return fleet.Bundle(bundle)
+	}
+	return apiBundle(bundle)
+}
 
 func apiFreeze(freeze *rollout.Freeze) *fleet.Freeze {
 	if freeze == nil {
@@ -43,11 +60,15 @@ func apiFreeze(freeze *rollout.Freeze) *fleet.Freeze {
 	return new(fleet.Freeze(*freeze))
 }
 
-func apiEvent(event store.Event) fleet.Event { return fleet.Event(event) }
+func apiEvent(event store.Event) fleet.Event {
+	event.Reason = event.Redacted() // It may have been stored as it came.
+	return fleet.Event(event)
+}
 
 func apiAuditEntry(entry store.AuditEntry) fleet.AuditEntry { return fleet.AuditEntry(entry) }
 
 func apiQueueItem(i store.QueueItem) fleet.QueueItem {
+	i.Reason = i.Redacted()
 	return fleet.QueueItem{Device: i.Device, OpenQuestion: fleet.OpenQuestion(i.QueueItem), Since: i.Since}
 }
 

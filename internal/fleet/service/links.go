@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"crypto/hmac"
 	"io"
 
 	"pawl/internal/fleet/rollout"
@@ -45,18 +44,6 @@ func (s Links) Bundle(ctx context.Context, pass protocol.Credential, sum digest.
 		}
 	}
 	return s.bundles.Open(ctx, sum)
-}
-
-func (s Links) checkPass(ctx context.Context, pass protocol.Credential, bundle digest.SHA256) error {
-	seen, err := s.lookUp(ctx, pass.Device)
-	if err != nil {
-		return err
-	}
-	link := Link{s.core, pass.Device, pass.Hash()}
-	if seen.cachedDevice != nil && hmac.Equal([]byte(pass.Secret), []byte(protocol.Pass(seen.credential, bundle))) {
-		link.credential = seen.credential
-	}
-	return link.refusal(seen.cachedDevice)
 }
 
 // authenticate returns what the replica has of the device, if the credential is still its own.

@@ -43,6 +43,9 @@ type DeviceRow struct {
 func (row DeviceRow) Decode() (*rollout.Device, error) {
 	device, err := Decode[rollout.Device](row.Doc)
 	device.Campaign, device.Floor, device.SeenAt = row.Campaign, row.Floor, row.SeenAt
+	if device.Report != nil {
+		device.Report.Status = device.Report.Status.Redacted() // It may have been stored as it came.
+	}
 	return &device, err
 }
 

@@ -5,7 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/statement"
@@ -32,11 +35,30 @@ func ParseAuthorization(header string) (credential Credential, ok bool) {
 func (c Credential) Hash() digest.SHA256 { return digest.Of([]byte(c.Secret)) }
 
 // Pass stands in for a device's secret in a request for one bundle, and opens
-// nothing else. RAUC logs the headers of a stream, so it must not get the secret.
+// nothing else. A device makes it by itself, and it lasts while the device needs the bundle.
 func Pass(credentialHash, bundle digest.SHA256) string {
 	mac := hmac.New(sha256.New, []byte(credentialHash))
 	mac.Write([]byte(bundle))
 	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// PassHeader comes with a bundle's bytes. It holds an Authorization with a timed pass.
+const PassHeader = "Pawl-Pass"
+
+// passEndDigits is how much of a timed pass spells its end, in seconds since 1970.
+const passEndDigits = 16
+
+// TimedPass is a pass that also ends at a time. It is for RAUC, which logs the headers of a stream.
+func TimedPass(credentialHash, bundle digest.SHA256, end time.Time) string {
+	spelled := fmt.Sprintf("%0*x", passEndDigits, end.Unix())
+	return spelled + Pass(credentialHash, bundle+digest.SHA256(" until "+spelled))[passEndDigits:]
+}
+
+// CheckTimedPass returns the end of a pass, if it is a timed one for this credential and bundle.
+func CheckTimedPass(pass string, credentialHash, bundle digest.SHA256) (end time.Time, ok bool) {
+	seconds, err := strconv.ParseInt(pass[:min(len(pass), passEndDigits)], 16, 64)
+	end = time.Unix(seconds, 0)
+	return end, err == nil && hmac.Equal([]byte(pass), []byte(TimedPass(credentialHash, bundle, end)))
 }
 
 // Fingerprint is the part of a credential's hash that an operator compares

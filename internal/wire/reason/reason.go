@@ -24,12 +24,12 @@ type Reason struct {
 // Because words a reason. It carries the code's usual remedy until Then
 // replaces it with a more exact one.
 func (c Code) Because(format string, args ...any) *Reason {
-	return &Reason{Code: c, Text: Clip(fmt.Sprintf(format, args...), MaxTextBytes), Next: catalog[c].Remedy}
+	return &Reason{Code: c, Text: safeText(fmt.Sprintf(format, args...)), Next: catalog[c].Remedy}
 }
 
 // Then returns the reason with another next step.
 func (r *Reason) Then(format string, args ...any) *Reason {
-	return &Reason{Code: r.Code, Text: r.Text, Next: Clip(fmt.Sprintf(format, args...), MaxTextBytes)}
+	return &Reason{Code: r.Code, Text: r.Text, Next: safeText(fmt.Sprintf(format, args...))}
 }
 
 func (r *Reason) Error() string { return r.Text }
@@ -38,7 +38,7 @@ func (r *Reason) Error() string { return r.Text }
 // error becomes a Failure.
 func Of(err error) *Reason {
 	if found, ok := errors.AsType[*Reason](err); ok {
-		return &Reason{Code: found.Code, Text: Clip(err.Error(), MaxTextBytes), Next: found.Next}
+		return &Reason{Code: found.Code, Text: safeText(err.Error()), Next: found.Next}
 	}
 	return Failure.Because("%v", err)
 }
