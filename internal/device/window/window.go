@@ -3,6 +3,7 @@
 package window
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,16 +91,19 @@ func (w Window) includes(day time.Weekday, minute int) bool {
 type Schedule struct {
 	Windows []Window
 	Zone    *time.Location
-	// ZoneErr says why the zone is not known. No window is open then.
-	ZoneErr error
+	// Unreadable says why the windows are not known, and ZoneErr why their zone is not.
+	Unreadable, ZoneErr error
 }
 
+// Err says why nobody can tell when the schedule is open. It is closed then.
+func (s Schedule) Err() error { return cmp.Or(s.Unreadable, s.ZoneErr) }
+
 // Always reports whether the schedule is open whatever the time.
-func (s Schedule) Always() bool { return len(s.Windows) == 0 }
+func (s Schedule) Always() bool { return len(s.Windows) == 0 && s.Unreadable == nil }
 
 // NextOpen returns the first moment from now on at which a window is open. It
 // goes by what the zone's clocks show, so an hour that they skip has no window,
-// and one that they repeat has it twice. The zone must be known.
+// and one that they repeat has it twice. Err must be nil.
 func (s Schedule) NextOpen(now time.Time) time.Time {
 	if s.Always() {
 		return now
