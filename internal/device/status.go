@@ -15,12 +15,18 @@ import (
 // Status reports the saved state. It writes only if a record turns out lost,
 // so that the nonce it shows is the one that will be asked for.
 func (d *Device) Status(ctx context.Context) (status protocol.Status, err error) {
-	err = d.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+	err = d.Store.ReadCampaign(ctx, func(tx *state.CampaignTx) error {
 		ledger, err := d.Ledger(ctx, tx)
-		if err = cmp.Or(err, tx.Commit()); err != nil {
+		unwritable := tx.Unwritable()
+		if err == nil && unwritable == nil {
+			err = tx.Commit()
+		}
+		if err != nil {
 			return err
 		}
-		status = describe(tx.Record)
+		if status = describe(tx.Record); unwritable != nil {
+			status = WithHold(status, reason.Of(unwritable))
+		}
 		status.Device, status.Campaign = tx.Identity.Device, protocol.Revision{ID: tx.Record.ID, Sequence: tx.Sequence()}
 		if ledger == nil {
 			return nil
@@ -89,7 +95,7 @@ func describeEffect(info effect.Info) protocol.Effect {
 
 // Proof returns what the authority has signed for this device.
 func (d *Device) Proof(ctx context.Context) (proof protocol.Proof, err error) {
-	err = d.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+	err = d.Store.ReadCampaign(ctx, func(tx *state.CampaignTx) error {
 		proof.Handover = tx.Identity.Handover
 		if tx.Record.Desired != nil {
 			proof.Mark = tx.Record.Desired.Signed

@@ -17,22 +17,38 @@ type environment struct {
 	host.Host
 }
 
-// run makes a cobra RunE of an action that needs the config.
-func run(action func(ctx context.Context, env *environment, args []string) error) func(*cobra.Command, []string) error {
-	return runWith(config.Load, action)
+// action is the work of a command that needs the config.
+type action = func(ctx context.Context, env *environment, args []string) error
+
+// run makes a cobra RunE of an action, and refuses a config with a mistake.
+func run(act action) func(*cobra.Command, []string) error {
+	return runAround(func(ctx context.Context, env *environment, args []string) error {
+		if err := env.Config.Err(); err != nil {
+			return err
+		}
+		return act(ctx, env, args)
+	})
 }
 
-func runWith(load func(path string) (config.Config, error), action func(context.Context, *environment, []string) error) func(*cobra.Command, []string) error {
+// runWarning is run for an action that keeps a device alive or repairs it, and so goes on after a mistake.
+func runWarning(who string, act action) func(*cobra.Command, []string) error {
+	return runAround(func(ctx context.Context, env *environment, args []string) error {
+		for _, mistake := range env.Config.Mistakes {
+			env.Warnf("%v; %s goes on", mistake.Why, who)
+		}
+		return act(ctx, env, args)
+	})
+}
+
+// runAround is run for an action that tells of the config's mistakes itself.
+func runAround(act action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		return cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
-			loaded, err := load(cmd.Flag("config").Value.String())
-			if err != nil {
-				return err
-			}
-			if loaded.Skipped != nil {
-				out.Warnf("%v; the hook goes on", loaded.Skipped)
-			}
-			return action(ctx, &environment{Output: out, Host: host.Host{Config: loaded, Connect: rauc.OverSystemBus}}, args)
+			return act(ctx, &environment{Output: out, Host: host.Host{Config: loadConfig(cmd), Connect: rauc.OverSystemBus}}, args)
 		})(cmd, args)
 	}
+}
+
+func loadConfig(cmd *cobra.Command) config.Config {
+	return config.LoadAround(cmd.Flag("config").Value.String())
 }

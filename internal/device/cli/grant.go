@@ -21,7 +21,7 @@ func grantCommand(permission statement.Permission, short string) *cobra.Command 
 	cmd := &cobra.Command{Use: string(permission), Short: short, Args: cobra.NoArgs}
 	var generation cmdline.GenerationFlag
 	cmd.Flags().Var(&generation, "generation", "only if this `GENERATION` is still the desired one")
-	cmd.RunE = run(func(ctx context.Context, env *environment, _ []string) error {
+	cmd.RunE = runWarning("the command", func(ctx context.Context, env *environment, _ []string) error {
 		d, err := env.OpenExistingDevice()
 		if err != nil {
 			return err

@@ -17,8 +17,8 @@ import (
 
 func handlerCommand() *cobra.Command {
 	return cmdline.Group("handler", "Act as one of RAUC's system handlers; RAUC calls this",
-		&cobra.Command{Use: "pre-install", Short: "Refuse an install whose campaign is superseded", Args: cobra.NoArgs, RunE: run(preInstall)},
-		&cobra.Command{Use: "post-install", Short: "Save a receipt for a finished install", Args: cobra.NoArgs, RunE: run(postInstall)},
+		&cobra.Command{Use: "pre-install", Short: "Refuse an install whose campaign is superseded", Args: cobra.NoArgs, RunE: runWarning("the handler", preInstall)},
+		&cobra.Command{Use: "post-install", Short: "Save a receipt for a finished install", Args: cobra.NoArgs, RunE: runWarning("the handler", postInstall)},
 	)
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl/internal/device/config"
 	"pawl/internal/device/hook"
 	"pawl/internal/device/hook/plan"
 	"pawl/internal/device/hook/runner"
@@ -50,13 +49,14 @@ func bundleHookCommands() []*cobra.Command {
 }
 
 func pointCommand(point plan.Point) *cobra.Command {
-	load := config.LoadForBundle
+	// A bundle's hook may be older than the image, and its bundle may bring the corrected config.
+	start := func(act action) func(*cobra.Command, []string) error { return runWarning("the hook", act) }
 	if point.IsStage() {
-		load = config.Load
+		start = run
 	}
 	return &cobra.Command{
 		Use: point.Argument(), Short: hookSummaries[point], Args: cobra.NoArgs,
-		RunE: runWith(load, func(ctx context.Context, env *environment, _ []string) error {
+		RunE: start(func(ctx context.Context, env *environment, _ []string) error {
 			// A hook that has outlived RAUC must not die of writing to its pipe.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			report, err := env.runPoint(ctx, point)

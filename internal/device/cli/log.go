@@ -13,7 +13,7 @@ import (
 func logCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "log", Short: "List the device's decisions and their reasons, oldest first", Args: cobra.NoArgs}
 	last := cmd.Flags().UintP("last", "n", 0, "only the last `N` entries")
-	cmd.RunE = run(func(ctx context.Context, env *environment, _ []string) error {
+	cmd.RunE = runWarning("the command", func(ctx context.Context, env *environment, _ []string) error {
 		d, err := env.OpenExistingDevice()
 		if err != nil {
 			return err

@@ -24,7 +24,7 @@ Exit codes: 0 accepted or duplicate, 14 conflict, 15 deferred while the state is
 lost, 20 superseded, 21 rejected.`,
 	}
 	bundle := cmd.Flags().String("bundle", "", "the `PATH` or URL of an intent's bundle")
-	cmd.RunE = run(func(ctx context.Context, env *environment, args []string) error {
+	cmd.RunE = runWarning("the command", func(ctx context.Context, env *environment, args []string) error {
 		location, err := resolveLocation(*bundle)
 		if err != nil {
 			return err

@@ -81,8 +81,8 @@ type Config struct {
 	StateDirSet bool `toml:"-"`
 	// EffectsFileSet is whether the file named EffectsFile.
 	EffectsFileSet bool `toml:"-"`
-	// Skipped names the first unknown setting, or other slip, that LoadForBundle read past.
-	Skipped error `toml:"-"`
+	// Mistakes are the parts of the file that LoadAround left out.
+	Mistakes []Mistake `toml:"-"`
 	// InstallSchedule and RebootSchedule are the windows, in TimeZone.
 	InstallSchedule window.Schedule `toml:"-"`
 	RebootSchedule  window.Schedule `toml:"-"`
@@ -130,37 +130,40 @@ func Default() Config {
 
 // Load reads the file that flagPath or PAWL_CONFIG names, which must exist, or
 // else the default one, which need not. PAWL_STATE_DIR overrides state_dir.
-func Load(flagPath string) (Config, error) { return load(flagPath, false) }
+func Load(flagPath string) (Config, error) {
+	config := LoadAround(flagPath)
+	return config, config.Err()
+}
 
-// LoadForBundle is Load for a bundle's hook, which may be older than the image.
-// It skips settings that it does not know, if the file names state_dir.
-func LoadForBundle(flagPath string) (Config, error) { return load(flagPath, true) }
-
-func load(flagPath string, forBundle bool) (Config, error) {
+// LoadAround is Load for all that keeps a device alive or repairs it. It reads
+// around the file's mistakes, and does without what they leave in doubt.
+func LoadAround(flagPath string) Config {
 	named := cmp.Or(flagPath, os.Getenv("PAWL_CONFIG"))
-	path, err := filepath.Abs(cmp.Or(named, DefaultPath))
-	if err != nil {
-		return Config{}, err
-	}
+	path := absolute(cmp.Or(named, DefaultPath))
 	config := Default()
 	switch content, err := smallfile.Read(path, smallfile.Document); {
 	case err == nil:
-		if config, err = parse(path, content, forBundle); err != nil {
-			return Config{}, err
-		}
+		config = ParseAround(path, content)
 	case named != "" || !errors.Is(err, fs.ErrNotExist):
-		return Config{}, reason.BadConfig.Because("read the config: %v", err).Then("check --config and PAWL_CONFIG")
+		config = unreadable(path, reason.BadConfig.Because("read the config: %v", err).Then("check --config and PAWL_CONFIG"))
 	}
 	if dir := os.Getenv("PAWL_STATE_DIR"); dir != "" {
-		config.StateDirSet = true
-		config.StateDir, err = filepath.Abs(dir)
+		config.StateDir, config.StateDirSet = absolute(dir), true
 	}
-	return config, err
+	return config
+}
+
+// absolute leaves a path as it is if the working directory is gone. Its use then fails.
+func absolute(path string) string {
+	resolved, _ := filepath.Abs(path)
+	return cmp.Or(resolved, path)
 }
 
 // RequireHeardIntent reports whether an intent must have been heard in the boot that
 // dispatches it. A fleet can repeat one; only a mirror makes that needless.
-func (c Config) RequireHeardIntent() bool { return c.Fleet.Enabled() && c.MirrorDir == "" }
+func (c Config) RequireHeardIntent() bool {
+	return (c.Fleet.Enabled() || c.fleetInDoubt()) && c.MirrorDir == ""
+}
 
 // CacheDir is where bundles are kept.
 func (c Config) CacheDir() string {

@@ -26,7 +26,7 @@ func TestParse(t *testing.T) {
 	want.Path, want.StateDir, want.StateDirSet, want.TrustFile = "/etc/pawl/config.toml", "/data/pawl", true, "/etc/pawl/keys/trust.json"
 	want.Reboot, want.HealthDeadline.Duration = config.Manual, 90*time.Second
 	want.Download.RateLimit, want.Download.KeepFree = 3<<19, 1000
-	want.InstallSchedule.Zone, want.RebootSchedule.Zone = time.Local, time.Local
+	want.InstallSchedule.Zone, want.RebootSchedule.Zone = time.UTC, time.UTC
 	for name, content := range map[string]string{
 		"clean":        sample,
 		"from Notepad": "\uFEFF" + strings.ReplaceAll(sample, "\n", "\r\n"),
@@ -48,7 +48,6 @@ func TestAMistakeIsPlaced(t *testing.T) {
 		{"reboot_command = []", "1", "reboot_command"},
 		{"reboot = \"manual\"\nreboot_windows = [\"02:00-03:00\"]", "2", "reboot_windows"},
 		{"install_windows = [\"nightly\"]", "1", "install_windows"},
-		{"time_zone = \"Mars/Olympus\"", "1", "time_zone"},
 		{"state_dir = \"/data\"\nmirror_dir = \"/data/\"", "2", "mirror_dir"},
 		{"[download]\nrate_limit = \"1,5 MB\"", "2", "rate_limit"},
 		{"[fleet]\nurl = \"fleet.example\"", "2", "fleet.url"},

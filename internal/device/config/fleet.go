@@ -1,9 +1,12 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"pawl/internal/platform/httpclient"
@@ -37,30 +40,33 @@ const DefaultCredentialFile = "fleet-credential"
 // Enabled reports whether the device has a fleet.
 func (f Fleet) Enabled() bool { return f.URL != "" }
 
-// check says what is wrong with the settings, if anything.
-func (f Fleet) check() error {
+// check lists what is wrong with the settings.
+func (f Fleet) check() (bad []badValue) {
+	note := func(setting string, err error) {
+		if err != nil {
+			bad = append(bad, badValue{setting, strings.TrimPrefix(err.Error(), setting+" ")})
+		}
+	}
 	if !f.Enabled() {
 		if f.EnrolmentTokenFile != "" || f.CertFile != "" {
-			return reason.BadConfig.Because("fleet.url is missing, though other fleet settings are given")
+			note("fleet.url", errors.New("is missing, though other fleet settings are given"))
 		}
-		return nil
+		return bad
 	}
-	if _, err := f.Server(); err != nil {
-		return err
-	}
+	_, err := f.Server()
+	note("fleet.url", err)
 	if (f.CertFile == "") != (f.KeyFile == "") {
-		return reason.BadConfig.Because("fleet.cert_file and fleet.key_file go together")
+		note("fleet.cert_file", errors.New("and fleet.key_file go together"))
 	}
 	if len(f.Labels) > protocol.MaxLabels {
-		return reason.BadConfig.Because("fleet.labels has more than %d labels", protocol.MaxLabels)
+		note("fleet.labels", fmt.Errorf("has more than %d labels", protocol.MaxLabels))
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.Labels)) {
-		if err := protocol.CheckLabel(key, f.Labels[key]); err != nil {
-			return reason.BadConfig.Because("fleet.labels: %v", err)
-		}
+		note("fleet.labels", protocol.CheckLabel(key, f.Labels[key]))
 	}
-	_, err := f.Interval()
-	return err
+	_, err = f.Interval()
+	note("fleet.poll_interval", err)
+	return bad
 }
 
 // Server is the parsed URL.

@@ -1,10 +1,10 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,37 +29,62 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Parse reads the content of the config file at path.
-func Parse(path string, content []byte) (Config, error) { return parse(path, content, false) }
+// Parse reads the content of the config file at path, and refuses one with a mistake.
+func Parse(path string, content []byte) (Config, error) {
+	config := ParseAround(path, content)
+	return config, config.Err()
+}
 
-func parse(path string, content []byte, forBundle bool) (Config, error) {
-	config := Default()
-	file, err := tomlfile.DecodeKnown(path, content, &config)
-	if err == nil {
-		config.Skipped, err = judgeSlips(file, forBundle)
-	}
-	if err == nil {
-		config.Path, config.StateDirSet, config.EffectsFileSet = path, file.Has("state_dir"), file.Has("effects_file")
-		config.resolvePaths(filepath.Dir(path))
-		err = cmp.Or(config.checkValues(file), config.readSchedules(file), config.checkFleet(file))
-	}
+// ParseAround reads all that can be read of such a file, and lists the rest in Mistakes.
+func ParseAround(path string, content []byte) Config {
+	config, file, err := decode(path, string(content))
+	var left []dropped
 	if err != nil {
-		return Config{}, reason.BadConfig.Because("%v", err)
+		whole := reason.BadConfig.Because("%v", err)
+		kept, statements, ok := salvage(path, string(content))
+		if config, file, err = decode(path, kept); !ok || err != nil || len(statements) == 0 {
+			return unreadable(path, whole)
+		}
+		left = statements
 	}
-	return config, nil
+	config.Path, config.StateDirSet, config.EffectsFileSet = path, file.Has("state_dir"), file.Has("effects_file")
+	config.resolvePaths(filepath.Dir(path))
+	config.noteDropped(file, left)
+	for _, bad := range slices.Concat(config.checkValues(), config.readSchedules(), config.Fleet.check()) {
+		if config.Doubt(bad.setting) == nil {
+			why := reason.BadConfig.Because("%v", file.Errorf(bad.setting, "%s", bad.complaint))
+			config.Mistakes = append(config.Mistakes, Mistake{Why: why, Settings: []string{bad.setting}})
+		}
+		config.reset(bad.setting)
+	}
+	config.takeCare()
+	return config
 }
 
-// judgeSlips refuses a file that may not say what was meant. A bundle's hook reads past
-// that as the image's own Pawl did, or no bundle could bring the corrected file.
-func judgeSlips(file *tomlfile.File, forBundle bool) (skipped, refusal error) {
-	slip := cmp.Or(file.Unknown, file.Slip(tomlfile.Overridden, tomlfile.Respelled, tomlfile.Stray, tomlfile.Shadow))
-	// If state_dir were the misspelt setting, a hook would turn to another ledger.
-	mayMissLedger := file.Unknown != nil && !file.Has("state_dir")
-	if forBundle && !mayMissLedger {
-		return slip, nil
-	}
-	return nil, slip
+// unreadable is the config of a file of which nothing is known. Only an install by
+// hand stays open, since nothing else could repair the device.
+func unreadable(path string, why *reason.Reason) Config {
+	config := Default()
+	all := slices.DeleteFunc(settingNames(), func(name string) bool { return name == "handlers.refuse_foreign" })
+	config.Path, config.Mistakes = path, []Mistake{{Why: why, Settings: all, Guessed: true}}
+	config.readSchedules()
+	config.takeCare()
+	return config
 }
+
+func (c *Config) noteDropped(file *tomlfile.File, left []dropped) {
+	for _, statement := range left {
+		if statement.why != nil {
+			c.Mistakes = append(c.Mistakes, Mistake{Why: reason.BadConfig.Because("%v", statement.why)})
+		}
+		settings, exact := statement.mayMean(file.Has)
+		last := &c.Mistakes[len(c.Mistakes)-1]
+		last.Settings, last.Guessed = append(last.Settings, settings...), last.Guessed || !exact
+	}
+}
+
+// badValue is a setting that was decoded and cannot be used.
+type badValue struct{ setting, complaint string }
 
 // resolvePaths reads relative paths from the file's own directory, since the
 // agent, a hook and a person's shell each run in another one.
@@ -87,7 +112,7 @@ func (c *Config) resolvePaths(dir string) {
 	}
 }
 
-func (c *Config) checkValues(file *tomlfile.File) error {
+func (c *Config) checkValues() (bad []badValue) {
 	c.Reboot, c.Confirm = Mode(strings.ToLower(string(c.Reboot))), Mode(strings.ToLower(string(c.Confirm)))
 	const positive, program = "must be longer than zero", "must begin with a program"
 	canReboot := len(c.RebootCommand) > 0 && c.RebootCommand.runnable()
@@ -102,7 +127,7 @@ func (c *Config) checkValues(file *tomlfile.File) error {
 		{"download.rate_limit", c.Download.RateLimit >= 0, "must not be negative"},
 		{"download.keep_free", c.Download.KeepFree >= 0, "must not be negative"},
 		{"reboot", c.Reboot == Auto || c.Reboot == Manual, `must be "auto" or "manual"`},
-		{"reboot_windows", c.Reboot == Auto || len(c.RebootWindows) == 0, `has no effect with reboot = "manual"; remove one of them`},
+		{"reboot_windows", c.Reboot != Manual || len(c.RebootWindows) == 0, `has no effect with reboot = "manual"; remove one of them`},
 		{"reboot_command", c.Reboot == Manual || canReboot, program + `; for no reboot, set reboot = "manual"`},
 		{"confirm", c.Confirm == Auto || c.Confirm == External, `must be "auto" or "external"`},
 		{"health_command", c.HealthCommand.runnable(), program},
@@ -116,39 +141,27 @@ func (c *Config) checkValues(file *tomlfile.File) error {
 		{"command_timeout", c.CommandTimeout.Duration > 0, positive},
 	} {
 		if !rule.holds {
-			return file.Errorf(rule.field, "%s", rule.message)
+			bad = append(bad, badValue{rule.field, rule.message})
 		}
 	}
-	return nil
-}
-
-// checkFleet places the table's complaint, which begins with its field.
-func (c *Config) checkFleet(file *tomlfile.File) error {
-	err := c.Fleet.check()
-	if err == nil {
-		return nil
-	}
-	field, complaint, _ := strings.Cut(err.Error(), " ")
-	return file.Errorf(strings.TrimSuffix(field, ":"), "%s", complaint)
+	return bad
 }
 
 func (c Command) runnable() bool { return len(c) == 0 || c[0] != "" }
 
-func (c *Config) readSchedules(file *tomlfile.File) error {
-	zone, err := time.LoadLocation(cmp.Or(c.TimeZone, "Local"))
-	if err != nil {
-		return file.Errorf("time_zone", `%v; use a name such as "Europe/Berlin", and ship its zoneinfo file`, err)
-	}
-	read := func(field string, texts []string, schedule *window.Schedule) error {
-		schedule.Zone = zone
+// readSchedules leaves the zone at UTC. The agent reads the real one at each step.
+func (c *Config) readSchedules() (bad []badValue) {
+	read := func(setting string, texts []string) window.Schedule {
+		schedule := window.Schedule{Zone: time.UTC}
 		for _, text := range texts {
-			parsed, err := window.Parse(text)
-			if err != nil {
-				return file.Errorf(field, "%v", err)
+			if parsed, err := window.Parse(text); err != nil {
+				bad = append(bad, badValue{setting, err.Error()})
+			} else {
+				schedule.Windows = append(schedule.Windows, parsed)
 			}
-			schedule.Windows = append(schedule.Windows, parsed)
 		}
-		return nil
+		return schedule
 	}
-	return cmp.Or(read("install_windows", c.InstallWindows, &c.InstallSchedule), read("reboot_windows", c.RebootWindows, &c.RebootSchedule))
+	c.InstallSchedule, c.RebootSchedule = read("install_windows", c.InstallWindows), read("reboot_windows", c.RebootWindows)
+	return bad
 }

@@ -4,6 +4,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 
@@ -15,6 +16,7 @@ import (
 	"pawl/internal/platform/durable"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/internal/wire/visible"
 )
 
@@ -33,20 +35,20 @@ func (h *Host) Clock() sysclock.Clock {
 	return sysclock.Clock{BootIDFile: h.Config.BootIDFile, TrustRTC: h.Config.TrustRTC}
 }
 
-// OpenStore names the state, and refuses a place where it would not last.
+// OpenStore names the state, and refuses a place that is in doubt or where it would not last.
 // slotPaths are devices or mount points of slots that the caller knows of.
 func (h *Host) OpenStore(slotPaths ...string) (*state.Store, error) {
-	if err := h.CheckPersistent(slotPaths); err != nil {
+	if err := cmp.Or(h.Config.StateDoubt(), h.CheckPersistent(slotPaths)); err != nil {
 		return nil, err
 	}
 	id, err := h.ReadDeviceID()
 	if err != nil {
 		return nil, err
 	}
-	store := state.Open(state.Options{
-		Dir: h.Config.StateDir, MirrorDir: h.Config.MirrorDir, Device: id, Trust: h.ReadTrust,
-		FS: durable.OS{}, Clock: h.Clock(), Random: rand.Reader, StillRuns: runner.StillRuns, OnLog: h.OnLog,
-	})
+	store := h.newStore(id, durable.OS{})
+	if err := h.Config.NewStateDoubt(); err != nil && !store.Exists() {
+		return nil, err
+	}
 	// Every device would have this id, and a target would take their effects for one.
 	if variable := visible.Variable(string(id)); variable != "" && !store.Exists() {
 		return nil, reason.BadConfig.Because("device_id_file %s has the variable %s, which is not expanded", h.Config.DeviceIDFile, variable).
@@ -55,22 +57,46 @@ func (h *Host) OpenStore(slotPaths ...string) (*state.Store, error) {
 	return store, nil
 }
 
+func (h *Host) newStore(id statement.DeviceID, fsys durable.FS) *state.Store {
+	return state.Open(state.Options{
+		Dir: h.Config.StateDir, MirrorDir: h.Config.MirrorDir, Device: id, Trust: h.ReadTrust,
+		FS: fsys, Clock: h.Clock(), Random: rand.Reader, StillRuns: runner.StillRuns, OnLog: h.OnLog,
+	})
+}
+
 // OpenDevice returns the device, whether or not it has state yet.
 func (h *Host) OpenDevice(slotPaths ...string) (*device.Device, error) {
 	store, err := h.OpenStore(slotPaths...)
+	return h.newDevice(store), err
+}
+
+// OpenReadOnlyDevice returns the device as far as its state can be read. Every change fails with cause.
+func (h *Host) OpenReadOnlyDevice(cause error) *device.Device {
+	id, _ := h.ReadDeviceID() // Without the file, the state is taken to be this device's.
+	return h.newDevice(h.newStore(id, durable.ReadOnly(durable.OS{}, cause)))
+}
+
+func (h *Host) newDevice(store *state.Store) *device.Device {
 	return &device.Device{
 		Store: store, Clock: h.Clock(), RequireHeardIntent: h.Config.RequireHeardIntent(),
 		Slots: h.querySlots, ImageVersion: h.Config.ImageVersion,
 		Compatible: func(ctx context.Context) string { return tryQuery(ctx, h.Connect, rauc.Installer.System).Compatible },
-	}, err
+	}
 }
 
 // OpenExistingDevice returns the device if it has state. Where it has none, a
-// command must make none, since the data partition may only be late.
+// command must make none, since the data partition may only be late. State in a
+// sound state_dir that OpenStore refuses, as for a mirror that is not mounted, can be read.
 func (h *Host) OpenExistingDevice() (*device.Device, error) {
 	d, err := h.OpenDevice()
-	if err == nil && !d.Store.Exists() {
+	switch {
+	case err == nil && d.Store.Exists():
+		return d, nil
+	case err == nil:
 		return nil, reason.StateMissing.Because("there is no state in %s", h.Config.StateDir)
 	}
-	return d, err
+	if d = h.OpenReadOnlyDevice(err); d.Store.Exists() && h.checkPersistent(nil, h.Config.StateDir) == nil {
+		return d, nil
+	}
+	return nil, err
 }

@@ -1,0 +1,37 @@
+package config
+
+import (
+	"os"
+
+	"pawl/internal/device/zone"
+	"pawl/internal/platform/httpclient"
+	"pawl/internal/wire/reason"
+)
+
+// Faults lists the config's mistakes, and then the files that it names and that cannot be used now.
+func (c Config) Faults() (faults []*reason.Reason) {
+	for _, mistake := range c.Mistakes {
+		faults = append(faults, mistake.Why)
+	}
+	if len(c.InstallWindows)+len(c.RebootWindows) > 0 {
+		if _, err := zone.Read(c.TimeZone); err != nil {
+			faults = append(faults, reason.Of(err))
+		}
+	}
+	// Without the plan, a slot would pass the checks of its boot stage unasked.
+	_, linkErr := os.Lstat(c.EffectsFile)
+	if _, err := os.Stat(c.EffectsFile); err != nil && c.EffectsFile != "" && (c.EffectsFileSet || linkErr == nil) {
+		faults = append(faults, reason.BadConfig.Because("effects_file: %v, so no boot check can run", err).Then("correct effects_file, or remove the setting"))
+	}
+	checkTLS := func(setting string, files httpclient.TLS) {
+		if _, err := httpclient.NewTransport(files); err != nil {
+			faults = append(faults, reason.BadConfig.Because("%s: %v", setting, err).Then("put the file there, or correct %s", setting))
+		}
+	}
+	checkTLS("download.ca_file", httpclient.TLS{CAFile: c.Download.CAFile})
+	if c.Fleet.Enabled() {
+		checkTLS("fleet.ca_file", httpclient.TLS{CAFile: c.Fleet.CAFile})
+		checkTLS("fleet.cert_file", httpclient.TLS{CertFile: c.Fleet.CertFile, KeyFile: c.Fleet.KeyFile})
+	}
+	return faults
+}
