@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -49,7 +49,7 @@ func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 	defer installer.Close()
 	now, _ := e.Clock().Now() // A clock that cannot be read is not trusted.
 	facts := doctor.Facts{
-		StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorSharesFilesystem: volume.SameFilesystem(c.StateDir, c.MirrorDir),
+		StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorSharesFilesystem: volume.ShareFilesystem(c.StateDir, c.MirrorDir),
 		SystemConf: doctor.ResultOf(rauc.ReadSystemConf(c.SystemConf)), Version: doctor.ResultOf(rauc.Version(ctx)), Slots: doctor.ResultOf(installer.Slots(ctx)),
 		ClockTrusted: now.Trusted, HasWindows: len(c.InstallWindows)+len(c.RebootWindows) > 0,
 		MarkGoodUnits: doctor.FindMarkGoodUnits(os.DirFS("/")), Unrunnable: unrunnable(c),
@@ -64,10 +64,8 @@ func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 		strict.Config.StateDir, strict.Config.MirrorDir = statusFile, ""
 		facts.VolatileStatus = strict.CheckPersistent(host.SlotPaths(facts.Slots.Value))
 	}
-	for _, dir := range []string{c.StateDir, c.MirrorDir} {
-		if resolved, err := filepath.EvalSymlinks(dir); dir != "" && err == nil {
-			facts.StateMounts = append(facts.StateMounts, mounts.Read().Holding(resolved))
-		}
+	for _, layer := range slices.Concat(volume.Layers(c.StateDir), volume.Layers(c.MirrorDir)) {
+		facts.StateMounts = append(facts.StateMounts, mounts.Read().Holding(layer))
 	}
 
 	// The records are worth a look even where they would not last.

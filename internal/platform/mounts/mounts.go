@@ -10,8 +10,18 @@ import (
 
 // Mount is one mounted filesystem.
 type Mount struct {
-	Source, Point string
-	Options       []string
+	Source, Point, Type string
+	Options             []string
+}
+
+// Option returns the value of an option such as upperdir, or "" if it has none.
+func (m Mount) Option(name string) string {
+	for _, option := range m.Options {
+		if value, found := strings.CutPrefix(option, name+"="); found {
+			return unescape(value)
+		}
+	}
+	return ""
 }
 
 // Table lists mounts in the order in which they were made.
@@ -29,7 +39,7 @@ var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\13
 func Parse(text string) (table Table) {
 	for line := range strings.Lines(text) {
 		if fields := strings.Fields(line); len(fields) >= 4 {
-			table = append(table, Mount{Source: unescape(fields[0]), Point: unescape(fields[1]), Options: strings.Split(fields[3], ",")})
+			table = append(table, Mount{Source: unescape(fields[0]), Point: unescape(fields[1]), Type: fields[2], Options: strings.Split(fields[3], ",")})
 		}
 	}
 	return table

@@ -34,23 +34,25 @@ func CheckPersistent(dir string, slots Slots) error {
 	refuse := func(place, eraser string) error {
 		return reason.StateVolatile.Because("%s is %s, which the next %s would erase", dir, place, eraser)
 	}
-	var filesystem unix.Statfs_t
-	if unix.Statfs(existing, &filesystem) == nil && slices.Contains([]uint32{unix.TMPFS_MAGIC, unix.RAMFS_MAGIC}, uint32(filesystem.Type)) {
-		return refuse("in memory (tmpfs)", "boot")
+	layers := Layers(existing)
+	for _, layer := range layers {
+		if kind := memoryKind(layer); kind != "" {
+			return refuse("in memory ("+kind+")", "boot")
+		}
 	}
-	if slots.IncludeRoot && SameFilesystem(existing, "/") {
+	if slots.IncludeRoot && sameFilesystem(existing, "/") {
 		return refuse("on the root filesystem, a RAUC slot", "install")
 	}
 	for _, path := range slots.Paths {
-		if isInside(existing, path) {
+		if slices.ContainsFunc(layers, func(layer string) bool { return isInside(layer, path) }) {
 			return refuse("inside the RAUC slot "+path, "install")
 		}
 	}
 	return nil
 }
 
-// SameFilesystem reports whether two paths exist on one filesystem.
-func SameFilesystem(a, b string) bool {
+// sameFilesystem reports whether two paths exist on one filesystem.
+func sameFilesystem(a, b string) bool {
 	var first, second unix.Stat_t
 	return unix.Stat(a, &first) == nil && unix.Stat(b, &second) == nil && first.Dev == second.Dev
 }
