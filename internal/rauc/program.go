@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -29,11 +30,11 @@ func ProgramVersion(ctx context.Context, program string) (string, error) {
 	return version, nil
 }
 
-// AtLeast reports whether a version of RAUC is major.minor or later. One that
-// it cannot read is not.
+// AtLeast reports whether a version of RAUC is major.minor or later. One that it cannot read
+// is not. A build from git is named after the last tag, as in v1.14 or 1.14-12-gabc.
 func AtLeast(version string, major, minor int) bool {
 	var hasMajor, hasMinor int
-	if _, err := fmt.Sscanf(version, "%d.%d", &hasMajor, &hasMinor); err != nil {
+	if _, err := fmt.Sscanf(strings.TrimLeft(version, "vV"), "%d.%d", &hasMajor, &hasMinor); err != nil {
 		return false
 	}
 	if hasMajor != major {
@@ -46,6 +47,8 @@ func run(ctx context.Context, timeout time.Duration, program string, arguments .
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, arguments...)
+	// With no locale, RAUC 1.8 prints ? for all beyond ASCII. GLib takes this before the locale, which need not be installed.
+	command.Env = append(os.Environ(), "CHARSET=UTF-8")
 	command.WaitDelay = time.Second
 	output, err := command.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed && exit.Exited() {

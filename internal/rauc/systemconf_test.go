@@ -70,7 +70,7 @@ func TestBadSystemConfIsNamed(t *testing.T) {
 }
 
 func TestVersionsCompareAsNumbers(t *testing.T) {
-	for version, want := range map[string]bool{"1.8": false, "1.13.9": false, "1.14": true, "1.15.2-7-gabc": true, "2.0": true, "": false, "next": false} {
+	for version, want := range map[string]bool{"1.8": false, "1.13.9": false, "1.14": true, "1.15.2-7-gabc": true, "v1.14": true, "1.14-12-gabc": true, "v1.13-40-gabc+": false, "1.16-dev": true, "2.0": true, "": false, "next": false} {
 		same(t, version, rauc.AtLeast(version, 1, 14), want)
 	}
 }
