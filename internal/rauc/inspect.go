@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -15,16 +17,26 @@ import (
 )
 
 // Inspect implements Installer. From 1.9 it fails with ErrBusy during an install.
+//
+// It takes only a file. RAUC would fetch a URL in its main loop, with no time limit and no way
+// to cancel, and a server that went silent would keep every slot from being marked good.
 func (c *Client) Inspect(ctx context.Context, source Source) (slot.Manifest, error) {
+	if !source.isFile() {
+		return slot.Manifest{}, errors.New("only a bundle in a file is inspected")
+	}
 	rauc, err := c.service(ctx)
 	if err != nil {
 		return slot.Manifest{}, err
 	}
 	var reported dictionary
-	err = rauc.send(ctx, inspectTimeout, rauc.message(installerInterface, "InspectBundle", source.Location, source.httpArguments())).Store(&reported)
+	err = rauc.send(ctx, inspectTimeout, rauc.message(installerInterface, "InspectBundle", source.Location, dictionary{})).Store(&reported)
 	if errorName(err) == standardError+"UnknownMethod" {
 		manifest, err := inspectWithProgram(ctx, c.options.Program, source)
-		manifest.ImagesOnly = manifest.ImagesOnly && lacksHandler(ctx, source.Location)
+		if manifest.ImagesOnly || manifest.Chunked {
+			named, known := namesHandler(ctx, source.Location)
+			manifest.ImagesOnly = manifest.ImagesOnly && known && !named
+			manifest.Chunked = manifest.Chunked && !named
+		}
 		return manifest, err
 	} else if err != nil {
 		return slot.Manifest{}, err
@@ -51,29 +63,37 @@ func manifestFrom(reported dictionary) slot.Manifest {
 			manifest.Artifacts++
 			continue
 		}
+		manifest.Chunked = manifest.Chunked || needsChunks(field[string](image, "filename"), field[[]string](image, "hooks"))
 		manifest.Images = append(manifest.Images, slot.Image{
 			Class:   slot.Class(field[string](image, "slot-class")),
 			Variant: field[string](image, "variant"),
 			Digest:  digest.SHA256(field[string](image, "checksum")),
 		})
 	}
-	manifest.ImagesOnly = len(hooks) == 0 && len(field[dictionary](reported, "handler")) == 0
+	hasHandler := len(field[dictionary](reported, "handler")) > 0
+	manifest.ImagesOnly, manifest.Chunked = len(hooks) == 0 && !hasHandler, manifest.Chunked && !hasHandler
 	return manifest
 }
 
-// lacksHandler reads the manifest itself, since rauc info of 1.8 does not show a
-// handler. That RAUC needs unsquashfs too. A manifest that cannot be read may name one.
-func lacksHandler(ctx context.Context, path string) bool {
+// needsChunks reports whether RAUC hands an image to casync or desync. An install hook finds its own way.
+func needsChunks(filename string, hooks []string) bool {
+	isIndex := strings.HasSuffix(filename, ".caibx") || strings.HasSuffix(filename, ".caidx")
+	return isIndex && !slices.Contains(hooks, "install")
+}
+
+// namesHandler reads the manifest itself, since rauc info of 1.8 does not show a
+// handler. That RAUC needs unsquashfs too.
+func namesHandler(ctx context.Context, path string) (named, known bool) {
 	dir, err := os.MkdirTemp("", "pawl-manifest")
 	if err != nil {
-		return false
+		return false, false
 	}
 	defer os.RemoveAll(dir)
 	if _, err := run(ctx, inspectTimeout, "unsquashfs", "-force", "-dest", dir, path, bundle.ManifestName); err != nil {
-		return false
+		return false, false
 	}
 	manifest, err := bundle.ReadManifest(os.DirFS(dir))
-	return err == nil && manifest.Handler == ""
+	return err == nil && manifest.Handler != "", err == nil
 }
 
 // InspectFile reads a bundle's manifest with the rauc program in PATH. It needs
@@ -89,8 +109,8 @@ func InspectFile(ctx context.Context, path string) (slot.Manifest, error) {
 // inspectWithProgram serves 1.8, whose bus interface shows no images. It leaves
 // the signature to the install: the caller has checked the file's digest.
 func inspectWithProgram(ctx context.Context, program string, source Source) (slot.Manifest, error) {
-	if !source.isFile() || source.ManifestHash != "" {
-		return slot.Manifest{}, errors.New("RAUC before 1.9 cannot inspect a bundle by URL or manifest hash")
+	if source.ManifestHash != "" {
+		return slot.Manifest{}, errors.New("RAUC before 1.9 cannot inspect a bundle by manifest hash")
 	}
 	output, err := run(ctx, inspectTimeout, program, "info", "--no-verify", "--output-format=json", source.Location)
 	if err != nil {
@@ -104,6 +124,7 @@ func inspectWithProgram(ctx context.Context, program string, source Source) (slo
 		// Each image is an object whose one member is named for its class.
 		Images []map[slot.Class]struct {
 			Variant  string        `json:"variant"`
+			Filename string        `json:"filename"`
 			Checksum digest.SHA256 `json:"checksum"`
 			Hooks    []string      `json:"hooks"`
 		} `json:"images"`
@@ -115,6 +136,7 @@ func inspectWithProgram(ctx context.Context, program string, source Source) (slo
 	for _, entry := range info.Images {
 		for class, image := range entry {
 			manifest.ImagesOnly = manifest.ImagesOnly && len(image.Hooks) == 0
+			manifest.Chunked = manifest.Chunked || needsChunks(image.Filename, image.Hooks)
 			manifest.Images = append(manifest.Images, slot.Image{Class: class, Variant: image.Variant, Digest: image.Checksum})
 		}
 	}

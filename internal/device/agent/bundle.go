@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/campaign"
@@ -22,18 +23,34 @@ type Bundles interface {
 	Keep(...digest.SHA256)
 }
 
+// chunksRecheck is how often the agent looks for the chunks of a casync bundle.
+const chunksRecheck = 5 * time.Second
+
 // bundleState is what the agent knows of one intent's bundle.
 type bundleState struct {
-	intent   campaign.IntentID
-	location string
-	// lastAttempt is the attempt before the one that this state is for.
-	lastAttempt statement.AttemptID
-	lastFailed  bool
+	bundleKey
+	artifact statement.Artifact
 
+	// source is empty while there is none. That of a stream is completed by its inspection.
 	source    rauc.Source
 	inspected bool
 	manifest  *slot.Manifest
-	stream    streamState
+	// chunked is whether it is a casync bundle, and needsStore whether its chunks must then lie beside it.
+	chunked, needsStore bool
+	stream              streamState
+}
+
+// bundleKey changes whenever what is known of a bundle must be found out anew.
+type bundleKey struct {
+	intent   campaign.IntentID
+	location string
+	// lastAttempt is the attempt before the one that the bundle is for.
+	lastAttempt statement.AttemptID
+	lastState   protocol.AttemptState
+}
+
+func (b *bundleState) request() download.Request {
+	return download.Request{SHA256: b.artifact.SHA256, Size: b.artifact.Size, Location: b.location, Intent: b.intent.Digest, Chunked: b.chunked}
 }
 
 // wantBundle starts or continues to get the desired bundle.
@@ -42,65 +59,84 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 		return campaign.Bundle{}
 	}
 	desired, current := record.Desired, &a.bundle
-	var latest campaign.Attempt
-	if record.Latest() != nil {
-		latest = *record.Latest()
+	key := bundleKey{intent: desired.IntentID, location: desired.Location}
+	if latest := record.Latest(); latest != nil {
+		key.lastAttempt, key.lastState = latest.ID, latest.State
 	}
 	// Each attempt inspects anew, so a link that is down holds a stream and costs no attempt.
-	failed := latest.State == protocol.Failed
-	if current.intent != desired.IntentID || current.location != desired.Location || current.lastAttempt != latest.ID || current.lastFailed != failed {
-		// RAUC does not say whether the stream was at fault, and a download can resume.
-		*current = bundleState{intent: desired.IntentID, location: desired.Location, lastAttempt: latest.ID, lastFailed: failed, stream: streamState{suspended: failed}}
+	if current.bundleKey != key {
+		*current = bundleState{bundleKey: key, artifact: desired.Artifact, stream: streamAfter(record)}
 	}
 	bundle := campaign.Bundle{Intent: desired.IntentID}
 
-	var source rauc.Source
+	var path string
 	streams := a.mayStream(desired, system)
 	downloads := !streams || current.stream.suspended
 	// Until RAUC has answered, it is not known whether it streams.
 	mayYetStream := system.Compatible == "" && desired.Artifact.ManifestHash != ""
 	if downloads && !mayYetStream {
-		cached := a.Bundles.Want(download.Request{SHA256: desired.Artifact.SHA256, Size: desired.Artifact.Size, Location: desired.Location})
-		source.Location, bundle.Problem = cached.Path, cached.Problem
+		path, bundle.Problem, bundle.Retry = a.wantCached()
 	}
 	if streams && bundle.Problem != nil {
-		bundle.Problem, bundle.Retry = current.stream.maybeResume(bundle.Problem, now)
+		bundle.Problem, bundle.Retry = current.stream.maybeResume(bundle.Problem, now, record.GaveUpStreaming(now))
 	}
-	if streams && !current.stream.suspended {
-		source = a.Stream(desired.Location)
-		source.ManifestHash = desired.Artifact.ManifestHash
+	bundle.Streamed = streams && !current.stream.suspended
+	switch wasStreamed := current.source.ManifestHash != ""; {
+	case bundle.Streamed && !wasStreamed:
+		current.use(rauc.Source{Location: desired.Location, ManifestHash: desired.Artifact.ManifestHash})
+	case !bundle.Streamed && current.source.Location != path:
+		current.use(rauc.Source{Location: path})
 	}
-	if source.Location == "" && desired.Location == "" {
+	if path == "" && desired.Location == "" {
 		bundle.Problem = reason.NoLocation.Because("generation %d needs bundle %s, and nobody has said where it is", desired.Generation, desired.Artifact.SHA256.Short())
 	}
-	if source.Location != current.source.Location {
-		current.inspected, current.manifest = false, nil
-	}
-	current.source = source
-	bundle.Ready, bundle.Inspected, bundle.Manifest = source.Location != "", current.inspected, current.manifest
-	bundle.Streamed, bundle.IdleSinceInspect = source.ManifestHash != "", current.stream.idled
+	bundle.Ready, bundle.Inspected, bundle.Manifest = current.source.Location != "", current.inspected, current.manifest
+	bundle.IdleSinceInspect = current.stream.idled
 	return bundle
 }
 
-// inspect asks RAUC for the manifest. A stream that it cannot open gives way to
-// a download. A cached bundle that it cannot read goes to the install as it is,
+func (b *bundleState) use(source rauc.Source) { b.source, b.inspected, b.manifest = source, false, nil }
+
+// wantCached returns the bundle's path once RAUC could install it from there.
+func (a *Agent) wantCached() (path string, problem *reason.Reason, retry time.Duration) {
+	cached := a.Bundles.Want(a.bundle.request())
+	if a.bundle.needsStore && cached.NoChunks != nil {
+		return "", cached.NoChunks, chunksRecheck
+	}
+	return cached.Path, cached.Problem, 0
+}
+
+// inspect asks RAUC for the manifest. A stream that cannot be opened gives way to
+// a download. A cached bundle that RAUC cannot read goes to the install as it is,
 // so that RAUC's own words for the fault end up in an attempt.
 func (a *Agent) inspect(ctx context.Context, system rauc.System) error {
 	current := &a.bundle
-	manifest, err := a.Installer.Inspect(ctx, current.source)
+	streamed, read := current.source.ManifestHash != "", a.readManifest
+	if streamed {
+		read = a.openStream
+	}
+	manifest, err := read(ctx, current.source)
 	switch {
 	case err == nil:
 		current.inspected, current.manifest = true, new(manifest.For(system.Variant))
 		current.stream.idled = false
 	case errors.Is(err, rauc.ErrBusy) || ctx.Err() != nil || a.queryRAUC(ctx).slots == nil:
 		// The fault was not the bundle's. The next step finds out whose it was.
-	case current.source.ManifestHash != "":
+	case streamed:
 		return a.suspendStream(ctx, err)
 	default:
 		slog.Warn("RAUC cannot read the bundle's manifest", "error", err)
 		current.inspected = true
 	}
 	return nil //nolint:nilerr // The next step meets the fault again, where it can be saved.
+}
+
+// readManifest inspects a file, and notes what the bundle needs beside it.
+func (a *Agent) readManifest(ctx context.Context, file rauc.Source) (slot.Manifest, error) {
+	manifest, err := a.Installer.Inspect(ctx, file)
+	a.bundle.chunked = manifest.Chunked
+	a.bundle.needsStore = manifest.Chunked && !rauc.NamesChunkStore(a.Config.SystemConf)
+	return manifest, err
 }
 
 // cleanCache stops the transfer of, and deletes, every bundle that is not needed.

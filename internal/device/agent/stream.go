@@ -11,23 +11,45 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// streamRetry is how long after a failure a device that cannot keep the bundle
-// tries to stream it again.
-const streamRetry = time.Minute
+// A device that cannot keep the bundle tries to stream it again after streamRetry,
+// and waits twice as long after each failure, up to maxStreamRetry.
+const (
+	streamRetry    = time.Minute
+	maxStreamRetry = 32 * streamRetry
+)
 
 // streamState is how streaming one bundle has gone.
 type streamState struct {
 	// suspended is whether a download has taken the stream's place.
 	suspended bool
-	// idled is whether the agent has been idle since RAUC last opened the bundle.
+	// idled is whether the agent has been idle since it last opened the stream.
 	idled bool
-	// failure is why RAUC first could not open the stream, and at is when it last could not.
+	// failure is why the stream first could not be opened. The next try comes pause after failedAt.
 	failure  *reason.Reason
 	failedAt clock.Instant
+	pause    time.Duration
+}
+
+// streamAfter is the state that the desired intent's last attempt has left.
+func streamAfter(record *campaign.Record) streamState {
+	failed := record.Latest()
+	if failed == nil || !failed.NeverOpened {
+		return streamState{suspended: record.PrefersDownload()}
+	}
+	stream := streamState{suspended: true, failure: cannotStream(failed.IntentID, &failed.Why), failedAt: failed.Since}
+	if failed.ID != record.Desired.RetryAfter {
+		stream.pause = streamRetry
+	}
+	return stream
+}
+
+func cannotStream(intent campaign.IntentID, cause error) *reason.Reason {
+	return reason.StreamFailed.Because("the bundle of generation %d cannot be streamed: %v", intent.Generation, cause)
 }
 
 func (a *Agent) mayStream(desired *campaign.Desired, system rauc.System) bool {
-	remote := strings.HasPrefix(desired.Location, "https://") || strings.HasPrefix(desired.Location, "http://")
+	scheme, _, _ := strings.Cut(strings.ToLower(desired.Location), "://")
+	remote := scheme == "https" || scheme == "http"
 	return remote && a.Stream != nil && system.Streams && desired.Artifact.ManifestHash != ""
 }
 
@@ -35,24 +57,29 @@ func (a *Agent) mayStream(desired *campaign.Desired, system rauc.System) bool {
 // since every later one would be a write to the flash.
 func (a *Agent) suspendStream(ctx context.Context, cause error) (err error) {
 	stream := &a.bundle.stream
-	stream.suspended = true
+	stream.suspended, stream.pause = true, min(max(2*stream.pause, streamRetry), maxStreamRetry)
 	if stream.failedAt, err = a.Device.Clock.Now(); err != nil || stream.failure != nil {
 		return err
 	}
-	stream.failure = reason.StreamFailed.Because("RAUC cannot stream the bundle of generation %d: %v", a.bundle.intent.Generation, cause)
+	stream.failure = cannotStream(a.bundle.intent, cause)
 	return a.Device.Store.Log(ctx, stream.failure.Entry(reason.Noted))
 }
 
 // maybeResume takes the stream up again where the download cannot work at all. Any
 // other download is left to get over its problem, which a stream would share.
 // It returns what stands in the way, and how soon to ask again.
-func (s *streamState) maybeResume(download *reason.Reason, now clock.Instant) (*reason.Reason, time.Duration) {
-	if download.Code != reason.CacheFull && download.Code != reason.CacheUnwritable {
+func (s *streamState) maybeResume(download *reason.Reason, now clock.Instant, gaveUp bool) (*reason.Reason, time.Duration) {
+	if download.Code != reason.CacheFull && download.Code != reason.CacheUnwritable && download.Code != reason.ChunksMissing {
 		return download, 0
 	}
-	if wait := streamRetry - now.AtLeastSince(s.failedAt); s.failure != nil && wait > 0 {
-		return reason.StreamFailed.Because("%s; nor can it be downloaded: %s", reason.Clip(s.failure.Text, reason.MaxTextBytes/2), download.Text), wait
+	wait := s.pause - now.AtLeastSince(s.failedAt)
+	if mayResume := wait <= 0 && !gaveUp; s.failure == nil || mayResume {
+		s.suspended = false
+		return nil, 0
 	}
-	s.suspended = false
-	return nil, 0
+	hold := reason.StreamFailed.Because("%s; nor can it be installed from a download: %s", reason.Clip(s.failure.Text, reason.MaxTextBytes/2), download.Text)
+	if gaveUp {
+		return hold.Then("make room for the bundle, or repair streaming and run: pawl retry"), 0
+	}
+	return hold, wait
 }

@@ -34,6 +34,14 @@ type streamer struct {
 	record campaign.Record
 	cached download.State
 	now    clock.Instant
+	down   bool
+}
+
+func (s *streamer) OpenStream(context.Context, download.Request) (download.Stream, error) {
+	if s.down {
+		return download.Stream{}, errors.New("no route")
+	}
+	return download.Stream{URL: streamURL}, nil
 }
 
 func (s *streamer) Want(download.Request) download.State { return s.cached }
@@ -48,6 +56,7 @@ func newStreamer(t *testing.T) *streamer {
 	s.record.Desired.Artifact.ManifestHash = digest.Of([]byte("manifest"))
 	store := state.Open(state.Options{Dir: t.TempDir(), FS: durable.OS{}, Clock: s, Random: rand.Reader})
 	s.Agent = New(Options{Device: &device.Device{Store: store, Clock: s}, Bundles: s, Stages: PlanFile{}, Stream: func(url string) rauc.Source { return rauc.Source{Location: url} }})
+	s.Config.StateDir = t.TempDir()
 	return s
 }
 
@@ -72,13 +81,13 @@ func TestFailedStreamWithNoRoomNamesBothCausesAndIsTriedAgain(t *testing.T) {
 	s := newStreamer(t)
 	s.cached.Problem = reason.CacheFull.Because("no room")
 	s.want(t, streamURL)
-	for _, words := range []string{"wrong hash", "other words"} {
+	for i, words := range []string{"wrong hash", "other words"} {
 		s.failStream(t, words)
 		held := s.want(t, "")
-		if text := held.Problem.Text; !strings.Contains(text, "wrong hash") || !strings.Contains(text, "no room") || held.Retry != streamRetry {
+		if text := held.Problem.Text; !strings.Contains(text, "wrong hash") || !strings.Contains(text, "no room") || held.Retry != streamRetry<<i {
 			t.Errorf("the hold is %q for %v", text, held.Retry)
 		}
-		s.now.UptimeMillis += streamRetry.Milliseconds()
+		s.now.UptimeMillis += held.Retry.Milliseconds()
 		s.want(t, streamURL)
 	}
 	if log, err := s.Device.Store.ReadLog(t.Context()); len(log.Entries) != 1 || log.Entries[0].Code != reason.StreamFailed {
@@ -97,7 +106,6 @@ func TestDownloadThatFitsIsNotDroppedForAStream(t *testing.T) {
 	s.want(t, "/cache/bundle")
 }
 
-// Without NBD in the kernel, RAUC can inspect a stream and never install one.
 func TestRetryOfAFailedAttemptDownloadsIfThereIsRoom(t *testing.T) {
 	for location, cached := range map[string]download.State{
 		"/cache/bundle": {Path: "/cache/bundle"},
@@ -112,10 +120,28 @@ func TestRetryOfAFailedAttemptDownloadsIfThereIsRoom(t *testing.T) {
 	}
 }
 
-// linked is a RAUC that can open a stream only while the link is up.
+func TestAStreamThatRAUCNeverOpensIsGivenUpUntilARepair(t *testing.T) {
+	s := newStreamer(t)
+	s.cached.Problem = reason.CacheFull.Because("no room")
+	for _, id := range []statement.AttemptID{"first", "second", "third"} {
+		s.want(t, streamURL)
+		s.record.Attempts = append(s.record.Attempts, campaign.Attempt{
+			ID: id, IntentID: s.record.Desired.IntentID, State: protocol.Failed, Streamed: true, NeverOpened: true,
+			Started: s.now, Since: s.now, Why: *reason.InstallFailed.Because("no NBD"),
+		})
+		s.want(t, "")
+		s.now.UptimeMillis += time.Hour.Milliseconds()
+	}
+	if held := s.want(t, ""); !strings.Contains(held.Problem.Text, "no NBD") || !strings.Contains(held.Problem.Next, "pawl retry") {
+		t.Errorf("the hold is %+v", held.Problem)
+	}
+	s.record.Desired.RetryAfter = "third"
+	s.want(t, streamURL)
+}
+
+// linked is a RAUC that can stream.
 type linked struct {
 	rauc.Installer
-	down     bool
 	installs int
 }
 
@@ -126,9 +152,6 @@ func (*linked) System(context.Context) (rauc.System, error) {
 func (*linked) Slots(context.Context) (slot.Snapshot, error) { return slot.Snapshot{}, nil }
 
 func (l *linked) Inspect(context.Context, rauc.Source) (slot.Manifest, error) {
-	if l.down {
-		return slot.Manifest{}, errors.New("no route")
-	}
 	return slot.Manifest{Images: []slot.Image{{Class: "rootfs"}}}, nil
 }
 
@@ -165,7 +188,7 @@ func TestLinkThatFailsDuringAWaitCostsNoAttempt(t *testing.T) {
 		}
 
 		work()
-		installer.down = down
+		s.down = down
 		must(s.Device.Grant(t.Context(), statement.Approve, 7, "the owner"))
 		work()
 		if installer.installs != want {

@@ -40,16 +40,15 @@ func (r *Record) refundUnopenedStream(a *Attempt, e evidence, f Facts) {
 	}
 }
 
-// FailedStream returns the desired intent's last attempt if that streamed and broke off.
-func (r *Record) FailedStream() *Attempt {
+// PrefersDownload reports whether the desired intent's last attempt speaks against streaming the
+// next. RAUC does not always say whether a stream was at fault, and a download can resume.
+func (r *Record) PrefersDownload() bool {
 	latest := r.Latest()
-	if latest == nil || !latest.Streamed {
-		return nil
+	if latest == nil {
+		return false
 	}
-	if latest.State != protocol.Failed && latest.State != protocol.Interrupted {
-		return nil
-	}
-	return latest
+	mayBeCached := latest.State == protocol.Interrupted && !latest.Streamed
+	return latest.State == protocol.Failed || mayBeCached
 }
 
 // GaveUpStreaming reports whether RAUC has failed to open the stream too often. Such

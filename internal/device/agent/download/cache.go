@@ -3,7 +3,8 @@
 // has the wanted size and digest and is on the disk for good.
 //
 // The cache holds DIGEST.raucb for a whole bundle and DIGEST.part for the start
-// of one. It touches no other file, and one process at a time may use it.
+// of one, and DIGEST.castr as a link to the chunks of a casync bundle. It touches
+// no other file there, and one process at a time may use it.
 package download
 
 import (
@@ -32,6 +33,10 @@ type Request struct {
 	Size   int64
 	// Location is an absolute path, or a file, http or https URL.
 	Location string
+	// Intent is the digest of the intent that asks. Another intent may fetch what this one has given up.
+	Intent digest.SHA256
+	// Chunked is set once the bundle is known to be a casync bundle.
+	Chunked bool
 }
 
 // State is how a request stands. It is empty while the bundle is on its way.
@@ -40,6 +45,8 @@ type State struct {
 	Path string
 	// Problem is why it is not advancing. One fault keeps one text.
 	Problem *reason.Reason
+	// NoChunks is why RAUC would find no store beside Path, if the request is Chunked.
+	NoChunks *reason.Reason
 }
 
 // Options configure a Cache. Only Dir is required.
@@ -54,6 +61,8 @@ type Options struct {
 	BytesPerSecond int64
 	// KeepFreeBytes is the room that a bundle must leave on its partition.
 	KeepFreeBytes int64
+	// WasteFile keeps the count of downloads in vain from one process to the next.
+	WasteFile string
 	// OnChange is called when the wanted bundle's State changes. It must not block.
 	OnChange func()
 }
@@ -63,6 +72,7 @@ type Cache struct {
 	options   Options
 	client    *http.Client
 	freeBytes func(dir string) (int64, error)
+	root      fs.FS
 	workers   sync.WaitGroup
 
 	mu      sync.Mutex
@@ -83,11 +93,12 @@ func New(options Options) *Cache {
 	if dir, err := filepath.Abs(options.Dir); err == nil {
 		options.Dir = dir // RAUC has another working directory.
 	}
-	return &Cache{options: options, client: newClient(options), freeBytes: freeBytes, verified: map[digest.SHA256]fs.FileInfo{}}
+	return &Cache{options: options, client: newClient(options), freeBytes: freeBytes, root: os.DirFS("/"), verified: map[digest.SHA256]fs.FileInfo{}}
 }
 
 // Want says how the request stands, and never waits. The work goes on in the
-// background, with retries for ever, until another request or Keep stops it.
+// background until another request or Keep stops it. It outlasts any outage, but
+// fetches a bundle in vain only a few times.
 func (c *Cache) Want(request Request) State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -98,7 +109,11 @@ func (c *Cache) Want(request Request) State {
 	case !request.SHA256.Valid() || request.Size <= 0:
 		return State{Problem: reason.Failure.Because("no bundle has the digest %.80q and a size of %d bytes", request.SHA256, request.Size)}
 	case c.hasVerified(request):
-		return State{Path: c.path(request.SHA256, completeSuffix)}
+		state := State{Path: c.path(request.SHA256, completeSuffix)}
+		if request.Chunked {
+			state.NoChunks = c.linkChunks(request)
+		}
+		return state
 	case c.current == nil && !c.closed:
 		ctx, stop := context.WithCancel(context.Background())
 		started := &transfer{Request: request, cache: c, stop: stop}
@@ -152,7 +167,7 @@ func (c *Cache) Keep(digests ...digest.SHA256) {
 	for _, entry := range entries {
 		suffix := filepath.Ext(entry.Name())
 		named := digest.SHA256(strings.TrimSuffix(entry.Name(), suffix))
-		cacheSuffix := suffix == completeSuffix || suffix == partialSuffix
+		cacheSuffix := suffix == completeSuffix || suffix == partialSuffix || suffix == storeSuffix
 		if named.Valid() && cacheSuffix && !slices.Contains(digests, named) {
 			_ = os.Remove(c.path(named, suffix))
 		}

@@ -65,7 +65,7 @@ type local struct {
 	// opened is the file as it was at the last try.
 	opened fs.FileInfo
 
-	// A wrong file is copied again when it changes, or after a long time.
+	// A wrong file is copied again when it changes, and a few times after a long wait.
 	mismatch    error
 	mismatches  int
 	ignoreUntil time.Time
@@ -83,7 +83,7 @@ func (l *local) open(_ context.Context, offset int64) (io.ReadCloser, error) {
 	case info.Size() != l.size:
 		// Its size stays out of the text: it may still be growing.
 		return nil, retryError{reason.BundleMismatch.Because("%s does not have the %d bytes that the intent says", l.path, l.size), localBackoff}
-	case l.mismatch != nil && unchanged(l.opened, info) && time.Now().Before(l.ignoreUntil):
+	case l.mismatch != nil && unchanged(l.opened, info) && (l.mismatches >= usualRounds || time.Now().Before(l.ignoreUntil)):
 		return nil, l.mismatch
 	}
 	l.opened, l.mismatch = info, nil

@@ -52,6 +52,8 @@ type remote struct {
 	limiter *rate.Limiter
 	// skipRange asks for the whole file next, after a range that was of no use.
 	skipRange bool
+	// fetched counts the bytes of bundle that have crossed the link.
+	fetched int64
 }
 
 func newRemote(cache *Cache, address *url.URL, size int64) *remote {
@@ -77,6 +79,20 @@ func (r *remote) open(ctx context.Context, offset int64) (io.ReadCloser, error) 
 		return nil, err
 	}
 	return body, nil
+}
+
+// get asks for a range of the bundle, or for all of it if that is empty.
+func (r *remote) get(ctx context.Context, byteRange string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.address.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	// Offsets and sizes are those of the bundle itself.
+	request.Header.Set("Accept-Encoding", "identity")
+	if byteRange != "" {
+		request.Header.Set("Range", byteRange)
+	}
+	return r.client.Do(request)
 }
 
 // span is the part of the bundle that a reply holds: from start up to end.
@@ -147,17 +163,12 @@ type remoteBody struct {
 }
 
 func (b *remoteBody) request(offset int64) error {
-	request, err := http.NewRequestWithContext(b.ctx, http.MethodGet, b.address.String(), nil)
-	if err != nil {
-		return b.explain(err)
-	}
-	// Offsets and sizes are those of the bundle itself.
-	request.Header.Set("Accept-Encoding", "identity")
+	var byteRange string
 	ranged := offset > 0 && !b.skipRange
 	if b.skipRange = false; ranged {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+		byteRange = fmt.Sprintf("bytes=%d-", offset)
 	}
-	response, err := b.client.Do(request) //nolint:bodyclose // Close closes it.
+	response, err := b.get(b.ctx, byteRange) //nolint:bodyclose // Close closes it.
 	if err != nil {
 		return b.explain(err)
 	}
@@ -185,6 +196,7 @@ func (b *remoteBody) read(chunk []byte) (int, error) {
 	n, err := b.body.Read(chunk[:min(len(chunk), b.limiter.Burst())])
 	b.watchdog.Stop()
 	b.left.start += int64(n)
+	b.fetched += int64(n)
 	if waitErr := b.limiter.WaitN(b.ctx, n); err == nil {
 		err = waitErr
 	}

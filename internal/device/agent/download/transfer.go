@@ -71,6 +71,7 @@ type transfer struct {
 	partial *partial
 	// restarted is whether a wrong digest was already blamed on resumed bytes.
 	restarted bool
+	waste     waste
 }
 
 // modify makes a change to the cache unless the transfer has been stopped. So
@@ -86,9 +87,10 @@ func (t *transfer) modify(ctx context.Context, do func() error) error {
 
 func (t *transfer) run(ctx context.Context) {
 	defer t.closePartial()
+	t.loadWaste()
 	failures := map[backoff]int{}
 	for {
-		before := Received(t.cache.options.Dir, t.SHA256)
+		before, fetchedBefore := Received(t.cache.options.Dir, t.SHA256), t.fetched()
 		complete, err := t.try(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -103,8 +105,10 @@ func (t *transfer) run(ctx context.Context) {
 		if known, ok := errors.AsType[retryError](err); ok {
 			wait = known.wait
 		}
-		if Received(t.cache.options.Dir, t.SHA256) > before {
+		if gained := Received(t.cache.options.Dir, t.SHA256) - before; gained > 0 {
 			delete(failures, outageBackoff)
+		} else {
+			t.noteWaste(ctx, t.fetched()-fetchedBefore-gained, reason.Of(err))
 		}
 		t.cache.report(t, reason.Of(err))
 		select {
@@ -114,6 +118,14 @@ func (t *transfer) run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// fetched is how much this transfer has taken from a server.
+func (t *transfer) fetched() int64 {
+	if server, isRemote := t.source.(*remote); isRemote {
+		return server.fetched
+	}
+	return 0
 }
 
 func (t *transfer) try(ctx context.Context) (complete fs.FileInfo, err error) {
@@ -151,6 +163,9 @@ func (t *transfer) try(ctx context.Context) (complete fs.FileInfo, err error) {
 // fetch adds what one reply of the source brings to the partial file.
 func (t *transfer) fetch(ctx context.Context) error {
 	if err := t.checkSpace(); err != nil {
+		return err
+	}
+	if err := t.checkWaste(ctx); err != nil {
 		return err
 	}
 	start, err := t.partial.snapshot()
