@@ -104,6 +104,10 @@ const (
 	MarkActive Mark = "active"
 )
 
+// BootedSlot stands for the running slot in a mark. Only for this name does RAUC apply
+// prevent-late-fallback, which marks the other slots bad, and from 1.16 start its poller.
+const BootedSlot slot.Name = "booted"
+
 // Progress is how far an install has come.
 type Progress struct {
 	Percent int    `json:"percent"`

@@ -36,6 +36,10 @@ type Options struct {
 	NoActivate bool
 	// SkipSame are the slots for which it says install-same=false.
 	SkipSame []slot.Name
+	// ReadOnly are those for which it says readonly=true. RAUC does not tell that over the bus.
+	ReadOnly []slot.Name
+	// BootNext is set unless it names a bootloader other than efi.
+	BootNext bool
 
 	// The rest is optional.
 
@@ -69,6 +73,8 @@ type Agent struct {
 	// What follows is lost with the process, and is then found out again.
 	bundle                                bundleState
 	ready, health, reboot, confirmedStage campaign.CommandResult
+	madeBootable                          campaign.CommandResult
+	markFailures                          markFailures
 	verified                              campaign.Verified
 	doubts                                doubtSchedule
 
@@ -80,8 +86,9 @@ type Agent struct {
 func New(options Options) *Agent {
 	c := options.Config
 	return &Agent{Options: options, settings: campaign.Settings{
-		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, SkipSame: options.SkipSame, RequireHeardIntent: options.Device.RequireHeardIntent,
-		InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
+		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, SkipSame: options.SkipSame, ReadOnly: options.ReadOnly, BootNext: options.BootNext,
+		RequireHeardIntent: options.Device.RequireHeardIntent,
+		InstallWindows:     c.InstallSchedule, RebootWindows: c.RebootSchedule,
 		HasReadyCommand: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,
 		HealthInterval: c.HealthInterval.Duration, HealthDeadline: c.HealthDeadline.Duration, LinkDeadline: c.LinkDeadline.Duration,

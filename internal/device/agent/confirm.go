@@ -7,7 +7,6 @@ import (
 	"pawl/internal/device/hook/plan"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
-	"pawl/internal/rauc"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -96,7 +95,7 @@ func (a *Agent) markGood(ctx context.Context, checked campaign.Boot) (answer rea
 			answer = waits.Entry(reason.Deferred)
 			return tx.Commit()
 		}
-		if err := a.mark(ctx, rauc.MarkGood, checked.Slot); err != nil {
+		if err := a.noteMarks(a.markBootedGood(ctx, tx.Record)); err != nil {
 			return err
 		}
 		answer = tx.Record.ConfirmedReason().Entry(reason.Accepted)

@@ -8,6 +8,8 @@ import (
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
 	"pawl/internal/device/state"
+	"pawl/internal/device/window"
+	"pawl/internal/device/zone"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -38,6 +40,15 @@ func (a *Agent) queryRAUC(ctx context.Context) raucState {
 	return reported
 }
 
+// readZone follows the device's time zone, which may change or be repaired at any time.
+func (a *Agent) readZone() {
+	for _, schedule := range []*window.Schedule{&a.settings.InstallWindows, &a.settings.RebootWindows} {
+		if !schedule.Always() {
+			schedule.Zone, schedule.ZoneErr = zone.Read(a.Config.TimeZone)
+		}
+	}
+}
+
 // gatherFacts adds what depends on the record. None of it waits for anything outside.
 func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported raucState) (campaign.Facts, error) {
 	now, err := a.Device.Clock.Now()
@@ -48,6 +59,7 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	facts := campaign.Facts{
 		Now: now, Compatible: reported.system.Compatible, Slots: reported.slots, Unreachable: reported.unreachable,
 		Ready: a.ready, Health: a.health, Reboot: a.reboot, ConfirmedStage: a.confirmedStage, Verified: a.verified, Link: a.link(now),
+		MadeBootable: a.madeBootable, MarksFailingFor: a.markFailures.span,
 	}
 	if reported.slots == nil {
 		return facts, nil

@@ -21,6 +21,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 	if ctx.Err() != nil {
 		return 0, ctx.Err() // A shutdown is no fault of RAUC's, to be saved as one.
 	}
+	a.readZone()
 	var (
 		step   campaign.Step
 		record campaign.Record
@@ -78,8 +79,10 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 func (a *Agent) actLocked(ctx context.Context, tx *state.CampaignTx, step campaign.Step, facts campaign.Facts) error {
 	switch step.Do {
 	case campaign.Dispatch:
+		a.madeBootable = campaign.CommandResult{}
 		return a.dispatch(ctx, tx, facts)
 	case campaign.Activate:
+		a.madeBootable = campaign.CommandResult{}
 		if err := a.mark(ctx, rauc.MarkActive, tx.Record.Active().Target); err != nil {
 			return err
 		}
@@ -92,7 +95,7 @@ func (a *Agent) actLocked(ctx context.Context, tx *state.CampaignTx, step campai
 	case campaign.FailLinkCheck:
 		return tx.Commit(tx.Record.FailLinkCheck(facts, a.settings))
 	case campaign.Reboot:
-		return tx.Commit(tx.Record.RebootEntry())
+		return tx.Commit(tx.Record.Rebooting())
 	default:
 		return nil
 	}

@@ -3,14 +3,12 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/reason"
-	"pawl/internal/wire/slot"
 )
 
 // actUnlocked does the tasks that take time, with no lock held. record is the copy that
@@ -18,11 +16,13 @@ import (
 func (a *Agent) actUnlocked(ctx context.Context, record *campaign.Record, step campaign.Step, reported raucState) error {
 	switch step.Do {
 	case campaign.Discard:
-		return a.discard(ctx, record.Discard, *reported.slots)
+		return a.discard(ctx, record)
+	case campaign.MakeBootable:
+		return a.makeBootable(ctx, record, step)
 	case campaign.FallBack:
-		return a.fallBack(ctx, record.Observed.Boot)
+		return a.noteMarks(a.fallBack(ctx, record.Observed.Boot))
 	case campaign.CancelFallBack:
-		return a.cancelFallBack(ctx, *reported.slots)
+		return a.noteMarks(a.cancelFallBack(ctx, record))
 	case campaign.Dispatch, campaign.Activate, campaign.Satisfy, campaign.FailHealthCheck, campaign.FailLinkCheck:
 		return nil
 	default:
@@ -81,56 +81,6 @@ func (a *Agent) update(ctx context.Context, change func(*campaign.Record, clock.
 		}
 		return tx.Commit(change(tx.Record, now)...)
 	})
-}
-
-func (a *Agent) mark(ctx context.Context, mark rauc.Mark, name slot.Name) error {
-	if err := a.Installer.Mark(ctx, mark, name); err != nil {
-		return fmt.Errorf("mark slot %s %s: %w", name, mark, err)
-	}
-	return nil
-}
-
-// switchSlots takes a slot out of the boot order. The other one is made primary
-// first, so that a power cut in between leaves something to boot. Being second
-// is not enough, or a later fallback would boot the slot after all.
-func (a *Agent) switchSlots(ctx context.Context, bad, primary slot.Name) error {
-	if primary != "" {
-		if err := a.mark(ctx, rauc.MarkActive, primary); err != nil {
-			return err
-		}
-	}
-	return a.mark(ctx, rauc.MarkBad, bad)
-}
-
-func (a *Agent) discard(ctx context.Context, bad slot.Name, slots slot.Snapshot) error {
-	primary := slots.Booted().Name
-	if slots.Primary == primary {
-		primary = ""
-	}
-	if err := a.switchSlots(ctx, bad, primary); err != nil {
-		return err
-	}
-	return a.update(ctx, (*campaign.Record).Discarded)
-}
-
-func (a *Agent) fallBack(ctx context.Context, boot campaign.Boot) error {
-	if err := a.switchSlots(ctx, boot.Slot, boot.FallBackTo); err != nil {
-		return err
-	}
-	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {
-		record.Observed.Boot.FallBackTo = ""
-		return nil
-	})
-}
-
-// cancelFallBack leaves the bootloader something to boot, since the running slot may be marked bad already.
-func (a *Agent) cancelFallBack(ctx context.Context, slots slot.Snapshot) error {
-	if !slots.HasBootableSpare() {
-		if err := a.mark(ctx, rauc.MarkActive, slots.Booted().Name); err != nil {
-			return err
-		}
-	}
-	return a.update(ctx, (*campaign.Record).CancelFallBack)
 }
 
 // verify reads the active attempt's slots, which RAUC's status cannot vouch for.

@@ -42,7 +42,7 @@ func (a *Agent) Withdraw(ctx context.Context) error {
 	if err != nil || record.Discard == "" {
 		return err
 	}
-	return a.discard(ctx, record.Discard, *reported.slots)
+	return a.discard(ctx, &record)
 }
 
 // withdrawOnChange is Options.Meanwhile for an agent whose loop is woken by wake.

@@ -14,7 +14,8 @@ import (
 
 // closedArtifactWindow makes the install of a bundle with artifacts wait as a reboot would.
 func closedArtifactWindow(now clock.Instant, s Settings) (gate Step, closed bool) {
-	if now.Trusted && !overlap(s.InstallWindows, s.RebootWindows, now.Wall) {
+	timeKnown := now.Trusted && s.InstallWindows.ZoneErr == nil && s.RebootWindows.ZoneErr == nil
+	if timeKnown && !overlap(s.InstallWindows, s.RebootWindows, now.Wall) {
 		return Step{Wait: maxBackoff, Hold: reason.AwaitingWindow.Because(
 			"the bundle's artifacts go live as they are installed, and install_windows and reboot_windows are never open together").
 			Then("make the two overlap, or ship the artifacts in an image")}, true

@@ -58,6 +58,8 @@ type Attempt struct {
 	// NotInSlot is set once it is evident that Target holds nothing from this attempt:
 	// RAUC failed before it touched the slot, or a foreign install has replaced it.
 	NotInSlot bool `json:"not_in_slot,omitzero"`
+	// StaleSlots is what RAUC goes on saying of the slots that the bundle's own handler wrote.
+	StaleSlots []slot.Slot `json:"stale_slots,omitempty"`
 	// Link is whether Target must reach the fleet, and has.
 	Link LinkCheck `json:"link,omitzero"`
 	// Verdict is an operator's, if the attempt was once unknown.

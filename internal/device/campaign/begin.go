@@ -1,8 +1,6 @@
 package campaign
 
 import (
-	"slices"
-
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -15,8 +13,8 @@ func (r *Record) Dispatch(id statement.AttemptID, f Facts) reason.Entry {
 	attempt.Before, attempt.Streamed = f.Slots, f.Bundle.Streamed
 	d := r.Desired
 	d.AttemptsUsed = min(d.AttemptsUsed+1, d.Policy.Budget())
-	// Whatever RAUC comes to say about the spare slot, it is no longer what passed.
-	r.Observed.ConfirmedSlots = slices.DeleteFunc(r.Observed.ConfirmedSlots, func(confirmed ConfirmedSlot) bool { return confirmed.Slot != r.Observed.Boot.Slot })
+	r.dropProofOfSpare(*f.Slots, attempt.Manifest)
+	r.Observed.Boot.Activated = Activation{} // RAUC may lose the count that would show the next one.
 	return attempt.setState(protocol.Dispatched, reason.InstallStarted.Because(
 		"generation %d is dispatched to RAUC; attempts left after this one: %d", d.Generation, d.Policy.Budget()-d.AttemptsUsed), f.Now)
 }

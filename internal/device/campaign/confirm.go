@@ -15,27 +15,21 @@ import (
 func (r *Record) nextForBoot(f Facts, s Settings) Step {
 	boot := r.Observed.Boot
 	switch {
-	case boot.Health == protocol.HealthFallingBack && !r.canFallBack(*f.Slots):
-		return Step{Do: CancelFallBack}
-	case boot.FallBackTo != "":
-		return Step{Do: FallBack}
-	case boot.Health == protocol.HealthFallingBack && boot.Withdrawn:
-		return reboot(IntentID{}, f, s, "slot "+string(boot.Slot)+" has booted though it was withdrawn")
 	case boot.Health == protocol.HealthFallingBack:
-		return reboot(IntentID{}, f, s, "slot "+string(boot.Slot)+" failed its check")
+		return r.nextForFallBack(f, s)
 	case boot.Health == protocol.HealthFailed && r.confirmedSlot(boot.Slot) != nil && !s.ExternalConfirm:
 		// It has passed before, and may again. Until it is marked good, each boot costs it a try.
 		step := f.Health.repeatAfter(CheckHealth, IntentID{}, f.Now, s.HealthDeadline)
 		step.Hold = nil
 		return step
-	case boot.Health != protocol.HealthChecking || boot.Slot == "" || r.lacksOnlyLink():
+	case boot.Health != protocol.HealthChecking || r.lacksOnlyLink():
 		return Step{}
 	}
 	left := s.HealthDeadline - f.Now.AtLeastSince(boot.Since)
 	waitsForOwner := s.ExternalConfirm && boot.BootStagePassed
 	// However late the agent starts, the slot gets one try.
 	checkFailed := f.Health.ranFor(IntentID{}, f.Now) && f.Health.Failure != nil
-	hadItsTry := waitsForOwner || checkFailed
+	hadItsTry := waitsForOwner || checkFailed || f.MarksFailingFor >= markTimeout
 	if left <= 0 && hadItsTry {
 		return Step{Do: FailHealthCheck}
 	}
@@ -50,15 +44,6 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 	return step
 }
 
-// mayOverwriteSpare reports whether the device can do without its other slot.
-func (r *Record) mayOverwriteSpare() bool {
-	boot := r.Observed.Boot
-	if boot.Slot == "" || boot.Health == protocol.HealthFailed {
-		return true
-	}
-	return boot.Health != protocol.HealthFallingBack && r.confirmedSlot(boot.Slot) != nil
-}
-
 func (r *Record) confirmedSlot(name slot.Name) *ConfirmedSlot {
 	if i := slices.IndexFunc(r.Observed.ConfirmedSlots, func(confirmed ConfirmedSlot) bool { return confirmed.Slot == name }); i >= 0 {
 		return &r.Observed.ConfirmedSlots[i]
@@ -66,19 +51,23 @@ func (r *Record) confirmedSlot(name slot.Name) *ConfirmedSlot {
 	return nil
 }
 
-// lastConfirmedSlot is the slot to fall back to, or empty if there is none.
-func (r *Record) lastConfirmedSlot() slot.Name {
-	if confirmed := r.Observed.ConfirmedSlots; len(confirmed) > 0 {
-		return confirmed[len(confirmed)-1].Slot
+// lastConfirmedSlot is the slot to fall back to, or empty if there is none. It is the one that passed last,
+// of those that read as good if any does.
+func (r *Record) lastConfirmedSlot() (best slot.Name) {
+	good := func(name slot.Name) bool { return r.Observed.Slots.Find(name).Good }
+	for _, confirmed := range r.Observed.ConfirmedSlots {
+		if good(confirmed.Slot) || !good(best) {
+			best = confirmed.Slot
+		}
 	}
-	return ""
+	return best
 }
 
 // MayConfirm says why the running slot cannot be confirmed, if it cannot.
 func (r *Record) MayConfirm() error {
 	switch boot := r.Observed.Boot; {
-	case boot.Slot == "":
-		return reason.Failure.Because("the device did not boot from one of RAUC's slots")
+	case boot.inRescue() || boot.Slot == "":
+		return r.rescueReason()
 	case boot.Withdrawn:
 		return r.withdrawnReason()
 	case boot.Health == protocol.HealthFallingBack:
@@ -89,14 +78,18 @@ func (r *Record) MayConfirm() error {
 
 // Confirm records that the running slot passed its check and was marked good.
 func (r *Record) Confirm(now clock.Instant) []reason.Entry {
-	boot := &r.Observed.Boot
+	boot, booted := &r.Observed.Boot, r.Observed.Slots.Booted()
 	boot.Health, boot.BootStagePassed, r.Hold = protocol.HealthPassed, true, nil
 	var entries []reason.Entry
-	if r.confirmedSlot(boot.Slot) == nil {
-		booted := r.Observed.Slots.Booted()
-		r.Observed.ConfirmedSlots = append(r.Observed.ConfirmedSlots, ConfirmedSlot{Slot: boot.Slot, Status: booted.Status, Image: booted.Image, Installs: booted.Installs, Since: now})
+	proof := ConfirmedSlot{Slot: boot.Slot, Status: booted.Status, Image: booted.Image, Installs: booted.Installs, Since: now}
+	if earlier := r.confirmedSlot(boot.Slot); earlier != nil {
+		proof = *earlier
+	} else {
 		entries = append(entries, r.ConfirmedReason().Entry(reason.Noted))
 	}
+	proof.ImageVersion = boot.ImageVersion
+	r.dropProofs(func(other ConfirmedSlot) bool { return other.Slot == boot.Slot })
+	r.Observed.ConfirmedSlots = append(r.Observed.ConfirmedSlots, proof)
 	if concluded := r.endBootedAttempt(now); concluded != nil {
 		return concluded // It says the same, of the attempt.
 	}
@@ -119,6 +112,8 @@ func (r *Record) FailHealthCheck(f Facts, s Settings) []reason.Entry {
 	cause := "nobody ran pawl confirm"
 	if f.Health.Failure != nil {
 		cause = f.Health.Failure.Text
+	} else if f.MarksFailingFor > 0 {
+		cause = "RAUC cannot mark it good"
 	}
 	text := "slot " + string(boot.Slot) + " was not confirmed within " + s.HealthDeadline.String() + " (" + cause + ")"
 	if r.confirmedSlot(boot.Slot) == nil && r.lastConfirmedSlot() != "" {
@@ -131,30 +126,7 @@ func (r *Record) FailHealthCheck(f Facts, s Settings) []reason.Entry {
 		return []reason.Entry{why.Entry(reason.Noted)}
 	}
 	boot.Health = protocol.HealthFailed
-	return append([]reason.Entry{reason.HealthFailed.Because("%s; it keeps running, not marked good", text).Entry(reason.Noted)}, r.endBootedAttempt(f.Now)...)
-}
-
-// canFallBack reports whether the slot that FailHealthCheck chose is still worth a reboot.
-// A foreign install may have overwritten it since.
-func (r *Record) canFallBack(slots slot.Snapshot) bool {
-	if to := r.Observed.Boot.FallBackTo; to != "" {
-		return r.confirmedSlot(to) != nil
-	}
-	if r.Observed.Boot.Withdrawn {
-		return r.mayReturn()
-	}
-	return slots.HasBootableSpare()
-}
-
-// CancelFallBack records that the device keeps running a slot that it had given up.
-func (r *Record) CancelFallBack(now clock.Instant) []reason.Entry {
-	boot := &r.Observed.Boot
-	boot.Health, boot.FallBackTo = protocol.HealthFailed, ""
-	why := reason.HealthFailed.Because("slot %s keeps running: another install has overwritten the slot that it was to fall back to", boot.Slot)
-	if boot.Withdrawn {
-		why = r.withdrawnReason()
-	}
-	return append([]reason.Entry{why.Entry(reason.Noted)}, r.endBootedAttempt(now)...)
+	return append([]reason.Entry{reason.HealthFailed.Because("%s; it keeps running, unhealthy", text).Entry(reason.Noted)}, r.endBootedAttempt(f.Now)...)
 }
 
 // endBootedAttempt ends a written attempt whose slot has had its verdict.
@@ -170,10 +142,10 @@ func (r *Record) endBootedAttempt(now clock.Instant) []reason.Entry {
 		}
 		return []reason.Entry{a.setState(protocol.Confirmed, r.ConfirmedReason(), now)}
 	case protocol.HealthFailed:
-		if boot.Withdrawn {
-			return []reason.Entry{a.setState(protocol.Unhealthy, r.withdrawnReason(), now)}
-		}
-		return []reason.Entry{a.setState(protocol.Unhealthy, reason.HealthFailed.Because("slot %s failed its check, and no confirmed slot is left to fall back to", boot.Slot), now)}
+		why := reason.HealthFailed.Because("slot %s failed its check, and no confirmed slot is left to fall back to", boot.Slot)
+		return []reason.Entry{a.setState(protocol.Unhealthy, cmp.Or(r.strandedReason(), why), now)}
+	case protocol.HealthRescue:
+		return []reason.Entry{a.setState(protocol.RolledBack, reason.FellBack.Because("the device came up on a rescue system, which cannot confirm the bundle"), now)}
 	default:
 		return nil
 	}

@@ -54,7 +54,7 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 		return r.nextForRunningBundle(f)
 	case f.Bundle.Intent != d.IntentID || !f.Bundle.Ready:
 		return Step{Hold: f.Bundle.Problem, Wait: f.Bundle.Retry}
-	case !f.Bundle.Inspected && r.Observed.Boot.Slot != "" && r.Observed.Boot.Health == protocol.HealthChecking:
+	case !f.Bundle.Inspected && r.Observed.Boot.Health == protocol.HealthChecking:
 		// RAUC answers nobody while it inspects, so it could not be told that the slot is good.
 		return Step{Hold: r.awaitingHealthHold()}
 	case !f.Bundle.Inspected:
@@ -77,6 +77,9 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	// The link may have gone down during the wait. Finding that out here costs no attempt.
 	if f.Bundle.Streamed && f.Bundle.IdleSinceInspect {
 		return Step{Do: Inspect, Intent: d.IntentID}
+	}
+	if step, waits := r.awaitBootable(f, s); waits {
+		return step
 	}
 	return Step{Do: Dispatch, Intent: d.IntentID}
 }

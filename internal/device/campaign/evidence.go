@@ -25,23 +25,48 @@ func newEvidence(before, after slot.Snapshot, manifest *slot.Manifest) evidence 
 	return e
 }
 
-// findTarget names the bootable slot that RAUC chose, or would have.
-func (e evidence) findTarget() slot.Name {
-	var spare []slot.Name
+// spares lists the bootable slots that RAUC can have chosen.
+func (e evidence) spares() (names []slot.Name) {
 	for _, candidate := range e.after.Slots {
 		if candidate.Bootname != "" && candidate.Name != e.before.Booted().Name && e.mayHaveImageFor(candidate.Name) {
-			spare = append(spare, candidate.Name)
+			names = append(names, candidate.Name)
 		}
 	}
+	return names
+}
+
+// findTarget names the bootable slot that RAUC chose, or would have. It is empty if that cannot be told.
+func (e evidence) findTarget() slot.Name {
+	spares, booted := e.spares(), e.after.Booted().Name
+	// A failed read shows every slot as bad.
+	readable := e.anySlot(func(each slot.Slot) bool { return each.Good })
 	for _, chosen := range []func(slot.Name) bool{
+		func(slot.Name) bool { return len(spares) == 1 },
 		e.groupChanged,
-		func(name slot.Name) bool { return name == e.after.Primary },
-		func(name slot.Name) bool { return name == e.after.Booted().Name },
-		func(slot.Name) bool { return len(spare) == 1 },
+		func(name slot.Name) bool { return e.after.Find(name).Activations > e.before.Find(name).Activations },
+		func(name slot.Name) bool {
+			return readable && name != booted && e.before.Find(name).Good && !e.after.Find(name).Good
+		},
+		func(name slot.Name) bool { return name != e.before.Primary && name == booted },
+		func(name slot.Name) bool {
+			return name != e.before.Primary && name == e.after.Primary && !e.after.PassesOverBooted()
+		},
 	} {
-		if i := slices.IndexFunc(spare, chosen); i >= 0 {
-			return spare[i]
+		if i := slices.IndexFunc(spares, chosen); i >= 0 {
+			return spares[i]
 		}
+	}
+	return ""
+}
+
+// handlerTarget names the slot that a bundle's own handler has left primary, for lack of other evidence.
+func (e evidence) handlerTarget() slot.Name {
+	primary := e.after.Primary
+	if e.manifest == nil || e.manifest.ImagesOnly || primary == e.after.Booted().Name {
+		return ""
+	}
+	if slices.Contains(e.spares(), primary) || (primary != e.before.Primary && !e.after.PassesOverBooted()) {
+		return primary
 	}
 	return ""
 }
@@ -57,10 +82,7 @@ func (e evidence) anySlot(matches func(slot.Slot) bool) bool {
 	return slices.ContainsFunc(e.after.Slots, matches)
 }
 
-func (e evidence) changed(now slot.Slot) bool {
-	was := e.before.Find(now.Name)
-	return now.Status != was.Status || now.Image != was.Image || now.Installs != was.Installs
-}
+func (e evidence) changed(now slot.Slot) bool { return !sameRecord(now, e.before.Find(now.Name)) }
 
 func (e evidence) groupChanged(bootable slot.Name) bool {
 	return e.anySlot(func(member slot.Slot) bool { return e.after.BootsWith(member) == bootable && e.changed(member) })
@@ -102,7 +124,7 @@ func (e evidence) activated() bool {
 	}
 	// RAUC marks the target bad before it writes, so one that is primary after a write was made so again.
 	isPrimary := e.target != "" && e.after.Primary == e.target
-	neededActivation := !wasPrimary || e.rewritten(target)
+	neededActivation := e.rewritten(target) || (!wasPrimary && !e.after.PassesOverBooted())
 	if isPrimary && neededActivation {
 		return true
 	}

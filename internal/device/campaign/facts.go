@@ -17,6 +17,10 @@ type Settings struct {
 	NoActivate bool
 	// SkipSame are the slots with install-same=false.
 	SkipSame []slot.Name
+	// ReadOnly are the slots with readonly=true.
+	ReadOnly []slot.Name
+	// BootNext is whether an activation may outlast marking its slot bad, as on EFI.
+	BootNext bool
 	// RequireHeardIntent demands that an intent was heard in this boot. It guards against a
 	// filesystem that went back in time, where no mirror would show that.
 	RequireHeardIntent bool
@@ -58,6 +62,10 @@ type Facts struct {
 	Bundle   Bundle
 	Verified Verified
 	Link     Link
+	// MadeBootable is the last run of that task, if nothing was written or activated since.
+	MadeBootable CommandResult
+	// MarksFailingFor is how long RAUC has failed to confirm the running slot, or to leave it.
+	MarksFailingFor time.Duration
 	// The last run of each outside command.
 	Ready, Health, Reboot, ConfirmedStage CommandResult
 }

@@ -19,6 +19,7 @@ const (
 	Inspect           Task = "inspect"
 	CheckReady        Task = "check-ready"
 	Satisfy           Task = "satisfy"
+	MakeBootable      Task = "make-bootable"
 	Dispatch          Task = "dispatch"
 	Verify            Task = "verify"
 	Activate          Task = "activate"
@@ -54,7 +55,7 @@ func (r *Record) Next(f Facts, s Settings) Step {
 	next := Step{Hold: r.BlockingHold()}
 	concerns := []func(Facts, Settings) Step{r.awaitInstaller}
 	if f.Slots != nil {
-		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForLink, r.nextForDesired, r.nextForConfirmedStage, r.nextForWithdrawnSlot}
+		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForLink, r.nextForDesired, r.nextForConfirmedStage, r.nextForUnhealthySlot}
 	}
 	for _, concern := range concerns {
 		step := concern(f, s)

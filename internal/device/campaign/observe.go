@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"cmp"
-	"slices"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -31,6 +30,9 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	}
 	if isNewBoot := r.updateObserved(f, s); isNewBoot {
 		entries = append(entries, r.leaveWithdrawnSlot()...)
+		if r.Observed.Boot.inRescue() {
+			entries = append(entries, r.rescueReason().Entry(reason.Noted))
+		}
 	}
 	if active != nil && active.State == protocol.Dispatched {
 		before := active.Before // The outcome may drop it.
@@ -38,10 +40,13 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, active.skippedSlots(*before, s)...)
 	}
 	if active != nil && active.State == protocol.Written {
+		if active.noteUnrecordedWrite(*f.Slots); active.StaleSlots != nil {
+			r.updateSlots(f, s)
+		}
 		if !active.Booted && active.Target == r.Observed.Boot.Slot {
 			active.ImageVersion = s.ImageVersion
 		}
-		entries = append(entries, r.trackWritten(active, previous, *f.Slots, f.Now)...)
+		entries = append(entries, r.trackWritten(active, previous, r.Observed.Slots, f.Now)...)
 	}
 	if r.Discard == "" && r.MustWithdraw() {
 		entries = append(entries, r.withdraw(active))
@@ -49,6 +54,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	if r.Discard == r.Observed.Boot.Slot {
 		r.Discard = "" // Too late: it runs, and only a fall-back can leave it.
 	}
+	r.observeFallBack(f.Now)
 	if !hadDrifted && r.Drifted() {
 		entries = append(entries, r.driftReason().Entry(reason.Noted))
 	}
@@ -65,24 +71,31 @@ func (r *Record) ObserveBoot(f Facts, s Settings) []reason.Entry {
 }
 
 func (r *Record) updateObserved(f Facts, s Settings) (isNewBoot bool) {
-	observed, booted := &r.Observed, f.Slots.Booted()
-	observed.Compatible = cmp.Or(f.Compatible, observed.Compatible)
-	observed.Slots = slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary}
-	// The version of a write that failed need not be what the slot holds.
-	if observed.Version = s.ImageVersion; booted.Status == slot.OK {
-		observed.Version = cmp.Or(booted.Version, s.ImageVersion)
+	boot, booted := &r.Observed.Boot, f.Slots.Booted()
+	isNewBoot = boot.Since.Boot != f.Now.Boot || boot.Slot != booted.Name
+	activated := r.lastActivation(*f.Slots, !isNewBoot)
+	if isNewBoot {
+		*boot = Boot{Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking, ImageVersion: s.ImageVersion, FailedFallBacks: r.failedFallBacks(booted)}
 	}
-	observed.ConfirmedSlots = slices.DeleteFunc(observed.ConfirmedSlots, func(confirmed ConfirmedSlot) bool { return !confirmed.matches(f.Slots.Find(confirmed.Slot)) })
-	if isNewBoot = observed.Boot.Since.Boot != f.Now.Boot || observed.Boot.Slot != booted.Name; isNewBoot {
-		observed.Boot = Boot{Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking}
+	boot.Activated = activated
+	if s.isRescue(booted) {
+		boot.Health, boot.FallBackTo = protocol.HealthRescue, ""
 	}
+	r.Observed.Compatible = cmp.Or(f.Compatible, r.Observed.Compatible)
+	r.updateSlots(f, s)
 	return isNewBoot
 }
 
-// matches reports whether nothing shows that the slot has changed since it was confirmed.
-func (c ConfirmedSlot) matches(now slot.Slot) bool {
-	sameContent := now.Status == cmp.Or(c.Status, slot.OK) && now.Image == c.Image && now.Installs == c.Installs
-	unchanged := now.Status == "" || sameContent
-	bootable := now.Good || now.State == slot.Booted
-	return unchanged && bootable
+func (r *Record) updateSlots(f Facts, s Settings) {
+	observed := &r.Observed
+	observed.Slots = r.withUnrecordedWrites(slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary})
+	// The version of a write that failed need not be what the slot holds.
+	observed.Version = s.ImageVersion
+	if booted := observed.Slots.Booted(); booted.Status == slot.OK {
+		observed.Version = cmp.Or(booted.Version, s.ImageVersion)
+	}
+	r.dropProofs(func(proof ConfirmedSlot) bool {
+		now := observed.Slots.Find(proof.Slot)
+		return s.isRescue(now) || !proof.matches(now, observed.Boot)
+	})
 }

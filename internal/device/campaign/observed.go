@@ -19,7 +19,7 @@ type Observed struct {
 	Version string `json:"version,omitempty"`
 	Boot    Boot   `json:"boot,omitzero"`
 	// ConfirmedSlots lists the slots that passed a health check with the content that
-	// they have now. A bootloader's "good" does not say that much.
+	// they have now, the latest last. A bootloader's "good" does not say that much.
 	ConfirmedSlots []ConfirmedSlot `json:"proven,omitempty"`
 	// ForeignSlots lists those that a foreign install was seen to write since the record lost its past.
 	ForeignSlots []slot.Name `json:"foreign,omitempty"`
@@ -33,6 +33,8 @@ type ConfirmedSlot struct {
 	Status   slot.Status   `json:"status,omitempty"`
 	Image    digest.SHA256 `json:"image,omitempty"`
 	Installs uint32        `json:"installs,omitzero"`
+	// ImageVersion is what the config's image_version said. It tells of a write that went past RAUC.
+	ImageVersion string `json:"image_version,omitempty"`
 	// Since is the first confirmation, from which a soak runs.
 	Since clock.Instant `json:"since"`
 	// Attempt is empty for a slot that Pawl did not install.
@@ -59,6 +61,21 @@ type Boot struct {
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// FallBackTo is the slot to make primary, until RAUC has done so.
 	FallBackTo slot.Name `json:"fall_back_to,omitempty"`
+	// FallBackBadSince is set while the slot to fall back to reads as bad.
+	FallBackBadSince clock.Instant `json:"fall_back_bad_since,omitzero"`
+	// Leaving is set once only the reboot is left of a fall-back.
+	Leaving bool `json:"leaving,omitzero"`
+	// MadeBootable is whether the slot was marked good ahead of an update, whatever its health.
+	MadeBootable bool `json:"made_bootable,omitzero"`
+	// ImageVersion is what the config's image_version said at the start of the boot.
+	ImageVersion string `json:"image_version,omitempty"`
+
+	// The next two are handed from boot to boot. A Pawl that does not know them drops
+	// them with the rest of the boot, so they are never out of date.
+
+	// FailedFallBacks counts the fall-backs in a row after which this slot booted again.
+	FailedFallBacks int        `json:"failed_fall_backs,omitzero"`
+	Activated       Activation `json:"activated,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }

@@ -13,8 +13,12 @@ import (
 // recordOutcome ends the dispatched state, now that RAUC answers as not busy.
 func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
 	e := newEvidence(*a.Before, *f.Slots, a.Manifest)
+	if succeeded := a.Receipt || (f.Completion != nil && f.Completion.Succeeded); succeeded && e.target == "" {
+		e.target = e.handlerTarget()
+	}
 	a.Target = e.target
 	state, why := a.outcome(e, f, s)
+	r.dropProofsAfter(e, state)
 	switch state {
 	case protocol.Written:
 		if e.activated() {
@@ -27,7 +31,7 @@ func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
 		r.refundStoppedAttempt(a, f)
 		r.refundUnopenedStream(a, e, f)
 		// RAUC leaves the parent bootable when it fails on a child-only bundle.
-		if e.groupChanged(a.Target) && f.Slots.Find(a.Target).Good {
+		if a.Target != "" && e.groupChanged(a.Target) && (e.skipsActivation() || f.Slots.Find(a.Target).Good) {
 			r.Discard = a.Target
 		}
 		if f.Effects != "" {
@@ -91,9 +95,14 @@ func (a *Attempt) describeTarget() string {
 // trackWritten tracks a written attempt through its reboot.
 func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clock.Instant) []reason.Entry {
 	booted := slots.Booted().Name
-	activated := slots.Primary == a.Target || booted == a.Target
+	boot := &r.Observed.Boot
+	isPrimary := slots.Primary == a.Target
+	activated := booted == a.Target || boot.activatedSpare() == a.Target || (isPrimary && !slots.PassesOverBooted())
 	if a.PrimaryIn == "" && a.Target != "" && activated {
 		a.PrimaryIn = now.Boot
+	}
+	if a.PrimaryIn == now.Boot && booted != a.Target && boot.Activated.Slot == "" {
+		boot.Activated = Activation{Slot: a.Target, InThisBoot: true} // RAUC has not counted it.
 	}
 	target := slots.Find(a.Target)
 	otherInstallEnded := target.Installs > previous.Find(a.Target).Installs
@@ -121,8 +130,13 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 		// The withdrawal goes on, whether or not there was a boot in between.
 	case a.Barred:
 		r.Discard = a.Target // It has booted after all, and the device is back.
+	case boot.inRescue() && isPrimary && !a.Booted:
+		// Somebody has chosen the rescue system, and the target has yet to be tried.
 	case a.Booted || rebootedSinceActivation:
-		r.Discard = a.Target
+		// Under a rescue system it may be all that is left to boot.
+		if !boot.inRescue() || r.regularSlotBesides(a.Target) != "" {
+			r.Discard = a.Target
+		}
 		return []reason.Entry{a.setState(protocol.RolledBack, a.rollbackReason(booted), now)}
 	case a.PrimaryIn == "" && a.Verdict == "" && !a.Superseded && previous.Find(a.Target).Status == slot.OK && target.Status == "":
 		// Pawl would have to activate a slot that anybody may have half overwritten.
@@ -137,6 +151,9 @@ func (a *Attempt) rollbackReason(booted slot.Name) *reason.Reason {
 		return why
 	}
 	text := fmt.Sprintf("the device came up on slot %s, not on %s", booted, a.Target)
+	if booted == "" {
+		text = fmt.Sprintf("the device came up outside its slots, not on %s", a.Target)
+	}
 	if a.Why.Code == reason.HealthFailed {
 		return reason.HealthFailed.Because("%s: %s", text, a.Why.Text)
 	}

@@ -33,6 +33,15 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 			"the bundle wrote only children of slot %s, and the rest of that slot is not known to match what runs", a.Target).
 			Then("if the slot is fit to boot: rauc status mark-active %s", a.Target)}
 	}
+	switch rebooted := a.PrimaryIn != "" && a.PrimaryIn != f.Now.Boot; {
+	case inactive && a.StaleSlots != nil && !s.NoActivate:
+		return Step{Wait: installerRecheck, Hold: reason.AwaitingActivation.Because("the bundle's handler has not made slot %s primary", a.Target).
+			Then("if the slot is fit to boot: rauc status mark-active %s", a.Target)}
+	case rebooted:
+		return Step{Hold: reason.AwaitingReboot.Because("%s is written, and the device was started into a rescue system since", a.describeTarget())}
+	case !r.mayOverwriteSpare():
+		return Step{} // Until it has its verdict, the running slot may be none to fall back to.
+	}
 	gate, closed := closedWindow(s.RebootWindows, f.Now, reason.AwaitingReboot, "reboot")
 	// A slot that is primary boots at the next power cut, whatever the window says.
 	mayBootSoon := !closed || !inactive
@@ -42,6 +51,9 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 	case closed:
 		return gate
 	case inactive:
+		if step, waits := r.awaitBootable(f, s); waits {
+			return step
+		}
 		return Step{Do: Activate, Intent: a.IntentID}
 	}
 	return reboot(a.IntentID, f, s, a.describeTarget()+" is written")
@@ -83,11 +95,18 @@ func (r *Record) AwaitsReboot() bool {
 	return a != nil && a.State == protocol.Written && !r.MustWithdraw()
 }
 
-// RebootEntry returns the entry that precedes a reboot. A fleet takes silence
+// Rebooting returns the entry that precedes a reboot. A fleet takes silence
 // after it for a failure.
-func (r *Record) RebootEntry() reason.Entry {
-	why := reason.Rebooting.Because("rebooting into slot %s", r.Observed.Slots.Primary)
-	if active := r.Active(); active != nil {
+func (r *Record) Rebooting() reason.Entry {
+	// A one-shot flag need not show as primary.
+	boot, active, into := &r.Observed.Boot, r.Active(), r.Observed.Slots.Primary
+	if boot.Health == protocol.HealthFallingBack {
+		boot.Leaving, into = true, r.fallBackSlot()
+	} else if active != nil && active.Target != "" {
+		into = active.Target
+	}
+	why := reason.Rebooting.Because("rebooting into slot %s", into)
+	if active != nil {
 		return active.entry(reason.Noted, why)
 	}
 	return why.Entry(reason.Noted)
@@ -100,6 +119,9 @@ func (r *Record) Activated(now clock.Instant) { r.Active().PrimaryIn = now.Boot 
 func closedWindow(schedule window.Schedule, now clock.Instant, code reason.Code, act string) (gate Step, closed bool) {
 	if schedule.Always() {
 		return Step{}, false
+	}
+	if schedule.ZoneErr != nil {
+		return Step{Hold: reason.Of(schedule.ZoneErr), Wait: wallRecheck}, true
 	}
 	if !now.Trusted {
 		return untrustedClock("the " + act + " window"), true

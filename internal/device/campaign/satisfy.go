@@ -13,11 +13,11 @@ import (
 // manifest, would change nothing that runs. Any doubt costs one write.
 func (r *Record) needsNoInstall(manifest *slot.Manifest, s Settings) bool {
 	slots, health := r.Observed.Slots, r.Observed.Boot.Health
-	if manifest == nil || !isRunning(*manifest, slots) || health == protocol.HealthFailed {
+	if manifest == nil || !isRunning(*manifest, slots) || health == protocol.HealthFailed || health == protocol.HealthRescue {
 		return false
 	}
 	// Some bootloaders pass over a slot until it is marked good in this boot.
-	bootsNext := slots.Primary == slots.Booted().Name || health == protocol.HealthChecking
+	bootsNext := r.bootsNext(slots) || health == protocol.HealthChecking
 	installer := r.installerOfBooted()
 	hooksHaveRun := installer != nil && installer.Bundle == r.Desired.Artifact.SHA256 && len(r.OwedRedos) == 0
 	noHookLeft := manifest.ImagesOnly || hooksHaveRun
@@ -64,7 +64,7 @@ func (r *Record) knownManifest() *slot.Manifest {
 // nextForRunningBundle takes an intent that needs no install to satisfied. That
 // lets the confirmed stage run, so the authority's gates apply as to a dispatch.
 func (r *Record) nextForRunningBundle(f Facts) Step {
-	if !r.mayOverwriteSpare() || f.Slots.Primary != r.Observed.Boot.Slot {
+	if !r.mayOverwriteSpare() {
 		return Step{Hold: r.awaitingHealthHold()}
 	}
 	if gate, closed := r.Desired.closedGate(f.Now); closed {

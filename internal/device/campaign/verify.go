@@ -19,7 +19,7 @@ type Verified struct {
 // to show it. Before 1.11, only the service that began a write knows that it broke off.
 func (a *Attempt) mustVerify(f Facts) bool {
 	verified := f.Verified == Verified{Attempt: a.ID, Service: f.Slots.Service}
-	if a.Target == "" || a.Before == nil || a.Verdict != "" || verified {
+	if a.Target == "" || a.Before == nil || a.Verdict != "" || a.StaleSlots != nil || verified {
 		return false
 	}
 	if a.PrimaryIn == "" && f.Slots.Service != a.Before.Service {

@@ -4,10 +4,8 @@ import (
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 )
-
-// maxReturns bounds the reboots out of one withdrawn slot, in case the bootloader starts no other.
-const maxReturns = 3
 
 // MustWithdraw reports whether the active attempt is superseded and its slot can still be kept from booting.
 func (r *Record) MustWithdraw() bool {
@@ -27,11 +25,23 @@ func (r *Record) withdraw(a *Attempt) reason.Entry {
 		"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))
 }
 
+// CheckDiscarded fails if the slots, read back after the marks, show that the slot in Discard still boots next.
+func (r *Record) CheckDiscarded(slots slot.Snapshot) error {
+	// A rescue system may have no slot that could take over a one-shot flag.
+	if slots.Primary != r.Discard || r.Observed.Boot.inRescue() {
+		return nil
+	}
+	return reason.NotBootable.Because("slot %s was marked bad, and the bootloader still shows it as primary", r.Discard)
+}
+
 // Discarded records that RAUC has made the slot in Discard unbootable. Only
 // now is a superseded attempt called withdrawn.
 func (r *Record) Discarded(now clock.Instant) []reason.Entry {
 	discarded := r.Discard
 	r.Discard = ""
+	if r.Observed.Boot.Activated.Slot == discarded {
+		r.Observed.Boot.Activated = Activation{}
+	}
 	if a := r.Active(); a != nil && a.State == protocol.Written && a.Target == discarded && a.Superseded {
 		return []reason.Entry{a.setState(protocol.Withdrawn, reason.SlotWithdrawn.Because("slot %s is marked bad and will not boot", discarded), now)}
 	}
@@ -42,13 +52,13 @@ func (r *Record) Discarded(now clock.Instant) []reason.Entry {
 func (r *Record) leaveWithdrawnSlot() []reason.Entry {
 	boot := &r.Observed.Boot
 	a := r.writerOf(boot.Slot)
-	if a == nil || r.confirmedSlot(boot.Slot) != nil {
+	if a == nil || r.confirmedSlot(boot.Slot) != nil || boot.inRescue() {
 		return nil
 	}
 	if withdrawn := a.Barred || a.Why.Code == reason.SlotWithdrawn; !withdrawn {
 		return nil
 	}
-	a.Returns = min(a.Returns+1, maxReturns+1)
+	a.Returns = min(a.Returns+1, maxFallBacks+1)
 	boot.Withdrawn, boot.Health = true, protocol.HealthFallingBack
 	if !r.mayReturn() {
 		return nil // CancelFallBack says so.
@@ -61,15 +71,7 @@ func (r *Record) leaveWithdrawnSlot() []reason.Entry {
 // mayReturn reports whether a reboot out of the withdrawn slot that runs is worth trying.
 func (r *Record) mayReturn() bool {
 	a := r.writerOf(r.Observed.Boot.Slot)
-	return a != nil && a.Returns <= maxReturns && r.lastConfirmedSlot() != ""
-}
-
-// nextForWithdrawnSlot holds a device that could not leave a withdrawn slot.
-func (r *Record) nextForWithdrawnSlot(Facts, Settings) Step {
-	if boot := r.Observed.Boot; boot.Withdrawn && boot.Health == protocol.HealthFailed {
-		return Step{Hold: r.withdrawnReason()}
-	}
-	return Step{}
+	return a != nil && a.Returns <= maxFallBacks && r.lastConfirmedSlot() != ""
 }
 
 func (r *Record) withdrawnReason() *reason.Reason {

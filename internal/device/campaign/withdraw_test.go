@@ -70,6 +70,8 @@ func TestADeviceThatCannotLeaveAWithdrawnSlotStaysUpAndTakesARepair(t *testing.T
 	s.CancelFallBack(s.facts.Now)
 	s.expectHold(reason.WithdrawnSlotBooted)
 	s.accept(intent(3, statement.Policy{}), campaign.Delivery{})
+	s.expectTask(campaign.MakeBootable)
+	s.MadeBootable()
 	s.dispatch()
 }
 

@@ -49,4 +49,6 @@ const (
 	HealthFailed Health = "unhealthy"
 	// HealthFallingBack means that the check failed and the device is falling back.
 	HealthFallingBack Health = "falling-back"
+	// HealthRescue means that a rescue system runs, which is not checked.
+	HealthRescue Health = "rescue"
 )

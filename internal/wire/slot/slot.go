@@ -46,7 +46,8 @@ type Slot struct {
 	// Bootname is set on the slots that the bootloader chooses between.
 	Bootname string `json:"bootname,omitempty"`
 	Device   string `json:"device,omitempty"`
-	// Good is the bootloader's opinion. U-Boot holds it of slots that never ran.
+	// Good is the bootloader's opinion. U-Boot holds it of slots that never ran, GRUB does not
+	// of the running slot until that is marked, and a failed read makes it false.
 	Good bool `json:"good,omitzero"`
 
 	Status  Status        `json:"status,omitempty"`
@@ -86,9 +87,17 @@ func (s Snapshot) Booted() Slot {
 	return s.first(func(candidate Slot) bool { return candidate.State == Booted })
 }
 
-// HasBootableSpare reports whether the bootloader would boot any slot but the running one.
-func (s Snapshot) HasBootableSpare() bool {
-	return slices.ContainsFunc(s.Slots, func(spare Slot) bool { return spare.Bootname != "" && spare.State != Booted && spare.Good })
+// ReturnsToBooted reports whether the running slot reads as good and as primary.
+func (s Snapshot) ReturnsToBooted() bool {
+	booted := s.Booted()
+	return booted.Good && s.Primary == booted.Name
+}
+
+// PassesOverBooted reports whether the bootloader knows the running slot and would not start it again.
+// Another slot is then primary without anybody having activated it.
+func (s Snapshot) PassesOverBooted() bool {
+	booted := s.Booted()
+	return booted.Bootname != "" && !booted.Good
 }
 
 // BootsWith names the bootable slot whose boot puts the given one to use: the

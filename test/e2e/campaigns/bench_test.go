@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"pawl/internal/platform/durable"
+	"pawl/internal/wire/slot"
 	"pawl/test/rig"
 	"pawl/test/script"
 )
@@ -45,7 +46,17 @@ func boardFlags(ts *testscript.TestScript, args []string) rig.Options {
 	flags.BoolVar(&options.NoActivate, "no-activate", false, "set activate-installed=false")
 	handlers := flags.Bool("handlers", false, "use Pawl's system handlers")
 	artifacts := flags.Bool("artifacts", false, "add the artifact repository files, in the directory artifacts")
+	flags.StringVar((*string)(&options.Backend), "backend", "", "RAUC's bootloader backend")
+	flags.StringVar(&options.SystemConf, "system", "", "a line for the [system] section")
+	flags.BoolVar(&options.ThirdSide, "third", false, "add rootfs.2 and appfs.2")
+	rescue := flags.String("rescue", "", "add a rescue slot: named, with a bootname, or nameless")
 	ts.Check(flags.Parse(args))
+	switch *rescue {
+	case "named":
+		options.Rescue = rig.RescueWithBootname
+	case "nameless":
+		options.Rescue = rig.RescueWithoutBootname
+	}
 	if *artifacts {
 		ts.Check(os.Mkdir(ts.MkAbs("artifacts"), 0o755))
 		options.SystemConf = "[artifacts.files]\ntype=files\npath=" + ts.MkAbs("artifacts")
@@ -96,9 +107,12 @@ func (b *bench) reboot(negated bool, args []string) {
 	if slices.Contains(args, "-asked") {
 		script.Assert(b.ts, false, script.Await(b.board.RebootRequested), "the agent did not ask for a reboot")
 	}
-	if slices.Contains(args, "-hangs") {
+	switch into := slices.Index(args, "-into"); {
+	case slices.Contains(args, "-hangs"):
 		b.ts.Check(b.board.FallBack())
-	} else {
+	case into >= 0:
+		b.ts.Check(b.board.BootInto(slot.Name(args[into+1])))
+	default:
 		b.ts.Check(b.board.Reboot())
 	}
 	if b.agent.process != nil {

@@ -6,6 +6,8 @@
 //	agent start|stop|kill    a started agent also starts with every boot
 //	at-rest                  wait until the agent has nothing more that it can do
 //	reboot [-asked|-hangs]   -asked waits for reboot_command; with -hangs the primary slot never boots
+//	reboot -into SLOT        as from the boot menu
+//	reads fail|failed|work   make the bootloader unreadable, wait until that was met, end it
 //	power-cut
 //	service kill|restart|stall|resume|forget
 //	hold|reached|release|fail POINT    stop an install at a rig.Point
@@ -15,6 +17,8 @@
 //	booted|primary|bootable SLOT, holds SLOT CONTENT, reboot-asked
 //	lines FILE N, await-file FILE [REGEXP]
 //	web start|down|halfway|up          serve the scenario's directory at $WEB
+//
+// The scenarios in testdata/boot run once for each of the backends that their first line names.
 //
 // The condition [rauc:N] holds on RAUC 1.N or later.
 package campaigns_test
@@ -37,13 +41,14 @@ func TestScenarios(t *testing.T) {
 	rigtest.Require(t)
 	bundles := &bundleShelf{dir: t.TempDir(), pawl: rigtest.Pawl(t)}
 	script.Run(t, testscript.Params{
-		Files: writeKillTable(t),
+		Files: append(writeKillTable(t), writeBootTable(t)...),
 		Cmds: script.Commands{
 			"board": newBench, "bundle": bundles.take, "web": on((*bench).web), "lines": countLines, "await-file": awaitFile,
 			"agent": on((*bench).controlAgent), "at-rest": on((*bench).awaitRest),
 			"reboot": on((*bench).reboot), "power-cut": on((*bench).powerCut), "service": on((*bench).controlService),
 			"hold": on((*bench).hold), "reached": on((*bench).reached), "release": on((*bench).release), "fail": on((*bench).fail),
-			"lock": on((*bench).lock), "unlock": on((*bench).unlock),
+			"reads": on((*bench).reads),
+			"lock":  on((*bench).lock), "unlock": on((*bench).unlock),
 			"by-hand": on((*bench).byHand), "installs": on((*bench).installs), "reboot-asked": on((*bench).rebootAsked),
 			"booted": on((*bench).booted), "primary": on((*bench).primary), "bootable": on((*bench).bootable), "holds": on((*bench).holds),
 		},

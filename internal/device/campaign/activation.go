@@ -1,0 +1,112 @@
+package campaign
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"pawl/internal/wire/slot"
+)
+
+// This file keeps the marks of the running slot from undoing the activation of another. On EFI,
+// marking a slot good puts it first, and with prevent-late-fallback it marks the others bad.
+//
+// That another slot reads as primary does not show that anybody wants it to boot: so does the old
+// slot while a new one is on trial. And a one-shot flag may not show at all. RAUC's counts do tell.
+
+// Activation names the slot that RAUC made primary last.
+type Activation struct {
+	Slot slot.Name `json:"slot"`
+	// InThisBoot is whether it is known to have had no chance to boot since.
+	InThisBoot bool `json:"in_this_boot,omitzero"`
+
+	Unknown jsontext.Value `json:",embed"`
+}
+
+// lastActivation brings the record's knowledge up to date with the slots.
+func (r *Record) lastActivation(slots slot.Snapshot, sameBoot bool) Activation {
+	// Of several, the last is the one that boots next, or the one that has booted.
+	likeliest := slots.Primary
+	if !sameBoot {
+		likeliest = slots.Booted().Name
+	}
+	var found slot.Name
+	for _, now := range slots.Slots {
+		rose := now.Activations > r.Observed.Slots.Find(now.Name).Activations
+		if rose && (found == "" || now.Name == likeliest) {
+			found = now.Name
+		}
+	}
+	if found != "" {
+		return Activation{Slot: found, InThisBoot: sameBoot}
+	}
+	known := r.Observed.Boot.Activated
+	known.InThisBoot = known.InThisBoot && sameBoot
+	return known
+}
+
+// activatedSpare names the other slot that was activated in this boot, if one was.
+func (b Boot) activatedSpare() slot.Name {
+	if b.Activated.InThisBoot && b.Activated.Slot != b.Slot {
+		return b.Activated.Slot
+	}
+	return ""
+}
+
+// GoodMark is how to mark the running slot good.
+type GoodMark struct {
+	// Skip is set if the slot was made bootable for an attempt that has yet to boot.
+	Skip bool
+	// Keep is another slot that is meant to boot next, and must still afterwards.
+	Keep slot.Name
+	// Reclaim is set if the running slot must become primary, since Pawl itself gave it up.
+	Reclaim bool
+}
+
+// PlanGoodMark decides that, from slots that were read in the boot that the record has observed.
+func (r *Record) PlanGoodMark(slots slot.Snapshot) GoodMark {
+	boot, last := r.Observed.Boot, r.lastActivation(slots, true)
+	active := r.Active()
+	// It stands before the running slot, which the bootloader does not merely pass over.
+	staysAhead := slots.Primary == last.Slot && slots.Booted().Good
+	switch {
+	case boot.MadeBootable && active != nil && !active.Booted:
+		return GoodMark{Skip: true}
+	case last.InThisBoot && last.Slot != boot.Slot:
+		return GoodMark{Keep: last.Slot}
+	case boot.FailedFallBacks > 0:
+		return GoodMark{Reclaim: true}
+	case last.Slot != boot.Slot && staysAhead:
+		return GoodMark{Keep: last.Slot}
+	}
+	return GoodMark{}
+}
+
+// MustRestore reports whether Keep has to be activated again, given the slots before and after
+// the mark. One that has been marked bad since its activation may be half written.
+func (m GoodMark) MustRestore(before, after slot.Snapshot) bool {
+	stillWanted := before.Primary == m.Keep || after.Find(m.Keep).Good
+	return m.Keep != "" && after.Primary != m.Keep && stillWanted
+}
+
+// MustActivate reports whether the running slot has to be made primary, given the slots after the mark.
+// U-Boot, for one, does not take a slot back into its order for being marked good.
+func (m GoodMark) MustActivate(after slot.Snapshot) bool {
+	if m.Reclaim {
+		return !after.ReturnsToBooted()
+	}
+	return m.Keep == "" && after.Primary == "" && !after.Booted().Good
+}
+
+// SuccessorOf names the slot to make primary before this one is marked bad, if one must be.
+// Marking it bad is not enough, since that leaves a one-shot flag as it is.
+func (r *Record) SuccessorOf(bad slot.Name) slot.Name {
+	boot, slots := r.Observed.Boot, r.Observed.Slots
+	switch waiting := boot.activatedSpare(); {
+	case waiting != "" && waiting != bad:
+		return ""
+	case boot.inRescue():
+		return r.regularSlotBesides(bad)
+	case r.bootsNext(slots):
+		return ""
+	}
+	return boot.Slot
+}

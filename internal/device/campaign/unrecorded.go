@@ -1,0 +1,55 @@
+package campaign
+
+import (
+	"slices"
+
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/slot"
+)
+
+// This file is about bundles with a [handler] of their own. That does all of the install, and
+// RAUC's record goes on describing what the slots held before.
+
+// noteUnrecordedWrite finds out whether an attempt was written with no trace in RAUC's record.
+func (a *Attempt) noteUnrecordedWrite(slots slot.Snapshot) {
+	mayHaveHandler := a.Manifest != nil && !a.Manifest.ImagesOnly
+	if a.State != protocol.Written || a.Before == nil || a.Target == "" || a.StaleSlots != nil || !mayHaveHandler {
+		return
+	}
+	e := evidence{before: *a.Before, after: slots, manifest: a.Manifest, target: a.Target}
+	onlyByVerdict := a.Verdict != "" && !e.activated()
+	if e.groupChanged(a.Target) || e.bundleWritten() || onlyByVerdict {
+		return
+	}
+	for _, member := range slots.Slots {
+		if slots.BootsWith(member) == a.Target && a.Manifest.Has(member.Class) {
+			a.StaleSlots = append(a.StaleSlots, member)
+		}
+	}
+}
+
+// withUnrecordedWrites returns the slots as RAUC would describe them, had it done those writes itself.
+func (r *Record) withUnrecordedWrites(reported slot.Snapshot) slot.Snapshot {
+	corrected := reported
+	corrected.Slots = slices.Clone(reported.Slots)
+	for _, a := range r.Attempts {
+		for _, stale := range a.StaleSlots {
+			i := slices.IndexFunc(reported.Slots, func(now slot.Slot) bool { return now.Name == stale.Name && sameRecord(now, stale) })
+			if i < 0 || a.NotInSlot {
+				continue
+			}
+			member := &corrected.Slots[i]
+			for _, image := range a.Manifest.Images {
+				if image.Class == member.Class {
+					member.Status, member.Image, member.Version = slot.OK, image.Digest, a.Manifest.Version
+				}
+			}
+		}
+	}
+	return corrected
+}
+
+// sameRecord reports whether RAUC says the same of the content of a slot at two times.
+func sameRecord(one, other slot.Slot) bool {
+	return one.Status == other.Status && one.Image == other.Image && one.Installs == other.Installs
+}
