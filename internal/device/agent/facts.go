@@ -55,6 +55,10 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	if err != nil {
 		return campaign.Facts{}, err
 	}
+	if a.justChecked {
+		// Counted from here, the interval leaves a turn for other work however slowly RAUC answers.
+		a.health.At, a.justChecked = now, false
+	}
 	record := tx.Record
 	facts := campaign.Facts{
 		Now: now, Compatible: reported.system.Compatible, Slots: reported.slots, Unreachable: reported.unreachable,

@@ -43,6 +43,7 @@ func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step 
 	case campaign.Reboot:
 		return a.rebootDevice(ctx, step)
 	case campaign.CheckHealth:
+		a.justChecked = true
 		return a.checkHealth(ctx, record, step)
 	case campaign.CheckIn:
 		a.checkIn(ctx)

@@ -14,7 +14,7 @@ import (
 
 // closedArtifactWindow makes the install of a bundle with artifacts wait as a reboot would.
 func closedArtifactWindow(now clock.Instant, s Settings) (gate Step, closed bool) {
-	timeKnown := now.Trusted && s.InstallWindows.ZoneErr == nil && s.RebootWindows.ZoneErr == nil
+	timeKnown := now.Trusted && s.InstallWindows.Err() == nil && s.RebootWindows.Err() == nil
 	if timeKnown && !overlap(s.InstallWindows, s.RebootWindows, now.Wall) {
 		return Step{Wait: maxBackoff, Hold: reason.AwaitingWindow.Because(
 			"the bundle's artifacts go live as they are installed, and install_windows and reboot_windows are never open together").

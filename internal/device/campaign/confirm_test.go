@@ -51,6 +51,8 @@ func TestNoFallbackToASlotThatWasOverwrittenMeanwhile(t *testing.T) {
 		old.Status, old.Good = slot.Failed, false
 		s.expectTask(campaign.CancelFallBack)
 		s.CancelFallBack(s.facts.Now)
+		s.expectTask(campaign.MakeBootable)
+		s.MadeBootable()
 		if s.expectTask(""); s.Attempts[0].State != protocol.Unhealthy {
 			t.Errorf("the attempt is %s", s.Attempts[0].State)
 		}

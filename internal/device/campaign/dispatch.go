@@ -94,7 +94,7 @@ func (r *Record) exhaustedHold(f Facts) *reason.Reason {
 	case latest == nil:
 		return nil
 	case !latest.State.Succeeded():
-		return cmp.Or(f.EffectHold, reason.BudgetSpent.Because("generation %d is not tried again without a grant; its last attempt is %s: %s", r.Mark(), latest.State, latest.Why.Text))
+		return cmp.Or(f.EffectHold, r.strandedReason(), reason.BudgetSpent.Because("generation %d is not tried again without a grant; its last attempt is %s: %s", r.Mark(), latest.State, latest.Why.Text))
 	case r.Drifted():
 		return r.driftReason()
 	}

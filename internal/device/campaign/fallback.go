@@ -124,10 +124,7 @@ func (r *Record) CancelFallBack(now clock.Instant) []reason.Entry {
 
 // nextForUnhealthySlot looks after a slot that failed its check and keeps running.
 func (r *Record) nextForUnhealthySlot(Facts, Settings) Step {
-	switch boot := r.Observed.Boot; {
-	case boot.Health != protocol.HealthFailed:
-		return Step{}
-	case !boot.MadeBootable && r.isLastResort():
+	if boot := r.Observed.Boot; boot.Health == protocol.HealthFailed && !boot.MadeBootable && r.isLastResort() {
 		return Step{Do: MakeBootable}
 	}
 	return Step{Hold: r.strandedReason()}
@@ -136,6 +133,8 @@ func (r *Record) nextForUnhealthySlot(Facts, Settings) Step {
 // strandedReason says why the device stays in a slot that it tried to leave, or is nil.
 func (r *Record) strandedReason() *reason.Reason {
 	switch {
+	case r.Observed.Boot.Health != protocol.HealthFailed:
+		return nil
 	case r.Observed.Boot.Withdrawn:
 		return r.withdrawnReason()
 	case r.fallBacksSpent():

@@ -120,8 +120,8 @@ func closedWindow(schedule window.Schedule, now clock.Instant, code reason.Code,
 	if schedule.Always() {
 		return Step{}, false
 	}
-	if schedule.ZoneErr != nil {
-		return Step{Hold: reason.Of(schedule.ZoneErr), Wait: wallRecheck}, true
+	if schedule.Err() != nil {
+		return Step{Hold: reason.Of(schedule.Err()), Wait: wallRecheck}, true
 	}
 	if !now.Trusted {
 		return untrustedClock("the " + act + " window"), true
