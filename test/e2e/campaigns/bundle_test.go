@@ -50,6 +50,7 @@ func (s *bundleShelf) bundleFlags(ts *testscript.TestScript, args []string) rig.
 		bundle.Files, bundle.Manifest = map[string]string{"handler": ts.ReadFile(*handler)}, "[handler]\nfilename=handler\n"
 	}
 	if *artifact != "" {
+		bundle.Verity = true // RAUC allows no artifact in a plain bundle.
 		bundle.Files, bundle.Manifest = map[string]string{"app.img": *artifact}, "[image.files/app]\nfilename=app.img\n"
 	}
 	return bundle
