@@ -47,8 +47,9 @@ func (r *Record) carryOver(next *Desired) {
 	case last.State.Ended():
 		next.AttemptsUsed, next.RetryAfter, next.Continues = carried.AttemptsUsed, carried.RetryAfter, last.ID
 	default:
-		// This very intent supersedes the attempt under way, which has not failed.
-		next.AttemptsUsed = max(carried.AttemptsUsed-1, 0)
+		// This very intent supersedes the attempt under way, which has not failed. So
+		// it gets one in its place, whatever its budget.
+		next.AttemptsUsed = max(min(carried.AttemptsUsed, next.Policy.Budget())-1, 0)
 	}
 }
 

@@ -40,3 +40,19 @@ func TestAHandoverKeepsTheAttemptsThatAreSpent(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIntentThatSupersedesItsOwnBundleGetsAnAttempt(t *testing.T) {
+	s := newStory(t)
+	s.accept(intent(42, statement.Policy{Attempts: 2}), campaign.Delivery{})
+	s.facts.Completion = &campaign.Completion{Error: "no"}
+	s.dispatch()
+	s.next()
+	s.pass(time.Minute)
+	s.dispatch()
+	s.ApplyHandover(statement.Domain{Authority: "acme", Epoch: "second"})
+	stricter := intent(1, statement.Policy{Attempts: 1})
+	stricter.Domain = s.Domain
+	if s.accept(stricter, campaign.Delivery{}); s.AttemptsLeft() != 1 {
+		t.Errorf("%d attempts are left, want 1", s.AttemptsLeft())
+	}
+}
