@@ -1,6 +1,7 @@
 package rauc_test
 
 import (
+	"errors"
 	"os/exec"
 	"testing"
 
@@ -17,7 +18,12 @@ type realSubject struct {
 }
 
 func newReal(t *testing.T, with setup) realSubject {
+	var settings string
+	if with.preventLateFallback {
+		settings = "prevent-late-fallback=true"
+	}
 	return realSubject{t, rigtest.NewBoard(t, rig.Options{
+		Backend: with.backend, Rescue: with.rescue, SystemConf: settings,
 		Variant: with.variant, SkipSame: with.skipSame, NoActivate: with.noActivate,
 		PreInstall: writeScript(t, with.preInstall), PostInstall: writeScript(t, with.postInstall),
 	})}
@@ -63,10 +69,28 @@ func (r realSubject) content(name slot.Name) string {
 	return content
 }
 
+func (r realSubject) bootInto(name slot.Name) { rigtest.Must(r.t, r.board.BootInto(name)) }
+func (r realSubject) failReads(fail bool)     { rigtest.Must(r.t, r.board.FailReads(fail)) }
+
+func (r realSubject) boot() slot.Name {
+	if err := r.board.Reboot(); !errors.Is(err, rig.ErrNothingBoots) {
+		rigtest.Must(r.t, err)
+		return r.board.Booted()
+	}
+	return ""
+}
+
+func (r realSubject) bootable() []slot.Name {
+	loader, err := r.board.Bootloader()
+	rigtest.Must(r.t, err)
+	return loader.Bootable
+}
+
 func (r realSubject) do(what action) {
 	b := r.board
 	rigtest.Must(r.t, map[action]func() error{
 		reboot: b.Reboot, fallBack: b.FallBack, restart: b.RestartService, stall: b.StallService, resume: b.ResumeService,
 		emptyStatusFile: b.EmptyStatusFile, kill: func() error { b.KillService(); return nil },
+		powerCut: func() error { b.PowerCut(); return nil },
 	}[what]())
 }

@@ -28,6 +28,9 @@ func newSimulated(t *testing.T, with setup, old bool) simulatedSubject {
 	}
 	running := simulated.Start(simulated.Config{
 		Old: old, Variant: with.variant, SkipSame: with.skipSame, NoActivate: with.noActivate, MountPrefix: t.TempDir(),
+		Backend: simulated.Backend(with.backend), PreventLateFallback: with.preventLateFallback, Rescue: map[rig.RescueSlot]simulated.RescueSlot{
+			rig.RescueWithBootname: simulated.RescueWithBootname, rig.RescueWithoutBootname: simulated.RescueWithoutBootname,
+		}[with.rescue],
 		Mount: simulated.Bundle.Unpack, Hook: program(simulated.HookFile),
 		PreInstall: program(writeScript(t, with.preInstall)), PostInstall: program(writeScript(t, with.postInstall)),
 	}, 0)
@@ -79,11 +82,34 @@ func (s simulatedSubject) started() (count int) {
 	return count
 }
 
+func (s simulatedSubject) bootInto(name slot.Name) {
+	s.device.Do(func(d *simulated.Device) { d.BootInto(name) })
+}
+
+func (s simulatedSubject) failReads(fail bool) {
+	s.device.Do(func(d *simulated.Device) { d.FailReads(fail) })
+}
+
+func (s simulatedSubject) boot() (booted slot.Name) {
+	s.device.Do(func(d *simulated.Device) {
+		if d.Reboot() == nil {
+			booted = d.Booted()
+		}
+	})
+	return booted
+}
+
+func (s simulatedSubject) bootable() (names []slot.Name) {
+	s.device.Do(func(d *simulated.Device) { names = d.Bootable() })
+	return names
+}
+
 func (s simulatedSubject) do(what action) {
 	s.device.Do(func(d *simulated.Device) {
 		rigtest.Must(s.t, map[action]func() error{
 			reboot: d.Reboot, fallBack: d.FallBack, restart: d.RestartService, stall: d.StallService, resume: d.ResumeService,
 			emptyStatusFile: func() error { d.EmptyStatusFile(); return nil }, kill: func() error { d.KillService(); return nil },
+			powerCut: func() error { d.PowerCut(); return nil },
 		}[what]())
 	})
 }

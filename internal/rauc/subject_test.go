@@ -29,6 +29,12 @@ type subject interface {
 	content(name slot.Name) string
 	started() int
 	do(action action)
+	// boot reboots, and names the slot that came up. It is empty if none did.
+	boot() slot.Name
+	bootInto(name slot.Name)
+	// bootable is what the bootloader would try, read without asking RAUC.
+	bootable() []slot.Name
+	failReads(fail bool)
 }
 
 type action int
@@ -36,6 +42,7 @@ type action int
 const (
 	reboot action = iota
 	fallBack
+	powerCut
 	kill
 	restart
 	stall
@@ -48,6 +55,9 @@ type setup struct {
 	variant                 string
 	skipSame, noActivate    bool
 	preInstall, postInstall string
+	backend                 rig.Backend
+	rescue                  rig.RescueSlot
+	preventLateFallback     bool
 }
 
 // onEach runs a test on real RAUC and on both simulated versions.
@@ -61,6 +71,9 @@ func onEach(t *testing.T, with setup, test func(*testing.T, device)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if with.preventLateFallback && (name == "simulated 1.8" || name == "real" && !rig.AtLeast(1, 14)) {
+				return // That RAUC has no such setting.
+			}
 			made := create(t)
 			test(t, device{subject: made, Installer: made.connect(nil), t: t})
 		})

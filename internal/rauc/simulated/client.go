@@ -53,6 +53,7 @@ func (c *Client) Slots(context.Context) (slot.Snapshot, error) {
 	if err != nil {
 		return slot.Snapshot{}, err
 	}
+	running.readBootStates()
 	return running.snapshot(), nil
 }
 

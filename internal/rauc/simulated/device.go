@@ -30,6 +30,21 @@ const (
 	AppfsB  slot.Name = "appfs.1"
 )
 
+// What else can run: the slot that Config.Rescue adds, and a system outside the slots.
+const (
+	Rescue   slot.Name = "rescue.0"
+	External slot.Name = "_external_"
+)
+
+// RescueSlot is a way to describe a rescue system in system.conf.
+type RescueSlot int
+
+// The kinds of rescue slot. The bootloader starts neither unless it is told to.
+const (
+	RescueWithBootname RescueSlot = iota + 1
+	RescueWithoutBootname
+)
+
 // HalfWritten is the content of a slot whose write began and did not end.
 const HalfWritten = "half-written"
 
@@ -41,6 +56,11 @@ type Config struct {
 	Old bool
 	// SkipSame is install-same=false; NoActivate is activate-installed=false.
 	SkipSame, NoActivate bool
+	// PreventLateFallback is the setting of that name, which 1.8 does not have.
+	PreventLateFallback bool
+	// Backend is UBoot unless it is set.
+	Backend Backend
+	Rescue  RescueSlot
 
 	// Open reads a bundle. The default is ReadBundle.
 	Open func(location string) (Bundle, error)
@@ -58,6 +78,7 @@ type Device struct {
 	config Config
 
 	bootloader bootloader
+	unreadable bool
 	content    map[slot.Name]string
 	// saved is RAUC's status file.
 	saved map[slot.Name]record
@@ -78,6 +99,8 @@ type record struct {
 	image                 digest.SHA256
 	version               string
 	installs, activations uint32
+	// writtenIn is the number of the install that last wrote the slot.
+	writtenIn int
 	// rewritten hides the activations: RAUC reports them only beside the time of
 	// the last, which it clears with each write from 1.11.
 	rewritten bool
@@ -92,47 +115,20 @@ func New(config Config) *Device {
 	}
 	device := &Device{
 		config:     config,
-		bootloader: bootloader{order: []side{sideA, sideB}, tries: [2]int{bootTries - 1, bootTries}},
+		bootloader: newBootloader(config.Backend, config.named()),
 		content:    map[slot.Name]string{RootfsA: "factory", RootfsB: "factory", AppfsA: "factory", AppfsB: "factory"},
 		saved:      map[slot.Name]record{},
 	}
-	device.powerOn(sideA)
+	device.powerOn(device.bootloader.boot())
 	return device
 }
 
-// PowerCut stops everything, and drops a hold. Reboot brings the device up.
-func (d *Device) PowerCut() {
-	d.KillService()
-	d.powered, d.holdAt, d.failAt = false, "", nil
-}
-
-// Reboot cuts the power and boots the primary slot, which costs it one try.
-func (d *Device) Reboot() error {
-	d.PowerCut()
-	chosen, found := d.bootloader.boot()
-	if !found {
-		return errors.New("the bootloader has no slot to boot")
+// named lists the sides that have a bootname.
+func (c Config) named() []side {
+	if c.Rescue == RescueWithBootname {
+		return []side{sideA, sideB, sideRescue}
 	}
-	d.powerOn(chosen)
-	return nil
-}
-
-// FallBack cuts the power and boots as if the primary slot had hung on all of
-// its tries.
-func (d *Device) FallBack() error {
-	d.PowerCut()
-	sides := d.bootloader.bootable()
-	if len(sides) < 2 {
-		return errors.New("the bootloader has no slot to fall back to")
-	}
-	d.bootloader.tries[sides[0]] = 0
-	return d.Reboot()
-}
-
-func (d *Device) powerOn(chosen side) {
-	d.booted, d.powered = chosen, true
-	d.boots++
-	d.startService()
+	return []side{sideA, sideB}
 }
 
 // KillService kills RAUC, with its install and any calls that wait for it.
@@ -189,22 +185,16 @@ func (d *Device) StartByHand(location string) error {
 // EmptyStatusFile loses RAUC's record of the slots. RAUC notices when it next starts.
 func (d *Device) EmptyStatusFile() { clear(d.saved) }
 
-// Booted names the rootfs slot that the device last came up on.
-func (d *Device) Booted() slot.Name { return d.booted.slot("rootfs") }
-
-// Boots counts the boots, the first included.
-func (d *Device) Boots() int { return d.boots }
-
-// Bootable lists the good slots in boot order. The first is the primary.
-func (d *Device) Bootable() (names []slot.Name) {
-	for _, each := range d.bootloader.bootable() {
-		names = append(names, each.slot("rootfs"))
-	}
-	return names
-}
-
 // SlotContent is what a slot really holds: an Image's Content, or HalfWritten.
 func (d *Device) SlotContent(name slot.Name) string { return d.content[name] }
+
+// Target names the rootfs slot that the running install writes.
+func (d *Device) Target() slot.Name {
+	if _, installing := d.At(); !installing {
+		return ""
+	}
+	return d.service.install.target.root()
+}
 
 // InstallsStarted counts the installs that RAUC began.
 func (d *Device) InstallsStarted() int { return d.started }

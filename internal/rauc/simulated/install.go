@@ -25,7 +25,7 @@ type install struct {
 }
 
 func newInstall(s *service, from *Client, request rauc.Request) *install {
-	started := &install{service: s, from: from, request: request, target: s.device.booted.other()}
+	started := &install{service: s, from: from, request: request, target: s.spare()}
 	started.add("verify", started.verify, nil)
 	s.progress = rauc.Progress{Step: "Installing"}
 	return started
@@ -71,7 +71,7 @@ func (i *install) verify() (err error) {
 }
 
 func (i *install) plan() {
-	config, bootloader := i.device.config, &i.device.bootloader
+	config := i.device.config
 	i.add("pre-install-handler", func() error { return i.runHandler(config.PreInstall) }, prefixed("Pre-install handler error"))
 	i.add("checks", i.check, nil)
 	if i.bundle.InstallCheck {
@@ -79,14 +79,14 @@ func (i *install) plan() {
 	}
 	boots := slices.ContainsFunc(i.images, func(image Image) bool { return image.Class == "rootfs" })
 	if boots {
-		i.add(BeforeFirstImage, always(func() { bootloader.markBad(i.target) }), prefixed("Installation error: Failed marking slot non-bootable"))
+		i.add(BeforeFirstImage, func() error { return i.write(rauc.MarkBad, i.target) }, prefixed("Installation error: Failed marking slot non-bootable"))
 	}
 	for _, image := range i.images {
 		i.planImage(image)
 	}
 	if boots && !config.NoActivate {
 		failed := prefixed("Installation error: Failed marking slot bootable")
-		i.add(BeforeActivation, always(func() { bootloader.setPrimary(i.target) }), failed)
+		i.add(BeforeActivation, func() error { return i.write(rauc.MarkActive, i.target) }, failed)
 		i.add(AfterActivation, always(func() { i.countActivation(i.target.slot("rootfs")) }), failed)
 	}
 	i.add("post-install-handler", func() error { return i.runHandler(config.PostInstall) }, prefixed("Post-install handler error"))
@@ -167,6 +167,7 @@ func (i *install) recordWrite(image Image, status slot.Status) {
 	known := i.records[name]
 	known.status, known.image, known.version = status, image.digest(), i.bundle.Version
 	known.installs++
+	known.writtenIn = i.device.started
 	known.rewritten = !i.device.config.Old
 	i.records[name] = known
 	i.save()

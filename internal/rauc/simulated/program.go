@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"pawl/internal/wire/slot"
 )
 
 // Program stands for a hook or a system handler.
@@ -141,7 +139,7 @@ func (i *install) runHandler(handler Program) error {
 		variables = append(variables,
 			"SLOT_NAME_"+number, string(each.Name), "SLOT_CLASS_"+number, string(each.Class), "SLOT_TYPE_"+number, "raw",
 			"SLOT_DEVICE_"+number, each.Device, "SLOT_BOOTNAME_"+number, each.Bootname, "SLOT_PARENT_"+number, string(each.Parent))
-		if each.State != slot.Inactive {
+		if each.Name != i.target.slot(each.Class) {
 			continue
 		}
 		targets = append(targets, number)

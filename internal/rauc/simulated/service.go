@@ -25,6 +25,7 @@ type service struct {
 	install   *install
 	progress  rauc.Progress
 	lastError string
+	readsGood [sideExternal]bool
 
 	stalled bool
 	queued  []func() error
@@ -97,11 +98,14 @@ func (d *Device) request(from *Client, request rauc.Request) error {
 
 func (s *service) snapshot() slot.Snapshot {
 	snapshot := slot.Snapshot{Service: s.id, LastError: s.lastError}
-	if bootable := s.device.Bootable(); len(bootable) > 0 {
-		snapshot.Primary = bootable[0]
+	if primary := s.device.bootloader.primary(); primary != noSide && !s.device.unreadable {
+		snapshot.Primary = primary.root()
 	}
 	for _, class := range classes {
 		snapshot.Slots = append(snapshot.Slots, s.slot(class, sideA), s.slot(class, sideB))
+	}
+	if s.device.config.Rescue != 0 {
+		snapshot.Slots = slices.Insert(snapshot.Slots, 2, s.rescueSlot())
 	}
 	return snapshot
 }
@@ -119,7 +123,7 @@ func (s *service) slot(class slot.Class, on side) slot.Slot {
 	inUse := slot.Active
 	if class == "rootfs" {
 		inUse = slot.Booted
-		described.Bootname, described.Good = on.bootname(), slices.Contains(s.device.bootloader.bootable(), on)
+		described.Bootname, described.Good = on.bootname(), s.readsGood[on]
 	} else {
 		described.Parent = on.slot("rootfs")
 	}
@@ -129,23 +133,72 @@ func (s *service) slot(class slot.Class, on side) slot.Slot {
 	return described
 }
 
+func (s *service) rescueSlot() slot.Slot {
+	described := slot.Slot{Name: Rescue, Class: "rescue", State: slot.Inactive, Device: "/dev/simulated/" + string(Rescue), Activations: s.records[Rescue].activations}
+	if s.device.booted == sideRescue {
+		described.State = slot.Booted
+	}
+	if s.device.config.Rescue == RescueWithBootname {
+		described.Bootname, described.Good = sideRescue.bootname(), s.readsGood[sideRescue]
+	}
+	return described
+}
+
+// readBootStates keeps the last reading when a read fails, as RAUC does before 1.16.
+// So a slot reads as bad if no read has succeeded in this run.
+func (s *service) readBootStates() {
+	if s.device.unreadable {
+		return
+	}
+	for each := range s.readsGood {
+		s.readsGood[each] = s.device.bootloader.good(side(each))
+	}
+}
+
+// spare is the side that an install writes. When neither runs, 1.8 takes the first
+// that it finds, and later versions one that has failed or else the older.
+func (s *service) spare() side {
+	a, b := s.records[RootfsA], s.records[RootfsB]
+	switch {
+	case s.device.booted <= sideB:
+		return s.device.booted.other()
+	case s.device.config.Old || a.status == slot.Failed:
+		return sideA
+	case b.status == slot.Failed || b.writtenIn < a.writtenIn:
+		return sideB
+	}
+	return sideA
+}
+
 func (s *service) mark(mark rauc.Mark, name slot.Name) error {
-	marked := side(slices.Index([]slot.Name{RootfsA, RootfsB}, name))
-	if marked < 0 {
+	config, marked := s.device.config, side(slices.Index(roots, name))
+	asBooted := name == "booted"
+	if asBooted {
+		marked = s.device.booted
+	}
+	if !slices.Contains(config.named(), marked) {
 		return fmt.Errorf("no bootable slot is named %s", name)
 	}
-	switch mark {
-	case rauc.MarkGood:
-		s.device.bootloader.markGood(marked)
-	case rauc.MarkBad:
-		s.device.bootloader.markBad(marked)
-	case rauc.MarkActive:
-		s.device.bootloader.setPrimary(marked)
-		s.countActivation(name)
-	default:
+	if !slices.Contains([]rauc.Mark{rauc.MarkGood, rauc.MarkBad, rauc.MarkActive}, mark) {
 		return fmt.Errorf("unknown mark %q", mark)
 	}
-	return nil
+	if err := s.write(mark, marked); err != nil {
+		return err
+	}
+	if mark == rauc.MarkActive {
+		s.countActivation(marked.root())
+	}
+	if mark != rauc.MarkGood || !asBooted || !config.PreventLateFallback {
+		return nil
+	}
+	if marked == sideRescue {
+		return errors.New("No other bootable slot of the same class found")
+	}
+	return s.write(rauc.MarkBad, marked.other())
+}
+
+func (s *service) write(mark rauc.Mark, marked side) error {
+	return s.device.bootloader.mark(mark, marked, !s.device.unreadable)
 }
 
 func (s *service) countActivation(name slot.Name) {
