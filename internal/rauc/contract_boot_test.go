@@ -16,7 +16,7 @@ import (
 	"pawl/test/rig/rigtest"
 )
 
-var bootSlots = map[string]slot.Name{"A": rig.RootfsA, "B": rig.RootfsB, "E": rig.Rescue, "external": rig.External, "booted": "booted"}
+var bootSlots = map[string]slot.Name{"A": rig.RootfsA, "B": rig.RootfsB, "E": rig.Rescue, "external": rig.External, "booted": rauc.BootedSlot}
 
 func letters(names ...slot.Name) (joined string) {
 	for _, name := range names {

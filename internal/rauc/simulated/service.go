@@ -172,7 +172,7 @@ func (s *service) spare() side {
 
 func (s *service) mark(mark rauc.Mark, name slot.Name) error {
 	config, marked := s.device.config, side(slices.Index(roots, name))
-	asBooted := name == "booted"
+	asBooted := name == rauc.BootedSlot
 	if asBooted {
 		marked = s.device.booted
 	}
