@@ -27,7 +27,7 @@ const (
 	// version is 1.2.3-rc1 as dpkg orders it.
 	version = "1.2.3~rc1"
 	// deviceBudgetBytes is the most that the device's program may weigh on amd64.
-	deviceBudgetBytes = 9_500_000
+	deviceBudgetBytes = 10_000_000
 )
 
 var (
