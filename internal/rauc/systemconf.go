@@ -29,6 +29,8 @@ type SystemConf struct {
 	StatusFile string
 	Handlers   Handlers
 	Slots      []SlotConf
+	// InstallsByItself lists the sections with which RAUC looks for bundles on its own.
+	InstallsByItself []string
 }
 
 // CentralStatusFile is where RAUC keeps the status of all slots, or empty if each slot has its own.
@@ -112,6 +114,9 @@ func readSystemConf(path string) (SystemConf, error) {
 		return SystemConf{}, fmt.Errorf("%s: %w", path, err)
 	}
 	for _, group := range file.Groups {
+		if group.Name == "polling" || group.Name == "autoinstall" {
+			conf.InstallsByItself = append(conf.InstallsByItself, group.Name)
+		}
 		name, isSlot := strings.CutPrefix(group.Name, "slot.")
 		if !isSlot {
 			continue

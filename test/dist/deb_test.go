@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"pawl/test/rig/rigtest"
@@ -69,6 +70,18 @@ func TestUnitsPassVerification(t *testing.T) {
 		run(t, root, "systemd-analyze", "security", "--offline=yes", "--root="+root, "--threshold="+exposure, unit)
 	}
 	expectIn(t, run(t, root, "cat", "etc/passwd"), "pawl-fleet:")
+}
+
+// Conflicts= would do as much, but whoever then started that service would stop the agent.
+func TestMarkGoodServiceYieldsToAnEnabledAgent(t *testing.T) {
+	need(t, "systemctl")
+	root := install(t)
+	dropIn := run(t, root, "cat", "usr/lib/systemd/system/rauc-mark-good.service.d/pawl.conf")
+	_, unless, _ := strings.Cut(strings.TrimSpace(dropIn), "ConditionPathExists=!")
+	run(t, root, "test", "!", "-L", root+unless)
+	run(t, root, "systemctl", "--root="+root, "enable", "pawl")
+	run(t, root, "test", "-L", root+unless)
+	run(t, root, "sh", "-c", "! grep ^Conflicts= usr/lib/systemd/system/pawl.service")
 }
 
 func TestHandlersCallPawl(t *testing.T) {

@@ -24,7 +24,7 @@ func doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "doctor", Short: "Check how Pawl is integrated into this device", Args: cobra.NoArgs,
 		Long: "Check how Pawl is integrated into this device. It exits 1 if a check fails.",
-		RunE: run(func(ctx context.Context, env *environment, _ []string) error {
+		RunE: runAround(func(ctx context.Context, env *environment, _ []string) error {
 			findings := doctor.Check(env.gatherFacts(ctx))
 			err := cmdline.Result(env.Output, findings, func() {
 				var rows [][]string
@@ -49,7 +49,7 @@ func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 	defer installer.Close()
 	now, _ := e.Clock().Now() // A clock that cannot be read is not trusted.
 	facts := doctor.Facts{
-		StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorSharesFilesystem: volume.ShareFilesystem(c.StateDir, c.MirrorDir),
+		ConfigFaults: c.Faults(), StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorSharesFilesystem: volume.ShareFilesystem(c.StateDir, c.MirrorDir),
 		SystemConf: doctor.ResultOf(rauc.ReadSystemConf(c.SystemConf)), Version: doctor.ResultOf(rauc.Version(ctx)), Slots: doctor.ResultOf(installer.Slots(ctx)),
 		ClockTrusted: now.Trusted, HasWindows: len(c.InstallWindows)+len(c.RebootWindows) > 0,
 		MarkGoodUnits: doctor.FindMarkGoodUnits(os.DirFS("/")), Unrunnable: unrunnable(c),

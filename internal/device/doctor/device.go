@@ -1,10 +1,9 @@
 package doctor
 
 import (
-	"io/fs"
-	"path"
-	"regexp"
 	"slices"
+
+	"pawl/internal/wire/reason"
 )
 
 // skipsFlushes are the options with which ext4, btrfs, F2FS and overlayfs let a sync
@@ -32,22 +31,29 @@ func (f Facts) location() []Finding {
 	return r.orOK("%s outlives installs and boots", f.StateDir)
 }
 
+// stateFaults are the holds of a device whose records can be read, and not used.
+var stateFaults = []reason.Code{reason.StateUnwritable, reason.StateMissing, reason.StateDamaged}
+
+func (f Facts) usesOnlyTheHook() bool {
+	return f.Status.Err == nil && f.Status.Value.Authority == "" && !f.AgentRunning
+}
+
 func (f Facts) records() []Finding {
 	r, status := report{check: "state"}, f.Status.Value
 	if f.Status.Err != nil {
 		r.fail(f.Status.Err)
 		return r.findings
 	}
-	if status.Reconciling {
+	if status.Reconciling || slices.Contains(stateFaults, status.HoldCode) {
 		r.add(Fail, status.HoldNext, "%s", *status.Hold)
 	}
 	if status.Ledger.ID == "" {
 		r.add(Fail, "pawl recover ledger --help", "the effect ledger is missing or damaged")
 	}
-	switch trusts := status.Authority != ""; {
-	case !trusts && !f.AgentRunning:
+	switch {
+	case f.usesOnlyTheHook():
 		return r.orOK("device %s has valid records, and uses only the hook", status.Device)
-	case !trusts:
+	case status.Authority == "":
 		r.add(Fail, "set trust_file in the config", "the agent runs but trusts no authority, so it can install nothing")
 	case !f.AgentRunning:
 		r.add(Warn, "start pawl agent", "the agent is not running yet")
@@ -56,7 +62,7 @@ func (f Facts) records() []Finding {
 }
 
 func (f Facts) clock() []Finding {
-	const remedy = "run an NTP client, or set trust_rtc"
+	const remedy = "run an NTP client, have what sets the clock touch /run/pawl/clock-set, or set trust_rtc"
 	r := report{check: "clock"}
 	switch {
 	case f.ClockTrusted:
@@ -68,12 +74,12 @@ func (f Facts) clock() []Finding {
 	return r.orOK("the time of day is trusted")
 }
 
-func (f Facts) markGood() []Finding {
-	r := report{check: "mark-good"}
-	for _, unit := range f.MarkGoodUnits {
-		r.add(Fail, "disable "+unit, "%s marks the slot good whatever the health check says, which defeats the bootloader's fallback", unit)
+func (f Facts) config() []Finding {
+	r := report{check: "config"}
+	for _, fault := range f.ConfigFaults {
+		r.fail(fault)
 	}
-	return r.orOK("no other service marks the slot good")
+	return r.orOK("the settings, and the files that they name, can be read")
 }
 
 func (f Facts) commands() []Finding {
@@ -85,27 +91,4 @@ func (f Facts) commands() []Finding {
 		r.fail(f.StagesErr)
 	}
 	return r.orOK("the configured commands can run")
-}
-
-var marksGood = regexp.MustCompile(`(?m)^[^#;\n]*\bstatus\s+mark-good\b`)
-
-// FindMarkGoodUnits names the enabled systemd units and init scripts, below the
-// root of a file tree, that run "rauc status mark-good".
-func FindMarkGoodUnits(root fs.FS) []string {
-	var units []string
-	for _, pattern := range []string{"etc/systemd/system/*.wants/*", "usr/lib/systemd/system/*.wants/*", "lib/systemd/system/*.wants/*", "etc/rc?.d/S*"} {
-		enabled, _ := fs.Glob(root, pattern) // The pattern is well formed.
-		for _, link := range enabled {
-			// A unit of the same name in /etc replaces it, and an empty one masks it.
-			content, err := fs.ReadFile(root, "etc/systemd/system/"+path.Base(link))
-			if err != nil {
-				content, _ = fs.ReadFile(root, link) // A dangling link starts nothing.
-			}
-			if marksGood.Match(content) {
-				units = append(units, path.Base(link))
-			}
-		}
-	}
-	slices.Sort(units)
-	return slices.Compact(units)
 }

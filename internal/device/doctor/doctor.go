@@ -44,6 +44,9 @@ func ResultOf[Fact any](value Fact, err error) Result[Fact] { return Result[Fact
 
 // Facts are what the checks look at.
 type Facts struct {
+	// ConfigFaults are the settings, and the files that they name, which cannot be used.
+	ConfigFaults []*reason.Reason
+
 	StateDir string
 	// Volatile says why the state would not last; VolatileAllowed overrides it.
 	Volatile        error
@@ -62,7 +65,7 @@ type Facts struct {
 	Slots          Result[slot.Snapshot]
 
 	ClockTrusted, HasWindows bool
-	// MarkGoodUnits are the enabled services that mark the slot good by themselves.
+	// MarkGoodUnits are the enabled services and boot scripts that mark the slot good by themselves.
 	MarkGoodUnits []string
 	// Unrunnable says, for each of the config's commands that cannot run, why.
 	Unrunnable []error
@@ -72,7 +75,7 @@ type Facts struct {
 
 // Check runs every check.
 func Check(f Facts) []Finding {
-	return slices.Concat(f.location(), f.records(), f.systemConf(), f.version(), f.bus(), f.clock(), f.markGood(), f.commands())
+	return slices.Concat(f.location(), f.records(), f.systemConf(), f.version(), f.bus(), f.clock(), f.markGood(), f.config(), f.commands())
 }
 
 // Failed reports whether any finding is a failure.

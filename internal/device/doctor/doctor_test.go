@@ -2,6 +2,8 @@ package doctor_test
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"testing/fstest"
@@ -10,6 +12,7 @@ import (
 	"pawl/internal/platform/mounts"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 )
 
@@ -47,6 +50,19 @@ func TestExamine(t *testing.T) {
 		"an agent with no trust": {func(f *doctor.Facts) { f.Status.Value.Authority = "" }, []string{"fail state"}},
 		"no booted slot":         {func(f *doctor.Facts) { f.Slots.Value.Slots = nil }, []string{"fail bus"}},
 		"no primary slot":        {func(f *doctor.Facts) { f.Slots.Value.Primary = "" }, []string{"fail bus"}},
+		"a faulty setting":       {func(f *doctor.Facts) { f.ConfigFaults = []*reason.Reason{reason.Of(fault)} }, []string{"fail config"}},
+		"read-only state": {
+			func(f *doctor.Facts) {
+				f.Status.Value.HoldCode, f.Status.Value.Hold = reason.StateUnwritable, new("read-only")
+			},
+			[]string{"fail state"},
+		},
+		"only the hook, so another must mark good": {
+			func(f *doctor.Facts) {
+				f.Status.Value.Authority, f.AgentRunning, f.MarkGoodUnits = "", false, []string{"/etc/rc.local"}
+			},
+			[]string{"warn mark-good"},
+		},
 		"no barriers": {
 			func(f *doctor.Facts) {
 				table := mounts.Parse("/dev/sda1 / ext4 rw 0 0\n/dev/sda3 /my\\040data ext4 rw,nobarrier 0 0\n/dev/sda4 /my ext4 rw 0 0\n")
@@ -80,10 +96,48 @@ func TestFindMarkGoodUnits(t *testing.T) {
 		"etc/rc5.d/S99mark":                                           marks,
 		"usr/lib/systemd/system/not-enabled.service":                  marks,
 		"usr/lib/systemd/system/basic.target.wants/masked.service":    marks,
+		"etc/init.d/S99rauc":                                          {Data: []byte("case $1 in\n start) printf 'Marking: '; rauc status --quiet mark-good booted;;\nesac\n")},
+		"etc/init.d/rauc-mark-good":                                   marks,
+		"etc/init.d/S50comment":                                       {Data: []byte("  # rauc status mark-good\ntrue # rauc status mark-good\n")},
+		"etc/runlevels/default/bus":                                   {Data: []byte("busctl call de.pengutronix.rauc / de.pengutronix.rauc.Installer Mark ss good booted\n")},
+		"etc/systemd/system/multi-user.target.wants/wraps.service":    {Data: []byte("[Service]\nExecStart=-/usr/bin/boot-done now\n")},
+		"usr/bin/boot-done":                                           {Data: []byte("#!/bin/sh\nrauc status mark-good\n")},
+		"etc/systemd/system/multi-user.target.wants/rauc.service":     {Data: []byte("[Service]\nExecStart=/usr/bin/rauc service\n")},
+		"usr/bin/rauc":                                                {Data: []byte("ELF\x00\nrauc status mark-good\n")},
 		"etc/systemd/system/masked.service":                           {},
 		"etc/systemd/system/multi-user.target.wants/mentions.service": {Data: []byte("[Unit]\n# replaces rauc status mark-good\n")},
 	})
-	if want := []string{"S99mark", "rauc-mark-good.service"}; !slices.Equal(got, want) {
+	if want := []string{"/etc/init.d/S99rauc", "/etc/rc5.d/S99mark", "/etc/runlevels/default/bus", "rauc-mark-good.service", "wraps.service"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestThePackagesDropInCountsOnceTheAgentIsEnabled(t *testing.T) {
+	dropIn, err := os.ReadFile("../../../packaging/systemd/rauc-mark-good.conf")
+	if err != nil {
+		t.Fatal(err)
+	}
+	root := fstest.MapFS{
+		"etc/systemd/system/multi-user.target.wants/rauc-mark-good.service": {Data: []byte("ExecStart=rauc status mark-good\n")},
+		"usr/lib/systemd/system/rauc-mark-good.service.d/pawl.conf":         {Data: dropIn},
+	}
+	before := doctor.FindMarkGoodUnits(root)
+	root["etc/systemd/system/multi-user.target.wants/pawl.service"] = &fstest.MapFile{}
+	if after := doctor.FindMarkGoodUnits(root); len(before) != 1 || len(after) != 0 {
+		t.Errorf("found %q before, and %q after", before, after)
+	}
+}
+
+func TestRAUCMustNotInstallByItself(t *testing.T) {
+	for section, fails := range map[string]bool{"": false, "[polling]\nurl=https://example.com/b\n": true, "[autoinstall]\npath=/media/b\n": true} {
+		path := filepath.Join(t.TempDir(), "system.conf")
+		if err := os.WriteFile(path, []byte("[system]\ncompatible=board\nbootloader=uboot\ndata-directory=/data\n"+section), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		facts := soundDevice()
+		facts.SystemConf = doctor.ResultOf(rauc.ReadSystemConf(path))
+		if findings := doctor.Check(facts); doctor.Failed(findings) != fails {
+			t.Errorf("with %q: %v", section, findings)
+		}
 	}
 }

@@ -17,6 +17,9 @@ func (f Facts) systemConf() []Finding {
 	if conf.Bootloader == "noop" {
 		r.add(Fail, "configure the real bootloader", "bootloader=noop can neither name the primary slot nor fall back")
 	}
+	for _, section := range conf.InstallsByItself {
+		r.add(Fail, "remove that section", "with [%s], RAUC installs bundles by itself, past every campaign, window and recall", section)
+	}
 	if conf.CentralStatusFile() == "" {
 		r.add(Fail, "set data-directory to a place on the data partition",
 			"RAUC has no central status file, so after a power cut nothing shows how an install ended")

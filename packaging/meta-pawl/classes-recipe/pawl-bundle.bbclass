@@ -2,6 +2,7 @@
 # put effects.toml among the recipe's files, and enable the hooks that it uses:
 #
 #   inherit pawl-bundle
+#   RAUC_BUNDLE_VERSION = "2.1"
 #   RAUC_SLOT_rootfs[hooks] = "post-install"
 #
 # The bundle carries the program, so it works on a device that has no Pawl yet.
@@ -11,6 +12,13 @@ inherit bundle pawl-dist
 
 # A directory with the plan of a release that has shipped, to check this one against.
 PAWL_PLAN_AGAINST ??= ""
+
+# meta-rauc's default is a plain bundle, which cannot be streamed.
+RAUC_BUNDLE_FORMAT ?= "verity"
+# Its version is PV, which is 1.0 for ever in a recipe that names none. Campaigns could
+# not tell such releases apart, so they get the time of the build too.
+RAUC_BUNDLE_VERSION ?= "${PV}${@'.' + d.getVar('DATETIME') if d.getVar('PV') == '1.0' else ''}"
+RAUC_BUNDLE_VERSION[vardepsexclude] += "DATETIME"
 
 SRC_URI:append = " file://effects.toml file://${PAWL_FOR_TARGET} file://${PAWL_FOR_BUILD}"
 RAUC_BUNDLE_EXTRA_FILES:append = " effects.toml"

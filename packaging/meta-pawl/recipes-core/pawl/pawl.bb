@@ -4,7 +4,7 @@ DESCRIPTION = "Pawl's agent and local commands, as the prebuilt static program."
 LICENSE = "Apache-2.0 & BSD-2-Clause & BSD-3-Clause & MIT"
 LIC_FILES_CHKSUM = "file://pawl.licences;beginline=3;endline=204;md5=3b83ef96387f14655fc854ddc3c6bd57"
 
-inherit pawl-dist systemd
+inherit pawl-dist systemd update-rc.d
 
 def pawl_version(d):
     path = os.path.join(d.getVar("PAWL_DIST"), "VERSION")
@@ -16,8 +16,8 @@ def pawl_version(d):
 
 PV := "${@pawl_version(d)}"
 
-FILESEXTRAPATHS:prepend = "${PAWL_PACKAGING}/systemd:${PAWL_PACKAGING}/handlers:"
-SRC_URI = "file://${PAWL_FOR_TARGET} file://pawl.licences file://pawl.service file://pre-install file://post-install"
+FILESEXTRAPATHS:prepend = "${PAWL_PACKAGING}/systemd:${PAWL_PACKAGING}/sysvinit:${PAWL_PACKAGING}/handlers:"
+SRC_URI = "file://${PAWL_FOR_TARGET} file://pawl.licences file://pawl.service file://pawl.init file://pre-install file://post-install"
 S = "${PAWL_UNPACKED}"
 
 INHIBIT_DEFAULT_DEPS = "1"
@@ -30,10 +30,19 @@ do_compile[noexec] = "1"
 do_install() {
 	install -D -m 0755 ${S}/${PAWL_FOR_TARGET} ${D}${bindir}/pawl
 	install -D -m 0755 -t ${D}${libexecdir}/pawl ${S}/pre-install ${S}/post-install
-	install -D -m 0644 -t ${D}${systemd_system_unitdir} ${S}/pawl.service
 	install -D -m 0644 -t ${D}${docdir}/pawl ${S}/pawl.licences
 	install -d ${D}${sysconfdir}/pawl
+	if ${@bb.utils.contains('DISTRO_FEATURES', 'systemd', 'true', 'false', d)}; then
+		install -D -m 0644 -t ${D}${systemd_system_unitdir} ${S}/pawl.service
+		install -d ${D}${sysconfdir}/systemd/system
+		ln -s /dev/null ${D}${sysconfdir}/systemd/system/rauc-mark-good.service
+	fi
+	install -D -m 0755 ${S}/pawl.init ${D}${sysconfdir}/init.d/pawl
 }
 
 SYSTEMD_SERVICE:${PN} = "pawl.service"
+INITSCRIPT_NAME = "pawl"
+INITSCRIPT_PARAMS = "defaults 99 10"
 RDEPENDS:${PN} = "rauc rauc-service"
+# It marks a slot good whatever the health check says. RAUC only recommends it.
+RCONFLICTS:${PN} = "rauc-mark-good"
