@@ -45,7 +45,7 @@ func doctorCommand() *cobra.Command {
 
 func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 	c := e.Config
-	installer := rauc.NewClient(rauc.Options{Timeout: host.QueryTimeout})
+	installer := rauc.NewClient(rauc.Options{})
 	defer installer.Close()
 	now, _ := e.Clock().Now() // A clock that cannot be read is not trusted.
 	facts := doctor.Facts{

@@ -21,7 +21,7 @@ func soundDevice() doctor.Facts {
 	f.Status.Value = protocol.Status{Authority: "acme", Ledger: protocol.Ledger{Revision: protocol.Revision{ID: "ledger"}}}
 	f.SystemConf.Value = rauc.SystemConf{Bootloader: "uboot", DataDirectory: "/data/rauc", Slots: []rauc.SlotConf{{InstallSame: true}}}
 	f.Version.Value = "1.14"
-	f.Slots.Value = slot.Snapshot{Primary: "rootfs.0", Slots: []slot.Slot{{Name: "rootfs.0", State: slot.Booted}}}
+	f.Slots.Value = slot.Snapshot{Primary: "rootfs.0", Slots: []slot.Slot{{Name: "rootfs.0", Bootname: "A", State: slot.Booted}}}
 	return f
 }
 
@@ -48,7 +48,7 @@ func TestExamine(t *testing.T) {
 		"a mirror in name only":  {func(f *doctor.Facts) { f.MirrorSharesFilesystem = true }, []string{"fail state location"}},
 		"only the hook":          {func(f *doctor.Facts) { f.Status.Value.Authority, f.AgentRunning = "", false }, nil},
 		"an agent with no trust": {func(f *doctor.Facts) { f.Status.Value.Authority = "" }, []string{"fail state"}},
-		"no booted slot":         {func(f *doctor.Facts) { f.Slots.Value.Slots = nil }, []string{"fail bus"}},
+		"no booted slot":         {func(f *doctor.Facts) { f.Slots.Value.Slots = nil }, []string{"warn bus"}},
 		"no primary slot":        {func(f *doctor.Facts) { f.Slots.Value.Primary = "" }, []string{"fail bus"}},
 		"a faulty setting":       {func(f *doctor.Facts) { f.ConfigFaults = []*reason.Reason{reason.Of(fault)} }, []string{"fail config"}},
 		"read-only state": {
@@ -62,6 +62,16 @@ func TestExamine(t *testing.T) {
 				f.Status.Value.Authority, f.AgentRunning, f.MarkGoodUnits = "", false, []string{"/etc/rc.local"}
 			},
 			[]string{"warn mark-good"},
+		},
+		"a read-only rescue slot": {
+			func(f *doctor.Facts) { f.SystemConf.Value.Slots[0] = rauc.SlotConf{Name: "rootfs.0", ReadOnly: true} },
+			[]string{"warn bus"},
+		},
+		"GRUB before the slot is marked good": {
+			func(f *doctor.Facts) {
+				f.SystemConf.Value.Bootloader, f.Slots.Value.Primary, f.Status.Value.HoldCode = "grub", "", reason.AwaitingHealth
+			},
+			[]string{"warn bus"},
 		},
 		"no barriers": {
 			func(f *doctor.Facts) {

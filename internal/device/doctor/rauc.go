@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pawl/internal/rauc"
+	"pawl/internal/wire/reason"
 )
 
 func (f Facts) systemConf() []Finding {
@@ -66,10 +67,17 @@ func (f Facts) bus() []Finding {
 		return r.orOK("RAUC answers, and is installing")
 	case f.Slots.Err != nil:
 		r.add(Fail, "start the RAUC service, and run as a user that its bus policy admits", "%v", f.Slots.Err)
-	case slots.Booted().Name == "":
-		r.add(Fail, "check rauc.slot on the kernel command line", "RAUC answers, but the device did not boot from one of its slots")
+	case f.inRescue():
+		r.add(Warn, "", "a rescue system runs: it is not checked or marked good, and can install a repair")
+	case slots.Primary == "" && f.SystemConf.Value.Bootloader == "grub" && f.Status.Value.HoldCode == reason.AwaitingHealth:
+		r.add(Warn, "", "RAUC answers, and GRUB has no primary slot until the running one has passed its check")
 	case slots.Primary == "":
 		r.add(Fail, "check that RAUC can read the bootloader's environment, then run: rauc status mark-active", "RAUC answers, but the bootloader names no primary slot")
 	}
 	return r.orOK("RAUC answers, and slot %s is booted", slots.Booted().Name)
+}
+
+func (f Facts) inRescue() bool {
+	booted := f.Slots.Value.Booted()
+	return booted.Bootname == "" || slices.ContainsFunc(f.SystemConf.Value.Slots, func(s rauc.SlotConf) bool { return s.Name == booted.Name && s.ReadOnly })
 }
