@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"pawl/internal/device"
+	"pawl/internal/device/agent/contact"
 	"pawl/internal/device/agent/uplink"
 	"pawl/internal/device/config"
 	"pawl/internal/platform/durable"
@@ -24,19 +25,56 @@ type network struct {
 	config config.Config
 	// fleet is nil on a device that has none.
 	fleet  *uplink.Uplink
-	others http.RoundTripper
+	others *httpclient.Reloading
+	// plain serves http URLs while the CA file, which they do not need, is unusable.
+	plain *httpclient.Reloading
 }
 
-func newNetwork(ctx context.Context, c config.Config, d *device.Device, version string) (n network, err error) {
-	n.config = c
-	if n.others, err = httpclient.NewTransport(httpclient.TLS{CAFile: c.Download.CAFile}); err != nil || !c.Fleet.Enabled() {
-		return n, err
+// newNetwork never fails: a file that is missing or bad fails only the requests that need it.
+// onChange is called when the link to the fleet comes or goes.
+func newNetwork(ctx context.Context, c config.Config, d *device.Device, version string, onChange func()) network {
+	n := network{config: c, others: httpclient.NewReloading(httpclient.TLS{CAFile: c.Download.CAFile}), plain: httpclient.NewReloading(httpclient.TLS{})}
+	if !c.Fleet.Enabled() {
+		return n
 	}
-	n.fleet, err = uplink.New(uplink.Options{
+	var err error
+	if n.fleet, err = newUplink(ctx, c, d, version, slog.Default(), onChange); err != nil {
+		slog.Error("the device has no link to its fleet", "error", err)
+	}
+	return n
+}
+
+func newUplink(ctx context.Context, c config.Config, d *device.Device, version string, logger *slog.Logger, onChange func()) (*uplink.Uplink, error) {
+	note, log := &contact.Note{StateDir: c.StateDir}, logOncePerCode(ctx, d)
+	return uplink.New(uplink.Options{
 		Config: c.Fleet, StateDir: c.StateDir, Device: d, FS: durable.OS{}, Clock: d.Clock, Random: rand.Reader,
-		Agent: version, Logger: slog.Default(), OnProblem: logOncePerCode(ctx, d),
+		Agent: version, Logger: logger, LastContact: contact.ReadNote(c.StateDir).Last,
+		OnChange: func(now uplink.Contact) {
+			note.Save(now)
+			log(now.Failure)
+			onChange()
+		},
 	})
-	return n, err
+}
+
+// attach gives an agent its link to the fleet, if it has one.
+func (n network) attach(options *Options) {
+	if n.fleet != nil {
+		options.AfterStep, options.BeforeReboot, options.Link = n.fleet.Changed, n.fleet.Flush, n.fleet.Link
+	}
+}
+
+// run keeps the link to the fleet, and answers for it, until the context ends.
+func (n network) run(ctx context.Context) {
+	if n.fleet == nil {
+		return
+	}
+	var link sync.WaitGroup
+	link.Go(func() { n.fleet.Run(ctx) })
+	if err := contact.Serve(ctx, n.config.StateDir, n.fleet); err != nil {
+		slog.Warn("pawl status cannot ask the agent for its last contact", "error", err)
+	}
+	link.Wait()
 }
 
 // logOncePerCode logs each kind of failed check-in once in a run of the agent,
@@ -65,6 +103,9 @@ func (n network) authorize(address *url.URL) http.Header {
 func (n network) RoundTrip(request *http.Request) (*http.Response, error) {
 	if n.authorize(request.URL) != nil {
 		return n.fleet.Client().Transport.RoundTrip(request)
+	}
+	if request.URL.Scheme == "http" && !n.others.Usable() {
+		return n.plain.RoundTrip(request)
 	}
 	return n.others.RoundTrip(request)
 }

@@ -75,10 +75,7 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) error {
 	}
 	installer := h.Connect(wake.Raise)
 	defer installer.Close()
-	network, err := newNetwork(ctx, c, d, run.Version)
-	if err != nil {
-		return err
-	}
+	network := newNetwork(ctx, c, d, run.Version, wake.Raise)
 	cache := download.New(download.Options{
 		Dir: c.CacheDir(), Transport: network, Authorize: network.authorize, OnChange: wake.Raise,
 		BytesPerSecond: int64(c.Download.RateLimit), KeepFreeBytes: int64(c.Download.KeepFree),
@@ -87,10 +84,8 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) error {
 
 	options := hostOptions(h, d, installer, run.Stderr)
 	options.Bundles, options.OnIdle = cache, run.OnIdle
-	if fleet := network.fleet; fleet != nil {
-		options.AfterStep, options.BeforeReboot = fleet.Changed, fleet.Flush
-		workers.Go(func() { fleet.Run(ctx) })
-	}
+	network.attach(&options)
+	workers.Go(func() { network.run(ctx) })
 	if c.Download.Stream {
 		options.Stream = network.stream
 	}

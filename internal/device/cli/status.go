@@ -11,12 +11,10 @@ import (
 
 	"pawl/internal/device"
 	"pawl/internal/device/agent/download"
-	"pawl/internal/device/agent/uplink"
 	"pawl/internal/device/state"
 	"pawl/internal/device/state/volume"
 	"pawl/internal/device/watch"
 	"pawl/internal/platform/cmdline"
-	"pawl/internal/platform/durable"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -33,12 +31,6 @@ type statusView struct {
 	Fleet        fleetView      `json:"fleet,omitzero"`
 	// LedgerSpace is set if the ledger will run out of space.
 	LedgerSpace *reason.Reason `json:"ledger_space,omitzero"`
-}
-
-// fleetView lets an operator match the device to its claim in the fleet's queue.
-type fleetView struct {
-	URL         string `json:"url"`
-	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 func statusCommand() *cobra.Command {
@@ -67,14 +59,12 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 		view.Status, err = d.Status(ctx)
 	}
 	if state.IsLost(err) {
-		return statusView{Status: device.WithHold(protocol.Status{Reconciling: true}, reason.Of(err))}, nil
+		return statusView{Status: device.WithHold(protocol.Status{Reconciling: true}, reason.Of(err)), Fleet: e.readFleet(ctx)}, nil
 	} else if err != nil {
 		return view, err
 	}
 	view.Progress = e.progress(ctx, view.Status)
-	if fleet := e.Config.Fleet; fleet.Enabled() {
-		view.Fleet = fleetView{URL: fleet.URL, Fingerprint: uplink.Fingerprint(fleet, durable.OS{}, e.Config.StateDir)}
-	}
+	view.Fleet = e.readFleet(ctx)
 	view.LedgerSpace = volume.CheckLedgerSpace(e.Config.StateDir, e.Config.MirrorDir)
 	view.AgentRunning, err = d.Store.AgentRunning()
 	return view, err
@@ -131,7 +121,7 @@ func (e *environment) printChange(shown *statusView, view statusView) {
 		return
 	}
 	progressed := *shown
-	progressed.Progress = view.Progress
+	progressed.Progress, progressed.Fleet.LastContact = view.Progress, view.Fleet.LastContact
 	switch {
 	case !reflect.DeepEqual(progressed.rows(), view.rows()):
 		e.Linef("")

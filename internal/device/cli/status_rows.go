@@ -20,7 +20,7 @@ func (v statusView) rows() [][]string {
 	if !v.AgentRunning {
 		agent = "not running, so nothing is installed or confirmed; start it with: pawl agent"
 	}
-	return slices.Concat([][]string{{"Device", v.identity()}}, v.fleetRows(), [][]string{
+	return slices.Concat([][]string{{"Device", v.identity()}}, v.Fleet.rows(), [][]string{
 		{"Agent", agent},
 		{"Running", v.running()},
 		{"Desired", v.desired()},
@@ -33,13 +33,6 @@ func (v statusView) identity() string {
 		return name + ", which trusts no authority"
 	}
 	return fmt.Sprintf("%s, following %s", name, statement.Domain{Authority: v.Authority, Epoch: v.Epoch})
-}
-
-func (v statusView) fleetRows() [][]string {
-	if v.Fleet.URL == "" {
-		return nil
-	}
-	return [][]string{{"Fleet", fmt.Sprintf("%s, with fingerprint %s", v.Fleet.URL, cmp.Or(v.Fleet.Fingerprint, "(none yet)"))}}
 }
 
 func (v statusView) running() string {

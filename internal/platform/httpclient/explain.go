@@ -32,21 +32,40 @@ func Explain(address *url.URL, err error) *reason.Reason {
 		return known
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return reason.ClockRejectsCertificate.Because("the certificate of %s is valid from %s to %s, and this device's clock is outside that time",
-			server, invalid.Cert.NotBefore.Format(time.DateOnly), invalid.Cert.NotAfter.Format(time.DateOnly))
+		return explainValidity(server, invalid)
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return reason.UntrustedServer.Because("the certificate of %s is not trusted: %v", server, untrusted.Err)
 	}
-	if operation, ok := errors.AsType[*net.OpError](err); ok && operation.Op == "proxyconnect" {
+	operation, ok := errors.AsType[*net.OpError](err)
+	switch {
+	case ok && operation.Op == "proxyconnect":
 		server = "the proxy for " + server
+	case ok && operation.Op == "remote error" && strings.Contains(operation.Err.Error(), "certificate"):
+		return reason.Unreachable.Because("%s does not accept this device's client certificate (%v)", server, operation.Err).
+			Then("check the client certificate, its dates and its authority")
+	}
+	if variable := ignoredProxy(address.Scheme); variable != "" {
+		return reason.Unreachable.Because("cannot reach %s: %s; no proxy was used, since %s is not a URL", server, cause(err), variable).Then("correct %s", variable)
 	}
 	return reason.Unreachable.Because("cannot reach %s: %s", server, cause(err))
 }
 
+func explainValidity(server string, invalid x509.CertificateInvalidError) *reason.Reason {
+	verdict := "has expired"
+	// Only the detail tells which end the time was beyond, when it was checked.
+	if strings.Contains(invalid.Detail, "is before") {
+		verdict = "is not valid yet"
+	}
+	return reason.ClockRejectsCertificate.Because("the certificate of %s %s by this device's clock: it is valid from %s to %s",
+		server, verdict, invalid.Cert.NotBefore.Format(time.DateOnly), invalid.Cert.NotAfter.Format(time.DateOnly))
+}
+
 func cause(err error) string {
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		return "cannot look up " + lookup.Name
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
+		return "cannot look up " + lookup.Name + ": DNS knows no such host"
+	} else if ok {
+		return "cannot look up " + lookup.Name + ": DNS does not answer"
 	}
 	if errors.Is(err, context.DeadlineExceeded) || os.IsTimeout(err) {
 		return "no answer in time"

@@ -108,7 +108,7 @@ func newTransport(t *testing.T, files httpclient.TLS) *http.Transport {
 }
 
 // get returns the body, or the code and text of the failure.
-func get(t *testing.T, transport *http.Transport, location string) string {
+func get(t *testing.T, transport http.RoundTripper, location string) string {
 	address, err := url.Parse(location)
 	rigtest.Must(t, err)
 	response, err := (&http.Client{Transport: transport, CheckRedirect: httpclient.CheckRedirect}).Get(location)
@@ -132,11 +132,11 @@ func expect(t *testing.T, got, want string) {
 func TestCertificateFailureNamesTheClock(t *testing.T) {
 	server := newIdentity(t, "server")
 	address := server.serve(t, tls.NoClientCert, hello)
-	for _, year := range []int{1970, 2200} {
+	for year, verdict := range map[int]string{1970: "is not valid yet", 2200: "has expired"} {
 		transport := newTransport(t, httpclient.TLS{CAFile: save(t, server.certificate)})
 		transport.TLSClientConfig.Time = func() time.Time { return time.Date(year, 1, 1, 0, 0, 1, 0, time.UTC) }
 		expect(t, get(t, transport, address), "clock-rejects-certificate: the certificate of "+address+
-			" is valid from 2020-01-02 to 2120-03-04, and this device's clock is outside that time")
+			" "+verdict+" by this device's clock: it is valid from 2020-01-02 to 2120-03-04")
 	}
 }
 
@@ -176,6 +176,47 @@ func TestRenewedClientCertificateNeedsNoRestart(t *testing.T) {
 	expect(t, get(t, transport, address), "hello second")
 }
 
+func TestChangedFilesNeedNoRestart(t *testing.T) {
+	old, server := newIdentity(t, "old"), newIdentity(t, "server")
+	address, roots := server.serve(t, tls.NoClientCert, hello), filepath.Join(t.TempDir(), "roots.pem")
+	t.Setenv("SSL_CERT_FILE", roots)
+	named, system := httpclient.NewReloading(httpclient.TLS{CAFile: roots}), httpclient.NewReloading(httpclient.TLS{})
+	expectCode := func(transport http.RoundTripper, want string) {
+		t.Helper()
+		code, _, _ := strings.Cut(get(t, transport, address), ":")
+		expect(t, code, want)
+	}
+	expectCode(named, "bad-config")
+	rigtest.Must(t, os.WriteFile(roots, []byte(old.certificate), 0o600))
+	expectCode(named, "untrusted-server")
+	expectCode(system, "untrusted-server")
+	rigtest.Must(t, os.WriteFile(roots, []byte(old.certificate+server.certificate), 0o600))
+	expectCode(named, "hello")
+	expectCode(system, "hello")
+	rigtest.Must(t, os.WriteFile(roots, []byte(old.certificate), 0o600))
+	expectCode(named, "untrusted-server")
+}
+
+func TestARefusedClientCertificateIsNamed(t *testing.T) {
+	server := newIdentity(t, "server")
+	address := server.serve(t, tls.RequireAnyClientCert, hello)
+	transport := newTransport(t, httpclient.TLS{CAFile: save(t, server.certificate)})
+	// The server's alert races with its closing the connection.
+	rigtest.Eventually(t, "the refusal", func() bool {
+		return get(t, transport, address) == "unreachable: "+address+" does not accept this device's client certificate (tls: certificate required)"
+	})
+}
+
+func TestAMalformedProxyIsNamed(t *testing.T) {
+	for value, named := range map[string]bool{"http://user:secret@proxy.test:80x": true, "proxy test": true, "proxy.test:3128": false} {
+		t.Setenv("HTTPS_PROXY", value)
+		why := httpclient.Explain(&url.URL{Scheme: "https", Host: "fleet.test"}, os.ErrDeadlineExceeded)
+		if strings.Contains(why.Text, "HTTPS_PROXY is not a URL") != named || strings.Contains(why.Text, "secret") {
+			t.Errorf("%q gave: %s", value, why.Text)
+		}
+	}
+}
+
 func TestBadTLSFilesAreNamed(t *testing.T) {
 	one, other := newIdentity(t, "one"), newIdentity(t, "other")
 	missing, notPEM, certificate := filepath.Join(t.TempDir(), "missing"), save(t, "\x30\x82"), save(t, one.certificate)
@@ -201,7 +242,7 @@ func TestRedirectsNeitherDowngradeNorCircle(t *testing.T) {
 	transport := newTransport(t, httpclient.TLS{CAFile: save(t, server.certificate)})
 	expect(t, get(t, transport, address+"/down"), "unsafe-redirect: "+address+" redirects to "+plain.URL+", which is not HTTPS")
 	expect(t, get(t, transport, address+"/circle"), "unsafe-redirect: "+address+" redirects more than 10 times")
-	expect(t, get(t, transport, address+"/away"), "unreachable: cannot reach https://direct.test: cannot look up direct.test")
+	expect(t, get(t, transport, address+"/away"), "unreachable: cannot reach https://direct.test: cannot look up direct.test: DNS knows no such host")
 	expect(t, get(t, transport, address+"/broken"), "unreachable: cannot reach "+address+": failed to parse Location header")
 	if reached.Load() {
 		t.Error("the plain server was reached")
@@ -211,10 +252,10 @@ func TestRedirectsNeitherDowngradeNorCircle(t *testing.T) {
 func TestProxyComesFromTheEnvironment(t *testing.T) {
 	transport := newTransport(t, httpclient.TLS{})
 	expect(t, get(t, transport, "http://bundles.test/x"), "proxied http://bundles.test/x")
-	expect(t, get(t, transport, "https://bundles.test/x"), "unreachable: cannot reach https://bundles.test: Proxy Authentication Required")
-	expect(t, get(t, transport, "http://direct.test/x"), "unreachable: cannot reach http://direct.test: cannot look up direct.test")
+	expect(t, get(t, transport, "https://bundles.test/x"), "unreachable: the proxy for https://bundles.test answers 407 Proxy Authentication Required")
+	expect(t, get(t, transport, "http://direct.test/x"), "unreachable: cannot reach http://direct.test: cannot look up direct.test: DNS knows no such host")
 	transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: "proxy.test", User: url.UserPassword("user", "secret")})
-	expect(t, get(t, transport, "http://bundles.test/x"), "unreachable: cannot reach the proxy for http://bundles.test: cannot look up proxy.test")
+	expect(t, get(t, transport, "http://bundles.test/x"), "unreachable: cannot reach the proxy for http://bundles.test: cannot look up proxy.test: DNS knows no such host")
 }
 
 func TestOneFaultHasOneText(t *testing.T) {

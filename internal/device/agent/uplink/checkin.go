@@ -28,26 +28,30 @@ func (u *Uplink) CheckIn(ctx context.Context) (delay time.Duration, err error) {
 	return u.checkIn(ctx, true)
 }
 
-// checkIn sends nothing for a state that is already reported, unless ask is set.
+// checkIn sends nothing for a state that is already reported, unless force is set.
 func (u *Uplink) checkIn(ctx context.Context, force bool) (delay time.Duration, err error) {
 	err = u.withView(ctx, func(view *serverView) error {
-		err := u.exchange(ctx, view, force)
-		delay = u.finishCheckIn(ctx, view, err)
+		sent, err := u.exchange(ctx, view, force)
+		if sent || err != nil {
+			u.noteEnd(ctx, err)
+		}
+		delay = u.nextPause(view, err)
 		return err
 	})
 	return delay, err
 }
 
-func (u *Uplink) exchange(ctx context.Context, view *serverView, force bool) error {
+// exchange reports whether it sent anything.
+func (u *Uplink) exchange(ctx context.Context, view *serverView, force bool) (sent bool, err error) {
 	for range maxRounds {
 		checkIn, err := u.buildCheckIn(ctx, view)
 		if err != nil {
-			return err
+			return sent, err
 		}
 		proof := checkIn.Report.Proof
 		if checkIn.State == view.reported {
 			if !force {
-				return nil
+				return sent, nil
 			}
 			checkIn.Report = nil
 		} else {
@@ -59,16 +63,21 @@ func (u *Uplink) exchange(ctx context.Context, view *serverView, force bool) err
 				reply, err = u.send(ctx, checkIn)
 			}
 		}
+		if err == nil {
+			err = u.applyReply(ctx, view, checkIn, reply)
+		}
 		if err != nil {
-			return err
+			return true, err
 		}
-		if err := u.applyReply(ctx, view, checkIn, reply); err != nil {
-			return err
-		}
-		force = false
+		sent, force = true, false
 	}
-	return reason.FleetUnreachable.Because("the fleet still has more to say after %d requests", maxRounds)
+	return true, reason.FleetUnreachable.Because("the fleet still has more to say after %d requests", maxRounds)
 }
+
+// deferredError is a statement that the device cannot place yet. It is no fault of the link.
+type deferredError struct{ error }
+
+func (d deferredError) Unwrap() error { return d.error }
 
 // applyReply acts on a reply. Where there is more to say, it leaves the state unreported.
 func (u *Uplink) applyReply(ctx context.Context, view *serverView, sent protocol.CheckIn, reply protocol.Reply) error {
@@ -93,7 +102,7 @@ func (u *Uplink) applyReply(ctx context.Context, view *serverView, sent protocol
 		case err != nil:
 			return err
 		case answer.Decision == reason.Deferred:
-			deferred = &answer.Reason // It stays unheard, and so comes again after a pause.
+			deferred = deferredError{&answer.Reason} // It stays unheard, and so comes again after a pause.
 		default:
 			view.markHeard(delivery.ID)
 		}
@@ -112,12 +121,18 @@ func (u *Uplink) resolveLocation(location string) string {
 	return ""
 }
 
-// finishCheckIn notes how a check-in ended, and returns the pause before the next.
-func (u *Uplink) finishCheckIn(ctx context.Context, view *serverView, err error) time.Duration {
-	if ctx.Err() != nil {
-		return 0
+// noteEnd notes how a check-in ended, unless it was called off.
+func (u *Uplink) noteEnd(ctx context.Context, err error) {
+	if _, deferred := errors.AsType[deferredError](err); deferred {
+		err = nil
 	}
-	u.setProblem(err)
+	if err == nil || ctx.Err() == nil {
+		u.noteResult(err)
+	}
+}
+
+// nextPause returns the pause after a check-in that ended so.
+func (u *Uplink) nextPause(view *serverView, err error) time.Duration {
 	if err == nil {
 		view.failures = 0
 		return u.randomBetween(u.interval*4/5, u.interval)

@@ -97,6 +97,8 @@ func (u *Uplink) refusal(status int, body []byte) *reason.Reason {
 	case status/100 == 3:
 		return reason.UnsafeRedirect.Because("%s redirects the check-in, and the device's credential does not follow", server).
 			Then("set fleet.url to the server's final address")
+	case status == http.StatusProxyAuthRequired:
+		return httpclient.ProxyRefusal(server, status)
 	case status/100 == 4 && json.Unmarshal(body, &problem) == nil && problem.Code != "":
 		return reason.Code(reason.Clip(problem.Code, 64)).Because("%s", problem.Detail).Then("%s", problem.Next)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -16,32 +17,75 @@ const (
 	maxPollGap = 5 * time.Second
 	// flushTimeout is how long the fleet can hold up a reboot.
 	flushTimeout = 10 * time.Second
+	// CheckInTimeout bounds a check-in that a person waits for.
+	CheckInTimeout = requestTimeout
+	// fileRecheck is how often a failing link looks whether its files have changed.
+	fileRecheck = 2 * time.Second
 )
 
 // Run keeps the fleet informed and listens to it, through any outage, until the context ends.
 func (u *Uplink) Run(ctx context.Context) {
 	for force := true; ctx.Err() == nil; {
+		files := u.stampFiles()
 		delay, err := u.checkIn(ctx, force)
 		switch {
 		case err != nil:
 		case u.interval > 0:
-			u.waitUnlessChanged(ctx, func(ctx context.Context) { _ = u.options.Clock.Sleep(ctx, delay) })
+			u.waitUnlessChanged(ctx, func(ctx context.Context) { u.pause(ctx, delay) })
 		default:
 			delay, err = u.longPoll(ctx)
 		}
 		if err != nil {
-			_ = u.options.Clock.Sleep(ctx, delay) // The loop ends with the context.
+			u.backOff(ctx, delay, files)
 		}
 		force = err != nil || u.interval > 0
 	}
 }
 
-// Flush tries for a few seconds to deliver what is unreported, as before a
-// reboot. What it cannot deliver stays in the device's records.
-func (u *Uplink) Flush(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+// pause waits, and reports whether it did so to the end.
+func (u *Uplink) pause(ctx context.Context, delay time.Duration) bool {
+	timer := time.NewTimer(delay)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-u.turned:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// backOff waits after a failure, but no longer than the link's files have this stamp.
+func (u *Uplink) backOff(ctx context.Context, delay time.Duration, files string) {
+	for delay > 0 && u.pause(ctx, min(delay, fileRecheck)) && u.stampFiles() == files {
+		delay -= fileRecheck
+	}
+}
+
+func (u *Uplink) stampFiles() string {
+	return httpclient.Stamp(append(tlsFiles(u.options.Config).Files(), u.options.Config.EnrolmentTokenFile)...)
+}
+
+// Flush tries for a few seconds to check in, as before a reboot. Link has the result.
+// What it cannot deliver stays in the device's records.
+func (u *Uplink) Flush(ctx context.Context) { u.checkInWithin(ctx, flushTimeout) }
+
+// CheckInNow checks in whatever the back-off or the interval, beside Run or without it.
+func (u *Uplink) CheckInNow(ctx context.Context) Contact {
+	u.checkInWithin(ctx, CheckInTimeout)
+	return u.Contact()
+}
+
+func (u *Uplink) checkInWithin(ctx context.Context, limit time.Duration) {
+	wasUp := u.Link().Up()
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	_, _ = u.checkIn(ctx, false) // Problem has the error.
+	if _, err := u.checkIn(limited, true); err != nil && limited.Err() != nil {
+		u.noteEnd(ctx, httpclient.Explain(u.server, limited.Err()))
+	}
+	if u.Link().Up() != wasUp {
+		raise(u.turned)
+	}
 }
 
 // longPoll waits until the server or the device has news. After an error it returns the back-off.
@@ -70,14 +114,18 @@ func (u *Uplink) longPoll(ctx context.Context) (delay time.Duration, err error) 
 	if interrupted {
 		return 0, nil
 	}
-	if reason.Is(err, reason.NotEnrolled) {
+	forgotten := reason.Is(err, reason.NotEnrolled)
+	if forgotten {
 		reply, err = protocol.Reply{Resend: true}, nil // The next check-in enrols.
 	}
 	err = u.withView(ctx, func(view *serverView) error {
 		if err == nil {
 			err = u.applyReply(ctx, view, poll, reply)
 		}
-		delay = u.finishCheckIn(ctx, view, err)
+		if !forgotten {
+			u.noteEnd(ctx, err)
+		}
+		delay = u.nextPause(view, err)
 		return err
 	})
 	return delay, err

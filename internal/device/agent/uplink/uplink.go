@@ -47,8 +47,10 @@ type Options struct {
 	Transport http.RoundTripper
 	// OnDelivery is called when the fleet has said something, to wake the agent.
 	OnDelivery func()
-	// OnProblem is called when Problem changes, with nil for its end.
-	OnProblem func(*reason.Reason)
+	// LastContact is when an earlier process last reached the fleet.
+	LastContact time.Time
+	// OnChange is called after the first check-in, and whenever one ends otherwise than the last.
+	OnChange func(Contact)
 }
 
 // Uplink is one device's link to its fleet. It is safe for concurrent use.
@@ -60,15 +62,17 @@ type Uplink struct {
 	file     credentialFile
 
 	credential atomic.Pointer[protocol.Credential]
-	problem    atomic.Pointer[reason.Reason]
+	state      atomic.Pointer[linkState]
 	changed    chan struct{}
+	// turned ends a pause of Run, when another's check-in has found that the link came or went.
+	turned chan struct{}
 
 	// viewLock guards view. It is a channel so that waiting for it can end.
 	viewLock chan struct{}
 	view     serverView
 }
 
-// New makes an uplink. It writes nothing and sends nothing.
+// New makes an uplink. It reads, writes and sends nothing.
 func New(options Options) (*Uplink, error) {
 	fleet := options.Config
 	server, err := fleet.Server()
@@ -80,32 +84,34 @@ func New(options Options) (*Uplink, error) {
 		return nil, err
 	}
 	if options.Transport == nil {
-		files := httpclient.TLS{CAFile: fleet.CAFile, CertFile: fleet.CertFile, KeyFile: fleet.KeyFile}
-		if options.Transport, err = httpclient.NewTransport(files); err != nil {
-			return nil, err
-		}
+		options.Transport = httpclient.NewReloading(tlsFiles(fleet))
 	}
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	return &Uplink{
+	u := &Uplink{
 		options: options, server: server, interval: interval, file: credentialFileOf(fleet, options.FS, options.StateDir),
-		changed: make(chan struct{}, 1), viewLock: make(chan struct{}, 1),
+		changed: make(chan struct{}, 1), turned: make(chan struct{}, 1), viewLock: make(chan struct{}, 1),
 		// A redirect would take the credential and the enrolment token along.
 		client: &http.Client{Transport: options.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
-	}, nil
+	}
+	u.state.Store(&linkState{lastContact: options.LastContact})
+	return u, nil
+}
+
+func tlsFiles(fleet config.Fleet) httpclient.TLS {
+	return httpclient.TLS{CAFile: fleet.CAFile, CertFile: fleet.CertFile, KeyFile: fleet.KeyFile}
 }
 
 // Changed says that the device's state may have changed. It never waits.
-func (u *Uplink) Changed() {
+func (u *Uplink) Changed() { raise(u.changed) }
+
+func raise(signal chan<- struct{}) {
 	select {
-	case u.changed <- struct{}{}:
+	case signal <- struct{}{}:
 	default:
 	}
 }
-
-// Problem is why the last check-in failed, or nil if it did not.
-func (u *Uplink) Problem() *reason.Reason { return u.problem.Load() }
 
 // Client has the fleet's TLS settings, for the URLs that Authorize has headers for.
 // It adds no credential and follows no redirect.
@@ -127,25 +133,6 @@ func (u *Uplink) Authorize(address *url.URL) http.Header {
 	}
 	pass := protocol.Credential{Device: credential.Device, Secret: protocol.Pass(credential.Hash(), digest.SHA256(bundle))}
 	return http.Header{"Authorization": {pass.Authorization()}}
-}
-
-// setProblem tells of a lasting fault once.
-func (u *Uplink) setProblem(err error) {
-	var problem *reason.Reason
-	if err != nil {
-		problem = reason.Of(err)
-	}
-	switch before := u.problem.Swap(problem); {
-	case reason.Equal(before, problem):
-		return
-	case problem == nil:
-		u.options.Logger.Info("the fleet is answering again")
-	default:
-		u.options.Logger.Warn(problem.Text, "code", problem.Code, "next", problem.Next)
-	}
-	if u.options.OnProblem != nil {
-		u.options.OnProblem(problem)
-	}
 }
 
 // randomBetween draws a time from shortest up to longest, so that devices which lost
