@@ -36,6 +36,7 @@ func newBoard(t *testing.T, config string) board {
 	dir := t.TempDir()
 	d := board{t: t, Board: rigtest.NewBoard(t, rig.Options{Dir: dir, Env: []string{"PAWL_CONFIG=" + dir + "/config.toml", "PAWL_STATE_DIR="}})}
 	write(t, d.Path("config.toml"), fmt.Sprintf(configTemplate, d.RebootCommand()[1], config))
+	write(t, d.Path("stages.toml"), "effect = []\n")
 	write(t, d.Path("serial-number"), "gw-1")
 	return d
 }

@@ -73,6 +73,9 @@ func Run(t *testing.T, params testscript.Params) {
 				return err
 			}
 		}
+		if _, err := os.Stat(inWork("stages.toml")); err != nil {
+			rigtest.Must(t, os.WriteFile(inWork("stages.toml"), []byte("effect = []\n"), 0o644))
+		}
 		return os.WriteFile(inWork("pawl.toml"), fmt.Appendf(nil, baseConfig, inWork("board/reboot-requested")), 0o644)
 	}
 	testscript.Run(t, params)

@@ -97,7 +97,7 @@ func (l Lab) NewBoard(options Options) (*Board, error) {
 		options.TrustFile, bootIDFile, FactoryVersion, b.Path(rebootRequest), b.Path(healthFile), healthDeadline, options.Config)
 	err := errors.Join(
 		os.MkdirAll(b.Path("data"), 0o755), os.MkdirAll(b.Path("usr/bin"), 0o755), os.Symlink(l.Pawl, b.Path("usr/bin/pawl")),
-		b.write(configFile, config), b.write("serial-number", string(options.ID)),
+		b.write(configFile, config), b.write("serial-number", string(options.ID)), b.write("stages.toml", "effect = []"),
 	)
 	if err != nil {
 		return nil, err
