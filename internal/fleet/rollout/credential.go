@@ -21,6 +21,8 @@ type Credential struct {
 	Revoked    bool          `json:"revoked,omitzero"`
 	// Claims are other credentials that ask to stand for the device.
 	Claims []Claim `json:"claims,omitempty"`
+	// Refusal is why an enrolment for this id last got nowhere.
+	Refusal string `json:"refusal,omitempty"`
 	// Rebuilt marks a device from the list of a rebuild: its credential was lost with the database.
 	Rebuilt bool `json:"rebuilt,omitzero"`
 	// FreshOrdering and FreshLedger allow one answer each without an operator,
@@ -43,6 +45,8 @@ type Applicant struct {
 	Credential digest.SHA256
 	// Voucher names the valid token or certificate that it showed, if any.
 	Voucher string
+	// Lapsed names one that it showed and that is valid no more, with the cause.
+	Lapsed string
 	// Past is what that token says ran on the device before.
 	Past statement.FirstPast
 	// Proven is whether it showed a statement that the authority signed for this id.
@@ -62,14 +66,26 @@ func (d *Device) NotePast(proof VerifiedProof, listed bool) {
 }
 
 // MayApply reports whether an applicant with no voucher could still get anywhere. d is nil for an unknown id.
-func MayApply(d *Device, credential digest.SHA256, proof VerifiedProof) bool {
+func MayApply(d *Device, applicant Applicant, proof VerifiedProof) bool {
 	if proof.Mark != nil || proof.Next != nil {
 		return true
 	}
 	if d == nil {
 		return false
 	}
-	return d.Rebuilt || d.knows(credential)
+	return d.Rebuilt || d.knows(applicant.Credential) || applicant.Lapsed != "" && d.hearsLapsed()
+}
+
+// hearsLapsed reports whether a lapsed voucher is grounds for a claim, as when a device that has
+// lost its state shows the token of its image. That may have been stolen, so it pushes out no other claim.
+func (c *Credential) hearsLapsed() bool {
+	return c.SecretHash != "" && !c.Revoked && len(c.Claims) < maxClaims
+}
+
+// NoteRefusal keeps why an enrolment got nowhere, and reports whether that is news.
+func (c *Credential) NoteRefusal(cause string) (news bool) {
+	news, c.Refusal = c.Refusal != cause, cause
+	return news
 }
 
 // Enrol binds a credential to the device if it has none and a voucher speaks for
@@ -86,6 +102,9 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 	}
 	pending := reason.EnrolmentPending.Because("device %s waits for an operator to admit its credential, which has the fingerprint %s",
 		d.ID, protocol.Fingerprint(applicant.Credential))
+	if applicant.Voucher == "" && applicant.Lapsed != "" {
+		pending = pending.Code.Because("%s; it showed %s", pending.Text, applicant.Lapsed)
+	}
 	grounds := applicant.Voucher
 	switch {
 	case d.knows(applicant.Credential):
@@ -93,6 +112,8 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 	case grounds != "":
 	case applicant.Proven && !d.Revoked:
 		grounds = "a statement signed for this id"
+	case applicant.Lapsed != "" && d.hearsLapsed():
+		grounds = applicant.Lapsed
 	case d.Rebuilt && !d.Revoked:
 		grounds = "nothing but an id from the list of the rebuild"
 	default:
@@ -161,7 +182,7 @@ func (c *Credential) Uncontested() (fingerprint string, ok bool) {
 
 func (d *Device) bind(credential digest.SHA256, now time.Time) {
 	d.SecretHash, d.EnrolledAt, d.ReportID, d.Rematch = credential, now, "", true
-	d.Revoked, d.Rebuilt, d.Claims = false, false, nil
+	d.Revoked, d.Rebuilt, d.Claims, d.Refusal = false, false, nil, ""
 }
 
 func (d *Device) claim(fingerprint string) (int, error) {

@@ -74,6 +74,8 @@ func (r *LastReport) hasFailed() bool {
 	switch {
 	case last == nil || !last.State.Ended() || last.State.Succeeded():
 		return false
+	case last.Code == reason.LinkUndecided || last.Code == reason.AttemptGivenBack:
+		return false
 	case desired == nil:
 		return last.State != protocol.Withdrawn
 	}

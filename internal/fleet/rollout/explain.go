@@ -122,6 +122,8 @@ func (f *FleetState) blocker(d *Device) *reason.Reason {
 		return reason.DeviceRevoked.Because("the device's credential is revoked")
 	case f.Freeze != nil:
 		return reason.Of(f.CheckNotFrozen())
+	case d.SecretHash == "" && len(d.Claims) == 0 && d.Refusal != "":
+		return reason.NotEnrolled.Because("an enrolment for this id was refused: %s", d.Refusal)
 	case d.Report == nil && len(d.Claims) == 0:
 		return reason.AwaitingCheckIn.Because("the device has never checked in")
 	case d.Foreign:

@@ -61,6 +61,10 @@ func (f *FleetState) progress(c *Campaign, d *Device, member Member) Progress {
 		return idle
 	case latest.State.Succeeded() && latest.Generation == c.Final().Generation:
 		return Succeeded
+	case latest.Code == reason.LinkUndecided && idle != Dropped:
+		return Verifying // Its next report says whether the release was at fault.
+	case latest.Code == reason.LinkUndecided || latest.Code == reason.AttemptGivenBack:
+		return idle
 	case latest.State == protocol.RolledBack || latest.State == protocol.Unhealthy:
 		return Failed
 	case latest.State == protocol.Withdrawn && failureStands:

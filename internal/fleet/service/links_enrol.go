@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/netip"
 	"time"
@@ -19,7 +20,11 @@ type Application struct {
 	Credential protocol.Credential
 	// Certified is whether a trusted client certificate names the device.
 	Certified bool
-	From      netip.Addr
+	// CertificateFault says why the one that it showed does not, as in "has expired".
+	CertificateFault string
+	// CertificateLapsed means that only its dates are at fault.
+	CertificateLapsed bool
+	From              netip.Addr
 }
 
 // Enrol binds a credential to its device, or queues it for an operator, or refuses.
@@ -27,39 +32,72 @@ func (s Links) Enrol(ctx context.Context, a Application) error {
 	if err := s.enrolments.admit(a.From); err != nil {
 		return err
 	}
-	if err := s.refuseStranger(ctx, a); err != nil {
+	var (
+		applicant rollout.Applicant
+		refused   error
+	)
+	// Strangers are turned away by a read, so that they never hold up the writer.
+	err := s.read(ctx, func(v view) (err error) {
+		applicant, refused, err = s.refuseStranger(v, a)
+		return err
+	})
+	if err == nil && refused == nil {
+		err = s.saveReport(ctx, &reportJob{a.Credential.Device, func(c *change) (err error) {
+			refused, err = c.enrol(a)
+			return err
+		}})
+	}
+	if err != nil {
 		return err
 	}
-	var refusal error
-	if err := s.saveReport(ctx, &reportJob{a.Credential.Device, func(c *change) (err error) {
-		refusal, err = c.enrol(a)
-		return err
-	}}); err != nil {
-		return err
+	if reason.Is(refused, reason.NotEnrolled) {
+		s.recordRefusal(ctx, a, refusal{a.Credential.Device, refused.Error(), applicant.Lapsed != ""})
 	}
-	return refusal
+	return refused
 }
 
-// refuseStranger only reads, so that strangers never hold up the writer.
-func (s Links) refuseStranger(ctx context.Context, a Application) error {
-	return s.read(ctx, func(v view) error {
-		token, err := v.tokenWith(a.Token)
-		if err != nil {
-			return err
-		}
-		records, err := store.Records(v.tx, a.Credential.Device)
-		if err != nil {
-			return err
-		}
-		unusable := checkEnrolmentToken(a.Token, token, v.now)
-		if unusable == nil || a.Certified || rollout.MayApply(deviceOf(records[a.Credential.Device]), a.Credential.Hash(), v.state.VerifyProof(a.Proof)) {
-			return nil
-		}
-		if a.Token != "" && token == nil {
-			s.enrolments.fail(a.From)
-		}
-		return unusable
-	})
+func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applicant, refusal, err error) {
+	token, err := v.tokenWith(a.Token)
+	if err != nil {
+		return applicant, nil, err
+	}
+	records, err := store.Records(v.tx, a.Credential.Device)
+	if err != nil {
+		return applicant, nil, err
+	}
+	applicant, unusable := a.applicant(token, v.now)
+	if applicant.Voucher != "" || rollout.MayApply(deviceOf(records[a.Credential.Device]), applicant, v.state.VerifyProof(a.Proof)) {
+		return applicant, nil, nil
+	}
+	if a.Token != "" && token == nil {
+		s.enrolments.fail(a.From)
+	}
+	return applicant, unusable, nil
+}
+
+// applicant says what speaks for an application. unusable is why its token does not, and its certificate neither.
+func (a Application) applicant(token *store.Token, now time.Time) (applicant rollout.Applicant, unusable error) {
+	applicant = rollout.Applicant{Credential: a.Credential.Hash(), From: a.From.String()}
+	unusable = checkEnrolmentToken(a.Token, token, now)
+	switch {
+	case unusable == nil:
+		applicant.Voucher, applicant.Past = "enrolment token "+token.Name, token.Past
+		return applicant, nil
+	case a.Certified:
+		applicant.Voucher = "a client certificate"
+	case token != nil && apiToken(*token).Role == fleet.Enrol:
+		applicant.Lapsed = fmt.Sprintf("enrolment token %s, which is %s", token.Name, apiToken(*token).Status(now))
+	case a.CertificateLapsed:
+		applicant.Lapsed = "a client certificate that " + a.CertificateFault
+	}
+	switch {
+	case a.CertificateFault == "":
+	case a.Token == "":
+		unusable = reason.NotEnrolled.Because("the client certificate %s", a.CertificateFault).Then("give the device a valid certificate for its id")
+	default:
+		unusable = reason.NotEnrolled.Because("%v, and the client certificate %s", unusable, a.CertificateFault)
+	}
+	return applicant, unusable
 }
 
 // enrol saves a claim, though it refuses the applicant.
@@ -78,13 +116,8 @@ func (c *change) enrol(a Application) (refusal, err error) {
 	if err != nil {
 		return nil, err
 	}
-	applicant := rollout.Applicant{Credential: a.Credential.Hash(), Proven: proof.Device == id, From: a.From.String()}
-	unusable := checkEnrolmentToken(a.Token, token, c.now)
-	if unusable == nil {
-		applicant.Voucher, applicant.Past = "enrolment token "+token.Name, token.Past
-	} else if a.Certified {
-		applicant.Voucher = "a client certificate"
-	}
+	applicant, unusable := a.applicant(token, c.now)
+	applicant.Proven = proof.Device == id
 	changed, refusal := r.Enrol(applicant, c.now)
 	switch {
 	case reason.Is(refusal, reason.NotEnrolled):

@@ -60,6 +60,7 @@ type core struct {
 	loadDevice func(context.Context, *loadJob) error
 
 	signIns, enrolments *authLimiter
+	refusals            *refusalLimiter
 	notifier            *changeNotifier
 
 	draining context.Context
@@ -77,6 +78,7 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 		options.Now = time.Now
 	}
 	c := &core{options: options, store: db, bundles: bundles, signIns: newAuthLimiter(), enrolments: newAuthLimiter(), notifier: newChangeNotifier()}
+	c.refusals = newRefusalLimiter()
 	c.replica = newReplica(options.Now, c.notifier.notify)
 	c.saveReport, c.loadDevice = unbatched(c.saveReports), unbatched(c.loadDevices)
 	if err := c.freezeIfBackup(ctx); err != nil {

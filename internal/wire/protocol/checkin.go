@@ -97,6 +97,8 @@ type Reply struct {
 	Challenge string `json:"challenge,omitempty"`
 	// Cursor answers a Report: the server has the log up to this sequence.
 	Cursor uint64 `json:"cursor,omitzero"`
+	// Foreign answers a Report: no handover leads from the device's domain to this fleet's, so it can give the device nothing.
+	Foreign bool `json:"foreign,omitzero"`
 	// Deliveries are to be submitted in order.
 	Deliveries []Delivery `json:"deliveries,omitempty"`
 }

@@ -33,7 +33,7 @@ func (u *Uplink) checkIn(ctx context.Context, force bool) (delay time.Duration, 
 	err = u.withView(ctx, func(view *serverView) error {
 		sent, err := u.exchange(ctx, view, force)
 		if sent || err != nil {
-			u.noteEnd(ctx, err)
+			u.noteEnd(ctx, view, err)
 		}
 		delay = u.nextPause(view, err)
 		return err
@@ -86,6 +86,7 @@ func (u *Uplink) applyReply(ctx context.Context, view *serverView, sent protocol
 		view.challenge = reply.Challenge
 	case sent.Report != nil:
 		view.challenge, view.logID, view.cursor = "", sent.Report.Log.ID, reply.Cursor
+		view.foreign = reply.Foreign
 		if reply.Cursor >= sent.Report.Log.Head {
 			view.reported = sent.State
 		}
@@ -122,9 +123,13 @@ func (u *Uplink) resolveLocation(location string) string {
 }
 
 // noteEnd notes how a check-in ended, unless it was called off.
-func (u *Uplink) noteEnd(ctx context.Context, err error) {
+func (u *Uplink) noteEnd(ctx context.Context, view *serverView, err error) {
 	if _, deferred := errors.AsType[deferredError](err); deferred {
 		err = nil
+	}
+	if err == nil && view.foreign {
+		err = reason.ForeignDomain.Because("%s answers, but is not of the authority and epoch that this device follows", httpclient.Origin(u.server)).
+			Then("check fleet.url; if the fleet was rebuilt, sign its handover")
 	}
 	if err == nil || ctx.Err() == nil {
 		u.noteResult(err)

@@ -20,6 +20,8 @@ type serverView struct {
 	// reported is the state that the server has in full, with all of the log.
 	reported  string
 	challenge string
+	// foreign is whether the server said of the last report that it is not this device's authority.
+	foreign bool
 	// cursor is how far the server has the log with the id logID.
 	logID  string
 	cursor uint64

@@ -80,8 +80,8 @@ func (u *Uplink) checkInWithin(ctx context.Context, limit time.Duration) {
 	wasUp := u.Link().Up()
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	if _, err := u.checkIn(limited, true); err != nil && limited.Err() != nil {
-		u.noteEnd(ctx, httpclient.Explain(u.server, limited.Err()))
+	if _, err := u.checkIn(limited, true); err != nil && limited.Err() != nil && ctx.Err() == nil {
+		u.noteResult(httpclient.Explain(u.server, limited.Err()))
 	}
 	if u.Link().Up() != wasUp {
 		raise(u.turned)
@@ -123,7 +123,7 @@ func (u *Uplink) longPoll(ctx context.Context) (delay time.Duration, err error) 
 			err = u.applyReply(ctx, view, poll, reply)
 		}
 		if !forgotten {
-			u.noteEnd(ctx, err)
+			u.noteEnd(ctx, view, err)
 		}
 		delay = u.nextPause(view, err)
 		return err
