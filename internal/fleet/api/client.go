@@ -1,8 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/netip"
@@ -11,7 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"pawl/internal/wire/statement"
+	"pawl/internal/fleet/service"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 )
 
 // The time limits of a request. A server sets both; a body that keeps coming renews them.
@@ -55,20 +60,41 @@ func (h *handler) fromClient(r *http.Request) *http.Request {
 	return r
 }
 
-// certifies reports whether the client has a certificate of a trusted authority
-// whose common name is the device's id. It is checked here and not in the
-// handshake, so that a device which has enrolled outlives its certificate.
-func (h *handler) certifies(r *http.Request, id statement.DeviceID) bool {
-	chain := h.clientChain(r)
-	if h.ClientCAs == nil || len(chain) == 0 || chain[0].Subject.CommonName != string(id) {
-		return false
+// application says what a request to enrol has shown. Its certificate must be of a trusted
+// authority, with the device's id as its common name. That is checked here and not
+// in the handshake, so that a device which has enrolled outlives its certificate.
+func (h *handler) application(r *http.Request, credential protocol.Credential) service.Application {
+	a, chain := service.Application{Credential: credential, From: clientAddress(r)}, h.clientChain(r)
+	if h.ClientCAs == nil || len(chain) == 0 {
+		return a
 	}
+	leaf, now := chain[0], time.Now()
 	options := x509.VerifyOptions{Roots: h.ClientCAs, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	for _, intermediate := range chain[1:] {
 		options.Intermediates.AddCert(intermediate)
 	}
-	_, err := chain[0].Verify(options)
-	return err == nil
+	// One that is out of date is judged at its nearest valid moment, to tell it from a forgery.
+	switch {
+	case now.Before(leaf.NotBefore):
+		options.CurrentTime, a.CertificateFault = leaf.NotBefore, "is not valid yet: it is valid from "+leaf.NotBefore.Format(time.DateOnly)
+	case now.After(leaf.NotAfter):
+		options.CurrentTime, a.CertificateFault = leaf.NotAfter, "has expired: it was valid until "+leaf.NotAfter.Format(time.DateOnly)
+	}
+	_, err := leaf.Verify(options)
+	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
+	switch {
+	case isInvalid && invalid.Reason == x509.Expired:
+		a.CertificateFault = cmp.Or(a.CertificateFault, "is of an authority that has expired, or is not valid yet")
+	case isInvalid && invalid.Reason == x509.IncompatibleUsage:
+		a.CertificateFault = "is not meant for client authentication"
+	case err != nil:
+		a.CertificateFault = "is not of an authority that the fleet trusts"
+	case leaf.Subject.CommonName != string(credential.Device):
+		a.CertificateFault = fmt.Sprintf("is for %q, and not for this device's id", reason.Clip(leaf.Subject.CommonName, 64))
+	default:
+		a.Certified, a.CertificateLapsed = a.CertificateFault == "", a.CertificateFault != ""
+	}
+	return a
 }
 
 func (h *handler) clientChain(r *http.Request) []*x509.Certificate {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/fleet/service"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -65,7 +64,7 @@ func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	application := service.Application{Credential: credential, Certified: h.certifies(r, credential.Device), From: clientAddress(r)}
+	application := h.application(r, credential)
 	if err := decode(r, &application.Enrolment); err != nil {
 		return err
 	}

@@ -135,7 +135,7 @@ func (f *FleetState) affected(d *Device, before protocol.Status) []ID {
 	ids := []ID{d.Campaign}
 	for _, attempt := range d.Status().Attempts {
 		alreadyEnded := attempt.State.Ended() && slices.ContainsFunc(before.Attempts, func(old protocol.Attempt) bool {
-			return old.ID == attempt.ID && old.State == attempt.State
+			return old.ID == attempt.ID && old.State == attempt.State && old.Code == attempt.Code
 		})
 		if c := f.Owner(attempt.Epoch, attempt.Generation); c != nil && !alreadyEnded {
 			ids = append(ids, c.ID)
