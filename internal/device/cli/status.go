@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -31,18 +32,27 @@ type statusView struct {
 	Fleet        fleetView      `json:"fleet,omitzero"`
 	// LedgerSpace is set if the ledger will run out of space.
 	LedgerSpace *reason.Reason `json:"ledger_space,omitzero"`
+	// Faults are the config's mistakes, and the files of it that cannot be used.
+	Faults []*reason.Reason `json:"faults,omitempty"`
+	// Mistake puts the first of those mistakes where every command's error is.
+	Mistake *reason.Reason `json:",embed"`
 }
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show what is desired, what runs, and what holds the device", Args: cobra.NoArgs}
 	follow := cmd.Flags().BoolP("watch", "w", false, "print again at every change, until interrupted")
-	cmd.RunE = run(func(ctx context.Context, env *environment, _ []string) error {
+	cmd.RunE = runAround(func(ctx context.Context, env *environment, _ []string) error {
 		if *follow {
 			return env.watchStatus(ctx)
 		}
 		view, err := env.readStatus(ctx)
-		if err == nil {
-			err = cmdline.Result(env.Output, view, func() { env.Table(view.rows()) })
+		if err != nil {
+			return cmp.Or(env.Config.Err(), err)
+		}
+		err = cmdline.Result(env.Output, view, func() { env.Table(view.rows()) })
+		if mistake := env.Config.Err(); err == nil && mistake != nil {
+			env.Warnf("%v", mistake)
+			return cmdline.Exited(reason.ExitUsage)
 		}
 		stateLost := view.HoldCode == reason.StateMissing || view.HoldCode == reason.StateDamaged
 		if err == nil && stateLost {
@@ -54,17 +64,21 @@ func statusCommand() *cobra.Command {
 }
 
 func (e *environment) readStatus(ctx context.Context) (view statusView, err error) {
+	view.Fleet, view.Faults = e.readFleet(ctx), e.Config.Faults()
+	if mistakes := e.Config.Mistakes; len(mistakes) > 0 {
+		view.Mistake = mistakes[0].Why
+	}
 	d, err := e.OpenExistingDevice()
 	if err == nil {
 		view.Status, err = d.Status(ctx)
 	}
 	if state.IsLost(err) {
-		return statusView{Status: device.WithHold(protocol.Status{Reconciling: true}, reason.Of(err)), Fleet: e.readFleet(ctx)}, nil
+		view.Status = device.WithHold(protocol.Status{Reconciling: true}, reason.Of(err))
+		return view, nil
 	} else if err != nil {
 		return view, err
 	}
 	view.Progress = e.progress(ctx, view.Status)
-	view.Fleet = e.readFleet(ctx)
 	view.LedgerSpace = volume.CheckLedgerSpace(e.Config.StateDir, e.Config.MirrorDir)
 	view.AgentRunning, err = d.Store.AgentRunning()
 	return view, err

@@ -33,7 +33,7 @@ func (e *environment) readFleet(ctx context.Context) fleetView {
 
 func (e *environment) describeFleet(link uplink.Contact) fleetView {
 	fleet := e.Config.Fleet
-	view := fleetView{URL: fleet.URL, Fingerprint: uplink.Fingerprint(fleet, durable.OS{}, e.Config.StateDir), LastContact: link.Last}
+	view := fleetView{URL: reason.Redact(fleet.URL), Fingerprint: uplink.Fingerprint(fleet, durable.OS{}, e.Config.StateDir), LastContact: link.Last}
 	if failure := link.Failure; failure != nil {
 		view.Error, view.ErrorCode, view.ErrorNext = failure.Text, failure.Code, failure.Next
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -14,17 +15,32 @@ const attemptsShown = 5
 // rows lays a status out for people, with what to do about it last.
 func (v statusView) rows() [][]string {
 	if v.Campaign.ID == "" {
-		return v.holdRows()
-	}
-	agent := "running"
-	if !v.AgentRunning {
-		agent = "not running, so nothing is installed or confirmed; start it with: pawl agent"
+		return append(v.faultRows(), v.holdRows()...)
 	}
 	return slices.Concat([][]string{{"Device", v.identity()}}, v.Fleet.rows(), [][]string{
-		{"Agent", agent},
+		{"Agent", v.agent()},
 		{"Running", v.running()},
 		{"Desired", v.desired()},
-	}, v.attemptRows(), v.progressRows(), v.stageRows(), v.effectRows(), v.holdRows())
+	}, v.attemptRows(), v.progressRows(), v.stageRows(), v.effectRows(), v.faultRows(), v.holdRows())
+}
+
+func (v statusView) agent() string {
+	switch {
+	case v.AgentRunning:
+		return "running"
+	case v.HoldCode == reason.StateUnwritable || v.HoldCode == reason.StateVolatile:
+		return "not known, since the state cannot be written"
+	}
+	return "not running, so nothing is installed or confirmed; start it with: pawl agent"
+}
+
+func (v statusView) faultRows() (rows [][]string) {
+	for _, fault := range v.Faults {
+		if rows = append(rows, []string{"Fault", fault.Text}); fault.Next != "" {
+			rows = append(rows, []string{"", "next: " + fault.Next})
+		}
+	}
+	return rows
 }
 
 func (v statusView) identity() string {
