@@ -127,6 +127,7 @@ func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stder
 			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ()},
 		},
 		NoActivate: err == nil && !conf.ActivateInstalled, SkipSame: conf.SlotsThatSkipSame(),
+		ReadOnly: conf.ReadOnlySlots(), BootNext: err != nil || conf.Bootloader == "efi",
 		CheckSlots: func(slots slot.Snapshot) error { return h.CheckPersistent(host.SlotPaths(slots)) },
 	}
 }
