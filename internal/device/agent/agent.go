@@ -73,11 +73,12 @@ type Agent struct {
 	// What follows is lost with the process, and is then found out again.
 	bundle                                bundleState
 	ready, health, reboot, confirmedStage campaign.CommandResult
-	justChecked                           bool
 	madeBootable                          campaign.CommandResult
 	markFailures                          markFailures
 	verified                              campaign.Verified
 	doubts                                doubtSchedule
+	// justRan is the result that the last step recorded, if it did.
+	justRan *campaign.CommandResult
 
 	// stepBegan is nil between steps.
 	stepBegan atomic.Pointer[time.Time]

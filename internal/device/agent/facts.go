@@ -55,9 +55,9 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	if err != nil {
 		return campaign.Facts{}, err
 	}
-	if a.justChecked {
-		// Counted from here, the interval leaves a turn for other work however slowly RAUC answers.
-		a.health.At, a.justChecked = now, false
+	if a.justRan != nil {
+		// Counted from here, its interval leaves a turn for other work however slowly RAUC answers.
+		a.justRan.At, a.justRan = now, nil
 	}
 	record := tx.Record
 	facts := campaign.Facts{

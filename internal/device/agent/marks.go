@@ -48,7 +48,7 @@ func (a *Agent) markBootedGood(ctx context.Context, record *campaign.Record) err
 	}
 	// This form has RAUC apply prevent-late-fallback, so the running slot must be enough by itself.
 	if plan.Keep != "" || !slots.ReturnsToBooted() {
-		return nil
+		return plan.Check(slots)
 	}
 	return a.mark(ctx, rauc.MarkGood, rauc.BootedSlot)
 }

@@ -91,6 +91,7 @@ func (a *Agent) actLocked(ctx context.Context, tx *state.CampaignTx, step campai
 	case campaign.Satisfy:
 		return tx.Commit(tx.Record.Satisfy(newAttemptID(a.Random), facts))
 	case campaign.FailHealthCheck:
+		a.markFailures = markFailures{} // The fall-back's own marks may yet work.
 		return tx.Commit(tx.Record.FailHealthCheck(facts, a.settings)...)
 	case campaign.FailLinkCheck:
 		return tx.Commit(tx.Record.FailLinkCheck(facts, a.settings))

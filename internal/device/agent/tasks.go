@@ -43,7 +43,6 @@ func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step 
 	case campaign.Reboot:
 		return a.rebootDevice(ctx, step)
 	case campaign.CheckHealth:
-		a.justChecked = true
 		return a.checkHealth(ctx, record, step)
 	case campaign.CheckIn:
 		a.checkIn(ctx)
@@ -69,6 +68,7 @@ func (a *Agent) recordResult(result *campaign.CommandResult, step campaign.Step,
 		failure = code.Because("%s: %v", name, outcome)
 	}
 	*result = campaign.CommandResult{Intent: step.Intent, At: now, Failure: failure}
+	a.justRan = result
 	return err
 }
 

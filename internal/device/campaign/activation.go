@@ -1,8 +1,11 @@
 package campaign
 
 import (
+	"cmp"
+
 	"github.com/go-json-experiment/json/jsontext"
 
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 )
 
@@ -57,7 +60,7 @@ type GoodMark struct {
 	Skip bool
 	// Keep is another slot that is meant to boot next, and must still afterwards.
 	Keep slot.Name
-	// Reclaim is set if the running slot must become primary, since Pawl itself gave it up.
+	// Reclaim is set if the running slot must end up primary: Pawl has installed it, or had given it up.
 	Reclaim bool
 }
 
@@ -72,7 +75,7 @@ func (r *Record) PlanGoodMark(slots slot.Snapshot) GoodMark {
 		return GoodMark{Skip: true}
 	case last.InThisBoot && last.Slot != boot.Slot:
 		return GoodMark{Keep: last.Slot}
-	case boot.FailedFallBacks > 0:
+	case boot.FailedFallBacks > 0, active != nil && active.Target == boot.Slot && cmp.Or(last.Slot, boot.Slot) == boot.Slot:
 		return GoodMark{Reclaim: true}
 	case last.Slot != boot.Slot && staysAhead:
 		return GoodMark{Keep: last.Slot}
@@ -94,6 +97,17 @@ func (m GoodMark) MustActivate(after slot.Snapshot) bool {
 		return !after.ReturnsToBooted()
 	}
 	return m.Keep == "" && after.Primary == "" && !after.Booted().Good
+}
+
+// Check fails unless the slots, read back after all marks, bear them out. Another slot
+// may rightly boot next, as after a choice in the boot menu.
+func (m GoodMark) Check(after slot.Snapshot) error {
+	booted := after.Booted().Name
+	otherBootsNext := m.Keep != "" || (after.Primary != "" && after.Primary != booted)
+	if after.ReturnsToBooted() || (otherBootsNext && !m.Reclaim) {
+		return nil
+	}
+	return reason.NotBootable.Because("slot %s was marked good, and the bootloader does not show that it would boot it again", booted)
 }
 
 // SuccessorOf names the slot to make primary before this one is marked bad, if one must be.

@@ -106,6 +106,7 @@ func TestHowTheRunningSlotIsMarkedGood(t *testing.T) {
 			s.facts.Completion = &campaign.Completion{Succeeded: true}
 			s.slot("B").Image, s.slot("B").Installs = newImage, 2
 		}, campaign.GoodMark{Skip: true}},
+		"Pawl has installed it":     {func(s *story) { s.bootNewSlot() }, campaign.GoodMark{Reclaim: true}},
 		"given up, and healthy now": {func(s *story) { s.giveUpNewSlot(); s.restart("B") }, campaign.GoodMark{Reclaim: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -123,6 +124,25 @@ func TestASlotThatWasMarkedBadSinceItsActivationIsNotActivatedAgain(t *testing.T
 	torn := slot.Snapshot{Primary: "A", Slots: []slot.Slot{{Name: "A", Good: true}, {Name: "B"}}}
 	if (campaign.GoodMark{Keep: "B"}).MustRestore(torn, torn) {
 		t.Error("it is activated")
+	}
+}
+
+func TestAMarkCountsOnlyIfItIsReadBack(t *testing.T) {
+	for _, c := range []struct {
+		good, reclaim bool
+		primary       slot.Name
+		counts        bool
+	}{
+		{good: true, primary: "A", counts: true},
+		{good: true, primary: "B", counts: true},
+		{good: true, primary: "B", reclaim: true},
+		{primary: "A"},
+		{},
+	} {
+		after := slot.Snapshot{Primary: c.primary, Slots: []slot.Slot{{Name: "A", State: slot.Booted, Good: c.good}}}
+		if err := (campaign.GoodMark{Reclaim: c.reclaim}).Check(after); (err == nil) != c.counts {
+			t.Errorf("%+v: %v", c, err)
+		}
 	}
 }
 

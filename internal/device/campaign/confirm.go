@@ -113,7 +113,7 @@ func (r *Record) FailHealthCheck(f Facts, s Settings) []reason.Entry {
 	if f.Health.Failure != nil {
 		cause = f.Health.Failure.Text
 	} else if f.MarksFailingFor > 0 {
-		cause = "RAUC cannot mark it good"
+		cause = "the bootloader does not take the mark that it is good"
 	}
 	text := "slot " + string(boot.Slot) + " was not confirmed within " + s.HealthDeadline.String() + " (" + cause + ")"
 	if r.confirmedSlot(boot.Slot) == nil && r.lastConfirmedSlot() != "" {

@@ -38,8 +38,7 @@ func (e evidence) spares() (names []slot.Name) {
 // findTarget names the bootable slot that RAUC chose, or would have. It is empty if that cannot be told.
 func (e evidence) findTarget() slot.Name {
 	spares, booted := e.spares(), e.after.Booted().Name
-	// A failed read shows every slot as bad.
-	readable := e.anySlot(func(each slot.Slot) bool { return each.Good })
+	readable := e.after.ReadsGood(e.after.Primary)
 	for _, chosen := range []func(slot.Name) bool{
 		func(slot.Name) bool { return len(spares) == 1 },
 		e.groupChanged,

@@ -35,7 +35,7 @@ func (r *Record) nextForFallBack(f Facts, s Settings) Step {
 	case f.MarksFailingFor >= markTimeout && !s.ManualReboot:
 		// The slot is not marked good, so the bootloader leaves it when its tries are used up.
 		return reboot(IntentID{}, f, s, "")
-	case !f.Slots.Find(to).Good:
+	case !f.Slots.ReadsGood(to):
 		if f.Now.AtLeastSince(boot.FallBackBadSince) >= timeToBelieveBad(*f.Slots) {
 			return Step{Do: CancelFallBack}
 		}
@@ -49,7 +49,7 @@ func (r *Record) nextForFallBack(f Facts, s Settings) Step {
 }
 
 func timeToBelieveBad(slots slot.Snapshot) time.Duration {
-	if slices.ContainsFunc(slots.Slots, func(each slot.Slot) bool { return each.Good }) {
+	if slots.ReadsGood(slots.Primary) {
 		return badReadingTimeout
 	}
 	return badReadingsTimeout
@@ -70,7 +70,7 @@ func (r *Record) fallBacksSpent() bool {
 // observeFallBack notes since when the slot to fall back to has read as bad.
 func (r *Record) observeFallBack(now clock.Instant) {
 	switch boot := &r.Observed.Boot; {
-	case r.Observed.Slots.Find(r.fallBackSlot()).Good || boot.Health != protocol.HealthFallingBack:
+	case r.Observed.Slots.ReadsGood(r.fallBackSlot()) || boot.Health != protocol.HealthFallingBack:
 		boot.FallBackBadSince = clock.Instant{}
 	case boot.FallBackBadSince.Boot == "":
 		boot.FallBackBadSince = now

@@ -87,6 +87,10 @@ func (s Snapshot) Booted() Slot {
 	return s.first(func(candidate Slot) bool { return candidate.State == Booted })
 }
 
+// ReadsGood reports whether the slot is good by a fresh reading. When a read fails, RAUC 1.8
+// repeats its last one, but names no primary.
+func (s Snapshot) ReadsGood(name Name) bool { return s.Primary != "" && s.Find(name).Good }
+
 // ReturnsToBooted reports whether the running slot reads as good and as primary.
 func (s Snapshot) ReturnsToBooted() bool {
 	booted := s.Booted()
