@@ -79,7 +79,7 @@ func (s *streamState) maybeResume(download *reason.Reason, now clock.Instant, ga
 	}
 	hold := reason.StreamFailed.Because("%s; nor can it be installed from a download: %s", reason.Clip(s.failure.Text, reason.MaxTextBytes/2), download.Text)
 	if gaveUp {
-		return hold.Then("make room for the bundle, or repair streaming and run: pawl retry"), 0
+		return hold.Then("make room for the bundle, or repair streaming and then reboot or run: pawl retry"), 0
 	}
 	return hold, wait
 }

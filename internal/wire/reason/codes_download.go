@@ -23,13 +23,13 @@ var (
 		"What lies at the bundle's location has another size or digest than the intent names. It was not kept.",
 		"put the right bundle there, or run: pawl submit FILE --bundle PATH|URL")
 	PassExpired = define("pass-expired", ExitFailure,
-		"A pass for a bundle is a day old, or its device has no install of that bundle to do.", "none: a device that needs the bundle gets a new pass by itself")
+		"A pass for a bundle is more than a day old, or its device has no install of that bundle to do.", "none: a device that needs the bundle gets a new pass by itself")
 	ChunksMissing = define("chunks-missing", ExitFailure,
 		"The bundle is a casync bundle, and RAUC could not get at its chunks.", "put the .castr directory beside the bundle, or set storepath in RAUC's [casync]")
 	CacheFull = define("cache-full", ExitFailure,
 		"The bundle does not fit into the cache. The download waits for room.", "free space on the cache's partition")
 	StreamFailed = define("stream-failed", ExitFailure,
-		"RAUC cannot stream the bundle, so it is downloaded. Where it does not fit, streaming is tried again.",
+		"The bundle cannot be streamed, so it is downloaded. Where it does not fit, streaming is tried again.",
 		"check the manifest hash, the network and that RAUC can stream, or make room for the bundle")
 	CacheUnwritable = define("cache-unwritable", ExitFailure,
 		"The bundle cache cannot be read or written.", "check the cache's directory and its partition")
