@@ -52,9 +52,8 @@ func requireStreaming(t *testing.T) {
 
 func (d device) path(name string) string { return d.board.Path(name) }
 
-func (d device) write(name, content string) string {
+func (d device) write(name, content string) {
 	rigtest.Must(d, os.WriteFile(d.path(name), []byte(content), 0o644))
-	return d.path(name)
 }
 
 func (d device) read(name string) string {

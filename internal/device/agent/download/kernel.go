@@ -10,12 +10,15 @@ import (
 // checkKernel fails only if the kernel evidently has no NBD, through which RAUC streams.
 // A module that is not loaded may yet be, when RAUC asks for it.
 func checkKernel(root fs.FS) error {
-	drivers, err := fs.ReadFile(root, "proc/devices")
-	unknown := err != nil
-	if unknown || bytes.Contains(drivers, []byte(" nbd\n")) || mayLoadNBD(root) {
+	if mayHaveNBD(root) || mayLoadNBD(root) {
 		return nil
 	}
 	return errors.New("the kernel has no NBD (CONFIG_BLK_DEV_NBD)")
+}
+
+func mayHaveNBD(root fs.FS) bool {
+	drivers, err := fs.ReadFile(root, "proc/devices")
+	return err != nil || bytes.Contains(drivers, []byte(" nbd\n"))
 }
 
 func mayLoadNBD(root fs.FS) bool {
