@@ -99,13 +99,10 @@ func (r *Record) requiresLink(up bool, s Settings) bool {
 	return s.LinkDeadline > 0 && (up || missedBefore)
 }
 
-// ObserveLink brings the last attempt up to date with the link, after Observe.
+// ObserveLink brings the attempts up to date with the link, after Observe.
 func (r *Record) ObserveLink(f Facts, s Settings) []reason.Entry {
-	switch a := r.last(); {
+	switch a := r.Active(); {
 	case a == nil:
-	case a.Why.Code == reason.LinkUndecided:
-		return r.judgeLink(a, f, s)
-	case a.State.Ended():
 	case a.Booted:
 		a.Link.Passed = a.Link.Passed || a.Link.Required && f.Link.Reached && r.runsTarget(a, f.Now)
 	case f.Link.Up():
@@ -114,6 +111,17 @@ func (r *Record) ObserveLink(f Facts, s Settings) []reason.Entry {
 	case f.Slots != nil && f.Link.failedAfter(f.Link.FailingSince, s.LinkDeadline):
 		// A shorter failure may be a shutdown that takes the network down first.
 		a.Link.Required = r.requiresLink(false, s)
+	}
+	if a := r.undecidedLink(); a != nil {
+		return r.judgeLink(a, f, s)
+	}
+	return nil
+}
+
+// undecidedLink returns the attempt that waits for the old slot's try, or nil. A newer one may have begun since.
+func (r *Record) undecidedLink() *Attempt {
+	if i := slices.IndexFunc(r.Attempts, func(a Attempt) bool { return a.Why.Code == reason.LinkUndecided }); i >= 0 {
+		return &r.Attempts[i]
 	}
 	return nil
 }
@@ -155,18 +163,21 @@ func (r *Record) lacksOnlyLink() bool {
 // nextForLink has a slot try the fleet, for as long as something depends on the answer.
 func (r *Record) nextForLink(f Facts, s Settings) Step {
 	boot := r.Observed.Boot
-	if a := r.last(); a != nil && a.Why.Code == reason.LinkUndecided {
+	if a := r.undecidedLink(); a != nil {
 		step := f.Link.retry(a.Since, s.LinkDeadline/graceDivisor, f.Now, s)
 		step.Hold = &a.Why
 		return step
 	}
 	a := r.onLinkTrial()
 	needsLink := a != nil && !a.Link.Passed && s.LinkDeadline > 0
+	cannotBeMarked := f.MarksFailingFor >= markTimeout && f.Now.AtLeastSince(boot.Since) >= s.HealthDeadline
 	switch {
-	case !needsLink && r.lacksOnlyLink():
-		return Step{Do: FinishConfirmation}
-	case !needsLink:
+	case !needsLink && !r.lacksOnlyLink():
 		return Step{}
+	case !needsLink && cannotBeMarked:
+		return Step{Do: FailHealthCheck}
+	case !needsLink:
+		return Step{Do: FinishConfirmation}
 	case f.Link.failedAfter(boot.Since, s.LinkDeadline):
 		return Step{Do: FailLinkCheck}
 	}
@@ -214,7 +225,7 @@ func (r *Record) judgeLink(a *Attempt, f Facts, s Settings) []reason.Entry {
 	why := reason.LinkFailed.Because("%s; the old slot did, so the release is at fault", a.Link.Failure)
 	switch {
 	case excuse == "":
-	case r.timesGivenBack() >= maxGivenBack:
+	case r.timesGivenBack(a.IntentID) >= maxGivenBack:
 		why = reason.LinkFailed.Because("%s; %s, but %d attempts were given back already", a.Link.Failure, excuse, maxGivenBack).
 			Then("check the device's link, then retry")
 	default:
@@ -227,9 +238,9 @@ func (r *Record) judgeLink(a *Attempt, f Facts, s Settings) []reason.Entry {
 	return []reason.Entry{a.setState(a.State, why, f.Now)}
 }
 
-func (r *Record) timesGivenBack() (times int) {
+func (r *Record) timesGivenBack(intent IntentID) (times int) {
 	for i := range r.Attempts {
-		if a := &r.Attempts[i]; a.givenBack() && a.IntentID == r.last().IntentID {
+		if a := &r.Attempts[i]; a.givenBack() && a.IntentID == intent {
 			times++
 		}
 	}

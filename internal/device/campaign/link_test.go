@@ -209,3 +209,25 @@ func TestAnOutageDoesNotExcuseASickSlot(t *testing.T) {
 	s.outage()
 	s.expectEnd(reason.HealthFailed, 0)
 }
+
+func TestASlotThatReachesTheFleetAndCannotBeMarkedIsLeft(t *testing.T) {
+	s := newLinkStory(t)
+	s.reboot(true)
+	s.passCheck()
+	s.checkIn(true)
+	s.pass(s.settings.HealthDeadline)
+	s.facts.MarksFailingFor = s.settings.HealthDeadline
+	s.expectTask(campaign.FailHealthCheck)
+}
+
+func TestANewerAttemptDoesNotLeaveTheLinkUndecided(t *testing.T) {
+	s := newLinkStory(t)
+	s.reboot(true)
+	s.missLink()
+	s.comeBack()
+	s.accept(intent(2, statement.Policy{}), campaign.Delivery{})
+	s.Dispatch("newer", s.facts)
+	if s.checkIn(true); s.Attempts[0].Why.Code != reason.LinkFailed {
+		t.Errorf("the first attempt is %s", s.Attempts[0].Why.Code)
+	}
+}

@@ -25,7 +25,7 @@ func doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check how Pawl is integrated into this device", Args: cobra.NoArgs,
 		Long: "Check how Pawl is integrated into this device. It exits 1 if a check fails.",
 		RunE: runAround(func(ctx context.Context, env *environment, _ []string) error {
-			findings := doctor.Check(env.gatherFacts(ctx))
+			findings := append(doctor.Check(env.gatherFacts(ctx)), env.checkNextUpdate(ctx)...)
 			err := cmdline.Result(env.Output, findings, func() {
 				var rows [][]string
 				for _, finding := range findings {

@@ -92,6 +92,11 @@ func TestACertificateEnrolsOnlyTheDeviceThatItNames(t *testing.T) {
 			t.Errorf("with %s: got %d, want %d", c.what, got, c.want)
 		}
 	}
+	for _, cause := range []string{`is for "gw-2"`, "not of an authority that the fleet trusts", "has expired"} {
+		if len(fleettest.Get(f.Audit(t.Context(), fleettest.Admin, fleet.AuditQuery{Search: cause}))(t).Items) != 1 {
+			t.Errorf("the audit log does not say once that a certificate %s", cause)
+		}
+	}
 }
 
 func TestOnlyATrustedProxyIsBelieved(t *testing.T) {

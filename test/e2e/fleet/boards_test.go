@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,6 +103,20 @@ func (s *site) runOn(args []string) {
 	s.ts.Check(err)
 	_, err = io.WriteString(s.ts.Stdout(), printed)
 	s.ts.Check(err)
+}
+
+func (s *site) failOn(args []string) {
+	printed, err := s.board(args[0]).Pawl(context.Background(), args[1:]...)
+	script.Assert(s.ts, false, err != nil, "it succeeded, and printed:\n%s", printed)
+	_, err = fmt.Fprintln(s.ts.Stdout(), printed, err)
+	s.ts.Check(err)
+}
+
+func (s *site) editConfig(args []string) {
+	path := s.board(args[0]).Path("config.toml")
+	config := s.ts.ReadFile(path)
+	script.Assert(s.ts, false, strings.Contains(config, args[1]), "the config is:\n%s", config)
+	s.ts.Check(os.WriteFile(path, []byte(strings.Replace(config, args[1], args[2], 1)), 0o644))
 }
 
 func (s *site) awaitStatus(args []string) {

@@ -13,6 +13,8 @@
 //	power ID on|off|hang         boot a board or cut its power; with hang it falls back
 //	link ID up|down|deaf         down gives its requests 503; deaf delivers them, and loses the answers
 //	on ID ARG...                 run pawl on a board
+//	fails ID ARG...              the same, but it must fail; its error goes to stdout too
+//	edit ID OLD NEW              replace a text in a board's config, as a release would
 //	device ID PATH VALUE         wait until pawl status on the board says so
 //	runs VERSION ID...           wait until the booted slots really hold a version
 //	installs COUNT ID...         check how many installs the boards' RAUC began, in all
@@ -64,7 +66,7 @@ func play(t *testing.T, postgres bool) {
 			"serve": on((*site).serve), "crash": on((*site).crash), "database": on((*site).changeDatabase), "real-rauc": on((*site).useRealRAUC),
 			"release": on((*site).release), "board": on((*site).addBoard), "power": on((*site).power), "link": on((*site).setLink),
 			"on": on((*site).runOn), "device": on((*site).awaitStatus), "runs": on((*site).awaitVersion), "installs": on((*site).checkInstalls),
-			"timelines": on((*site).compareTimelines),
+			"timelines": on((*site).compareTimelines), "fails": on((*site).failOn), "edit": on((*site).editConfig),
 		},
 	}
 	if postgres {
