@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -92,8 +93,9 @@ func TestACertificateEnrolsOnlyTheDeviceThatItNames(t *testing.T) {
 			t.Errorf("with %s: got %d, want %d", c.what, got, c.want)
 		}
 	}
+	refusals := fmt.Sprint(fleettest.Get(f.Audit(t.Context(), fleettest.Admin, fleet.AuditQuery{Search: "device.refuse"}))(t).Items)
 	for _, cause := range []string{`is for "gw-2"`, "not of an authority that the fleet trusts", "has expired"} {
-		if len(fleettest.Get(f.Audit(t.Context(), fleettest.Admin, fleet.AuditQuery{Search: cause}))(t).Items) != 1 {
+		if strings.Count(refusals, cause) != 1 {
 			t.Errorf("the audit log does not say once that a certificate %s", cause)
 		}
 	}

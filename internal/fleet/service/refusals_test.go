@@ -36,8 +36,8 @@ func TestRefusedEnrolmentsWriteLittle(t *testing.T) {
 	f := fleettest.Start(t, "")
 	token := get(f.Tokens.Create(t.Context(), admin, fleet.TokenRequest{Name: "old", Role: fleet.Enrol}))(t).Secret
 	get(f.Tokens.Revoke(t.Context(), admin, "old"))(t)
-	recorded := func(search string) int {
-		return len(get(f.Audit(t.Context(), admin, fleet.AuditQuery{Search: search}))(t).Items)
+	recorded := func(text string) int {
+		return strings.Count(fmt.Sprint(get(f.Audit(t.Context(), admin, fleet.AuditQuery{Search: "device.refuse"}))(t).Items), text)
 	}
 	for i := range 40 {
 		same(t, "a stranger", codeOf(f.NewPuppet(statement.DeviceID(fmt.Sprint("stranger-", i)), nil).Enrol("")), reason.NotEnrolled)
