@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -34,11 +35,21 @@ func (p Per) Base() Per {
 // IsRedo reports whether an operator's redo made the record.
 func (r Record) IsRedo() bool { return r.Scope.Per != r.Scope.Per.Base() }
 
-// redone is the identity of the next redo.
-func (i Identity) redone() Identity {
-	base, number, _ := strings.Cut(string(i.Scope.Per), redoMark)
-	last, _ := strconv.Atoi(number) // No number is the first run.
-	i.Scope.Per = Per(fmt.Sprint(base, redoMark, last+1))
+// redoNumber is zero for the first run.
+func (p Per) redoNumber() int {
+	_, rest, _ := strings.Cut(string(p), redoMark)
+	digits, _, _ := strings.Cut(rest, " ")
+	number, _ := strconv.Atoi(digits)
+	return number
+}
+
+// nextRedo is the identity of the redo after i. A ledger with an unknown past adds its
+// id, since a target may remember a redo of that number which the ledger has forgotten.
+func (l *Ledger) nextRedo(i Identity) Identity {
+	i.Scope.Per = Per(fmt.Sprint(i.Scope.Per.Base(), redoMark, i.Scope.Per.redoNumber()+1))
+	if l.header.UnknownPast != nil {
+		i.Scope.Per += Per(" in " + l.header.ID)
+	}
 	return i
 }
 
@@ -46,21 +57,27 @@ func (l *Ledger) identityOf(r Record) Identity {
 	return Identity{Name: r.Name, Version: r.Version, Device: l.header.Device, Scope: r.Scope}
 }
 
-func (l *Ledger) has(i Identity) bool {
-	start, end := l.locate(i.Key())
-	return start < end
-}
-
 // Current returns the identity under which an effect runs now: that of its last redo, if it has one.
 func (l *Ledger) Current(i Identity) Identity {
-	for l.has(i.redone()) {
-		i = i.redone()
+	const member = `"once_per":"`
+	needle := []byte(member + string(i.Scope.Per.Base()) + redoMark)
+	for line := range bytes.Lines(l.encoded) {
+		start := bytes.Index(line, needle)
+		if start < 0 {
+			continue
+		}
+		per, _, _ := bytes.Cut(line[start+len(member):], []byte(`"`))
+		redo := i
+		redo.Scope.Per = Per(per)
+		if redo.Scope.Per.redoNumber() > i.Scope.Per.redoNumber() && bytes.HasPrefix(line, []byte(keyPrefix+redo.Key())) {
+			i = redo
+		}
 	}
 	return i
 }
 
 // redone reports whether a redo has taken the record's place.
-func (l *Ledger) redone(r Record) bool { return l.has(l.identityOf(r).redone()) }
+func (l *Ledger) redone(r Record) bool { return l.Current(l.identityOf(r)).Scope.Per != r.Scope.Per }
 
 // Redo makes a finished effect owed again, and changes the ledger only if the entry says Accepted.
 func (l *Ledger) Redo(order Redo, now clock.Instant) (reason.Entry, error) {
@@ -87,7 +104,7 @@ func (l *Ledger) Redo(order Redo, now clock.Instant) (reason.Entry, error) {
 		return r.Entry(reason.Conflict, reason.ResolutionContradicted.Because("effect %s is %s, and only one that is done can be done again", r.Name, r.State).
 			Then("pawl effect show %s", r.Key.Short())), nil
 	}
-	identity := l.identityOf(r).redone()
+	identity := l.nextRedo(l.identityOf(r))
 	next := Record{Key: identity.Key(), Name: r.Name, Version: r.Version, Class: r.Class, Scope: identity.Scope, Fingerprint: r.Fingerprint}
 	text := fmt.Sprintf("%s ordered effect %s to be done again: %s", reason.Clip(order.By, maxEventTextBytes), r.Name, order.Reason)
 	next = next.planned(reason.EffectOwed.Because("%s", text).Then("it runs when its hook or stage next does"), Moment{Now: now})
