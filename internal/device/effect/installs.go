@@ -30,9 +30,12 @@ func (c InstallCounts) With(images []slot.Image) InstallCounts {
 }
 
 // NoteInstalls records how far RAUC's counts come by the install under way, unless counts is nil.
+// Empty counts end the count.
 func (l *Ledger) NoteInstalls(counts InstallCounts) {
 	if header := l.header; counts != nil {
-		header.Installs = counts
+		if header.Installs = counts; len(counts) == 0 {
+			header.Installs = nil
+		}
 		l.setHeader(header)
 	}
 }

@@ -45,6 +45,8 @@ type Runner struct {
 	LaterGates func(context.Context, *bundle.Manifest) error
 	// Slots is what RAUC's status file says, where that can be read.
 	Slots []slot.Slot
+	// ReadSlots, if set, gives Slots anew for each stage of a runner that outlives an install.
+	ReadSlots func() []slot.Slot
 	// Unwatched means that neither a mirror nor a fleet would notice a state that went back in time.
 	Unwatched bool
 }
@@ -156,6 +158,9 @@ type Stage struct {
 // RunStage runs the plan's effects for a stage. Waiting out the plan's soak before
 // plan.Confirmed is up to the caller. Running a stage again is safe.
 func (r Runner) RunStage(ctx context.Context, p *plan.Plan, stage Stage) (Report, error) {
+	if r.ReadSlots != nil {
+		r.Slots = r.ReadSlots()
+	}
 	if stage.Slot != "" {
 		r.Env = r.Env.With(bundle.SlotName, string(stage.Slot)).With(bundle.ImageDigest, string(stage.Image))
 	}

@@ -3,6 +3,7 @@ package effects_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"pawl/test/rig"
@@ -144,6 +145,21 @@ func TestRAUCsCountsShowThatTheLedgerWentBack(t *testing.T) {
 		d.refuses(bundle, "effect e is unresolved")
 		d.acted("e", 1)
 	})
+	t.Run("before a stage", func(t *testing.T) {
+		d, event := provisioned(t, rig.Options{}), entry("event", "hold", "release")
+		d.configure("allow_volatile_state = true\nstate_dir = 'state'\neffects_file = 'stages.toml'\nimage_version = '3.0'")
+		d.write("stages.toml", "[[effect]]\nname = 'fuse'\nclass = 'external'\non = 'confirmed'\nonce_per = 'device'\non_unknown = 'hold'\n"+
+			"run = ['sh', '-c', 'echo fuse burnt >>$BOARD/acts']\n")
+		d.installs(release(t, "2.0", event))
+		goBack := d.copyState()
+		d.installs(release(t, "3.0", event))
+		d.pawl("hook", "confirmed")
+		goBack()
+		if _, err := d.tryPawl("hook", "confirmed"); err == nil {
+			t.Error("the stage asked for no verdict")
+		}
+		d.acted("fuse", 1)
+	})
 	t.Run("by one release", func(t *testing.T) {
 		d, event := provisioned(t, rig.Options{}), entry("event", "hold", "release")
 		d.installs(release(t, "2.0", event))
@@ -158,4 +174,15 @@ func TestRAUCsCountsShowThatTheLedgerWentBack(t *testing.T) {
 		d.acted("fuse", 1)
 		d.acted("event", 2)
 	})
+}
+
+func TestTheImagesBeforeABundlesOnlyHookAreNoMissedInstall(t *testing.T) {
+	d, effects := provisioned(t, rig.Options{}), strings.Replace(entry("e", "hold", "release"), "'rootfs'", "'appfs'", 1)
+	for i, version := range []string{"2.0", "3.0"} {
+		bundle := describe(t, fmt.Sprintf("release = %q\n%s", version, effects))
+		bundle.Version, bundle.InstallCheck = version, false
+		bundle.Images = []rig.Image{{Class: "rootfs"}, {Class: "appfs", Hooks: []string{"post-install"}}}
+		d.installs(rigtest.Build(t, bundle).Path)
+		d.acted("e", i+1)
+	}
 }
