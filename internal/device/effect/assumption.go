@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -45,25 +46,30 @@ func (l *Ledger) Assume(said statement.Assumptions, now clock.Instant) (entries 
 	if refusal, refused := held.refuse(said); refused {
 		return []reason.Entry{refusal}, nil
 	}
-	header := l.header
+	header, earlier := l.header, cmp.Or(l.header.Assumed, new(Assumed)).List
 	header.Assumed = &Assumed{Ledger: said.Ledger, Revision: said.Revision, List: said.Assume}
 	l.setHeader(header)
 
-	// A doubt that an earlier assumption has left open is not for a mere repeat of it to answer.
-	news := Assumed{List: slices.DeleteFunc(slices.Clone(said.Assume), func(a statement.Assumption) bool { return slices.Contains(held.List, a) })}
+	// A doubt that an earlier assumption has left open is not for a mere repeat of it to
+	// answer, even under the ledger's next id.
+	news := Assumed{List: slices.DeleteFunc(slices.Clone(said.Assume), func(a statement.Assumption) bool { return slices.Contains(earlier, a) })}
 	records, err := l.Unfinished()
 	if err != nil {
 		return nil, err
 	}
 	for _, record := range records {
-		answered, why := news.answer(record, Moment{Now: now, Attempt: record.Attempt})
-		if why == nil {
+		at := Moment{Now: now, Attempt: record.Attempt}
+		answered := news.answer(l.followAssumedOriginal(record, at), at)
+		if answered, err = l.withAssumption(answered, at); err != nil {
+			return nil, err
+		}
+		if answered.State == record.State && answered.Dispatch == record.Dispatch {
 			continue
 		}
 		if err := l.Put(answered); err != nil {
 			return nil, err
 		}
-		entries = append(entries, answered.Entry(reason.Noted, why))
+		entries = append(entries, answered.Entry(reason.Noted, answered.lastChange()))
 	}
 	accepted := reason.EffectAssumed.Because("revision %d of the assumptions about the ledger's past is accepted; effects assumed: %d", said.Revision, len(said.Assume))
 	return append(entries, accepted.Entry(reason.Accepted)), nil
@@ -81,16 +87,20 @@ func (a Assumed) refuse(said statement.Assumptions) (refusal reason.Entry, refus
 	return reason.ResolutionStale.Because("the assumptions have revision %d, and the ledger has taken revision %d", said.Revision, a.Revision).Entry(reason.Superseded), true
 }
 
-// answer ends a record's doubt if it is about the past alone, and says how. The reason is nil if it does not.
-func (a Assumed) answer(r Record, at Moment) (Record, *reason.Reason) {
-	if !r.DoubtsPast() {
-		return r, nil
+// answer ends a record's doubt if it is about the past alone.
+func (a Assumed) answer(r Record, at Moment) Record {
+	if said := a.about(r.Name); said.Verdict != "" && r.assumable() {
+		return r.resolved(Resolution{Dispatch: r.Dispatch, Verdict: Verdict(said.Verdict), By: said.By, Reason: said.Reason}, "assumed", at)
 	}
-	if said := a.about(r.Name); said.Verdict != "" {
-		verdict := Resolution{Dispatch: r.Dispatch, Verdict: Verdict(said.Verdict), By: said.By, Reason: said.Reason}
-		return r.resolved(verdict, "assumed", at), reason.EffectResolved.Because("%s", verdict.describe("assumed", r.Name))
+	return r
+}
+
+// lastChange words what an assumption has just made of the record.
+func (r Record) lastChange() *reason.Reason {
+	if r.InDoubt() {
+		return r.Why
 	}
-	return r, nil
+	return reason.EffectResolved.Because("%s", r.History[len(r.History)-1].Text)
 }
 
 // withAssumption answers a doubt as it arises.
@@ -102,8 +112,7 @@ func (l *Ledger) withAssumption(r Record, at Moment) (Record, error) {
 			return r, err
 		}
 	}
-	r, _ = assumed.answer(r, at)
-	return r, nil
+	return assumed.answer(r, at), nil
 }
 
 // mayBeNewWork reports whether another record of the effect suggests that r is

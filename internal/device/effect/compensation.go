@@ -1,8 +1,12 @@
 package effect
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Original names the effect that a compensation makes up for. A zero Version
@@ -27,7 +31,8 @@ const (
 )
 
 // findOriginal also returns the record that is in doubt, if one is.
-func (l *Ledger) findOriginal(original Original) (originalStatus, Record, error) {
+func (l *Ledger) findOriginal(q Request) (originalStatus, Record, error) {
+	original := q.Compensates
 	records, err := l.Named(original.Name)
 	records = slices.DeleteFunc(records, func(r Record) bool {
 		otherVersion := original.Version != 0 && r.Version != original.Version
@@ -41,9 +46,53 @@ func (l *Ledger) findOriginal(original Original) (originalStatus, Record, error)
 		return originalInDoubt, records[i], err
 	}
 	if l.header.UnknownPast != nil && !slices.ContainsFunc(records, original.isOnly) {
-		return originalUnknown, Record{}, err
+		own, _, ownErr := l.Find(q.Key())
+		return l.assumedOriginal(original.Name, own), Record{}, cmp.Or(err, ownErr)
 	}
 	return originalNotDone, Record{}, err
+}
+
+// assumedOriginal is what operators assume of an original that the ledger cannot
+// know. A verdict that the compensation itself has had goes before that.
+func (l *Ledger) assumedOriginal(name string, compensation Record) originalStatus {
+	switch verdict := l.Assumed().about(name).Verdict; {
+	case verdict == "" || len(compensation.Resolutions) > 0:
+		return originalUnknown
+	case verdict == statement.Done:
+		return originalDone
+	}
+	return originalNotDone
+}
+
+// followAssumedOriginal ends a compensation's wait for its original, if an assumption speaks of that.
+func (l *Ledger) followAssumedOriginal(r Record, at Moment) Record {
+	if !r.awaitsOriginal() {
+		return r
+	}
+	doubt := r.Doubt
+	switch l.assumedOriginal(doubt.Original, r) {
+	case originalDone:
+		q := Request{
+			Identity: l.identityOf(r), Class: r.Class, Fingerprint: r.Fingerprint,
+			Contract: doubt.Contract, Probe: doubt.Probe, Bundle: doubt.Bundle, Release: doubt.Release,
+		}
+		return l.afterOriginalDone(r, q, at).withContractOf(q)
+	case originalNotDone:
+		r = r.planned(reason.EffectSkipped.Because("effect %s is skipped: %s, which it compensates, is assumed not done", r.Name, doubt.Original), at)
+		r.Dismissed = true
+	default:
+	}
+	return r
+}
+
+// afterOriginalDone leaves a compensation only the doubt whether it has run itself.
+func (l *Ledger) afterOriginalDone(r Record, q Request, at Moment) Record {
+	if past := l.header.UnknownPast; past.covers(q) {
+		return r.doubtingPast(past, causeUnknownPast, at)
+	}
+	text := r.Doubt.Original + ", which it compensates, is done"
+	r.Doubt, r.Why = nil, nil
+	return r.setState(Planned, text, at)
 }
 
 // isOnly reports whether a record that matches the original leaves no other key that it could have run under.
@@ -60,7 +109,7 @@ func (o Original) isOnly(r Record) bool {
 // or else cannot be known, which Open turns into a doubt. It fails if the original's own
 // record is in doubt: undoing what may not have happened is as bad as a repeat.
 func (l *Ledger) Compensable(q Request) (bool, error) {
-	status, original, err := l.findOriginal(q.Compensates)
+	status, original, err := l.findOriginal(q)
 	switch {
 	case err != nil:
 		return false, err
@@ -78,7 +127,7 @@ func (l *Ledger) Compensable(q Request) (bool, error) {
 // followOriginal puts a compensation in doubt while its original cannot be known, until an
 // operator says that it is still to do. It takes that doubt back once the original is known.
 func (l *Ledger) followOriginal(r Record, q Request, at Moment) (Record, error) {
-	status, _, err := l.findOriginal(q.Compensates)
+	status, _, err := l.findOriginal(q)
 	unknown := status == originalUnknown && !r.hasVerdict(VerdictNotDone) && !r.IsRedo()
 	mayRunAgain := r.State == Done && q.Class == Assign
 	switch {
@@ -88,11 +137,8 @@ func (l *Ledger) followOriginal(r Record, q Request, at Moment) (Record, error) 
 	case unknown && r.State == Planned, unknown && mayRunAgain:
 		r.Dispatch, r.Doubt = r.Dispatch+1, &Doubt{Last: l.header.UnknownPast.Before}
 		r = r.awaitingOriginal(q.Compensates.Name, at)
-	case status == originalDone && r.awaitsOriginal() && l.header.UnknownPast.covers(q):
-		r = r.doubtingPast(l.header.UnknownPast, causeUnknownPast, at)
 	case status == originalDone && r.awaitsOriginal():
-		r.Doubt, r.Why = nil, nil
-		r = r.setState(Planned, q.Compensates.Name+", which it compensates, is done", at)
+		r = l.afterOriginalDone(r, q, at)
 	}
 	return r, err
 }

@@ -7,6 +7,10 @@ func (r Record) DoubtsPast() bool {
 	return r.State == Unresolved && r.Doubt != nil && r.Doubt.Target == "" && !r.Doubt.Contradicted
 }
 
+// assumable reports whether an assumption can answer the record's doubt. What is
+// said of an effect's first run says nothing of a redo.
+func (r Record) assumable() bool { return r.DoubtsPast() && !r.IsRedo() }
+
 const (
 	causeUnknownPast = "it may have happened before this ledger began"
 	causeWentBack    = "it may have happened in the time that this ledger forgot"
@@ -26,7 +30,7 @@ func (r Record) withContractOf(q Request) Record {
 		return r
 	}
 	r.Class, r.Fingerprint, r.Dismissed = q.Class, q.Fingerprint, false
-	return r.withDoubt(func(d *Doubt) { d.Contract, d.Probe, d.Bundle = q.Contract, q.Probe, q.Bundle })
+	return r.withDoubt(func(d *Doubt) { d.Contract, d.Probe, d.Bundle, d.Release = q.Contract, q.Probe, q.Bundle, q.Release })
 }
 
 // noteNeverRan takes a verdict of not-done on a bundle's effect as the word that the device
@@ -34,7 +38,7 @@ func (r Record) withContractOf(q Request) Record {
 // every release to come.
 func (l *Ledger) noteNeverRan(r Record) {
 	past := l.header.UnknownPast
-	aboutBundle := r.DoubtsPast() && !r.awaitsOriginal() && r.Scope.Per != PerDevice
+	aboutBundle := r.assumable() && !r.awaitsOriginal() && r.Scope.Per != PerDevice
 	if !aboutBundle || past == nil || past.Evidence == nil || past.Evidence.NeverRan != "" {
 		return
 	}

@@ -96,6 +96,8 @@ type Doubt struct {
 	Contradicted bool `json:"contradicted,omitzero"`
 	// Bundle is the version of the bundle that an unknown past could not rule out.
 	Bundle string `json:"bundle_version,omitempty"`
+	// Release is that bundle's.
+	Release string `json:"release,omitempty"`
 	// Original is set in a compensation, if the ledger cannot know whether that effect ran.
 	Original string `json:"original,omitempty"`
 

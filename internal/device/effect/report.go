@@ -134,7 +134,7 @@ func (l *Ledger) describePast() (*protocol.Past, error) {
 	past := &protocol.Past{Revision: assumed.Revision, Assumed: statement.DigestOfAssumptions(assumed.List)}
 	unfinished, err := l.Unfinished()
 	for _, r := range unfinished {
-		if r.DoubtsPast() && len(past.Doubts) < protocol.MaxAttention {
+		if r.assumable() && len(past.Doubts) < protocol.MaxAttention {
 			past.Doubts = append(past.Doubts, string(r.Key))
 		}
 	}

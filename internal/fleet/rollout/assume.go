@@ -36,8 +36,10 @@ func (f *FleetState) ApplyAssumptions(d *Device, member Member) (answering []sta
 		d.Commands.Assumptions, answering = nil, f.resolveByAssumptions(d, list)
 	}
 	for _, a := range answering {
-		if last := d.LastAttempt(); last != nil && stoppedBy(last, a.Effect) {
-			d.Commands.Excused = last.ID
+		for _, doubt := range d.pastDoubts() {
+			if last := d.LastAttempt(); last != nil && speaksOf(a, doubt) && stoppedBy(last, doubt.Name) {
+				d.Commands.Excused = last.ID
+			}
 		}
 	}
 	f.giveBackAttempt(d, member)
@@ -53,7 +55,7 @@ func (d *Device) prepareAssumptions(list []statement.Assumption) (answering []st
 	d.Commands.Assumptions = &statement.Assumptions{Device: d.ID, Ledger: d.Status().Ledger.ID, Revision: past.Revision + 1, Assume: list}
 	for _, a := range list {
 		alreadySent := pending != nil && slices.Contains(pending.Assume, a)
-		if !alreadySent && slices.ContainsFunc(d.pastDoubts(), func(doubt protocol.Effect) bool { return doubt.Name == a.Effect }) {
+		if !alreadySent && slices.ContainsFunc(d.pastDoubts(), func(doubt protocol.Effect) bool { return speaksOf(a, doubt) }) {
 			answering = append(answering, a)
 		}
 	}
@@ -76,6 +78,11 @@ func (f *FleetState) resolveByAssumptions(d *Device, list []statement.Assumption
 	return answering
 }
 
+// speaksOf reports whether an assumption is about an effect in doubt, or about the original that it waits for.
+func speaksOf(a statement.Assumption, doubt protocol.Effect) bool {
+	return doubt.Name == a.Effect || strings.Contains(doubt.Text, "it compensates "+a.Effect+",")
+}
+
 // pastDoubts lists the reported effects that are in doubt only because the ledger's past is unknown.
 func (r *LastReport) pastDoubts() []protocol.Effect {
 	return slices.DeleteFunc(slices.Clone(r.Status().Ledger.Attention), func(e protocol.Effect) bool {
@@ -89,9 +96,9 @@ func (r *LastReport) pastDoubts() []protocol.Effect {
 
 // assumedBy names who gave the assumption that is on its way to answer an item, if one is.
 func (d *Device) assumedBy(item QueueItem) string {
-	if pending := d.Commands.Assumptions; pending != nil && slices.ContainsFunc(d.pastDoubts(), func(e protocol.Effect) bool { return e.Key == item.Key }) {
+	if pending := d.Commands.Assumptions; pending != nil {
 		for _, a := range pending.Assume {
-			if a.Effect == item.Name {
+			if slices.ContainsFunc(d.pastDoubts(), func(e protocol.Effect) bool { return e.Key == item.Key && speaksOf(a, e) }) {
 				return a.By
 			}
 		}
