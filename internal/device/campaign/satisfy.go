@@ -19,7 +19,9 @@ func (r *Record) needsNoInstall(manifest *slot.Manifest, s Settings) bool {
 	// Some bootloaders pass over a slot until it is marked good in this boot.
 	bootsNext := r.bootsNext(slots) || health == protocol.HealthChecking
 	installer := r.installerOfBooted()
-	hooksHaveRun := installer != nil && installer.Bundle == r.Desired.Artifact.SHA256 && len(r.OwedRedos) == 0
+	// A hook may have work for each transition.
+	newTransition := installer != nil && r.Desired.Transition != "" && r.Desired.Transition != installer.Transition
+	hooksHaveRun := installer != nil && installer.Bundle == r.Desired.Artifact.SHA256 && !newTransition && len(r.OwedRedos) == 0
 	noHookLeft := manifest.ImagesOnly || hooksHaveRun
 	return bootsNext && noHookLeft && !r.doubtsRunningImages(*manifest, s)
 }
