@@ -16,7 +16,7 @@ import (
 func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step campaign.Step) error {
 	boot := record.Observed.Boot
 	if !boot.BootStagePassed {
-		if failure := a.runStage(ctx, plan.Boot, record); failure != nil {
+		if failure := a.runBootStage(ctx, record); failure != nil {
 			return a.recordResult(&a.health, step, reason.AwaitingHealth, "the boot stage", failure)
 		}
 		a.health.Failure = nil
@@ -70,7 +70,7 @@ func (a *Agent) Confirm(ctx context.Context) (reason.Entry, error) {
 		return reason.Entry{}, err
 	}
 	if !boot.BootStagePassed {
-		if err := a.runStage(ctx, plan.Boot, &record); err != nil {
+		if err := a.runBootStage(ctx, &record); err != nil {
 			return reason.Entry{}, err
 		}
 	}

@@ -16,15 +16,21 @@ const (
 	// minErrorDelay is the part of it that nothing cuts short, since the failed step's
 	// own writes would wake the loop.
 	minErrorDelay = 500 * time.Millisecond
+	// repairInterval is how often a faulty config, or state that is out of reach, is looked at again.
+	repairInterval = 2 * time.Second
 )
 
 // loop takes steps until the context ends, and sleeps between them until wake
 // or a step's own timer. It fails only if the state directory is gone.
-func (a *Agent) loop(ctx context.Context, wake <-chan struct{}) error {
+func (a *Agent) loop(ctx context.Context, wake <-chan struct{}, standby *Standby) error {
 	var lastFailure string
 	for ctx.Err() == nil {
 		a.stepBegan.Store(new(time.Now()))
 		wait, err := a.Step(ctx)
+		if err != nil && ctx.Err() == nil && err.Error() != lastFailure {
+			slog.Error(err.Error(), "code", reason.Of(err).Code)
+		}
+		wait = standby.After(ctx, wait, err)
 		a.stepBegan.Store(nil)
 		if a.AfterStep != nil {
 			a.AfterStep()
@@ -35,10 +41,7 @@ func (a *Agent) loop(ctx context.Context, wake <-chan struct{}) error {
 		case reason.Is(err, reason.StateMissing):
 			return err
 		default:
-			if err.Error() != lastFailure {
-				lastFailure = err.Error()
-				slog.Error(lastFailure, "code", reason.Of(err).Code)
-			}
+			lastFailure = err.Error()
 			sleep(ctx, minErrorDelay, nil)
 		}
 		sleep(ctx, wait, wake)

@@ -1,19 +1,25 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"pawl/internal/device"
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/agent/inbox"
+	"pawl/internal/device/config"
 	"pawl/internal/device/hook"
 	"pawl/internal/device/hook/runner"
 	"pawl/internal/device/host"
+	"pawl/internal/device/state"
 	"pawl/internal/device/watch"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/reason"
@@ -27,8 +33,10 @@ type RunOptions struct {
 	// Stderr gets the output of the commands that stages run.
 	Stderr io.Writer
 
-	// The rest is optional, and is for a service manager.
+	// The rest is optional.
 
+	// Reload reads the config again, which the agent does while that has a fault.
+	Reload func() config.Config
 	// OnIdle is told, in words, what the agent waits for.
 	OnIdle func(activity string)
 	// Watchdog runs beside the loop, from its start until the context ends.
@@ -37,48 +45,60 @@ type RunOptions struct {
 }
 
 // Run assembles the agent of a host, with its downloads, its inbox and its link
-// to the fleet, and runs it until the context ends. If the state directory
-// vanishes it starts over. It fails only if it cannot start.
+// to the fleet, and runs it until the context ends. It outlives faulty settings and
+// unusable state, and fails only if another agent is running.
 func Run(ctx context.Context, h *host.Host, options RunOptions) error {
-	for ctx.Err() == nil {
-		if err := runOnce(ctx, h, options); err != nil && ctx.Err() == nil {
+	go h.Clock().Watch(ctx)
+	for current := *h; ctx.Err() == nil; {
+		var err error
+		if current.Config, err = runOnce(ctx, &current, options); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// runOnce runs the agent until the context ends or the state directory vanishes.
-func runOnce(ctx context.Context, h *host.Host, run RunOptions) error {
+// runOnce runs the agent until the context ends, the state directory vanishes or a
+// fault is repaired. It returns the config to start again with.
+func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, error) {
 	c := h.Config
-	d, err := h.OpenDevice(h.QuerySlotPaths(ctx)...)
-	if err != nil {
-		return err
+	d, lock, err := claimState(ctx, h)
+	claimed := err == nil
+	switch {
+	case claimed:
+		defer lock.Release()
+	case reason.Is(err, reason.StateBusy):
+		return c, err
+	default:
+		d, c.InboxDirs = openWithoutState(h, err), nil
+		if _, err := h.OpenExistingDevice(); err != nil {
+			c.Fleet = config.Fleet{} // Its credential is out of reach too, and a new one would be a stranger's.
+		}
 	}
-	if err := d.Store.MakeDirs(); err != nil {
-		return err
-	}
-	lock, err := d.Store.LockAgent(ctx)
-	if err != nil {
-		return err
-	}
-	defer lock.Release()
+	logFaults(ctx, d, h.Config.Faults())
 
 	var workers sync.WaitGroup
-	defer workers.Wait()
 	ctx, stop := context.WithCancel(ctx)
+	repaired := make(chan config.Config, 1)
+	workers.Go(func() {
+		repaired <- awaitRepair(ctx, h, claimed, run.Reload)
+		stop()
+	})
+	defer workers.Wait()
 	defer stop()
 
 	wake := watch.NewSignal()
-	if err := watch.Dirs(ctx, wake, c.StateDir); err != nil {
-		return err
-	}
+	wakeOnChange(ctx, wake, c.StateDir)
 	installer := h.Connect(wake.Raise)
 	defer installer.Close()
 	network := newNetwork(ctx, c, d, run.Version, wake.Raise)
+	var transport http.RoundTripper = network
+	if doubt := c.DownloadDoubt(); doubt != nil {
+		transport = refuseDownloads{doubt}
+	}
 	cache := download.New(download.Options{
-		Dir: c.CacheDir(), Transport: network, Authorize: network.authorize, OnChange: wake.Raise,
-		BytesPerSecond: int64(c.Download.RateLimit), KeepFreeBytes: int64(c.Download.KeepFree),
+		Dir: c.CacheDir(), Transport: transport, Authorize: network.authorize, OnChange: wake.Raise,
+		BytesPerSecond: int64(c.Download.RateLimit), KeepFreeBytes: int64(c.Download.KeepFree), WasteFile: filepath.Join(c.StateDir, "download-waste"),
 	})
 	defer cache.Close()
 
@@ -99,21 +119,35 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) error {
 	}
 
 	slog.Info("the agent is running", "version", run.Version, "state", c.StateDir)
-	if err := a.loop(ctx, wake); err != nil {
+	if err := a.loop(ctx, wake, &Standby{Agent: a, StatusLasts: h.SlotStatusLasts}); err != nil {
 		slog.Error("the state directory has vanished", "error", err)
 	}
-	return nil
+	stop()
+	return <-repaired, nil
 }
 
 // Confirm assembles as much of an agent as Agent.Confirm needs, and calls that.
 func Confirm(ctx context.Context, h *host.Host, stderr io.Writer) (reason.Entry, error) {
-	d, err := h.OpenExistingDevice()
-	if err != nil {
-		return reason.Entry{}, err
+	d, unusable := h.OpenExistingDevice()
+	unusable = cmp.Or(unusable, h.Config.StateDoubt())
+	if unusable != nil {
+		d = openWithoutState(h, unusable)
 	}
 	installer := h.Connect(nil)
 	defer installer.Close()
-	return New(hostOptions(h, d, installer, stderr)).Confirm(ctx)
+	a := New(hostOptions(h, d, installer, stderr))
+	if unusable == nil {
+		answer, err := a.Confirm(ctx)
+		if !state.IsUnusable(err) {
+			return answer, err
+		}
+		unusable = err
+	}
+	answer, err := (&Standby{Agent: a, StatusLasts: h.SlotStatusLasts}).Confirm(ctx)
+	if err != nil {
+		return answer, fmt.Errorf("%w; %v", unusable, err)
+	}
+	return answer, nil
 }
 
 // hostOptions holds what confirming a slot needs. Installing needs a cache too.

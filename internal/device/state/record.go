@@ -77,10 +77,15 @@ func (r record) explain(err error) error {
 	case errors.Is(err, context.Canceled):
 		return err
 	}
+	return unwritable("the "+r.name+" record cannot be kept", err)
+}
+
+// unwritable words a failed write, unless its cause is a reason already.
+func unwritable(what string, err error) error {
 	if why, isReason := errors.AsType[*reason.Reason](err); isReason {
 		return why
 	}
-	return reason.StateUnwritable.Because("the %s record cannot be kept: %v", r.name, err)
+	return reason.StateUnwritable.Because("%s: %v", what, err)
 }
 
 // IsUnusable reports whether err says that the state cannot be read or written, whatever it holds.

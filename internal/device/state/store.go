@@ -13,7 +13,6 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"path/filepath"
 	"time"
@@ -83,7 +82,7 @@ func (s *Store) Exists() bool {
 func (s *Store) MakeDirs() error {
 	for _, dir := range []string{s.options.Dir, s.options.MirrorDir} {
 		if err := s.options.FS.MkdirAll(dir); err != nil {
-			return s.campaign.explain(fmt.Errorf("make its directory: %w", err))
+			return unwritable("make the state directory", err)
 		}
 	}
 	return nil
@@ -108,7 +107,7 @@ func (s *Store) LockAgent(ctx context.Context) (durable.Lock, error) {
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, reason.StateBusy.Because("another agent is running on %s", s.Dir()).Then("stop that one first")
 	}
-	return nil, s.campaign.explain(err)
+	return nil, unwritable("the state cannot be written", err)
 }
 
 // AgentRunning reports whether a process holds the agent's lock.

@@ -44,7 +44,7 @@ func New(t testing.TB, sizeBytes int64) *Disk {
 	})
 	rigtest.Must(t, d.attach(sizeBytes))
 	// A lazy initialisation would write, and commit the journal, in the background.
-	format := exec.Command("mke2fs", "-q", "-t", "ext4", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0", d.loop.Name())
+	format := exec.Command("mke2fs", "-q", "-t", "ext4", "-b", "4096", "-e", "continue", "-E", "lazy_itable_init=0,lazy_journal_init=0", d.loop.Name())
 	if output, err := format.CombinedOutput(); err != nil {
 		t.Fatalf("mke2fs: %v: %s", err, output)
 	}
@@ -101,13 +101,19 @@ func (d *Disk) Cut() error {
 // used it must have been told to end.
 func (d *Disk) Restore(t testing.TB) {
 	t.Helper()
+	d.detach(t)
+	rigtest.Must(t, d.mount())
+}
+
+// detach unmounts the disk, and waits until nothing uses it.
+func (d *Disk) detach(t testing.TB) {
+	t.Helper()
 	rigtest.Must(t, d.unmount())
 	// While anything keeps the stopped filesystem alive, a mount would only join it.
 	rigtest.Eventually(t, "the last user of the disk to go", func() bool {
 		claim, err := os.OpenFile(d.loop.Name(), os.O_RDONLY|os.O_EXCL, 0)
 		return err == nil && claim.Close() == nil
 	})
-	rigtest.Must(t, d.mount())
 }
 
 // mount turns off what ext4 syncs of its own accord, which would hide a missing sync.
