@@ -158,7 +158,7 @@ func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stder
 		Commands: Exec{Timeout: h.Config.CommandTimeout.Duration},
 		Stages: PlanFile{
 			Path:   h.Config.EffectsFile,
-			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ()},
+			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ(), ReadSlots: h.RecordedSlots},
 		},
 		NoActivate: err == nil && !conf.ActivateInstalled, SkipSame: conf.SlotsThatSkipSame(),
 		ReadOnly: conf.ReadOnlySlots(), BootNext: err != nil || conf.Bootloader == "efi",
