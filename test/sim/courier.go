@@ -169,6 +169,9 @@ func (c *courier) lift(d *device.Device, status protocol.Status) {
 		c.advised(status, "pawl retry")
 		grant.Grant, grant.AfterAttempt = statement.Retry, status.Attempts[len(status.Attempts)-1].ID
 		c.post(c.sign(grant))
+	case reason.WithdrawnSlotBooted:
+		c.advised(status, "higher generation")
+		c.launch(c.releases[0])
 	default:
 		c.tend(status)
 	}
