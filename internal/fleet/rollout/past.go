@@ -50,7 +50,7 @@ func (f *FleetState) ledgerWith(d *Device, past LedgerPast, history []Member) st
 // said what RAUC has installed, unless its token says that this does not matter.
 func (f *FleetState) firstLedger(d *Device) (ledger statement.Ledger, known bool) {
 	observed := d.Status().Observed
-	known = d.FirstPast == statement.FirstPastNone || observed.Booted != "" || len(observed.Slots) > 0
+	known = d.FirstPast == statement.FirstPastNone || hasObserved(d.Status())
 	return f.ledgerWith(d, LedgerPast{NeverRan: d.FirstPast.On(observed.Slots) == statement.PastNone}, nil), known
 }
 

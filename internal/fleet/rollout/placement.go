@@ -1,5 +1,7 @@
 package rollout
 
+import "pawl/internal/wire/protocol"
+
 // Placement is where a device stands among the campaigns.
 type Placement struct {
 	// Campaign is the highest one released to the device. No campaign up to Floor
@@ -35,7 +37,12 @@ func (f *FleetState) CampaignsToRematch(d *Device) []ID {
 // needsRematch reports whether the device is due to be compared with the selectors, and
 // has said enough of itself for that: "ring!=canary" matches any silent device.
 func (d *Device) needsRematch() bool {
-	return d.Rematch && !d.Revoked && d.Status().Observed.Booted != ""
+	return d.Rematch && !d.Revoked && hasObserved(d.Status())
+}
+
+// hasObserved reports whether a device has said what RAUC shows. A rescue system outside the slots has booted none.
+func hasObserved(status protocol.Status) bool {
+	return status.Observed.Booted != "" || len(status.Observed.Slots) > 0
 }
 
 // Rematch brings a device into the campaigns that have come to select it, and out

@@ -52,7 +52,7 @@ func (f *FleetState) Position(d *Device, member Member) Position {
 	status := d.Status()
 	p := Position{
 		Member: member, reportID: d.ReportID, lastFreezeHeard: d.LastFreezeHeard,
-		domain: domainOf(status), version: status.Observed.Version, observed: status.Observed.Booted != "",
+		domain: domainOf(status), version: status.Observed.Version, observed: hasObserved(status),
 		reconciling: status.Reconciling, needsReconcile: d.Behind != nil || status.Ledger.Nonce != "",
 		fields: d.Report.Fields, heard: d.Report.Heard, commands: d.Commands,
 	}
