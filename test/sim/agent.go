@@ -9,20 +9,23 @@ import (
 	"pawl/internal/device/agent"
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/config"
-	"pawl/internal/rauc"
+	"pawl/internal/rauc/simulated"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/test/sim/oracle"
 	"pawl/test/sim/sched"
 )
 
-const healthDeadline = 45 * time.Second
+const healthDeadline, linkDeadline = 45 * time.Second, time.Minute
 
 // surroundings are the commands and the bundle cache of one agent.
 type surroundings struct {
 	*process
 	// stepBegan is when the agent's present step did.
 	stepBegan oracle.Tick
+	// passedBeside is set once this step's health check has passed while the spare side waited to boot.
+	passedBeside bool
 	// arrivals are when each wanted bundle is in the cache.
 	arrivals map[digest.SHA256]time.Duration
 }
@@ -31,6 +34,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	settings := config.Default()
 	settings.RebootCommand, settings.HealthCommand = config.Command{"reboot"}, config.Command{"health"}
 	settings.HealthInterval.Duration, settings.HealthDeadline.Duration = 20*time.Second, healthDeadline
+	settings.LinkDeadline.Duration = linkDeadline
 	if b.server != nil {
 		settings.ImageVersion, _ = b.truth.Runs() // Stepping stones go by it.
 	}
@@ -43,10 +47,15 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	if b.ExternalConfirm {
 		settings.Confirm = config.External
 	}
+	var readOnly []slot.Name
+	if b.Rescue == simulated.RescueWithBootname {
+		readOnly = append(readOnly, simulated.Rescue)
+	}
 	d, around := p.device(), &surroundings{process: p, arrivals: map[digest.SHA256]time.Duration{}}
 	return agent.New(agent.Options{
 		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Commands: around,
 		Stages: stages{p, d.Store, around}, Random: b.world, NoActivate: b.LeavesInactive, Meanwhile: around.meanwhile,
+		ReadOnly: readOnly, BootNext: b.Backend == simulated.EFI || b.Backend == simulated.EFIOrder,
 	}), around
 }
 
@@ -57,11 +66,17 @@ func (b *board) startAgent() {
 		if b.server != nil {
 			b.startUplink(p)
 			loop.BeforeReboot = func(context.Context) { b.link.flush(p) }
+			loop.Link = b.link.state
 		}
 		for {
 			p.point(atCall)
 			around.stepBegan = b.truth.Now()
+			blows, spare := b.blows, b.truth.Spare()
+			around.passedBeside = false
 			wait, err := loop.Step(context.Background())
+			if around.passedBeside && err == nil && b.blows == blows {
+				b.truth.Checked(spare, b.wouldBoot())
+			}
 			if b.link.changed(); err != nil {
 				p.logf("the step failed: %v", err)
 				p.Task.Sleep(time.Second)
@@ -87,17 +102,19 @@ func (s *surroundings) Run(_ context.Context, command config.Command) error {
 	s.point(atAct)
 	switch {
 	case command[0] == "health":
-		return b.checkHealth()
+		err := b.checkHealth()
+		s.passedBeside = err == nil && b.spareWaits() && !b.truth.SpareIsSuperseded()
+		return err
 	case b.flaky():
 		return errors.New("exit status 1")
 	case command[0] == "reboot":
-		if bootable := b.rauc.Bootable(); len(bootable) > 0 {
-			b.truth.Rebooting(sideOf(bootable[0]), s.stepBegan)
+		if b.truth.Rebooting(b.bootable(), s.stepBegan); b.link.flawless() {
+			b.truth.FleetAnswered()
 		}
 		if b.storming && b.oneIn(4) {
 			s.rebootSlowly()
 		}
-		b.later(2*time.Second, b.reboot)
+		b.later(2*time.Second, b.rebootOnRequest)
 	}
 	return nil
 }
@@ -117,9 +134,7 @@ func (s *surroundings) rebootSlowly() {
 	}
 	if b.truth.Undisturbed(halfway); b.truth.SpareIsWithdrawn() && b.oneIn(2) {
 		b.count("withdrawn slot booted")
-		hand := b.rauc.Connect(nil)
-		must(0, hand.Mark(context.Background(), rauc.MarkActive, rootSlots[1-sideOf(b.rauc.Booted())]))
-		hand.Close()
+		b.activateByHand()
 		b.After(0, b.reboot)
 		s.Task.Sleep(time.Second)
 	}
@@ -145,7 +160,7 @@ func (s *surroundings) meanwhile(ctx context.Context) (stop func()) {
 }
 
 func (b *board) checkHealth() error {
-	if r := b.running(); r != nil && r.health != sound || b.flaky() {
+	if r := b.running(); r != nil && r.health != sound && r.health != cutOff || b.flaky() {
 		return errors.New("the product does not work")
 	}
 	b.truth.Healthy()
@@ -159,7 +174,7 @@ func (b *board) confirmOnceHealthy(service *process) {
 			b.spawn("confirm", func(p *process) {
 				command, _ := b.newAgent(p)
 				_, err := command.Confirm(context.Background())
-				confirmed = err == nil || reason.Is(err, reason.HealthFailed)
+				confirmed = err == nil || reason.Is(err, reason.HealthFailed) || reason.Is(err, reason.RescueSystem)
 			}).await(service.Task, time.Hour)
 		}
 	}

@@ -18,6 +18,12 @@ func (b *board) hear(entry reason.Entry) {
 		b.tally["attempt "+string(state)]++
 		b.truth.Claimed(entry.Attempt, b.position(statement.Epoch(entry.Epoch), statement.Generation(entry.Generation)), string(state))
 	}
+	if entry.Decision == reason.Decision(protocol.Unhealthy) {
+		b.truth.Stays(b.bootable())
+	}
+	if entry.Code == reason.HealthPassed {
+		b.truth.ProofRecorded()
+	}
 	if entry.Decision == reason.Decision(protocol.Satisfied) {
 		b.truth.Satisfied(b.position(statement.Epoch(entry.Epoch), statement.Generation(entry.Generation)), func(version string) bool {
 			r := b.release(version)

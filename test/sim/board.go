@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"pawl/internal/device/effect"
-	"pawl/internal/platform/clock"
 	"pawl/internal/rauc/simulated"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
@@ -18,6 +17,11 @@ import (
 type traits struct {
 	Mirrored, OldRAUC, SkipsSame, LeavesInactive, Handlers bool
 	ManualReboot, ExternalConfirm, AsksReady, NoRTC        bool
+
+	Backend simulated.Backend
+	Rescue  simulated.RescueSlot
+	// IgnoresFallBack is a bootloader that starts a failing side again, whatever RAUC has marked.
+	IgnoresFallBack, PreventsLateFallback bool
 }
 
 // board is one simulated device.
@@ -32,13 +36,12 @@ type board struct {
 	// server and link are nil on a board that has no fleet.
 	server *server
 	link   *link
+	// linkRepaired is whether a visitor has made every release reach the fleet.
+	linkRepaired bool
 	// received are the statements that have reached the board.
 	received []*signedStatement
 
-	powered  bool
-	bootID   clock.BootID
-	bootedAt time.Duration
-	hangs    int
+	booting
 	// skew is how wrong the clock is. The kernel vouches only for a right one.
 	skew      time.Duration
 	processes []*process
@@ -54,9 +57,13 @@ func (w *world) addBoard() *board {
 	b.traits = traits{
 		Mirrored: w.oneIn(2), OldRAUC: w.oneIn(4), LeavesInactive: w.oneIn(6), Handlers: w.oneIn(4),
 		ManualReboot: w.oneIn(8), ExternalConfirm: w.oneIn(8), AsksReady: w.oneIn(4), NoRTC: w.oneIn(2),
+		Backend: pick(w, simulated.Backends...), Rescue: pick(w, 0, simulated.RescueWithBootname, simulated.RescueWithoutBootname),
+		IgnoresFallBack: w.oneIn(10),
 	}
 	// RAUC 1.8 itself activates a torn slot that it takes for the same.
 	b.SkipsSame = !b.OldRAUC && w.oneIn(4)
+	b.PreventsLateFallback = !b.OldRAUC && w.oneIn(4)
+	w.tally["board with "+string(b.Backend)]++
 	b.rauc = simulated.New(b.raucConfig())
 	b.tagged = map[effect.Tag]bool{}
 	b.cachedAbsent = map[string]bool{}
@@ -92,58 +99,6 @@ func (b *board) secondDir() string {
 	return stateDir
 }
 
-func (b *board) uptime() time.Duration { return b.Now() - b.bootedAt }
-
-// powerOff stops everything at once, and boots again after a while.
-func (b *board) powerOff(outage time.Duration) {
-	if !b.powered {
-		return
-	}
-	b.powered = false
-	b.disk.PowerCut()
-	b.killRAUC()
-	for len(b.processes) > 0 {
-		b.processes[0].kill()
-	}
-	b.afterPowerCut()
-	b.After(outage, func() {
-		// Such a clock goes on from the last time that it saved.
-		if b.NoRTC {
-			b.skew -= outage
-		}
-		b.boot()
-	})
-}
-
-func (b *board) reboot() { b.powerOff(b.upTo(10 * time.Second)) }
-
-func (b *board) boot() {
-	if err := b.rauc.Reboot(); err != nil {
-		b.truth.Require(false, oracle.LostFallback, "%v", err)
-		return
-	}
-	b.start()
-}
-
-func (b *board) start() {
-	side := sideOf(b.rauc.Booted())
-	b.logf("%s boots side %d, release %s", b.id, side, b.content(side))
-	b.truth.Booted(side, b.content(side))
-	if r := b.running(); r != nil && r.health == hangs && b.hangs < bootTries {
-		b.hangs++
-		b.After(b.upTo(10*time.Second), b.boot)
-		return
-	}
-	b.powered, b.hangs, b.bootedAt = true, 0, b.Now()
-	b.bootID = clock.BootID(fmt.Sprint("boot-", b.rauc.Boots()))
-	b.later(time.Minute, func() { b.skew = 0 })
-	b.driver = b.spawn("rauc", b.drive)
-	b.startAgent()
-	if b.ExternalConfirm {
-		b.spawn("service", b.confirmOnceHealthy)
-	}
-}
-
 // later does something after a while, unless the boot has ended by then.
 func (b *board) later(longest time.Duration, do func()) {
 	boot := b.bootID
@@ -156,6 +111,9 @@ func (b *board) later(longest time.Duration, do func()) {
 
 // content is the version that a side really holds.
 func (b *board) content(side oracle.Side) string {
+	if side >= oracle.Rescue {
+		return rescue
+	}
 	rootfs, appfs := b.rauc.SlotContent(rootSlots[side]), b.rauc.SlotContent(appSlots[side])
 	if rootfs == factory && appfs == factory {
 		return factory
@@ -168,7 +126,7 @@ func (b *board) content(side oracle.Side) string {
 	return oracle.Torn
 }
 
-// running is nil for the factory image.
+// running is nil for the factory image and for a rescue system.
 func (b *board) running() *release {
 	version, _ := b.truth.Runs()
 	return b.release(version)

@@ -172,6 +172,9 @@ func (c *courier) lift(d *device.Device, status protocol.Status) {
 	case reason.WithdrawnSlotBooted:
 		c.advised(status, "higher generation")
 		c.launch(c.releases[0])
+	case reason.FallBackFailed:
+		c.advised(status, "a release that works")
+		c.launch(c.releases[0])
 	default:
 		c.tend(status)
 	}

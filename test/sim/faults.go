@@ -28,10 +28,13 @@ const (
 	raucStall   fault = "RAUC stalled"
 	raucAmnesia fault = "RAUC status lost"
 	byHand      fault = "install by hand"
+	unreadable  fault = "bootloader unreadable"
+	bootMenu    fault = "boot from the menu"
 )
 
 var faults = []fault{
 	powerCut, kill, ioError, fullDisk, oneCopy, lostState, stall, hurry, replay, clockJump, raucKilled, raucStall, raucAmnesia, byHand,
+	unreadable, bootMenu,
 }
 
 // site is a kind of place at which a fault can strike. Its value is its weight:
@@ -118,7 +121,7 @@ func (b *board) strike(f fault, p *process) {
 	}
 	switch f {
 	case powerCut:
-		b.powerOff(b.upTo(pick(b.world, 5*time.Second, 5*keyLifetime)))
+		b.cutPower(b.upTo(pick(b.world, 5*time.Second, 5*keyLifetime)))
 	case kill:
 		if p == b.driver {
 			p = b.agent
@@ -149,11 +152,11 @@ func (b *board) strike(f fault, p *process) {
 		b.rauc.EmptyStatusFile()
 		b.truth.StatusLost()
 	case byHand:
-		// Whoever overwrites the only bootable side is beyond any agent's help.
-		safe := slices.Contains(b.rauc.Bootable(), b.rauc.Booted())
-		if r := pick(b.world, b.releases...); safe && !b.stalled && b.rauc.StartByHand(string(r.artifact.SHA256)) == nil {
-			b.began(&install{release: r})
-		}
+		b.installByHand(pick(b.world, b.releases...))
+	case unreadable:
+		b.failReads()
+	case bootMenu:
+		b.bootFromMenu()
 	case ioError, stall:
 	}
 }

@@ -39,7 +39,7 @@ func (b *board) runHook(call simulated.Call) simulated.Exit {
 	return b.child(call.Argument, func(p *process) error {
 		defer b.truth.HookCalled(hookName(point, bundle.Env(call.Env).Get(bundle.SlotClass)))
 		store := p.device().Store
-		from := &caller{process: p, install: under, side: 1 - sideOf(b.rauc.Booted()), since: b.truth.Now()}
+		from := &caller{process: p, install: under, side: b.truth.Spare(), since: b.truth.Now()}
 		runner := hook.Runner{Store: store, Clock: p, Targets: from, Env: call.Env, InstallerPresent: func() bool { return !call.Orphaned() }}
 		report, err := runner.RunHook(context.Background(), under.release.hooks, point)
 		if call.Orphaned() {

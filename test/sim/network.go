@@ -12,6 +12,7 @@ import (
 
 	"pawl/internal/device"
 	"pawl/internal/device/agent/uplink"
+	"pawl/internal/device/campaign"
 	"pawl/internal/device/config"
 	"pawl/internal/fleet"
 	"pawl/internal/wire/protocol"
@@ -33,6 +34,11 @@ type link struct {
 	// credential and reportID are those of its last check-in, which a long poll repeats.
 	credential protocol.Credential
 	reportID   string
+	uplink     *uplink.Uplink
+	// failed is whether any check-in of this agent has.
+	failed bool
+	// checkIns counts those that have ended. A flush waits for the count to reach wanted.
+	checkIns, wanted int
 }
 
 // startUplink stands for the loop of uplink.Run.
@@ -40,9 +46,9 @@ func (b *board) startUplink(agent *process) {
 	l := &link{stale: true}
 	l.process = b.spawn("uplink", func(p *process) {
 		l.Device = p.device()
-		up := must(uplink.New(uplink.Options{
+		l.uplink = must(uplink.New(uplink.Options{
 			Config: config.Fleet{URL: "https://fleet.example"}, StateDir: stateDir, Device: l,
-			FS: p.files, Clock: p, Random: b.world, Transport: l, OnDelivery: b.wakeAgent,
+			FS: p.files, Clock: p, Random: b.world, Transport: l, OnDelivery: b.wakeAgent, OnChange: func(uplink.Contact) { b.wakeAgent() },
 		}))
 		for {
 			for !l.stale && !l.hasNews() {
@@ -51,16 +57,21 @@ func (b *board) startUplink(agent *process) {
 			l.stale = true
 			p.pause(time.Second)
 			l.stale, l.talking = false, true
-			backOff, err := up.CheckIn(context.Background())
-			if l.talking = false; err != nil {
+			backOff, err := l.uplink.CheckIn(context.Background())
+			if l.talking, l.checkIns = false, l.checkIns+1; err != nil {
 				p.logf("the check-in failed: %v", err)
-				l.stale = true
-				p.Task.Sleep(backOff)
+				l.stale, l.failed = true, true
+				l.backOff(backOff)
 			}
 		}
 	})
 	// The two are one process.
 	b.link, l.onExit, agent.onExit = l, append(l.onExit, agent.kill), append(agent.onExit, l.kill)
+}
+
+func (b *board) isCutOff() bool {
+	r := b.running()
+	return r != nil && r.health == cutOff && !b.linkRepaired
 }
 
 func (l *link) changed() {
@@ -79,10 +90,31 @@ func (l *link) hasNews() bool {
 // idle reports whether the fleet has heard all that the board has to say.
 func (l *link) idle() bool { return l != nil && !l.ended && !l.stale && !l.talking }
 
+// flawless reports whether the fleet has just answered, as it has every time.
+func (l *link) flawless() bool { return l.idle() && !l.failed }
+
+// state is agent.Options.Link.
+func (l *link) state() campaign.Link {
+	if l.uplink == nil {
+		return campaign.Link{}
+	}
+	return l.uplink.Link()
+}
+
+// backOff waits, unless a flush wants a check-in.
+func (l *link) backOff(delay time.Duration) {
+	for until := l.board.Now() + delay; l.board.Now() < until && l.checkIns >= l.wanted; {
+		l.Wait(until - l.board.Now())
+	}
+}
+
 // flush stands for uplink.Flush.
 func (l *link) flush(agent *process) {
+	if l.wanted = l.checkIns + 1; l.talking {
+		l.wanted++
+	}
 	l.changed()
-	for deadline := l.board.Now() + flushTimeout; !l.idle() && l.board.Now() < deadline; {
+	for deadline := l.board.Now() + flushTimeout; l.checkIns < l.wanted && l.board.Now() < deadline; {
 		agent.pause(200 * time.Millisecond)
 	}
 }
@@ -101,6 +133,9 @@ func (l *link) Submit(_ context.Context, content []byte, location string) (reaso
 // RoundTrip implements http.RoundTripper.
 func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	b, body := l.board, must(io.ReadAll(request.Body))
+	if b.isCutOff() {
+		return nil, errors.New("no route to host")
+	}
 	credential, _ := protocol.ParseAuthorization(request.Header.Get("Authorization"))
 	if request.URL.Path == protocol.CheckInPath {
 		l.credential, l.reportID = credential, decode[protocol.CheckIn](body).State

@@ -113,10 +113,21 @@ func (s *server) attend() (current bool) {
 		}
 	}
 	for _, b := range s.boards {
+		b.repairIfCutOff()
 		s.answer(b)
 		current = s.advance(b) && current
 	}
 	return current
+}
+
+// repairIfCutOff is a visit to a board that has kept a release with which it cannot reach the fleet.
+func (b *board) repairIfCutOff() {
+	if b.storming || !b.powered || !b.isCutOff() || b.uptime() < 2*linkDeadline {
+		return
+	}
+	b.count("visit to a device that is cut off")
+	b.linkRepaired = true
+	b.reboot()
 }
 
 // answer works through a board's part of the queue.

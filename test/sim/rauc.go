@@ -17,17 +17,18 @@ import (
 
 const (
 	factory   = "factory"
+	rescue    = "rescue"
 	bootTries = 3
 	// lastPoint is where an install stands once RAUC has done all its own work.
 	lastPoint simulated.Point = "post-install-handler"
 )
 
 var (
-	rootSlots = [2]slot.Name{simulated.RootfsA, simulated.RootfsB}
+	rootSlots = []slot.Name{simulated.RootfsA, simulated.RootfsB, simulated.Rescue, simulated.External}
 	appSlots  = [2]slot.Name{simulated.AppfsA, simulated.AppfsB}
 )
 
-func sideOf(root slot.Name) oracle.Side { return oracle.Side(slices.Index(rootSlots[:], root)) }
+func sideOf(root slot.Name) oracle.Side { return oracle.Side(slices.Index(rootSlots, root)) }
 
 // install is one request to RAUC.
 type install struct {
@@ -55,6 +56,7 @@ type installer struct {
 func (b *board) raucConfig() simulated.Config {
 	config := simulated.Config{
 		Old: b.OldRAUC, SkipSame: b.SkipsSame, NoActivate: b.LeavesInactive, Hook: b.runHook,
+		Backend: b.Backend, Rescue: b.Rescue, PreventLateFallback: b.PreventsLateFallback,
 		Open: func(location string) (simulated.Bundle, error) { return b.releaseAt(location).bundle, nil },
 	}
 	if b.Handlers {
@@ -84,8 +86,10 @@ func (b *board) drive(p *process) {
 			b.install = nil
 		case from == simulated.BeforeFirstImage:
 			b.written = nil
-			b.truth.Overwriting()
+			b.activated = false
+			b.truth.Overwriting(running.attempt)
 		case from == simulated.AfterActivation:
+			b.activated = true
 			b.truth.Activated(running.attempt)
 		case to == simulated.BeforeActivation || to == lastPoint:
 			b.written = running
@@ -100,10 +104,28 @@ func (b *board) drive(p *process) {
 // began notes an install that RAUC has taken on.
 func (b *board) began(started *install) {
 	b.logf("%s rauc: installs release %s for attempt %q", b.id, started.release.version, started.attempt)
-	b.install, b.latest = started, started
+	b.install, b.latest, b.installed = started, started, true
 	b.truth.HooksAwaited()
-	b.truth.Began(started.attempt)
+	b.truth.Began(started.attempt, sideOf(b.rauc.Target()))
 	b.driver.Wake()
+}
+
+// installByHand starts an install, unless that would overwrite the only side that boots,
+// or the one that BootNext names. Whoever does that is beyond any agent's help.
+func (b *board) installByHand(r *release) {
+	place := slices.Index(b.rauc.Bootable(), b.rauc.Booted())
+	safe := place == 0 || place > 0 && b.Backend != simulated.EFI
+	if safe && !b.stalled && b.rauc.StartByHand(string(r.artifact.SHA256)) == nil {
+		b.began(&install{release: r})
+	}
+}
+
+// activateByHand makes the spare side primary.
+func (b *board) activateByHand() {
+	hand := b.rauc.Connect(nil)
+	defer hand.Close()
+	b.rauc.FailReads(false)
+	must(0, hand.Mark(context.Background(), rauc.MarkActive, rootSlots[b.truth.Spare()]))
 }
 
 func (b *board) killRAUC() {
@@ -177,16 +199,36 @@ func (c connection) Install(ctx context.Context, request rauc.Request) error {
 func (c connection) Mark(ctx context.Context, mark rauc.Mark, name slot.Name) error {
 	b := c.process.board
 	c.process.point(atAct)
+	if name == rauc.BootedSlot && b.isCutOff() {
+		b.truth.KeptCutOff(b.bootable())
+	}
 	err := c.call(func() error { return c.Client.Mark(ctx, mark, name) }, func(carriedOut bool) {
-		c.process.logf("marks %s %s: %t", name, mark, carriedOut)
-		if carriedOut && mark == rauc.MarkGood {
-			b.truth.MarkedGood(sideOf(name))
-		} else if carriedOut && mark == rauc.MarkBad {
-			b.truth.MarkedBad(sideOf(name))
+		c.process.logf("marks %s %s: %t; next are %v", name, mark, carriedOut, b.rauc.Bootable())
+		if carriedOut {
+			b.marked(mark, name)
 		}
 	})
 	c.process.point(atAct)
 	return err
+}
+
+// marked tells the oracle of a mark that RAUC has carried out for the agent.
+func (b *board) marked(mark rauc.Mark, name slot.Name) {
+	side, asBooted := sideOf(name), name == rauc.BootedSlot
+	if asBooted {
+		side = sideOf(b.rauc.Booted())
+	}
+	if mark == rauc.MarkBad {
+		b.truth.MarkedBad(side)
+		return
+	}
+	if b.truth.Marked(side); mark == rauc.MarkActive {
+		b.activated = side == b.truth.Spare()
+		return
+	}
+	if b.truth.MarkedGood(side, asBooted); asBooted && b.PreventsLateFallback {
+		b.truth.MarkedBad(b.truth.Spare())
+	}
 }
 
 // call makes a call that changes something, and says how it went once RAUC has read it.

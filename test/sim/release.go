@@ -93,11 +93,13 @@ func (k kind) declare(version string) string {
 
 type health string
 
-// A sick release boots and fails its check. One that hangs does not get that far.
+// A sick release boots and fails its check. One that hangs does not get that far. One that is
+// cut off passes, and cannot reach the fleet.
 const (
-	sound health = "sound"
-	sick  health = "sick"
-	hangs health = "hanging"
+	sound  health = "sound"
+	sick   health = "sick"
+	hangs  health = "hanging"
+	cutOff health = "cut off"
 )
 
 // release is one bundle of the product.

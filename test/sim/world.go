@@ -81,6 +81,10 @@ func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
 	defer w.Close()
 	if hasFleet {
 		w.count("run with a fleet")
+		if r := pick(w, w.releases...); r != w.releases[0] && w.oneIn(2) {
+			r.health = cutOff
+			w.logf("release %s is %s", r.version, r.health)
+		}
 		w.hq = newServer(w)
 	} else {
 		w.hq = newCourier(w)

@@ -56,6 +56,7 @@ type Device struct {
 	past
 	refusals
 	wanted
+	boots
 }
 
 // New begins with a device that runs its factory image from side 0.

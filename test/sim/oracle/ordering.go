@@ -119,7 +119,10 @@ func (d *Device) Reconciled(at Position) {
 }
 
 // OrderingLost notes that both copies of the record that holds the mark are gone.
-func (d *Device) OrderingLost() { d.lostAt, d.unreconciled = d.Now(), true }
+func (d *Device) OrderingLost() {
+	d.lostAt, d.unreconciled = d.Now(), true
+	d.recorded, d.vainReboots = [2]bool{}, min(d.vainReboots, 1)
+}
 
 // IdentityLost notes the loss of the trust chain, which is no reason for the mark to fall.
 func (d *Device) IdentityLost() { d.chainLost, d.unreconciled = true, true }

@@ -2,8 +2,13 @@ package oracle
 
 import "slices"
 
-// Side is one of the two sets of slots, 0 or 1.
+// Side is one of the two sets of slots, 0 or 1, or else a rescue system.
 type Side int
+
+// Rescue is the rescue slot. The side after it is a system outside the slots.
+const Rescue Side = 2
+
+const sides = Rescue + 2
 
 // Torn is the release of a side whose images are not all of one release.
 const Torn = "torn"
@@ -39,11 +44,13 @@ type fact struct {
 type slots struct {
 	attempts map[string]*attempt
 	facts    []fact
-	// boot is the present one, and healthy whether its check has passed.
-	boot    fact
-	healthy bool
+	// boot is the present one. healthy and markedGood are what has happened to its side in it.
+	boot                fact
+	healthy, markedGood bool
+	// spare is the side that does not run. Under a rescue system, it is the one last written.
+	spare Side
 	// proven is whether a side has been confirmed since it was last written.
-	proven [2]bool
+	proven [sides]bool
 	// writers are the attempts that RAUC is carrying out or has yet to read.
 	writers []string
 	// next is the attempt whose side is written and has not been booted or marked bad.
@@ -61,12 +68,16 @@ func (d *Device) note(what happening, side Side, release string) fact {
 func (d *Device) Dispatched(id, release string, givenUp bool) {
 	d.attempts[id] = &attempt{release: release, intent: d.admit(release), since: d.Now()}
 	d.Require(len(d.writers) == 0, TwoWriters, "attempt %s was dispatched beside %v", id, d.writers)
-	d.Require(d.proven[d.boot.side] || givenUp, LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
+	d.Require(d.proven[d.boot.side] || givenUp || d.InRescue(), LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
 	d.writers = append(d.writers, id)
+	if d.recorded[d.spare] = false; d.InRescue() {
+		d.recorded = [2]bool{}
+	}
 }
 
 // Began notes that RAUC has started an install. id is empty for one by hand.
-func (d *Device) Began(id string) {
+func (d *Device) Began(id string, target Side) {
+	d.spare, d.recorded[target] = target, false
 	if id != "" {
 		d.allowance--
 		d.Require(d.allowance >= 0, Unpermitted, "attempt %s is more than the intents and grants allow", id)
@@ -85,16 +96,17 @@ func (d *Device) InstallerDied() { d.writers = nil }
 func (d *Device) StatusLost() { d.statusLostAt = d.Now() }
 
 // Overwriting notes that RAUC has marked the spare side bad in order to write it.
-func (d *Device) Overwriting() {
-	d.proven[1-d.boot.side] = false
-	d.MarkedBad(1 - d.boot.side)
-	d.withdrawn[1-d.boot.side] = nil
+func (d *Device) Overwriting(id string) {
+	d.proven[d.spare], d.started[d.spare], d.owesLink[d.spare] = false, false, false
+	d.owesBoot, d.fromRescue = d.owesBoot || id != "", d.fromRescue || d.InRescue()
+	d.MarkedBad(d.spare)
+	d.withdrawn[d.spare] = nil
 }
 
 // Wrote notes that an install has written the spare side in full.
 func (d *Device) Wrote(id, release string) {
-	d.note(wrote, 1-d.boot.side, release)
-	d.next, d.writtenBy[1-d.boot.side] = d.attempts[id], d.attempts[id]
+	d.note(wrote, d.spare, release)
+	d.next, d.writtenBy[d.spare] = d.attempts[id], d.attempts[id]
 }
 
 // Activated notes that RAUC has also made that side primary, and recorded it.
@@ -122,25 +134,49 @@ func (d *Device) MarkedBad(side Side) {
 }
 
 // Rebooting checks a reboot that the agent decided on after a tick.
-func (d *Device) Rebooting(primary Side, decidedAfter Tick) {
-	d.Require(primary == d.boot.side || !d.superseded(d.next, decidedAfter), StaleInstall, "the agent rebooted into a superseded release")
+func (d *Device) Rebooting(bootable []Side, decidedAfter Tick) {
+	d.leaving = true
+	d.Require(slices.Index(bootable, d.spare) != 0 || !d.superseded(d.next, decidedAfter), StaleInstall, "the agent rebooted into a superseded release")
 }
 
 // Booted checks a boot.
 func (d *Device) Booted(side Side, release string) {
 	d.Require(release != Torn, LostFallback, "the device booted side %d, which is half written", side)
-	d.boot, d.healthy, d.next = d.note(booted, side, release), false, nil
+	d.countReboot(side)
+	d.boot, d.healthy, d.markedGood, d.next = d.note(booted, side, release), false, false, nil
+	if side < Rescue {
+		d.spare = 1 - side
+	}
 }
 
-// Healthy notes that the running side has passed its health check.
-func (d *Device) Healthy() { d.healthy = true }
+// Spare is the side that an install writes, or has last written.
+func (d *Device) Spare() Side { return d.spare }
 
-// MarkedGood checks that only a side that runs and is healthy is called good.
-func (d *Device) MarkedGood(side Side) {
-	d.Require(side == d.boot.side && d.healthy, InventedOutcome, "side %d was marked good without passing its check", side)
-	d.NotOnWithdrawnSide("the slot is marked good")
-	d.note(confirmed, side, d.boot.release)
-	d.proven[side] = true
+// Healthy notes that the running side has passed its health check.
+func (d *Device) Healthy() {
+	d.healthy = true
+	d.noteConfirmed()
+}
+
+// MarkedGood checks a mark. One by name may only keep a side bootable. One as "booted" tells RAUC that it works.
+func (d *Device) MarkedGood(side Side, asBooted bool) {
+	if side != d.boot.side {
+		d.Require(d.proven[side], InventedOutcome, "side %d was marked good, and neither runs nor has passed", side)
+		return
+	}
+	if asBooted {
+		d.Require(d.healthy, InventedOutcome, "side %d was marked good without passing its check", side)
+		d.NotOnWithdrawnSide("the slot is marked good")
+	}
+	d.markedGood = true
+	d.noteConfirmed()
+}
+
+func (d *Device) noteConfirmed() {
+	if d.healthy && d.markedGood {
+		d.note(confirmed, d.boot.side, d.boot.release)
+		d.proven[d.boot.side], d.owesBoot, d.fromRescue = true, true, false
+	}
 }
 
 // Claimed checks a state that the device gives an attempt of the intent at a position.

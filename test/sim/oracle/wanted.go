@@ -5,9 +5,9 @@ import "slices"
 // wanted is what the checkers need to tell whether a release that runs is asked for.
 type wanted struct {
 	// writtenBy is the attempt that last wrote each side in full, or nil for the factory and installs by hand.
-	writtenBy [2]*attempt
+	writtenBy [sides]*attempt
 	// withdrawn is the attempt whose side Pawl has marked bad, superseded and before it booted.
-	withdrawn [2]*attempt
+	withdrawn [sides]*attempt
 	// followed are the marks and handovers that the device has acknowledged.
 	followed []acknowledgement
 }
@@ -51,7 +51,10 @@ func (d *Device) Undisturbed(since Tick) {
 }
 
 // SpareIsWithdrawn reports whether the side that does not run holds a withdrawn release, whole.
-func (d *Device) SpareIsWithdrawn() bool { return d.withdrawn[1-d.boot.side] != nil }
+func (d *Device) SpareIsWithdrawn() bool { return d.withdrawn[d.spare] != nil }
+
+// SpareIsSuperseded reports whether that side waits to boot for a campaign that no longer stands.
+func (d *Device) SpareIsSuperseded() bool { return d.superseded(d.next, d.Now()) }
 
 // NotOnWithdrawnSide checks that what happens now does not happen on a withdrawn side.
 func (d *Device) NotOnWithdrawnSide(what string) {

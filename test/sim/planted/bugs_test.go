@@ -46,9 +46,9 @@ var bugs = []bug{
 		at: `return protocol.Interrupted, `, patch: `if BUG { return written("RAUC is idle") }; @`},
 	{name: "no-health-check", caughtBy: oracle.InventedOutcome, file: "device/agent/confirm.go",
 		at: `len(a.Config.HealthCommand) > 0`, patch: `@ && !BUG`},
-	{name: "withdrawn-slot-stays-bootable", caughtBy: oracle.InventedOutcome, file: "device/agent/tasks.go",
+	{name: "withdrawn-slot-stays-bootable", caughtBy: oracle.InventedOutcome, file: "device/agent/marks.go",
 		at: `return a.mark(ctx, rauc.MarkBad, bad)`, patch: `if BUG { return nil }; @`},
-	{name: "fallback-overwritten", caughtBy: oracle.LostFallback, file: "device/campaign/confirm.go",
+	{name: "fallback-overwritten", caughtBy: oracle.LostFallback, file: "device/campaign/bootable.go",
 		at: `func (r *Record) mayOverwriteSpare() bool {`, patch: `@ if BUG { return true }`},
 	{name: "stage-without-evidence", caughtBy: oracle.UnwantedStage, file: "device/campaign/stage.go",
 		at: `case r.Desired == nil:`, patch: `case r.Desired == nil && BUG: return ""; @`},
@@ -58,6 +58,20 @@ var bugs = []bug{
 		at: `a.Meanwhile == nil`, patch: `@ || BUG`},
 	{name: "withdrawn-slot-is-confirmed", caughtBy: oracle.NotWithdrawn, file: "device/campaign/withdraw.go",
 		at: `; !withdrawn`, patch: `@ || BUG`},
+
+	// Booting.
+	{name: "install-from-a-slot-that-will-not-boot", caughtBy: oracle.NothingBoots, file: "device/campaign/bootable.go",
+		at: `func (r *Record) awaitBootable(f Facts, s Settings) (step Step, waits bool) {`, patch: `@ if BUG { return }`},
+	{name: "mark-undoes-an-activation", caughtBy: oracle.UndoneActivation, file: "device/campaign/activation.go",
+		at: `func (r *Record) PlanGoodMark(slots slot.Snapshot) GoodMark {`, patch: `@ if BUG { return GoodMark{} }`},
+	{name: "rescue-slot-is-confirmed", caughtBy: oracle.RescueMarked, file: "device/campaign/rescue.go",
+		at: `slices.Contains(s.ReadOnly, root.Name)`, patch: `@ && !BUG`},
+	{name: "proof-lost-over-a-failed-read", caughtBy: oracle.LostProof, file: "device/campaign/proof.go",
+		at: `func (c ConfirmedSlot) matches(now slot.Slot, boot Boot) bool {`, patch: `@ if BUG && !now.Good && now.State != slot.Booted { return false }`},
+	{name: "confirmed-without-the-fleet", caughtBy: oracle.UnreachableKept, file: "device/campaign/link.go",
+		at: `a == nil || a.Link.Passed`, patch: `@ || BUG`},
+	{name: "endless-fall-backs", caughtBy: oracle.EndlessReboots, file: "device/campaign/fallback.go",
+		at: `r.Observed.Boot.FailedFallBacks >= maxFallBacks`, patch: `@ && !BUG`},
 
 	// Effects.
 	{name: "skipped-hook-untraced", caughtBy: oracle.SilentSkip, file: "device/hook/preflight.go",

@@ -1,0 +1,163 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"pawl/internal/platform/clock"
+	"pawl/internal/rauc/simulated"
+	"pawl/internal/wire/slot"
+	"pawl/test/sim/oracle"
+)
+
+// This file takes a board from one boot to the next, and is its owner at the boot menu.
+
+const (
+	// longestMisread is how long the bootloader's reads fail at a time.
+	longestMisread = 4 * time.Second
+	// longestRescue is how long an owner leaves a rescue system running.
+	longestRescue = 2 * time.Minute
+)
+
+// booting is what a board keeps about its boots.
+type booting struct {
+	powered  bool
+	bootID   clock.BootID
+	bootedAt time.Duration
+	hangs    int
+	// chosen is what boots next whatever the bootloader's state, if anything does.
+	chosen slot.Name
+	// activated is whether RAUC has made the spare side primary in this boot.
+	activated bool
+	// installed is whether it has begun an install in this boot.
+	installed bool
+}
+
+func (b *board) uptime() time.Duration { return b.Now() - b.bootedAt }
+
+func sidesOf(names []slot.Name) (sides []oracle.Side) {
+	for _, name := range names {
+		sides = append(sides, sideOf(name))
+	}
+	return sides
+}
+
+func (b *board) bootable() []oracle.Side { return sidesOf(b.rauc.Bootable()) }
+
+func (b *board) wouldBoot() []oracle.Side {
+	if b.Backend == simulated.EFIOrder {
+		// It never leaves a side that hangs, whatever the agent does. It does pass over one that it cannot load.
+		return b.bootable()
+	}
+	return sidesOf(b.rauc.WouldBoot())
+}
+
+func (b *board) cutPower(outage time.Duration) {
+	if b.powered {
+		b.rauc.PowerCut()
+		b.stop(outage)
+	}
+}
+
+func (b *board) reboot() {
+	if b.powered {
+		b.stop(b.upTo(10 * time.Second))
+	}
+}
+
+// stop ends everything at once, and boots again after a while.
+func (b *board) stop(outage time.Duration) {
+	b.powered = false
+	b.truth.PoweredOff(b.wouldBoot())
+	b.disk.PowerCut()
+	b.killRAUC()
+	for len(b.processes) > 0 {
+		b.processes[0].kill()
+	}
+	b.afterPowerCut()
+	b.After(outage, func() {
+		// Such a clock goes on from the last time that it saved.
+		if b.NoRTC {
+			b.skew -= outage
+		}
+		b.boot()
+	})
+}
+
+// bootFromMenu is an owner who starts a rescue system, or the other side if that has run before.
+func (b *board) bootFromMenu() {
+	b.chosen = simulated.External
+	if spare := b.truth.Spare(); b.truth.Started(spare) && b.install == nil && b.oneIn(3) {
+		b.chosen = rootSlots[spare]
+	} else if b.Rescue != 0 {
+		b.chosen = simulated.Rescue
+	}
+	b.reboot()
+}
+
+func (b *board) boot() {
+	if b.chosen != "" {
+		b.rauc.BootInto(b.chosen)
+	} else if b.rauc.Reboot() != nil || b.truth.MayBootTorn() && b.content(sideOf(b.rauc.Booted())) == oracle.Torn {
+		// The checkers have had their say when the power failed.
+		b.count("owner called to the boot menu")
+		b.rauc.BootInto(b.lastResort())
+	}
+	b.chosen = ""
+	b.start()
+}
+
+func (b *board) lastResort() slot.Name {
+	for _, side := range []oracle.Side{1 - b.truth.Spare(), b.truth.Spare()} {
+		if b.truth.Started(side) {
+			return rootSlots[side]
+		}
+	}
+	return simulated.External
+}
+
+func (b *board) start() {
+	side := sideOf(b.rauc.Booted())
+	b.logf("%s boots side %d, release %s; next are %v", b.id, side, b.content(side), b.rauc.Bootable())
+	b.truth.Booted(side, b.content(side))
+	if r := b.running(); r != nil && r.health == hangs && b.hangs < bootTries {
+		b.hangs++
+		b.After(b.upTo(10*time.Second), b.boot)
+		return
+	}
+	b.booting = booting{powered: true, bootedAt: b.Now(), bootID: clock.BootID(fmt.Sprint("boot-", b.rauc.Boots()))}
+	b.truth.CameUp(b.wouldBoot())
+	if b.rauc.FailReads(false); b.suffers(unreadable) && b.oneIn(2) {
+		b.count(string(unreadable))
+		b.failReads()
+	}
+	if b.truth.InRescue() {
+		b.later(longestRescue, b.reboot)
+	}
+	b.later(time.Minute, func() { b.skew = 0 })
+	b.driver = b.spawn("rauc", b.drive)
+	b.startAgent()
+	if b.ExternalConfirm {
+		b.spawn("service", b.confirmOnceHealthy)
+	}
+}
+
+func (b *board) failReads() {
+	b.rauc.FailReads(true)
+	b.later(longestMisread, func() { b.rauc.FailReads(false) })
+}
+
+// rebootOnRequest is what reboot_command sets off.
+func (b *board) rebootOnRequest() {
+	if r := b.running(); b.IgnoresFallBack && r != nil && r.health != sound && !b.installed {
+		b.count("fall-back that does not take")
+		b.chosen = b.rauc.Booted()
+	}
+	b.reboot()
+}
+
+// spareWaits reports whether the spare side was activated in this boot, and boots next.
+func (b *board) spareWaits() bool {
+	return b.activated && b.install == nil && slices.Index(b.bootable(), b.truth.Spare()) == 0
+}
