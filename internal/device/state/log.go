@@ -96,6 +96,7 @@ func (s *Store) readLog(ctx context.Context) (log Log, repairs []reason.Entry, e
 		repairs = s.log.repairs(tx)
 		log.ID = stored.ID
 		for _, entry := range stored.Entries {
+			entry.Reason = entry.Redacted() // An older Pawl may have saved the secret of a URL.
 			log.Entries = append(log.Entries, entry.LogEntry)
 		}
 		return err
