@@ -29,6 +29,8 @@ type SystemConf struct {
 	StatusFile string
 	Handlers   Handlers
 	Slots      []SlotConf
+	// NoBootNext is efi-use-bootnext=false.
+	NoBootNext bool
 	// InstallsByItself lists the sections with which RAUC looks for bundles on its own.
 	InstallsByItself []string
 }
@@ -111,6 +113,10 @@ func readSystemConf(path string) (SystemConf, error) {
 		return SystemConf{}, fmt.Errorf("%s: [system] has no compatible", path)
 	}
 	if conf.ActivateInstalled, err = system.Bool("activate-installed", true); err != nil {
+		return SystemConf{}, fmt.Errorf("%s: %w", path, err)
+	}
+	bootNext, err := system.Bool("efi-use-bootnext", true)
+	if conf.NoBootNext = !bootNext; err != nil {
 		return SystemConf{}, fmt.Errorf("%s: %w", path, err)
 	}
 	for _, group := range file.Groups {

@@ -73,6 +73,10 @@ func TestExamine(t *testing.T) {
 			},
 			[]string{"warn bus"},
 		},
+		"EFI with no BootNext": {
+			func(f *doctor.Facts) { f.SystemConf.Value.Bootloader, f.SystemConf.Value.NoBootNext = "efi", true },
+			[]string{"warn system.conf"},
+		},
 		"no barriers": {
 			func(f *doctor.Facts) {
 				table := mounts.Parse("/dev/sda1 / ext4 rw 0 0\n/dev/sda3 /my\\040data ext4 rw,nobarrier 0 0\n/dev/sda4 /my ext4 rw 0 0\n")

@@ -18,6 +18,10 @@ func (f Facts) systemConf() []Finding {
 	if conf.Bootloader == "noop" {
 		r.add(Fail, "configure the real bootloader", "bootloader=noop can neither name the primary slot nor fall back")
 	}
+	if conf.Bootloader == "efi" && conf.NoBootNext {
+		r.add(Warn, "remove that setting, unless the firmware counts failed boots by itself",
+			"with efi-use-bootnext=false, a new slot that hangs before the agent starts is booted again and again")
+	}
 	for _, section := range conf.InstallsByItself {
 		r.add(Fail, "remove that section", "with [%s], RAUC installs bundles by itself, past every campaign, window and recall", section)
 	}
