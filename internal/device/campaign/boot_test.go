@@ -283,6 +283,18 @@ func TestARescueSystemIsNeverMadePrimary(t *testing.T) {
 	}
 }
 
+func TestARescueSystemRisksTheOnlyProvenSlotOnlyForARepair(t *testing.T) {
+	s := newStory(t)
+	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
+	s.next()
+	for range 2 {
+		s.restart("")
+		s.expectHold(reason.RescueSystem)
+	}
+	s.accept(intent(2, statement.Policy{}), campaign.Delivery{})
+	s.dispatch()
+}
+
 func TestAHandlerThatActivatesNothingIsNotBooted(t *testing.T) {
 	s := newStory(t)
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})

@@ -112,6 +112,8 @@ func (r *Record) closedGate(f Facts, s Settings) (gate Step, closed bool) {
 		}
 	case r.awaitLinkForRetry(f) != nil:
 		gate.Hold = r.awaitLinkForRetry(f)
+	case r.awaitRegularSystem() != nil:
+		gate.Hold = r.awaitRegularSystem()
 	case f.EffectHold != nil:
 		gate.Hold = f.EffectHold
 	case wait > 0:

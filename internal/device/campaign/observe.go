@@ -75,11 +75,16 @@ func (r *Record) updateObserved(f Facts, s Settings) (isNewBoot bool) {
 	isNewBoot = boot.Since.Boot != f.Now.Boot || boot.Slot != booted.Name
 	activated := r.lastActivation(*f.Slots, !isNewBoot)
 	if isNewBoot {
-		*boot = Boot{Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking, ImageVersion: s.ImageVersion, FailedFallBacks: r.failedFallBacks(booted)}
+		*boot = Boot{
+			Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking, ImageVersion: s.ImageVersion,
+			RegularOrder: boot.RegularOrder, FailedFallBacks: r.failedFallBacks(booted),
+		}
 	}
 	boot.Activated = activated
 	if s.isRescue(booted) {
 		boot.Health, boot.FallBackTo = protocol.HealthRescue, ""
+	} else {
+		boot.RegularOrder = r.order()
 	}
 	r.Observed.Compatible = cmp.Or(f.Compatible, r.Observed.Compatible)
 	r.updateSlots(f, s)

@@ -70,9 +70,11 @@ type Boot struct {
 	// ImageVersion is what the config's image_version said at the start of the boot.
 	ImageVersion string `json:"image_version,omitempty"`
 
-	// The next two are handed from boot to boot. A Pawl that does not know them drops
+	// The next three are handed from boot to boot. A Pawl that does not know them drops
 	// them with the rest of the boot, so they are never out of date.
 
+	// RegularOrder is what waited to be installed when a system other than a rescue system last ran.
+	RegularOrder string `json:"regular_order,omitempty"`
 	// FailedFallBacks counts the fall-backs in a row after which this slot booted again.
 	FailedFallBacks int        `json:"failed_fall_backs,omitzero"`
 	Activated       Activation `json:"activated,omitzero"`

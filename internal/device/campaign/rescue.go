@@ -26,6 +26,28 @@ func (r *Record) rescueReason() *reason.Reason {
 	return reason.RescueSystem.Because("the device did not boot from one of RAUC's slots, so no slot is checked or marked good")
 }
 
+// order tells the desired intent, with its last retry grant, from any other.
+func (r *Record) order() string {
+	if !r.MayDispatch() {
+		return ""
+	}
+	return string(r.Desired.Digest) + string(r.Desired.RetryAfter)
+}
+
+// awaitRegularSystem holds an ordinary update that a rescue system finds waiting, or returns nil. RAUC may
+// write any slot from there, the only proven one included. That risk is for a repair to take, if one is ordered.
+func (r *Record) awaitRegularSystem() *reason.Reason {
+	boot := r.Observed.Boot
+	usable := slices.DeleteFunc(slices.Clone(r.Observed.ConfirmedSlots), func(proof ConfirmedSlot) bool {
+		return r.Observed.Slots.Primary != "" && !r.Observed.Slots.Find(proof.Slot).Good
+	})
+	if !boot.inRescue() || boot.RegularOrder != r.order() || len(usable) != 1 {
+		return nil
+	}
+	return reason.RescueSystem.Because("generation %d is from before this rescue system started, and could overwrite slot %s, the only one that has passed its check", r.Mark(), usable[0].Slot).
+		Then("reboot the device, or send a newer campaign as a repair")
+}
+
 // regularSlotBesides names the best slot for a rescue system to leave the bootloader with, or is empty.
 // Without a proof, only the slot that is primary already can be told from an empty or a rescue slot.
 func (r *Record) regularSlotBesides(bad slot.Name) slot.Name {
