@@ -17,6 +17,9 @@ import (
 
 // claimState opens the device's state for its only agent.
 func claimState(ctx context.Context, h *host.Host) (*device.Device, durable.Lock, error) {
+	if _, err := h.Clock().Now(); err != nil {
+		return nil, nil, err // No record can say in which boot it was written.
+	}
 	d, err := h.OpenDevice(h.QuerySlotPaths(ctx)...)
 	if err != nil {
 		return nil, nil, err
@@ -35,7 +38,12 @@ func openWithoutState(h *host.Host, cause error) *device.Device {
 	if !state.IsUnusable(why) || state.IsLost(why) {
 		why.Code = reason.StateUnwritable
 	}
-	return h.OpenReadOnlyDevice(why)
+	d, clock := h.OpenReadOnlyDevice(why), h.Clock()
+	if _, err := clock.Now(); err != nil {
+		clock.BootIDFile = "" // The kernel's will do, since nothing is saved.
+		d.Clock = clock
+	}
+	return d
 }
 
 // awaitRepair returns the config to start again with, once a new start would find something better:

@@ -18,6 +18,11 @@ func (c Config) Faults() (faults []*reason.Reason) {
 			faults = append(faults, reason.Of(err))
 		}
 	}
+	if c.BootIDFile != "" {
+		if _, err := os.Stat(c.BootIDFile); err != nil {
+			faults = append(faults, reason.BadConfig.Because("boot_id_file: %v", err).Then("correct boot_id_file, or remove the setting"))
+		}
+	}
 	// Without the plan, a slot would pass the checks of its boot stage unasked.
 	_, linkErr := os.Lstat(c.EffectsFile)
 	if _, err := os.Stat(c.EffectsFile); err != nil && c.EffectsFile != "" && (c.EffectsFileSet || linkErr == nil) {

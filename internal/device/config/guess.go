@@ -53,6 +53,13 @@ func (d dropped) mayMean(isSet func(setting string) bool) (settings []string, ex
 	return slices.DeleteFunc(settings, isSet), false
 }
 
+// value is the text that the statement seems to assign.
+func (d dropped) value() string {
+	_, value, _ := strings.Cut(d.text, "=")
+	value, _, _ = strings.Cut(value, "#")
+	return strings.Trim(value, "\"' \t")
+}
+
 // commonWords are in the names of settings that have nothing to do with each other.
 var commonWords = []string{"after", "allow", "command", "deadline", "dir", "dirs", "file", "id", "interval", "timeout"}
 

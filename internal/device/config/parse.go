@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -48,8 +49,8 @@ func ParseAround(path string, content []byte) Config {
 		left = statements
 	}
 	config.Path, config.StateDirSet, config.EffectsFileSet = path, file.Has("state_dir"), file.Has("effects_file")
-	config.resolvePaths(filepath.Dir(path))
 	config.noteDropped(file, left)
+	config.resolvePaths(filepath.Dir(path))
 	for _, bad := range slices.Concat(config.checkValues(), config.readSchedules(), config.Fleet.check()) {
 		if config.Doubt(bad.setting) == nil {
 			why := reason.BadConfig.Because("%v", file.Errorf(bad.setting, "%s", bad.complaint))
@@ -78,6 +79,10 @@ func (c *Config) noteDropped(file *tomlfile.File, left []dropped) {
 			c.Mistakes = append(c.Mistakes, Mistake{Why: reason.BadConfig.Because("%v", statement.why)})
 		}
 		settings, exact := statement.mayMean(file.Has)
+		if slices.Contains(settings, "state_dir") && !c.StateDirSet {
+			// It is only read there, which can tell a proven slot from a new one.
+			c.StateDir = cmp.Or(statement.value(), c.StateDir)
+		}
 		last := &c.Mistakes[len(c.Mistakes)-1]
 		last.Settings, last.Guessed = append(last.Settings, settings...), last.Guessed || !exact
 	}

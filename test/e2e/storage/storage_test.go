@@ -25,6 +25,10 @@ run = ["true"]
 func readOnly(d *device)   { d.data.SetReadOnly(d, true) }
 func notMounted(d *device) { d.data.Hide(d) }
 
+func misspell(right, wrong string) func(*device) {
+	return func(d *device) { d.write("config.toml", strings.Replace(d.read("config.toml"), right, wrong, 1)) }
+}
+
 func TestAProvenSlotIsMarkedGoodWhateverAilsItsState(t *testing.T) {
 	for name, c := range map[string]struct {
 		setting string
@@ -43,6 +47,8 @@ func TestAProvenSlotIsMarkedGoodWhateverAilsItsState(t *testing.T) {
 		"both logs damaged":    {"", func(d *device) { d.data.ClearInodes(d, "/pawl/log.a", "/pawl/log.b") }, ""},
 		"both ledgers damaged": {"", func(d *device) { d.data.ClearInodes(d, "/pawl/ledger.a", "/pawl/ledger.b") }, ""},
 		"no device_id_file":    {"", func(d *device) { d.write("config.toml", d.read("config.toml")+`device_id_file = "id"`) }, "device_id_file"},
+		"state_dir misspelt":   {"", misspell("state_dir", "stat_dir"), ""},
+		"no boot_id_file":      {"", misspell(`boot_id"`, `boot-id"`), ""},
 		"all removed":          {"", func(d *device) { rigtest.Must(d, os.RemoveAll(d.data.Dir+"/pawl")) }, "reconciling"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -123,6 +129,15 @@ func TestANewSlotThatCannotWriteItsStateIsLeft(t *testing.T) {
 	}
 	d.rebootAfter(unharmed)
 	d.awaitMarkedGood(rig.RootfsA)
+}
+
+func TestANewSlotThatMisspellsStateDirIsLeft(t *testing.T) {
+	d := newDevice(t, `health_deadline = "200ms"`)
+	d.install()
+	d.rebootAfter(misspell("state_dir", "statedir"))
+	rigtest.Eventually(t, "the agent to ask for a reboot", d.board.RebootRequested)
+	d.rebootAfter(misspell("statedir", "state_dir"))
+	d.awaitStatus("generation 1  rolled-back")
 }
 
 func TestWithNoRecordOnlyEvidenceMarksASlotGood(t *testing.T) {
