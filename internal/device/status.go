@@ -114,8 +114,5 @@ func (d *Device) Log(ctx context.Context, after uint64, limit int) (protocol.Log
 	}
 	newer := slices.DeleteFunc(log.Entries, func(entry protocol.LogEntry) bool { return entry.Sequence <= after })
 	page.Entries = newer[:min(len(newer), limit)]
-	for i, entry := range page.Entries {
-		page.Entries[i].Reason = entry.Redacted() // An older Pawl may have saved a URL's secret.
-	}
 	return page, err
 }

@@ -66,13 +66,14 @@ allow_volatile_state = true
 boot_id_file = "boot_id"
 trust_file = "no-trust.json"
 system_conf = "no-system.conf"
-effects_file = "no-stages.toml"
+effects_file = "stages.toml"
 `
 
 func askDevice(t *testing.T, build programs, name string) answers {
 	recording := filepath.Join(devicesDir, name)
 	d := openedDevice{t: t, build: build, dir: copyOf(t, recording), began: time.Now(), got: answers{}}
 	writeFile(t, filepath.Join(d.dir, "pawl.toml"), []byte(openedConfig))
+	writeFile(t, filepath.Join(d.dir, "stages.toml"), []byte("effect = []\n"))
 	writeFile(t, filepath.Join(d.dir, "boot_id"), []byte("a-later-boot\n"))
 
 	d.ask("status")

@@ -12,7 +12,9 @@ import (
 // link is how the check-ins have fared. Without a fleet, each would fail.
 func (a *Agent) link(now clock.Instant) campaign.Link {
 	if a.Link != nil {
-		return a.Link()
+		link := a.Link()
+		link.HasFleet = true
+		return link
 	}
 	return campaign.Link{}.After(reason.BadConfig.Because("the config names no fleet").
 		Then(`set fleet.url; a release that is meant to have no fleet sets link_deadline = "0s"`), now)

@@ -42,6 +42,10 @@ type Link struct {
 	FailingSince clock.Instant
 	// Reached is whether the fleet has accepted any.
 	Reached bool
+	// LedgerBehind is whether the fleet last said that the ledger went back in time.
+	LedgerBehind bool
+	// HasFleet is false where no check-in will ever be made.
+	HasFleet bool
 }
 
 // Up reports whether the fleet accepted the last check-in.
@@ -101,6 +105,7 @@ func (r *Record) requiresLink(up bool, s Settings) bool {
 
 // ObserveLink brings the attempts up to date with the link, after Observe.
 func (r *Record) ObserveLink(f Facts, s Settings) []reason.Entry {
+	r.noteLedgerBehind(f.Link)
 	switch a := r.Active(); {
 	case a == nil:
 	case a.Booted:

@@ -231,3 +231,41 @@ func TestANewerAttemptDoesNotLeaveTheLinkUndecided(t *testing.T) {
 		t.Errorf("the first attempt is %s", s.Attempts[0].Why.Code)
 	}
 }
+
+func TestAStageWaitsForTheFleetsWord(t *testing.T) {
+	begin := func(byHand bool) linkStory {
+		s := linkStory{soaking(t)}
+		if byHand {
+			s.installByHand()
+		}
+		s.settings.LinkDeadline, s.facts.Link.HasFleet = linkDeadline, true
+		s.expectTask("")
+		s.checkIn(false)
+		return s
+	}
+	begin(false).expectTask(campaign.RunConfirmedStage)
+	for _, end := range []func(linkStory){
+		func(s linkStory) { s.checkIn(true) },
+		func(s linkStory) { s.pass(linkDeadline) },
+		func(s linkStory) { s.RequestStage("ops", "it has not run", s.facts.Now) },
+	} {
+		s := begin(true)
+		s.expectTask("")
+		end(s)
+		s.expectTask(campaign.RunConfirmedStage)
+	}
+}
+
+func TestAStageIsOwedWhileTheLedgerIsBehind(t *testing.T) {
+	s := linkStory{soaking(t)}
+	s.PendingConfirmedStage().StageRequested, s.facts.Link.LedgerBehind = true, true
+	s.checkIn(true)
+	s.facts.Link = campaign.Link{} // The agent restarts, and the link is down.
+	s.checkIn(false)
+	s.expectTask("")
+	if s.NoteOwedStage(s.facts); s.OwedStage() == nil || s.CheckConfirmedStage(s.facts.Now) == nil {
+		t.Error("the stage is not owed")
+	}
+	s.checkIn(true)
+	s.expectTask(campaign.RunConfirmedStage)
+}

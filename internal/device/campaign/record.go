@@ -36,6 +36,8 @@ type Record struct {
 	LedgerNonce statement.Nonce `json:"ledger_nonce,omitempty"`
 	// PastLost is set for good once the record may lack attempts that the device has made.
 	PastLost bool `json:"past_lost,omitzero"`
+	// LedgerBehind is the fleet's word that the ledger went back in time and has yet to be told.
+	LedgerBehind bool `json:"ledger_behind,omitzero"`
 	// Carried is set from a handover until the first intent of the new epoch.
 	Carried *Carried `json:"carried,omitzero"`
 

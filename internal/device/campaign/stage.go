@@ -9,8 +9,12 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// confirmedStageRetry is the delay between runs of a confirmed stage that fails.
-const confirmedStageRetry = 5 * time.Minute
+const (
+	// confirmedStageRetry is the delay between runs of a confirmed stage that fails.
+	confirmedStageRetry = 5 * time.Minute
+	// firstCheckInRecheck covers a wake-up from the link that never comes.
+	firstCheckInRecheck = 5 * time.Second
+)
 
 // stageGate is whether the confirmed stage may run.
 type stageGate int
@@ -39,6 +43,8 @@ func (r *Record) gateConfirmedStage(now clock.Instant) (gate stageGate, cause st
 		return stageWaits, "attempt " + string(active.ID) + " is " + string(active.State)
 	case confirmed.StageRequested:
 		return stageOpen, ""
+	case r.LedgerBehind:
+		return stageOwed, "the fleet has found that the ledger went back in time, so its effects may have run already"
 	}
 	if doubt := r.doubtThatWanted(confirmed); doubt != "" {
 		return stageOwed, doubt
@@ -85,13 +91,16 @@ func (r *Record) doubtThatWanted(confirmed *ConfirmedSlot) string {
 }
 
 // nextForConfirmedStage runs the confirmed stage of effects, once for each confirmed slot.
-func (r *Record) nextForConfirmedStage(f Facts, _ Settings) Step {
+func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 	confirmed := r.PendingConfirmedStage()
 	if gate, _ := r.gateConfirmedStage(f.Now); confirmed == nil || gate != stageOpen {
 		return Step{}
 	}
 	if wait := f.Stage.Soak - f.Now.AtLeastSince(confirmed.Since); wait > 0 {
 		return Step{Wait: wait}
+	}
+	if step := r.awaitFleetWord(confirmed, f, s); step.Wait > 0 {
+		return step
 	}
 	var intent IntentID
 	if attempt := r.BootedAttempt(); attempt != nil {
@@ -101,6 +110,38 @@ func (r *Record) nextForConfirmedStage(f Facts, _ Settings) Step {
 		return Step{Do: RunConfirmedStage, Intent: intent}
 	}
 	return f.ConfirmedStage.repeatAfter(RunConfirmedStage, intent, f.Now, confirmedStageRetry)
+}
+
+// awaitFleetWord gives the fleet a chance to say that the state went back to before the stage ran.
+// State that went back past an install takes that for a foreign one, so such a slot waits longer.
+func (r *Record) awaitFleetWord(confirmed *ConfirmedSlot, f Facts, s Settings) Step {
+	link := f.Link
+	switch {
+	case !f.Stage.HasEffects || !link.HasFleet || link.Reached:
+		return Step{}
+	case link.Failure == nil:
+		return Step{Wait: firstCheckInRecheck}
+	case !r.runsForeignInstall() || confirmed.StageRequested:
+		return Step{}
+	}
+	return Step{Wait: s.LinkDeadline - f.Now.AtLeastSince(link.FailingSince), Hold: reason.StageAwaitsFleet.Because(
+		"the confirmed stage of slot %s waits up to %v for the fleet, which would know if it has run already", confirmed.Slot, s.LinkDeadline)}
+}
+
+func (r *Record) runsForeignInstall() bool {
+	return r.BootedAttempt() == nil && r.Observed.Slots.Booted().Installs > 0
+}
+
+// noteLedgerBehind keeps the fleet's word, so that it outlasts a restart with no link.
+func (r *Record) noteLedgerBehind(link Link) {
+	if link.LedgerBehind && !r.LedgerBehind {
+		for i := range r.Observed.ConfirmedSlots {
+			r.Observed.ConfirmedSlots[i].StageRequested = false // The request may have come back with the state.
+		}
+	}
+	if link.LedgerBehind || link.Reached {
+		r.LedgerBehind = link.LedgerBehind
+	}
 }
 
 // NoteOwedStage saves whether the running slot is owed its confirmed stage, so
@@ -121,7 +162,11 @@ func (r *Record) NoteOwedStage(f Facts) []reason.Entry {
 }
 
 func (r *Record) owedReason(cause string) *reason.Reason {
-	return reason.StageSkipped.Because("the confirmed stage of slot %s is owed: %s", r.Observed.Boot.Slot, cause)
+	why := reason.StageSkipped.Because("the confirmed stage of slot %s is owed: %s", r.Observed.Boot.Slot, cause)
+	if r.LedgerBehind {
+		return why.Then("reconcile the device from the fleet's queue")
+	}
+	return why
 }
 
 // OwedStage says why the running slot's confirmed stage has not run, if it lacks only evidence.
@@ -140,7 +185,8 @@ func (r *Record) RequestStage(by, because string, now clock.Instant) reason.Entr
 	if gate == stageWaits {
 		return reason.NotApplicable.Because("%s, so the confirmed stage cannot run yet", cause).Entry(reason.Rejected)
 	}
-	if gate == stageOpen {
+	mayAwaitFleet := r.PendingConfirmedStage() != nil && r.runsForeignInstall() && !confirmed.StageRequested
+	if gate == stageOpen && !mayAwaitFleet {
 		return reason.AlreadyAccepted.Because("the confirmed stage is not owed: it has run, or will by itself").Entry(reason.Duplicate)
 	}
 	// The first release called a stage done that it had ruled out.

@@ -32,7 +32,16 @@ func (f *FleetState) Reconcile(d *Device, own Member, history []Member, past Led
 	}
 	f.prepareReconcile(d, own)
 	d.Behind, d.Commands.ReconciledBy = nil, by
+	if wentBack && past.NeverRan {
+		d.ReportID = "" // There is no statement, so only the reply to a report can tell the device.
+	}
 	return nil
+}
+
+// LedgerBehind reports whether the device's ledger went back in time, and has not been told so yet.
+func (d *Device) LedgerBehind() bool {
+	found := d.Behind != nil && d.Behind.Ledger
+	return d.Status().Ledger.ID != "" && (found || d.Commands.Ledger != nil)
 }
 
 // ReconcileByPolicy answers a new device's first nonces, and carries earlier answers into a new

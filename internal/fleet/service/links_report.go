@@ -46,7 +46,7 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 		}
 		r := c.records[l.id]
 		err := c.applyReport(r, in)
-		reply = protocol.Reply{Challenge: r.Challenge, Cursor: r.Cursor, Foreign: r.Foreign}
+		reply = protocol.Reply{Challenge: r.Challenge, Cursor: r.Cursor, Foreign: r.Foreign, LedgerBehind: r.LedgerBehind()}
 		return err
 	}}); err != nil {
 		return nil, err

@@ -99,6 +99,8 @@ type Reply struct {
 	Cursor uint64 `json:"cursor,omitzero"`
 	// Foreign answers a Report: no handover leads from the device's domain to this fleet's, so it can give the device nothing.
 	Foreign bool `json:"foreign,omitzero"`
+	// LedgerBehind answers a Report: the ledger went back in time, and has yet to be told what it may have forgotten.
+	LedgerBehind bool `json:"ledger_behind,omitzero"`
 	// Deliveries are to be submitted in order.
 	Deliveries []Delivery `json:"deliveries,omitempty"`
 }

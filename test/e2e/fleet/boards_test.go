@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"crypto/rand"
 	"flag"
 	"fmt"
 	"io"
@@ -13,8 +14,13 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/demo/board"
+	"pawl/internal/device/campaign"
+	"pawl/internal/device/state"
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
+	"pawl/internal/platform/clock/sysclock"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/script"
@@ -125,6 +131,19 @@ func (s *site) awaitStatus(args []string) {
 		printed, _ := b.Pawl(context.Background(), "status", "--json") // It can fail in the moment of a boot.
 		return []byte(printed)
 	})
+}
+
+func (s *site) awaitStage(args []string) {
+	dir := s.board(args[0]).Path("data/pawl")
+	store := state.Open(state.Options{Dir: dir, FS: durable.OS{}, Clock: sysclock.Clock{}, Random: rand.Reader})
+	done := script.Await(func() (done bool) {
+		err := store.Fence(context.Background(), func(record *campaign.Record) error {
+			done = record.Observed.Boot.Health == protocol.HealthPassed && record.PendingConfirmedStage() == nil
+			return nil
+		})
+		return done && err == nil
+	})
+	script.Assert(s.ts, false, done, "the confirmed stage of %s is not done", args[0])
 }
 
 func (s *site) awaitVersion(args []string) {

@@ -16,6 +16,7 @@
 //	fails ID ARG...              the same, but it must fail; its error goes to stdout too
 //	edit ID OLD NEW              replace a text in a board's config, as a release would
 //	device ID PATH VALUE         wait until pawl status on the board says so
+//	await-stage ID               wait until the running slot's confirmed stage is on record as done
 //	runs VERSION ID...           wait until the booted slots really hold a version
 //	installs COUNT ID...         check how many installs the boards' RAUC began, in all
 //	timelines ID...              wait until the fleet has each entry of the boards' logs, once
@@ -66,7 +67,7 @@ func play(t *testing.T, postgres bool) {
 			"serve": on((*site).serve), "crash": on((*site).crash), "database": on((*site).changeDatabase), "real-rauc": on((*site).useRealRAUC),
 			"release": on((*site).release), "board": on((*site).addBoard), "power": on((*site).power), "link": on((*site).setLink),
 			"on": on((*site).runOn), "device": on((*site).awaitStatus), "runs": on((*site).awaitVersion), "installs": on((*site).checkInstalls),
-			"timelines": on((*site).compareTimelines), "fails": on((*site).failOn), "edit": on((*site).editConfig),
+			"timelines": on((*site).compareTimelines), "await-stage": on((*site).awaitStage), "fails": on((*site).failOn), "edit": on((*site).editConfig),
 		},
 	}
 	if postgres {

@@ -87,6 +87,7 @@ func (u *Uplink) applyReply(ctx context.Context, view *serverView, sent protocol
 	case sent.Report != nil:
 		view.challenge, view.logID, view.cursor = "", sent.Report.Log.ID, reply.Cursor
 		view.foreign = reply.Foreign
+		u.noteLedgerBehind(reply.LedgerBehind)
 		if reply.Cursor >= sent.Report.Log.Head {
 			view.reported = sent.State
 		}

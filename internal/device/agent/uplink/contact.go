@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"pawl/internal/device/campaign"
-	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
 )
 
@@ -41,7 +40,11 @@ func (u *Uplink) noteResult(err error) {
 	if err != nil {
 		failure = reason.Of(err)
 	}
-	before := u.advance(failure, now)
+	before := u.update(func(state *linkState) {
+		if state.link = state.link.After(failure, now); failure == nil {
+			state.lastContact = now.Wall.UTC().Truncate(time.Second)
+		}
+	})
 	switch {
 	case before.At.Boot != "" && reason.Equal(before.Failure, failure):
 		return
@@ -55,14 +58,19 @@ func (u *Uplink) noteResult(err error) {
 	}
 }
 
-func (u *Uplink) advance(failure *reason.Reason, now clock.Instant) (before campaign.Link) {
+// noteLedgerBehind takes the fleet's word on the ledger.
+func (u *Uplink) noteLedgerBehind(behind bool) {
+	before := u.update(func(state *linkState) { state.link.LedgerBehind = behind })
+	if before.LedgerBehind != behind && u.options.OnChange != nil {
+		u.options.OnChange(u.Contact())
+	}
+}
+
+func (u *Uplink) update(change func(*linkState)) (before campaign.Link) {
 	for {
 		last := u.state.Load()
-		next := linkState{last.link.After(failure, now), last.lastContact}
-		if failure == nil {
-			next.lastContact = now.Wall.UTC().Truncate(time.Second)
-		}
-		if u.state.CompareAndSwap(last, &next) {
+		next := *last
+		if change(&next); u.state.CompareAndSwap(last, &next) {
 			return last.link
 		}
 	}

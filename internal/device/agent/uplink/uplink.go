@@ -49,7 +49,7 @@ type Options struct {
 	OnDelivery func()
 	// LastContact is when an earlier process last reached the fleet.
 	LastContact time.Time
-	// OnChange is called after the first check-in, and whenever one ends otherwise than the last.
+	// OnChange is called after the first check-in, and whenever one ends otherwise than the last or changes the word on the ledger.
 	OnChange func(Contact)
 }
 
