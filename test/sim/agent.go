@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 	"time"
 
 	"pawl/internal/device/agent"
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/config"
+	"pawl/internal/device/state"
 	"pawl/internal/rauc/simulated"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
@@ -47,15 +49,18 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	if b.ExternalConfirm {
 		settings.Confirm = config.External
 	}
-	var readOnly []slot.Name
+	if r := b.running(); r != nil && r.health == misconfigured {
+		settings.Mistakes = []config.Mistake{{Why: reason.BadConfig.Because("a setting is misspelt")}}
+	}
+	var unwritable []slot.Name
 	if b.Rescue == simulated.RescueWithBootname {
-		readOnly = append(readOnly, simulated.Rescue)
+		unwritable = append(unwritable, simulated.Rescue)
 	}
 	d, around := p.device(), &surroundings{process: p, arrivals: map[digest.SHA256]time.Duration{}}
 	return agent.New(agent.Options{
 		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Commands: around,
 		Stages: stages{p, d.Store, around}, Random: b.world, NoActivate: b.LeavesInactive, Meanwhile: around.meanwhile,
-		ReadOnly: readOnly, BootNext: b.Backend == simulated.EFI || b.Backend == simulated.EFIOrder,
+		ReadOnly: unwritable, BootNext: b.Backend == simulated.EFI || b.Backend == simulated.EFIOrder,
 	}), around
 }
 
@@ -63,6 +68,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 func (b *board) startAgent() {
 	b.agent = b.spawn("agent", func(p *process) {
 		loop, around := b.newAgent(p)
+		standby := b.standbyFor(loop)
 		if b.server != nil {
 			b.startUplink(p)
 			loop.BeforeReboot = func(context.Context) { b.link.flush(p) }
@@ -77,6 +83,7 @@ func (b *board) startAgent() {
 			if around.passedBeside && err == nil && b.blows == blows {
 				b.truth.Checked(spare, b.wouldBoot())
 			}
+			wait = standby.After(context.Background(), wait, err)
 			if b.link.changed(); err != nil {
 				p.logf("the step failed: %v", err)
 				p.Task.Sleep(time.Second)
@@ -88,6 +95,10 @@ func (b *board) startAgent() {
 		}
 	})
 	b.agent.onExit = append(b.agent.onExit, func() { b.later(5*time.Second, b.startAgent) })
+}
+
+func (b *board) standbyFor(a *agent.Agent) *agent.Standby {
+	return &agent.Standby{Agent: a, StatusLasts: func() bool { return !slices.Contains(b.faults, raucAmnesia) }}
 }
 
 func (b *board) wakeAgent() {
@@ -160,7 +171,8 @@ func (s *surroundings) meanwhile(ctx context.Context) (stop func()) {
 }
 
 func (b *board) checkHealth() error {
-	if r := b.running(); r != nil && r.health != sound && r.health != cutOff || b.flaky() {
+	if r := b.running(); r != nil && (r.health == sick || r.health == hangs) || b.flaky() {
+		b.failedCheck = true
 		return errors.New("the product does not work")
 	}
 	b.truth.Healthy()
@@ -174,6 +186,9 @@ func (b *board) confirmOnceHealthy(service *process) {
 			b.spawn("confirm", func(p *process) {
 				command, _ := b.newAgent(p)
 				_, err := command.Confirm(context.Background())
+				if state.IsUnusable(err) {
+					_, err = b.standbyFor(command).Confirm(context.Background())
+				}
 				confirmed = err == nil || reason.Is(err, reason.HealthFailed) || reason.Is(err, reason.RescueSystem)
 			}).await(service.Task, time.Hour)
 		}

@@ -100,9 +100,11 @@ func (b *board) secondDir() string {
 }
 
 // later does something after a while, unless the boot has ended by then.
-func (b *board) later(longest time.Duration, do func()) {
+func (b *board) later(longest time.Duration, do func()) { b.inThisBoot(b.upTo(longest), do) }
+
+func (b *board) inThisBoot(delay time.Duration, do func()) {
 	boot := b.bootID
-	b.After(b.upTo(longest), func() {
+	b.After(delay, func() {
 		if b.powered && b.bootID == boot {
 			do()
 		}

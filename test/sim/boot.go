@@ -32,6 +32,10 @@ type booting struct {
 	activated bool
 	// installed is whether it has begun an install in this boot.
 	installed bool
+	// readOnly is set while the state takes no writes.
+	readOnly bool
+	// failedCheck is whether the health check has failed in this boot.
+	failedCheck bool
 }
 
 func (b *board) uptime() time.Duration { return b.Now() - b.bootedAt }
@@ -132,6 +136,9 @@ func (b *board) start() {
 		b.count(string(unreadable))
 		b.failReads()
 	}
+	if b.suffers(readOnly) && b.oneIn(3) {
+		b.startReadOnly()
+	}
 	if b.truth.InRescue() {
 		b.later(longestRescue, b.reboot)
 	}
@@ -146,6 +153,27 @@ func (b *board) start() {
 func (b *board) failReads() {
 	b.rauc.FailReads(true)
 	b.later(longestMisread, func() { b.rauc.FailReads(false) })
+}
+
+func (b *board) freezeState(length time.Duration) {
+	b.readOnly = true
+	b.inThisBoot(length, func() {
+		b.readOnly = false
+		b.wakeAgent()
+	})
+}
+
+// startReadOnly is a boot whose data partition is mounted read-only, and is repaired only later.
+func (b *board) startReadOnly() {
+	const ample = 30 * time.Second
+	b.count(string(readOnly))
+	b.freezeState(ample + b.upTo(healthDeadline))
+	blows := b.blows
+	b.inThisBoot(ample, func() {
+		if b.blows == blows && !b.failedCheck {
+			b.truth.HadTimeToMark()
+		}
+	})
 }
 
 // rebootOnRequest is what reboot_command sets off.

@@ -29,12 +29,13 @@ const (
 	raucAmnesia fault = "RAUC status lost"
 	byHand      fault = "install by hand"
 	unreadable  fault = "bootloader unreadable"
+	readOnly    fault = "read-only state"
 	bootMenu    fault = "boot from the menu"
 )
 
 var faults = []fault{
 	powerCut, kill, ioError, fullDisk, oneCopy, lostState, stall, hurry, replay, clockJump, raucKilled, raucStall, raucAmnesia, byHand,
-	unreadable, bootMenu,
+	unreadable, readOnly, bootMenu,
 }
 
 // site is a kind of place at which a fault can strike. Its value is its weight:
@@ -155,6 +156,8 @@ func (b *board) strike(f fault, p *process) {
 		b.installByHand(pick(b.world, b.releases...))
 	case unreadable:
 		b.failReads()
+	case readOnly:
+		b.freezeState(b.upTo(healthDeadline))
 	case bootMenu:
 		b.bootFromMenu()
 	case ioError, stall:

@@ -92,6 +92,9 @@ func (p *process) beforeChange(op simdisk.Op, path string) error {
 	if p.mending = p.mending && op == simdisk.Write; p.mending {
 		return nil
 	}
+	if p.board.readOnly {
+		return syscall.EROFS
+	}
 	if op == simdisk.Sync && p.board.oneIn(32) {
 		p.notify()
 	}

@@ -199,8 +199,10 @@ func (c connection) Install(ctx context.Context, request rauc.Request) error {
 func (c connection) Mark(ctx context.Context, mark rauc.Mark, name slot.Name) error {
 	b := c.process.board
 	c.process.point(atAct)
-	if name == rauc.BootedSlot && b.isCutOff() {
+	if r := b.running(); name == rauc.BootedSlot && b.isCutOff() {
 		b.truth.KeptCutOff(b.bootable())
+	} else if name == rauc.BootedSlot && r != nil && r.health == misconfigured {
+		b.truth.KeptMisconfigured(b.bootable())
 	}
 	err := c.call(func() error { return c.Client.Mark(ctx, mark, name) }, func(carriedOut bool) {
 		c.process.logf("marks %s %s: %t; next are %v", name, mark, carriedOut, b.rauc.Bootable())

@@ -94,12 +94,13 @@ func (k kind) declare(version string) string {
 type health string
 
 // A sick release boots and fails its check. One that hangs does not get that far. One that is
-// cut off passes, and cannot reach the fleet.
+// cut off from the fleet passes it, and so does one with a mistake in Pawl's settings.
 const (
-	sound  health = "sound"
-	sick   health = "sick"
-	hangs  health = "hanging"
-	cutOff health = "cut off"
+	sound         health = "sound"
+	sick          health = "sick"
+	hangs         health = "hanging"
+	cutOff        health = "cut off"
+	misconfigured health = "misconfigured"
 )
 
 // release is one bundle of the product.
@@ -129,7 +130,7 @@ func (w *world) drawReleases() []*release {
 		product.version, product.effects = fmt.Sprint(i+1), inTurn(product.effects, i == 2)
 		r := &release{build: product.build(), health: sound}
 		if i > 0 && w.oneIn(4) {
-			r.health = pick(w, sick, hangs)
+			r.health = pick(w, sick, sick, hangs, hangs, misconfigured)
 		}
 		w.logf("release %s is %s", r.version, r.health)
 		releases = append(releases, r)

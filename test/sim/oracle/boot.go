@@ -10,6 +10,7 @@ const (
 	LeftUnmarked     Checker = "left-unmarked"
 	LostProof        Checker = "lost-proof"
 	UnreachableKept  Checker = "unreachable-kept"
+	FaultyKept       Checker = "faulty-kept"
 	EndlessReboots   Checker = "endless-reboots"
 )
 
@@ -99,6 +100,11 @@ func (d *Device) FleetAnswered() { d.owesLink[d.spare] = d.next != nil }
 func (d *Device) KeptCutOff(bootable []Side) {
 	d.Require(!d.hasFallback(bootable) || !d.owesLink[d.boot.side], UnreachableKept,
 		"side %d is confirmed and cannot reach the fleet, which answered before the reboot", d.boot.side)
+}
+
+// KeptMisconfigured checks the confirmation of a side whose agent has a mistake in its settings.
+func (d *Device) KeptMisconfigured(bootable []Side) {
+	d.Require(!d.hasFallback(bootable), FaultyKept, "side %d is confirmed with faulty settings, though side %d has passed and would boot", d.boot.side, d.spare)
 }
 
 // countReboot checks a boot of a side, before that is noted.
