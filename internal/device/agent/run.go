@@ -145,7 +145,7 @@ func Confirm(ctx context.Context, h *host.Host, stderr io.Writer) (reason.Entry,
 	}
 	answer, err := (&Standby{Agent: a, StatusLasts: h.SlotStatusLasts}).Confirm(ctx)
 	if err != nil {
-		return answer, fmt.Errorf("%w; %v", unusable, err)
+		return answer, fmt.Errorf("%w; %w", unusable, err)
 	}
 	return answer, nil
 }

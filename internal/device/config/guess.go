@@ -27,8 +27,8 @@ func settingNames() (names []string) {
 // mayMean lists the settings that a dropped statement may have been meant for, and says whether it
 // spells one out. Too many only make the device careful. isSet tells what the rest of the file gives.
 func (d dropped) mayMean(isSet func(setting string) bool) (settings []string, exact bool) {
-	if d.text[0] == '[' {
-		return nil, true // The statements below it are dropped too, and tell more.
+	if d.text == "" || d.text[0] == '#' || d.text[0] == '[' {
+		return nil, true // The statements below a header are dropped too, and tell more.
 	}
 	key, _, _ := strings.Cut(strings.ToLower(d.text), "=")
 	key = strings.Trim(key, "\"' \t")

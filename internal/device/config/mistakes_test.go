@@ -31,6 +31,7 @@ func losses(c config.Config) string {
 func TestAMistakeCostsWhatItMayConcernAndNoMore(t *testing.T) {
 	for _, c := range []struct{ top, end, lost string }{
 		{top: `next_year = true`},
+		{top: "# The reboot is for J\xfcrgen to decide."},
 		{top: `helth_command = ["true"]`},
 		{top: `health_deadline = 60`},
 		{top: `command_timeout = "0s"`},
@@ -57,9 +58,9 @@ func TestAMistakeCostsWhatItMayConcernAndNoMore(t *testing.T) {
 		{end: "poll_interval = \"0s\"\nlabels = { \"a b\" = \"c\" }"},
 		{end: `ca_fiel = "ca.pem"`, lost: "download fleet"},
 		{end: `cert_file = "device.pem"`, lost: "fleet"},
-		{end: "[downlaod]\nrate_limit = \"1 kB\"", lost: "download"},
+		{end: "[dwnload]\nrate_limit = \"1 kB\"", lost: "download"},
 		{end: "[download\nca_file = \"ca.pem\"", lost: "download"},
-		{end: "[handlers]\nrefuse_foriegn = true", lost: "by-hand"},
+		{end: "[handlers]\nrefuse_forein = true", lost: "by-hand"},
 		{end: "[handlers]\npre_install = \"veto\"", lost: "install"},
 	} {
 		got := config.ParseAround("/etc/pawl/config.toml", []byte(c.top+"\nstate_dir = \"/data\"\n[fleet]\nurl = \"https://fleet.example.com\"\n"+c.end))

@@ -49,12 +49,12 @@ func salvage(path, text string) (kept string, left []dropped, ok bool) {
 		statement := strings.Join(lines[:count], "")
 		lines = lines[count:]
 		content := strings.TrimSpace(statement)
-		if content == "" || content[0] == '#' {
+		if isComment := content == "" || content[0] == '#'; isComment && wellFormed {
 			kept += "\n"
 			continue
 		}
 		_, _, err := decode(path, kept+statement)
-		isHeader := content[0] == '['
+		isHeader := strings.HasPrefix(content, "[")
 		if isHeader {
 			table, _, _ = strings.Cut(strings.TrimLeft(content, "[ \t"), "]")
 			tableLost = err != nil
@@ -68,7 +68,7 @@ func salvage(path, text string) (kept string, left []dropped, ok bool) {
 		if err != nil || tableLost {
 			statement = strings.Repeat("\n", count)
 		}
-		kept, afterBadSyntax = kept+statement, !wellFormed
+		kept, afterBadSyntax = kept+statement, !wellFormed && err != nil
 	}
 	return kept, left, len(lines) == 0
 }

@@ -36,11 +36,16 @@ type device struct {
 // newDevice boots a device whose factory slot has been confirmed.
 func newDevice(t *testing.T, settings ...string) *device {
 	t.Helper()
+	return newDeviceOn(t, rig.UBoot, settings...)
+}
+
+func newDeviceOn(t *testing.T, backend rig.Backend, settings ...string) *device {
+	t.Helper()
 	rigtest.Require(t)
 	d := &device{T: t, data: disk.New(t, 16<<20), mirror: disk.New(t, 16<<20), dir: t.TempDir()}
 	boardDir := t.TempDir()
 	rigtest.Must(t, os.Symlink(disk.New(t, 16<<20).Dir, filepath.Join(boardDir, "rauc-data")))
-	d.board = rigtest.NewBoard(t, rig.Options{Dir: boardDir, Env: []string{"PAWL_CONFIG=" + d.path("config.toml")}})
+	d.board = rigtest.NewBoard(t, rig.Options{Dir: boardDir, Backend: backend, Env: []string{"PAWL_CONFIG=" + d.path("config.toml")}})
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log("the agent's log:\n" + d.read("agent.log"))
@@ -113,11 +118,13 @@ func (d *device) startAgent() {
 func (d *device) rebootAfter(harm func(*device)) {
 	d.board.PowerCut()
 	harm(d)
+	d.reboot()
+}
+
+func (d *device) reboot() {
 	rigtest.Must(d, d.board.Reboot())
 	d.startAgent()
 }
-
-func unharmed(*device) {}
 
 // install has the agent write the next release, and waits until it asks for the reboot.
 func (d *device) install() {
@@ -134,7 +141,7 @@ func (d *device) install() {
 func (d *device) update() {
 	d.Helper()
 	d.install()
-	d.rebootAfter(unharmed)
+	d.reboot()
 	d.awaitStatus(fmt.Sprintf("generation %d  confirmed", d.generation))
 }
 

@@ -1,8 +1,14 @@
 package storage_test
 
 import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"pawl/test/rig"
@@ -71,6 +77,49 @@ func TestAProvenSlotIsMarkedGoodWhateverAilsItsState(t *testing.T) {
 	}
 }
 
+func TestOnEveryBootloaderASlotOutlastsItsTriesAndYieldsToARescue(t *testing.T) {
+	for _, backend := range rig.Backends {
+		t.Run(fmt.Sprint(backend), func(t *testing.T) {
+			d := newDeviceOn(t, backend)
+			d.update()
+			d.rebootAfter(readOnly)
+			for range allTries {
+				d.awaitLog("slot rootfs.1, version \\\"2.1\\\", passed its check")
+				d.reboot()
+			}
+			d.awaitLog("passed its check")
+
+			d.write("sick", "")
+			d.reboot()
+			d.awaitLog("health_command")
+			rigtest.Must(t, d.board.InstallByHand(rigtest.Build(t, rig.Bundle{Version: "3.0"}).Path))
+			rigtest.Must(t, os.Remove(d.path("sick")))
+			d.awaitLog("passed its check")
+			if d.reboot(); d.board.Booted() != rig.RootfsA {
+				t.Errorf("slot %s boots in place of the rescue", d.board.Booted())
+			}
+		})
+	}
+}
+
+func TestTheFleetHearsOfStateThatCannotBeWritten(t *testing.T) {
+	var asked, told atomic.Bool
+	fleet := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		report, _ := io.ReadAll(r.Body) // A part of it tells nothing.
+		asked.Store(true)
+		if bytes.Contains(report, []byte("state-unwritable")) {
+			told.Store(true)
+		}
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer fleet.Close()
+	d := newDevice(t, fmt.Sprintf("fleet.url = %q", fleet.URL))
+	rigtest.Eventually(t, "a check-in", asked.Load)
+	d.rebootAfter(readOnly)
+	d.awaitMarkedGood(rig.RootfsA)
+	rigtest.Eventually(t, "the fleet to be told", told.Load)
+}
+
 func TestWithoutStateASlotMustStillBeHealthy(t *testing.T) {
 	d := newDevice(t)
 	d.write("sick", "")
@@ -127,7 +176,7 @@ func TestANewSlotThatCannotWriteItsStateIsLeft(t *testing.T) {
 	if d.board.RebootRequested() {
 		t.Error("the agent has asked for another reboot")
 	}
-	d.rebootAfter(unharmed)
+	d.reboot()
 	d.awaitMarkedGood(rig.RootfsA)
 }
 
