@@ -28,7 +28,7 @@ type booting struct {
 	hangs    int
 	// chosen is what boots next whatever the bootloader's state, if anything does.
 	chosen slot.Name
-	// activated is whether RAUC has made the spare side primary in this boot.
+	// activated is whether RAUC has made a newly written side primary in this boot.
 	activated bool
 	// installed is whether it has begun an install in this boot.
 	installed bool

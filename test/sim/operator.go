@@ -18,7 +18,7 @@ import (
 // This file is the fleet's operator, who has only the service's API. It refuses much of
 // what they try during the storm, as in a freeze; they then try again at a later visit.
 
-var advisesCampaign = regexp.MustCompile(`(a|new|another) campaign|higher generation`)
+var advisesCampaign = regexp.MustCompile(`(a|new|another) campaign|higher generation|a release that works`)
 
 // tried reports whether the service did as the operator asked. It may refuse, but not fail.
 func (s *server) tried(_ any, err error) bool {

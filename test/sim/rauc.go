@@ -225,7 +225,8 @@ func (b *board) marked(mark rauc.Mark, name slot.Name) {
 		return
 	}
 	if b.truth.Marked(side); mark == rauc.MarkActive {
-		b.activated = side == b.truth.Spare()
+		// The agent may take back a fall-back of its own.
+		b.activated = side == b.truth.Spare() && !b.truth.Started(side)
 		return
 	}
 	if b.truth.MarkedGood(side, asBooted); asBooted && b.PreventsLateFallback {
