@@ -30,21 +30,35 @@ type story struct {
 	boots, tries, calibrations int
 }
 
-func TestWholeDevice(t *testing.T) {
+func newStory(t *testing.T, makeLoader func(*testing.T) bootloader) *story {
 	rigtest.Require(t)
 	if _, err := exec.LookPath("qemu-system-x86_64"); err != nil || os.Getenv(baseSystemVariable) == "" {
 		rigtest.Unavailable(t, "a whole device needs QEMU and a base system: run make test-vm")
 	}
 	keyring, err := rig.Keyring()
 	rigtest.Must(t, err)
-	s := &story{fleet: startFleet(t)}
-	s.factory = s.fleet.provisioning(t).with(files{"etc/rauc/keyring.pem": string(keyring)})
-	s.machine = newMachine(t, s.system(t, "1.0", nil), s.fleet.port)
+	s, loader := &story{fleet: startFleet(t)}, makeLoader(t)
+	s.factory = s.fleet.provisioning(t).with(loader.inSystem).with(files{"etc/rauc/keyring.pem": string(keyring)})
+	s.machine = newMachine(t, loader, s.system(t, "1.0", nil), s.fleet.port)
+	return s
+}
 
-	for _, chapter := range []struct {
-		name string
-		play func(*testing.T)
-	}{
+type chapter struct {
+	name string
+	play func(*testing.T)
+}
+
+func play(t *testing.T, chapters []chapter) {
+	for _, each := range chapters {
+		if !t.Run(each.name, each.play) {
+			return
+		}
+	}
+}
+
+func TestWholeDeviceOnUBoot(t *testing.T) {
+	s := newStory(t, uBoot)
+	play(t, []chapter{
 		{"a blank device enrols", s.enrol},
 		{"an update is confirmed", s.update},
 		{"a release that fails its health check falls back", s.failHealthCheck},
@@ -54,11 +68,7 @@ func TestWholeDevice(t *testing.T) {
 		{"a recalled release never boots", s.recall},
 		{"a stream with another manifest hash is refused", s.streamWrongBundle},
 		{"a bundle that has no room is streamed", s.stream},
-	} {
-		if !t.Run(chapter.name, chapter.play) {
-			return
-		}
-	}
+	})
 }
 
 func (s *story) enrol(t *testing.T) {
@@ -75,7 +85,7 @@ func (s *story) update(t *testing.T) {
 	s.fleet.rollOut(t, s.bundle(t, "2.0", s.system(t, "2.0", nil)))
 	s.awaitAttempts(t, "2.0", protocol.Confirmed)
 	s.expect(t, seen{tries: "B", boots: []string{"2.0 in B"}, calibrations: []string{"2.0"}})
-	s.expectVariables(t, "BOOT_ORDER=B A", "BOOT_B_LEFT=3")
+	s.awaitVariables(t, "BOOT_ORDER=B A", "BOOT_B_LEFT=3")
 	s.fleet.expectCampaign(t, "2.0", rollout.Completed)
 }
 
@@ -98,7 +108,7 @@ func (s *story) expectFallback(t *testing.T, version string, why reason.Code) {
 		t.Errorf("the fleet shows version %q after %+v", status.Observed.Version, last)
 	}
 	s.awaitHold(t, reason.BudgetSpent)
-	s.expectVariables(t, "BOOT_ORDER=B", "BOOT_A_LEFT=0")
+	s.awaitVariables(t, "BOOT_ORDER=B", "BOOT_A_LEFT=0")
 	s.fleet.expectCampaign(t, version, rollout.Halted)
 }
 
@@ -108,19 +118,24 @@ func (s *story) cutMidWrite(t *testing.T) {
 	s.fleet.rollOut(t, s.bundle(t, "5.0", image), "--approval")
 	s.awaitHold(t, reason.AwaitingApproval)
 	s.slowWrites(t)
-	s.fleet.operate(t, "campaign", "approve", "v5.0")
 	before := s.persist(t, slotA)
-	s.await(t, "the write to begin", func() bool { return !bytes.Equal(s.persist(t, slotA), before) })
-	s.powerCut(t)
-	if after := s.persist(t, slotA); bytes.Equal(after, before) || bytes.Equal(after, image) {
-		t.Fatal("the cut did not leave the slot half-written")
-	}
+	s.fleet.operate(t, "campaign", "approve", "v5.0")
+	s.cutOnceWriting(t, slotA, image, before)
 
 	s.valve.stall() // The retry runs into the next chapter.
 	s.powerOn(t)
 	s.awaitAttempts(t, "5.0", protocol.Interrupted, protocol.Dispatched)
 	s.await(t, "the retry's effect", s.valve.owesAnswer)
 	s.expect(t, seen{tries: "B", boots: []string{"2.0 in B"}, calibrations: []string{"5.0"}})
+}
+
+// cutOnceWriting cuts the power when a slot is no longer as before, and not yet the image.
+func (s *story) cutOnceWriting(t *testing.T, slot partition, image, before []byte) {
+	s.await(t, "the write to begin", func() bool { return !bytes.Equal(s.persist(t, slot), before) })
+	s.powerCut(t)
+	if after := s.persist(t, slot); bytes.Equal(after, before) || bytes.Equal(after, image) {
+		t.Fatal("the cut did not leave the slot half-written")
+	}
 }
 
 func (s *story) cutBeforeReceipt(t *testing.T) {
@@ -143,7 +158,7 @@ func (s *story) recall(t *testing.T) {
 	s.awaitHold(t, reason.AwaitingWriter)
 	s.valve.answer() // RAUC now finishes, and makes the slot primary.
 	s.awaitAttempts(t, "6.0", protocol.Withdrawn)
-	s.expectVariables(t, "BOOT_ORDER=A", "BOOT_B_LEFT=0")
+	s.awaitVariables(t, "BOOT_ORDER=A", "BOOT_B_LEFT=0")
 
 	// Not even a fallback may lead there.
 	s.run(t, "fw_setenv BOOT_A_LEFT 0")
@@ -197,14 +212,13 @@ func (s *story) expect(t *testing.T, want seen) {
 	s.tries, s.boots, s.calibrations = s.tries+len(got.tries), s.boots+len(got.boots), s.calibrations+len(got.calibrations)
 }
 
-func (s *story) expectVariables(t *testing.T, want ...string) {
+// awaitVariables waits until the bootloader has these variables, among others.
+func (s *story) awaitVariables(t *testing.T, want ...string) {
 	t.Helper()
-	got := strings.Split(s.run(t, "fw_printenv"), "\n")
-	for _, variable := range want {
-		if !slices.Contains(got, variable) {
-			t.Errorf("U-Boot has %q, want %s", got, variable)
-		}
-	}
+	s.await(t, strings.Join(want, ", "), func() bool {
+		got := strings.Split(s.run(t, s.loader.listVariables), "\n")
+		return !slices.ContainsFunc(want, func(variable string) bool { return !slices.Contains(got, variable) })
+	})
 }
 
 // awaitAttempts waits until the fleet shows these attempts at a version, and no others.

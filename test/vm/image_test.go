@@ -6,13 +6,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"pawl/internal/platform/durable"
@@ -27,12 +25,19 @@ const (
 
 // partition is a range of the device's disk. Before the first lie the partition
 // table and, in the second sector, U-Boot's variables.
-type partition struct{ start, size int64 }
+type partition struct {
+	start, size int64
+	kind        byte
+}
+
+// Kinds of partition.
+const linux, efi = 0x83, 0xef
 
 var (
-	slotA = partition{1 << 20, slotBytes}
-	slotB = partition{slotA.start + slotBytes, slotBytes}
-	data  = partition{slotB.start + slotBytes, dataBytes}
+	slotA     = partition{1 << 20, slotBytes, linux}
+	slotB     = partition{slotA.start + slotBytes, slotBytes, linux}
+	data      = partition{slotB.start + slotBytes, dataBytes, linux}
+	efiSystem = partition{data.start + dataBytes, 8 << 20, efi}
 )
 
 // files maps paths to contents.
@@ -45,7 +50,7 @@ func (f files) with(more files) files {
 }
 
 // rootImage makes an ext4 image of the base system, the directory guest, the
-// shipped program and handlers, and some more files.
+// shipped program, init script and handlers, and some more files.
 func rootImage(t *testing.T, more files) []byte {
 	root := filepath.Join(t.TempDir(), "root")
 	defer os.RemoveAll(root)
@@ -53,6 +58,7 @@ func rootImage(t *testing.T, more files) []byte {
 	run(t, "cp", "-r", "guest/.", root)
 	run(t, "cp", rigtest.Pawl(t), filepath.Join(root, "usr/bin"))
 	run(t, "install", "-D", "-t", filepath.Join(root, "usr/libexec/pawl"), "../../packaging/handlers/pre-install", "../../packaging/handlers/post-install")
+	run(t, "cp", "../../packaging/sysvinit/pawl.init", filepath.Join(root, "etc/init.d/pawl"))
 	for path, content := range more {
 		write(t, filepath.Join(root, path), content, 0o755)
 	}
@@ -69,16 +75,14 @@ func ext4(t *testing.T, sizeBytes int64, options ...string) []byte {
 }
 
 // writeDisk makes the disk of a new device: a system in slot A, and no state at all.
-func writeDisk(t *testing.T, path string, system []byte) {
+func writeDisk(t *testing.T, path string, system []byte, loader bootloader) {
 	disk, err := os.Create(path)
 	rigtest.Must(t, err)
 	defer disk.Close()
-	for start, content := range map[int64][]byte{
-		0:           partitionTable(slotA, slotB, data),
-		sectorBytes: bootVariables("BOOT_ORDER=A", "BOOT_A_LEFT=3", "BOOT_B_LEFT=0"),
-		slotA.start: system,
-		data.start:  ext4(t, dataBytes),
-	} {
+	contents := map[int64][]byte{0: partitionTable(slotA, slotB, data, efiSystem), slotA.start: system, data.start: ext4(t, dataBytes)}
+	maps.Copy(contents, loader.onDisk)
+	rigtest.Must(t, disk.Truncate(efiSystem.start+efiSystem.size))
+	for start, content := range contents {
 		_, err := disk.WriteAt(content, start)
 		rigtest.Must(t, err)
 	}
@@ -86,24 +90,16 @@ func writeDisk(t *testing.T, path string, system []byte) {
 	rigtest.Must(t, durable.OS{}.SyncDir(filepath.Dir(path)))
 }
 
-// partitionTable is a master boot record of Linux partitions.
+// partitionTable is a master boot record.
 func partitionTable(partitions ...partition) []byte {
 	sector := make([]byte, sectorBytes)
 	for i, each := range partitions {
 		entry := sector[446+16*i:]
-		entry[4] = 0x83
+		entry[4] = each.kind
 		binary.LittleEndian.PutUint32(entry[8:], uint32(each.start/sectorBytes))
 		binary.LittleEndian.PutUint32(entry[12:], uint32(each.size/sectorBytes))
 	}
 	sector[510], sector[511] = 0x55, 0xaa
-	return sector
-}
-
-// bootVariables is a U-Boot environment of one sector.
-func bootVariables(variables ...string) []byte {
-	sector := make([]byte, sectorBytes)
-	copy(sector[4:], strings.Join(variables, "\x00"))
-	binary.LittleEndian.PutUint32(sector, crc32.ChecksumIEEE(sector[4:]))
 	return sector
 }
 

@@ -21,7 +21,6 @@ import (
 
 const (
 	deviceID = "gw-1"
-	uBoot    = "/usr/lib/u-boot/qemu-x86/u-boot.rom"
 	// fleetAddress is all that the guest can reach.
 	fleetAddress = "10.0.2.100"
 	// patience bounds each wait. An emulated machine on a busy host is slow.
@@ -32,7 +31,8 @@ const (
 // with the machine's, so a write that the guest has not flushed is lost too.
 type machine struct {
 	medium *disk.Disk
-	// dir has the console's log and the boot script.
+	loader bootloader
+	// dir has the console's log.
 	dir       string
 	fleetPort string
 	valve     *valve
@@ -48,11 +48,10 @@ type line struct {
 	*bufio.Reader
 }
 
-func newMachine(t *testing.T, system []byte, fleetPort string) *machine {
-	m := &machine{medium: disk.New(t, 2*(data.start+data.size)), dir: t.TempDir(), fleetPort: fleetPort, valve: &valve{}}
-	writeDisk(t, m.diskImage(), system)
+func newMachine(t *testing.T, loader bootloader, system []byte, fleetPort string) *machine {
+	m := &machine{medium: disk.New(t, 2*(data.start+data.size)), loader: loader, dir: t.TempDir(), fleetPort: fleetPort, valve: &valve{}}
+	writeDisk(t, m.diskImage(), system, loader)
 	write(t, m.consoleLog(), "", 0o644)
-	run(t, "mkimage", "-T", "script", "-C", "none", "-d", "boot.cmd", write(t, filepath.Join(m.dir, "flash/boot.scr"), "", 0o644))
 	t.Cleanup(func() {
 		m.kill()
 		if t.Failed() {
@@ -67,13 +66,13 @@ func (m *machine) consoleLog() string { return filepath.Join(m.dir, "console.log
 
 func (m *machine) powerOn(t *testing.T) {
 	relay := filepath.Join(os.Getenv(baseSystemVariable), "usr/bin/nc")
-	m.qemu = exec.Command("qemu-system-x86_64", "-nodefaults", "-display", "none", "-m", "512", "-bios", uBoot, "-no-reboot",
+	m.qemu = exec.Command("qemu-system-x86_64", "-nodefaults", "-display", "none", "-m", "512", "-no-reboot",
 		"-accel", "tcg", // Nested KVM can exist and yet fail inside U-Boot, so it is never used.
-		"-drive", "if=virtio,format=raw,readonly=on,file=fat:"+filepath.Join(m.dir, "flash"),
 		"-drive", "if=none,id=disk,format=raw,cache=writeback,file="+m.diskImage(), "-device", "nvme,drive=disk,serial="+deviceID,
 		"-netdev", fmt.Sprintf("user,id=net,restrict=on,ipv6=off,guestfwd=tcp:%s:443-cmd:%s 127.0.0.1 %s", fleetAddress, relay, m.fleetPort),
 		"-device", "virtio-net-pci,netdev=net,romfile=",
 		"-chardev", "file,id=console,append=on,path="+m.consoleLog(), "-serial", "chardev:console")
+	m.qemu.Args = append(m.qemu.Args, m.loader.qemuOptions...)
 	m.shell = m.connect(t, "-serial")
 	go m.valve.serve(m.connect(t, "-serial"))
 	m.monitor = m.connect(t, "-monitor")
@@ -160,7 +159,7 @@ func (m *machine) boots() (boots []string) {
 	return boots
 }
 
-// tries is the slots that U-Boot has chosen, such as "ABBBA".
+// tries is the slots that the bootloader has chosen, such as "ABBBA".
 func (m *machine) tries() (slots string) {
 	for _, match := range tryLine.FindAllStringSubmatch(m.console(), -1) {
 		slots += match[1]
@@ -174,6 +173,7 @@ func (m *machine) run(t *testing.T, command string) string {
 	m.await(t, "the device's shell", func() bool { return strings.Count(m.console(), "system: taking commands") == len(m.boots()) })
 	rigtest.Must(t, m.shell.SetDeadline(time.Now().Add(patience)))
 	fmt.Fprintln(m.shell.Conn, command)
+	_, _ = m.shell.ReadString(0) // A failure shows in the last read.
 	output, _ := m.shell.ReadString(0)
 	if exit, err := m.shell.ReadString('\n'); exit != "0\n" {
 		t.Fatalf("on the device, %s: exit %s%v\n%s", command, exit, err, output)
