@@ -48,6 +48,8 @@ type board struct {
 	agent     *process
 	// backups are earlier contents of the state's files.
 	backups map[string][]byte
+	// unnamed are the releases that an operator has left out of a lost ledger's past.
+	unnamed []*release
 	// wiped is whether all of the state was ever removed, after which a hook may find no log to write to.
 	wiped bool
 }

@@ -7,6 +7,7 @@ import (
 	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/sched"
 )
 
 // lostPast is what an operator says of a lost ledger's past. Half the time they forget the releases
@@ -20,11 +21,20 @@ func (b *board) lostPast() statement.Ledger {
 		if forgetful && shown {
 			b.count("release left unnamed")
 			b.truth.Unnamed()
+			b.unnamed = append(b.unnamed, r)
 			continue
 		}
 		ledger.Releases, ledger.Transitions = append(ledger.Releases, r.version), append(ledger.Transitions, r.transition())
 	}
 	return ledger
+}
+
+// reinstallUnnamed tries the ledger's doubt, which few runs would do by themselves.
+func (b *board) reinstallUnnamed(task *sched.Task) {
+	for _, r := range b.unnamed {
+		b.installByHand(r)
+		task.Sleep(visitPause)
+	}
 }
 
 // slots is what RAUC says of them now, which is nothing while it is busy or away.

@@ -117,6 +117,7 @@ func (w *world) direct(task *sched.Task) {
 		if w.hq.attend() {
 			for _, b := range w.boards {
 				b.audit(task)
+				b.reinstallUnnamed(task)
 			}
 			w.finished = true
 			return
