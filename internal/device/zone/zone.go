@@ -4,12 +4,14 @@
 package zone
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,8 +63,7 @@ func find(setting, etc string) (source string, zone *time.Location, err error) {
 
 // parse reads a value of TZ: a name, a path or a rule.
 func parse(value string) (*time.Location, error) {
-	switch value = strings.TrimPrefix(value, ":"); value {
-	case "", "UTC", "GMT", "Etc/UTC", "Etc/GMT", "Universal": // These need no file.
+	if value = strings.TrimPrefix(value, ":"); value == "" || isUTC(value) {
 		return time.UTC, nil
 	}
 	if filepath.IsAbs(value) {
@@ -78,8 +79,20 @@ func parse(value string) (*time.Location, error) {
 	return nil, fmt.Errorf("%q is neither a POSIX rule nor a zone that is installed", value)
 }
 
+// isUTC reports whether a zone needs no file.
+func isUTC(name string) bool {
+	return slices.Contains([]string{"UTC", "UCT", "GMT", "Universal", "Zulu", "Greenwich"}, strings.TrimPrefix(name, "Etc/"))
+}
+
 func readFile(path string) (*time.Location, error) {
 	content, err := smallfile.Read(path, smallfile.Document)
+	if errors.Is(err, fs.ErrNotExist) {
+		// An image without zone files may still have its link to UTC's.
+		target, _ := os.Readlink(path)
+		if _, name, _ := strings.Cut(cmp.Or(target, path), "zoneinfo/"); isUTC(name) {
+			return time.UTC, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -81,3 +81,17 @@ func TestTheSystemsZoneIsReadAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkToUTCNeedsNoFile(t *testing.T) {
+	t.Setenv("TZ", "")
+	os.Unsetenv("TZ")
+	for name, want := range map[string]string{"Universal": "+0000 +0000", "Etc/UTC": "+0000 +0000", "Asia/Tokyo": unreadable} {
+		etc := t.TempDir()
+		if err := os.Symlink("zoneinfo/"+name, filepath.Join(etc, "localtime")); err != nil {
+			t.Fatal(err)
+		}
+		if got := offsets("", etc); got != want {
+			t.Errorf("%s: %s, want %s", name, got, want)
+		}
+	}
+}
