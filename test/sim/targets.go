@@ -167,6 +167,9 @@ func (c *caller) command(k kind, call runner.Call) effect.Answer {
 	if fault == "refused command" {
 		return absent
 	}
+	if fault == "stray command" {
+		work = visitPause // Long enough for a retry to meet it.
+	}
 	b.truth.Running(deed, true)
 	b.truth.SenderStarts(deed, b.Now())
 	b.pending[deed]++
