@@ -150,7 +150,7 @@ func (efi) factory(bootnames []string) variables {
 func (efi) tries(variables, string) int { return 1 }
 
 func (efi) queue(v variables) (queue []string) {
-	for _, number := range strings.SplitSeq(v["BootNext"]+","+v["BootOrder"], ",") {
+	for number := range strings.SplitSeq(v["BootNext"]+","+v["BootOrder"], ",") {
 		if bootname := strings.TrimLeft(number, "0"); bootname != "" && !slices.Contains(queue, bootname) {
 			queue = append(queue, bootname)
 		}
