@@ -110,8 +110,8 @@ func (r *Record) closedGate(f Facts, s Settings) (gate Step, closed bool) {
 		if r.Observed.Version == "" {
 			gate.Hold = gate.Hold.Then("RAUC has no record of the running slot: set image_version in the config")
 		}
-	case r.awaitLinkForRetry(f) != nil:
-		gate.Hold = r.awaitLinkForRetry(f)
+	case r.awaitLinkForRetry(f, s) != nil:
+		gate.Hold = r.awaitLinkForRetry(f, s)
 	case r.awaitRegularSystem() != nil:
 		gate.Hold = r.awaitRegularSystem()
 	case f.EffectHold != nil:

@@ -80,6 +80,8 @@ type LinkCheck struct {
 	HealthyIn clock.BootID `json:"healthy_in,omitempty"`
 	// Failure says why the slot did not reach the fleet, once it is left for that.
 	Failure string `json:"failure,omitempty"`
+	// CutShort is whether a restart, and not link_deadline, ended its time.
+	CutShort bool `json:"cut_short,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
@@ -209,6 +211,7 @@ func (a *Attempt) suspectLink(booted slot.Name) *reason.Reason {
 	}
 	if a.Link.Failure == "" && a.Link.HealthyIn != "" && !a.Link.Passed {
 		a.Link.Failure = "slot " + string(a.Target) + " had not reached the fleet when the device restarted"
+		a.Link.CutShort = true
 	}
 	if a.Link.Failure == "" {
 		return nil
@@ -222,6 +225,8 @@ func (r *Record) judgeLink(a *Attempt, f Facts, s Settings) []reason.Entry {
 	switch {
 	case a.Link.Passed:
 		excuse = "it did before it was left"
+	case a.Link.CutShort:
+		excuse = "link_deadline had not passed"
 	case a.Since.Boot != f.Now.Boot, f.Link.failedAfter(a.Since, s.LinkDeadline/graceDivisor):
 		excuse = "nor did the old slot"
 	case !f.Link.Reached:
@@ -255,8 +260,8 @@ func (r *Record) timesGivenBack(intent IntentID) (times int) {
 func (a *Attempt) givenBack() bool { return a.Why.Code == reason.AttemptGivenBack }
 
 // awaitLinkForRetry holds an attempt that was given back until the outage is over, or returns nil.
-func (r *Record) awaitLinkForRetry(f Facts) *reason.Reason {
-	if latest := r.Latest(); latest == nil || !latest.givenBack() || f.Link.Up() {
+func (r *Record) awaitLinkForRetry(f Facts, s Settings) *reason.Reason {
+	if latest := r.Latest(); latest == nil || !latest.givenBack() || f.Link.Up() || s.LinkDeadline == 0 {
 		return nil
 	}
 	return reason.AwaitingLink.Because("generation %d is tried again once the fleet answers; its last attempt was given back", r.Mark())

@@ -187,9 +187,44 @@ func TestARestartBeforeAnyVerdictOnTheLink(t *testing.T) {
 	s.reboot(true)
 	s.passCheck()
 	s.comeBack() // The bootloader gave the new slot one try.
+	s.checkIn(true)
+	s.expectEnd(reason.AttemptGivenBack, s.Desired.Policy.Budget())
+}
+
+func TestAReleaseThatAlwaysRestartsWithoutTheFleetFailsInTheEnd(t *testing.T) {
+	s := newLinkStory(t)
+	for round := range 4 {
+		s.reboot(true)
+		s.passCheck()
+		s.comeBack()
+		if s.checkIn(true); round < 3 {
+			s.pass(time.Hour)
+			s.install()
+		}
+	}
+	s.expectEnd(reason.LinkFailed, 0)
+}
+
+func TestARestartOfTheOldSlotBeforeItHasTried(t *testing.T) {
+	s := newLinkStory(t)
+	s.reboot(true)
+	s.missLink()
+	s.comeBack()
 	s.expectEnd(reason.LinkUndecided, 0)
 	s.boot("A")
 	s.expectEnd(reason.AttemptGivenBack, s.Desired.Policy.Budget())
+}
+
+func TestTurningTheRuleOffEndsTheWaitForTheFleet(t *testing.T) {
+	s := newLinkStory(t)
+	s.reboot(true)
+	s.missLink()
+	s.comeBack()
+	s.outage()
+	s.pass(time.Hour)
+	s.expectHold(reason.AwaitingLink)
+	s.settings.LinkDeadline = 0
+	s.expectTask(campaign.Dispatch)
 }
 
 func TestASlotThatReachesTheFleetTooLateIsNotAtFault(t *testing.T) {
