@@ -173,6 +173,26 @@ func TestFallBacksThatDoNotTakeAreBounded(t *testing.T) {
 	}
 }
 
+func TestAFallBackThatWasNotSavedGoesOn(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*story)
+		want   campaign.Task
+	}{
+		"left":                    {func(s *story) { s.activateByHand("A") }, campaign.FallBack},
+		"on its one try":          {func(*story) {}, campaign.CheckHealth},
+		"RAUC's counts come back": {func(s *story) { s.activateByHand("A"); s.slot("B").Activations++ }, campaign.CheckHealth},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStory(t)
+			s.bootNewSlot()
+			s.next()
+			s.slot("B").Good, s.facts.Slots.Primary = false, "A"
+			c.change(s)
+			s.expectTask(c.want)
+		})
+	}
+}
+
 func TestAFallbackThatReadsAsBad(t *testing.T) {
 	for name, c := range map[string]struct {
 		after    time.Duration

@@ -67,6 +67,21 @@ func (r *Record) fallBacksSpent() bool {
 	return r.Observed.Boot.FailedFallBacks >= maxFallBacks
 }
 
+// followFallBack takes up a fall-back that the bootloader shows and the record does not, as one made
+// while the state could not be written. To confirm the slot would run its last stage, and then boot another.
+func (r *Record) followFallBack(previous slot.Snapshot) []reason.Entry {
+	a, boot, slots := r.Active(), &r.Observed.Boot, r.Observed.Slots
+	activated := func(name slot.Name) bool { return slots.Find(name).Activations > previous.Find(name).Activations }
+	onTrial := a != nil && a.Booted && a.Target == boot.Slot && boot.Health == protocol.HealthChecking && r.OnTrial()
+	left := slots.PassesOverBooted() && r.confirmedSlot(slots.Primary) != nil && activated(slots.Primary) && !activated(boot.Slot)
+	if !onTrial || !left {
+		return nil
+	}
+	boot.Health, boot.FallBackTo = protocol.HealthFallingBack, slots.Primary
+	a.Why = *reason.HealthFailed.Because("slot %s was left for slot %s before it was confirmed, by hand or while the state could not be written", boot.Slot, slots.Primary)
+	return []reason.Entry{a.entry(reason.Noted, &a.Why)}
+}
+
 // observeFallBack notes since when the slot to fall back to has read as bad.
 func (r *Record) observeFallBack(now clock.Instant) {
 	switch boot := &r.Observed.Boot; {

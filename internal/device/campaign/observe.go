@@ -48,6 +48,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		}
 		entries = append(entries, r.trackWritten(active, previous, r.Observed.Slots, f.Now)...)
 	}
+	entries = append(entries, r.followFallBack(previous)...)
 	if r.Discard == "" && r.MustWithdraw() {
 		entries = append(entries, r.withdraw(active))
 	}
