@@ -329,3 +329,15 @@ func TestAHandlerThatActivatesNothingIsNotBooted(t *testing.T) {
 		t.Errorf("after a foreign install the attempt is %s", s.Attempts[0].State)
 	}
 }
+
+func TestWithoutStateAProvenSlotStaysBootableBesideOneThatWouldNotBoot(t *testing.T) {
+	s := newStory(t)
+	s.bootNewSlot()
+	s.next()
+	s.Confirm(s.facts.Now)
+	s.restart("B")
+	s.slot("A").Good, s.slot("B").Good, s.facts.Slots.Primary = false, false, ""
+	if s.next(); !s.MustStayBootable() {
+		t.Error("nothing would boot")
+	}
+}

@@ -34,8 +34,8 @@ func (r *Record) MustActivateBooted(slots slot.Snapshot, s Settings) bool {
 	return !spareYields && !r.bootsNext(slots)
 }
 
-// isLastResort reports whether an unhealthy slot is all that the device has. Left unmarked, it would use up its tries.
-func (r *Record) isLastResort() bool {
+// isLastResort reports whether a slot that has not passed its check is all that the device has. Left unmarked, it would use up its tries.
+func (r *Record) isLastResort(missedDeadline bool) bool {
 	slots, boot := r.Observed.Slots, r.Observed.Boot
 	if slices.ContainsFunc(slots.Slots, func(other slot.Slot) bool {
 		return other.Name != boot.Slot && (other.Good || other.Name == slots.Primary)
@@ -43,8 +43,12 @@ func (r *Record) isLastResort() bool {
 		return false
 	}
 	hasProvenSpare := slices.ContainsFunc(r.Observed.ConfirmedSlots, func(proof ConfirmedSlot) bool { return proof.Slot != boot.Slot })
-	mayBeMisread := hasProvenSpare && !slots.Booted().Good
-	return !mayBeMisread && r.Active() == nil && boot.activatedSpare() == ""
+	// A failed read must not put the slot ahead of a better one. Once it has failed its check, one that passed before is as good as any.
+	equalToSpare := missedDeadline && r.confirmedSlot(boot.Slot) != nil
+	mayBeMisread := hasProvenSpare && !slots.Booted().Good && !equalToSpare
+	// An attempt may wait through many boots, for its window or a verdict. Only its activation rules the marks out.
+	activated := r.Active() != nil && r.Active().PrimaryIn == boot.Since.Boot
+	return !mayBeMisread && !activated && boot.activatedSpare() == ""
 }
 
 // awaitBootable returns the step that makes the running slot the one to return to, unless it is.

@@ -137,9 +137,11 @@ func (r *Record) CancelFallBack(now clock.Instant) []reason.Entry {
 	return append([]reason.Entry{why.Entry(reason.Noted)}, r.endBootedAttempt(now)...)
 }
 
-// nextForUnhealthySlot looks after a slot that failed its check and keeps running.
+// nextForUnhealthySlot looks after a slot that keeps running, and has failed its check or has no try left for another.
 func (r *Record) nextForUnhealthySlot(Facts, Settings) Step {
-	if boot := r.Observed.Boot; boot.Health == protocol.HealthFailed && !boot.MadeBootable && r.isLastResort() {
+	boot := r.Observed.Boot
+	onLastTry := boot.Health == protocol.HealthChecking && r.Observed.Slots.PassesOverBooted()
+	if (boot.Health == protocol.HealthFailed || onLastTry) && !boot.MadeBootable && r.isLastResort(!onLastTry) {
 		return Step{Do: MakeBootable}
 	}
 	return Step{Hold: r.strandedReason()}

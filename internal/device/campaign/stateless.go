@@ -62,7 +62,7 @@ func (r *Record) StandingWithoutState(s Settings, statusLasts bool) Standing {
 }
 
 // MustStayBootable reports whether the running slot is marked good even if it misses its deadline.
-func (r *Record) MustStayBootable() bool { return r.MayConfirm() == nil && r.isLastResort() }
+func (r *Record) MustStayBootable() bool { return r.MayConfirm() == nil && r.isLastResort(true) }
 
 // ProvenSlot is where a NewRelease is left for.
 func (r *Record) ProvenSlot() slot.Name { return r.lastConfirmedSlot() }
