@@ -48,8 +48,10 @@ var bugs = []bug{
 		at: `len(a.Config.HealthCommand) > 0`, patch: `@ && !BUG`},
 	{name: "withdrawn-slot-stays-bootable", caughtBy: oracle.InventedOutcome, file: "device/agent/marks.go",
 		at: `return a.mark(ctx, rauc.MarkBad, bad)`, patch: `if BUG { return nil }; @`},
-	{name: "fallback-overwritten", caughtBy: oracle.LostFallback, file: "device/campaign/bootable.go",
-		at: `func (r *Record) mayOverwriteSpare() bool {`, patch: `@ if BUG { return true }`},
+	{name: "fallback-overwritten", caughtBy: oracle.LostFallback, file: "device/campaign/dispatch.go",
+		at: `case !f.Bundle.Inspected && r.Observed.Boot.Health == protocol.HealthChecking:`,
+		patch: `case BUG && !f.Bundle.Inspected: return Step{Do: Inspect, Intent: d.IntentID}
+			case BUG && r.Observed.Boot.Health == protocol.HealthChecking: return Step{Do: Dispatch, Intent: d.IntentID}; @`},
 	{name: "stage-without-evidence", caughtBy: oracle.UnwantedStage, file: "device/campaign/stage.go",
 		at: `case r.Desired == nil:`, patch: `case r.Desired == nil && BUG: return ""; @`},
 	{name: "satisfied-with-a-hook-left", caughtBy: oracle.SkippedWork, file: "device/campaign/satisfy.go",
