@@ -144,6 +144,11 @@ func (b *board) start() {
 	}
 	b.later(time.Minute, func() { b.skew = 0 })
 	b.driver = b.spawn("rauc", b.drive)
+	if b.suffers(byHand) && b.oneIn(6) {
+		// It activates the spare side before the running one has had its check.
+		b.count(string(byHand))
+		b.installByHand(pick(b.world, b.releases...))
+	}
 	b.startAgent()
 	if b.ExternalConfirm {
 		b.spawn("service", b.confirmOnceHealthy)
