@@ -33,7 +33,8 @@ test-rauc: packages ## Run the real-RAUC tests on the RAUC of newer Debian suite
 	@set -e; for suite in $(RAUC_SUITES); do \
 		rauc=$$(scripts/debian-rauc $$suite); \
 		echo "$$("$$rauc" --version) from Debian $$suite"; \
-		RAUC=$$rauc scripts/go-test $(RAUC_TESTS); \
+		newest=; [ $$suite != $(lastword $(RAUC_SUITES)) ] || newest=true; \
+		RAUC=$$rauc NEWEST_RAUC=$$newest scripts/go-test $(RAUC_TESTS); \
 	done
 
 packages: ## Install the Debian packages that the tests need

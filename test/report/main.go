@@ -1,6 +1,7 @@
 // Command report turns the output of "go test -json" back into that of a plain
 // "go test", and then lists the skipped tests with their reasons. It fails if
-// anything failed or, when CI is set, was skipped.
+// anything failed or, when CI is set, was skipped. A test may wait for a newer
+// RAUC, unless NEWEST_RAUC says that none follows.
 package main
 
 import (
@@ -15,10 +16,17 @@ import (
 )
 
 func main() {
-	if err := report(os.Stdin, os.Stdout, os.Getenv("CI") != ""); err != nil {
+	if err := report(os.Stdin, os.Stdout, run{ci: os.Getenv("CI") != "", newestRAUC: os.Getenv("NEWEST_RAUC") != ""}); err != nil {
 		fmt.Println("FAIL:", err)
 		os.Exit(1)
 	}
+}
+
+// run is what decides whether a test may be left out.
+type run struct{ ci, newestRAUC bool }
+
+func (r run) mustRun(skipped string) bool {
+	return r.ci && (r.newestRAUC || !strings.Contains(skipped, ": needs RAUC 1."))
 }
 
 // event is one line of "go test -json".
@@ -35,7 +43,7 @@ type tally struct {
 	passed, failed int
 }
 
-func report(in io.Reader, out io.Writer, mustRunAll bool) error {
+func report(in io.Reader, out io.Writer, r run) error {
 	results := tally{out: out, held: map[string]map[string]string{}, skipped: map[string]int{}}
 	for decoder := json.NewDecoder(in); ; {
 		var next event
@@ -46,14 +54,15 @@ func report(in io.Reader, out io.Writer, mustRunAll bool) error {
 		}
 		results.add(next)
 	}
-	for _, why := range slices.Sorted(maps.Keys(results.skipped)) {
+	skipped := slices.Sorted(maps.Keys(results.skipped))
+	for _, why := range skipped {
 		fmt.Fprintf(out, "Left out %d of %s\n", results.skipped[why], why)
 	}
 	fmt.Fprintf(out, "%d tests passed\n", results.passed)
 	switch {
 	case results.failed > 0:
 		return errors.New("some tests failed")
-	case mustRunAll && len(results.skipped) > 0:
+	case slices.ContainsFunc(skipped, r.mustRun):
 		return errors.New("CI must leave out no test")
 	}
 	return nil

@@ -33,7 +33,7 @@ func TestNoEffectRunsForABundleThatRAUCRefuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name == "too old" && !rig.AtLeast(1, 12) {
-				t.Skip("min-bundle-version came with RAUC 1.12")
+				t.Skip("needs RAUC 1.12, for min-bundle-version")
 			}
 			d, bundle := provisioned(t, c.options), early(t)
 			if bundle.Images = []rig.Image{{Class: "rootfs"}}; c.image.Class != "" {

@@ -46,7 +46,7 @@ func newDevice(t *testing.T, options rig.Options) device {
 
 func requireStreaming(t *testing.T) {
 	if rigtest.Require(t); !rig.AtLeast(1, 14) {
-		t.Skip("RAUC streams a pinned bundle from 1.14")
+		t.Skip("needs RAUC 1.14, to stream a pinned bundle")
 	}
 }
 
