@@ -106,11 +106,15 @@ func (t *tally) end(e event, held map[string]string) {
 	delete(held, e.Test)
 }
 
-// skipReason finds "why" in "    x_test.go:12: why\n--- SKIP: …".
+// skipReason finds "why" in "    x_test.go:12: why\n--- SKIP: …", or in a scenario's "skip 'why'".
 func skipReason(output string) string {
 	said, _, _ := strings.Cut(output, "--- SKIP")
 	said = strings.TrimSpace(said)
-	if _, why, found := strings.Cut(said[strings.LastIndexByte(said, '\n')+1:], ": "); found {
+	last := said[strings.LastIndexByte(said, '\n')+1:]
+	if _, why, found := strings.Cut(last, "skip '"); found {
+		return strings.TrimSuffix(why, "'")
+	}
+	if _, why, found := strings.Cut(last, ": "); found {
 		return why
 	}
 	return "no reason given"

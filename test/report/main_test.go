@@ -13,7 +13,7 @@ func TestReport(t *testing.T) {
 		hangs  = `{"Action":"output","Package":"p","Test":"TestC","Output":"panic: timed out\n"}{"Action":"output","Package":"p","Output":"FAIL\tp\n"}{"Action":"fail","Package":"p"}`
 		empty  = `{"Action":"output","Package":"q","Output":"?   \tq\n"}{"Action":"skip","Package":"q"}`
 	)
-	tooOld := strings.Replace(skips, "needs root: really", "needs RAUC 1.14", 1)
+	tooOld := strings.Replace(skips, "b_test.go:3: needs root: really", "> [!rauc:14] skip 'needs RAUC 1.14'", 1)
 	for name, test := range map[string]struct {
 		events, want      string
 		ci, newest, fails bool
