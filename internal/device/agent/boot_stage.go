@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 
 	"pawl/internal/device/campaign"
@@ -18,8 +19,8 @@ func (a *Agent) runBootStage(ctx context.Context, record *campaign.Record) error
 		}
 		return nil
 	}
-	if faults := a.Config.Faults(); len(faults) > 0 {
-		return faults[0]
+	if fault := cmp.Or(record.FirstNewFault(a.Config.Faults()), a.Config.MissingPlan()); fault != nil {
+		return fault
 	}
 	return a.runStage(ctx, plan.Boot, record)
 }

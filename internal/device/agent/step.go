@@ -110,6 +110,7 @@ func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campai
 	}
 	id := newAttemptID(a.Random)
 	entry := tx.Record.Dispatch(id, facts)
+	tx.Record.NoteOldFaults(a.Config.Faults())
 	tx.Record.NoteLinkBeforeReboot(facts.Link, a.settings) // The power may fail as soon as RAUC has activated the slot.
 	if err := tx.CommitDispatch(entry); err != nil {
 		return err

@@ -62,6 +62,8 @@ type Attempt struct {
 	StaleSlots []slot.Slot `json:"stale_slots,omitempty"`
 	// Link is whether Target must reach the fleet, and has.
 	Link LinkCheck `json:"link,omitzero"`
+	// OldFaults are digests of the faults in the settings of the system that dispatched it.
+	OldFaults []digest.SHA256 `json:"old_faults,omitempty"`
 	// Verdict is an operator's, if the attempt was once unknown.
 	Verdict statement.Verdict `json:"verdict,omitempty"`
 

@@ -23,10 +23,8 @@ func (c Config) Faults() (faults []*reason.Reason) {
 			faults = append(faults, reason.BadConfig.Because("boot_id_file: %v", err).Then("correct boot_id_file, or remove the setting"))
 		}
 	}
-	// Without the plan, a slot would pass the checks of its boot stage unasked.
-	_, linkErr := os.Lstat(c.EffectsFile)
-	if _, err := os.Stat(c.EffectsFile); err != nil && c.EffectsFile != "" && (c.EffectsFileSet || linkErr == nil) {
-		faults = append(faults, reason.BadConfig.Because("effects_file: %v, so no boot check can run", err).Then("correct effects_file, or remove the setting"))
+	if missing := c.MissingPlan(); missing != nil {
+		faults = append(faults, missing)
 	}
 	checkTLS := func(setting string, files httpclient.TLS) {
 		if _, err := httpclient.NewTransport(files); err != nil {
@@ -39,4 +37,14 @@ func (c Config) Faults() (faults []*reason.Reason) {
 		checkTLS("fleet.cert_file", httpclient.TLS{CertFile: c.Fleet.CertFile, KeyFile: c.Fleet.KeyFile})
 	}
 	return faults
+}
+
+// MissingPlan is the fault of an effects_file that should be there, or nil. Without
+// it, a slot would pass the checks of its boot stage unasked.
+func (c Config) MissingPlan() *reason.Reason {
+	_, linkErr := os.Lstat(c.EffectsFile)
+	if _, err := os.Stat(c.EffectsFile); err != nil && c.EffectsFile != "" && (c.EffectsFileSet || linkErr == nil) {
+		return reason.BadConfig.Because("effects_file: %v, so no boot check can run", err).Then("correct effects_file, or remove the setting")
+	}
+	return nil
 }

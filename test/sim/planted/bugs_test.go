@@ -75,7 +75,7 @@ var bugs = []bug{
 	{name: "confirmed-without-the-fleet", caughtBy: oracle.UnreachableKept, file: "device/campaign/link.go",
 		at: `a == nil || a.Link.Passed`, patch: `@ || BUG`},
 	{name: "confirmed-with-faulty-settings", caughtBy: oracle.FaultyKept, file: "device/agent/boot_stage.go",
-		at: `len(faults) > 0`, patch: `@ && !BUG`},
+		at: `fault != nil`, patch: `@ && !BUG`},
 	{name: "endless-fall-backs", caughtBy: oracle.EndlessReboots, file: "device/campaign/fallback.go",
 		at: `r.Observed.Boot.FailedFallBacks >= maxFallBacks`, patch: `@ && !BUG`},
 
