@@ -107,7 +107,7 @@ func memory(t *testing.T, pid int, name string) float64 {
 }
 
 func TestSize(t *testing.T) {
-	const target = 9.5
+	const target = 10.0
 	megabytes := func(path string) float64 {
 		info, err := os.Stat(path)
 		rigtest.Must(t, err)

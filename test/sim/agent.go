@@ -71,7 +71,7 @@ func (b *board) startAgent() {
 		standby := b.standbyFor(loop)
 		if b.server != nil {
 			b.startUplink(p)
-			loop.BeforeReboot = func(context.Context) { b.link.flush(p) }
+			loop.CheckIn = func(context.Context) { b.link.flush(p) }
 			loop.Link = b.link.state
 		}
 		for {

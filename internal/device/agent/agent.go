@@ -49,10 +49,10 @@ type Options struct {
 	CheckSlots func(slot.Snapshot) error
 	// OnIdle is told, in words, what the agent waits for.
 	OnIdle func(activity string)
-	// AfterStep and BeforeReboot let the fleet hear of changes.
-	AfterStep    func()
-	BeforeReboot func(context.Context)
-	// Link says how the check-ins have fared. With it, BeforeReboot must always try one.
+	// AfterStep and CheckIn let the fleet hear of changes.
+	AfterStep func()
+	CheckIn   func(context.Context)
+	// Link says how the check-ins have fared. With it, CheckIn must always try one.
 	Link func() campaign.Link
 	// Meanwhile is called before a task that may take long. Until stop has returned,
 	// it calls Withdraw whenever the state or RAUC changes.

@@ -22,8 +22,8 @@ func (a *Agent) link(now clock.Instant) campaign.Link {
 
 // checkIn tries the fleet now. link has the result.
 func (a *Agent) checkIn(ctx context.Context) {
-	if a.BeforeReboot != nil {
-		a.BeforeReboot(ctx)
+	if a.CheckIn != nil {
+		a.CheckIn(ctx)
 	}
 }
 

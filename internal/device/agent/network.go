@@ -60,7 +60,7 @@ func newUplink(ctx context.Context, c config.Config, d *device.Device, version s
 // attach gives an agent its link to the fleet, if it has one.
 func (n network) attach(options *Options) {
 	if n.fleet != nil {
-		options.AfterStep, options.BeforeReboot, options.Link = n.fleet.Changed, n.fleet.Flush, n.fleet.Link
+		options.AfterStep, options.CheckIn, options.Link = n.fleet.Changed, n.fleet.Flush, n.fleet.Link
 	}
 }
 

@@ -102,8 +102,8 @@ func (a *Agent) verify(ctx context.Context, record *campaign.Record, service str
 }
 
 func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
-	if a.BeforeReboot != nil {
-		a.BeforeReboot(ctx)
+	if a.CheckIn != nil {
+		a.CheckIn(ctx)
 		recalled := false // The fleet may have answered with a newer intent.
 		err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
 			recalled = step.Intent != campaign.IntentID{} && !tx.Record.AwaitsReboot()
