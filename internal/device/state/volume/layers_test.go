@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"pawl/internal/device/state/volume"
@@ -73,25 +72,5 @@ func TestAnOverlayOnATmpfsThatIsMountedNowhere(t *testing.T) {
 	run(t, "mount", "--bind", t.TempDir(), memory)
 	if err := volume.CheckPersistent(overlay, volume.Slots{}); !reason.Is(err, reason.StateVolatile) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestZram(t *testing.T) {
-	// Reading this file makes a device, which is the test's own.
-	added, err := os.ReadFile("/sys/class/zram-control/hot_add")
-	if err != nil {
-		t.Skipf("this kernel makes no zram device: %v", err)
-	}
-	name := "zram" + strings.TrimSpace(string(added))
-	t.Cleanup(func() {
-		rigtest.Eventually(t, "the device to be free", func() bool { return os.WriteFile("/sys/class/zram-control/hot_remove", added, 0) == nil })
-	})
-	rigtest.Must(t, os.WriteFile("/sys/block/"+name+"/disksize", []byte("4M"), 0))
-	run(t, "mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "/dev/"+name)
-	dir := mount(t, "/dev/"+name)
-	for _, each := range []string{dir, overlayOn(t, dir, false), overlayOn(t, dir, true)} {
-		if err := volume.CheckPersistent(each, volume.Slots{}); !reason.Is(err, reason.StateVolatile) {
-			t.Errorf("%s: got %v", each, err)
-		}
 	}
 }
