@@ -85,6 +85,7 @@ func (s *site) addBoard(args []string) {
 	}
 	if !*shelved {
 		script.AwaitFleet(ts, "condition", "steady", "device", "show", id)
+		script.AwaitFleet(ts, "status.ledger.nonce", "absent", "device", "show", id) // Its ledger comes in a further round.
 	}
 }
 
