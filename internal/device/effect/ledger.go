@@ -145,6 +145,25 @@ func (l *Ledger) Named(name string) ([]Record, error) {
 	return l.findByMember("name", name, func(record Record) bool { return record.Name == name })
 }
 
+// InScopes returns the records whose scope has a name that matches. It decodes only
+// the lines in which some member called name does.
+func (l *Ledger) InScopes(matches func(name string) bool) ([]Record, error) {
+	records, err := l.decodeWhere(func(line []byte) bool {
+		for {
+			_, rest, found := bytes.Cut(line, []byte(`name":"`))
+			if !found {
+				return false
+			}
+			name, _, _ := bytes.Cut(rest, []byte(`"`))
+			if hasEscape := bytes.ContainsRune(name, '\\'); hasEscape || matches(string(name)) {
+				return true
+			}
+			line = rest
+		}
+	})
+	return slices.DeleteFunc(records, func(record Record) bool { return !matches(record.Scope.Name) }), err
+}
+
 // findByMember returns the records that match. It decodes only the lines in which a
 // member, at any depth, has the value.
 func (l *Ledger) findByMember(member, value string, matches func(Record) bool) ([]Record, error) {

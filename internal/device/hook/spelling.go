@@ -41,10 +41,10 @@ func (s *session) findLookAlike(named effect.Original) (string, error) {
 	if named.Scope == "" {
 		return "", nil
 	}
-	records, err := s.lastLedger.Named(named.Name)
+	records, err := s.lastLedger.InScopes(func(name string) bool { return name == named.Scope || visible.Alike(name, named.Scope) })
 	records = slices.DeleteFunc(records, func(r effect.Record) bool {
 		otherVersion := named.Version != 0 && r.Version != named.Version
-		return otherVersion || r.State == effect.Planned
+		return r.Name != named.Name || otherVersion || r.State == effect.Planned
 	})
 	twin := slices.IndexFunc(records, func(r effect.Record) bool { return visible.Alike(r.Scope.Name, named.Scope) })
 	if twin < 0 || slices.ContainsFunc(records, func(r effect.Record) bool { return r.Scope.Name == named.Scope }) {

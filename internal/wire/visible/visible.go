@@ -61,12 +61,19 @@ func findFault(name string) error {
 // do not show, or in the form of a dash or an ASCII character.
 func Alike(a, b string) bool { return a != b && shape(a) == shape(b) }
 
-func shape(name string) string { return strings.Join(strings.Fields(strings.Map(shapeOf, name)), " ") }
+func shape(name string) string {
+	if name = strings.Map(shapeOf, name); !strings.Contains(name, " ") {
+		return name // A hook asks this for each record of its ledger.
+	}
+	return strings.Join(strings.Fields(name), " ")
+}
 
 // shapeOf is the character that a reader takes r for, or -1 if it does not show.
 func shapeOf(r rune) rune {
 	const firstFullWidth, lastFullWidth, brailleBlank = '\uFF01', '\uFF5E', '\u2800'
 	switch {
+	case ' ' <= r && r <= '~':
+		return r
 	case unicode.IsSpace(r), r == brailleBlank:
 		return ' '
 	case !unicode.IsGraphic(r), r == utf8.RuneError, unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector):
