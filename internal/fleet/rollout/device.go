@@ -17,6 +17,8 @@ type Device struct {
 	LastReport
 	RestoreEvidence
 	Commands PendingCommands `json:"orders,omitzero"`
+	// ListedCompatible is what an import says of its board. The device's own word outranks it.
+	ListedCompatible string `json:"listed_compatible,omitempty"`
 }
 
 // NewDevice is a device of which nothing is known but that it is new.

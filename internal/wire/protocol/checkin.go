@@ -3,6 +3,7 @@ package protocol
 import (
 	"time"
 
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -58,6 +59,9 @@ type Report struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// DoubtsByVersion means that it understands ledger, versions and only in a ledger statement.
 	DoubtsByVersion bool `json:"doubts_by_version,omitzero"`
+	// Holdable means that it obeys Reply.Hold, and Held that it has saved one.
+	Holdable bool `json:"holdable,omitzero"`
+	Held     bool `json:"held,omitzero"`
 	// Agent is the version of the device's Pawl.
 	Agent string `json:"agent,omitempty"`
 	// Interval is the most seconds that pass between two check-ins.
@@ -101,6 +105,9 @@ type Reply struct {
 	Foreign bool `json:"foreign,omitzero"`
 	// LedgerBehind answers a Report: the ledger went back in time, and has yet to be told what it may have forgotten.
 	LedgerBehind bool `json:"ledger_behind,omitzero"`
+	// Hold is why the device must not go on with its work. A reply without it lifts
+	// the last one, unless it is a Resend or a Challenge. It can only delay, so it is not signed.
+	Hold *reason.Reason `json:"hold,omitzero"`
 	// Deliveries are to be submitted in order.
 	Deliveries []Delivery `json:"deliveries,omitempty"`
 }
