@@ -136,5 +136,14 @@ func (c *boardSet) installs(ids ...statement.DeviceID) (begun int) {
 
 // wavesOf foresees the waves of a campaign, which follow from its name.
 func wavesOf(spec fleet.Spec, ids []statement.DeviceID) [][]statement.DeviceID {
-	return rollout.AssignWaves(rollout.Spec{Name: spec.Name, Waves: spec.Waves}, ids)
+	candidates := make([]rollout.Candidate, len(ids))
+	for i, id := range ids {
+		candidates[i].ID = id
+	}
+	count, _ := rollout.Deal(rollout.Spec{Name: spec.Name, Waves: spec.Waves}, "", candidates, time.Time{}) // Only canaries can be lacking.
+	waves := make([][]statement.DeviceID, count)
+	for _, c := range candidates {
+		waves[c.Wave-1] = append(waves[c.Wave-1], c.ID)
+	}
+	return waves
 }

@@ -18,6 +18,15 @@ type Bundle struct {
 	URL     string    `json:"url,omitempty"`
 	AddedBy string    `json:"added_by"`
 	AddedAt time.Time `json:"added_at"`
+	// RecalledBy names the recall that forbids it everywhere, and RecallReason is that one's.
+	RecalledBy   string `json:"recalled_by,omitempty"`
+	RecallReason string `json:"recall_reason,omitempty"`
+}
+
+// BundleRecallRequest says why and how to recall a bundle.
+type BundleRecallRequest struct {
+	Reason string `json:"reason" doc:"Why it must not run."`
+	RecallRequest
 }
 
 // Title names a bundle for people, by the most telling thing that is known of it.

@@ -12,8 +12,8 @@ import (
 // Spec is what an operator asks of a campaign. Zero values take the defaults.
 type Spec struct {
 	Name     string        `json:"name" doc:"Unique. Creating a campaign again with the same name and settings returns the first."`
-	Bundle   digest.SHA256 `json:"bundle" doc:"The SHA-256 of a bundle that the fleet knows."`
-	Selector string        `json:"selector" doc:"Which devices, such as 'site=berlin|paris, ring!=canary', or 'all'."`
+	Bundle   digest.SHA256 `json:"bundle" doc:"The SHA-256 of a bundle that the fleet knows, or a version, which names its bundle for each board."`
+	Selector string        `json:"selector" doc:"Which devices, such as 'site=berlin|paris, ring!=canary, version<2.1', or 'all'."`
 	Closed   bool          `json:"closed,omitzero" doc:"Keeps out devices that come to match the selector later."`
 
 	Waves             []int `json:"waves,omitempty" doc:"The percentage of devices reached after each wave, rising to 100. Default: 5, 25, 100."`
@@ -21,6 +21,10 @@ type Spec struct {
 	QuorumPercent     int   `json:"quorum_percent,omitzero" doc:"The share of a wave that must have a result before the next opens. Default: 100."`
 	SoakSeconds       int   `json:"soak_seconds,omitzero" doc:"How long a finished wave is watched before the next opens."`
 	SilenceSeconds    int   `json:"silence_seconds,omitzero" doc:"How long a device may be silent during an install or after its reboot before it counts as failed. Default: 1800."`
+	Canaries          int   `json:"canaries,omitzero" doc:"Puts a first wave of so many devices, all heard in the last day, ahead of waves."`
+	ManualAdvance     bool  `json:"manual_advance,omitzero" doc:"No wave opens after the first until an operator advances."`
+	MaxInFlight       int   `json:"max_in_flight,omitzero" doc:"The most devices that have the intent and no result at one time. Default: any number."`
+	AllowDowngrade    bool  `json:"allow_downgrade,omitzero" doc:"Also takes down devices that come to run a higher version later."`
 
 	Attempts     int       `json:"attempts,omitzero" doc:"How many attempts a device makes by itself. Default: 3."`
 	Approval     bool      `json:"approval,omitzero" doc:"Devices wait for an approval, given here or on the device."`
@@ -29,6 +33,8 @@ type Spec struct {
 	Transition   string    `json:"transition,omitempty" doc:"Names the change for effects that run once per transition."`
 	FromVersions []string  `json:"from_versions,omitempty" doc:"The versions from which the bundle may be installed."`
 	Via          []Stone   `json:"via,omitempty" doc:"Stepping stones, oldest first, for devices that run none of from_versions."`
+
+	Preview string `json:"preview,omitempty" doc:"The id of the preview that the operator saw. The start is refused if the bundles differ or more devices would be downgraded, and a closed campaign takes no other devices."`
 }
 
 // Stone is a release that devices of some versions must take first.
@@ -47,7 +53,7 @@ type CampaignQuery struct {
 // Campaign is a campaign with its progress.
 type Campaign struct {
 	ID rollout.ID `json:"id"`
-	// Generation is that of its bundle. Stepping stones lie below it, and its tombstone above.
+	// Generation is that of its bundle. A device that has used it up gets a higher one.
 	Generation statement.Generation `json:"generation"`
 	Name       string               `json:"name"`
 	Kind       rollout.Kind         `json:"kind"`
@@ -55,8 +61,15 @@ type Campaign struct {
 	// Why explains the state. Its code's Exit is the exit code for a pipeline.
 	Why  reason.Reason `json:"why"`
 	Spec Spec          `json:"spec"`
-	// Bundle is nil for a recall, whose bundle differs by device.
+	// Bundle is the first of Bundles. It is nil for a recall, whose bundle differs by device.
 	Bundle *Bundle `json:"bundle,omitempty"`
+	// Bundles are its release, one for each board, or what a recall forbids.
+	Bundles []Bundle `json:"bundles,omitempty"`
+	// Reason is why a bundle was recalled, and Fallback a recall's release for devices with no other way back.
+	Reason   string   `json:"reason,omitempty"`
+	Fallback []Bundle `json:"fallback,omitempty"`
+	// Unheld counts the devices at work on it whose agents are too old to be held by a pause or a halt.
+	Unheld int `json:"unheld,omitzero"`
 	// Recalls is the campaign that this one takes back; RecalledBy is the reverse.
 	Recalls    rollout.ID `json:"recalls,omitzero"`
 	RecalledBy rollout.ID `json:"recalled_by,omitzero"`
@@ -102,13 +115,23 @@ type Member struct {
 	Progress rollout.Progress `json:"progress"`
 	// Bundle is what a recall gives this device.
 	Bundle digest.SHA256 `json:"bundle,omitempty"`
+	// Why is set if the campaign refuses the device, or a recall has no way back for it.
+	Why *reason.Reason `json:"why,omitempty"`
 }
 
 // Preview is whom a campaign would reach.
 type Preview struct {
+	// ID is for Spec.Preview.
+	ID string `json:"id"`
 	// Spec has the defaults filled in.
-	Spec    Spec `json:"spec"`
-	Devices int  `json:"devices"`
+	Spec Spec `json:"spec"`
+	// Bundles are the release, one for each board.
+	Bundles []Bundle `json:"bundles"`
+	Devices int      `json:"devices"`
+	// Downgraded, Dropped and Taken count the members of which those are set.
+	Downgraded int `json:"downgraded"`
+	Dropped    int `json:"dropped"`
+	Taken      int `json:"taken"`
 	// Waves are the number of devices in each.
 	Waves    []int          `json:"waves"`
 	Versions []VersionCount `json:"versions"`
@@ -116,6 +139,31 @@ type Preview struct {
 	Sample []statement.DeviceID `json:"sample"`
 	// Warnings name what the operator may not expect, such as campaigns that this one supersedes.
 	Warnings []string `json:"warnings"`
+	// Members are all its devices, in order of id.
+	Members []PreviewMember `json:"members"`
+}
+
+// PreviewMember is one device of a preview.
+type PreviewMember struct {
+	ID         statement.DeviceID `json:"id"`
+	Wave       int                `json:"wave"`
+	Version    string             `json:"version,omitempty"`
+	Compatible string             `json:"compatible,omitempty"`
+	Downgraded bool               `json:"downgraded,omitzero"`
+	// Dropped is why the campaign would leave it as it is.
+	Dropped string `json:"dropped,omitempty"`
+	// TakenFrom names a campaign in which it has no result yet.
+	TakenFrom string `json:"taken_from,omitempty"`
+}
+
+// ResumeRequest says what the operator saw.
+type ResumeRequest struct {
+	Failures *int `json:"failures,omitempty" minimum:"0" doc:"The campaign's number of failed devices, which are forgiven. The resume is refused if it has another."`
+}
+
+// AdvanceRequest says which wave the operator means.
+type AdvanceRequest struct {
+	Wave int `json:"wave,omitzero" minimum:"0" doc:"The wave to open. The advance is refused unless that is the next."`
 }
 
 // Subset names some devices of a campaign.
@@ -125,7 +173,7 @@ type Subset struct {
 
 // RecallRequest says how to recall a campaign.
 type RecallRequest struct {
-	Fallback digest.SHA256 `json:"fallback,omitempty" doc:"The bundle for devices whose previous one the fleet does not know. Without it they get a tombstone."`
+	Fallback digest.SHA256 `json:"fallback,omitempty" doc:"The bundle or version for devices with no other way back. Recalling again changes it."`
 }
 
 // Affected is how many devices an action reached.

@@ -28,7 +28,7 @@ type Device struct {
 	Version    string             `json:"version,omitempty"`
 	Compatible string             `json:"compatible,omitempty"`
 	Epoch      statement.Epoch    `json:"epoch,omitempty"`
-	// Campaign is the highest one released to the device; zero if none is.
+	// Campaign is the one that it follows, or else was last given; zero if there is none.
 	Campaign rollout.ID `json:"campaign,omitzero"`
 	// Note is the device's hold, or else why an effect is in doubt, or else the reason for its last attempt's state.
 	Note string `json:"note,omitempty"`
@@ -41,6 +41,8 @@ type Device struct {
 // DeviceDetail is all that the fleet knows of a device, except its timeline.
 type DeviceDetail struct {
 	Device
+	// Goal is what the fleet wants the device to do: install, hold, stop or none.
+	Goal rollout.Action `json:"goal"`
 	// Why answers "why has this device not updated?" in one sentence.
 	Why reason.Reason `json:"why"`
 	// Desired is what the fleet wants; Status.Desired is what the device has accepted.

@@ -17,7 +17,7 @@ func StatusOf(code reason.Code) int {
 		return http.StatusForbidden
 	case reason.NotFound:
 		return http.StatusNotFound
-	case reason.WrongState, reason.NameTaken, reason.FleetFrozen:
+	case reason.WrongState, reason.NameTaken, reason.FleetFrozen, reason.Stale, reason.BundleRecalled, reason.UnknownBoard:
 		return http.StatusConflict
 	case reason.TooLarge:
 		return http.StatusRequestEntityTooLarge

@@ -25,6 +25,9 @@ import (
 // Compatible is that of every puppet and bundle.
 const Compatible = "gateway"
 
+// skipsListen makes the time that a test skips one in which the server took reports.
+const skipsListen = 1000 * time.Hour
+
 // Admin is the operator of a fleet's first token.
 var Admin = fleet.Operator{Name: "admin", Role: fleet.Admin}
 
@@ -59,6 +62,7 @@ func StartWith(t testing.TB, options server.Options) *Fleet {
 	f := &Fleet{t: t, ahead: new(atomic.Int64)}
 	options.Listen, options.Name, options.Data = "127.0.0.1:0", "acme", cmp.Or(options.Data, t.TempDir())
 	options.Service.Tick = cmp.Or(options.Service.Tick, 50*time.Millisecond)
+	options.Service.OutageAfter = cmp.Or(options.Service.OutageAfter, skipsListen)
 	options.Service.Now = func() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
 	running, err := server.Start(t.Context(), options)
 	rigtest.Must(t, err)

@@ -21,7 +21,7 @@ func Synchronous(t testing.TB, db store.Store, seed byte) *Fleet {
 	now := func() time.Time {
 		return time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC).Add(time.Duration(f.ahead.Load()))
 	}
-	f.Service = Get(service.New(t.Context(), db, nil, service.Options{Now: now, Random: random}))(t)
+	f.Service = Get(service.New(t.Context(), db, nil, service.Options{Now: now, Random: random, OutageAfter: skipsListen}))(t)
 	made := authority.New("acme", f.Root, authority.KeyFrom(random))
 	made.Trust.Epoch = authority.EpochFrom(random)
 	admin := Get(f.Authority.Bootstrap(t.Context(), func() (service.Keys, error) { return service.Keys{Trust: made.Trust, SigningKey: made.Signing}, nil }))(t)

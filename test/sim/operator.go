@@ -108,7 +108,7 @@ func (s *server) attend() (current bool) {
 			s.count("silent device")
 		}
 		if c.State == rollout.Paused || c.State == rollout.Halted {
-			must(s.Campaigns.Resume(background, admin, c.Name))
+			must(s.Campaigns.Resume(background, admin, c.Name, fleet.ResumeRequest{}))
 			current = false
 		}
 	}

@@ -64,7 +64,7 @@ func onDevice[Body any](r routes, route, id, summary string, do func(context.Con
 	})
 }
 
-func onCampaign[Body, Out any](r routes, route, id, summary string, do func(context.Context, fleet.Operator, string, Body) (Out, error)) {
+func onNamed[Body, Out any](r routes, route, id, summary string, do func(context.Context, fleet.Operator, string, Body) (Out, error)) {
 	operation(r, route, id, summary, func(ctx context.Context, by fleet.Operator, in *struct {
 		Named
 		Body *Body
@@ -81,6 +81,7 @@ func (r routes) addOperations() {
 
 	operation(r, "GET queue", "list-queue", "What waits for an operator", queried(s.Queue.List))
 	operation(r, "POST queue/admit-uncontested", "admit-uncontested", "Admit each claim that is alone on an id without a credential", bare(s.Queue.AdmitUncontested))
+	operation(r, "POST queue/release", "release-all", "Release every device that waits for that since an upgrade or a restore", bare(s.Queue.ReleaseAll))
 
 	operation(r, "GET assumptions", "list-assumptions", "The standing assumptions, oldest first", bare(s.Effects.Assumptions))
 	operationUpTo(devicelist.MaxBytes, r, "POST assumptions", "assume", "Say whether an effect ran before the devices' ledgers began", posted(s.Effects.Assume))
@@ -88,6 +89,8 @@ func (r routes) addOperations() {
 
 	operation(r, "GET bundles", "list-bundles", "Bundles, newest first", queried(s.Bundles.List))
 	operation(r, "GET bundles/{name}", "get-bundle", "A bundle, by SHA-256, name or version", named(s.Bundles.Get))
+	onNamed(r, "POST bundles/{name}/recall", "recall-bundle", "Forbid a bundle or a version everywhere, and take its devices back", s.Bundles.Recall)
+	operation(r, "POST bundles/{name}/reinstate", "reinstate-bundle", "Let a recalled bundle or version run again", named(s.Bundles.Reinstate))
 	operation(r, "POST remote-bundles", "register-bundle", "Name a bundle that a CDN or a bucket serves", posted(s.Bundles.Register))
 
 	operation(r, "GET review", "review", "What devices hold, compared with the database", bare(s.Authority.Review))
@@ -122,6 +125,7 @@ func (r routes) addDeviceOperations() {
 	operation(r, "GET devices/{id}/effects", "list-finished-effects", "The finished effects that a device can do again", ofDevice(s.Effects.Finished))
 	onDevice(r, "POST devices/{id}/redo", "redo", "Have a device do a finished effect again", s.Effects.Redo)
 	onDevice(r, "POST devices/{id}/reconcile", "reconcile", "Let a device that lost state go on", s.Queue.Reconcile)
+	operation(r, "POST devices/{id}/release", "release-device", "Let a device move that waits for that since an upgrade or a restore", ofDevice(s.Queue.Release))
 	onDevice(r, "POST devices/{id}/admit", "admit-claim", "Admit a new credential for a device", s.Queue.Admit)
 	onDevice(r, "POST devices/{id}/dismiss", "dismiss-claim", "Forget a claim on a device", s.Queue.Dismiss)
 }
@@ -143,11 +147,11 @@ func (r routes) addCampaignOperations() {
 	}) (fleet.Page[fleet.Member], error) {
 		return s.Campaigns.Members(ctx, by, in.Name, in.MemberQuery)
 	})
-	operation(r, "POST campaigns/{name}/pause", "pause-campaign", "Give the intent to no more devices", named(s.Campaigns.Pause))
-	operation(r, "POST campaigns/{name}/resume", "resume-campaign", "Go on after a pause or a halt", named(s.Campaigns.Resume))
-	operation(r, "POST campaigns/{name}/advance", "advance-campaign", "Open the next wave now", named(s.Campaigns.Advance))
-	onCampaign(r, "POST campaigns/{name}/cancel", "cancel-campaign", "Give devices the tombstone", s.Campaigns.Cancel)
-	onCampaign(r, "POST campaigns/{name}/recall", "recall-campaign", "Take devices back to their previous bundles", s.Campaigns.Recall)
-	onCampaign(r, "POST campaigns/{name}/approve", "approve-campaign", "Approve the install", s.Campaigns.Approve)
-	onCampaign(r, "POST campaigns/{name}/retry", "retry-campaign", "Allow failed devices one more attempt", s.Campaigns.Retry)
+	operation(r, "POST campaigns/{name}/pause", "pause-campaign", "Hold its devices where they are", named(s.Campaigns.Pause))
+	onNamed(r, "POST campaigns/{name}/resume", "resume-campaign", "Go on after a pause or a halt", s.Campaigns.Resume)
+	onNamed(r, "POST campaigns/{name}/advance", "advance-campaign", "Open the next wave now", s.Campaigns.Advance)
+	onNamed(r, "POST campaigns/{name}/cancel", "cancel-campaign", "Give devices the tombstone", s.Campaigns.Cancel)
+	onNamed(r, "POST campaigns/{name}/recall", "recall-campaign", "Take devices back to their previous bundles", s.Campaigns.Recall)
+	onNamed(r, "POST campaigns/{name}/approve", "approve-campaign", "Approve the install", s.Campaigns.Approve)
+	onNamed(r, "POST campaigns/{name}/retry", "retry-campaign", "Allow failed devices one more attempt", s.Campaigns.Retry)
 }

@@ -92,7 +92,7 @@ func campaignActions() map[string]action {
 			return outcome{notice: "Paused. Devices that already have the intent go on."}, err
 		},
 		"resume": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Campaigns.Resume(v.ctx, v.by, v.campaign())
+			_, err := v.fleet.Campaigns.Resume(v.ctx, v.by, v.campaign(), fleet.ResumeRequest{})
 			return outcome{notice: "Resumed."}, err
 		},
 		"advance": advance,
@@ -122,6 +122,6 @@ func advance(v *visit) (outcome, error) {
 	if wave := v.field("subject"); err != nil || wave != fmt.Sprint(nextShutWave(campaign).Number) {
 		return outcome{notice: fmt.Sprintf("Wave %s was already open.", wave)}, err
 	}
-	_, err = v.fleet.Campaigns.Advance(v.ctx, v.by, v.campaign())
+	_, err = v.fleet.Campaigns.Advance(v.ctx, v.by, v.campaign(), fleet.AdvanceRequest{})
 	return outcome{notice: fmt.Sprintf("Opened wave %s.", v.field("subject"))}, err
 }

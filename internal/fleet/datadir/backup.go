@@ -154,7 +154,7 @@ func authorityOf(ctx context.Context, db store.Store) (authority store.Authority
 func copyBundles(ctx context.Context, backup store.Store, from, to *bundleStore) (copied Copied, err error) {
 	var bundles map[digest.SHA256]rollout.Bundle
 	if err := backup.Read(ctx, func(tx store.Tx) error {
-		authority, state, err := store.LoadState(tx)
+		authority, state, err := store.LoadState(tx, new(rollout.FleetState))
 		if err != nil {
 			return err
 		}

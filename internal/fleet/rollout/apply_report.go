@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"pawl/internal/wire/digest"
@@ -18,8 +16,6 @@ type ReportResult struct {
 	Challenged bool
 	// Entries are new to the server, oldest first.
 	Entries []protocol.LogEntry
-	// Affected are the campaigns whose members may have other progress now, in order.
-	Affected []ID
 	// WentBack is set if this report showed that the device's records went back in time.
 	WentBack *Behind
 	// NewProof means that the report's proof has yet to be examined.
@@ -29,7 +25,7 @@ type ReportResult struct {
 // ApplyReport takes a report that CheckReport has passed. A report that is older than
 // the last is taken only in answer to a challenge, for which nonce is new.
 func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Report, nonce string, now time.Time) ReportResult {
-	before, labels, behind := d.Status(), d.Labels(), d.Behind
+	before, behind := d.Status(), d.Behind
 	d.SeenAt, report.Status = now, report.Status.Redacted()
 	if d.Report != nil && regresses(*d.Report, report) {
 		if d.Challenge == "" || report.Challenge != d.Challenge {
@@ -52,7 +48,7 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 		d.FreshLedger = false
 	}
 	d.FreshOrdering = d.FreshOrdering && report.Status.Reconciling
-	d.Report, d.ReportID, d.Challenge, d.Silent = &report, reportID, "", false
+	d.Report, d.ReportID, d.ReportedAt, d.Challenge, d.Silent = &report, reportID, now, "", false
 	if d.Cursor < report.Log.Head {
 		d.ReportID = ""
 	}
@@ -72,11 +68,6 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 	if last := before.Observed.Version; last != "" && last != after.Version {
 		d.PreviousVersion = last
 	}
-	changed := after.Version != before.Observed.Version || after.Compatible != before.Observed.Compatible || !maps.Equal(labels, d.Labels())
-	if changed || !d.Matched || f.awaitsRecall(d) {
-		d.Rematch = true
-	}
-	result.Affected = f.affected(d, before)
 	return result
 }
 
@@ -128,25 +119,4 @@ func (r *LastReport) takeLog(log protocol.Log) (taken []protocol.LogEntry) {
 		}
 	}
 	return taken
-}
-
-// affected lists the device's campaign, and those of its attempts that have news.
-func (f *FleetState) affected(d *Device, before protocol.Status) []ID {
-	ids := []ID{d.Campaign}
-	for _, attempt := range d.Status().Attempts {
-		alreadyEnded := attempt.State.Ended() && slices.ContainsFunc(before.Attempts, func(old protocol.Attempt) bool {
-			return old.ID == attempt.ID && old.State == attempt.State && old.Code == attempt.Code
-		})
-		if c := f.Owner(attempt.Epoch, attempt.Generation); c != nil && !alreadyEnded {
-			ids = append(ids, c.ID)
-		}
-	}
-	// The attempt that was under way may have been lost with the device's record.
-	for _, attempt := range before.Attempts {
-		if c := f.Owner(attempt.Epoch, attempt.Generation); c != nil && !attempt.State.Ended() {
-			ids = append(ids, c.ID)
-		}
-	}
-	slices.Sort(ids)
-	return slices.DeleteFunc(slices.Compact(ids), func(id ID) bool { return id == 0 })
 }

@@ -3,6 +3,7 @@ package rollout
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
@@ -21,11 +22,11 @@ func (f *FleetState) NoteLedgerLoss(d *Device, last *protocol.Report) {
 }
 
 // ApplyAssumptions prepares what the standing assumptions have to tell a device, and
-// returns those that now answer a doubt in its report. member is its place in its campaign.
+// returns those that now answer a doubt in its report.
 //
 // An agent that takes assumptions gets them ahead of its doubts, and so fails no
 // install. An older one gets a resolution for each doubt that it reports.
-func (f *FleetState) ApplyAssumptions(d *Device, member Member) (answering []statement.Assumption) {
+func (f *FleetState) ApplyAssumptions(d *Device, now time.Time) (answering []statement.Assumption) {
 	if d.Report == nil || f.Freeze != nil {
 		return nil
 	}
@@ -42,7 +43,7 @@ func (f *FleetState) ApplyAssumptions(d *Device, member Member) (answering []sta
 			}
 		}
 	}
-	f.giveBackAttempt(d, member)
+	f.giveBackAttempt(d, now)
 	return answering
 }
 
@@ -114,7 +115,7 @@ func stoppedBy(attempt *protocol.Attempt, effect string) bool {
 
 // giveBackAttempt grants one more attempt where the last was spent on a doubt that is
 // answered. Unlike an operator's retry, it waits out a pause or a halt.
-func (f *FleetState) giveBackAttempt(d *Device, member Member) {
+func (f *FleetState) giveBackAttempt(d *Device, now time.Time) {
 	last, desired := d.LastAttempt(), d.Status().Desired
 	excused := last != nil && last.ID == d.Commands.Excused
 	if excused && !last.State.Ended() {
@@ -122,7 +123,7 @@ func (f *FleetState) giveBackAttempt(d *Device, member Member) {
 	}
 	d.Commands.Excused = ""
 	spent := excused && last.State == protocol.Failed && desired != nil && desired.AttemptsLeft == 0
-	if c := f.Campaign(member.Campaign); spent && c != nil && d.Commands.Retry == 0 && f.canRetry(c, d, member) {
-		d.Commands.Retry, d.Commands.RetryAfter = c.ID, last.ID
+	if accepted := d.accepted(); spent && accepted != nil && d.Commands.Retry == 0 {
+		f.grantRetry(d, f.Campaign(accepted.Cause), now)
 	}
 }

@@ -10,11 +10,11 @@ import (
 // PendingCommands are what has been decided for one device, until it shows that it has heard.
 type PendingCommands struct {
 	Approvals []ID `json:"approvals,omitempty"`
-	// Retry allows a campaign one more attempt after RetryAfter. Only in RetryIn, the epoch
-	// of the command, does it pass a pause: a restored database may have forgotten a cancel.
-	Retry       ID                     `json:"retry,omitzero"`
-	RetryAfter  statement.AttemptID    `json:"retry_after,omitempty"`
-	RetryIn     statement.Epoch        `json:"retry_in,omitempty"`
+	// Retry allows a campaign one more attempt after RetryAfter.
+	Retry      ID                  `json:"retry,omitzero"`
+	RetryAfter statement.AttemptID `json:"retry_after,omitempty"`
+	// Passes is the pause or the halt in which an operator retried the device.
+	Passes      Stop                   `json:"passes,omitzero"`
 	Reconcile   *statement.Reconcile   `json:"reconcile,omitempty"`
 	Ledger      *statement.Ledger      `json:"ledger,omitempty"`
 	Resolutions []statement.Resolution `json:"resolutions,omitempty"`
@@ -26,9 +26,10 @@ type PendingCommands struct {
 	ReconciledBy string `json:"reconciled_by,omitempty"`
 }
 
-// Retries reports whether a retry of the campaign was given in this epoch.
-func (p PendingCommands) Retries(campaign ID, epoch statement.Epoch) bool {
-	return p.Retry == campaign && p.RetryIn == epoch
+// Stop is one pause or halt of a campaign.
+type Stop struct {
+	Campaign ID  `json:"campaign"`
+	Number   int `json:"number"`
 }
 
 // ledgerMessages lists the orders about effects. They go ahead of any intent, whose install they may spare a failure.
@@ -36,12 +37,12 @@ func (p PendingCommands) ledgerMessages(domain statement.Domain) (messages []Mes
 	if p.Assumptions != nil {
 		assumptions := *p.Assumptions
 		assumptions.Domain = domain
-		messages = append(messages, newMessage(assumptions, "", ""))
+		messages = append(messages, newMessage(assumptions))
 	}
 	// The rest follow as these are taken. A device can list only so many as heard.
 	for _, redo := range p.Redos[:min(len(p.Redos), protocol.MaxHeard/4)] {
 		if redo.Domain = domain; !redo.Withheld {
-			messages = append(messages, newMessage(redo.Redo, "", ""))
+			messages = append(messages, newMessage(redo.Redo))
 		}
 	}
 	return messages
@@ -56,12 +57,8 @@ func (d *Device) pruneCommands() {
 	if commands.Ledger != nil && !commands.Ledger.Answers(status.Ledger.Nonce, status.Ledger.ID) {
 		commands.Ledger = nil
 	}
-	commands.Approvals = slices.DeleteFunc(slices.Clone(commands.Approvals), func(id ID) bool { return d.Matched && id < d.Floor })
-	if len(commands.Approvals) == 0 {
-		commands.Approvals = nil
-	}
 	if last := d.LastAttempt(); last == nil || last.ID != commands.RetryAfter {
-		commands.Retry, commands.RetryAfter, commands.RetryIn = 0, "", ""
+		commands.Retry, commands.RetryAfter = 0, ""
 	}
 	d.pruneRedos()
 	if len(commands.Resolutions) > 0 {

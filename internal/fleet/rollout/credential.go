@@ -181,7 +181,7 @@ func (c *Credential) Uncontested() (fingerprint string, ok bool) {
 }
 
 func (d *Device) bind(credential digest.SHA256, now time.Time) {
-	d.SecretHash, d.EnrolledAt, d.ReportID, d.Rematch = credential, now, "", true
+	d.SecretHash, d.EnrolledAt, d.ReportID = credential, now, ""
 	d.Revoked, d.Rebuilt, d.Claims, d.Refusal = false, false, nil, ""
 }
 

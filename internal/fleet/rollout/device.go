@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ type Device struct {
 	Credential
 	Placement
 	LastReport
+	Runs
 	RestoreEvidence
 	Commands PendingCommands `json:"orders,omitzero"`
 	// ListedCompatible is what an import says of its board. The device's own word outranks it.
@@ -23,7 +25,7 @@ type Device struct {
 
 // NewDevice is a device of which nothing is known but that it is new.
 func NewDevice(id statement.DeviceID) *Device {
-	return &Device{ID: id, Credential: Credential{FreshOrdering: true, FreshLedger: true}, Placement: Placement{Rematch: true}}
+	return &Device{ID: id, Credential: Credential{FreshOrdering: true, FreshLedger: true}}
 }
 
 // RebuiltDevice is a device from the list of a rebuild.
@@ -31,9 +33,17 @@ func RebuiltDevice(id statement.DeviceID) *Device {
 	return &Device{ID: id, Credential: Credential{Rebuilt: true}}
 }
 
+// Compatible is the device's board, or empty if that is not known.
+func (d *Device) Compatible() string {
+	if d.Report == nil {
+		return d.ListedCompatible
+	}
+	return cmp.Or(d.Report.Status.Observed.Compatible, d.ListedCompatible)
+}
+
 // Online reports whether the device's next check-in is not overdue, with room for the lag of SeenAt.
 func (d *Device) Online(now time.Time) bool {
-	return d.Report != nil && !d.Revoked && now.Sub(d.SeenAt) <= time.Duration(d.Report.Interval)*time.Second+2*LastSeenLag
+	return d.Report != nil && !d.Revoked && now.Sub(d.SeenAt) <= d.interval()+2*LastSeenLag
 }
 
 // Condition sums the device up. The gravest condition wins.
@@ -53,6 +63,8 @@ func (d *Device) Condition() Condition {
 		return ConditionLostState
 	case asks(QuestionEffect, QuestionAttempt):
 		return ConditionUnsettled
+	case asks(QuestionStranded):
+		return ConditionStranded
 	case d.Silent:
 		return ConditionSilent
 	case d.hasFailed() || isPermanentHold(status.HoldCode):
@@ -61,7 +73,7 @@ func (d *Device) Condition() Condition {
 		return ConditionUpdating
 	case status.Observed.Drift:
 		return ConditionDrifted
-	case status.Hold != nil:
+	case status.Hold != nil || asks(QuestionRelease):
 		return ConditionHeld
 	case status.Desired != nil && status.Desired.AttemptsLeft > 0:
 		return ConditionUpdating

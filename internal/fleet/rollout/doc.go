@@ -1,12 +1,12 @@
-// Package rollout holds a fleet's decisions: who is in which wave, when a wave
-// opens or a campaign halts, what a report means and what a device is told.
-// It does no I/O and signs nothing. Its caller saves, then answers.
+// Package rollout holds a fleet's decisions. It does no I/O and signs nothing.
+// Its caller loads, lets it decide, saves, and only then answers.
 //
-// A campaign takes a run of generations from one counter: one for each stepping
-// stone, one for its bundle, and one for its own tombstone. So a cancel writes
-// nothing per device, and cannot outrank a newer campaign.
+// A campaign is a standing wish that some devices run a release, and a recall a
+// standing fact that some bundles must not run. Two functions carry the policy.
+// Goal says what one device should do about all of them, and knows no generation.
+// Issue compares that with what the device has been given, and makes the next statement.
 //
-// An intent is never stored. It is a function of the campaign, the epoch and the
-// device, so a device is always given the same bytes, and a statement that a
-// device brings back can be checked against what the database would have said.
+// Both are computed when a device asks, so a pause, a cancel or a recall takes
+// effect with one small write. Reconsider then brings a device's own rows, from
+// which waves are counted, into line with its goal.
 package rollout

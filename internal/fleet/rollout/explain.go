@@ -3,15 +3,17 @@ package rollout
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"pawl/internal/wire/reason"
-	"pawl/internal/wire/statement"
 )
 
-// Explain answers "why has this device not updated?". member is that of the
-// device's campaign, and upcoming that of a newer one whose wave is shut; either may be zero.
-func (f *FleetState) Explain(d *Device, member, upcoming Member) *reason.Reason {
-	why := f.explain(d, member, upcoming)
+// Explain answers "why has this device not updated?".
+func (f *FleetState) Explain(d *Device, goal Goal, now time.Time) *reason.Reason {
+	why := cmp.Or(f.blocker(d), goal.Stranded, f.undelivered(d, goal, now))
+	if why == nil {
+		why = f.explainGoal(d, goal)
+	}
 	atRest := why.Code == reason.NoCampaign || why.Code == reason.CampaignEnded
 	if owed := d.Status().OwedStage; owed != nil && atRest {
 		why = owed.Code.Because("%s; %s", why.Text, owed.Text)
@@ -36,85 +38,6 @@ func forOperator(why *reason.Reason) *reason.Reason {
 	return why
 }
 
-func (f *FleetState) explain(d *Device, member, upcoming Member) *reason.Reason {
-	if why := f.blocker(d); why != nil {
-		return why
-	}
-	c, status, p := f.Campaign(member.Campaign), d.Status(), f.Position(d, member)
-	var due statement.Generation
-	if c != nil {
-		due = f.DueGeneration(c, p)
-	}
-	takenBack := c != nil && due == c.Tombstone()
-	// A failure in a campaign that was taken back cannot be retried.
-	over := takenBack && member.Progress == Failed
-	doneWithOwn := c == nil || member.Progress == Succeeded || member.Progress == Dropped || over
-	lacksIntent := c == nil || !f.holds(c, status) || markOf(status) < due || status.HoldCode == reason.NotHeard
-	switch next, unheard, past := f.Campaign(upcoming.Campaign), f.UnheardMessages(p), f.past(p.domain); {
-	case len(unheard) > 0:
-		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", unheard[0].Kind)
-	case past != nil && past.rootUnknown():
-		return reason.ForeignDomain.Because("the device has heard the handover from %s, and has not followed it", p.domain).
-			Then("draft another handover, and sign it with that epoch's root key too")
-	case next != nil && doneWithOwn:
-		return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", upcoming.Wave, next.Spec.Name, next.State, next.OpenWave())
-	case c != nil && !member.Progress.HasResult() && !takenBack && lacksIntent:
-		if why := f.withheld(c, p, c.Intent(f.Trust.Domain, due, p.Member)); why != nil {
-			return why
-		}
-	}
-	attemptMatters := d.ActiveAttempt() != nil || member.Progress == Failed
-	switch last := d.LastAttempt(); {
-	case status.Hold != nil && status.HoldCode != reason.BudgetSpent:
-		return &reason.Reason{Code: status.HoldCode, Text: *status.Hold, Next: status.HoldNext}
-	case last != nil && attemptMatters:
-		why := last.Code.Because("attempt %s is %s: %s", last.ID, last.State, last.Text)
-		if over {
-			return why.Then("give it another campaign")
-		}
-		if last.State.Ended() {
-			return why.Then("retry the device, or give it another campaign")
-		}
-		return why
-	case c == nil && d.RestoreFloor > 0:
-		return reason.NoCampaign.Because("the device had a campaign that a restore has lost, so it gets none from before the restore").
-			Then("give it a new campaign")
-	case c == nil:
-		return reason.NoCampaign.Because("no campaign selects this device")
-	case takenBack:
-		return f.explainEnded(c, d)
-	case member.Progress == Succeeded && f.hasLeft(c, d, member):
-		return reason.Drift.Because("the device succeeded in campaign %s, but now runs version %q, which is not that bundle", c.Spec.Name, status.Observed.Version)
-	case member.Progress == Succeeded:
-		return reason.NoCampaign.Because("the device is up to date with campaign %s", c.Spec.Name)
-	case member.Progress == Accepted:
-		return reason.DeviceUpdating.Because("the device has accepted campaign %s and is preparing to install", c.Spec.Name)
-	}
-	return reason.NotApplicable.Because("the device has not taken campaign %s: its mark is %d, and the campaign's generation %d", c.Spec.Name, markOf(status), c.Final().Generation).
-		Then("look for a rejection in its timeline, or give it a new campaign")
-}
-
-// hasLeft reports whether the device has stopped running the campaign's bundle. It holds
-// for drift only while it has the intent, and cannot see drift once it has lost its attempts.
-func (f *FleetState) hasLeft(c *Campaign, d *Device, member Member) bool {
-	observed := d.Status().Observed
-	version := f.Bundles[cmp.Or(member.Bundle, c.Spec.Bundle)].Version
-	runsOther := d.LastAttempt() == nil && version != "" && version != observed.Version
-	return observed.Drift || runsOther
-}
-
-func (f *FleetState) explainEnded(c *Campaign, d *Device) *reason.Reason {
-	if c.State == Recalled && d.Runs(c) != nil {
-		return reason.Stranded.Because("the device still runs the bundle of recalled campaign %s: the fleet does not know the one that it ran before", c.Spec.Name)
-	}
-	for _, older := range f.Campaigns[:c.ID-1] {
-		if older.State == Recalled && older.RecalledBy < c.ID && d.Runs(older) != nil {
-			return reason.Stranded.Because("the device still runs the bundle of recalled campaign %s: campaign %s outranked the recall, and was taken back", older.Spec.Name, c.Spec.Name)
-		}
-	}
-	return reason.CampaignEnded.Because("campaign %s was taken back, and the device has its tombstone", c.Spec.Name)
-}
-
 // blocker is what keeps every campaign from the device.
 func (f *FleetState) blocker(d *Device) *reason.Reason {
 	switch {
@@ -134,9 +57,88 @@ func (f *FleetState) blocker(d *Device) *reason.Reason {
 	}
 	for _, item := range d.Questions() {
 		claimOnKnown := item.Question == QuestionClaim && d.Report != nil
-		if item.Question != QuestionEffect && !claimOnKnown && item.AnsweredBy == "" {
+		ofGoal := item.Question == QuestionStranded || item.Question == QuestionRelease
+		if item.Question != QuestionEffect && !claimOnKnown && !ofGoal && item.AnsweredBy == "" {
 			return &item.Reason
 		}
 	}
 	return nil
+}
+
+func (f *FleetState) undelivered(d *Device, goal Goal, now time.Time) *reason.Reason {
+	if unheard := f.Answer(d, goal, now).Unheard(d); len(unheard) > 0 {
+		return reason.AwaitingCheckIn.Because("the server has a %s for the device, which has not fetched it yet", unheard[0].Kind)
+	}
+	if past := f.past(domainOf(d.Status())); past != nil && past.rootUnknown() {
+		return reason.ForeignDomain.Because("the device has heard the handover from %s, and has not followed it", past.Trust.Domain).
+			Then("draft another handover, and sign it with that epoch's root key too")
+	}
+	return nil
+}
+
+func (f *FleetState) explainGoal(d *Device, goal Goal) *reason.Reason {
+	c, status, last := f.Campaign(goal.Cause), d.Status(), d.LastAttempt()
+	member, _ := d.Member(goal.Cause)
+	goesOn := !d.Report.Holdable && d.hasAccepted(goal.Cause) && d.accepted().Bundle == goal.Bundle.SHA256 && status.HoldCode != reason.NotHeard
+	atRest := d.ActiveAttempt() == nil && (c == nil || goal.Settled && member.Progress.IsSuccess())
+	switch {
+	case goal.Action == ActionHold && !goal.Settled && !goesOn:
+		return goal.Why
+	case atRest && goal.Refusal != nil:
+		return goal.Refusal
+	case atRest && len(goal.Waiting) > 0:
+		return f.Campaign(goal.Waiting[0]).whyWaiting(d)
+	case status.Hold != nil && status.HoldCode != reason.BudgetSpent:
+		return &reason.Reason{Code: status.HoldCode, Text: *status.Hold, Next: status.HoldNext}
+	case d.ActiveAttempt() != nil:
+		return last.Code.Because("attempt %s is %s: %s", last.ID, last.State, last.Text)
+	case c == nil:
+		return f.whyNoCampaign(d)
+	case member.Progress == Failed:
+		return d.whyFailed(c)
+	case member.Progress.IsSuccess() && (status.Observed.Drift || !f.runs(d, goal.Bundle.SHA256) && d.Running != Run{}):
+		return reason.Drift.Because("the device succeeded in campaign %s, but now runs version %q, which is not that bundle", c.Spec.Name, d.version())
+	case member.Progress.IsSuccess():
+		return reason.NoCampaign.Because("the device is up to date with campaign %s", c.Spec.Name)
+	case d.hasAccepted(c.ID):
+		return reason.DeviceUpdating.Because("the device has accepted campaign %s and is preparing to install", c.Spec.Name)
+	}
+	return reason.NotApplicable.Because("the device has heard the intent of campaign %s, and has not taken it", c.Spec.Name).
+		Then("look for a rejection in its timeline, or give it a new campaign")
+}
+
+func (c *Campaign) whyWaiting(d *Device) *reason.Reason {
+	member, listed := d.Member(c.ID)
+	if !listed {
+		member = d.latecomer(c)
+	}
+	if member.Wave <= c.OpenWave() {
+		return reason.AwaitingWave.Because("campaign %s has the most devices in flight that it allows: %d", c.Spec.Name, c.Spec.MaxInFlight)
+	}
+	return reason.AwaitingWave.Because("the device is in wave %d of campaign %s, which is %s with wave %d open", member.Wave, c.Spec.Name, c.State, c.OpenWave())
+}
+
+func (d *Device) whyFailed(c *Campaign) *reason.Reason {
+	why := reason.BudgetSpent.Because("the device failed campaign %s, and has lost the record of how", c.Spec.Name)
+	switch attempt, _ := d.latestAttempt(c.ID); {
+	case attempt == nil:
+	case attempt.State.Succeeded():
+		why = reason.SoakFailed.Because("the device confirmed campaign %s, and turned unhealthy or left the release during the soak", c.Spec.Name)
+	default:
+		why = attempt.Code.Because("attempt %s is %s: %s", attempt.ID, attempt.State, attempt.Text)
+	}
+	return why.Then("retry the device, or give it another campaign")
+}
+
+func (f *FleetState) whyNoCampaign(d *Device) *reason.Reason {
+	given := d.newestAssignment(func(a *Assignment) bool { return a.Bundle != "" })
+	switch {
+	case d.RestoreFloor > 0 && (given == nil || given.Cause <= d.RestoreFloor):
+		return reason.NoCampaign.Because("the device had a campaign that a restore has lost, so it gets none from before the restore").Then("give it a new campaign")
+	case given == nil || !f.isCancelled(d, given):
+		return reason.NoCampaign.Because("no campaign selects this device")
+	case given.Outcome == Failed:
+		return d.whyFailed(f.Campaign(given.Cause)).Then("give it another campaign")
+	}
+	return reason.CampaignEnded.Because("campaign %s was taken back, and the device has its tombstone", f.Campaign(given.Cause).Spec.Name)
 }

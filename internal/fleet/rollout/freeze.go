@@ -52,14 +52,12 @@ func (f *FleetState) Frozen(freeze Freeze) AuthorityState {
 	return fleet
 }
 
-// PausedByFreeze returns paused clones of the active campaigns. They are paused, not just
-// silenced: after the handover, each is an operator's decision again.
-func (f *FleetState) PausedByFreeze() (paused []*Campaign) {
+// PausedByFreeze returns paused clones of the campaigns and recalls that have not ended. They
+// are paused, not just silenced: after the handover, each is an operator's decision again.
+func (f *FleetState) PausedByFreeze(tallies map[ID]Tallies) (paused []*Campaign) {
 	for _, c := range f.Campaigns {
-		if c.State.IsActive() {
-			clone := c.Clone()
-			clone.State, clone.Cause = Paused, "paused, because the database went back in time"
-			paused = append(paused, clone)
+		if c = c.Clone(); c.Pause("paused, because the database went back in time", tallies[c.ID]) == nil {
+			paused = append(paused, c)
 		}
 	}
 	return paused

@@ -59,7 +59,8 @@ func (f *FleetState) mustLeave() []statement.Domain {
 // the draft's and devices will accept them. A claimed epoch may be left out.
 // Epochs may differ in their root keys, so the draft may come signed by each of several.
 func (f *FleetState) HandOver(draft Draft, statements []string) (AuthorityState, error) {
-	fleet := AuthorityState{Trust: draft.To, Past: slices.Clone(f.Past), LastAtFreeze: f.LastAtFreeze, Assumptions: f.Assumptions}
+	fleet := f.AuthorityState
+	fleet.Trust, fleet.Past, fleet.Proven, fleet.Freeze = draft.To, slices.Clone(f.Past), nil, nil
 	var missigned []statement.Domain
 	for i, compact := range statements {
 		past, fits, err := f.checkHandover(draft, compact)

@@ -29,7 +29,7 @@ func (d *Device) Relabel(set map[string]string, remove []string) (changed bool, 
 	if err := CheckLabels(labels); err != nil || maps.Equal(labels, d.AssignedLabels) {
 		return false, err
 	}
-	d.AssignedLabels, d.Rematch = labels, true
+	d.AssignedLabels = labels
 	return true, nil
 }
 

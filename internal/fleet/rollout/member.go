@@ -1,10 +1,10 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -16,35 +16,55 @@ type Member struct {
 	// Wave counts from 1.
 	Wave     int
 	Progress Progress
-	// Released is set for good once the device may have been given an intent.
-	Released bool
-	// Cancelled is set once this device alone may have been given the tombstone.
+	// Cancelled is set once the campaign is taken back from this device alone.
 	Cancelled bool
-	// Bundle is what a recall gives this device.
-	Bundle digest.SHA256
-	// SilenceTimeout is how long the device may be silent now. Zero is for ever.
-	SilenceTimeout time.Duration
+	// From is the version that the campaign is meant to take the device back from, if any.
+	From string
 }
 
-// MemberGroup is the members of a campaign that are at one of some steps.
-type MemberGroup struct {
-	Campaign ID
-	Progress []Progress
+// Member returns the device's place in a campaign.
+func (d *Device) Member(campaign ID) (member Member, listed bool) {
+	if i, found := d.findMember(campaign); found {
+		return d.Members[i], true
+	}
+	return member, false
+}
+
+// PutMember adds or replaces a place.
+func (d *Device) PutMember(member Member) {
+	if i, found := d.findMember(member.Campaign); found {
+		d.Members[i] = member
+	} else {
+		d.Members = slices.Insert(d.Members, i, member)
+	}
+}
+
+func (d *Device) findMember(campaign ID) (int, bool) {
+	return slices.BinarySearchFunc(d.Members, campaign, func(m Member, id ID) int { return cmp.Compare(m.Campaign, id) })
+}
+
+// join gives the device a place in a campaign, unless it has one.
+func (d *Device) join(c *Campaign) {
+	if _, listed := d.Member(c.ID); !listed {
+		d.PutMember(d.latecomer(c))
+	}
+}
+
+func (d *Device) latecomer(c *Campaign) Member {
+	return Member{Campaign: c.ID, Device: d.ID, Wave: len(c.Waves), Progress: Pending}
 }
 
 // CancelMember takes a campaign back from one device, and reports whether that is new.
-func (f *FleetState) CancelMember(d *Device, members map[ID]Member, c *Campaign) (cancelled bool, err error) {
-	member := members[c.ID]
-	switch {
+func (f *FleetState) CancelMember(d *Device, c *Campaign) (cancelled bool, err error) {
+	member, _ := d.Member(c.ID)
+	switch last := d.lastAssignment(); {
 	case member.Cancelled || c.State.Ended():
 		return false, nil
-	case member.Released && d.Campaign > c.ID:
-		return false, reason.WrongState.Because("campaign %s has taken over device %s", f.Campaign(d.Campaign).Spec.Name, d.ID).Then("cancel that one for the device")
-	case !member.Released:
-		member.Progress = Dropped
+	case d.wasGiven(member) && last != nil && last.Cause > c.ID && f.Campaign(last.Cause).Kind == KindInstall && !f.isCancelled(d, last):
+		return false, reason.WrongState.Because("campaign %s has taken over device %s", f.Campaign(last.Cause).Spec.Name, d.ID).Then("cancel that one for the device")
 	}
 	member.Cancelled = true
-	members[c.ID] = member
+	d.PutMember(member)
 	return true, nil
 }
 
@@ -57,8 +77,8 @@ func (c *Campaign) CheckApprovable() error {
 }
 
 // ApproveMember approves the campaign for one device, and reports whether that is new.
-func (c *Campaign) ApproveMember(d *Device, member Member) (approved bool, err error) {
-	if member.Cancelled || member.Progress == Dropped {
+func (c *Campaign) ApproveMember(d *Device) (approved bool, err error) {
+	if member, _ := d.Member(c.ID); member.Cancelled || member.Progress == Dropped {
 		return false, reason.WrongState.Because("device %s has left campaign %s", d.ID, c.Spec.Name).Then("leave it out, or create a new campaign for it")
 	}
 	if slices.Contains(d.Commands.Approvals, c.ID) {
@@ -68,60 +88,55 @@ func (c *Campaign) ApproveMember(d *Device, member Member) (approved bool, err e
 	return true, nil
 }
 
-// RetryMember allows one more attempt, and reports whether that is new.
-func (f *FleetState) RetryMember(d *Device, member Member) (allowed bool, err error) {
-	c := f.Campaign(member.Campaign)
-	if d.Commands.Retries(c.ID, f.Trust.Epoch) {
+// RetryMember allows one more attempt, and reports whether that is new. It passes the present pause or halt.
+func (f *FleetState) RetryMember(d *Device, c *Campaign, now time.Time) (allowed bool, err error) {
+	if d.Commands.Retry == c.ID && !c.holds(d) {
 		return false, nil
 	}
-	if !f.canRetry(c, d, member) {
-		return false, reason.WrongState.Because("device %s is %s in campaign %s, and has no failed attempt there to retry", d.ID, member.Progress, c.Spec.Name)
+	if !f.grantRetry(d, c, now) {
+		member, _ := d.Member(c.ID)
+		return false, reason.WrongState.Because("device %s is %s in campaign %s, and has no failed attempt there to retry", d.ID, c.Shown(member.Wave, member.Progress), c.Spec.Name)
 	}
-	d.Commands.Retry, d.Commands.RetryAfter, d.Commands.RetryIn = c.ID, d.LastAttempt().ID, f.Trust.Epoch
+	if !c.State.IsActive() {
+		d.Commands.Passes = Stop{c.ID, c.Stops}
+	}
 	return true, nil
 }
 
-// canRetry reports whether the device's last attempt in its campaign has ended without leaving it on the bundle.
-func (f *FleetState) canRetry(c *Campaign, d *Device, member Member) bool {
-	last, status := d.LastAttempt(), d.Status()
-	switch {
-	case d.Campaign != c.ID || member.Cancelled:
+// grantRetry does so if the device's last attempt for the campaign has ended without
+// leaving it on the bundle, and the campaign is still the one that it would follow.
+func (f *FleetState) grantRetry(d *Device, c *Campaign, now time.Time) bool {
+	attempt, a := d.latestAttempt(c.ID)
+	if attempt == nil || d.ActiveAttempt() != nil {
 		return false
-	case last == nil || !f.attempted(c, member, *last) || !last.State.Ended():
-		return false
-	case last.State.Succeeded() && !status.Observed.Drift:
-		return false
-	case status.Desired == nil:
-		return true
 	}
-	return !status.Desired.Reconciled && status.Desired.AttemptsLeft <= 0
+	succeeded := attempt.State.Succeeded() && a.Outcome != Failed && !d.Status().Observed.Drift
+	if hasAttemptsLeft := d.hasAccepted(c.ID) && d.desired().AttemptsLeft > 0; succeeded || hasAttemptsLeft {
+		return false
+	}
+	retried := *d
+	retried.Commands.Retry, retried.Commands.RetryAfter = c.ID, d.LastAttempt().ID
+	goal := f.Goal(&retried, now)
+	if goal.Cause != c.ID && !slices.Contains(goal.Waiting, c.ID) {
+		return false
+	}
+	d.Commands = retried.Commands
+	return true
 }
 
-// Shown drops the pending devices of an ended campaign. Their rows stay as they
-// are, so that a cancel writes nothing per device.
-func (c *Campaign) Shown(progress Progress) Progress {
-	if progress == Pending && c.State.Ended() {
+// Shown is a member's step as operators see it. The rows of a large campaign
+// follow a cancel or the opening of a wave only by and by.
+func (c *Campaign) Shown(wave int, progress Progress) Progress {
+	waits := progress == Pending || progress == Queued
+	switch {
+	case waits && c.State.Ended():
 		return Dropped
+	case progress == Pending && wave <= c.OpenWave() && c.Spec.MaxInFlight == 0:
+		return Released
+	case waits:
+		return Pending
+	case progress == Soaking:
+		return Succeeded
 	}
 	return progress
-}
-
-// CampaignsAbove lists the campaigns that may yet reach the device, newest first.
-func (f *FleetState) CampaignsAbove(d *Device) (ids []ID) {
-	for id := f.LastCampaign(); id > d.Floor; id-- {
-		if !f.Campaign(id).State.Ended() {
-			ids = append(ids, id)
-		}
-	}
-	return ids
-}
-
-// Upcoming is the device's place in the newest of CampaignsAbove whose wave is shut for it, or zero.
-func (f *FleetState) Upcoming(d *Device, members map[ID]Member) Member {
-	for _, id := range f.CampaignsAbove(d) {
-		if members[id].Progress == Pending {
-			return members[id]
-		}
-	}
-	return Member{}
 }

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
@@ -22,41 +23,122 @@ type Message struct {
 	opens digest.SHA256
 }
 
-// UnheardMessages lists what to tell a device now, in order, leaving out what it has heard.
-func (f *FleetState) UnheardMessages(p Position) []Message {
-	return slices.DeleteFunc(f.Messages(p), func(message Message) bool { return slices.Contains(p.heard, message.ID) })
+// Answer is all that the fleet has to tell a device.
+type Answer struct {
+	// Messages are in order. The device may have heard some.
+	Messages []Message
+	// Hold is nil if the device may go on, or cannot be held.
+	Hold *reason.Reason
+	// New is an assignment among Messages that has yet to be stored.
+	New *Assignment
 }
 
-// Messages lists all that the fleet has to tell a device, heard or not.
-func (f *FleetState) Messages(p Position) []Message {
-	if f.Freeze != nil {
+// Answer turns a device's goal into statements.
+func (f *FleetState) Answer(d *Device, goal Goal, now time.Time) (answer Answer) {
+	if f.Freeze == nil {
+		answer.Messages = f.orders(d)
+	}
+	handedOver := f.isCurrent(d) || len(answer.Messages) > 0
+	a, isNew := f.Issue(d, goal, now)
+	if a != nil && handedOver && !d.Status().Reconciling {
+		if answer.Messages = append(answer.Messages, f.intentMessages(d, a)...); isNew {
+			answer.New = a
+		}
+	}
+	answer.Hold = d.holdFor(goal, a)
+	return answer
+}
+
+// AnswerUnsaved is Answer for a server that cannot write. It could hear of no failure and
+// take no pause, so it starts nothing, and lifts no hold. It still stops what is unwanted.
+func (f *FleetState) AnswerUnsaved(d *Device, goal Goal, now time.Time) Answer {
+	if goal.Action == ActionInstall {
+		goal.Action = ActionNone
+		goal = f.orStop(d, goal)
+	}
+	answer := f.Answer(d, goal, now)
+	if answer.New != nil {
+		answer.Messages, answer.New = answer.Messages[:len(answer.Messages)-1], nil
+	}
+	if answer.Hold == nil && d.Report.Held {
+		answer.Hold = reason.BadDatabase.Because("the fleet's server cannot write to its database")
+	}
+	return answer
+}
+
+// HoldMeanwhile is the hold of a device that is told nothing else until it has reported again.
+func (f *FleetState) HoldMeanwhile(d *Device, goal Goal, now time.Time) *reason.Reason {
+	if goal.Action == ActionStop {
+		goal.Action = ActionHold
+	}
+	return f.Answer(d, goal, now).Hold
+}
+
+// holdFor keeps a hold until the device has taken the intent that ends its old work.
+func (d *Device) holdFor(goal Goal, due *Assignment) *reason.Reason {
+	if d.Report == nil || !d.Report.Holdable || !d.hasWork() {
 		return nil
 	}
-	if p.domain != f.Trust.Domain {
-		return f.handovers(p.domain)
+	switch waits := d.Report.Held || d.Report.Status.Reconciling; {
+	case goal.Action == ActionHold:
+		return goal.Why
+	case waits && due != nil && due.Digest != d.desired().Digest:
+		return cmp.Or(goal.Why, reason.AwaitingCheckIn.Because("the fleet has another intent for the device"))
 	}
-	var messages []Message
-	if command := p.commands.Reconcile; command != nil && command.Domain == p.domain {
-		messages = append(messages, newMessage(*command, "", ""))
+	return nil
+}
+
+func (d *Device) hasWork() bool {
+	return d.desired().Action == statement.Install || d.ActiveAttempt() != nil
+}
+
+// Unheard leaves out what the device has heard.
+func (a Answer) Unheard(d *Device) []Message {
+	return slices.DeleteFunc(slices.Clone(a.Messages), func(message Message) bool {
+		return d.Report != nil && slices.Contains(d.Report.Heard, message.ID)
+	})
+}
+
+// ChangesHold reports whether the device has yet to hear that it is held, or is no more.
+func (a Answer) ChangesHold(d *Device) bool { return d.Report.Held != (a.Hold != nil) }
+
+// NeedsReport reports whether an idle check-in must be followed by a report. The fleet speaks only to a device whose
+// present report it has examined, so a restored database meets the proof of its restore before it says anything.
+func (f *FleetState) NeedsReport(d *Device, reportID string) bool {
+	switch {
+	case reportID == "" || reportID != d.ReportID:
+		return true
+	case f.Freeze != nil:
+		return !d.LastFreezeHeard.Equal(f.Freeze.Since)
 	}
-	if p.commands.Ledger != nil {
-		ledger := *p.commands.Ledger
-		ledger.Domain = p.domain
-		messages = append(messages, newMessage(ledger, "", ""))
+	return slices.ContainsFunc(d.Members, func(member Member) bool {
+		return member.Progress == Soaking && d.ReportedAt.Before(f.Campaign(member.Campaign).Waves[member.Wave-1].SoakedAt)
+	})
+}
+
+// orders lists the statements that go ahead of any intent.
+func (f *FleetState) orders(d *Device) (messages []Message) {
+	domain := f.Trust.Domain
+	if !f.isCurrent(d) {
+		return f.handovers(domainOf(d.Status()))
 	}
-	if p.reconciling {
+	if command := d.Commands.Reconcile; command != nil && command.Domain == domain {
+		messages = append(messages, newMessage(*command))
+	}
+	if pending := d.ledgerStatement(); pending != nil {
+		ledger := *pending
+		ledger.Domain = domain
+		messages = append(messages, newMessage(ledger))
+	}
+	if d.Status().Reconciling {
 		return messages
 	}
 	// The rest follow as these are resolved. A device can list only so many as heard.
-	for _, resolution := range p.commands.Resolutions[:min(len(p.commands.Resolutions), protocol.MaxHeard/2)] {
-		resolution.Domain = p.domain
-		messages = append(messages, newMessage(resolution, "", ""))
+	for _, resolution := range d.Commands.Resolutions[:min(len(d.Commands.Resolutions), protocol.MaxHeard/2)] {
+		resolution.Domain = domain
+		messages = append(messages, newMessage(resolution))
 	}
-	messages = append(messages, p.commands.ledgerMessages(p.domain)...)
-	if c := f.Campaign(p.Member.Campaign); c != nil {
-		messages = append(messages, f.campaignMessages(c, p)...)
-	}
-	return messages
+	return append(messages, d.Commands.ledgerMessages(domain)...)
 }
 
 func (f *FleetState) handovers(from statement.Domain) []Message {
@@ -69,115 +151,51 @@ func (f *FleetState) handovers(from statement.Domain) []Message {
 	return messages
 }
 
-func (f *FleetState) campaignMessages(c *Campaign, p Position) []Message {
-	generation, mark := f.DueGeneration(c, p), p.desired.Generation
-	// A new campaign is a new cause, also for a bundle that spent its attempts before a handover.
-	retry := p.commands.Retry == c.ID || p.inherited != ""
-	accepted := mark == generation && !p.desired.Reconciled
-	spent := accepted && p.desired.AttemptsLeft == 0
-	forgotSuccess := p.Member.Progress == Succeeded && mark == 0 && !p.owedStage
-	beenThrough := p.Member.Progress.IsFailure() || forgotSuccess
-	switch {
-	case generation == c.Tombstone() && mark < generation:
-		return []Message{newMessage(c.Intent(f.Trust.Domain, generation, p.Member), "", "")}
-	case generation == c.Tombstone(), mark >= generation && !accepted, spent && !retry:
-		return nil
-	case !accepted && !retry && beenThrough:
-		return nil // A handover or a loss of state must not make a device go through it again.
+// intentMessages is an assignment with the grant that it needs, or the grant alone.
+func (f *FleetState) intentMessages(d *Device, a *Assignment) []Message {
+	if a.Bundle == "" {
+		return []Message{messageOf(statement.KindIntent, []byte(a.Payload), "", "")}
 	}
-	intent := c.Intent(f.Trust.Domain, generation, p.Member)
-	if f.withheld(c, p, intent) != nil {
-		return f.overdueTombstone(p)
-	}
-	location := f.Bundles[intent.Artifact.SHA256].URL
-	if location == "" {
-		location = protocol.BundlePath + string(intent.Artifact.SHA256)
-	}
-	// Each retry needs the intent heard anew, so it enters the delivery's id.
-	offer := newMessage(intent, location, string(p.desired.RetryAfter))
-	offer.opens = intent.Artifact.SHA256
-	grant := statement.Grant{Domain: intent.Domain, Device: p.Member.Device, Generation: generation, Digest: digest.Of(offer.Payload)}
-	if spent {
-		grant.Grant, grant.AfterAttempt = statement.Retry, cmp.Or(p.inherited, p.commands.RetryAfter)
-		granted := newMessage(grant, "", "")
-		granted.opens = offer.opens
+	desired, c := d.desired(), f.Campaign(a.Cause)
+	accepted := desired.Digest == a.Digest
+	grant := statement.Grant{Domain: f.Trust.Domain, Device: d.ID, Generation: a.Generation, Digest: a.Digest}
+	if accepted && desired.AttemptsLeft == 0 {
+		if grant.Grant, grant.AfterAttempt = statement.Retry, d.retryAfter(a); grant.AfterAttempt == "" {
+			return nil
+		}
+		granted := newMessage(grant)
+		granted.opens = a.Bundle
 		return []Message{granted}
 	}
-	approved := c.Approved || slices.Contains(p.commands.Approvals, c.ID)
-	hasApproval := accepted && p.desired.Approved
-	if c.Spec.Approval && approved && !hasApproval {
+	// Each retry needs the intent heard anew, so it enters the delivery's id.
+	offer := messageOf(statement.KindIntent, []byte(a.Payload), cmp.Or(f.Bundles[a.Bundle].URL, protocol.BundlePath+string(a.Bundle)), string(desired.RetryAfter))
+	offer.opens = a.Bundle
+	if hasApproval := accepted && desired.Approved; c.Spec.Approval && d.isApproved(c) && !hasApproval {
 		grant.Grant = statement.Approve
-		return []Message{offer, newMessage(grant, "", "")}
+		return []Message{offer, newMessage(grant)}
 	}
 	return []Message{offer}
 }
 
-// overdueTombstone takes back an ended campaign that the device still works on,
-// where the newer one that would have superseded it is withheld.
-func (f *FleetState) overdueTombstone(p Position) []Message {
-	held := f.Owner(f.Trust.Epoch, p.desired.Generation)
-	if held == nil || !held.State.Ended() || p.desired.Action != statement.Install {
-		return nil
+// retryAfter names the attempt after which the device may make another, if it may. It counts those
+// from before a handover against any intent for the same bundle, though a new campaign is a new cause.
+func (d *Device) retryAfter(a *Assignment) statement.AttemptID {
+	last := d.LastAttempt()
+	if own, _ := d.latestAttempt(a.Cause); last != nil && own != last && last.Epoch != a.Epoch {
+		return last.ID
 	}
-	return []Message{newMessage(held.Intent(f.Trust.Domain, held.Tombstone(), p.Member), "", "")}
+	if d.Commands.Retry == a.Cause {
+		return d.Commands.RetryAfter
+	}
+	return ""
 }
 
-// withheld says why an install intent that is due is not given, if it is not.
-func (f *FleetState) withheld(c *Campaign, p Position, intent statement.Intent) *reason.Reason {
-	switch field := unknownField(intent, p.fields); {
-	case !c.State.IsActive() && !p.commands.Retries(c.ID, f.Trust.Epoch):
-		if c.State == Halted {
-			return reason.CampaignHalted.Because("campaign %s is halted: %s", c.Spec.Name, c.Cause)
-		}
-		return reason.CampaignPaused.Because("campaign %s is %s", c.Spec.Name, c.Cause)
-	case p.needsReconcile:
-		return reason.DeviceBehind.Because("the device is given no install until it is reconciled")
-	case field != "":
-		return reason.AgentTooOld.Because("campaign %s uses %s, which the device's Pawl does not understand", c.Spec.Name, field)
-	case p.active == c.ID && p.activeIn != f.Trust.Epoch:
-		// The same intent in the new epoch would supersede that attempt, and withdraw its slot.
-		return reason.DeviceUpdating.Because("the device is finishing an attempt that it began before the handover")
-	case !p.observed:
-		return reason.AwaitingCheckIn.Because("the device has not yet said what it runs")
-	}
-	return nil
+func newMessage(said statement.Statement) Message {
+	return messageOf(said.Kind(), Payload(said), "", "")
 }
 
-// DueGeneration is the generation of its campaign that a device should hold: the
-// tombstone, or the furthest install that its version may go to.
-func (f *FleetState) DueGeneration(c *Campaign, p Position) statement.Generation {
-	if c.State.Ended() || p.Member.Cancelled {
-		return c.Tombstone()
-	}
-	if p.owedStage {
-		return c.Final().Generation
-	}
-	held := -1
-	if p.domain == f.Trust.Domain && !p.desired.Reconciled {
-		held = c.installIndex(p.desired.Generation)
-	}
-	if held >= 0 && p.active == c.ID {
-		return p.desired.Generation
-	}
-	if stone := c.installIndex(p.unconfirmed); stone >= max(held, 0) {
-		return p.unconfirmed
-	}
-	for _, install := range slices.Backward(c.Installs[held+1:]) {
-		if slices.Contains(install.FromVersions, p.version) {
-			return install.Generation
-		}
-	}
-	unfinished := p.desired.AttemptsLeft > 0 || p.Member.Progress.IsFailure() || p.commands.Retry == c.ID
-	if held >= 0 && unfinished {
-		return p.desired.Generation
-	}
-	// The device then says itself that it has the wrong version.
-	return c.Final().Generation
-}
-
-func newMessage(said statement.Statement, location, round string) Message {
-	payload := Payload(said)
-	return Message{ID: deliveryID(slices.Concat(payload, []byte(location+" "+round))), Kind: said.Kind(), Payload: payload, Location: location}
+func messageOf(kind statement.Kind, payload []byte, location, round string) Message {
+	return Message{ID: deliveryID(slices.Concat(payload, []byte(location+" "+round))), Kind: kind, Payload: payload, Location: location}
 }
 
 func deliveryID(content []byte) protocol.DeliveryID {

@@ -19,30 +19,28 @@ type LedgerPast struct {
 }
 
 // ledgerWith adds to an operator's word all that the fleet shows of the device's past.
-// history is its place in each campaign.
-func (f *FleetState) ledgerWith(d *Device, past LedgerPast, history []Member) statement.Ledger {
+func (f *FleetState) ledgerWith(d *Device, past LedgerPast) statement.Ledger {
 	if past.NeverRan {
 		return statement.Ledger{Past: statement.PastNone}
 	}
 	transitions := slices.Clone(past.Transitions)
 	versions := slices.Concat(versionsOf(d.Status()), d.ForgottenVersions, []string{d.PreviousVersion})
-	for _, member := range history {
-		if !member.Released {
-			continue
-		}
-		c := f.Campaign(member.Campaign)
-		transitions = append(transitions, c.Transitions()...)
-		if slices.Contains(NotBegun(), member.Progress) {
-			continue
-		}
-		versions = append(versions, f.Bundles[member.Bundle].Version)
-		for _, install := range c.Installs {
-			versions = append(versions, f.Bundles[install.Bundle].Version)
+	for _, a := range d.Assignments {
+		transitions = append(transitions, a.Intent().Transition)
+		if a.Outcome != "" {
+			versions = append(versions, f.Bundles[a.Bundle].Version)
 		}
 	}
-	slices.Sort(transitions)
+	for _, member := range d.Members {
+		if c := f.Campaign(member.Campaign); c.Kind == KindInstall && member.Progress.HasResult() {
+			transitions, versions = append(transitions, c.Spec.Transition), append(versions, f.versionOf(c.Final().Bundles))
+		}
+	}
+	for _, run := range d.Ran {
+		transitions, versions = append(transitions, run.Transition), append(versions, run.Version)
+	}
 	return statement.Ledger{
-		Past: statement.PastLost, Releases: past.Releases, Transitions: slices.Compact(transitions), Versions: statable(versions), Only: past.Only,
+		Past: statement.PastLost, Releases: past.Releases, Transitions: statable(transitions), Versions: statable(versions), Only: past.Only,
 	}
 }
 
@@ -51,7 +49,7 @@ func (f *FleetState) ledgerWith(d *Device, past LedgerPast, history []Member) st
 func (f *FleetState) firstLedger(d *Device) (ledger statement.Ledger, known bool) {
 	observed := d.Status().Observed
 	known = d.FirstPast == statement.FirstPastNone || hasObserved(d.Status())
-	return f.ledgerWith(d, LedgerPast{NeverRan: d.FirstPast.On(observed.Slots) == statement.PastNone}, nil), known
+	return f.ledgerWith(d, LedgerPast{NeverRan: d.FirstPast.On(observed.Slots) == statement.PastNone}), known
 }
 
 // noteVersions keeps the versions that the device showed before and shows no more, unless one that
@@ -79,7 +77,7 @@ func versionsOf(status protocol.Status) []string {
 	return versions
 }
 
-// statable sorts the versions, and leaves out repeats and those that no statement could carry.
+// statable sorts names, and leaves out repeats and those that no statement could carry.
 func statable(versions []string) []string {
 	versions = slices.DeleteFunc(versions, func(version string) bool { return !statement.IsLabel(version) })
 	slices.Sort(versions)

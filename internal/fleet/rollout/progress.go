@@ -2,100 +2,79 @@ package rollout
 
 import (
 	"slices"
-	"time"
 
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
-// UpdateProgress returns a released member with the progress that the device's last report shows.
-func (f *FleetState) UpdateProgress(d *Device, member Member) Member {
-	if !member.Released {
-		return member
-	}
-	c := f.Campaign(member.Campaign)
-	if f.forgotFailure(c, d, member) {
-		member.Cancelled = true // Only a tombstone stops a device that has the intent.
-	}
-	member.Progress, member.SilenceTimeout = f.progress(c, d, member), 0
-	silence := time.Duration(c.Spec.SilenceSeconds) * time.Second
-	switch member.Progress {
-	case Rebooting:
-		member.SilenceTimeout = silence
-	case Installing, Written, Verifying:
-		// The announcement of the reboot may have been lost, or a handler may reboot with none, so these can fall silent too.
-		member.SilenceTimeout = silence + time.Duration(d.Report.Interval)*time.Second + LastSeenLag
-	default:
-	}
-	return member
-}
+// idle stands for the steps at which a device has no attempt under way and no result. Its goal tells them apart.
+const idle Progress = ""
 
-// forgotFailure reports whether the device went back to before its failure, and would install again.
-func (f *FleetState) forgotFailure(c *Campaign, d *Device, member Member) bool {
-	return d.Behind != nil && member.Progress.IsFailure() && d.Campaign == c.ID && d.ActiveAttempt() == nil &&
-		f.holds(c, d.Status()) && d.Status().Desired.AttemptsLeft > 0
-}
-
-func (f *FleetState) progress(c *Campaign, d *Device, member Member) Progress {
-	status := d.Status()
-	holds, idle := f.holds(c, status), f.idle(c, d, member)
-	latest := f.latest(c, member, status)
-	failureStands := holds || member.Progress == Failed
+// result is what the device's own word shows of its progress in a campaign.
+func (f *FleetState) result(c *Campaign, d *Device, member Member) Progress {
+	latest, a := d.latestAttempt(c.ID)
+	accepted, retried := d.hasAccepted(c.ID), d.Commands.Retry == c.ID && !member.Cancelled
+	hasAttemptsLeft := accepted && d.desired().AttemptsLeft > 0
+	succeeded := latest != nil && latest.State.Succeeded() && (c.Kind == KindRecall || c.owns(a.Bundle))
 	switch {
-	case d.Revoked && !member.Progress.HasResult():
+	case d.Revoked && !member.Progress.HasResult(), member.Progress == Soaking && (d.Revoked || member.Cancelled):
 		return Dropped
-	case member.Progress == Succeeded && succeededBeforeHandover(latest, status):
-		return Succeeded // It has its intent again only for its confirmed stage.
-	case holds && isPermanentHold(status.HoldCode) && d.ActiveAttempt() == nil:
+	case succeeded && !retried && d.Running.Bundle == a.Bundle && !d.Status().Observed.Drift:
+		return c.afterSuccess(d, member, a) // Any intent that it has again is only for its confirmed stage.
+	case accepted && isPermanentHold(d.Report.Status.HoldCode) && d.ActiveAttempt() == nil:
 		return Failed
+	case latest == nil && member.Progress == Soaking:
+		return c.afterSuccess(d, member, nil)
 	case latest == nil && member.Progress.HasResult():
 		return member.Progress // The device has forgotten; the fleet has not.
 	case latest == nil:
 		return idle
 	case !latest.State.Ended():
 		return activeProgress(d, latest)
-	case holds && status.Desired.AttemptsLeft > 0 && member.Cancelled && member.Progress.IsFailure():
+	case hasAttemptsLeft && member.Cancelled && member.Progress.IsFailure():
 		return Failed
-	case holds && status.Desired.AttemptsLeft > 0, d.Commands.Retry == c.ID && idle != Dropped:
+	case hasAttemptsLeft, retried:
 		return idle
-	case latest.State.Succeeded() && latest.Generation == c.Final().Generation:
-		return Succeeded
-	case latest.Code == reason.LinkUndecided && idle != Dropped:
+	case succeeded:
+		return c.afterSuccess(d, member, a)
+	}
+	return afterSetback(d, latest, accepted || member.Progress == Failed)
+}
+
+// afterSetback judges an attempt that has ended without the campaign's bundle. spent means that no other will follow.
+func afterSetback(d *Device, attempt *protocol.Attempt, spent bool) Progress {
+	undecided := attempt.Code == reason.LinkUndecided
+	switch {
+	case undecided && attempt == d.LastAttempt() && d.hasWork():
 		return Verifying // Its next report says whether the release was at fault.
-	case latest.Code == reason.LinkUndecided || latest.Code == reason.AttemptGivenBack:
+	case undecided, attempt.Code == reason.AttemptGivenBack, attempt.State.Succeeded():
 		return idle
-	case latest.State == protocol.RolledBack || latest.State == protocol.Unhealthy:
-		return Failed
-	case latest.State == protocol.Withdrawn && failureStands:
-		return Failed // A foreign install overwrote the slot, and the device waits for a retry.
-	case latest.State == protocol.Failed && failureStands, latest.State == protocol.Interrupted && failureStands:
+	case attempt.State == protocol.RolledBack, attempt.State == protocol.Unhealthy, spent:
 		return Failed
 	}
 	return idle
 }
 
-// succeededBeforeHandover reports whether the attempt is a success of an earlier epoch whose bundle still runs.
-func succeededBeforeHandover(latest *protocol.Attempt, status protocol.Status) bool {
-	return latest != nil && latest.State.Succeeded() && latest.Epoch != status.Epoch && !status.Observed.Drift
-}
-
-// idle is the progress of a device that has no attempt under way and no result.
-func (f *FleetState) idle(c *Campaign, d *Device, member Member) Progress {
-	status := d.Status()
-	needs := c.Final().Generation
-	if status.Desired != nil && status.Desired.Reconciled {
-		needs = min(needs, f.DueGeneration(c, f.Position(d, member))) // Its mark may bar the stone that it needs.
+// afterSuccess watches a device that has confirmed the bundle, until it has been heard
+// and healthy at the end of its wave's soak. a is nil if it has lost its attempts.
+func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progress {
+	observed := d.Status().Observed
+	watched := c.soaks(member.Wave) && member.Wave >= c.OpenWave() && !c.State.Ended() && member.Progress != Succeeded
+	latest, _ := d.latestAttempt(c.ID)
+	switch soakedAt := c.Waves[member.Wave-1].SoakedAt; {
+	case a != nil && a.Outcome == Failed && a.Attempt == latest.ID:
+		return Failed
+	case !watched:
+		return Succeeded
+	case d.Running.Cause > c.ID, member.Cancelled:
+		return Dropped // It says nothing more of this release.
+	case observed.Health == protocol.HealthFailed, observed.Health == protocol.HealthFallingBack, observed.Drift:
+		return Failed
+	case observed.Health == protocol.HealthPassed && !soakedAt.IsZero() && !d.ReportedAt.Before(soakedAt):
+		return Succeeded
 	}
-	passed := domainOf(status) == f.Trust.Domain && markOf(status) >= needs && !f.holds(c, status)
-	staysDropped := c.State.Ended() && member.Progress == Dropped
-	switch {
-	case d.Campaign != c.ID || member.Cancelled || passed || staysDropped:
-		return Dropped
-	case f.holds(c, status):
-		return Accepted
-	}
-	return Released
+	return Soaking
 }
 
 func activeProgress(d *Device, attempt *protocol.Attempt) Progress {
@@ -108,32 +87,101 @@ func activeProgress(d *Device, attempt *protocol.Attempt) Progress {
 		return Installing
 	case attempt.Slot != "" && attempt.Slot == status.Observed.Booted:
 		return Verifying
-	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed:
+	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed && !d.Report.Held:
 		return Rebooting
 	}
 	return Written
 }
 
-// holds reports whether the device's desired intent is one of the campaign's installs.
-func (f *FleetState) holds(c *Campaign, status protocol.Status) bool {
-	desired := status.Desired
-	return desired != nil && !desired.Reconciled && !status.Reconciling &&
-		f.Owner(status.Epoch, desired.Generation) == c && c.installIndex(desired.Generation) >= 0
+// noteOutcome keeps a result with the assignment that had it.
+func (d *Device) noteOutcome(c *Campaign, result Progress) {
+	attempt, a := d.latestAttempt(c.ID)
+	if accepted := d.accepted(); d.hasAccepted(c.ID) && isPermanentHold(d.Report.Status.HoldCode) && result == Failed {
+		accepted.Outcome = Failed
+		return
+	}
+	switch {
+	case attempt == nil:
+	case result == Failed:
+		a.Outcome, a.Attempt = Failed, attempt.ID
+	case attempt.State.Succeeded():
+		a.Outcome, a.Attempt = Succeeded, attempt.ID
+	case !attempt.State.Ended():
+		a.Outcome, a.Attempt = "", ""
+	}
 }
 
-// latest returns the device's last attempt in the campaign, or nil.
-func (f *FleetState) latest(c *Campaign, member Member, status protocol.Status) *protocol.Attempt {
-	for _, attempt := range slices.Backward(status.Attempts) {
-		if f.attempted(c, member, attempt) {
-			return &attempt
+// forgotFailure reports whether the device went back to before its failure, and would install again.
+func (d *Device) forgotFailure(member Member) bool {
+	return d.Behind != nil && member.Progress.IsFailure() && d.ActiveAttempt() == nil && d.hasAccepted(member.Campaign) && d.desired().AttemptsLeft > 0
+}
+
+// idleProgress places a device that has no attempt under way and no result in a campaign.
+func (f *FleetState) idleProgress(c *Campaign, d *Device, member Member, goal Goal) Progress {
+	wanted := goal.Cause == c.ID || slices.Contains(goal.Waiting, c.ID)
+	given := d.wasGiven(member)
+	takenBack := c.State.Ended() || member.Cancelled
+	switch {
+	case c.OpenWave() == 0 && !takenBack:
+		return member.Progress
+	case d.hasAccepted(c.ID) && (wanted || takenBack):
+		return Accepted
+	case takenBack && slices.ContainsFunc(f.work(d), func(w work) bool { return f.causeOf(w) == c }):
+		return Released // It has yet to show that it has stopped.
+	case !wanted:
+		return Dropped
+	case !given && member.Wave > c.OpenWave():
+		return Pending
+	case !given && c.Spec.MaxInFlight > 0:
+		return Queued
+	}
+	return Released
+}
+
+// recallProgress places a device in a recall. It returns idle if the recall has nothing to do with it.
+func (f *FleetState) recallProgress(recall *Campaign, d *Device, member Member, goal Goal) Progress {
+	underway := slices.Contains(InFlight(), member.Progress) || member.Progress == Silent || member.Progress == InDoubt
+	takesBack, given := f.takesBack(recall, d), d.lastInstallFor(recall.ID)
+	switch {
+	case underway && d.attempting(recall.ID) != nil:
+		return member.Progress
+	case d.Revoked && takesBack:
+		return Dropped
+	case recall.State.Ended() || member.Cancelled:
+		if member.Progress.HasResult() && member.Progress != Stranded {
+			return member.Progress
+		}
+		return f.idleProgress(recall, d, Member{Campaign: recall.ID, Cancelled: true}, Goal{})
+	case takesBack && goal.Stranded != nil && given != nil && given.Outcome == Failed:
+		return Failed
+	case takesBack && goal.Stranded != nil:
+		return Stranded
+	case takesBack && d.hasAccepted(recall.ID):
+		return Accepted
+	case takesBack, f.mayComeToRun(recall, d):
+		return Released
+	case member.Progress == Failed && given != nil && d.Running.Bundle == given.Bundle:
+		return Failed
+	case given != nil || member.From != "":
+		return Succeeded
+	}
+	return idle
+}
+
+// mayComeToRun reports whether the device was given a recalled bundle, and has yet to show that it has stopped.
+func (f *FleetState) mayComeToRun(recall *Campaign, d *Device) bool {
+	threatens := func(w work) bool { return f.forbids(recall, d, f.causeOf(w), w.bundle) && !f.runs(d, w.bundle) }
+	var all []work
+	if active := d.ActiveAttempt(); active != nil {
+		all = append(all, work{active.Bundle, d.AssignmentWith(active.Digest)})
+	}
+	if desired := d.desired(); desired.Action == statement.Install && desired.AttemptsLeft > 0 {
+		all = append(all, work{desired.Artifact.SHA256, d.AssignmentWith(desired.Digest)})
+	}
+	for i := range d.Assignments {
+		if a := &d.Assignments[i]; f.mayYetAccept(d, a) {
+			all = append(all, work{a.Bundle, a})
 		}
 	}
-	return nil
-}
-
-// attempted compares digests, since a restored database gives out generations
-// that lost campaigns had.
-func (f *FleetState) attempted(c *Campaign, member Member, attempt protocol.Attempt) bool {
-	return f.Owner(attempt.Epoch, attempt.Generation) == c &&
-		attempt.Digest == digest.Of(Payload(c.Intent(f.Domain(attempt.Epoch), attempt.Generation, member)))
+	return !d.Revoked && slices.ContainsFunc(all, threatens)
 }

@@ -16,7 +16,10 @@ type RestoreEvidence struct {
 	ProofDigest digest.SHA256 `json:"examined,omitempty"`
 	Ahead       *Evidence     `json:"ahead,omitempty"`
 	// RestoreFloor is the last campaign of a restored database that the device has proved to be past.
-	RestoreFloor ID `json:"outgrown,omitzero"`
+	RestoreFloor    ID   `json:"outgrown,omitzero"`
+	HadLostCampaign bool `json:"had_lost_campaign,omitzero"`
+	// ReleasedAttempt is one for a lost campaign that an operator has let go on.
+	ReleasedAttempt statement.AttemptID `json:"released_attempt,omitempty"`
 	// LastFreezeHeard is the start of the last freeze during which the device reported.
 	LastFreezeHeard time.Time `json:"heard_in,omitzero"`
 }
@@ -47,8 +50,9 @@ type VerifiedProof struct {
 	Mark   *Evidence
 	Digest digest.SHA256
 	Device statement.DeviceID
-	// Campaign is the one that has the mark's generation, if any has.
-	Campaign ID
+	// intent is the mark if it is one, and payload its bytes.
+	intent  statement.Intent
+	payload []byte
 }
 
 // VerifyProof verifies a proof. A key that has been rotated out vouches only for its
@@ -70,6 +74,7 @@ func (f *FleetState) VerifyProof(proof protocol.Proof) VerifiedProof {
 	switch said := said.(type) {
 	case statement.Intent:
 		domain, scope, mark = said.Domain, said.Scope.Devices, Evidence{Generation: said.Generation, Bundle: said.Artifact.SHA256}
+		verified.intent = said
 	case statement.Reconcile:
 		domain, scope, mark = said.Domain, []statement.DeviceID{said.Device}, Evidence{Generation: said.Generation}
 	default:
@@ -87,12 +92,9 @@ func (f *FleetState) VerifyProof(proof protocol.Proof) VerifiedProof {
 		return verified
 	}
 	mark.Kind, mark.Epoch = signed.Kind, domain.Epoch
-	verified.Mark, verified.Digest = &mark, signed.Digest()
+	verified.Mark, verified.Digest, verified.payload = &mark, signed.Digest(), signed.Payload
 	if len(scope) == 1 {
 		verified.Device = scope[0]
-	}
-	if c := f.Owner(mark.Epoch, mark.Generation); c != nil {
-		verified.Campaign = c.ID
 	}
 	return verified
 }
@@ -104,106 +106,4 @@ func decode(compact string) (*statement.Signed, statement.Statement) {
 	}
 	said, _ := signed.Decode() // What a device would have rejected proves nothing.
 	return signed, said
-}
-
-// Finding is a proof compared with the database.
-type Finding struct {
-	// Ahead is nil if the database knows everything in the proof.
-	Ahead *Evidence
-	// Newer means that the device may have had campaigns that the database has lost.
-	Newer bool
-	// Early is a campaign whose intent EarlyFor was given, though its wave is shut here.
-	Early    ID
-	EarlyFor statement.DeviceID
-	// Epoch is set if the evidence is of an epoch that the database does not know.
-	Epoch *statement.Trust
-}
-
-// CompareProof looks a proof up. member is that of the verified campaign and device,
-// or zero; issued is whether the database has recorded the verified digest.
-func (f *FleetState) CompareProof(verified VerifiedProof, member Member, issued bool) Finding {
-	var finding Finding
-	if next := verified.Next; next != nil && !f.ownsEpoch(next.Domain) {
-		finding = Finding{Ahead: &Evidence{Kind: statement.KindHandover, Epoch: next.Epoch}, Newer: true}
-		if f.EpochStatus(next.Domain) == EpochClaimed {
-			finding.Epoch = next
-		}
-	}
-	mark, c := verified.Mark, f.Campaign(verified.Campaign)
-	if mark == nil || issued {
-		return finding
-	}
-	member.Device = verified.Device
-	same := c != nil && verified.Digest == digest.Of(Payload(c.Intent(f.Domain(mark.Epoch), mark.Generation, member)))
-	tombstone := same && mark.Generation == c.Tombstone()
-	given := member.Released
-	if tombstone {
-		given = member.Released && member.Cancelled
-	}
-	knownGeneration := c != nil || mark.Generation == 0
-	switch {
-	case tombstone && c.State.Ended():
-		return finding // Any device can have this signed, by claiming to hold the campaign.
-	case same && given:
-		return finding
-	case same && !tombstone && member.Campaign != 0:
-		finding.Early, finding.EarlyFor = c.ID, verified.Device
-	case mark.Kind == statement.KindReconcile && f.ownsEpoch(f.Domain(mark.Epoch)) && knownGeneration:
-	default:
-		finding.Newer = true
-	}
-	finding.Ahead = mark
-	if domain := f.Domain(mark.Epoch); finding.Epoch == nil && f.EpochStatus(domain) == EpochClaimed {
-		finding.Epoch = &statement.Trust{Domain: domain}
-	}
-	return finding
-}
-
-// markIsLost reports whether the device has a mark, or had one, and is in an epoch that the database never spoke in.
-// It has no handover to prove that if it was made in that epoch, or if the root key has changed. Its word freezes
-// nothing, but is enough to keep the device itself from the restored campaigns.
-func (f *FleetState) markIsLost(d *Device) bool {
-	status := d.Status()
-	hadMark := markOf(status) > 0 || d.LastAttempt() != nil
-	return status.Authority == f.Trust.Authority && hadMark && !f.ownsEpoch(domainOf(status))
-}
-
-// ownsEpoch reports whether the domain is or was this database's own.
-func (a *AuthorityState) ownsEpoch(domain statement.Domain) bool {
-	if domain == a.Trust.Domain {
-		return true
-	}
-	past := a.past(domain)
-	return past != nil && past.Own
-}
-
-// ApplyFinding applies a finding to the device that brought it, and reports whether its evidence is new.
-// A device that has had lost campaigns leaves the restored ones, which would take it back in time.
-func (f *FleetState) ApplyFinding(d *Device, members map[ID]Member, finding Finding) (newEvidence bool) {
-	known := d.Ahead != nil && finding.Ahead != nil && *d.Ahead == *finding.Ahead
-	d.Ahead = finding.Ahead
-	restored := f.LastAtFreeze
-	// Keys may have been rotated before any device proved the restore, and so with no freeze.
-	if finding.Ahead != nil {
-		if past := f.past(f.Domain(finding.Ahead.Epoch)); past != nil {
-			restored = max(restored, past.UpTo)
-		}
-	}
-	newer, early := finding.Newer || f.markIsLost(d), finding.Early
-	if finding.EarlyFor != d.ID {
-		early = 0 // Another device's intent says nothing of this one's wave.
-	}
-	if newer {
-		d.RestoreFloor = max(d.RestoreFloor, restored)
-	}
-	switch {
-	case newer && d.Floor <= restored:
-		d.Campaign, d.Floor = 0, restored
-	case early > d.Floor:
-		d.Campaign, d.Floor = early, early
-	}
-	if early != 0 && d.Campaign == early {
-		members[early] = d.Release(members[early])
-	}
-	return finding.Ahead != nil && !known
 }

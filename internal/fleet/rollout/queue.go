@@ -39,7 +39,9 @@ func (d *Device) Questions() []QueueItem {
 	if d.Revoked {
 		return items
 	}
-	items = append(items, d.losses()...)
+	if items = append(items, d.losses()...); d.Notice != nil {
+		items = append(items, *d.Notice)
+	}
 	status := d.Status()
 	if active := d.ActiveAttempt(); active != nil && active.State == protocol.Unknown {
 		items = append(items, QueueItem{Question: QuestionAttempt, Key: string(active.ID), Reason: *forOperator(&active.Reason)})

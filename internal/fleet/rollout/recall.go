@@ -1,176 +1,219 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"pawl/internal/wire/digest"
-	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
-// Recall ends a campaign and plans the one that takes it back. Devices that do
-// not run its bundle need only its tombstone; the others join the recall.
-func (f *FleetState) Recall(c *Campaign, fallback digest.SHA256, by string, now time.Time) (*Campaign, error) {
+// Recall is the standing fact that some bundles must not run. It forbids them in
+// every state, and takes devices off them while its campaign is active.
+type Recall struct {
+	// Campaign is the one whose scope it has. It is zero if the bundles are recalled everywhere.
+	Campaign ID      `json:"campaign,omitzero"`
+	Bundles  Release `json:"bundles"`
+	// Reinstated are those of Bundles that may run again.
+	Reinstated []digest.SHA256 `json:"reinstated,omitempty"`
+	// Fallback is for devices with no other way back.
+	Fallback Release `json:"fallback,omitempty"`
+	Reason   string  `json:"reason,omitempty"`
+	// Counted is set once every device has been looked at.
+	Counted bool `json:"counted,omitzero"`
+}
+
+func (r *Recall) names(bundle digest.SHA256) bool {
+	return r != nil && r.Bundles.Has(bundle) && !slices.Contains(r.Reinstated, bundle)
+}
+
+// RecallCampaign returns the campaigns that recalling one changes, the recall last.
+// Asking again changes at most the fallback.
+func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, now time.Time) ([]*Campaign, error) {
 	if c.Kind == KindRecall {
 		return nil, reason.WrongState.Because("campaign %s is itself a recall", c.Spec.Name).Then("create a campaign for the bundle that devices should run")
 	}
-	_, known := f.Bundles[fallback]
-	if unknown := fallback != "" && !known; unknown || fallback == c.Spec.Bundle {
-		return nil, reason.BadRequest.Because("the fallback %q must be a bundle of the fleet, other than the one recalled", fallback)
+	recall := f.newRecall("recall-"+c.Spec.Name, Recall{Campaign: c.ID, Bundles: c.Final().Bundles, Fallback: fallback}, by, now)
+	if err := f.checkFallback(recall.Recall); err != nil {
+		return nil, err
 	}
-	recall := &Campaign{
-		ID: f.LastCampaign() + 1, Kind: KindRecall, State: Running, Recalls: c.ID, Fallback: fallback, CreatedBy: by, CreatedAt: now,
-		Installs: []Install{{Generation: f.Generation() + 1}}, Waves: []Wave{{OpenedAt: now}},
-		Artifacts: map[digest.SHA256]statement.Artifact{},
+	if earlier := f.Campaign(c.RecalledBy); earlier != nil && !earlier.State.Ended() {
+		return earlier.withFallback(fallback), nil
+	}
+	recall.Spec.Selector, recall.selector = c.Spec.Selector, c.selector
+	recall.Spec.SilenceSeconds, recall.Spec.Attempts = c.Spec.SilenceSeconds, c.Spec.Attempts
+	return []*Campaign{c.recalledBy(recall), recall}, nil
+}
+
+// RecallBundles is RecallCampaign for bundles, wherever they run. It ends the campaigns that are left with none to give.
+func (f *FleetState) RecallBundles(bundles []Bundle, fallback Release, why, by string, now time.Time) (changed []*Campaign, err error) {
+	if why = strings.TrimSpace(why); why == "" || len(why) > reason.MaxTextBytes/2 {
+		return nil, reason.BadRequest.Because("a bundle's recall needs a reason of 1 to %d bytes", reason.MaxTextBytes/2)
+	}
+	fact := Recall{Fallback: fallback, Reason: why}
+	for _, bundle := range bundles {
+		fact.Bundles = append(fact.Bundles, bundle.Artifact)
+	}
+	if err := f.checkFallback(&fact); err != nil {
+		return nil, err
+	}
+	earlier := f.BundleRecall(bundles[0].SHA256)
+	if earlier != nil && !earlier.State.Ended() && !slices.ContainsFunc(bundles, func(b Bundle) bool { return !earlier.Recall.names(b.SHA256) }) {
+		return earlier.withFallback(fallback), nil
+	}
+	name := "recall-" + bundles[0].title()
+	if CheckName("campaign", name) != nil {
+		name = "recall-" + bundles[0].SHA256.Short()
+	}
+	recall := f.newRecall(name, fact, by, now)
+	for _, c := range f.Campaigns {
+		isLeft := func(a statement.Artifact) bool { return !fact.names(a.SHA256) && f.BundleRecall(a.SHA256) == nil }
+		if c.Kind == KindInstall && !c.State.Ended() && !slices.ContainsFunc(c.Final().Bundles, isLeft) {
+			changed = append(changed, c.recalledBy(recall))
+		}
+	}
+	return append(changed, recall), nil
+}
+
+func (f *FleetState) newRecall(name string, fact Recall, by string, now time.Time) *Campaign {
+	id := f.LastCampaign() + 1
+	for f.CampaignNamed(name) != nil {
+		name += fmt.Sprintf("-%d", id)
+	}
+	return &Campaign{
+		ID: id, Kind: KindRecall, State: Running, Recall: &fact, Generation: f.Generation() + 1, Waves: []Wave{{OpenedAt: now}}, CreatedBy: by, CreatedAt: now,
 		Spec: Spec{
-			Name: "recall-" + c.Spec.Name, Selector: c.Spec.Selector, Waves: []int{100}, MaxFailurePercent: 100,
-			QuorumPercent: c.Spec.QuorumPercent, SilenceSeconds: c.Spec.SilenceSeconds, Attempts: c.Spec.Attempts,
+			Name: name, Selector: Selector{}.String(), Waves: []int{100}, MaxFailurePercent: 100, QuorumPercent: 100,
+			SilenceSeconds: int(DefaultSilence.Seconds()), Attempts: DefaultAttempts,
 		},
 	}
-	for f.CampaignNamed(recall.Spec.Name) != nil {
-		recall.Spec.Name += fmt.Sprintf("-%d", recall.ID)
-	}
-	c.State, c.Cause, c.RecalledBy = Recalled, "recalled by "+by, recall.ID
-	return recall, nil
 }
 
-// CheckRepeatedRecall refuses to recall a campaign again with another fallback.
-func (f *FleetState) CheckRepeatedRecall(c *Campaign, fallback digest.SHA256) error {
-	if fallback == "" || fallback == f.Campaign(c.RecalledBy).Fallback {
-		return nil
-	}
-	return reason.WrongState.Because("campaign %s is already recalled, without this fallback", c.Spec.Name).
-		Then("create a campaign for the devices that still run its bundle")
+func (c *Campaign) recalledBy(recall *Campaign) *Campaign {
+	c = c.Clone()
+	c.State, c.Cause, c.RecalledBy = Recalled, "recalled by "+recall.CreatedBy, recall.ID
+	return c
 }
 
-// RecallScope lists the campaigns, and the steps in each, where devices may have the recalled campaign's bundle.
-func (f *FleetState) RecallScope(recalled *Campaign) []MemberGroup {
-	groups := []MemberGroup{{recalled.ID, append(Failures(), Verifying, Succeeded)}}
-	// An earlier recall may have given the bundle to devices that were never in the campaign.
-	for _, earlier := range f.Campaigns {
-		if _, gave := earlier.Artifacts[recalled.Spec.Bundle]; gave && earlier.Kind == KindRecall {
-			groups = append(groups, MemberGroup{earlier.ID, Progresses()})
-		}
+// withFallback returns the recall, as a clone if the fallback is new.
+func (c *Campaign) withFallback(fallback Release) []*Campaign {
+	if len(fallback) > 0 && !slices.Equal(fallback, c.Recall.Fallback) {
+		c = c.Clone()
+		c.Recall.Fallback = fallback
 	}
-	return groups
+	return []*Campaign{c}
 }
 
-// WithRecallGaps returns a clone of a recalled campaign whose cause names the devices that the recall fails.
-func (f *FleetState) WithRecallGaps(recalled *Campaign, stranded int) *Campaign {
-	recalled = recalled.Clone()
-	if stranded > 0 {
-		recalled.Cause += fmt.Sprintf("; the recall left %s on the bundle, for want of a previous one", english.Plural(stranded, "device", ""))
-	}
-	for _, newer := range f.Campaigns[recalled.ID:] {
-		if !newer.State.Ended() && newer.OpenWave() < len(newer.Waves) {
-			recalled.Cause += fmt.Sprintf("; recalled devices that wait for a wave of %s will not get it, and need a new campaign", newer.Spec.Name)
+func (f *FleetState) checkFallback(recall *Recall) error {
+	for _, bundle := range recall.Fallback {
+		if recall.names(bundle.SHA256) {
+			return reason.BadRequest.Because("the fallback %s is what is being recalled", f.Bundles[bundle.SHA256].title()).Then("name another bundle")
 		}
-	}
-	return recalled
-}
-
-// Runs returns the attempt by which the device came to run the campaign's bundle, or nil.
-func (d *Device) Runs(c *Campaign) *protocol.Attempt {
-	status := d.Status()
-	for _, attempt := range slices.Backward(status.Attempts) {
-		unconfirmed := attempt.State == protocol.Written || attempt.State == protocol.Unhealthy
-		booted := unconfirmed && attempt.Slot == status.Observed.Booted
-		if attempt.State != protocol.Confirmed && !booted {
-			continue
+		if err := f.checkNotRecalled(bundle.SHA256); err != nil {
+			return err
 		}
-		drifted := !booted && status.Observed.Drift
-		if attempt.Bundle != c.Spec.Bundle || attempt.Generation != c.Final().Generation || drifted {
-			return nil
-		}
-		return &attempt
 	}
 	return nil
 }
 
-// PreviousBundle returns the bundle that takes a device back from a recalled campaign:
-// the last that it succeeded with before, or else the one with the version in its
-// other slot or with the version that it ran before, or else the recall's fallback.
-func (f *FleetState) PreviousBundle(d *Device, recall *Campaign) (previous Bundle, found bool) {
-	recalled := f.Campaign(recall.Recalls)
-	status := d.Status()
-	var byAttempt, bySlot digest.SHA256
-	for _, attempt := range status.Attempts {
-		if _, known := f.Bundles[attempt.Bundle]; known && attempt.State.Succeeded() && !f.recalled(attempt.Bundle, recalled) {
-			byAttempt = attempt.Bundle
+// Reinstate returns the recalls that change if these bundles may run again. One that is left with none ends.
+func (f *FleetState) Reinstate(bundles []Bundle, by string) (changed []*Campaign) {
+	for _, c := range f.Campaigns {
+		if !slices.ContainsFunc(bundles, func(b Bundle) bool { return c.Recall.names(b.SHA256) }) {
+			continue
+		}
+		c = c.Clone()
+		for _, bundle := range bundles {
+			if c.Recall.names(bundle.SHA256) {
+				c.Recall.Reinstated = append(slices.Clip(c.Recall.Reinstated), bundle.SHA256)
+			}
+		}
+		if len(c.Recall.Reinstated) == len(c.Recall.Bundles) {
+			c.State, c.Cause = Cancelled, "reinstated by "+by
+		}
+		changed = append(changed, c)
+	}
+	return changed
+}
+
+// BundleRecall returns the newest recall that forbids a bundle everywhere, or nil.
+func (f *FleetState) BundleRecall(bundle digest.SHA256) *Campaign {
+	for _, c := range slices.Backward(f.Campaigns) {
+		if c.Recall.names(bundle) && c.Recall.Campaign == 0 {
+			return c
 		}
 	}
-	for _, other := range status.Observed.Slots {
-		if other.Bootname != "" && other.Name != status.Observed.Booted {
-			bySlot = cmp.Or(f.soleBundleOf(other.Version, d, recalled), bySlot)
+	return nil
+}
+
+func (f *FleetState) checkNotRecalled(bundle digest.SHA256) error {
+	if recall := f.BundleRecall(bundle); recall != nil {
+		return f.whyForbidden(recall, bundle).Then("choose another bundle, or run: pawl-fleet bundle reinstate %s", bundle.Short())
+	}
+	return nil
+}
+
+func (f *FleetState) whyForbidden(recall *Campaign, bundle digest.SHA256) *reason.Reason {
+	text := fmt.Sprintf("bundle %s is recalled by %s", f.Bundles[bundle].title(), recall.Spec.Name)
+	if recall.Recall.Reason != "" {
+		text += ": " + recall.Recall.Reason
+	}
+	return reason.BundleRecalled.Because("%s", text)
+}
+
+// forbidding returns a recall that keeps a bundle from the device, or nil. cause is who would give it, or nil.
+func (f *FleetState) forbidding(d *Device, cause *Campaign, bundle digest.SHA256) *Campaign {
+	for _, c := range f.Campaigns {
+		if f.forbids(c, d, cause, bundle) {
+			return c
 		}
 	}
-	// RAUC knows no version for a slot that the factory wrote.
-	previous, found = f.Bundles[cmp.Or(byAttempt, bySlot, f.soleBundleOf(d.PreviousVersion, d, recalled), recall.Fallback)]
-	return previous, found
+	return nil
 }
 
-// soleBundleOf returns the bundle of a version that fits the device, if there is exactly one.
-func (f *FleetState) soleBundleOf(version string, d *Device, recalled *Campaign) digest.SHA256 {
-	if version == "" {
-		return ""
-	}
-	compatible := d.Status().Observed.Compatible
-	matches := slices.DeleteFunc(slices.Collect(maps.Keys(f.Bundles)), func(sum digest.SHA256) bool {
-		bundle := f.Bundles[sum]
-		fits := bundle.Compatible == "" || bundle.Compatible == compatible
-		return bundle.Version != version || f.recalled(sum, recalled) || !fits
-	})
-	if len(matches) != 1 {
-		return ""
-	}
-	return matches[0]
+func (f *FleetState) forbids(recall *Campaign, d *Device, cause *Campaign, bundle digest.SHA256) bool {
+	return recall.Recall.names(bundle) && !recall.isOverriddenBy(cause, bundle) && f.inScope(recall, d)
 }
 
-// takesBack reports whether a recall is for the device: it runs the recalled bundle and no campaign
-// asks anything else of it, or an earlier recall gave it that bundle. own is the member of its campaign.
-func (f *FleetState) takesBack(d *Device, own Member, recall *Campaign) bool {
-	recalled := f.Campaign(recall.Recalls)
-	switch c := f.Campaign(d.Campaign); {
-	case c == nil, !c.State.Ended() && !own.Cancelled:
-		return own.Bundle == recalled.Spec.Bundle
-	case d.Runs(recalled) != nil:
-		return true
-	default:
-		return c == recalled && f.forgotInstall(d, own, c)
-	}
+// isOverriddenBy reports whether an operator, who knew of a campaign's recall, has asked for its bundle again.
+func (c *Campaign) isOverriddenBy(later *Campaign, bundle digest.SHA256) bool {
+	return c.Recall.Campaign != 0 && later != nil && later.ID > c.ID && !later.State.Ended() && later.owns(bundle)
 }
 
-// forgotInstall reports whether the device succeeded in the campaign and still has its version, but has lost its attempts.
-func (f *FleetState) forgotInstall(d *Device, member Member, c *Campaign) bool {
-	version := f.Bundles[c.Spec.Bundle].Version
-	return member.Progress == Succeeded && d.LastAttempt() == nil && version != "" && version == d.Status().Observed.Version
+func (f *FleetState) inScope(recall *Campaign, d *Device) bool {
+	recalled := recall.Recall.Campaign
+	_, wasMember := d.Member(recalled)
+	return wasMember || recall.selector.Matches(d) || slices.ContainsFunc(d.Ran, func(run Run) bool { return run.Cause == recalled })
 }
 
-// awaitsRecall reports whether the device runs the bundle of a recall that has not reached it.
-func (f *FleetState) awaitsRecall(d *Device) bool {
-	return slices.ContainsFunc(f.Campaigns[min(d.Floor, f.LastCampaign()):], func(c *Campaign) bool {
-		return c.Kind == KindRecall && d.Runs(f.Campaign(c.Recalls)) != nil
-	})
-}
-
-// Stranded reports whether a recall leaves the device on the recalled bundle.
-func (f *FleetState) Stranded(d *Device, own Member, recall *Campaign) bool {
-	if !f.takesBack(d, own, recall) {
+// takesBack reports whether a recall is for what the device runs, whatever the recall's state.
+func (f *FleetState) takesBack(recall *Campaign, d *Device) bool {
+	fact, cause := recall.Recall, f.Campaign(d.Running.Cause)
+	if fact == nil || recall.ID <= d.RestoreFloor {
 		return false
 	}
-	_, found := f.PreviousBundle(d, recall)
-	return !found
+	return slices.ContainsFunc(fact.Bundles, func(bundle statement.Artifact) bool {
+		if !f.runs(d, bundle.SHA256) || !f.forbids(recall, d, cause, bundle.SHA256) {
+			return false
+		}
+		installedFor := func(run Run) bool { return run.Cause == fact.Campaign && run.Bundle == bundle.SHA256 && !run.Satisfied }
+		return fact.Campaign == 0 || installedFor(d.Running) || slices.ContainsFunc(d.Ran, installedFor)
+	})
 }
 
-// recalled reports whether the bundle is that of c or of any recalled campaign.
-func (f *FleetState) recalled(bundle digest.SHA256, c *Campaign) bool {
-	return bundle == c.Spec.Bundle ||
-		slices.ContainsFunc(f.Campaigns, func(other *Campaign) bool { return other.State == Recalled && other.Spec.Bundle == bundle })
+// takingBack returns the recall that moves the device: the newest that is active, or else one that is paused.
+func (f *FleetState) takingBack(d *Device) (found *Campaign) {
+	for _, c := range f.Campaigns {
+		if c.Kind != KindRecall || c.State.Ended() || !f.takesBack(c, d) {
+			continue
+		}
+		member, _ := d.Member(c.ID)
+		if outranks := found == nil || c.State.IsActive(); outranks && !member.Cancelled {
+			found = c
+		}
+	}
+	return found
 }

@@ -7,9 +7,8 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Reconcile answers whatever the device has lost. own is its place in its campaign,
-// and history its place in each.
-func (f *FleetState) Reconcile(d *Device, own Member, history []Member, past LedgerPast, by string) error {
+// Reconcile answers whatever the device has lost. It needs all of the device's rows.
+func (f *FleetState) Reconcile(d *Device, past LedgerPast, by string) error {
 	describes := len(past.Releases)+len(past.Transitions) > 0 || past.Only
 	if past.NeverRan && describes {
 		return reason.BadRequest.Because("never_ran excludes releases and transitions, and only")
@@ -26,11 +25,11 @@ func (f *FleetState) Reconcile(d *Device, own Member, history []Member, past Led
 		return reason.WrongState.Because("device %s has lost nothing that waits for an operator", d.ID)
 	}
 	if forgot := wentBack && !past.NeverRan; lost || forgot {
-		if err := f.prepareLedger(d, f.ledgerWith(d, past, history)); err != nil {
+		if err := f.prepareLedger(d, f.ledgerWith(d, past)); err != nil {
 			return err
 		}
 	}
-	f.prepareReconcile(d, own)
+	f.prepareReconcile(d)
 	d.Behind, d.Commands.ReconciledBy = nil, by
 	if wentBack && past.NeverRan {
 		d.ReportID = "" // There is no statement, so only the reply to a report can tell the device.
@@ -44,15 +43,20 @@ func (d *Device) LedgerBehind() bool {
 	return d.Status().Ledger.ID != "" && (found || d.Commands.Ledger != nil)
 }
 
+// needsReconcile reports whether the device must not install: it has no ledger, or is behind.
+func (d *Device) needsReconcile() bool {
+	return d.Report != nil && (d.Behind != nil || d.Report.Status.Ledger.Nonce != "" || d.ledgerStatement() != nil)
+}
+
 // ReconcileByPolicy answers a new device's first nonces, and carries earlier answers into a new
 // epoch. With lenient, it also restores a lost ordering, and reports whether it did.
-func (f *FleetState) ReconcileByPolicy(d *Device, member Member, lenient bool) (restored bool) {
+func (f *FleetState) ReconcileByPolicy(d *Device, lenient bool) (restored bool) {
 	status := d.Status()
 	if f.Freeze != nil || domainOf(status) != f.Trust.Domain {
 		return false
 	}
 	if command := d.Commands.Reconcile; command != nil && command.Domain != f.Trust.Domain {
-		f.prepareReconcile(d, member)
+		f.prepareReconcile(d)
 	}
 	// A lost ledger takes an operator in any case, who should then see the whole loss.
 	ledgerLost := status.Ledger.Nonce != "" && !d.FreshLedger
@@ -64,7 +68,7 @@ func (f *FleetState) ReconcileByPolicy(d *Device, member Member, lenient bool) (
 	mayAnswer := d.FreshOrdering || lenient
 	if nonceOf(status) != "" && d.Commands.Reconcile == nil && mayAnswer {
 		restored = restored || !d.FreshOrdering
-		f.prepareReconcile(d, member)
+		f.prepareReconcile(d)
 		d.Commands.ReconciledBy = ByPolicy
 	}
 	if status.Ledger.Nonce != "" && d.FreshLedger {
@@ -75,22 +79,20 @@ func (f *FleetState) ReconcileByPolicy(d *Device, member Member, lenient bool) (
 	return restored
 }
 
-// prepareReconcile sets the mark just below what the device should be given, or on
-// top of a campaign that it has been through, lest a failed install run again.
-func (f *FleetState) prepareReconcile(d *Device, member Member) {
+// prepareReconcile sets the mark above all that the device has been given, lest a late copy install
+// again. Only a last intent that has no outcome and still stands is left open, for it may be on a stick.
+func (f *FleetState) prepareReconcile(d *Device) {
 	nonce := nonceOf(d.Status())
 	if nonce == "" {
 		return
 	}
 	command := &statement.Reconcile{Domain: f.Trust.Domain, Device: d.ID, Nonce: nonce}
-	switch c := f.Campaign(d.Floor); {
-	case c == nil:
-	case d.Campaign != c.ID || c.State.Ended() || member.Cancelled:
-		command.Generation = c.Tombstone()
-	case member.Progress.HasResult():
-		command.Generation = c.Final().Generation
+	switch last := d.lastAssignment(); {
+	case last == nil && d.FreshOrdering:
+	case last != nil && last.Bundle != "" && last.Outcome == "" && !f.accountsForTombstone(d, last) && last.Tombstone >= f.usedUp(d):
+		command.Generation = last.Generation - 1
 	default:
-		command.Generation = c.Installs[0].Generation - 1
+		command.Generation = f.usedUp(d)
 	}
 	d.Commands.Reconcile, d.FreshOrdering = command, false
 }

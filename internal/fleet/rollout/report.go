@@ -17,6 +17,9 @@ const LastSeenLag = 30 * time.Second
 type LastReport struct {
 	// SeenAt is stored apart, since idle check-ins move it in bulk.
 	SeenAt time.Time `json:"-"`
+	// DueAt is when it counts as silent unless it is heard, or zero. It is stored apart too.
+	DueAt      time.Time `json:"-"`
+	ReportedAt time.Time `json:"reported_at,omitzero"`
 	// Report is the last one taken, without its proof and its log's entries.
 	Report *protocol.Report `json:"report,omitempty"`
 	// ReportID is the device's name for that report. It is empty if another is wanted.
@@ -54,9 +57,34 @@ func (r *LastReport) Status() protocol.Status {
 	return r.Report.Status
 }
 
+func (r *LastReport) desired() (desired protocol.Desired) {
+	if r.Report != nil && r.Report.Status.Desired != nil {
+		desired = *r.Report.Status.Desired
+	}
+	return desired
+}
+
+func (r *LastReport) attempts() []protocol.Attempt {
+	if r.Report == nil {
+		return nil
+	}
+	return r.Report.Status.Attempts
+}
+
+func (r *LastReport) version() string {
+	if r.Report == nil {
+		return ""
+	}
+	return r.Report.Status.Observed.Version
+}
+
+func (r *LastReport) observed() bool { return r.Report != nil && hasObserved(r.Report.Status) }
+
+func (r *LastReport) interval() time.Duration { return time.Duration(r.Report.Interval) * time.Second }
+
 // LastAttempt returns the device's newest attempt, or nil.
 func (r *LastReport) LastAttempt() *protocol.Attempt {
-	if attempts := r.Status().Attempts; len(attempts) > 0 {
+	if attempts := r.attempts(); len(attempts) > 0 {
 		return &attempts[len(attempts)-1]
 	}
 	return nil
@@ -69,9 +97,6 @@ func (r *LastReport) ActiveAttempt() *protocol.Attempt {
 	}
 	return nil
 }
-
-// MarkSilent notes that the device has not been heard for longer than it may. Its next check-in must be a full report.
-func (r *LastReport) MarkSilent() { r.Silent, r.ReportID = true, "" }
 
 // CheckReport refuses a report that is not the device's own or is out of bounds.
 func CheckReport(id statement.DeviceID, report *protocol.Report) error {

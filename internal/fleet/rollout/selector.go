@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -8,12 +9,15 @@ import (
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 )
 
 // The limits of a selector.
 const (
 	maxTerms  = 16
 	maxValues = 1000
+	// manyValues are worth a map.
+	manyValues = 8
 )
 
 // Selector picks the devices that meet all of its terms.
@@ -25,6 +29,11 @@ type Term struct {
 	Values []string `json:"values"`
 	// Not turns the term round. A device without the label then meets it.
 	Not bool `json:"not,omitzero"`
+	// Order is one of < <= > >=, to compare the version with the only value.
+	Order string `json:"order,omitempty"`
+
+	// set has Values, if they are many.
+	set map[string]bool
 }
 
 // valuePattern is a value in quotes, or bare up to the next separator.
@@ -33,10 +42,10 @@ const valuePattern = `"(?:[^"\\]|\\.)*"|[^",|=\s](?:[^",|=]*[^",|=\s])?`
 var (
 	selectorValue = regexp.MustCompile(valuePattern)
 	bareValue     = regexp.MustCompile(`^[^",|=\s]+$`)
-	selectorTerm  = regexp.MustCompile(`^\s*([^\s!=,]+)\s*(!=|==?)\s*((?:` + valuePattern + `)(?:\s*\|\s*(?:` + valuePattern + `))*)\s*(?:,\s*|$)`)
+	selectorTerm  = regexp.MustCompile(`^\s*([^\s!=,<>]+)\s*(!=|==?|[<>]=?)\s*((?:` + valuePattern + `)(?:\s*\|\s*(?:` + valuePattern + `))*)\s*(?:,\s*|$)`)
 )
 
-// ParseSelector reads terms such as `site=berlin|paris, ring!=canary`. A value
+// ParseSelector reads terms such as `site=berlin|paris, ring!=canary, version<2.1`. A value
 // with a separator in it goes in double quotes. "all" has no terms.
 func ParseSelector(text string) (Selector, error) {
 	var selector Selector
@@ -46,7 +55,7 @@ func ParseSelector(text string) (Selector, error) {
 	for text != "" {
 		match := selectorTerm.FindStringSubmatch(text)
 		if match == nil {
-			return nil, reason.BadRequest.Because(`the selector cannot be read at %q: write key=value or key!=value, with "," between terms and "|" between values`, reason.Clip(text, 60))
+			return nil, reason.BadRequest.Because(`the selector cannot be read at %q: write key=value, key!=value or version>=value, with "," between terms and "|" between values`, reason.Clip(text, 60))
 		}
 		term, err := parseTerm(match[1], match[2], match[3])
 		if err != nil {
@@ -76,7 +85,40 @@ func parseTerm(key, operator, values string) (Term, error) {
 		}
 		term.Values = append(term.Values, value)
 	}
+	if strings.ContainsAny(operator, "<>") {
+		term.Order = operator
+		return term, term.checkRange()
+	}
+	if len(term.Values) > manyValues {
+		term.set = map[string]bool{}
+		for _, value := range term.Values {
+			term.set[value] = true
+		}
+	}
 	return term, nil
+}
+
+func (t Term) checkRange() error {
+	if t.Key != protocol.KeyVersion || len(t.Values) != 1 || !slot.Ordered(t.Values[0]) {
+		return reason.BadRequest.Because("the selector has %s%s%s, and %s compares only version, with one value of dotted numbers",
+			t.Key, t.Order, strings.Join(t.Values, "|"), t.Order).Then("write it like version%s2.1", t.Order)
+	}
+	return nil
+}
+
+// Admits reports whether a value is among the term's, or in its range. A version with no order is in none.
+func (t Term) Admits(value string) bool {
+	if t.Order == "" {
+		return t.set[value] || t.set == nil && slices.Contains(t.Values, value)
+	}
+	switch order, ordered := compareVersions(value, t.Values[0]); {
+	case !ordered:
+		return false
+	case order == 0:
+		return strings.HasSuffix(t.Order, "=")
+	default:
+		return (order < 0) == strings.HasPrefix(t.Order, "<")
+	}
 }
 
 // Reported tells a term about the device itself from one about a label.
@@ -85,12 +127,24 @@ func (t Term) Reported() bool {
 }
 
 // Matches reports whether the device meets every term. The store asks the same of many devices at once.
-func (s Selector) Matches(d *Device) bool {
-	observed, facts := d.Status().Observed, d.Labels()
-	facts[protocol.KeyID], facts[protocol.KeyVersion], facts[protocol.KeyCompatible] = string(d.ID), observed.Version, observed.Compatible
+func (s Selector) Matches(d *Device) bool { return s.matchesAs(d, d.version()) }
+
+// matchesAs is Matches for the device if it ran this version.
+func (s Selector) matchesAs(d *Device, version string) bool {
 	for _, term := range s {
-		value, has := facts[term.Key]
-		if (has && slices.Contains(term.Values, value)) == term.Not {
+		value, has := version, true
+		switch term.Key {
+		case protocol.KeyVersion:
+		case protocol.KeyID:
+			value = string(d.ID)
+		case protocol.KeyCompatible:
+			value = d.Compatible()
+		default:
+			if value, has = d.AssignedLabels[term.Key]; !has && d.Report != nil {
+				value, has = d.Report.Labels[term.Key]
+			}
+		}
+		if (has && term.Admits(value)) == term.Not {
 			return false
 		}
 	}
@@ -109,21 +163,11 @@ func (s Selector) String() string {
 				values[j] = strconv.Quote(value)
 			}
 		}
-		operator := "="
+		operator := cmp.Or(term.Order, "=")
 		if term.Not {
 			operator = "!="
 		}
 		terms[i] = term.Key + operator + strings.Join(values, "|")
 	}
 	return strings.Join(terms, ", ")
-}
-
-// Audience is the selector of a campaign, narrowed to the devices that may be
-// able to take its bundle. A device that has not reported yet may.
-func (f *FleetState) Audience(spec Spec) (Selector, error) {
-	selector, err := ParseSelector(spec.Selector)
-	if compatible := f.Bundles[spec.Bundle].Compatible; compatible != "" {
-		selector = append(selector, Term{Key: protocol.KeyCompatible, Values: []string{compatible, ""}})
-	}
-	return selector, err
 }

@@ -11,23 +11,27 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/visible"
 )
 
 // Spec is what an operator asks of a campaign. fleet.Spec explains each field.
 type Spec struct {
-	Name     string        `json:"name"`
-	Bundle   digest.SHA256 `json:"bundle"`
-	Selector string        `json:"selector"`
-	Closed   bool          `json:"closed,omitzero"`
+	Name string `json:"name"`
+	// Bundle is a digest, or the version of a release with several bundles.
+	Bundle   string `json:"bundle"`
+	Selector string `json:"selector"`
+	Closed   bool   `json:"closed,omitzero"`
 
 	Waves             []int `json:"waves,omitempty"`
 	MaxFailurePercent int   `json:"max_failure_percent,omitzero"`
 	QuorumPercent     int   `json:"quorum_percent,omitzero"`
 	SoakSeconds       int   `json:"soak_seconds,omitzero"`
 	SilenceSeconds    int   `json:"silence_seconds,omitzero"`
+	Canaries          int   `json:"canaries,omitzero"`
+	ManualAdvance     bool  `json:"manual_advance,omitzero"`
+	MaxInFlight       int   `json:"max_in_flight,omitzero"`
+	AllowDowngrade    bool  `json:"allow_downgrade,omitzero"`
 
 	Attempts     int       `json:"attempts,omitzero"`
 	Approval     bool      `json:"approval,omitzero"`
@@ -40,8 +44,8 @@ type Spec struct {
 
 // Stone is a release that devices of some versions must take first.
 type Stone struct {
-	Bundle       digest.SHA256 `json:"bundle"`
-	FromVersions []string      `json:"from_versions"`
+	Bundle       string   `json:"bundle"`
+	FromVersions []string `json:"from_versions"`
 }
 
 // The defaults and limits of a spec.
@@ -55,8 +59,20 @@ const (
 	maxSeconds      = 365 * 24 * 60 * 60
 )
 
-// Normalise fills in the defaults and spells the selector one way, or says what is wrong.
-func (s Spec) Normalise() (Spec, error) {
+// Normalise fills in the defaults and spells the selector and the bundles one way, or says what is wrong.
+func (f *FleetState) Normalise(s Spec) (Spec, error) {
+	s.Via = slices.Clone(s.Via)
+	names := []*string{&s.Bundle}
+	for i := range s.Via {
+		names = append(names, &s.Via[i].Bundle)
+	}
+	for _, name := range names {
+		release, err := f.ReleaseNamed(*name)
+		if err != nil {
+			return s, err
+		}
+		*name = f.nameOf(release)
+	}
 	s.Name = strings.TrimSpace(s.Name)
 	if strings.TrimSpace(s.Selector) == "" {
 		return s, reason.BadRequest.Because(`the selector is empty: to reach every device, write "all"`)
@@ -98,6 +114,8 @@ func (s Spec) check() error {
 		return refuse("quorum_percent is %d: it must be from 1 to 100", s.QuorumPercent)
 	case min(s.SoakSeconds, s.SilenceSeconds) < 0 || max(s.SoakSeconds, s.SilenceSeconds) > maxSeconds:
 		return refuse("soak_seconds and silence_seconds must be from 0 to a year")
+	case s.Canaries < 0 || s.MaxInFlight < 0:
+		return refuse("canaries and max_in_flight must not be negative")
 	case s.Attempts < 1 || s.Attempts > 100:
 		return refuse("attempts is %d: it must be from 1 to 100", s.Attempts)
 	case len(s.Via) > MaxStones:

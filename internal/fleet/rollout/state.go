@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"slices"
-	"sort"
-	"time"
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/statement"
@@ -20,6 +18,10 @@ type AuthorityState struct {
 	// LastAtFreeze is the last campaign that the database had at its last freeze.
 	LastAtFreeze ID          `json:"snapshot,omitzero"`
 	Assumptions  Assumptions `json:"assumptions,omitzero"`
+	// Outages are the last few, oldest first.
+	Outages []Outage `json:"outages,omitempty"`
+	// Reserved is the highest generation of schema 1, which kept no record of what it gave to whom.
+	Reserved statement.Generation `json:"reserved,omitzero"`
 }
 
 // PastEpoch is an epoch that devices are to leave.
@@ -78,18 +80,6 @@ func (a *AuthorityState) past(domain statement.Domain) *PastEpoch {
 	return nil
 }
 
-// Bundle is a bundle that the fleet can name in an intent.
-type Bundle struct {
-	statement.Artifact
-	Name       string `json:"name,omitempty"`
-	Version    string `json:"version,omitempty"`
-	Compatible string `json:"compatible,omitempty"`
-	// URL is empty for a bundle that the server itself serves.
-	URL     string    `json:"url,omitempty"`
-	AddedBy string    `json:"added_by"`
-	AddedAt time.Time `json:"added_at"`
-}
-
 // FleetState is everything that is not about one device. It is small enough for each
 // replica to hold, and is never changed once it is shared.
 type FleetState struct {
@@ -110,30 +100,25 @@ func (f *FleetState) Campaign(id ID) *Campaign {
 // LastCampaign is the id of the newest campaign.
 func (f *FleetState) LastCampaign() ID { return ID(len(f.Campaigns)) }
 
-// Generation is the highest that any campaign has taken. It does not restart
-// with an epoch, so that a campaign can outlive a key rotation.
+// Generation is the highest that any campaign has taken, with its tombstone. It does
+// not restart with an epoch, so that a campaign can outlive a key rotation.
 func (f *FleetState) Generation() statement.Generation {
 	if last := f.Campaign(f.LastCampaign()); last != nil {
-		return last.Tombstone()
+		return last.Generation + 1
 	}
 	return 0
 }
 
-// Owner returns the campaign that took a generation of an epoch, or nil.
-func (f *FleetState) Owner(epoch statement.Epoch, generation statement.Generation) *Campaign {
-	upTo := f.LastCampaign()
-	if epoch != f.Trust.Epoch {
-		past := f.past(f.Domain(epoch))
-		if past == nil {
-			return nil
+// ParseSelectors completes a state that was read from a database. It spares itself what an earlier one has parsed.
+func (f *FleetState) ParseSelectors(earlier *FleetState) (err error) {
+	for _, c := range f.Campaigns {
+		if same := earlier.Campaign(c.ID); same != nil && same.Spec.Selector == c.Spec.Selector {
+			c.selector = same.selector
+		} else if c.selector, err = ParseSelector(c.Spec.Selector); err != nil {
+			return err
 		}
-		upTo = min(past.UpTo, upTo)
 	}
-	i := sort.Search(int(upTo), func(i int) bool { return f.Campaigns[i].Tombstone() >= generation })
-	if generation == 0 || i == int(upTo) {
-		return nil
-	}
-	return f.Campaigns[i]
+	return nil
 }
 
 // CampaignNamed returns the campaign with this name, or nil.

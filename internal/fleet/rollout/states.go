@@ -5,7 +5,7 @@ import "slices"
 // Kind is what a campaign is for.
 type Kind string
 
-// The kinds of campaign. A recall gives each device the bundle that it ran before.
+// The kinds of campaign.
 const (
 	KindInstall Kind = "install"
 	KindRecall  Kind = "recall"
@@ -40,6 +40,8 @@ type Progress string
 const (
 	// Pending means that the device's wave is shut.
 	Pending Progress = "pending"
+	// Queued means that its wave is open, and it waits for room among those in flight. It is shown as Pending.
+	Queued Progress = "queued"
 	// Released means that the intent waits for the device to fetch it.
 	Released Progress = "released"
 	// Accepted means that the device has the intent, and downloads or holds.
@@ -49,38 +51,45 @@ const (
 	Rebooting  Progress = "rebooting"
 	// Verifying means that the new slot runs and is not confirmed yet.
 	Verifying Progress = "verifying"
+	// Soaking means that it has succeeded, and has yet to be heard at the end of the soak. It is shown as Succeeded.
+	Soaking   Progress = "soaking"
 	Succeeded Progress = "succeeded"
 	Failed    Progress = "failed"
 	// Silent means that the device began to install and was not heard from again.
 	Silent Progress = "silent"
 	// InDoubt means that the attempt is unknown until an operator resolves it.
 	InDoubt Progress = "in-doubt"
-	// Dropped means that the campaign asks nothing more of the device: it was
-	// cancelled, or a newer one took over.
+	// Stranded means that it runs a recalled bundle, and has no way back.
+	Stranded Progress = "stranded"
+	// Dropped means that the campaign asks nothing of the device: it was cancelled,
+	// a newer one took over, or it would be a downgrade or need a recalled bundle.
 	Dropped Progress = "dropped"
 )
 
-// Progresses lists every step in order.
+// Progresses lists in order the steps that operators are shown.
 func Progresses() []Progress {
-	return []Progress{Pending, Released, Accepted, Installing, Written, Rebooting, Verifying, Succeeded, Failed, Silent, InDoubt, Dropped}
+	return []Progress{Pending, Released, Accepted, Installing, Written, Rebooting, Verifying, Succeeded, Failed, Silent, InDoubt, Stranded, Dropped}
 }
 
+// StoredProgresses lists every step.
+func StoredProgresses() []Progress { return append(Progresses(), Queued, Soaking) }
+
 // Failures lists the steps that count against a wave's threshold.
-func Failures() []Progress { return []Progress{Failed, Silent, InDoubt} }
+func Failures() []Progress { return []Progress{Failed, Silent, InDoubt, Stranded} }
 
 // IsFailure reports whether the step is one of Failures.
 func (p Progress) IsFailure() bool { return slices.Contains(Failures(), p) }
 
-// HasResult reports whether the device has an outcome, good or bad.
-func (p Progress) HasResult() bool { return p == Succeeded || p.IsFailure() }
+// IsSuccess reports whether the device has confirmed the bundle.
+func (p Progress) IsSuccess() bool { return p == Succeeded || p == Soaking }
 
-// Underway lists the steps between a wave's opening and a result.
-func Underway() []Progress {
+// HasResult reports whether the device has an outcome, good or bad.
+func (p Progress) HasResult() bool { return p.IsSuccess() || p.IsFailure() }
+
+// InFlight lists the steps between a wave's opening and a result.
+func InFlight() []Progress {
 	return []Progress{Released, Accepted, Installing, Written, Rebooting, Verifying}
 }
-
-// NotBegun lists the steps from which a newer campaign takes a device out of this one at once.
-func NotBegun() []Progress { return []Progress{Released, Accepted} }
 
 // Condition sums up a device in one word.
 type Condition string
@@ -104,16 +113,18 @@ const (
 	// ConditionForeign means that no handover leads from the device's epoch to the fleet's.
 	ConditionForeign Condition = "foreign"
 	ConditionRevoked Condition = "revoked"
+	// ConditionStranded means that the device runs a recalled bundle, and has no way back.
+	ConditionStranded Condition = "stranded"
 )
 
 // Conditions lists every condition, the quiet ones first.
 func Conditions() []Condition {
-	return []Condition{ConditionSteady, ConditionUpdating, ConditionHeld, ConditionUnseen, ConditionRevoked, ConditionFailed, ConditionDrifted, ConditionSilent, ConditionUnsettled, ConditionLostState, ConditionForeign}
+	return []Condition{ConditionSteady, ConditionUpdating, ConditionHeld, ConditionUnseen, ConditionRevoked, ConditionFailed, ConditionDrifted, ConditionSilent, ConditionUnsettled, ConditionLostState, ConditionForeign, ConditionStranded}
 }
 
 // AttentionConditions lists the conditions that need an operator's attention.
 func AttentionConditions() []Condition {
-	return []Condition{ConditionFailed, ConditionDrifted, ConditionSilent, ConditionUnsettled, ConditionLostState, ConditionForeign}
+	return []Condition{ConditionFailed, ConditionDrifted, ConditionSilent, ConditionUnsettled, ConditionLostState, ConditionForeign, ConditionStranded}
 }
 
 // NeedsAttention reports whether an operator should look at the device.
@@ -124,7 +135,7 @@ type Question string
 
 // What the queue asks of operators.
 const (
-	// QuestionEffect and AskAttempt want a verdict.
+	// QuestionEffect and QuestionAttempt want a verdict.
 	QuestionEffect  Question = "effect"
 	QuestionAttempt Question = "attempt"
 	// QuestionLostOrdering, QuestionLostLedger and QuestionBehind want the device reconciled.
@@ -133,9 +144,13 @@ const (
 	QuestionBehind       Question = "behind"
 	// QuestionClaim wants a new credential for a known id admitted or dismissed.
 	QuestionClaim Question = "claim"
+	// QuestionStranded wants a bundle or a fallback for a recall.
+	QuestionStranded Question = "stranded"
+	// QuestionRelease wants an operator's word before a device moves, after an upgrade of the server or a restore.
+	QuestionRelease Question = "release"
 )
 
 // AllQuestions lists every kind of question.
 func AllQuestions() []Question {
-	return []Question{QuestionEffect, QuestionAttempt, QuestionLostOrdering, QuestionLostLedger, QuestionBehind, QuestionClaim}
+	return []Question{QuestionEffect, QuestionAttempt, QuestionLostOrdering, QuestionLostLedger, QuestionBehind, QuestionClaim, QuestionStranded, QuestionRelease}
 }

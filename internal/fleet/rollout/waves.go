@@ -1,24 +1,24 @@
 package rollout
 
 import (
-	"crypto/sha256"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
-
-	"pawl/internal/wire/reason"
-	"pawl/internal/wire/statement"
 )
 
 // Wave is one wave of a campaign.
 type Wave struct {
-	// OpenedAt is zero while the wave is shut.
+	// OpenedAt is zero while the wave is shut. OpenedBy is set if an operator advanced to it.
 	OpenedAt time.Time `json:"opened_at,omitzero"`
-	// FinishedAt is when it reached its quorum, and its soak time began.
+	OpenedBy string    `json:"opened_by,omitempty"`
+	// FinishedAt is when it reached its quorum, and its soak began. SoakedAt is when its devices were asked at the end.
 	FinishedAt time.Time `json:"finished_at,omitzero"`
+	SoakedAt   time.Time `json:"soaked_at,omitzero"`
 	// Forgiven counts the failures that an operator saw, and resumed all the same.
 	Forgiven int `json:"forgiven,omitzero"`
+	// FailedBeforePause counts its failures when the present pause began, and Unseen those that came during pauses.
+	FailedBeforePause int `json:"failed_before_pause,omitzero"`
+	Unseen            int `json:"unseen,omitzero"`
 }
 
 // Counts is how many devices of a wave are at each step.
@@ -38,41 +38,25 @@ func (c Counts) Sum(steps ...Progress) (devices int) {
 // Failures counts the devices that count against the threshold.
 func (c Counts) Failures() int { return c.Sum(Failures()...) }
 
-// live counts the devices of which the campaign still asks something.
-func (c Counts) live() int { return c.Sum(Progresses()...) - c[Dropped] }
+func (c Counts) successes() int { return c[Succeeded] + c[Soaking] }
 
-// AssignWaves shuffles devices, given in order of id, into waves. The campaign's name is
-// the seed, so a preview shows the very devices. Waves that would be empty are left out.
-func AssignWaves(spec Spec, devices []statement.DeviceID) [][]statement.DeviceID {
-	shuffled := slices.Clone(devices)
-	rand.New(rand.NewChaCha8(sha256.Sum256([]byte(spec.Name)))).Shuffle(len(shuffled), func(i, j int) {
-		shuffled[i], shuffled[j] = shuffled[j], shuffled[i]
-	})
-	var waves [][]statement.DeviceID
-	assigned := 0
-	for _, percent := range spec.Waves {
-		if reach := (len(shuffled)*percent + 99) / 100; reach > assigned {
-			waves, assigned = append(waves, shuffled[assigned:reach]), reach
+func (c Counts) results() int { return c.successes() + c.Failures() }
+
+// live counts the devices of which the campaign asks something.
+func (c Counts) live() int { return c.Sum(StoredProgresses()...) - c[Dropped] }
+
+// Total adds up the waves.
+func (t Tallies) Total() Counts {
+	total := Counts{}
+	for _, counts := range t {
+		for step, devices := range counts {
+			total[step] += devices
 		}
 	}
-	return waves
+	return total
 }
 
-// assignKnownFirst assigns the devices that have reported, and adds the rest to the
-// last wave: a device that may still be in a warehouse is no canary.
-func assignKnownFirst(spec Spec, known, unseen []statement.DeviceID) [][]statement.DeviceID {
-	if len(known) == 0 {
-		return AssignWaves(spec, unseen)
-	}
-	waves := AssignWaves(spec, known)
-	if len(waves) < len(spec.Waves) && len(unseen) > 0 {
-		return append(waves, unseen)
-	}
-	waves[len(waves)-1] = slices.Concat(waves[len(waves)-1], unseen)
-	return waves
-}
-
-// OpenWave is the number of the last wave that is open.
+// OpenWave is the number of the last wave that is open. It is zero while the campaign lists its devices.
 func (c *Campaign) OpenWave() int {
 	if shut := slices.IndexFunc(c.Waves, func(wave Wave) bool { return wave.OpenedAt.IsZero() }); shut >= 0 {
 		return shut
@@ -80,148 +64,120 @@ func (c *Campaign) OpenWave() int {
 	return len(c.Waves)
 }
 
+// Room is how many more devices the campaign may be given to now.
+func (c *Campaign) Room(tallies Tallies) int {
+	return c.Spec.MaxInFlight - tallies.Total().Sum(InFlight()...)
+}
+
 // Step halts the campaign, opens its next wave or completes it, if its devices'
 // results call for that. It reports whether it changed anything.
 func (c *Campaign) Step(tallies Tallies, now time.Time) (changed bool) {
-	if !c.State.IsActive() {
-		return false
+	state, waves := c.State, slices.Clone(c.Waves)
+	switch {
+	case !c.State.IsActive() || c.OpenWave() == 0:
+	case c.Kind == KindRecall:
+		c.stepRecall(tallies.Total())
+	case !c.haltIfFailed(tallies) && c.State == Running:
+		c.stepWave(tallies, now)
 	}
-	open := c.OpenWave()
-	for i := range open {
+	return c.State != state || !slices.Equal(c.Waves, waves)
+}
+
+// stepRecall completes a recall, and takes it up again whenever a device turns up.
+func (c *Campaign) stepRecall(total Counts) {
+	if c.State = Running; c.Recall.Counted && total.live() == total[Succeeded] {
+		c.State = Completed
+	}
+}
+
+func (c *Campaign) haltIfFailed(tallies Tallies) bool {
+	for i := range c.Waves {
+		// A device that had the intent before a restore may be in a wave that is shut again.
 		wave, counts := &c.Waves[i], tallies[i+1]
-		if counts.Failures() < wave.Forgiven {
-			wave.Forgiven, changed = counts.Failures(), true
-		}
-		if (counts.Failures()-wave.Forgiven)*100 > c.Spec.MaxFailurePercent*counts.live() {
-			c.State, c.Cause = Halted, fmt.Sprintf("%d of %d devices in wave %d failed, and the campaign tolerates %d%%",
+		wave.Forgiven = min(wave.Forgiven, counts.Failures())
+		wave.Unseen = min(wave.Unseen, counts.Failures()-wave.Forgiven)
+		if c.exceeds(counts.Failures()-wave.Forgiven, counts) {
+			c.State, c.Stops, c.Cause = Halted, c.Stops+1, fmt.Sprintf("%d of %d devices in wave %d failed, and the campaign tolerates %d%%",
 				counts.Failures(), counts.live(), i+1, c.Spec.MaxFailurePercent)
 			return true
 		}
 	}
-	if c.State == Completed {
-		return changed
+	return false
+}
+
+func (c *Campaign) exceeds(failures int, counts Counts) bool {
+	return failures*100 > c.Spec.MaxFailurePercent*counts.live()
+}
+
+func (c *Campaign) stepWave(tallies Tallies, now time.Time) {
+	open := c.OpenWave()
+	wave, counts := &c.Waves[open-1], tallies[open]
+	if !c.finished(*wave, counts) || len(tallies) == 0 {
+		wave.FinishedAt, wave.SoakedAt = time.Time{}, time.Time{}
+		return
 	}
-	wave := &c.Waves[open-1]
-	switch finished := c.finished(*wave, tallies[open]); {
-	case !finished:
-		changed, wave.FinishedAt = changed || !wave.FinishedAt.IsZero(), time.Time{}
-		return changed
-	case wave.FinishedAt.IsZero():
-		wave.FinishedAt, changed = now, true
-		if open == 1 && len(c.Waves) > 1 && tallies[1].live() == 0 {
-			c.State, c.Cause = Paused, "paused, because wave 1 lost all its devices before any had a result"
-			return true
+	if wave.FinishedAt.IsZero() {
+		wave.FinishedAt = now
+		if open == 1 && len(c.Waves) > 1 && counts.live() == 0 && tallies.Total().live() > 0 {
+			_ = c.Pause("paused, because wave 1 lost all its devices before any had a result", tallies) // It is running.
+			return
 		}
+	}
+	if c.soakIsOver(now) {
+		wave.SoakedAt = now
 	}
 	switch {
 	case open == len(c.Waves):
 		c.State = Completed
-	case now.Before(c.soakEnd()):
-		return changed
-	default:
+	case c.hasPassed(*wave, counts) && !c.Spec.ManualAdvance:
 		c.Waves[open].OpenedAt = now
 	}
-	return true
 }
 
 // finished also waits for every device that is between its reboot and its
 // verdict, since a bad release shows there.
 func (c *Campaign) finished(wave Wave, counts Counts) bool {
-	hasQuorum := (counts[Succeeded]+counts.Failures())*100 >= c.Spec.QuorumPercent*counts.live()
-	mayGoOn := counts[Succeeded] > 0 || counts.live() == 0 || wave.Forgiven > 0
-	return hasQuorum && mayGoOn && counts.Sum(Rebooting, Verifying) == 0
+	return c.hasQuorum(wave, counts, counts.successes()) && counts.Sum(Rebooting, Verifying) == 0
 }
 
-// SoaksEnded lists the campaigns whose next wave only time has kept shut, and that time has passed.
-func (f *FleetState) SoaksEnded(now time.Time) (ids []ID) {
-	for _, c := range f.Campaigns {
-		if c.soakEnded(now) {
-			ids = append(ids, c.ID)
-		}
+// hasPassed counts only the devices that were heard, and healthy, at the end of the soak.
+func (c *Campaign) hasPassed(wave Wave, counts Counts) bool {
+	soaked := c.Spec.SoakSeconds == 0 || !wave.SoakedAt.IsZero()
+	return soaked && c.hasQuorum(wave, counts, counts[Succeeded])
+}
+
+func (c *Campaign) hasQuorum(wave Wave, counts Counts, successes int) bool {
+	mayGoOn := successes > 0 || counts.live() == 0 || wave.Forgiven > 0
+	return mayGoOn && (successes+counts.Failures())*100 >= c.Spec.QuorumPercent*counts.live()
+}
+
+// soaks reports whether a wave is watched before the next opens.
+func (c *Campaign) soaks(wave int) bool { return c.Spec.SoakSeconds > 0 && wave < len(c.Waves) }
+
+// soakIsOver reports whether the open wave's devices are due to be asked.
+func (c *Campaign) soakIsOver(now time.Time) bool {
+	open := c.OpenWave()
+	if c.State != Running || open == 0 || !c.soaks(open) {
+		return false
 	}
-	return ids
-}
-
-func (c *Campaign) soakEnded(now time.Time) bool {
-	return c.State == Running && !c.Waves[c.OpenWave()-1].FinishedAt.IsZero() && !now.Before(c.soakEnd())
+	wave := c.Waves[open-1]
+	return !wave.FinishedAt.IsZero() && wave.SoakedAt.IsZero() && !now.Before(c.soakEnd())
 }
 
 func (c *Campaign) soakEnd() time.Time {
 	return c.Waves[c.OpenWave()-1].FinishedAt.Add(time.Duration(c.Spec.SoakSeconds) * time.Second)
 }
 
-// Pause stops the server from giving out the campaign's intents.
-func (c *Campaign) Pause(cause string) error {
-	if c.State.IsActive() {
-		c.State, c.Cause = Paused, cause
-	}
-	return c.CheckLive("paused")
-}
-
-// Resume goes on after a pause or a halt. Only a resume of a halt forgives the
-// failures so far: those of a paused campaign have not been put to anybody.
-func (c *Campaign) Resume(tallies Tallies) error {
-	if err := c.CheckLive("resumed"); err != nil || c.State.IsActive() {
-		return err
-	}
-	if c.State == Halted {
-		for i := range c.Waves {
-			c.Waves[i].Forgiven = tallies[i+1].Failures()
+// Timed lists the campaigns that time may move on: those whose soak is over, and those that are full.
+// Room is looked for at a tick and not at each result, since it wakes every device that waits.
+func (f *FleetState) Timed(now time.Time) (soaked, full []ID) {
+	for _, c := range f.Campaigns {
+		if c.soakIsOver(now) {
+			soaked = append(soaked, c.ID)
+		}
+		if c.Full && !c.State.Ended() {
+			full = append(full, c.ID)
 		}
 	}
-	c.State, c.Cause = Running, ""
-	return nil
-}
-
-// Advance opens the next wave without waiting for a quorum or a soak.
-func (c *Campaign) Advance(now time.Time) error {
-	switch {
-	case c.State != Running:
-		return reason.WrongState.Because("campaign %s is %s, and only a running one can be advanced", c.Spec.Name, c.State)
-	case c.OpenWave() == len(c.Waves):
-		return reason.WrongState.Because("every wave of campaign %s is already open", c.Spec.Name)
-	}
-	c.Waves[c.OpenWave()].OpenedAt = now
-	return nil
-}
-
-// Cancel gives the tombstone to every device that may have the campaign's intent.
-func (c *Campaign) Cancel(by string) {
-	if !c.State.Ended() {
-		c.State, c.Cause = Cancelled, "cancelled by "+by
-	}
-}
-
-// CheckLive refuses an action on a campaign that has ended.
-func (c *Campaign) CheckLive(action string) error {
-	if c.State.Ended() {
-		return reason.WrongState.Because("campaign %s is %s, and cannot be %s", c.Spec.Name, c.State, action).Then("create a new campaign")
-	}
-	return nil
-}
-
-// Why explains the campaign's state.
-func (c *Campaign) Why(tallies Tallies) *reason.Reason {
-	total := Counts{}
-	for _, counts := range tallies {
-		for step, devices := range counts {
-			total[step] += devices
-		}
-	}
-	open := c.OpenWave()
-	switch counts := tallies[open]; {
-	case c.State == Halted:
-		return reason.CampaignHalted.Because("halted: %s", c.Cause)
-	case c.State == Paused:
-		return reason.CampaignPaused.Because("%s", c.Cause)
-	case c.State.Ended():
-		return reason.CampaignEnded.Because("%s; devices that have yet to confirm that they stopped: %d", c.Cause, total.Sum(Underway()...))
-	case c.State == Completed:
-		return reason.CampaignCompleted.Because("completed: %d of %d devices succeeded and %d failed", total[Succeeded], total.live(), total.Failures())
-	case !c.Waves[open-1].FinishedAt.IsZero():
-		return reason.CampaignRunning.Because("wave %d of %d soaks until %s", open, len(c.Waves), c.soakEnd().UTC().Format(time.RFC3339))
-	default:
-		return reason.CampaignRunning.Because("wave %d of %d is open: %d of its %d devices have a result, and %d%% must",
-			open, len(c.Waves), counts[Succeeded]+counts.Failures(), counts.live(), c.Spec.QuorumPercent)
-	}
+	return soaked, full
 }

@@ -71,9 +71,11 @@ func (s Authority) Rebuild(ctx context.Context, trust statement.Trust, csv io.Re
 		if c.authority.Exists() {
 			return reason.WrongState.Because("the database already holds fleet %s", c.state.Trust.Domain).Then("rebuild into an empty one")
 		}
-		c.freeze(rollout.AuthorityState{Trust: trust, Freeze: &rollout.Freeze{
+		if err := c.freeze(rollout.AuthorityState{Trust: trust, Freeze: &rollout.Freeze{
 			Since: c.now, Reason: *reason.FleetFrozen.Because("the database was rebuilt from a list of devices, and knows nothing that they were told"),
-		}})
+		}}); err != nil {
+			return err
+		}
 		imported, err := c.importList(list, rollout.RebuiltDevice)
 		if err != nil {
 			return err
@@ -99,13 +101,12 @@ func (s *core) freezeIfBackup(ctx context.Context) error {
 		// A freeze in the backup is an earlier one, which the lost database may have ended with its draft.
 		c.authority.IsBackup, c.ownState().Freeze = false, nil
 		why := reason.FleetFrozen.Because("the database was restored from a backup of %s", c.authority.BackedUpAt.Format(time.RFC3339))
-		c.freeze(c.state.Frozen(rollout.Freeze{Since: c.now, Reason: *why}))
-		return nil
+		return c.freeze(c.state.Frozen(rollout.Freeze{Since: c.now, Reason: *why}))
 	})
 }
 
 // freeze takes a state that Frozen or FrozenByProof made.
-func (c *change) freeze(frozen rollout.AuthorityState) {
+func (c *change) freeze(frozen rollout.AuthorityState) error {
 	next := c.authority
 	next.State = frozen
 	if c.state.Freeze == nil {
@@ -114,7 +115,9 @@ func (c *change) freeze(frozen rollout.AuthorityState) {
 		c.auditAs(rollout.ByPolicy, "fleet.freeze", frozen.Trust.String(), "%s", frozen.Freeze.Text)
 	}
 	c.putAuthority(next)
-	for _, paused := range c.state.PausedByFreeze() {
+	tallies, err := c.tx.Tallies(convertAll(c.state.Campaigns, func(campaign *rollout.Campaign) rollout.ID { return campaign.ID })...)
+	for _, paused := range c.state.PausedByFreeze(tallies) {
 		c.putCampaign(paused)
 	}
+	return err
 }

@@ -17,11 +17,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-const (
-	maxURLBytes = 4096
-	// minPrefix keeps a version such as "2" from being taken for the start of a digest.
-	minPrefix = 6
-)
+const maxURLBytes = 4096
 
 // BundleStore keeps the content of the bundles that the fleet serves itself.
 type BundleStore interface {
@@ -46,7 +42,7 @@ func (s Bundles) List(ctx context.Context, by fleet.Operator, paging fleet.Pagin
 		if last < 0 && paging.After != "" {
 			return fleet.Page[fleet.Bundle]{}, badCursor(paging)
 		}
-		return pageOf(paging, bundles[last+1:], cursor, func(bundle rollout.Bundle) fleet.Bundle { return apiBundleFor(by, bundle) }), nil
+		return pageOf(paging, bundles[last+1:], cursor, func(bundle rollout.Bundle) fleet.Bundle { return v.presentBundle(by, bundle) }), nil
 	})
 }
 
@@ -54,7 +50,7 @@ func (s Bundles) List(ctx context.Context, by fleet.Operator, paging fleet.Pagin
 func (s Bundles) Get(ctx context.Context, by fleet.Operator, name string) (fleet.Bundle, error) {
 	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Bundle, error) {
 		bundle, err := v.bundleNamed(name)
-		return apiBundleFor(by, bundle), err
+		return v.presentBundle(by, bundle), err
 	})
 }
 
@@ -69,32 +65,37 @@ func (s Bundles) Content(ctx context.Context, by fleet.Operator, name string) (i
 }
 
 func (v view) bundleNamed(name string) (rollout.Bundle, error) {
-	if bundle, known := v.state.Bundles[digest.SHA256(strings.ToLower(name))]; known {
-		return bundle, nil
+	matches, err := v.state.BundlesNamed(name)
+	if err == nil && len(matches) > 1 {
+		err = reason.BadRequest.Because("%d bundles answer to %q", len(matches), name).Then("name the bundle by its SHA-256")
 	}
-	var matches []rollout.Bundle
-	for _, bundle := range v.state.Bundles {
-		byName := name != "" && slices.Contains([]string{bundle.Name, bundle.Version}, name)
-		byPrefix := len(name) >= minPrefix && strings.HasPrefix(string(bundle.SHA256), strings.ToLower(name))
-		if byName || byPrefix {
-			matches = append(matches, bundle)
-		}
+	if err != nil {
+		return rollout.Bundle{}, err
 	}
-	switch len(matches) {
-	case 0:
-		return rollout.Bundle{}, reason.NotFound.Because("the fleet has no bundle with the SHA-256, name or version %q", reason.Clip(name, 100)).
-			Then("upload or register the bundle first")
-	case 1:
-		return matches[0], nil
+	return matches[0], nil
+}
+
+// presentBundle has the whole URL for an operator who could have registered it, and needs it for an export.
+func (v view) presentBundle(by fleet.Operator, stored rollout.Bundle) fleet.Bundle {
+	bundle := apiBundle(stored)
+	if by.May(fleet.Operate) {
+		bundle.URL = stored.URL
 	}
-	return rollout.Bundle{}, reason.BadRequest.Because("%d bundles answer to %q", len(matches), name).Then("name the bundle by its SHA-256")
+	if recall := v.state.BundleRecall(stored.SHA256); recall != nil {
+		bundle.RecalledBy, bundle.RecallReason = recall.Spec.Name, recall.Recall.Reason
+	}
+	return bundle
 }
 
 func (v view) bundle(sum digest.SHA256) *fleet.Bundle {
 	if bundle, known := v.state.Bundles[sum]; known {
-		return new(apiBundle(bundle))
+		return new(v.presentBundle(fleet.Operator{}, bundle))
 	}
 	return nil
+}
+
+func (v view) bundles(release rollout.Release) []fleet.Bundle {
+	return convertAll(release, func(artifact statement.Artifact) fleet.Bundle { return *v.bundle(artifact.SHA256) })
 }
 
 // CheckSize refuses an upload by its announced size, before it is sent.
@@ -163,7 +164,8 @@ func (c *change) putBundle(said fleet.RemoteBundle, action, where string) fleet.
 	}
 	if next != last {
 		c.ownState().Bundles[next.SHA256] = next
+		c.sweeps = append(c.sweeps, c.state.SweepsAfterBundle(next.SHA256, c.now)...)
 		c.audit(action, cmp.Or(next.Name, next.SHA256.Short()), "SHA-256 %s, %d bytes, version %q, compatible %q, %s", next.SHA256, next.Size, next.Version, next.Compatible, where)
 	}
-	return fleet.Bundle(next)
+	return c.presentBundle(fleet.Operator{Role: fleet.Operate}, next)
 }

@@ -47,14 +47,14 @@ func (s Campaigns) Get(ctx context.Context, by fleet.Operator, name string) (fle
 	})
 }
 
-// Await returns once the campaign is not running, or after the timeout.
+// Await returns once the campaign is not running, or has no device, or after the timeout.
 func (s Campaigns) Await(ctx context.Context, by fleet.Operator, name string, timeout time.Duration) (fleet.Campaign, error) {
 	waiting, cancel := context.WithTimeout(s.draining, timeout)
 	defer cancel()
 	for {
 		changed := s.notifier.next()
 		campaign, err := s.Get(ctx, by, name)
-		if err != nil || campaign.State != rollout.Running || waiting.Err() != nil {
+		if err != nil || campaign.Why.Code != reason.CampaignRunning || waiting.Err() != nil {
 			return campaign, err
 		}
 		select {
@@ -73,30 +73,43 @@ func (s Campaigns) Members(ctx context.Context, by fleet.Operator, name string, 
 		if err := cmp.Or(err, checkAmong("progress", query.Progress, rollout.Progresses())); err != nil {
 			return page, err
 		}
-		members, err := v.tx.Members(memberFilter(c, query), statement.DeviceID(query.After), fetchSize(query.Paging))
+		members, err := v.members(c, query)
 		if err != nil {
 			return page, err
 		}
-		records, err := store.Records(v.tx, devicesOf(members)...)
+		records, err := v.records(devicesOf(members)...)
 		if err != nil {
 			return page, err
 		}
 		return pageOf(query.Paging, members, func(m rollout.Member) string { return string(m.Device) }, func(m rollout.Member) fleet.Member {
-			return fleet.Member{Device: v.device(records[m.Device]), Wave: m.Wave, Progress: c.Shown(m.Progress), Bundle: m.Bundle}
+			return v.member(c, m, records[m.Device])
 		}), nil
 	})
 }
 
-func memberFilter(c *rollout.Campaign, query fleet.MemberQuery) store.MemberFilter {
-	filter := store.MemberFilter{Campaign: c.ID, Wave: query.Wave}
-	if query.Progress != "" || query.Failures {
-		filter.Progress = slices.DeleteFunc(rollout.Progresses(), func(stored rollout.Progress) bool {
-			otherStep := query.Progress != "" && c.Shown(stored) != query.Progress
+// members fetches a page by the steps that are shown. What a stored step is shown as depends on its wave.
+func (v view) members(c *rollout.Campaign, query fleet.MemberQuery) (members []rollout.Member, err error) {
+	waves := []int{query.Wave}
+	if byWave := query.Progress == rollout.Pending || query.Progress == rollout.Released; byWave && query.Wave == 0 {
+		waves = nil
+		for i := range c.Waves {
+			waves = append(waves, i+1)
+		}
+	}
+	for _, wave := range waves {
+		steps := slices.DeleteFunc(rollout.StoredProgresses(), func(stored rollout.Progress) bool {
+			otherStep := query.Progress != "" && c.Shown(wave, stored) != query.Progress
 			noFailure := query.Failures && !stored.IsFailure()
 			return otherStep || noFailure
 		})
+		found, err := v.tx.Members(store.MemberFilter{Campaign: c.ID, Wave: wave, Progress: steps}, statement.DeviceID(query.After), fetchSize(query.Paging))
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, found...)
 	}
-	return filter
+	slices.SortFunc(members, func(a, b rollout.Member) int { return cmp.Compare(a.Device, b.Device) })
+	return members[:min(len(members), fetchSize(query.Paging))], nil
 }
 
 func (v view) campaignNamed(name string) (*rollout.Campaign, error) {
@@ -118,50 +131,5 @@ func (v view) campaigns(limit int, pick func(*rollout.Campaign) bool) ([]fleet.C
 			ids = append(ids, c.ID)
 		}
 	}
-	tallies, err := v.tx.Tallies(ids...)
-	if err != nil {
-		return nil, err
-	}
-	return convertAll(ids, func(id rollout.ID) fleet.Campaign { return v.present(v.state.Campaign(id), tallies[id]) }), nil
-}
-
-func (v view) campaign(id rollout.ID) (fleet.Campaign, error) {
-	tallies, err := v.tx.Tallies(id)
-	if err != nil {
-		return fleet.Campaign{}, err
-	}
-	return v.present(v.state.Campaign(id), tallies[id]), nil
-}
-
-// settledCampaign presents a campaign as the change leaves it.
-func (c *change) settledCampaign(id rollout.ID) (fleet.Campaign, error) {
-	if err := c.stepCampaigns(); err != nil {
-		return fleet.Campaign{}, err
-	}
-	return c.campaign(id)
-}
-
-func (v view) present(c *rollout.Campaign, tallies rollout.Tallies) fleet.Campaign {
-	campaign := fleet.Campaign{
-		ID: c.ID, Generation: c.Final().Generation, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Why: *c.Why(tallies), Spec: apiSpec(c.Spec),
-		Bundle: v.bundle(c.Spec.Bundle), Recalls: c.Recalls, RecalledBy: c.RecalledBy, Approved: c.Approved, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
-	}
-	total := rollout.Counts{}
-	for i, wave := range c.Waves {
-		counts := rollout.Counts{}
-		for progress, devices := range tallies[i+1] {
-			counts[c.Shown(progress)] += devices
-			total[c.Shown(progress)] += devices
-		}
-		campaign.Waves = append(campaign.Waves, fleet.Wave{Number: i + 1, OpenedAt: wave.OpenedAt, Tally: tallyOf(counts)})
-	}
-	campaign.Total = tallyOf(total)
-	return campaign
-}
-
-func tallyOf(counts rollout.Counts) fleet.Tally {
-	return fleet.Tally{
-		Devices: counts.Sum(rollout.Progresses()...), Pending: counts[rollout.Pending], Underway: counts.Sum(rollout.Underway()...),
-		Succeeded: counts[rollout.Succeeded], Failed: counts.Failures(), Dropped: counts[rollout.Dropped], Progress: counts,
-	}
+	return v.present(ids...)
 }

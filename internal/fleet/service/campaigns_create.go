@@ -4,107 +4,141 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/wire/digest"
+	"pawl/internal/fleet/store"
 	"pawl/internal/wire/reason"
-	"pawl/internal/wire/statement"
 )
 
-const sampleSize = 20
+// listedAtOnce is how many devices a campaign's start adds in one commit.
+const listedAtOnce = 5000
 
 // Create starts a campaign. Asking again with the same name and settings returns the first.
 func (s Campaigns) Create(ctx context.Context, by fleet.Operator, asked fleet.Spec) (fleet.Campaign, error) {
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none fleet.Campaign, err error) {
-		spec, err := c.normalise(asked)
-		if err != nil {
-			return none, err
+	// The devices are read and dealt before the turn to write, which a stop may be waiting for.
+	p, err := readAs(ctx, s.core, by, fleet.Operate, func(v view) (p rollout.Proposal, err error) {
+		planned, exists, err := v.planOnce(asked, by.Name)
+		if err != nil || exists {
+			return rollout.Proposal{Campaign: planned}, err
 		}
-		if earlier := c.state.CampaignNamed(spec.Name); earlier != nil {
-			if !earlier.Spec.Same(spec) {
-				return none, reason.NameTaken.Because("campaign %s exists with other settings", spec.Name)
+		if p, err = v.propose(planned, asked.Preview); err != nil || asked.Preview == "" {
+			return p, err
+		}
+		return p, p.CheckPreview(asked.Preview)
+	})
+	if err != nil {
+		return fleet.Campaign{}, err
+	}
+	listing := false
+	id, err := writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (rollout.ID, error) {
+		planned, exists, err := c.planOnce(asked, by.Name)
+		if err != nil || exists {
+			return cmp.Or(planned, new(rollout.Campaign)).ID, err
+		}
+		listing, err = c.start(planned, p, asked.Preview)
+		return planned.ID, err
+	})
+	if err == nil && listing {
+		err = s.finishStart(context.WithoutCancel(ctx), id, p.Candidates)
+	}
+	if err != nil {
+		return fleet.Campaign{}, err
+	}
+	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Campaign, error) { return v.campaign(id) })
+}
+
+// planOnce plans a campaign, or returns the one that has been made of this very request.
+func (v view) planOnce(asked fleet.Spec, by string) (c *rollout.Campaign, exists bool, err error) {
+	spec, err := v.state.Normalise(storedSpec(asked))
+	if err != nil {
+		return nil, false, err
+	}
+	if earlier := v.state.CampaignNamed(spec.Name); earlier != nil {
+		if !earlier.Spec.Same(spec) {
+			return nil, false, reason.NameTaken.Because("campaign %s exists with other settings", spec.Name)
+		}
+		return earlier, true, nil
+	}
+	if err := v.state.CheckNotFrozen(); err != nil {
+		return nil, false, err
+	}
+	c, err = v.state.Plan(spec, by, v.now)
+	return c, false, err
+}
+
+// start saves a campaign with its first devices, and reports whether more are to be listed.
+func (c *change) start(planned *rollout.Campaign, p rollout.Proposal, preview string) (listing bool, err error) {
+	sameBundles := func(a, b rollout.Install) bool { return slices.Equal(a.Bundles, b.Bundles) }
+	if !slices.EqualFunc(planned.Installs, p.Campaign.Installs, sameBundles) {
+		return false, reason.Stale.Because("the fleet's bundles changed while campaign %s was planned", planned.Spec.Name).Then("create it again")
+	}
+	planned.Waves = slices.Clone(p.Campaign.Waves)
+	c.putCampaign(planned)
+	c.audit("campaign.create", planned.Spec.Name, "bundle %s as generation %d, for %d devices that meet: %s",
+		planned.Final().Bundles[0].SHA256.Short(), planned.Generation, len(p.Candidates), planned.Spec.Selector)
+	return c.list(rollout.Sweep{Campaign: planned.ID, Kind: rollout.SweepStart, Preview: preview}, p.Candidates)
+}
+
+// finishStart lists the rest of a campaign's devices. It stops if the campaign is cancelled, or another replica has done it.
+func (s *core) finishStart(ctx context.Context, id rollout.ID, candidates []rollout.Candidate) (err error) {
+	for listing := true; listing && err == nil; {
+		err = s.write(ctx, rollout.ByPolicy, func(c *change) error {
+			sweep, found, err := c.sweepOf(id)
+			if listing = found && sweep.Kind == rollout.SweepStart; listing && err == nil {
+				listing, err = c.list(sweep, candidates)
 			}
-			return c.campaign(earlier.ID)
+			return err
+		})
+	}
+	return err
+}
+
+// list adds the next batch of a start, and opens the first wave after the last.
+func (c *change) list(start rollout.Sweep, candidates []rollout.Candidate) (listing bool, err error) {
+	campaign := c.state.Campaign(start.Campaign)
+	rest := candidates[sort.Search(len(candidates), func(i int) bool { return candidates[i].ID > start.After }):]
+	members := make([]rollout.Member, min(len(rest), listedAtOnce))
+	for i := range members {
+		members[i] = rest[i].Member(campaign.ID)
+		members[i].Wave = min(members[i].Wave, len(campaign.Waves)) // A start that is taken up again deals anew.
+	}
+	if err := c.saveBatch(store.Adding(store.Rows{Members: members})); err != nil {
+		return false, err
+	}
+	if len(members) < len(rest) {
+		start.After, start.At = members[len(members)-1].Device, c.now
+		return true, c.tx.SaveSweep(start)
+	}
+	campaign = campaign.Clone()
+	campaign.Waves[0].OpenedAt = c.now
+	c.putCampaign(campaign)
+	return false, c.tx.EndSweep(campaign.ID)
+}
+
+// resumeStart takes up a start that its server did not live to finish.
+func (s *core) resumeStart(ctx context.Context, start rollout.Sweep) error {
+	var (
+		p       rollout.Proposal
+		refusal error
+	)
+	if err := s.read(ctx, func(v view) error {
+		if p, refusal = v.propose(v.state.Campaign(start.Campaign), start.Preview); reason.Is(refusal, reason.BadDatabase) {
+			return refusal
 		}
-		if err := c.state.CheckNotFrozen(); err != nil {
-			return none, err
-		}
-		p, err := c.propose(spec, by.Name)
-		if err != nil {
-			return none, err
-		}
-		if err := c.tx.AddMembers(p.Campaign.ID, p.Waves); err != nil {
-			return none, err
-		}
-		c.putCampaign(p.Campaign)
-		c.audit("campaign.create", spec.Name, "bundle %s as generation %d, for %d devices that meet: %s",
-			spec.Bundle.Short(), p.Campaign.Final().Generation, len(p.Candidates), spec.Selector)
-		return c.settledCampaign(p.Campaign.ID)
+		return nil
+	}); err != nil {
+		return err
+	}
+	if refusal == nil {
+		return s.finishStart(ctx, start.Campaign, p.Candidates)
+	}
+	return s.write(ctx, rollout.ByPolicy, func(c *change) error {
+		campaign := c.state.Campaign(start.Campaign).Clone()
+		campaign.Cancel("the server, since its start broke off and " + refusal.Error())
+		c.putCampaign(campaign)
+		c.audit("campaign.cancel", campaign.Spec.Name, "%s", campaign.Cause)
+		return nil
 	})
-}
-
-// Preview says whom Create would reach now, and changes nothing.
-func (s Campaigns) Preview(ctx context.Context, by fleet.Operator, asked fleet.Spec) (fleet.Preview, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Preview, error) {
-		spec, err := v.normalise(asked)
-		if err != nil {
-			return fleet.Preview{}, err
-		}
-		p, err := v.propose(spec, by.Name)
-		if err != nil {
-			return fleet.Preview{}, err
-		}
-		preview := fleet.Preview{
-			Spec: apiSpec(spec), Devices: len(p.Candidates), Versions: countVersions(p.Candidates), Warnings: v.state.Warnings(p, v.now),
-			Waves: convertAll(p.Waves, func(wave []statement.DeviceID) int { return len(wave) }),
-		}
-		if len(p.Waves) > 0 {
-			preview.Sample = p.Waves[0][:min(len(p.Waves[0]), sampleSize)]
-		}
-		return preview, nil
-	})
-}
-
-// normalise also turns the names of bundles into digests.
-func (v view) normalise(asked fleet.Spec) (rollout.Spec, error) {
-	spec := storedSpec(asked)
-	named := []*digest.SHA256{&spec.Bundle}
-	for i := range spec.Via {
-		named = append(named, &spec.Via[i].Bundle)
-	}
-	for _, name := range named {
-		bundle, err := v.bundleNamed(string(*name))
-		if err != nil {
-			return spec, err
-		}
-		*name = bundle.SHA256
-	}
-	return spec.Normalise()
-}
-
-func (v view) propose(spec rollout.Spec, by string) (rollout.Proposal, error) {
-	audience, err := v.state.Audience(spec)
-	if err != nil {
-		return rollout.Proposal{}, err
-	}
-	candidates, err := v.tx.Candidates(audience)
-	if err != nil {
-		return rollout.Proposal{}, err
-	}
-	return v.state.Propose(spec, candidates, by, v.now)
-}
-
-func countVersions(candidates []rollout.Candidate) (counts []fleet.VersionCount) {
-	byVersion := map[string]int{}
-	for _, candidate := range candidates {
-		byVersion[candidate.Version]++
-	}
-	for version, devices := range byVersion {
-		counts = append(counts, fleet.VersionCount{Version: version, Devices: devices})
-	}
-	slices.SortFunc(counts, func(a, b fleet.VersionCount) int {
-		return cmp.Or(cmp.Compare(b.Devices, a.Devices), cmp.Compare(a.Version, b.Version))
-	})
-	return counts
 }

@@ -24,19 +24,14 @@ type change struct {
 	// ownsState is set once state is a copy that nobody else sees.
 	ownsState, newAuthority bool
 	records                 map[statement.DeviceID]*store.Record
-	// opening are the waves to release, and stepping the campaigns that may move on.
-	opening  []waveOf
+	// sweeps are those that the change calls for, and stepping the campaigns that may move on.
+	sweeps   []rollout.Sweep
 	stepping []rollout.ID
 
 	audited []store.AuditEntry
 	// touched are the devices that replicas must read again, unless cached has them.
 	touched []statement.DeviceID
 	cached  map[statement.DeviceID]*cachedDevice
-}
-
-type waveOf struct {
-	campaign rollout.ID
-	wave     int
 }
 
 func (s *core) newChange(tx store.Tx, from *snapshot, by string) *change {
@@ -71,14 +66,16 @@ func (c *change) putAuthority(authority store.Authority) {
 
 // putCampaign takes a new campaign, or the changed clone of one.
 func (c *change) putCampaign(next *rollout.Campaign) {
-	state, open := c.ownState(), 0
-	if last := state.Campaign(next.ID); last != nil {
-		open, state.Campaigns[next.ID-1] = last.OpenWave(), next
+	state := c.ownState()
+	if sweep, due := rollout.SweepAfter(state.Campaign(next.ID), next, c.now); due {
+		if c.sweeps = append(c.sweeps, sweep); next.Recall != nil {
+			next.Recall.Counted = false
+		}
+	}
+	if next.ID <= state.LastCampaign() {
+		state.Campaigns[next.ID-1] = next
 	} else {
 		state.Campaigns = append(state.Campaigns, next)
-	}
-	for wave := open + 1; wave <= next.OpenWave(); wave++ {
-		c.opening = append(c.opening, waveOf{next.ID, wave})
 	}
 	c.stepping = append(c.stepping, next.ID)
 }
@@ -88,17 +85,17 @@ func (c *change) stepCampaigns() error {
 	if err := c.flush(); err != nil {
 		return err
 	}
-	for len(c.stepping) > 0 {
-		for _, opened := range c.opening {
-			touched, err := c.tx.Release(opened.campaign, opened.wave)
-			if err != nil {
+	for len(c.stepping)+len(c.sweeps) > 0 {
+		sweeps := c.sweeps
+		c.sweeps = nil
+		for _, sweep := range sweeps {
+			if err := c.beginSweep(sweep); err != nil {
 				return err
 			}
-			c.touch(touched)
 		}
 		slices.Sort(c.stepping)
 		ids := slices.Compact(c.stepping)
-		c.opening, c.stepping = nil, nil
+		c.stepping = nil
 		tallies, err := c.tx.Tallies(ids...)
 		if err != nil {
 			return err
@@ -121,18 +118,22 @@ func (c *change) step(last *rollout.Campaign, tallies rollout.Tallies) {
 		c.auditAs(rollout.ByPolicy, "campaign.halt", name, "%s", next.Cause)
 	case next.State == rollout.Paused:
 		c.auditAs(rollout.ByPolicy, "campaign.pause", name, "%s", next.Cause)
+	case next.State != last.State && next.State == rollout.Completed:
+		c.auditAs(rollout.ByPolicy, "campaign.complete", name, "%s", next.Why(rollout.Standing{Tallies: tallies}).Text)
 	case next.State != last.State:
-		c.auditAs(rollout.ByPolicy, "campaign.complete", name, "%s", next.Why(tallies).Text)
+		c.auditAs(rollout.ByPolicy, "campaign.reopen", name, "a device runs the recalled bundle, or may be about to")
 	case next.OpenWave() > last.OpenWave():
 		c.auditAs(rollout.ByPolicy, "campaign.open-wave", name, "wave %d of %d", next.OpenWave(), len(next.Waves))
 	}
 }
 
-func (c *change) touch(touched store.Touched) {
+func (c *change) saveBatch(batch store.Batch) error {
+	touched := batch.Touched()
 	c.touched, c.stepping = append(c.touched, touched.Devices...), append(c.stepping, touched.Campaigns...)
 	for _, id := range touched.Devices {
 		delete(c.cached, id)
 	}
+	return c.tx.Save(c.now, batch)
 }
 
 // save ends a change that began at a snapshot. It returns the next one, or nil if the state is as it was.

@@ -7,6 +7,7 @@ import (
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/platform/httpclient"
+	"pawl/internal/wire/digest"
 )
 
 // This file converts between the stored types and those of the API. Where the two have the same
@@ -21,19 +22,25 @@ func convertAll[From, To any](from []From, convert func(From) To) (to []To) {
 
 func storedSpec(s fleet.Spec) rollout.Spec {
 	return rollout.Spec{
-		Name: s.Name, Bundle: s.Bundle, Selector: s.Selector, Closed: s.Closed,
+		Name: s.Name, Bundle: string(s.Bundle), Selector: s.Selector, Closed: s.Closed,
 		Waves: s.Waves, MaxFailurePercent: s.MaxFailurePercent, QuorumPercent: s.QuorumPercent, SoakSeconds: s.SoakSeconds, SilenceSeconds: s.SilenceSeconds,
+		Canaries: s.Canaries, ManualAdvance: s.ManualAdvance, MaxInFlight: s.MaxInFlight, AllowDowngrade: s.AllowDowngrade,
 		Attempts: s.Attempts, Approval: s.Approval, NotBefore: s.NotBefore, NotAfter: s.NotAfter, Transition: s.Transition, FromVersions: s.FromVersions,
-		Via: convertAll(s.Via, func(stone fleet.Stone) rollout.Stone { return rollout.Stone(stone) }),
+		Via: convertAll(s.Via, func(stone fleet.Stone) rollout.Stone {
+			return rollout.Stone{Bundle: string(stone.Bundle), FromVersions: stone.FromVersions}
+		}),
 	}
 }
 
 func apiSpec(s rollout.Spec) fleet.Spec {
 	return fleet.Spec{
-		Name: s.Name, Bundle: s.Bundle, Selector: s.Selector, Closed: s.Closed,
+		Name: s.Name, Bundle: digest.SHA256(s.Bundle), Selector: s.Selector, Closed: s.Closed,
 		Waves: s.Waves, MaxFailurePercent: s.MaxFailurePercent, QuorumPercent: s.QuorumPercent, SoakSeconds: s.SoakSeconds, SilenceSeconds: s.SilenceSeconds,
+		Canaries: s.Canaries, ManualAdvance: s.ManualAdvance, MaxInFlight: s.MaxInFlight, AllowDowngrade: s.AllowDowngrade,
 		Attempts: s.Attempts, Approval: s.Approval, NotBefore: s.NotBefore, NotAfter: s.NotAfter, Transition: s.Transition, FromVersions: s.FromVersions,
-		Via: convertAll(s.Via, func(stone rollout.Stone) fleet.Stone { return fleet.Stone(stone) }),
+		Via: convertAll(s.Via, func(stone rollout.Stone) fleet.Stone {
+			return fleet.Stone{Bundle: digest.SHA256(stone.Bundle), FromVersions: stone.FromVersions}
+		}),
 	}
 }
 
@@ -42,15 +49,9 @@ func apiBundle(bundle rollout.Bundle) fleet.Bundle {
 	if address, err := url.Parse(bundle.URL); err == nil && bundle.URL != "" {
 		bundle.URL = httpclient.Redact(address)
 	}
-	return fleet.Bundle(bundle)
-}
-
-// apiBundleFor has the whole URL for an operator who could have registered it, and needs it for an export.
-func apiBundleFor(by fleet.Operator, bundle rollout.Bundle) fleet.Bundle {
-	if by.May(fleet.Operate) {
-		return fleet.Bundle(bundle)
+	return fleet.Bundle{
+		Artifact: bundle.Artifact, Name: bundle.Name, Version: bundle.Version, Compatible: bundle.Compatible, URL: bundle.URL, AddedBy: bundle.AddedBy, AddedAt: bundle.AddedAt,
 	}
-	return apiBundle(bundle)
 }
 
 func apiFreeze(freeze *rollout.Freeze) *fleet.Freeze {

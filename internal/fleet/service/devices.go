@@ -10,6 +10,7 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -28,13 +29,15 @@ func (s Devices) List(ctx context.Context, by fleet.Operator, query fleet.Device
 		if err != nil {
 			return page, err
 		}
-		records, err := store.Records(v.tx, ids...)
+		records, err := v.records(ids...)
 		if err != nil {
 			return page, err
 		}
 		return pageOf(query.Paging, ids,
 			func(id statement.DeviceID) string { return string(id) },
-			func(id statement.DeviceID) fleet.Device { return v.device(records[id]) }), nil
+			func(id statement.DeviceID) fleet.Device {
+				return v.device(records[id], v.state.Goal(records[id].Device, v.now))
+			}), nil
 	})
 }
 
@@ -58,14 +61,21 @@ func (s Devices) Timeline(ctx context.Context, by fleet.Operator, id statement.D
 	})
 }
 
-// Statements returns what the device would be told now, whether or not it has heard it.
+// Statements returns what the device would be told now, whether or not it has heard it. From then on it has been given that.
 func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.Statements, error) {
-	return readAs(ctx, s.core, by, fleet.Operate, func(v view) (fleet.Statements, error) {
-		r, err := v.find(id)
-		if err := cmp.Or(err, v.state.CheckNotFrozen()); err != nil {
-			return fleet.Statements{}, err
+	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none fleet.Statements, err error) {
+		if err := cmp.Or(c.state.CheckNotFrozen(), c.assign(id)); err != nil {
+			return none, err
 		}
-		deliveries, err := v.signer.deliver(v.state.Messages(v.state.ExportPosition(r.Device, r.Member())))
+		r, err := c.find(id)
+		if err != nil {
+			return none, err
+		}
+		goal := c.state.Goal(r.Device, c.now)
+		if goal.Action == rollout.ActionHold && goal.Why.Code == reason.UnknownBoard {
+			return none, goal.Why
+		}
+		deliveries, err := c.signer.deliver(c.state.Answer(r.Device, goal, c.now).Messages)
 		return fleet.Statements{Deliveries: deliveries}, err
 	})
 }

@@ -7,17 +7,21 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-func (v view) device(r *store.Record) fleet.Device {
+func (v view) device(r *store.Record, goal rollout.Goal) fleet.Device {
 	status := r.Status()
 	device := fleet.Device{
-		ID: r.ID, Labels: r.Labels(), Condition: r.Condition(), Version: status.Observed.Version, Compatible: status.Observed.Compatible,
-		Epoch: status.Epoch, Campaign: r.Campaign, SeenAt: r.SeenAt, Online: r.Online(v.now),
+		ID: r.ID, Labels: r.Labels(), Condition: r.Condition(), Version: status.Observed.Version, Compatible: r.Compatible(),
+		Epoch: status.Epoch, Campaign: v.state.Concern(r.Device, goal, v.now).Member.Campaign, SeenAt: r.SeenAt, Online: r.Online(v.now),
 	}
 	switch last, doubts := r.LastAttempt(), status.Ledger.Attention; {
+	case goal.Stranded != nil:
+		device.Note = goal.Stranded.Text
 	case status.Hold != nil:
 		device.Note = *status.Hold
 	case len(doubts) > 0:
 		device.Note = doubts[0].Text
+	case goal.Refusal != nil && r.ActiveAttempt() == nil:
+		device.Note = goal.Refusal.Text
 	case last != nil:
 		device.Note = last.Text
 	}
@@ -29,17 +33,14 @@ func (v view) detail(id statement.DeviceID) (detail fleet.DeviceDetail, err erro
 	if err != nil {
 		return detail, err
 	}
-	if err := store.LoadMembers(v.tx, v.state.CampaignsAbove(r.Device), r); err != nil {
-		return detail, err
-	}
 	queue, err := v.tx.QueueOf(id)
 	if err != nil {
 		return detail, err
 	}
-	upcoming := v.state.Upcoming(r.Device, r.Members)
+	goal := v.state.Goal(r.Device, v.now)
 	detail = fleet.DeviceDetail{
-		Device: v.device(r), Why: *v.state.Explain(r.Device, r.Member(), upcoming), Active: r.ActiveAttempt(),
-		Desired: v.assignment(r, r.Member()), Upcoming: v.assignment(r, upcoming),
+		Device: v.device(r, goal), Goal: goal.Action, Why: *v.state.Explain(r.Device, goal, v.now), Active: r.ActiveAttempt(),
+		Desired: v.assignment(v.state.Concern(r.Device, goal, v.now)), Upcoming: v.assignment(v.state.Upcoming(r.Device, goal, v.now)),
 		Queue: convertAll(queue, apiQueueItem), AssignedLabels: r.AssignedLabels, Fingerprint: r.Fingerprint(), EnrolledAt: r.EnrolledAt,
 	}
 	if r.Report != nil {
@@ -48,14 +49,27 @@ func (v view) detail(id statement.DeviceID) (detail fleet.DeviceDetail, err erro
 	return detail, nil
 }
 
-func (v view) assignment(r *store.Record, member rollout.Member) *fleet.Assignment {
+func (v view) assignment(concern rollout.Concern) *fleet.Assignment {
+	member := concern.Member
 	c := v.state.Campaign(member.Campaign)
 	if c == nil {
 		return nil
 	}
-	due := v.state.DueGeneration(c, v.state.Position(r.Device, member))
 	return &fleet.Assignment{
-		Campaign: c.ID, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Wave: member.Wave, Progress: member.Progress,
-		Generation: due, Bundle: v.bundle(c.Intent(v.state.Trust.Domain, due, member).Artifact.SHA256),
+		Campaign: c.ID, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Wave: member.Wave, Progress: c.Shown(member.Wave, member.Progress),
+		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle),
 	}
+}
+
+// member presents a device in a campaign.
+func (v view) member(c *rollout.Campaign, m rollout.Member, r *store.Record) fleet.Member {
+	goal := v.state.Goal(r.Device, v.now)
+	member := fleet.Member{Device: v.device(r, goal), Wave: m.Wave, Progress: c.Shown(m.Wave, m.Progress)}
+	if c.Kind == rollout.KindRecall {
+		member.Bundle = r.WayBack(c.ID, goal)
+		member.Why = goal.Stranded
+	} else if goal.RefusedBy == c.ID {
+		member.Why = goal.Refusal
+	}
+	return member
 }

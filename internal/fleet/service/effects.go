@@ -113,7 +113,7 @@ func (c *change) putAssumptions(assumptions rollout.Assumptions, changed rollout
 // applyAssumptions reports whether they answer a doubt that the device has reported.
 // That goes to its timeline only: the audit log has the assumption, once.
 func (c *change) applyAssumptions(r *store.Record) bool {
-	answering := c.state.ApplyAssumptions(r.Device, r.Member())
+	answering := c.state.ApplyAssumptions(r.Device, c.now)
 	for _, a := range answering {
 		c.addEvent(a.By, r, reason.FleetActed.Because("assumption %d answers the doubt about effect %s with %s: %s", a.Number, a.Effect, a.Verdict, a.Reason))
 	}

@@ -23,7 +23,7 @@ func TestADeviceOnASteppingStoneIsSaidToWaitForItsPausedCampaign(t *testing.T) {
 	same(t, "why, before the stone", whyNot(t, p).Code, reason.DeviceUpdating)
 	p.Reach(protocol.Confirmed, "2.0").Sync()
 	same(t, "why, on the stone", whyNot(t, p).Code, reason.CampaignPaused)
-	get(f.Campaigns.Resume(t.Context(), admin, c.Name))(t)
+	get(f.Campaigns.Resume(t.Context(), admin, c.Name, fleet.ResumeRequest{}))(t)
 	same(t, "the generation after the resume", p.Sync().Status.Desired.Generation, c.Generation)
 }
 

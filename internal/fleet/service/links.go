@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/fleet/store"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -52,7 +51,7 @@ func (l Link) authenticate(ctx context.Context) (cachedView, error) {
 	if err != nil {
 		return cachedView{}, err
 	}
-	if seen.cachedDevice == nil || seen.credential != l.credential || seen.revoked {
+	if seen.cachedDevice == nil || seen.device.CheckCredential(l.credential) != nil {
 		return cachedView{}, l.refusal(seen.cachedDevice)
 	}
 	return seen, nil
@@ -61,7 +60,7 @@ func (l Link) authenticate(ctx context.Context) (cachedView, error) {
 func (l Link) refusal(known *cachedDevice) error {
 	var device *rollout.Device
 	if known != nil {
-		device = &rollout.Device{ID: l.id, Credential: rollout.Credential{SecretHash: known.credential, Revoked: known.revoked}}
+		device = known.device
 	}
 	return device.CheckCredential(l.credential)
 }
@@ -71,6 +70,10 @@ func (s *core) lookUp(ctx context.Context, id statement.DeviceID) (cachedView, e
 	if seen := s.replica.lookUp(id); seen.cachedDevice != nil {
 		return seen, nil
 	}
+	return s.reload(ctx, id)
+}
+
+func (s *core) reload(ctx context.Context, id statement.DeviceID) (cachedView, error) {
 	job := &loadJob{id: id}
 	if err := s.loadDevice(ctx, job); err != nil {
 		return cachedView{}, err
@@ -90,9 +93,9 @@ func (s *core) loadDevices(ctx context.Context, jobs []*loadJob) error {
 	}
 	cached := map[statement.DeviceID]*cachedDevice{}
 	err := s.read(ctx, func(v view) error {
-		records, err := store.Records(v.tx, ids...)
+		records, err := v.records(ids...)
 		for id, r := range records {
-			cached[id] = cache(v.state, r)
+			cached[id] = cache(r)
 		}
 		return err
 	})

@@ -57,11 +57,12 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 	case reply.Challenge != "":
 		return &reply, nil
 	}
-	_, news, err := l.news(ctx, in.State)
-	if news != nil {
-		reply.Deliveries = news.Deliveries
+	_, answer, _, err := l.answer(ctx, in.State)
+	if err != nil {
+		return nil, err
 	}
-	return &reply, err
+	reply.Hold, reply.Deliveries = answer.Hold, answer.Deliveries
+	return &reply, nil
 }
 
 func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
@@ -74,40 +75,50 @@ func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
 	if result.WentBack != nil {
 		c.addEvent(rollout.ByPolicy, r, reason.DeviceBehind.Because("%s", result.WentBack.Text))
 	}
-	if err := store.LoadMembers(c.tx, result.Affected, r); err != nil || !result.NewProof {
-		return err
+	if result.NewProof {
+		finding, err := c.examine(r, c.state.VerifyProof(in.Report.Proof))
+		if err != nil {
+			return err
+		}
+		if c.state.ApplyFinding(r.Device, finding) {
+			c.addEvent(rollout.ByPolicy, r, reason.RestoreProven.Because("the device holds %s, which the database does not know", finding.Ahead))
+		}
 	}
-	finding, err := c.examine(r, c.state.VerifyProof(in.Report.Proof))
-	if err == nil && c.state.ApplyFinding(r.Device, r.Members, finding) {
-		c.addEvent(rollout.ByPolicy, r, reason.RestoreProven.Because("the device holds %s, which the database does not know", finding.Ahead))
+	// Only now are all the assignments there that its attempts may name.
+	if !result.Challenged {
+		r.NoteRuns(last)
 	}
-	return err
+	return nil
 }
 
 // examine compares what a device has brought with the database, and freezes the fleet if that proves a restore.
 func (c *change) examine(r *store.Record, proof rollout.VerifiedProof) (finding rollout.Finding, err error) {
-	member, err := c.memberOf(proof, r)
-	if err != nil {
-		return finding, err
-	}
-	issued := false
-	if proof.Mark != nil && proof.Mark.Kind == statement.KindReconcile {
-		if issued, err = c.tx.Issued(proof.Digest); err != nil {
+	owner, known := r, proof.Mark == nil || c.state.Gave(r.Device, proof)
+	if !known {
+		if known, err = c.tx.Issued(proof.Digest); err != nil {
 			return finding, err
 		}
 	}
-	if finding = c.state.CompareProof(proof, member, issued); c.state.RequiresFreeze(finding) {
-		c.freeze(c.state.FrozenByProof(finding, r.ID, c.now))
+	if !known {
+		if owner, err = c.ownerOf(proof, r); err != nil {
+			return finding, err
+		}
+		known = c.state.Gave(deviceOf(owner), proof)
 	}
-	return finding, nil
+	if finding = c.state.CompareProof(proof, deviceOf(owner), known, c.now); c.state.RequiresFreeze(finding) {
+		err = c.freeze(c.state.FrozenByProof(finding, r.ID, c.now))
+	}
+	return finding, err
 }
 
-// memberOf returns the member that a proof's mark was signed for, or zero. It need not be of the device that brought it.
-func (c *change) memberOf(proof rollout.VerifiedProof, bringer *store.Record) (rollout.Member, error) {
+// ownerOf returns the device that a proof's mark was signed for, with all its rows, or nil. It need not be the one that brought it.
+func (c *change) ownerOf(proof rollout.VerifiedProof, bringer *store.Record) (*store.Record, error) {
 	owner := bringer
 	if proof.Device != bringer.ID {
-		owner = store.NewRecord(&rollout.Device{ID: proof.Device})
+		records, err := store.Records(c.tx, proof.Device)
+		if owner = records[proof.Device]; owner == nil {
+			return nil, err
+		}
 	}
-	err := store.LoadMembers(c.tx, []rollout.ID{proof.Campaign}, owner)
-	return owner.Members[proof.Campaign], err
+	return owner, store.LoadAllRows(c.tx, owner)
 }

@@ -36,7 +36,7 @@ func TestADeviceMadeInALostEpochGetsNoCampaignOfTheBackup(t *testing.T) {
 	p.Fleet.Root = f.Root
 	rigtest.Must(t, p.Enrol(f.EnrolmentToken))
 	p.Sync().Fleet.HandOver()
-	get(p.Fleet.Campaigns.Resume(t.Context(), admin, old.Name))(t)
+	get(p.Fleet.Campaigns.Resume(t.Context(), admin, old.Name, fleet.ResumeRequest{}))(t)
 	if told := p.Sync().Told; len(told) != 1 || told[0].Kind() != statement.KindHandover {
 		t.Errorf("the device was told %+v", told)
 	}
@@ -145,6 +145,6 @@ func TestADeviceWhoseHandoverCannotBeVerifiedGetsNoCampaignOfTheBackup(t *testin
 	draft = get(p.Sync().Fleet.Authority.DraftHandover(t.Context(), admin, fleet.DraftRequest{}))(t)
 	ofBackup, ofDevice := fleettest.SignHandovers(t, draft, oldRoot).Statements[0], fleettest.SignHandovers(t, draft, next.Root).Statements[1]
 	get(p.Fleet.Authority.CompleteHandover(t.Context(), admin, fleet.SignedHandovers{Statements: []string{ofBackup, ofDevice}}))(t)
-	get(p.Fleet.Campaigns.Resume(t.Context(), admin, old.Name))(t)
+	get(p.Fleet.Campaigns.Resume(t.Context(), admin, old.Name, fleet.ResumeRequest{}))(t)
 	same(t, "desired", p.Sync().Status.Desired, nil)
 }

@@ -65,12 +65,10 @@ func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.De
 		if err := c.state.CheckNotFrozen(); err != nil {
 			return err
 		}
-		// Not loaded into the record, whose members all have their progress updated when it is saved.
-		history, err := c.tx.MembersAmong(convertAll(c.state.Campaigns, func(campaign *rollout.Campaign) rollout.ID { return campaign.ID }), []statement.DeviceID{id})
-		if err != nil {
+		if err := store.LoadAllRows(c.tx, r); err != nil {
 			return err
 		}
-		if err := c.state.Reconcile(r.Device, r.Member(), history, rollout.LedgerPast(request), by.Name); err != nil {
+		if err := c.state.Reconcile(r.Device, rollout.LedgerPast(request), by.Name); err != nil {
 			return err
 		}
 		switch ledger := r.Commands.Ledger; {
@@ -85,6 +83,41 @@ func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.De
 		}
 		return nil
 	})
+}
+
+// Release lets a device move that has waited for an operator since an upgrade of the server or a restore.
+func (s Queue) Release(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Operate, id, (*change).release)
+}
+
+func (c *change) release(r *store.Record) error {
+	c.state.Reconsider(r.Device, c.now)
+	notice := r.Notice
+	if err := cmp.Or(c.state.CheckNotFrozen(), r.Release()); err != nil {
+		return err
+	}
+	c.note(r, "device.release", "released, though %s", notice.Text)
+	return nil
+}
+
+// ReleaseAll releases every device that waits for that, a batch at a time.
+func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator) (released fleet.Affected, err error) {
+	for after, more := (store.QueueCursor{}), true; more && err == nil; {
+		more, err = writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (bool, error) {
+			items, err := c.tx.Queue(rollout.QuestionRelease, after, sweptAtOnce)
+			ids := convertAll(items, func(item store.QueueItem) statement.DeviceID { return item.Device })
+			if err := cmp.Or(err, c.state.CheckNotFrozen(), c.load(ids...)); err != nil {
+				return false, err
+			}
+			for _, item := range items {
+				if after = item.Cursor(); c.release(c.records[item.Device]) == nil {
+					released.Devices++
+				}
+			}
+			return len(items) == sweptAtOnce, nil
+		})
+	}
+	return released, err
 }
 
 // Admit replaces a device's credential with one that claims its id.

@@ -79,7 +79,7 @@ func TestARecallSaysWhichCampaignItOutranks(t *testing.T) {
 	fix := f.Launch("2.1", fleet.Spec{Waves: []int{50, 100}})
 	recalled := get(f.Campaigns.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
 	same(t, "whether the recall names the fix", strings.Contains(recalled.Why.Text, "a wave of "+fix.Name), true)
-	same(t, "devices dropped from the fix", get(f.Campaigns.Advance(t.Context(), admin, fix.Name))(t).Total.Dropped, 1)
+	same(t, "devices dropped from the fix", get(f.Campaigns.Advance(t.Context(), admin, fix.Name, fleet.AdvanceRequest{}))(t).Total.Dropped, 1)
 }
 
 func TestARecallReachesDevicesThatGotItsBundleAsAFallback(t *testing.T) {

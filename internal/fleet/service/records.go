@@ -13,9 +13,22 @@ import (
 // recordsAtOnce bounds the devices that a long change holds in memory.
 const recordsAtOnce = 1000
 
+// records reads the devices that exist among these, with all the rows that a decision about each needs.
+func (v view) records(ids ...statement.DeviceID) (map[statement.DeviceID]*store.Record, error) {
+	records, err := store.Records(v.tx, ids...)
+	if err != nil {
+		return nil, err
+	}
+	return records, v.complete(slices.Collect(maps.Values(records))...)
+}
+
+func (v view) complete(records ...*store.Record) error {
+	return store.LoadAllRows(v.tx, slices.DeleteFunc(slices.Clone(records), func(r *store.Record) bool { return !v.state.LacksRows(r.Device) })...)
+}
+
 // find reads a device, which must exist.
 func (v view) find(id statement.DeviceID) (*store.Record, error) {
-	records, err := store.Records(v.tx, id)
+	records, err := v.records(id)
 	if err == nil && records[id] == nil {
 		err = noDevice(id)
 	}
@@ -33,8 +46,11 @@ func (c *change) load(ids ...statement.DeviceID) error {
 		return nil
 	}
 	loaded, err := store.RecordsToChange(c.tx, ids...)
+	if err != nil {
+		return err
+	}
 	maps.Copy(c.records, loaded)
-	return err
+	return c.complete(slices.Collect(maps.Values(loaded))...)
 }
 
 // record loads a device, which must exist.
@@ -51,19 +67,8 @@ func (c *change) flush() error {
 	if len(c.records) == 0 {
 		return nil
 	}
-	var (
-		records, rematching []*store.Record
-		campaigns           []rollout.ID
-	)
-	for _, id := range slices.Sorted(maps.Keys(c.records)) {
-		r := c.records[id]
-		records = append(records, r)
-		if its := c.state.CampaignsToRematch(r.Device); len(its) > 0 {
-			campaigns, rematching = append(campaigns, its...), append(rematching, r)
-		}
-	}
-	slices.Sort(campaigns)
-	if err := store.LoadMembers(c.tx, slices.Compact(campaigns), rematching...); err != nil {
+	records := convertAll(slices.Sorted(maps.Keys(c.records)), func(id statement.DeviceID) *store.Record { return c.records[id] })
+	if err := c.complete(records...); err != nil {
 		return err
 	}
 	for _, r := range records {
@@ -73,13 +78,12 @@ func (c *change) flush() error {
 	if err != nil {
 		return err
 	}
-	if err := c.tx.Save(c.now, batch); err != nil {
+	if err := c.saveBatch(batch); err != nil {
 		return err
 	}
-	c.touch(batch.Touched())
 	for _, r := range records {
 		if c.replica.lookUp(r.ID).presence != nil {
-			c.cached[r.ID] = cache(c.state, r)
+			c.cached[r.ID] = cache(r)
 		}
 	}
 	clear(c.records)
@@ -88,15 +92,9 @@ func (c *change) flush() error {
 
 // reconsider draws the consequences of whatever has happened to a device.
 func (c *change) reconsider(r *store.Record) {
-	c.state.Rematch(r.Device, r.Members)
-	if pinned := c.state.PinFor(r.Member()); pinned != nil {
-		c.putCampaign(pinned)
-	}
 	c.applyAssumptions(r)
-	for id, member := range r.Members {
-		r.Members[id] = c.state.UpdateProgress(r.Device, member)
-	}
-	if c.state.ReconcileByPolicy(r.Device, r.Member(), c.options.AutoReconcile) {
+	c.state.Reconsider(r.Device, c.now)
+	if c.state.ReconcileByPolicy(r.Device, c.options.AutoReconcile) {
 		c.noteAs(rollout.ByPolicy, r, "device.reconcile", "reconciled by policy")
 	}
 }
@@ -120,32 +118,12 @@ func (c *change) addEvent(actor string, r *store.Record, why *reason.Reason) {
 	r.Events = append(r.Events, event)
 }
 
-// eachMember visits a group of a campaign's devices, a batch at a time.
-func (c *change) eachMember(group rollout.MemberGroup, visit func(*store.Record)) error {
-	for after := statement.DeviceID(""); ; {
-		members, err := c.tx.Members(store.MemberFilter{Campaign: group.Campaign, Progress: group.Progress}, after, recordsAtOnce)
-		if err != nil || len(members) == 0 {
-			return err
-		}
-		if err := c.loadIn(group.Campaign, devicesOf(members)); err != nil {
-			return err
-		}
-		for _, member := range members {
-			visit(c.records[member.Device])
-		}
-		if err := c.flush(); err != nil {
-			return err
-		}
-		after = members[len(members)-1].Device
-	}
-}
-
 // eachNamed visits devices that must all be in the campaign.
 func (c *change) eachNamed(campaign *rollout.Campaign, ids []statement.DeviceID, visit func(*store.Record) error) error {
 	if len(ids) > recordsAtOnce {
 		return reason.BadRequest.Because("%d devices are more than the limit of %d", len(ids), recordsAtOnce)
 	}
-	if err := c.loadIn(campaign.ID, ids); err != nil {
+	if err := c.load(ids...); err != nil {
 		return err
 	}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
@@ -153,7 +131,12 @@ func (c *change) eachNamed(campaign *rollout.Campaign, ids []statement.DeviceID,
 		if r == nil {
 			return noDevice(id)
 		}
-		if r.Members[campaign.ID].Campaign == 0 {
+		if campaign.ID < r.Oldest {
+			if err := store.LoadAllRows(c.tx, r); err != nil {
+				return err
+			}
+		}
+		if _, listed := r.Member(campaign.ID); !listed {
 			return reason.NotFound.Because("device %s is not in campaign %s", id, campaign.Spec.Name)
 		}
 		if err := visit(r); err != nil {
@@ -161,14 +144,6 @@ func (c *change) eachNamed(campaign *rollout.Campaign, ids []statement.DeviceID,
 		}
 	}
 	return nil
-}
-
-// loadIn loads devices with their places in a campaign.
-func (c *change) loadIn(campaign rollout.ID, ids []statement.DeviceID) error {
-	if err := c.load(ids...); err != nil {
-		return err
-	}
-	return store.LoadMembers(c.tx, []rollout.ID{campaign}, slices.Collect(maps.Values(c.records))...)
 }
 
 func devicesOf(members []rollout.Member) []statement.DeviceID {

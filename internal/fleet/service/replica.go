@@ -1,6 +1,7 @@
 package service
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,15 +26,19 @@ func newSnapshot(authority store.Authority, state *rollout.FleetState) (*snapsho
 	return &snapshot{FleetState: state, authority: authority, signer: signer, replaced: make(chan struct{})}, err
 }
 
-// cachedDevice is what a check-in needs to know of its device. It never changes.
+// cachedDevice is what a check-in needs to know of its device, which never changes.
 type cachedDevice struct {
-	credential digest.SHA256
-	revoked    bool
-	position   rollout.Position
+	device *rollout.Device
+	// quietIn is a state in which the fleet has been found to have nothing to tell it.
+	quietIn atomic.Pointer[rollout.FleetState]
 }
 
-func cache(state *rollout.FleetState, r *store.Record) *cachedDevice {
-	return &cachedDevice{credential: r.SecretHash, revoked: r.Revoked, position: state.Position(r.Device, r.Member())}
+func cache(r *store.Record) *cachedDevice { return &cachedDevice{device: r.Trimmed()} }
+
+func (c *cachedDevice) with(a rollout.Assignment) *cachedDevice {
+	device := *c.device
+	device.Assignments = slices.Concat(device.Assignments, []rollout.Assignment{a})
+	return &cachedDevice{device: &device}
 }
 
 // presence is a device that has checked in with this replica.
@@ -108,7 +113,7 @@ func (r *replica) follow(tx store.Tx, head store.Head) error {
 	}
 	var next *snapshot
 	if changes.State {
-		if next, err = loadSnapshot(tx); err != nil {
+		if next, err = loadSnapshot(tx, r.current.Load()); err != nil {
 			return err
 		}
 	}
@@ -116,8 +121,8 @@ func (r *replica) follow(tx store.Tx, head store.Head) error {
 	return nil
 }
 
-func loadSnapshot(tx store.Tx) (*snapshot, error) {
-	authority, state, err := store.LoadState(tx)
+func loadSnapshot(tx store.Tx, earlier *snapshot) (*snapshot, error) {
+	authority, state, err := store.LoadState(tx, earlier.FleetState)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +138,7 @@ func (r *replica) commit(from, to store.Head, next *snapshot, devices []statemen
 	}
 }
 
-// advance sets the state before the devices, whose positions may name its campaigns.
+// advance sets the state before the devices, whose rows may name its campaigns.
 func (r *replica) advance(head store.Head, next *snapshot, devices []statement.DeviceID, cached map[statement.DeviceID]*cachedDevice) {
 	r.head = head
 	r.mu.Lock()

@@ -98,7 +98,7 @@ func TestABackupOfEitherDatabaseRestoresIntoTheOther(t *testing.T) {
 		restored := restore(t, backup, other)
 		same(t, "the contents", contentsOf(t, restored), contentsOf(t, f))
 		same(t, "the state of a campaign", restored.Show("release-3.0").State, rollout.Paused)
-		same(t, "resuming it", fleettest.Refusal(restored.Campaigns.Resume(t.Context(), admin, "release-3.0")), reason.FleetFrozen)
+		same(t, "resuming it", fleettest.Refusal(restored.Campaigns.Resume(t.Context(), admin, "release-3.0", fleet.ResumeRequest{})), reason.FleetFrozen)
 		same(t, "a restore over a fleet", fleettest.Refusal(datadir.Restore(t.Context(), backup, f.Options.Options, false)), reason.WrongState)
 		same(t, "a backup over a live database", fleettest.Refusal(datadir.Backup(t.Context(), restored.Options.Options, liveDir(f, restored))), reason.BadDatabase)
 	})
@@ -236,7 +236,7 @@ func unseenInBackup(t *testing.T) (*fleettest.Fleet, *fleettest.Puppet) {
 	p.Fleet, p.Told = restore(t, backup, ""), nil
 	p.Fleet.Root = f.Root
 	p.Fleet.HandOver()
-	get(p.Fleet.Campaigns.Resume(t.Context(), admin, "release-2.0"))(t)
+	get(p.Fleet.Campaigns.Resume(t.Context(), admin, "release-2.0", fleet.ResumeRequest{}))(t)
 	rigtest.Must(t, p.Enrol(f.EnrolmentToken))
 	return p.Fleet, p
 }

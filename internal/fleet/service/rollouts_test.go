@@ -83,7 +83,7 @@ func TestADeviceThatIsSilentAfterItsRebootHaltsTheCampaign(t *testing.T) {
 
 		canary.Reach(protocol.Confirmed, "2.0").Sync()
 		same(t, "the state after the device came back", f.Show(c.Name).State, rollout.Halted)
-		get(f.Campaigns.Resume(t.Context(), admin, c.Name))(t)
+		get(f.Campaigns.Resume(t.Context(), admin, c.Name, fleet.ResumeRequest{}))(t)
 		same(t, "devices told after the resume", len(told(puppets, c.Generation)), 2)
 	})
 }
@@ -96,7 +96,7 @@ func TestAPausedCampaignTellsNobody(t *testing.T) {
 		get(f.Campaigns.Pause(t.Context(), admin, c.Name))(t)
 		same(t, "devices told", len(told(puppets, c.Generation)), 0)
 		same(t, "why", get(f.Devices.Get(t.Context(), admin, puppets[0].Device))(t).Why.Code, reason.CampaignPaused)
-		get(f.Campaigns.Resume(t.Context(), admin, c.Name))(t)
+		get(f.Campaigns.Resume(t.Context(), admin, c.Name, fleet.ResumeRequest{}))(t)
 		same(t, "devices told after the resume", len(told(puppets, c.Generation)), 2)
 	})
 }
@@ -191,11 +191,11 @@ func steer(t *testing.T, f *fleettest.Fleet, name string, device statement.Devic
 	case 2:
 		code = fleettest.Refusal(f.Campaigns.Recall(ctx, admin, name, fleet.RecallRequest{}))
 	case 3:
-		code = fleettest.Refusal(f.Campaigns.Advance(ctx, admin, name))
+		code = fleettest.Refusal(f.Campaigns.Advance(ctx, admin, name, fleet.AdvanceRequest{}))
 	case 4:
 		code = fleettest.Refusal(f.Campaigns.Retry(ctx, admin, name, fleet.Subset{}))
 	default:
-		code = fleettest.Refusal(f.Campaigns.Resume(ctx, admin, name))
+		code = fleettest.Refusal(f.Campaigns.Resume(ctx, admin, name, fleet.ResumeRequest{}))
 	}
 	if !slices.Contains([]reason.Code{fleettest.Accepted, reason.WrongState, reason.NotFound}, code) {
 		t.Fatalf("action %d on %s: %s", action, name, code)
@@ -227,7 +227,7 @@ func TestAnApprovalLeavesThatOfAnotherCampaign(t *testing.T) {
 		return generations
 	}
 	same(t, "approvals in the first wave", approved(), []statement.Generation{old.Generation, newer.Generation})
-	get(f.Campaigns.Advance(t.Context(), admin, newer.Name))(t)
+	get(f.Campaigns.Advance(t.Context(), admin, newer.Name, fleet.AdvanceRequest{}))(t)
 	same(t, "approvals in the second", approved(), []statement.Generation{newer.Generation})
 }
 
@@ -239,7 +239,7 @@ func TestAWaveThatLosesAllItsDevicesOpensNoOther(t *testing.T) {
 	get(f.Campaigns.Cancel(t.Context(), admin, c.Name, fleet.Subset{Devices: []statement.DeviceID{canary.Device}}))(t)
 	same(t, "devices told with no success", len(told(puppets, c.Generation)), 0)
 	same(t, "the state", f.Show(c.Name).State, rollout.Paused)
-	get(f.Campaigns.Resume(t.Context(), admin, c.Name))(t)
+	get(f.Campaigns.Resume(t.Context(), admin, c.Name, fleet.ResumeRequest{}))(t)
 	same(t, "devices told after the resume", len(told(puppets, c.Generation)), 9)
 }
 

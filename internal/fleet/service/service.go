@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/statement"
 )
 
 // Options configure a Service. All are optional.
@@ -24,6 +25,8 @@ type Options struct {
 	// Now replaces the system's clock, and Tick the second between two looks at it.
 	Now  func() time.Time
 	Tick time.Duration
+	// OutageAfter is how long no replica may have ticked before that counts as an outage. Default: three ticks, and at least three seconds.
+	OutageAfter time.Duration
 	// Random replaces the system's source of keys, secrets and nonces. It must not fail.
 	Random io.Reader
 }
@@ -55,9 +58,10 @@ type core struct {
 
 	// writing spares a write the reload of what the one before has just committed.
 	writing sync.Mutex
-	// saveReport and loadDevice do a job at once, or in a batch after Start.
-	saveReport func(context.Context, *reportJob) error
-	loadDevice func(context.Context, *loadJob) error
+	// saveReport, saveAssignment and loadDevice do a job at once, or in a batch after Start.
+	saveReport     func(context.Context, *reportJob) error
+	saveAssignment func(context.Context, statement.DeviceID) error
+	loadDevice     func(context.Context, *loadJob) error
 
 	signIns, enrolments *authLimiter
 	refusals            *refusalLimiter
@@ -72,6 +76,7 @@ type core struct {
 // An empty store needs Authority.Bootstrap or Authority.Rebuild before it is of use.
 func New(ctx context.Context, db store.Store, bundles BundleStore, options Options) (*Service, error) {
 	options.Tick = cmp.Or(options.Tick, time.Second)
+	options.OutageAfter = cmp.Or(options.OutageAfter, 3*max(options.Tick, time.Second))
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Random = cmp.Or(options.Random, rand.Reader)
 	if options.Now == nil {
@@ -81,6 +86,7 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 	c.refusals = newRefusalLimiter()
 	c.replica = newReplica(options.Now, c.notifier.notify)
 	c.saveReport, c.loadDevice = unbatched(c.saveReports), unbatched(c.loadDevices)
+	c.saveAssignment = unbatched(c.saveAssignments)
 	if err := c.freezeIfBackup(ctx); err != nil {
 		return nil, err
 	}
@@ -88,7 +94,7 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 	return &Service{
 		Authority: Authority{c}, Bundles: Bundles{c}, Campaigns: Campaigns{c}, Devices: Devices{c},
 		Links: Links{c}, Queue: Queue{c}, Effects: Effects{c}, Sessions: Sessions{c}, Tokens: Tokens{c},
-		core: c, upkeep: upkeep{listeningSince: c.now(), seenSavedAt: c.now()}, stop: func() {},
+		core: c, upkeep: upkeep{seenSavedAt: c.now()}, stop: func() {},
 	}, nil
 }
 
@@ -101,9 +107,11 @@ func unbatched[Job any](do func(context.Context, []Job) error) func(context.Cont
 func (s *Service) Start() {
 	reports, loads := newBatcher(s.saveReports), newBatcher(s.loadDevices)
 	s.saveReport, s.loadDevice = reports.submit, loads.submit
+	assignments := newBatcher(s.saveAssignments)
+	s.saveAssignment = assignments.submit
 	running, stop := context.WithCancel(context.Background())
 	s.stop = stop
-	for _, work := range []func(context.Context){reports.run, loads.run, s.notifier.run, s.follow, s.keepTicking} {
+	for _, work := range []func(context.Context){reports.run, loads.run, assignments.run, s.notifier.run, s.follow, s.keepTicking, s.keepSweeping} {
 		s.workers.Go(func() { work(running) })
 	}
 }

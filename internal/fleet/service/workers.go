@@ -16,7 +16,12 @@ func (s *Service) follow(ctx context.Context) {
 	s.every(ctx, announced, "follow the database", s.catchUp)
 }
 
-func (s *Service) keepTicking(ctx context.Context) { s.every(ctx, nil, "keep up campaigns", s.Tick) }
+func (s *Service) keepTicking(ctx context.Context) {
+	s.every(ctx, nil, "keep up campaigns", s.keepTime)
+}
+
+// keepSweeping runs apart from the clock, which a long sweep would otherwise stop.
+func (s *Service) keepSweeping(ctx context.Context) { s.every(ctx, nil, "count devices", s.sweep) }
 
 // every runs work at each tick and each signal, and logs a lasting failure once.
 func (s *Service) every(ctx context.Context, signal <-chan struct{}, what string, work func(context.Context) error) {

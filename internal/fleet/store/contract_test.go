@@ -195,7 +195,7 @@ func TestTheStateComesBackAsItWasSaved(t *testing.T) {
 		})
 		db.write(func(tx store.Tx) error { return errors.Join(tx.SaveCampaign(first), tx.SaveBundle(bundle)) })
 		db.read(func(tx store.Tx) {
-			authority, state, err := store.LoadState(tx)
+			authority, state, err := store.LoadState(tx, new(rollout.FleetState))
 			same(t, "the authority", get(authority, err)(t), saved)
 			same(t, "campaigns", state.Campaigns, []*rollout.Campaign{first, {ID: 2}})
 			same(t, "bundles", state.Bundles, map[digest.SHA256]rollout.Bundle{"ab": bundle})

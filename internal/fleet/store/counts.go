@@ -15,11 +15,13 @@ type CountKind string
 
 const (
 	byCondition CountKind = "condition"
-	byVersion   CountKind = "version"
-	byQuestion  CountKind = "question"
-	byDomain    CountKind = "domain"
-	byHolding   CountKind = "holding"
-	byFreeze    CountKind = "heard"
+	// ByVersion also lists the versions that a selector's range may take in.
+	ByVersion  CountKind = "version"
+	byQuestion CountKind = "question"
+	byDomain   CountKind = "domain"
+	byHolding  CountKind = "holding"
+	byFreeze   CountKind = "heard"
+	byUnheld   CountKind = "unheld"
 )
 
 // CountKey names one sum.
@@ -60,7 +62,7 @@ func CountHeard(tx DeviceTx, freeze rollout.Freeze) (int, error) {
 }
 
 // CountVersions counts devices by what they run, the commonest first.
-func CountVersions(tx DeviceTx) ([]Count[string], error) { return tx.Counts(byVersion) }
+func CountVersions(tx DeviceTx) ([]Count[string], error) { return tx.Counts(ByVersion) }
 
 // CountDomains counts devices by the domain that they report, the commonest first.
 func CountDomains(tx DeviceTx) ([]Count[statement.Domain], error) {
@@ -70,6 +72,16 @@ func CountDomains(tx DeviceTx) ([]Count[statement.Domain], error) {
 // CountHoldings counts the devices that are ahead by what they hold, the commonest first.
 func CountHoldings(tx DeviceTx) ([]Count[rollout.Evidence], error) {
 	return decodedCounts[rollout.Evidence](tx, byHolding)
+}
+
+// CountUnheld counts, by campaign, the devices at work on it whose agents cannot be held.
+func CountUnheld(tx DeviceTx) (map[rollout.ID]int, error) {
+	counts, err := decodedCounts[rollout.ID](tx, byUnheld)
+	byCampaign := map[rollout.ID]int{}
+	for _, count := range counts {
+		byCampaign[count.Name] = count.Devices
+	}
+	return byCampaign, err
 }
 
 func freezeName(since time.Time) string { return since.UTC().Format(time.RFC3339Nano) }

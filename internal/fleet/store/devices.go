@@ -16,33 +16,33 @@ type DeviceTx interface {
 	Save(now time.Time, batch Batch) error
 	// MarkSeen notes idle check-ins. It changes nothing that a replica keeps.
 	MarkSeen(at time.Time, ids []statement.DeviceID) error
+	// Due lists the devices whose DueAt is set and not after a time, the earliest first.
+	Due(by time.Time, limit int) ([]statement.DeviceID, error)
 	// FindDevices returns ids in order.
 	FindDevices(filter DeviceFilter, after statement.DeviceID, limit int) ([]statement.DeviceID, error)
 	// Candidates lists, in order of id, the devices that meet a selector and are not revoked.
 	Candidates(rollout.Selector) ([]rollout.Candidate, error)
 	// Counts returns up to MaxCounts sums of a kind, the highest first, and then by name.
 	Counts(CountKind) ([]Count[string], error)
-	// Issued reports whether a reconcile statement with this digest was ever saved for a device.
+	// Issued reports whether a statement that is no assignment was given out: a reconcile statement, or an intent of schema 1.
 	Issued(digest.SHA256) (bool, error)
 }
 
 // DeviceRow is a device as it is stored.
 type DeviceRow struct {
-	ID              statement.DeviceID
-	Campaign, Floor rollout.ID
-	SeenAt          time.Time
+	ID            statement.DeviceID
+	Oldest        rollout.ID
+	SeenAt, DueAt time.Time
 	// LastEvent is the number of the last event in its timeline.
 	LastEvent int64
 	// Doc is the rest of rollout.Device.
 	Doc string
-	// Member is its place in Campaign, or zero.
-	Member rollout.Member
 }
 
 // Decode makes a device of the row.
 func (row DeviceRow) Decode() (*rollout.Device, error) {
 	device, err := Decode[rollout.Device](row.Doc)
-	device.Campaign, device.Floor, device.SeenAt = row.Campaign, row.Floor, row.SeenAt
+	device.Oldest, device.SeenAt, device.DueAt = row.Oldest, row.SeenAt, row.DueAt
 	if device.Report != nil {
 		device.Report.Status = device.Report.Status.Redacted() // It may have been stored as it came.
 	}

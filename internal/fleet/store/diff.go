@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/statement"
 )
@@ -14,8 +16,9 @@ const (
 // Batch is all that has changed in some records.
 type Batch struct {
 	Devices []DeviceChange
-	// Members are new or changed, and Tallies is what that does to their campaigns' counts.
-	Members []rollout.Member
+	// Rows are new or changed. Tallies is what that and Removed do to their campaigns' counts.
+	Rows
+	Removed []rollout.Member
 	Tallies TallyChanges
 
 	touched []statement.DeviceID
@@ -47,11 +50,11 @@ func (b Batch) Touched() Touched {
 func Diff(records ...*Record) (Batch, error) {
 	batch := Batch{Tallies: TallyChanges{}}
 	for _, r := range records {
-		before := len(batch.Devices) + len(batch.Members)
+		before := batch.size()
 		if err := batch.addDevice(r); err != nil {
 			return Batch{}, err
 		}
-		if batch.addMembers(r); len(batch.Devices)+len(batch.Members) > before {
+		if batch.addRows(r); batch.size() > before {
 			batch.touched = append(batch.touched, r.ID)
 		}
 	}
@@ -84,16 +87,43 @@ func (b *Batch) addDevice(r *Record) error {
 	return nil
 }
 
-func (b *Batch) addMembers(r *Record) {
-	for id, member := range r.Members {
-		before, existed := r.savedMembers[id]
-		if member == before {
-			continue
+func (b *Batch) size() int {
+	return len(b.Devices) + len(b.Members) + len(b.Removed) + len(b.Assignments)
+}
+
+func (b *Batch) addRows(r *Record) {
+	for _, before := range r.savedRows.Members {
+		after, stays := r.Member(before.Campaign)
+		if after != before {
+			b.Tallies[TallyKey{before.Campaign, before.Wave, before.Progress}]--
 		}
-		if existed {
-			b.Tallies[TallyKey{id, before.Wave, before.Progress}]--
+		if !stays {
+			b.Removed = append(b.Removed, before)
 		}
-		b.Tallies[TallyKey{id, member.Wave, member.Progress}]++
-		b.Members, r.savedMembers[id] = append(b.Members, member), member
 	}
+	for _, member := range r.Members {
+		if !slices.Contains(r.savedRows.Members, member) {
+			b.Members = append(b.Members, member)
+			b.Tallies[TallyKey{member.Campaign, member.Wave, member.Progress}]++
+		}
+	}
+	for _, a := range r.Assignments {
+		if !slices.Contains(r.savedRows.Assignments, a) {
+			b.Assignments = append(b.Assignments, a)
+		}
+	}
+	r.savedRows = Rows{slices.Clone(r.Members), slices.Clone(r.Assignments)}
+}
+
+// Adding is a batch of new rows alone, for devices that need not be loaded.
+func Adding(rows Rows) Batch {
+	batch := Batch{Rows: rows, Tallies: TallyChanges{}}
+	for _, member := range rows.Members {
+		batch.Tallies[TallyKey{member.Campaign, member.Wave, member.Progress}]++
+		batch.touched = append(batch.touched, member.Device)
+	}
+	for _, a := range rows.Assignments {
+		batch.touched = append(batch.touched, a.Device)
+	}
+	return batch
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -8,40 +9,32 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Record is a device with its places in those campaigns that have been loaded.
-// A writer changes it in place, and Diff works out the rows.
+// Record is a device as it was loaded. A writer changes it in place, and Diff works out the rows.
 type Record struct {
 	*rollout.Device
-	// Members always has its place in its own campaign.
-	Members map[rollout.ID]rollout.Member
 	// Events are to be added to the timeline.
 	Events []Event
 
 	lastEvent int64
 	// saved is nil for a device that is not in the database.
-	saved        *Summary
-	savedMembers map[rollout.ID]rollout.Member
+	saved     *Summary
+	savedRows Rows
 }
 
 // NewRecord is the record of a device that the database does not have.
-func NewRecord(device *rollout.Device) *Record {
-	return &Record{Device: device, Members: map[rollout.ID]rollout.Member{}, savedMembers: map[rollout.ID]rollout.Member{}}
-}
-
-// Member is the device's place in its own campaign, or zero.
-func (r *Record) Member() rollout.Member { return r.Members[r.Campaign] }
+func NewRecord(device *rollout.Device) *Record { return &Record{Device: device} }
 
 // Records loads the devices that exist among these, to be read only.
-func Records(tx DeviceTx, ids ...statement.DeviceID) (map[statement.DeviceID]*Record, error) {
+func Records(tx Tx, ids ...statement.DeviceID) (map[statement.DeviceID]*Record, error) {
 	return loadRecords(tx, ids, false)
 }
 
 // RecordsToChange is Records for a writer. It costs more, since it notes what Diff compares with.
-func RecordsToChange(tx DeviceTx, ids ...statement.DeviceID) (map[statement.DeviceID]*Record, error) {
+func RecordsToChange(tx Tx, ids ...statement.DeviceID) (map[statement.DeviceID]*Record, error) {
 	return loadRecords(tx, ids, true)
 }
 
-func loadRecords(tx DeviceTx, ids []statement.DeviceID, toChange bool) (map[statement.DeviceID]*Record, error) {
+func loadRecords(tx Tx, ids []statement.DeviceID, toChange bool) (map[statement.DeviceID]*Record, error) {
 	rows, err := tx.Devices(ids...)
 	if err != nil {
 		return nil, err
@@ -52,45 +45,54 @@ func loadRecords(tx DeviceTx, ids []statement.DeviceID, toChange bool) (map[stat
 		if err != nil {
 			return nil, err
 		}
-		r := NewRecord(device)
-		r.lastEvent, records[r.ID] = row.LastEvent, r
-		if row.Member.Campaign != 0 {
-			r.addLoaded(row.Member)
-		}
-		if toChange {
+		r := &Record{Device: device, lastEvent: row.LastEvent}
+		if records[r.ID] = r; toChange {
 			if r.saved, err = summarise(device, row.Doc); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return records, nil
+	return records, addRows(tx, records, RecentRows)
 }
 
-// LoadMembers adds to each record its places in these campaigns.
-func LoadMembers(tx MemberTx, campaigns []rollout.ID, records ...*Record) error {
+// LoadAllRows adds to each record its finished members and assignments.
+func LoadAllRows(tx MemberTx, records ...*Record) error {
 	lacking := map[statement.DeviceID]*Record{}
 	for _, r := range records {
-		if slices.ContainsFunc(campaigns, r.lacks) {
-			lacking[r.ID] = r
+		if r.Oldest > 0 {
+			lacking[r.ID], r.Oldest = r, 0
 		}
 	}
-	if len(lacking) == 0 {
+	return addRows(tx, lacking, AllRows)
+}
+
+// addRows leaves alone those that a record has already, since it may have changed them.
+func addRows(tx MemberTx, records map[statement.DeviceID]*Record, reach Reach) error {
+	if len(records) == 0 {
 		return nil
 	}
-	members, err := tx.MembersAmong(campaigns, slices.Collect(maps.Keys(lacking)))
-	for _, member := range members {
-		if r := lacking[member.Device]; r.lacks(member.Campaign) {
-			r.addLoaded(member)
+	rows, err := tx.RowsOf(slices.Sorted(maps.Keys(records)), reach)
+	for _, member := range rows.Members {
+		if r := records[member.Device]; !slices.ContainsFunc(r.savedRows.Members, sameMember(member)) {
+			r.PutMember(member)
+			r.savedRows.Members = append(r.savedRows.Members, member)
 		}
+	}
+	for _, a := range rows.Assignments {
+		if r := records[a.Device]; !slices.ContainsFunc(r.savedRows.Assignments, sameAssignment(a)) {
+			r.Assignments, r.savedRows.Assignments = append(r.Assignments, a), append(r.savedRows.Assignments, a)
+		}
+	}
+	for _, r := range records {
+		slices.SortFunc(r.Assignments, func(a, b rollout.Assignment) int { return cmp.Compare(a.Number, b.Number) })
 	}
 	return err
 }
 
-func (r *Record) lacks(campaign rollout.ID) bool {
-	_, loaded := r.Members[campaign]
-	return campaign != 0 && !loaded
+func sameMember(m rollout.Member) func(rollout.Member) bool {
+	return func(other rollout.Member) bool { return other.Campaign == m.Campaign }
 }
 
-func (r *Record) addLoaded(member rollout.Member) {
-	r.Members[member.Campaign], r.savedMembers[member.Campaign] = member, member
+func sameAssignment(a rollout.Assignment) func(rollout.Assignment) bool {
+	return func(other rollout.Assignment) bool { return other.Number == a.Number }
 }

@@ -57,8 +57,8 @@ func MarkAsBackup(now time.Time) func(Tx) error {
 	}
 }
 
-// LoadState reads the authority, and the state that package rollout decides from.
-func LoadState(tx StateTx) (Authority, *rollout.FleetState, error) {
+// LoadState reads the authority, and the state that package rollout decides from. earlier is the last that the caller read.
+func LoadState(tx StateTx, earlier *rollout.FleetState) (Authority, *rollout.FleetState, error) {
 	authority, err := tx.Authority()
 	if err != nil {
 		return Authority{}, nil, err
@@ -75,5 +75,5 @@ func LoadState(tx StateTx) (Authority, *rollout.FleetState, error) {
 	for _, bundle := range bundles {
 		state.Bundles[bundle.SHA256] = bundle
 	}
-	return authority, state, nil
+	return authority, state, state.ParseSelectors(earlier)
 }

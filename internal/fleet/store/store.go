@@ -39,6 +39,7 @@ type Tx interface {
 	StateTx
 	DeviceTx
 	MemberTx
+	UpkeepTx
 	HistoryTx
 	TokenTx
 }

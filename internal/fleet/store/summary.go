@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strconv"
 	"time"
 
 	"pawl/internal/fleet/rollout"
@@ -24,10 +25,10 @@ type Summary struct {
 	Reconcile digest.SHA256
 }
 
-// Columns are what waves and idle check-ins change in bulk, and what lists filter by.
+// Columns are what idle check-ins change in bulk, and what queries filter by.
 type Columns struct {
-	Campaign, Floor     rollout.ID
-	SeenAt              time.Time
+	Oldest              rollout.ID
+	SeenAt, DueAt       time.Time
 	Version, Compatible string
 	Condition           rollout.Condition
 	Ahead               bool
@@ -43,7 +44,7 @@ func summarise(d *rollout.Device, doc string) (*Summary, error) {
 	observed := d.Status().Observed
 	indexed := func(text string) string { return reason.Clip(Storable(text), maxIndexedBytes) }
 	s := &Summary{Doc: doc, Labels: d.Labels(), Questions: map[QuestionKey]rollout.QueueItem{}, Columns: Columns{
-		Campaign: d.Campaign, Floor: d.Floor, SeenAt: d.SeenAt, Version: indexed(observed.Version), Compatible: indexed(observed.Compatible),
+		Oldest: d.Oldest, SeenAt: d.SeenAt, DueAt: d.DueAt, Version: indexed(observed.Version), Compatible: indexed(d.Compatible()),
 		Condition: d.Condition(), Ahead: d.Ahead != nil && !d.Revoked,
 	}}
 	for _, item := range d.Questions() {
@@ -56,9 +57,12 @@ func summarise(d *rollout.Device, doc string) (*Summary, error) {
 }
 
 func (s *Summary) count(d *rollout.Device) error {
-	s.Counted = []CountKey{{byCondition, string(s.Condition)}, {byVersion, s.Version}}
+	s.Counted = []CountKey{{byCondition, string(s.Condition)}, {ByVersion, s.Version}}
 	for key := range s.Questions {
 		s.Counted = append(s.Counted, CountKey{byQuestion, string(key.Question)})
+	}
+	if d.Unheld != 0 {
+		s.Counted = append(s.Counted, CountKey{byUnheld, strconv.FormatInt(int64(d.Unheld), 10)})
 	}
 	if !d.LastFreezeHeard.IsZero() {
 		s.Counted = append(s.Counted, CountKey{byFreeze, freezeName(d.LastFreezeHeard)})

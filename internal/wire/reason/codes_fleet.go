@@ -18,6 +18,12 @@ var (
 		"The request does not fit the present state of what it names.", "")
 	NameTaken = define("name-taken", ExitConflict,
 		"The name is in use for something else.", "choose another name")
+	Stale = define("stale", ExitConflict,
+		"The action names something other than what the fleet has now, so it changed nothing.", "")
+	BundleRecalled = define("bundle-recalled", ExitConflict,
+		"The bundle is recalled, and no device in the recall's scope is given it.", "")
+	UnknownBoard = define("unknown-board", ExitConflict,
+		"The fleet has bundles for several boards, and does not know which is the device's.", "let it check in, or import it with a compatible column")
 	FleetFrozen = define("fleet-frozen", ExitConflict,
 		"The fleet's database went back in time, and the server issues nothing until a handover.", "review what devices hold, then sign a handover")
 	BadDeviceList = define("bad-device-list", ExitUsage,
@@ -44,9 +50,17 @@ var (
 	CampaignHalted = define("campaign-halted", ExitRefused,
 		"More devices of a wave failed than the campaign tolerates.", "look at the failed devices, then resume, cancel or recall the campaign")
 	CampaignPaused = define("campaign-paused", ExitNotDone,
-		"The campaign is paused: the server gives its intent to no more devices.", "resume or cancel the campaign")
+		"The campaign is paused, and holds its devices where they are.", "resume or cancel the campaign")
 	Stranded = define("stranded", ExitFailure,
-		"A recall has left the device on the recalled bundle.", "create a campaign for the bundle that it should run")
+		"The device runs a recalled bundle, and has no way back.", "upload the bundle that it ran before, or recall again with --fallback")
+	NoDevices = define("no-devices", ExitConflict,
+		"The campaign has no device to update, so it has not succeeded.", "check the selector, and cancel the campaign if it is wrong")
+	WouldDowngrade = define("would-downgrade", ExitOK,
+		"The campaign would take the device to a lower version, which nobody has asked for.", "if that is meant, create a campaign for it now")
+	SoakFailed = define("soak-failed", ExitFailure,
+		"The device confirmed a release, and turned unhealthy or left it while its wave was watched.", "")
+	AwaitingRelease = define("awaiting-release", ExitOK,
+		"The device would move only because of an upgrade of the server or a restore, and waits for an operator.", "pawl-fleet queue release")
 	CampaignEnded = define("campaign-ended", ExitSuperseded,
 		"The campaign was cancelled or recalled.", "")
 	CampaignRunning = define("campaign-running", ExitUnresolved,

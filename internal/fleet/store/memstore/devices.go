@@ -22,9 +22,7 @@ type device struct {
 
 func (t *tx) row(id statement.DeviceID) store.DeviceRow {
 	d := t.devices[id]
-	return store.DeviceRow{
-		ID: id, Campaign: d.Campaign, Floor: d.Floor, SeenAt: d.SeenAt, LastEvent: d.lastEvent, Doc: d.Doc, Member: t.members[memberKey{d.Campaign, id}],
-	}
+	return store.DeviceRow{ID: id, Oldest: d.Oldest, SeenAt: d.SeenAt, DueAt: d.DueAt, LastEvent: d.lastEvent, Doc: d.Doc}
 }
 
 func (t *tx) Devices(ids ...statement.DeviceID) ([]store.DeviceRow, error) {
@@ -46,9 +44,7 @@ func (t *tx) Save(now time.Time, batch store.Batch) error {
 				t.issued[sum] = true
 			}
 		}
-		for _, member := range batch.Members {
-			t.putMember(member)
-		}
+		t.saveRows(batch)
 		return nil
 	})
 }
@@ -76,6 +72,20 @@ func (t *tx) MarkSeen(at time.Time, ids []statement.DeviceID) error {
 	})
 }
 
+func (t *tx) Due(by time.Time, limit int) ([]statement.DeviceID, error) {
+	return query(t, func() (ids []statement.DeviceID, _ error) {
+		for id, d := range t.devices {
+			if !d.DueAt.IsZero() && !d.DueAt.After(by) {
+				ids = append(ids, id)
+			}
+		}
+		slices.SortFunc(ids, func(a, b statement.DeviceID) int {
+			return cmp.Or(t.devices[a].DueAt.Compare(t.devices[b].DueAt), cmp.Compare(a, b))
+		})
+		return first(limit, ids), nil
+	})
+}
+
 func (t *tx) FindDevices(filter store.DeviceFilter, after statement.DeviceID, limit int) ([]statement.DeviceID, error) {
 	return query(t, func() ([]statement.DeviceID, error) {
 		ids, err := t.selected(filter.Selector)
@@ -100,7 +110,9 @@ func (t *tx) Candidates(selector rollout.Selector) ([]rollout.Candidate, error) 
 		ids, err := t.selected(selector)
 		for _, id := range ids {
 			if d := t.devices[id]; d.Condition != rollout.ConditionRevoked {
-				candidates = append(candidates, rollout.Candidate{ID: id, Version: d.Version, Unseen: d.Condition == rollout.ConditionUnseen, Campaign: d.Campaign})
+				candidates = append(candidates, rollout.Candidate{
+					ID: id, Version: d.Version, Compatible: d.Compatible, SeenAt: d.SeenAt, Unseen: d.Condition == rollout.ConditionUnseen,
+				})
 			}
 		}
 		return candidates, err

@@ -3,7 +3,6 @@ package memstore
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -15,7 +14,22 @@ type memberKey struct {
 	device   statement.DeviceID
 }
 
-func (t *tx) putMember(m rollout.Member) { t.members[memberKey{m.Campaign, m.Device}] = m }
+type assignmentKey struct {
+	device statement.DeviceID
+	number int
+}
+
+func (t *tx) saveRows(batch store.Batch) {
+	for _, m := range batch.Members {
+		t.members[memberKey{m.Campaign, m.Device}] = m
+	}
+	for _, m := range batch.Removed {
+		delete(t.members, memberKey{m.Campaign, m.Device})
+	}
+	for _, a := range batch.Assignments {
+		t.assignments[assignmentKey{a.Device, a.Number}] = a
+	}
+}
 
 func tallyOf(m rollout.Member) store.TallyKey {
 	return store.TallyKey{Campaign: m.Campaign, Wave: m.Wave, Progress: m.Progress}
@@ -34,17 +48,6 @@ func (t *tx) membersWhere(pick func(rollout.Member) bool) (members []rollout.Mem
 	return members
 }
 
-func (t *tx) AddMembers(campaign rollout.ID, waves [][]statement.DeviceID) error {
-	return t.exec(func() error {
-		for i, wave := range waves {
-			for _, id := range wave {
-				t.putMember(rollout.Member{Campaign: campaign, Device: id, Wave: i + 1, Progress: rollout.Pending})
-			}
-		}
-		return nil
-	})
-}
-
 func (t *tx) Members(filter store.MemberFilter, after statement.DeviceID, limit int) ([]rollout.Member, error) {
 	return query(t, func() ([]rollout.Member, error) {
 		return first(limit, t.membersWhere(func(m rollout.Member) bool {
@@ -55,11 +58,18 @@ func (t *tx) Members(filter store.MemberFilter, after statement.DeviceID, limit 
 	})
 }
 
-func (t *tx) MembersAmong(campaigns []rollout.ID, devices []statement.DeviceID) ([]rollout.Member, error) {
-	return query(t, func() ([]rollout.Member, error) {
-		return t.membersWhere(func(m rollout.Member) bool {
-			return slices.Contains(campaigns, m.Campaign) && slices.Contains(devices, m.Device)
-		}), nil
+func (t *tx) RowsOf(devices []statement.DeviceID, reach store.Reach) (store.Rows, error) {
+	return query(t, func() (rows store.Rows, _ error) {
+		reaches := func(id statement.DeviceID, campaign rollout.ID) bool {
+			return slices.Contains(devices, id) && (reach == store.AllRows || campaign >= t.devices[id].Oldest)
+		}
+		rows.Members = t.membersWhere(func(m rollout.Member) bool { return reaches(m.Device, m.Campaign) })
+		for _, a := range t.assignments {
+			if reaches(a.Device, a.Cause) {
+				rows.Assignments = append(rows.Assignments, a)
+			}
+		}
+		return rows, nil
 	})
 }
 
@@ -72,45 +82,5 @@ func (t *tx) Tallies(campaigns ...rollout.ID) (map[rollout.ID]rollout.Tallies, e
 			}
 		}
 		return all, nil
-	})
-}
-
-func (t *tx) Release(campaign rollout.ID, wave int) (touched store.Touched, err error) {
-	err = t.exec(func() error {
-		tallies, pending := store.TallyChanges{}, store.TallyKey{Campaign: campaign, Wave: wave, Progress: rollout.Pending}
-		drop := func(m rollout.Member) {
-			tallies.Move(tallyOf(m), rollout.Dropped, 1)
-			m.Progress = rollout.Dropped
-			t.putMember(m)
-		}
-		for _, m := range t.membersWhere(func(m rollout.Member) bool { return tallyOf(m) == pending }) {
-			d := t.devices[m.Device]
-			if d.Floor >= campaign || d.Condition == rollout.ConditionRevoked {
-				drop(m)
-				continue
-			}
-			var placement rollout.Placement
-			t.putMember(placement.Release(m))
-			tallies.Move(pending, rollout.Released, 1)
-			d.Campaign, d.Floor = placement.Campaign, placement.Floor
-			t.devices[m.Device], touched.Devices = d, append(touched.Devices, m.Device)
-		}
-		for _, m := range t.membersWhere(func(m rollout.Member) bool { return m.Campaign < campaign }) {
-			if t.devices[m.Device].Campaign == campaign && slices.Contains(rollout.NotBegun(), m.Progress) {
-				drop(m)
-			}
-		}
-		touched.Campaigns = tallies.Campaigns()
-		return nil
-	})
-	return touched, err
-}
-
-func (t *tx) Overdue(now, listeningSince time.Time, limit int) ([]rollout.Member, error) {
-	return query(t, func() ([]rollout.Member, error) {
-		return first(limit, t.membersWhere(func(m rollout.Member) bool {
-			silence := min(now.Sub(t.devices[m.Device].SeenAt), now.Sub(listeningSince))
-			return m.SilenceTimeout > 0 && silence > m.SilenceTimeout
-		})), nil
 	})
 }

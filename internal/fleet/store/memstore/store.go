@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -30,22 +31,27 @@ type Store struct {
 // tables are the database at one commit. A writer changes a clone. What they hold is never
 // changed in place, and is encoded where a caller could otherwise reach into it.
 type tables struct {
-	commits   []commit
-	authority string
-	campaigns map[rollout.ID]string
-	bundles   map[digest.SHA256]string
-	issued    map[digest.SHA256]bool
-	devices   map[statement.DeviceID]device
-	members   map[memberKey]rollout.Member
-	audit     []store.AuditEntry
-	tokens    map[string]token
-	sessions  map[digest.SHA256]store.Session
+	commits     []commit
+	authority   string
+	campaigns   map[rollout.ID]string
+	bundles     map[digest.SHA256]string
+	issued      map[digest.SHA256]bool
+	devices     map[statement.DeviceID]device
+	members     map[memberKey]rollout.Member
+	assignments map[assignmentKey]rollout.Assignment
+	sweeps      map[rollout.ID]string
+	previews    map[string]preview
+	listenedAt  time.Time
+	audit       []store.AuditEntry
+	tokens      map[string]token
+	sessions    map[digest.SHA256]store.Session
 }
 
 func (t tables) clone() *tables {
 	t.commits, t.audit = slices.Clip(t.commits), slices.Clip(t.audit)
 	t.campaigns, t.bundles, t.issued = cloneMap(t.campaigns), cloneMap(t.bundles), cloneMap(t.issued)
-	t.devices, t.members = cloneMap(t.devices), cloneMap(t.members)
+	t.devices, t.members, t.assignments = cloneMap(t.devices), cloneMap(t.members), cloneMap(t.assignments)
+	t.sweeps, t.previews = cloneMap(t.sweeps), cloneMap(t.previews)
 	t.tokens, t.sessions = cloneMap(t.tokens), cloneMap(t.sessions)
 	return &t
 }

@@ -6,14 +6,14 @@ import "pawl/internal/fleet/store"
 const changesKept = 4096
 
 func (t *tx) Head() (head store.Head, err error) {
-	for scan := range t.rows("SELECT serial, stamp FROM changes ORDER BY serial DESC LIMIT 1") {
+	for scan := range t.rows("SELECT serial, stamp FROM commits ORDER BY serial DESC LIMIT 1") {
 		scan(&head.Serial, &head.Stamp)
 	}
 	return head, t.err
 }
 
 func (t *tx) ChangesSince(since store.Head) (changes store.Changes, known bool, err error) {
-	for scan := range t.rows("SELECT serial, stamp, world, CASE WHEN serial = ? THEN '[]' ELSE devices END FROM changes WHERE serial >= ? ORDER BY serial", since.Serial, since.Serial) {
+	for scan := range t.rows("SELECT serial, stamp, world, CASE WHEN serial = ? THEN '[]' ELSE devices END FROM commits WHERE serial >= ? ORDER BY serial", since.Serial, since.Serial) {
 		var (
 			head store.Head
 			one  store.Changes
@@ -29,9 +29,9 @@ func (t *tx) ChangesSince(since store.Head) (changes store.Changes, known bool, 
 }
 
 func (t *tx) Publish(head store.Head, changes store.Changes) error {
-	t.insert("changes (serial, stamp, world, devices)", "", []any{head.Serial, head.Stamp, changes.State, t.encode(changes.Devices)})
+	t.insert("commits (serial, stamp, world, devices)", "", []any{head.Serial, head.Stamp, changes.State, t.encode(changes.Devices)})
 	if head.Serial%(changesKept/16) == 0 {
-		t.exec("DELETE FROM changes WHERE serial < ?", head.Serial-changesKept)
+		t.exec("DELETE FROM commits WHERE serial < ?", head.Serial-changesKept)
 	}
 	t.store.dialect.announce(t)
 	return t.err

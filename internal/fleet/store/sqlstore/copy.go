@@ -10,20 +10,22 @@ import (
 // copied lists every table that a backup holds, with its columns. Sessions and
 // the log of changes are not worth keeping, and bundles are copied as files.
 var copied = map[string]string{
-	"authority": "id, doc",
-	"campaigns": "id, doc",
-	"bundles":   "sha256, doc",
-	"issued":    "digest",
-	"devices":   "id, folded_id, campaign, floor, seen_at, version, compatible, condition, attention, ahead",
-	"dossiers":  "device, last_event, doc",
-	"labels":    "device, key, value",
-	"events":    "device, number, doc",
-	"questions": "device, question, key, since, doc",
-	"targets":   "campaign, device, wave, progress, released, cancelled, bundle, patience",
-	"tallies":   "campaign, wave, progress, n",
-	"counts":    "kind, name, n",
-	"tokens":    "name, hash, doc",
-	"audit":     "number, folded, doc",
+	"authority":   "id, doc",
+	"campaigns":   "id, doc",
+	"bundles":     "sha256, doc",
+	"issued":      "digest",
+	"devices":     "id, folded_id, oldest, seen_at, due_at, version, compatible, condition, attention, ahead",
+	"dossiers":    "device, last_event, doc",
+	"labels":      "device, key, value",
+	"events":      "device, number, doc",
+	"questions":   "device, question, key, since, doc",
+	"members":     "device, campaign, wave, progress, cancelled, from_version",
+	"assignments": "device, campaign, number, epoch, generation, tombstone, bundle, payload, version, made_at, outcome, attempt",
+	"sweeps":      "campaign, doc",
+	"tallies":     "campaign, wave, progress, n",
+	"counts":      "kind, name, n",
+	"tokens":      "name, hash, doc",
+	"audit":       "number, folded, doc",
 }
 
 // ReplaceWith makes this database a copy of one consistent view of another, which may be of the other
@@ -42,7 +44,7 @@ func (s *Store) ReplaceWith(ctx context.Context, from *Store, then func(store.Tx
 func (t *tx) replaceWith(source *tx) error {
 	const rowsAtOnce = 2000
 	t.exec("DELETE FROM sessions")
-	t.exec("DELETE FROM changes")
+	t.exec("DELETE FROM commits")
 	for table, columns := range copied {
 		t.exec("DELETE FROM " + table)
 		into := table + " (" + columns + ")"

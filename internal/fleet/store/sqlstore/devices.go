@@ -10,19 +10,11 @@ import (
 
 func (t *tx) Devices(ids ...statement.DeviceID) ([]store.DeviceRow, error) {
 	rows := make([]store.DeviceRow, 0, len(ids))
-	for scan := range t.rows(`
-		SELECT d.id, d.campaign, d.floor, d.seen_at, o.last_event, o.doc, t.wave, t.progress, t.released, t.cancelled, t.bundle, t.patience
-		FROM devices d JOIN dossiers o ON o.device = d.id LEFT JOIN targets t ON t.campaign = d.campaign AND t.device = d.id
-		WHERE d.id IN ?`, ids) {
-		var (
-			row    store.DeviceRow
-			member memberRow
-		)
-		scan(append([]any{&row.ID, &row.Campaign, &row.Floor, instant{&row.SeenAt}, &row.LastEvent, &row.Doc}, member.columns()...)...)
-		if member.wave.Valid {
-			row.Member = member.of(row.Campaign, row.ID)
+	for scan := range t.rows("SELECT d.id, d.oldest, d.seen_at, d.due_at, o.last_event, o.doc FROM devices d JOIN dossiers o ON o.device = d.id WHERE d.id IN ?", ids) {
+		var row store.DeviceRow
+		if scan(&row.ID, &row.Oldest, instant{&row.SeenAt}, instant{&row.DueAt}, &row.LastEvent, &row.Doc) {
+			rows = append(rows, row)
 		}
-		rows = append(rows, row)
 	}
 	return rows, t.err
 }
@@ -30,6 +22,11 @@ func (t *tx) Devices(ids ...statement.DeviceID) ([]store.DeviceRow, error) {
 func (t *tx) MarkSeen(at time.Time, ids []statement.DeviceID) error {
 	t.exec("UPDATE devices SET seen_at = ? WHERE id IN ? AND seen_at < ?", at, ids, at)
 	return t.err
+}
+
+func (t *tx) Due(by time.Time, limit int) ([]statement.DeviceID, error) {
+	ids := column[statement.DeviceID](t, "SELECT id FROM devices WHERE due_at > 0 AND due_at <= ? ORDER BY due_at, id LIMIT ?", by, limit)
+	return ids, t.err
 }
 
 func (t *tx) Counts(kind store.CountKind) (counts []store.Count[string], err error) {

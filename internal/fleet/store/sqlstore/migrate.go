@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"time"
 
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
@@ -16,6 +17,9 @@ import (
 //
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
+
+// conversions are what SQL cannot do of a migration, by its number.
+var conversions = map[int]func(t *tx, now time.Time) error{2: (*tx).upgradeFromSchema1}
 
 // migration is how one database takes the migrations.
 type migration struct {
@@ -37,9 +41,16 @@ func (s *Store) migrate(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		steps[i] = goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, how.words.Replace(string(script)))
-			return err
+		steps[i] = goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, inner *sql.Tx) error {
+			t := &tx{ctx: ctx, sql: inner, store: s, pool: new(pool)}
+			// A server of the older schema may still be writing.
+			if s.dialect.lock(t); t.err != nil {
+				return t.err
+			}
+			if _, err := inner.ExecContext(ctx, how.words.Replace(string(script))); err != nil || conversions[i+1] == nil {
+				return err
+			}
+			return conversions[i+1](t, time.Now().UTC().Truncate(time.Millisecond))
 		}}, nil)
 	}
 	options := []goose.ProviderOption{goose.WithGoMigrations(steps...), goose.WithDisableGlobalRegistry(true), goose.WithTableName("migrations")}

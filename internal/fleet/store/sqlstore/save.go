@@ -25,8 +25,8 @@ func (t *tx) Save(now time.Time, batch store.Batch) error {
 	for _, change := range batch.Devices {
 		s.device(change)
 	}
-	t.insert("devices (id, folded_id, campaign, floor, seen_at, version, compatible, condition, attention, ahead)",
-		replacing("id", "campaign", "floor", "seen_at", "version", "compatible", "condition", "attention", "ahead"), s.devices...)
+	t.insert("devices (id, folded_id, oldest, seen_at, due_at, version, compatible, condition, attention, ahead)",
+		replacing("id", "oldest", "seen_at", "due_at", "version", "compatible", "condition", "attention", "ahead"), s.devices...)
 	t.insert("dossiers (device, last_event, doc)", replacing("device", "last_event", "doc"), s.dossiers...)
 	if len(s.relabelled) > 0 {
 		t.exec("DELETE FROM labels WHERE device IN ?", s.relabelled)
@@ -41,8 +41,7 @@ func (t *tx) Save(now time.Time, batch store.Batch) error {
 	}
 	t.insert("issued (digest)", "ON CONFLICT DO NOTHING", s.issued...)
 	s.saveCounts()
-	t.saveMembers(batch.Members)
-	t.addTallies(batch.Tallies)
+	t.saveRows(batch)
 	return t.err
 }
 
@@ -60,7 +59,7 @@ func (s *saving) device(change store.DeviceChange) {
 		s.counts[idChecksum] += weight(id)
 	}
 	if after.Columns != before.Columns {
-		s.devices = append(s.devices, []any{id, strings.ToLower(string(id)), after.Campaign, after.Floor, after.SeenAt,
+		s.devices = append(s.devices, []any{id, strings.ToLower(string(id)), after.Oldest, after.SeenAt, after.DueAt,
 			after.Version, after.Compatible, after.Condition, after.Condition.NeedsAttention(), after.Ahead})
 	}
 	if after.Doc != before.Doc || len(change.Events) > 0 {

@@ -33,8 +33,12 @@ func (c *conditions) contains(column, part string) {
 }
 
 // meets asks of devices d what rollout.Selector.Matches asks of one.
-func (c *conditions) meets(selector rollout.Selector) {
+func (t *tx) meets(c *conditions, selector rollout.Selector) {
 	for _, term := range selector {
+		if term.Order != "" { // The core knows how versions are ordered, and picks among those that devices run.
+			versions := column[string](t, "SELECT name FROM counts WHERE kind = ? AND n > 0", store.ByVersion)
+			term.Values = slices.DeleteFunc(versions, func(version string) bool { return !term.Admits(version) })
+		}
 		test, values, not := " IN ?", any(term.Values), ""
 		if len(term.Values) == 1 {
 			test, values = " = ?", term.Values[0]
@@ -64,7 +68,7 @@ func (t *tx) FindDevices(filter store.DeviceFilter, after statement.DeviceID, li
 	if filter.Search != "" {
 		t.searchIDs(&where, filter.Search, after)
 	}
-	where.meets(filter.Selector)
+	t.meets(&where, filter.Selector)
 	if filter.Condition != "" {
 		where.add("d.condition = ?", filter.Condition)
 	}
@@ -93,10 +97,10 @@ func (t *tx) searchIDs(where *conditions, part string, after statement.DeviceID)
 func (t *tx) Candidates(selector rollout.Selector) (candidates []rollout.Candidate, err error) {
 	var where conditions
 	where.add("d.condition <> 'revoked'")
-	where.meets(selector)
-	for scan := range t.rows("SELECT d.id, d.version, d.condition = 'unseen', d.campaign FROM devices d "+where.sql()+" ORDER BY d.id", where.with()...) {
+	t.meets(&where, selector)
+	for scan := range t.rows("SELECT d.id, d.version, d.compatible, d.seen_at, d.condition = 'unseen' FROM devices d "+where.sql()+" ORDER BY d.id", where.with()...) {
 		var c rollout.Candidate
-		if scan(&c.ID, &c.Version, &c.Unseen, &c.Campaign) {
+		if scan(&c.ID, &c.Version, &c.Compatible, instant{&c.SeenAt}, &c.Unseen) {
 			candidates = append(candidates, c)
 		}
 	}

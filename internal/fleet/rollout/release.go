@@ -1,0 +1,111 @@
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// minPrefix keeps a version such as "2" from being taken for the start of a digest.
+const minPrefix = 6
+
+// Bundle is a bundle that the fleet can name in an intent.
+type Bundle struct {
+	statement.Artifact
+	Name       string `json:"name,omitempty"`
+	Version    string `json:"version,omitempty"`
+	Compatible string `json:"compatible,omitempty"`
+	// URL is empty for a bundle that the server itself serves.
+	URL     string    `json:"url,omitempty"`
+	AddedBy string    `json:"added_by"`
+	AddedAt time.Time `json:"added_at"`
+}
+
+func (b Bundle) title() string { return cmp.Or(b.Version, b.Name, b.SHA256.Short()) }
+
+// fits reports whether the bundle may be for a board. An empty compatible rules nothing out.
+func (b Bundle) fits(compatible string) bool {
+	return b.Compatible == "" || compatible == "" || b.Compatible == compatible
+}
+
+// Release is the bundles of one version, at most one for each compatible.
+type Release []statement.Artifact
+
+// Has reports whether the bundle is one of the release's.
+func (r Release) Has(bundle digest.SHA256) bool {
+	return slices.ContainsFunc(r, func(a statement.Artifact) bool { return a.SHA256 == bundle })
+}
+
+// BundlesNamed lists, in order of digest, the bundles with this digest, start of one, name or version.
+func (f *FleetState) BundlesNamed(name string) ([]Bundle, error) {
+	if bundle, known := f.Bundles[digest.SHA256(strings.ToLower(name))]; known {
+		return []Bundle{bundle}, nil
+	}
+	matches := f.bundlesWhere(func(b Bundle) bool {
+		byName := name != "" && slices.Contains([]string{b.Name, b.Version}, name)
+		byPrefix := len(name) >= minPrefix && strings.HasPrefix(string(b.SHA256), strings.ToLower(name))
+		return byName || byPrefix
+	})
+	if len(matches) == 0 {
+		return nil, reason.NotFound.Because("the fleet has no bundle with the SHA-256, name or version %q", reason.Clip(name, 100)).
+			Then("upload or register the bundle first")
+	}
+	return matches, nil
+}
+
+func (f *FleetState) bundlesWhere(pick func(Bundle) bool) []Bundle {
+	bundles := slices.DeleteFunc(slices.Collect(maps.Values(f.Bundles)), func(b Bundle) bool { return !pick(b) })
+	slices.SortFunc(bundles, func(a, b Bundle) int { return cmp.Compare(a.SHA256, b.SHA256) })
+	return bundles
+}
+
+// ReleaseNamed is one bundle, or all of a version. A recalled one makes way for another build for its board.
+func (f *FleetState) ReleaseNamed(name string) (release Release, err error) {
+	matches, err := f.BundlesNamed(name)
+	bundles := slices.DeleteFunc(slices.Clone(matches), func(b Bundle) bool {
+		return f.BundleRecall(b.SHA256) != nil && slices.ContainsFunc(matches, func(other Bundle) bool {
+			return other.Version == b.Version && other.Compatible == b.Compatible && f.BundleRecall(other.SHA256) == nil
+		})
+	})
+	for i, b := range bundles {
+		clashes := func(other Bundle) bool { return other.Version != name || b.Version != name || other.fits(b.Compatible) }
+		if slices.ContainsFunc(bundles[:i], clashes) {
+			return nil, reason.BadRequest.Because("%d bundles answer to %q, and they are not one version with a bundle for each board", len(bundles), name).
+				Then("name the bundle by its SHA-256")
+		}
+		release = append(release, b.Artifact)
+	}
+	return release, err
+}
+
+// nameOf names a release so that ReleaseNamed finds it again.
+func (f *FleetState) nameOf(release Release) string {
+	if len(release) > 1 {
+		return f.versionOf(release)
+	}
+	return string(release[0].SHA256)
+}
+
+func (f *FleetState) versionOf(release Release) string { return f.Bundles[release[0].SHA256].Version }
+
+// bundleFor returns the release's bundle for a board. For an unknown board it is any.
+func (f *FleetState) bundleFor(release Release, compatible string) (bundle statement.Artifact, found bool) {
+	for _, artifact := range release {
+		if f.Bundles[artifact.SHA256].fits(compatible) {
+			return artifact, true
+		}
+	}
+	return bundle, false
+}
+
+// mayBeOtherBoard reports whether a device whose compatible is not known may need another board's bundle.
+func (f *FleetState) mayBeOtherBoard(d *Device, bundle digest.SHA256) bool {
+	board := f.Bundles[bundle].Compatible
+	return d.Compatible() == "" && len(f.bundlesWhere(func(b Bundle) bool { return !b.fits(board) })) > 0
+}

@@ -1,0 +1,83 @@
+package rollout
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// Standing is what is counted of a campaign's devices.
+type Standing struct {
+	Tallies Tallies
+	// Unheld counts those at work on it whose agents cannot be held.
+	Unheld int
+	// Failed are the first few that have failed, for a recall.
+	Failed []statement.DeviceID
+}
+
+// Why explains the campaign's state.
+func (c *Campaign) Why(s Standing) *reason.Reason {
+	total, unheld := s.Tallies.Total(), ""
+	if s.Unheld > 0 {
+		unheld = fmt.Sprintf("; devices that go on, since their agents are too old to be held: %d", s.Unheld)
+	}
+	switch {
+	case c.State == Halted:
+		return reason.CampaignHalted.Because("halted: %s%s", c.Cause, unheld)
+	case c.State == Paused:
+		return reason.CampaignPaused.Because("%s%s", c.Cause, unheld)
+	case c.State.Ended():
+		return reason.CampaignEnded.Because("%s; devices that have yet to confirm that they stopped: %d", c.Cause, total.Sum(InFlight()...))
+	case c.Kind == KindRecall:
+		return c.whyRecall(total, s.Failed)
+	case c.OpenWave() == 0:
+		return reason.CampaignRunning.Because("it is still listing its devices")
+	case len(s.Tallies) == 0:
+		return reason.NoDevices.Because("no device meets the selector %s", c.Spec.Selector)
+	case total.live() == 0:
+		return reason.NoDevices.Because("all its devices were dropped: %d", total[Dropped]).Then("pawl-fleet campaign devices %s", c.Spec.Name)
+	case c.State == Completed:
+		return reason.CampaignCompleted.Because("completed: %d of %d devices succeeded and %d failed", total.successes(), total.live(), total.Failures())
+	}
+	return c.whyRunning(s.Tallies[c.OpenWave()])
+}
+
+func (c *Campaign) whyRunning(counts Counts) *reason.Reason {
+	open := c.OpenWave()
+	wave, name := c.Waves[open-1], fmt.Sprintf("wave %d of %d", open, len(c.Waves))
+	switch {
+	case wave.FinishedAt.IsZero():
+		return reason.CampaignRunning.Because("%s is open: %d of its %d devices have a result, and %d%% must", name, counts.results(), counts.live(), c.Spec.QuorumPercent)
+	case c.hasPassed(wave, counts):
+		return reason.CampaignRunning.Because("%s has passed, and the next waits for an operator", name).Then("pawl-fleet campaign advance %s --wave %d", c.Spec.Name, open+1)
+	case wave.SoakedAt.IsZero():
+		return reason.CampaignRunning.Because("%s soaks until %s", name, c.soakEnd().UTC().Format(time.RFC3339))
+	}
+	return reason.CampaignRunning.Because("%s has soaked, and waits to hear that its devices are still healthy: %d of %d have yet to say so", name, counts[Soaking], counts.successes())
+}
+
+func (c *Campaign) whyRecall(total Counts, failed []statement.DeviceID) *reason.Reason {
+	left := english.Plural(total.live()-total[Succeeded], "device", "")
+	switch {
+	case c.State == Completed:
+		return reason.CampaignCompleted.Because("completed: %s taken off the bundle, and no other is known to run it", english.Plural(total[Succeeded], "device", ""))
+	case !c.Recall.Counted:
+		return reason.CampaignRunning.Because("it is in force, and is still counting its devices: %s so far", left)
+	case len(failed) == 0:
+		return reason.CampaignRunning.Because("still on the bundle, or yet to confirm a stop: %s", left)
+	}
+	names := make([]string, len(failed))
+	for i, id := range failed {
+		names[i] = string(id)
+	}
+	if more := total.Failures() - len(failed); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return reason.CampaignRunning.Because("still on the bundle, or yet to confirm a stop: %s; with no way back, or one that failed: %s", left, strings.Join(names, ", ")).
+		Then("upload the bundle that they ran before, or recall again with --fallback")
+}

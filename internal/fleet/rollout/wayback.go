@@ -1,0 +1,101 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+// wayBack finds where a recall takes a device: to the release of a campaign that it could
+// install now, or else to the newest that it ran before, or else to the fallback.
+func (f *FleetState) wayBack(d *Device, recall *Campaign, now time.Time) (target Target, found bool) {
+	retried := d.Commands.Retry == recall.ID
+	failure := func(pick func(*Assignment) bool) *Assignment {
+		return d.newestAssignment(func(a *Assignment) bool { return !retried && a.Cause == recall.ID && a.Outcome == Failed && pick(a) })
+	}
+	usable := func(bundle digest.SHA256) bool {
+		failed := failure(func(a *Assignment) bool { return a.Bundle == bundle }) != nil
+		return bundle != "" && !failed && !f.runs(d, bundle) && f.forbidding(d, nil, bundle) == nil
+	}
+	if a := d.attempting(recall.ID); a != nil && usable(a.Bundle) {
+		return f.backTo(d, f.Bundles[a.Bundle].Artifact), true
+	}
+	for _, c := range slices.Backward(f.Campaigns[min(d.RestoreFloor, f.LastCampaign()):]) {
+		if bundle, offered := f.offeredNow(c, d, now); offered && usable(bundle.SHA256) {
+			return f.backTo(d, bundle), true
+		}
+	}
+	// After a failure, a still older release is no safer bet. Only one that an operator adds is tried.
+	lastFailure := failure(func(*Assignment) bool { return true })
+	for _, run := range slices.Backward(d.Ran) {
+		bundle := f.bundleOf(run, d)
+		if isNews := lastFailure == nil || bundle.AddedAt.After(lastFailure.At); isNews && usable(bundle.SHA256) {
+			return f.backTo(d, bundle.Artifact), true
+		}
+	}
+	bundle, _ := f.bundleFor(recall.Recall.Fallback, d.Compatible())
+	return f.backTo(d, bundle), usable(bundle.SHA256)
+}
+
+func (f *FleetState) backTo(d *Device, bundle statement.Artifact) Target {
+	return Target{Bundle: bundle, Transition: f.pastTransition(d, bundle.SHA256), FromVersions: f.onlyFrom(d, bundle.SHA256)}
+}
+
+// offeredNow returns a campaign's own bundle if the device could install it at once, were it no step back.
+func (f *FleetState) offeredNow(c *Campaign, d *Device, now time.Time) (bundle statement.Artifact, offered bool) {
+	member, _, in := f.memberOf(c, d)
+	if !in || member.Wave > c.OpenWave() || member.Progress.IsFailure() {
+		return bundle, false
+	}
+	bundle, _ = f.bundleFor(c.Final().Bundles, d.Compatible())
+	return bundle, f.canInstallNow(d, Goal{Cause: c.ID, Target: Target{Bundle: bundle, FromVersions: c.Final().FromVersions}}, now)
+}
+
+// bundleOf returns the bundle that a run names or, lacking one, the only one of its version for the device. It may be zero.
+func (f *FleetState) bundleOf(run Run, d *Device) Bundle {
+	if bundle, known := f.Bundles[run.Bundle]; known || run.Version == "" {
+		return bundle
+	}
+	matches := f.bundlesWhere(func(b Bundle) bool {
+		return b.Version == run.Version && b.fits(d.Compatible()) && f.forbidding(d, nil, b.SHA256) == nil
+	})
+	if len(matches) != 1 {
+		return Bundle{}
+	}
+	return matches[0]
+}
+
+// orWayBackTaken keeps a device with the recall that has moved it, until a campaign wants something else.
+func (f *FleetState) orWayBackTaken(d *Device, goal Goal) Goal {
+	recall := f.Campaign(d.Running.Cause)
+	if goal.Cause != 0 || recall == nil || recall.Kind != KindRecall || recall.State.Ended() || recall.ID <= d.RestoreFloor {
+		return goal
+	}
+	if member, _ := d.Member(recall.ID); !member.Cancelled {
+		goal.Action, goal.Cause, goal.Target = ActionInstall, recall.ID, f.backTo(d, f.Bundles[d.Running.Bundle].Artifact)
+		goal.Settled = d.isSettled(member, d.Running.Bundle)
+	}
+	return goal
+}
+
+// WayBack is the bundle that a recall gives the device, or has given it. It is empty if there is none.
+func (d *Device) WayBack(recall ID, goal Goal) digest.SHA256 {
+	if goal.Cause == recall {
+		return goal.Bundle.SHA256
+	}
+	if given := d.lastInstallFor(recall); given != nil {
+		return given.Bundle
+	}
+	return ""
+}
+
+func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason {
+	if last := d.lastInstallFor(recall.ID); last != nil && last.Outcome == Failed {
+		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.title(), f.Bundles[last.Bundle].title()).
+			Then("retry the device, or recall again with another --fallback")
+	}
+	return reason.Stranded.Because("the device still runs the bundle of %s: the fleet has no bundle that it ran before", recall.title())
+}

@@ -1,0 +1,91 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/statement"
+)
+
+// saveAssignments stores the assignments that some devices are about to be given. They are made
+// again here, in the turn to write, so that a stop which came first leaves none to be stored.
+func (s *core) saveAssignments(ctx context.Context, ids []statement.DeviceID) error {
+	return s.write(ctx, rollout.ByPolicy, func(c *change) error {
+		var (
+			rows   store.Rows
+			given  = map[statement.DeviceID]*cachedDevice{}
+			others []statement.DeviceID
+		)
+		// When a wave opens, each of its devices needs one new row. The replica is current now, and knows enough for that.
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+			cached := c.replica.lookUp(id).cachedDevice
+			if cached == nil || c.state.LacksRows(cached.device) {
+				others = append(others, id)
+			} else if a := c.newAssignment(cached.device); a != nil && c.state.ChangesNoCount(cached.device, a) {
+				rows.Assignments, given[id] = append(rows.Assignments, *a), cached.with(*a)
+			} else if a != nil {
+				others = append(others, id)
+			}
+		}
+		if err := c.saveBatch(store.Adding(rows)); err != nil {
+			return err
+		}
+		for id, cached := range given {
+			c.cached[id] = cached
+		}
+		return c.assign(others...)
+	})
+}
+
+func (v view) newAssignment(d *rollout.Device) *rollout.Assignment {
+	return v.state.Answer(d, v.state.Goal(d, v.now), v.now).New
+}
+
+// assign gives devices the assignments that are due, as far as their campaigns have room.
+func (c *change) assign(ids ...statement.DeviceID) error {
+	if err := c.load(ids...); err != nil {
+		return err
+	}
+	room := map[rollout.ID]int{}
+	for _, id := range ids {
+		r := c.records[id]
+		if r == nil {
+			continue
+		}
+		c.state.Reconsider(r.Device, c.now)
+		a := c.newAssignment(r.Device)
+		if a == nil {
+			continue
+		}
+		fits, err := c.takeRoom(r, a, room)
+		if err != nil {
+			return err
+		}
+		if fits {
+			r.Assignments = append(r.Assignments, *a)
+		}
+	}
+	return c.flush()
+}
+
+// takeRoom counts a device into a campaign that limits those in flight, or marks the campaign as full.
+func (c *change) takeRoom(r *store.Record, a *rollout.Assignment, room map[rollout.ID]int) (fits bool, err error) {
+	if member, _ := r.Member(a.Cause); member.Progress != rollout.Queued || a.Bundle == "" {
+		return true, nil
+	}
+	campaign := c.state.Campaign(a.Cause).Clone()
+	if _, counted := room[a.Cause]; !counted {
+		tallies, err := c.tx.Tallies(a.Cause)
+		if err != nil {
+			return false, err
+		}
+		room[a.Cause] = campaign.Room(tallies[a.Cause])
+	}
+	if room[a.Cause]--; room[a.Cause] < 0 {
+		campaign.Full = true
+		c.putCampaign(campaign)
+	}
+	return room[a.Cause] >= 0, nil
+}

@@ -1,0 +1,81 @@
+package service
+
+import (
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+)
+
+// failuresNamed is how many devices a recall names that it cannot take back.
+const failuresNamed = 5
+
+func (v view) campaign(id rollout.ID) (fleet.Campaign, error) {
+	campaigns, err := v.present(id)
+	if err != nil {
+		return fleet.Campaign{}, err
+	}
+	return campaigns[0], nil
+}
+
+// settledCampaign presents a campaign as the change leaves it.
+func (c *change) settledCampaign(id rollout.ID) (fleet.Campaign, error) {
+	if err := c.stepCampaigns(); err != nil {
+		return fleet.Campaign{}, err
+	}
+	return c.campaign(id)
+}
+
+func (v view) present(ids ...rollout.ID) (campaigns []fleet.Campaign, err error) {
+	tallies, err := v.tx.Tallies(ids...)
+	if err != nil {
+		return nil, err
+	}
+	unheld, err := store.CountUnheld(v.tx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		c, standing := v.state.Campaign(id), rollout.Standing{Tallies: tallies[id], Unheld: unheld[id]}
+		if c.Kind == rollout.KindRecall && standing.Tallies.Total().Failures() > 0 {
+			failed, err := v.tx.Members(store.MemberFilter{Campaign: id, Progress: rollout.Failures()}, "", failuresNamed)
+			if err != nil {
+				return nil, err
+			}
+			standing.Failed = devicesOf(failed)
+		}
+		campaigns = append(campaigns, v.presentOne(c, standing))
+	}
+	return campaigns, nil
+}
+
+func (v view) presentOne(c *rollout.Campaign, standing rollout.Standing) fleet.Campaign {
+	campaign := fleet.Campaign{
+		ID: c.ID, Generation: c.Generation, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Why: *c.Why(standing), Spec: apiSpec(c.Spec),
+		RecalledBy: c.RecalledBy, Approved: c.Approved, Unheld: standing.Unheld, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
+	}
+	if recall := c.Recall; recall != nil {
+		campaign.Recalls, campaign.Reason = recall.Campaign, recall.Reason
+		campaign.Bundles, campaign.Fallback = v.bundles(recall.Bundles), v.bundles(recall.Fallback)
+	} else {
+		campaign.Bundles = v.bundles(c.Final().Bundles)
+		campaign.Bundle = &campaign.Bundles[0]
+	}
+	total := rollout.Counts{}
+	for i, wave := range c.Waves {
+		counts := rollout.Counts{}
+		for progress, devices := range standing.Tallies[i+1] {
+			counts[c.Shown(i+1, progress)] += devices
+			total[c.Shown(i+1, progress)] += devices
+		}
+		campaign.Waves = append(campaign.Waves, fleet.Wave{Number: i + 1, OpenedAt: wave.OpenedAt, Tally: tallyOf(counts)})
+	}
+	campaign.Total = tallyOf(total)
+	return campaign
+}
+
+func tallyOf(counts rollout.Counts) fleet.Tally {
+	return fleet.Tally{
+		Devices: counts.Sum(rollout.Progresses()...), Pending: counts[rollout.Pending], Underway: counts.Sum(rollout.InFlight()...),
+		Succeeded: counts[rollout.Succeeded], Failed: counts.Failures(), Dropped: counts[rollout.Dropped], Progress: counts,
+	}
+}

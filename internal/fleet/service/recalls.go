@@ -1,0 +1,97 @@
+package service
+
+import (
+	"cmp"
+	"context"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+)
+
+// Recall ends the campaign, forbids its bundles throughout its scope, and takes back the devices that
+// installed them for it. It returns the campaign that was named, whose RecalledBy is the recall.
+func (s Campaigns) Recall(ctx context.Context, by fleet.Operator, name string, request fleet.RecallRequest) (fleet.Campaign, error) {
+	return onCampaign(ctx, s.core, by, name, func(c *change, recalled *rollout.Campaign) (none fleet.Campaign, err error) {
+		fallback, err := c.fallback(request.Fallback)
+		if err != nil {
+			return none, err
+		}
+		changed, err := c.state.RecallCampaign(recalled, fallback, c.by, c.now)
+		if err != nil {
+			return none, err
+		}
+		c.putRecall(changed, "campaign.recall", recalled.Spec.Name)
+		return c.settledCampaign(recalled.ID)
+	})
+}
+
+// Recall forbids a bundle, or all of a version, everywhere, and takes back every device that runs it. It returns the recall.
+func (s Bundles) Recall(ctx context.Context, by fleet.Operator, name string, request fleet.BundleRecallRequest) (fleet.Campaign, error) {
+	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none fleet.Campaign, err error) {
+		bundles, err := c.bundlesOfVersion(name)
+		fallback, fallbackErr := c.fallback(request.Fallback)
+		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
+			return none, err
+		}
+		changed, err := c.state.RecallBundles(bundles, fallback, request.Reason, c.by, c.now)
+		if err != nil {
+			return none, err
+		}
+		return c.settledCampaign(c.putRecall(changed, "bundle.recall", apiBundle(bundles[0]).Title()))
+	})
+}
+
+// Reinstate lets a recalled bundle, or all of a version, run again. The campaigns that its recall ended stay ended.
+func (s Bundles) Reinstate(ctx context.Context, by fleet.Operator, name string) (fleet.Page[fleet.Bundle], error) {
+	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (page fleet.Page[fleet.Bundle], err error) {
+		bundles, err := c.bundlesOfVersion(name)
+		if err := cmp.Or(err, c.state.CheckNotFrozen()); err != nil {
+			return page, err
+		}
+		for _, recall := range c.state.Reinstate(bundles, c.by) {
+			c.putCampaign(recall)
+			c.audit("bundle.reinstate", apiBundle(bundles[0]).Title(), "%s no longer forbids it", recall.Spec.Name)
+		}
+		page.Items = convertAll(bundles, func(b rollout.Bundle) fleet.Bundle { return c.presentBundle(by, b) })
+		return page, nil
+	})
+}
+
+// bundlesOfVersion is one bundle, or every build of a version.
+func (v view) bundlesOfVersion(name string) ([]rollout.Bundle, error) {
+	bundles, err := v.state.BundlesNamed(name)
+	for _, bundle := range bundles {
+		if len(bundles) > 1 && bundle.Version != name {
+			return nil, reason.BadRequest.Because("%d bundles answer to %q", len(bundles), name).Then("name the bundle by its SHA-256, or all of a release by its version")
+		}
+	}
+	return bundles, err
+}
+
+func (v view) fallback(name digest.SHA256) (rollout.Release, error) {
+	if name == "" {
+		return nil, nil
+	}
+	return v.state.ReleaseNamed(string(name))
+}
+
+// putRecall saves what a recall changes, and returns the recall's id, which comes last.
+func (c *change) putRecall(changed []*rollout.Campaign, action, subject string) rollout.ID {
+	recall := changed[len(changed)-1]
+	switch earlier := c.state.Campaign(recall.ID); {
+	case earlier == recall:
+		return recall.ID
+	case earlier != nil:
+		c.audit(action, subject, "%s has the fallback %s now", recall.Spec.Name, recall.Recall.Fallback[0].SHA256.Short())
+	case recall.Recall.Reason != "":
+		c.audit(action, subject, "by campaign %s, generation %d: %s", recall.Spec.Name, recall.Generation, recall.Recall.Reason)
+	default:
+		c.audit(action, subject, "by campaign %s, generation %d", recall.Spec.Name, recall.Generation)
+	}
+	for _, campaign := range changed {
+		c.putCampaign(campaign)
+	}
+	return recall.ID
+}

@@ -1,0 +1,130 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
+	"pawl/internal/wire/statement"
+)
+
+const (
+	// sweptAtOnce is how many devices one commit reconsiders. A sweep of no more is done in the commit that calls for it.
+	sweptAtOnce = 500
+	// sweepDelay lets the devices that wait have their answers first.
+	sweepDelay = 2 * time.Second
+	// startAbandonedAfter is when another replica takes up a campaign's start that has not gone on.
+	startAbandonedAfter = 30 * time.Second
+)
+
+func (v view) sweepOf(campaign rollout.ID) (sweep rollout.Sweep, found bool, err error) {
+	sweeps, err := v.tx.Sweeps()
+	if i := slices.IndexFunc(sweeps, func(s rollout.Sweep) bool { return s.Campaign == campaign }); i >= 0 {
+		return sweeps[i], true, err
+	}
+	return sweep, false, err
+}
+
+// beginSweep does a small sweep at once, and leaves a large one to the background.
+func (c *change) beginSweep(sweep rollout.Sweep) error {
+	earlier, unfinished, err := c.sweepOf(sweep.Campaign)
+	if err != nil {
+		return err
+	}
+	if unfinished {
+		sweep = sweep.And(earlier)
+	}
+	size, err := c.sizeOf(sweep)
+	switch {
+	case err != nil:
+		return err
+	case size > sweptAtOnce:
+		return c.tx.SaveSweep(sweep)
+	}
+	return c.sweepOn(sweep)
+}
+
+func (v view) sizeOf(sweep rollout.Sweep) (int, error) {
+	if sweep.Kind == rollout.SweepFleet {
+		return store.CountDevices(v.tx)
+	}
+	tallies, err := v.tx.Tallies(sweep.Campaign)
+	if sweep.Wave != 0 {
+		return tallies[sweep.Campaign][sweep.Wave].Sum(rollout.SweptSteps()...), err
+	}
+	return tallies[sweep.Campaign].Total().Sum(rollout.SweptSteps()...), err
+}
+
+// sweepOn reconsiders a sweep's next batch.
+func (c *change) sweepOn(sweep rollout.Sweep) error {
+	ids, err := c.nextSwept(sweep, sweptAtOnce+1)
+	batch := ids[:min(len(ids), sweptAtOnce)]
+	if err == nil {
+		err = c.load(batch...)
+	}
+	if err == nil {
+		err = c.flush()
+	}
+	if err != nil {
+		return err
+	}
+	if len(batch) < len(ids) {
+		sweep.After = batch[len(batch)-1]
+		return c.tx.SaveSweep(sweep)
+	}
+	if recall := c.state.Campaign(sweep.Campaign).Clone(); sweep.Kind == rollout.SweepFleet {
+		recall.Recall.Counted = true
+		c.putCampaign(recall)
+	}
+	return c.tx.EndSweep(sweep.Campaign)
+}
+
+func (v view) nextSwept(sweep rollout.Sweep, limit int) ([]statement.DeviceID, error) {
+	if sweep.Kind == rollout.SweepFleet {
+		return v.tx.FindDevices(store.DeviceFilter{}, sweep.After, limit)
+	}
+	members, err := v.tx.Members(store.MemberFilter{Campaign: sweep.Campaign, Wave: sweep.Wave, Progress: rollout.SweptSteps()}, sweep.After, limit)
+	return devicesOf(members), err
+}
+
+// sweep works off the sweeps that are due, a batch of each in turn. Any replica may go on with any.
+func (s *core) sweep(ctx context.Context) error {
+	for {
+		var due []rollout.Sweep
+		err := s.read(ctx, func(v view) (err error) {
+			due, err = v.tx.Sweeps()
+			due = slices.DeleteFunc(due, func(sweep rollout.Sweep) bool { return !isDue(sweep, v.now) })
+			return err
+		})
+		if err != nil || len(due) == 0 {
+			return err
+		}
+		for _, sweep := range due {
+			if err := s.sweepOnce(ctx, sweep); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func isDue(sweep rollout.Sweep, now time.Time) bool {
+	if sweep.Kind == rollout.SweepStart {
+		return now.Sub(sweep.At) >= startAbandonedAfter
+	}
+	return now.Sub(sweep.At).Abs() >= sweepDelay
+}
+
+func (s *core) sweepOnce(ctx context.Context, seen rollout.Sweep) error {
+	if seen.Kind == rollout.SweepStart {
+		return s.resumeStart(ctx, seen)
+	}
+	return s.write(ctx, rollout.ByPolicy, func(c *change) error {
+		sweep, found, err := c.sweepOf(seen.Campaign)
+		if err != nil || !found {
+			return err
+		}
+		return c.sweepOn(sweep)
+	})
+}

@@ -1,0 +1,3 @@
+package service
+
+func (s *core) canWrite() bool { return true }
