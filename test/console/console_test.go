@@ -24,6 +24,10 @@ func TestConsole(t *testing.T) {
 	for name, play := range map[string]func(visit){
 		"a campaign from upload to recall": campaignFromUploadToRecall,
 		"a halt and its way out":           haltAndResume,
+		"a start names its preview":        startByPreview,
+		"a stale resume and advance":       staleSteering,
+		"a bundle's recall":                bundleRecall,
+		"a release from the queue":         releaseFromTheQueue,
 		"a verdict":                        verdict,
 		"an assumption and a redo":         assumptionAndRedo,
 		"a restore review":                 restoreReview,

@@ -19,7 +19,8 @@ import (
 )
 
 func bundleCommand() *cobra.Command {
-	return cmdline.Group("bundle", "Give a fleet the bundles that campaigns install", bundleListCommand(), bundleUploadCommand(), bundleRegisterCommand())
+	return cmdline.Group("bundle", "Give a fleet the bundles that campaigns install", bundleListCommand(), bundleUploadCommand(), bundleRegisterCommand(),
+		bundleRecallCommand(), bundleReinstateCommand())
 }
 
 func bundleListCommand() *cobra.Command {
@@ -27,9 +28,12 @@ func bundleListCommand() *cobra.Command {
 		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.Bundle], error) {
 			return op.fleet.Bundles(ctx, paging)
 		},
-		header: []string{"SHA-256", "VERSION", "COMPATIBLE", "SIZE", "ADDED", "NAME"},
+		header: []string{"SHA-256", "VERSION", "COMPATIBLE", "SIZE", "ADDED", "NAME", "RECALLED"},
 		row: func(bundle fleet.Bundle) []string {
-			return []string{bundle.SHA256.Short(), orNone(bundle.Version), orNone(bundle.Compatible), humanize.IBytes(uint64(bundle.Size)), utc(bundle.AddedAt), orNone(bundle.Name)}
+			return []string{
+				bundle.SHA256.Short(), orNone(bundle.Version), orNone(bundle.Compatible), humanize.IBytes(uint64(bundle.Size)),
+				utc(bundle.AddedAt), orNone(bundle.Name), orNone(bundle.RecallReason),
+			}
 		},
 		empty: "The fleet has no bundle yet.",
 	})
@@ -124,5 +128,8 @@ func printBundle(op operatorSession, bundle fleet.Bundle, err error) error {
 	}
 	return cmdline.Result(op.Output, bundle, func() {
 		op.Linef("The fleet has bundle %s for %s, with SHA-256 %s.", bundle.Title(), cmp.Or(bundle.Compatible, "any board"), bundle.SHA256)
+		if bundle.RecalledBy != "" {
+			op.notef("It is recalled by %s: %s", bundle.RecalledBy, bundle.RecallReason)
+		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
@@ -24,7 +25,7 @@ var campaignHeader = []string{"ID", "CAMPAIGN", "STATE", "BUNDLE", "DEVICES", "S
 
 func campaignRow(c fleet.Campaign) []string {
 	return []string{
-		fmt.Sprint(c.ID), c.Name, string(c.State), carried(c.Bundle, "previous"),
+		fmt.Sprint(c.ID), c.Name, string(c.State), carried(c.Bundle, "off "+releaseTitle(c.Bundles)),
 		strconv.Itoa(c.Total.Devices), strconv.Itoa(c.Total.Succeeded), strconv.Itoa(c.Total.Failed), utc(c.CreatedAt),
 	}
 }
@@ -63,29 +64,53 @@ func campaignShowCommand() *cobra.Command {
 }
 
 func printCampaign(op operatorSession, c fleet.Campaign) {
-	op.Table(append([][]string{
-		{"Campaign", fmt.Sprintf("%s (id %d, generation %d)", c.Name, c.ID, c.Generation)},
-		{"Installs", carried(c.Bundle, "each device's previous bundle")},
-		{"Selector", c.Spec.Selector},
-		{"State", string(c.State)},
-	}, whyRows("Why", c.Why)...))
+	rows := [][]string{{"Campaign", fmt.Sprintf("%s (id %d, generation %d)", c.Name, c.ID, c.Generation)}}
+	if c.Kind == rollout.KindRecall {
+		rows = append(rows, recallRows(c)...)
+	} else {
+		rows = append(rows, bundleRows("Installs", c.Bundles)...)
+	}
+	rows = append(rows, []string{"Selector", c.Spec.Selector}, []string{"State", string(c.State)})
+	rows = append(rows, whyRows("Why", c.Why)...)
+	if c.Unheld > 0 {
+		rows = append(rows, []string{"Unheld", english.Plural(c.Unheld, "device", "") + " at work with an agent that is too old for a pause or a halt to hold"})
+	}
+	op.Table(rows)
 	op.Linef("")
 	printTable(op, c.Waves, []string{"WAVE", "OPENED", "DEVICES", "PROGRESS"}, func(wave fleet.Wave) []string {
 		return []string{strconv.Itoa(wave.Number), utc(wave.OpenedAt), strconv.Itoa(wave.Devices), countList(wave.Progress, rollout.Progresses())}
 	}, "")
 }
 
+func recallRows(c fleet.Campaign) [][]string {
+	rows := bundleRows("Recalls", c.Bundles)
+	if c.Reason != "" {
+		rows = append(rows, []string{"Reason", c.Reason})
+	}
+	if c.Recalls != 0 {
+		rows = append(rows, []string{"Of campaign", fmt.Sprintf("id %d", c.Recalls)})
+	}
+	return append(rows, bundleRows("Fallback", c.Fallback)...)
+}
+
 var memberHeader = []string{"DEVICE", "WAVE", "PROGRESS", "RUNS", "NOTE"}
 
 func memberRow(member fleet.Member) []string {
-	return []string{string(member.Device.ID), strconv.Itoa(member.Wave), string(member.Progress), orNone(member.Device.Version), member.Device.Note}
+	note := member.Device.Note
+	switch {
+	case member.Why != nil:
+		note = member.Why.Text
+	case member.Bundle != "" && member.Progress == rollout.Released:
+		note = "its way back is bundle " + member.Bundle.Short()
+	}
+	return []string{string(member.Device.ID), strconv.Itoa(member.Wave), string(member.Progress), orNone(member.Device.Version), note}
 }
 
 func campaignDevicesCommand() *cobra.Command {
 	var query fleet.MemberQuery
 	cmd := &cobra.Command{Use: "devices NAME", Short: "List a campaign's devices and how far each has come", Args: cobra.ExactArgs(1)}
 	cmd.Flags().IntVar(&query.Wave, "wave", 0, "only devices of wave `N`")
-	cmd.Flags().StringVar((*string)(&query.Progress), "progress", "", "only devices at this `STEP`, such as installing or succeeded")
+	cmd.Flags().StringVar((*string)(&query.Progress), "progress", "", "only devices at this `STEP`, such as installing, dropped or stranded")
 	cmd.Flags().BoolVar(&query.Failures, "failures", false, "only devices that count as failed")
 	return listed(cmd, listing[fleet.Member]{
 		fetch: func(ctx context.Context, op operatorSession, args []string, paging fleet.Paging) (fleet.Page[fleet.Member], error) {

@@ -4,109 +4,102 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/rollout"
-	"pawl/internal/platform/cmdline"
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 )
 
-const specUsage = " NAME --bundle BUNDLE --selector SELECTOR"
-
-// specFlags adds a campaign's settings to a command, and returns what reads them.
-func specFlags(cmd *cobra.Command) func(name string) (fleet.Spec, error) {
-	var (
-		spec    fleet.Spec
-		soak    time.Duration
-		silence = rollout.DefaultSilence
-		stones  []string
-	)
-	flags, times := cmd.Flags(), []string{time.RFC3339}
-	flags.StringVar((*string)(&spec.Bundle), "bundle", "", "the `BUNDLE`: its version, its name, or the start of its SHA-256")
-	flags.StringVar(&spec.Selector, "selector", "", "a `SELECTOR` such as 'site=berlin|paris, ring!=canary', or all")
-	flags.BoolVar(&spec.Closed, "closed", false, "keep out devices that match the selector only later")
-	flags.IntSliceVar(&spec.Waves, "waves", nil, "the `PERCENTAGES` of devices reached after each wave (default 5,25,100)")
-	flags.IntVar(&spec.MaxFailurePercent, "max-failures", 0, "halt when more than this `PERCENT` of a wave fails")
-	flags.IntVar(&spec.QuorumPercent, "quorum", 100, "open the next wave once this `PERCENT` of a wave has a result")
-	flags.Var((*durationFlag)(&soak), "soak", "watch a finished wave for this `DURATION` before the next opens")
-	flags.Var((*durationFlag)(&silence), "silence", "count a device as failed if it is silent for this `DURATION` during an install or after its reboot")
-	flags.IntVar(&spec.Attempts, "attempts", rollout.DefaultAttempts, "let each device make `N` attempts by itself")
-	flags.BoolVar(&spec.Approval, "approval", false, "let devices install only after an approval")
-	flags.TimeVar(&spec.NotBefore, "not-before", time.Time{}, times, "install no earlier than `TIME`, such as 2027-01-01T00:00:00Z")
-	flags.TimeVar(&spec.NotAfter, "not-after", time.Time{}, times, "install no later than `TIME`")
-	flags.StringVar(&spec.Transition, "transition", "", "a `NAME` for effects that run once per transition")
-	flags.StringArrayVar(&spec.FromVersions, "from-version", nil, "install only on a device that runs `VERSION`; may be repeated")
-	flags.StringArrayVar(&stones, "via", nil, "a stepping stone, as `BUNDLE=VERSION,...`: devices on these versions take that bundle first; may be repeated, oldest first")
-	cmdline.Require(cmd, "bundle", "selector")
-	return func(name string) (fleet.Spec, error) {
-		spec.Name, spec.SoakSeconds, spec.SilenceSeconds = name, int(soak.Seconds()), int(silence.Seconds())
-		// The server would take a zero for its default.
-		if min(spec.Attempts, spec.QuorumPercent, spec.SilenceSeconds) < 1 {
-			return spec, reason.Usage.Because("--attempts and --quorum must be at least 1, and --silence at least 1s")
-		}
-		for _, stone := range stones {
-			bundle, versions, _ := strings.Cut(stone, "=")
-			if bundle == "" || versions == "" {
-				return spec, reason.Usage.Because("--via is %q", stone).Then("write it as BUNDLE=VERSION,VERSION, such as 1.9=1.0,1.1")
-			}
-			spec.Via = append(spec.Via, fleet.Stone{Bundle: digest.SHA256(bundle), FromVersions: strings.Split(versions, ",")})
-		}
-		return spec, nil
-	}
-}
-
-func campaignPreviewCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "preview" + specUsage, Short: "Show whom a campaign would reach, and change nothing", Args: cobra.ExactArgs(1)}
-	readSpec := specFlags(cmd)
-	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
-		spec, err := readSpec(args[0])
-		if err != nil {
-			return err
-		}
-		preview, err := op.fleet.Preview(ctx, spec)
-		if err != nil {
-			return err
-		}
-		return cmdline.Result(op.Output, preview, func() { printPreview(op, preview) })
-	})
-}
-
-func printPreview(op operatorSession, preview fleet.Preview) {
-	rows := [][]string{
-		{"Devices", fmt.Sprint(preview.Devices)},
-		{"In each wave", commaList(preview.Waves)},
-		{"First to go", commaList(preview.Sample)},
-		{"They run", versionList(preview.Versions)},
-	}
-	for _, warning := range preview.Warnings {
-		rows = append(rows, []string{"Warning", warning})
-	}
-	op.Table(rows)
-}
+const (
+	// downgradesNamed bounds the downgraded devices that a start names.
+	downgradesNamed = 10
+	// maxPreviews bounds how often a start looks again at a fleet that changes under it.
+	maxPreviews = 3
+)
 
 func campaignCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create" + specUsage, Short: "Start a campaign",
 		Long: `Start a campaign.
 
+Devices that run a higher version now are downgraded, and this command names them.
+To see that first, run "campaign preview" and give its id as --preview. The exit
+code is then 14 if the bundles differ or more devices would be downgraded, and a
+closed campaign takes only the devices of the preview.
+
 Running this again with the same name and settings returns the first campaign,
 so a pipeline may repeat it. With other settings it is refused.`,
-		Example: "  pawl-fleet campaign create release-2.1 --bundle 2.1 --selector all --waves 1,10,100 --soak 2h",
+		Example: "  pawl-fleet campaign create release-2.1 --bundle 2.1 --selector all --canaries 5 --waves 10,100 --soak 2h",
 	}
 	readSpec := specFlags(cmd)
+	preview := cmd.Flags().String("preview", "", "start no more than the preview with this `ID` showed")
 	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
 		spec, err := readSpec(name)
 		if err != nil {
 			return fleet.Campaign{}, err
 		}
-		campaign, err := op.fleet.CreateCampaign(ctx, spec)
+		create := createWithWarnings
+		if cmd.Flags().Changed("preview") {
+			// A variable that a pipeline failed to set must not turn the check off.
+			if spec.Preview = strings.TrimSpace(*preview); spec.Preview == "" {
+				return fleet.Campaign{}, reason.Usage.Because("--preview is empty").Then("give the id that pawl-fleet campaign preview printed")
+			}
+			create = createAsGiven
+		}
+		campaign, err := create(ctx, op, spec)
 		if err == nil && campaign.Total.Devices == 0 {
 			op.notef("No device matches the selector yet.")
 		}
 		return campaign, err
 	})
+}
+
+func createAsGiven(ctx context.Context, op operatorSession, spec fleet.Spec) (fleet.Campaign, error) {
+	return op.fleet.CreateCampaign(ctx, spec)
+}
+
+// createWithWarnings starts a campaign by a preview of its own, so that it can say what the operator has not seen.
+func createWithWarnings(ctx context.Context, op operatorSession, spec fleet.Spec) (fleet.Campaign, error) {
+	if _, err := op.fleet.Campaign(ctx, spec.Name); err == nil {
+		return createAsGiven(ctx, op, spec) // A repeat starts nothing.
+	}
+	for previews := 1; ; previews++ {
+		preview, err := op.fleet.Preview(ctx, spec)
+		if err != nil {
+			return fleet.Campaign{}, err
+		}
+		asked := spec
+		asked.Preview = preview.ID
+		campaign, err := op.fleet.CreateCampaign(ctx, asked)
+		if err == nil {
+			printWarnings(op, preview)
+		}
+		if !reason.Is(err, reason.Stale) || previews == maxPreviews {
+			return campaign, err
+		}
+	}
+}
+
+func printWarnings(op operatorSession, preview fleet.Preview) {
+	if preview.Devices == 0 {
+		return
+	}
+	for _, warning := range preview.Warnings {
+		op.notef("%s", warning)
+	}
+	var names []string
+	for _, member := range preview.Members {
+		if member.Downgraded && len(names) < downgradesNamed {
+			names = append(names, fmt.Sprintf("%s (from %s)", member.ID, member.Version))
+		}
+	}
+	if more := preview.Downgraded - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	if preview.Downgraded > 0 {
+		op.notef("This campaign DOWNGRADES %s to %s: %s.", english.Plural(preview.Downgraded, "device", ""), releaseTitle(preview.Bundles), commaList(names))
+		op.notef("If that is not meant: pawl-fleet campaign cancel %s", operand(preview.Spec.Name))
+	}
 }

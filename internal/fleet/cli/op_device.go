@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -21,7 +22,7 @@ func deviceCommand() *cobra.Command {
 
 func deviceListCommand() *cobra.Command {
 	var query fleet.DeviceQuery
-	cmd := &cobra.Command{Use: "list", Short: "List devices", Example: "  pawl-fleet device list --selector 'site=berlin, version!=2.1'"}
+	cmd := &cobra.Command{Use: "list", Short: "List devices", Example: "  pawl-fleet device list --selector 'site=berlin, version>=2.0, version<3'"}
 	cmd.Flags().StringVar(&query.Search, "search", "", "only devices with this `TEXT` in their id")
 	cmd.Flags().StringVar(&query.Selector, "selector", "", "only devices that match this `SELECTOR`")
 	cmd.Flags().StringVar((*string)(&query.Condition), "condition", "", "only devices in this `CONDITION`, such as failed or held")
@@ -72,7 +73,7 @@ func printDevice(op operatorSession, device fleet.DeviceDetail) {
 	if device.Online {
 		link = "online"
 	}
-	rows := append([][]string{{"Device", fmt.Sprintf("%s, %s", device.ID, device.Condition)}}, whyRows("Why", device.Why)...)
+	rows := append([][]string{{"Device", fmt.Sprintf("%s, %s", device.ID, device.Condition)}, {"Goal", goalText(device)}}, whyRows("Why", device.Why)...)
 	rows = append(rows, []string{"Desired", assignment(device.Desired)})
 	if device.Upcoming != nil {
 		rows = append(rows, []string{"Upcoming", assignment(device.Upcoming)})
@@ -97,6 +98,21 @@ func printDevice(op operatorSession, device fleet.DeviceDetail) {
 		op.Linef("")
 		printQuestion(op, item)
 	}
+}
+
+func goalText(device fleet.DeviceDetail) string {
+	switch device.Goal {
+	case rollout.ActionInstall:
+		if device.Desired != nil && device.Desired.Bundle != nil {
+			return "install " + device.Desired.Bundle.Title()
+		}
+	case rollout.ActionHold:
+		return "hold: stay where it is"
+	case rollout.ActionStop:
+		return "stop: give up work that was taken back"
+	case rollout.ActionNone:
+	}
+	return orNone(device.Goal)
 }
 
 func assignment(assigned *fleet.Assignment) string {
@@ -150,7 +166,8 @@ func deviceImportCommand() *cobra.Command {
 		Use: "import FILE", Short: "Add and label the devices of a CSV file", Args: cobra.ExactArgs(1),
 		Long: `Add and label the devices of a CSV file, or of standard input for "-".
 
-The file needs a column named id. Every other column becomes a label. If any row
+The file needs a column named id. A column named compatible gives the board of a
+device that has not checked in. Every other column becomes a label. If any row
 is wrong, nothing is imported. Importing a file again changes nothing.`,
 	}
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,10 @@ func deviceExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "export ID DIR", Short: "Put what the fleet has to tell a device on a USB stick", Args: cobra.ExactArgs(2),
 		Long: `Put what the fleet has to tell a device on a USB stick: its signed statements,
-and the bundle that its intent names. Several devices can share a directory.`,
+and the bundle that its intent names. Several devices can share a directory.
+
+If the fleet has bundles for several boards, it must know the device's compatible,
+from a check-in or from "device import". Otherwise the exit code is 14.`,
 		Example: "  pawl-fleet device export gw-1 /media/stick/pawl",
 	}
 	cmd.Flags().BoolVar(&noBundle, "no-bundle", false, "write only the statements")
@@ -49,11 +53,23 @@ and the bundle that its intent names. Several devices can share a directory.`,
 			}
 			files = append(files, written...)
 		}
+		if !slices.ContainsFunc(files, func(file exported) bool { return file.Holds == string(statement.KindIntent) }) {
+			noteNoIntent(ctx, op, statement.DeviceID(args[0]))
+		}
 		return cmdline.Result(op.Output, files, func() {
-			printTable(op, files, []string{"FILE", "HOLDS"}, func(file exported) []string { return []string{file.Path, file.Holds} },
-				"The fleet has nothing to tell this device. To see why: pawl-fleet device show "+quote(args[0]))
+			printTable(op, files, []string{"FILE", "HOLDS"}, func(file exported) []string { return []string{file.Path, file.Holds} }, "The fleet has nothing to tell this device.")
 		})
 	})
+}
+
+// noteNoIntent says why a stick will install nothing.
+func noteNoIntent(ctx context.Context, op operatorSession, id statement.DeviceID) {
+	device, err := op.fleet.Device(ctx, id)
+	if err != nil {
+		op.notef("The export has no intent. To see why: pawl-fleet device show %s", operand(id))
+		return
+	}
+	op.notef("The export has no intent: %s.", device.WhyNoIntent())
 }
 
 // exportDelivery writes an intent's bundle first, so that a stick which is

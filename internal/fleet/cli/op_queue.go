@@ -20,7 +20,7 @@ const shortKey = 20
 
 func queueCommand() *cobra.Command {
 	return cmdline.Group("queue", "Answer what devices cannot resolve by themselves",
-		queueListCommand(), queueResolveCommand(), queueReconcileCommand(), queueAdmitCommand(), queueDismissCommand())
+		queueListCommand(), queueResolveCommand(), queueReconcileCommand(), queueReleaseCommand(), queueAdmitCommand(), queueDismissCommand())
 }
 
 func queueListCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func queueListCommand() *cobra.Command {
 		Use: "list", Short: "List the questions that wait for an operator",
 		Long: "List the questions that wait for an operator.\n\n\"device show\" prints the command that answers each of a device's questions.",
 	}
-	cmd.Flags().StringVar((*string)(&query.Question), "question", "", "only this `KIND`: effect, attempt, lost-ordering, lost-ledger, behind or claim")
+	cmd.Flags().StringVar((*string)(&query.Question), "question", "", "only this `KIND`, one of: "+commaList(rollout.AllQuestions()))
 	return listed(cmd, listing[fleet.QueueItem]{
 		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.QueueItem], error) {
 			query.Paging = paging
@@ -70,6 +70,10 @@ func answerTo(item fleet.QueueItem) string {
 		return fmt.Sprintf("pawl-fleet queue resolve (--done | --not-done) --reason TEXT %s %s", device, key)
 	case item.Question == rollout.QuestionClaim:
 		return fmt.Sprintf("pawl-fleet queue (admit | dismiss) %s %s", device, key)
+	case item.Question == rollout.QuestionRelease:
+		return "pawl-fleet queue release " + device
+	case item.Question == rollout.QuestionStranded:
+		return item.Next
 	}
 	return "pawl-fleet queue reconcile " + device
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -10,25 +9,66 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
 	"pawl/internal/platform/cmdline"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
 func steeringCommands() []*cobra.Command {
-	steer := func(use, short string, do func(*client.Client, context.Context, string) (fleet.Campaign, error)) *cobra.Command {
-		return onCampaign(&cobra.Command{Use: use, Short: short},
-			func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
-				return do(op.fleet, ctx, name)
-			})
-	}
 	return []*cobra.Command{
-		steer("pause NAME", "Give the campaign to no more devices; those that have it go on", (*client.Client).Pause),
-		steer("resume NAME", "Go on after a pause, or despite the failures that halted the campaign", (*client.Client).Resume),
-		steer("advance NAME", "Open the next wave without waiting for results or the soak time", (*client.Client).Advance),
+		campaignPauseCommand(),
+		campaignResumeCommand(),
+		campaignAdvanceCommand(),
 		campaignCancelCommand(),
 		campaignRecallCommand(),
 		grantCommand("approve NAME", "Let devices install a campaign that asks for approval", "Approved %s.", (*client.Client).Approve),
 		grantCommand("retry NAME", "Give failed devices one more attempt", "Granted one more attempt to %s.", (*client.Client).Retry),
 	}
+}
+
+func campaignPauseCommand() *cobra.Command {
+	return onCampaign(&cobra.Command{Use: "pause NAME", Short: "Hold the campaign's devices where they are"},
+		func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
+			return op.fleet.Pause(ctx, name)
+		})
+}
+
+func campaignResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "resume NAME", Short: "Go on after a pause, or despite the failures that halted the campaign",
+		Long: `Go on after a pause, or despite the failures that halted the campaign.
+
+--failures names the number of failed devices that you saw, and forgives those.
+If the campaign has another number, or runs already, nothing changes and the exit
+code is 14. Without it, failures that came during a pause are not forgiven.`,
+	}
+	failures := cmd.Flags().Uint("failures", 0, "refuse unless the campaign has `N` failed devices")
+	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
+		var request fleet.ResumeRequest
+		if cmd.Flags().Changed("failures") {
+			request.Failures = new(int(*failures))
+		}
+		return op.fleet.Resume(ctx, name, request)
+	})
+}
+
+func campaignAdvanceCommand() *cobra.Command {
+	var request fleet.AdvanceRequest
+	cmd := &cobra.Command{
+		Use: "advance NAME", Short: "Open the next wave without waiting for results or the soak time",
+		Long: `Open the next wave without waiting for results or the soak time.
+
+--wave names the wave to open. If that is not the next, nothing changes and the
+exit code is 14. Without it, an advance cannot follow another whose wave has no
+result yet.`,
+	}
+	cmd.Flags().IntVar(&request.Wave, "wave", 0, "refuse unless wave `N` is the next")
+	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
+		// The server would take a zero for "whichever is next".
+		if cmd.Flags().Changed("wave") && request.Wave < 1 {
+			return fleet.Campaign{}, reason.Usage.Because("--wave is %d, and waves are numbered from 1", request.Wave)
+		}
+		return op.fleet.Advance(ctx, name, request)
+	})
 }
 
 // subsetFlag adds --device to a command, and returns what reads it.
@@ -47,26 +87,6 @@ func campaignCancelCommand() *cobra.Command {
 	subset := subsetFlag(cmd)
 	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
 		return op.fleet.Cancel(ctx, name, subset())
-	})
-}
-
-func campaignRecallCommand() *cobra.Command {
-	var request fleet.RecallRequest
-	cmd := &cobra.Command{
-		Use: "recall NAME", Short: "End the campaign, and send its devices back to the bundle that each ran before",
-		Long: `End the campaign, and send its devices back to the bundle that each ran before.
-
-The recall is a campaign of its own, with a newer generation. This command shows
-that one, and "campaign wait" can follow it.`,
-	}
-	cmd.Flags().StringVar((*string)(&request.Fallback), "fallback", "", "the `BUNDLE` for devices whose previous one the fleet does not know")
-	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
-		recalled, err := op.fleet.Recall(ctx, name, request)
-		if err != nil {
-			return recalled, err
-		}
-		cmd.PrintErrf("Campaign %s was %s.\n", recalled.Spec.Name, cmdline.Plain(recalled.Why.Text))
-		return op.fleet.Campaign(ctx, fmt.Sprint(recalled.RecalledBy))
 	})
 }
 

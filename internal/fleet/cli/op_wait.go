@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
 )
@@ -31,8 +30,10 @@ func campaignWaitCommand() *cobra.Command {
   10  halted by failures
   12  paused
   13  still running when the time-out came
+  14  it has no device: none meets its selector, or all were dropped
   20  cancelled or recalled
 
+A recall runs until no device is left on its bundles, so give it a time-out.
 Once the server has answered, the wait outlasts its restarts.`,
 	}
 	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "give up after this `DURATION`, such as 2h (default: never)")
@@ -69,7 +70,8 @@ func awaitCampaign(ctx context.Context, op operatorSession, name string, timeout
 		}
 	}
 	tell(campaign.Why.Text)
-	for campaign.State == rollout.Running && waiting.Err() == nil {
+	// A campaign with no device is in the state running too, and has nothing to wait for.
+	for campaign.Why.Code == reason.CampaignRunning && waiting.Err() == nil {
 		switch seen, err := op.fleet.AwaitCampaign(waiting, name, waitStep); {
 		case err == nil:
 			campaign = seen

@@ -63,6 +63,29 @@ func carried(bundle *fleet.Bundle, without string) string {
 	return bundle.Title()
 }
 
+// releaseTitle names the bundles of one version.
+func releaseTitle(bundles []fleet.Bundle) string {
+	if len(bundles) == 0 {
+		return none
+	}
+	return bundles[0].Title()
+}
+
+func bundleText(bundle fleet.Bundle) string {
+	return fmt.Sprintf("%s for %s (%s)", bundle.Title(), cmp.Or(bundle.Compatible, "any board"), bundle.SHA256.Short())
+}
+
+// bundleRows are a release, as rows of a table.
+func bundleRows(heading string, bundles []fleet.Bundle) (rows [][]string) {
+	if len(bundles) == 0 {
+		return [][]string{{heading, none}}
+	}
+	for _, bundle := range bundles {
+		rows, heading = append(rows, []string{heading, bundleText(bundle)}), ""
+	}
+	return rows
+}
+
 // whyRows are a reason and its next step, as rows of a table.
 func whyRows(heading string, why reason.Reason) [][]string {
 	rows := [][]string{{heading, why.Text}}
@@ -81,6 +104,14 @@ func quote[Text ~string](text Text) string {
 		return string(text)
 	}
 	return "'" + strings.ReplaceAll(string(text), "'", `'\''`) + "'"
+}
+
+// operand is quote for a command's last argument, which must not pass for a flag.
+func operand[Text ~string](text Text) string {
+	if strings.HasPrefix(string(text), "-") {
+		return "-- " + quote(text)
+	}
+	return quote(text)
 }
 
 func commaList[Item ~int | ~string](items []Item) string {

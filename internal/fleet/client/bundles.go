@@ -32,6 +32,16 @@ func (c *Client) RegisterBundle(ctx context.Context, remote fleet.RemoteBundle) 
 	return post[fleet.Bundle](ctx, c, "remote-bundles", remote)
 }
 
+// RecallBundle forbids a bundle, or all of a version, everywhere. It returns the recall.
+func (c *Client) RecallBundle(ctx context.Context, name string, asked fleet.BundleRecallRequest) (fleet.Campaign, error) {
+	return post[fleet.Campaign](ctx, c, at("bundles", name, "recall"), asked)
+}
+
+// ReinstateBundle lets a bundle, or all of a version, run again.
+func (c *Client) ReinstateBundle(ctx context.Context, name string) (fleet.Page[fleet.Bundle], error) {
+	return act[fleet.Page[fleet.Bundle]](ctx, c, at("bundles", name, "reinstate"))
+}
+
 // OpenBundle reads a bundle from whoever serves it. The token goes only to the
 // fleet. The caller must check the content against the bundle's digest.
 func (c *Client) OpenBundle(ctx context.Context, bundle fleet.Bundle) (io.ReadCloser, error) {

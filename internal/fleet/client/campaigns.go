@@ -21,7 +21,7 @@ func (c *Client) Campaign(ctx context.Context, name string) (fleet.Campaign, err
 	return get[fleet.Campaign](ctx, c, at("campaigns", name), nil)
 }
 
-// AwaitCampaign returns once the campaign is not running, or after a wait of whole seconds.
+// AwaitCampaign returns once the campaign is not running or has no device, or after a wait of whole seconds.
 func (c *Client) AwaitCampaign(ctx context.Context, name string, wait time.Duration) (fleet.Campaign, error) {
 	return get[fleet.Campaign](ctx, c, at("campaigns", name), url.Values{"wait": {strconv.Itoa(int(wait.Seconds()))}})
 }
@@ -41,19 +41,19 @@ func (c *Client) CreateCampaign(ctx context.Context, spec fleet.Spec) (fleet.Cam
 	return post[fleet.Campaign](ctx, c, "campaigns", spec)
 }
 
-// Pause stops the server from giving out a campaign's intents.
+// Pause holds a campaign's devices where they are.
 func (c *Client) Pause(ctx context.Context, name string) (fleet.Campaign, error) {
 	return act[fleet.Campaign](ctx, c, at("campaigns", name, "pause"))
 }
 
 // Resume goes on after a pause or a halt.
-func (c *Client) Resume(ctx context.Context, name string) (fleet.Campaign, error) {
-	return act[fleet.Campaign](ctx, c, at("campaigns", name, "resume"))
+func (c *Client) Resume(ctx context.Context, name string, asked fleet.ResumeRequest) (fleet.Campaign, error) {
+	return post[fleet.Campaign](ctx, c, at("campaigns", name, "resume"), asked)
 }
 
 // Advance opens the next wave without waiting.
-func (c *Client) Advance(ctx context.Context, name string) (fleet.Campaign, error) {
-	return act[fleet.Campaign](ctx, c, at("campaigns", name, "advance"))
+func (c *Client) Advance(ctx context.Context, name string, asked fleet.AdvanceRequest) (fleet.Campaign, error) {
+	return post[fleet.Campaign](ctx, c, at("campaigns", name, "advance"), asked)
 }
 
 // Cancel gives a campaign's devices, or some of them, its tombstone.

@@ -73,3 +73,13 @@ func (c *Client) Dismiss(ctx context.Context, id statement.DeviceID, claim fleet
 func (c *Client) AdmitUncontested(ctx context.Context) (fleet.Affected, error) {
 	return act[fleet.Affected](ctx, c, "queue/admit-uncontested")
 }
+
+// Release lets a device move that waits for that since an upgrade of the server or a restore.
+func (c *Client) Release(ctx context.Context, id statement.DeviceID) (fleet.DeviceDetail, error) {
+	return act[fleet.DeviceDetail](ctx, c, at("devices", id, "release"))
+}
+
+// ReleaseAll releases every device that waits for that.
+func (c *Client) ReleaseAll(ctx context.Context) (fleet.Affected, error) {
+	return act[fleet.Affected](ctx, c, "queue/release")
+}

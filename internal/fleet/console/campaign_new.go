@@ -1,33 +1,40 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
+	"slices"
+	"strconv"
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
 // The form of a new campaign puts its fields in the page's address, and creating
-// it posts to that address. So what is created is what was previewed.
+// it posts the preview's id to that address. So what is created is what was previewed.
 
 type draftCampaignView struct {
-	Bundles []bundleChoice
+	Bundles []releaseChoice
 	// Stones are the form's rows of stepping stones, with an empty one to fill.
 	Stones  []fleet.Stone
 	Preview *fleet.Preview
+	// Members are one page of the preview's devices.
+	Members fleet.Page[fleet.PreviewMember]
 }
 
 func (draftCampaignView) Title() string { return "New campaign" }
 
 func loadDraftCampaign(v *visit) (view, error) {
-	bundles, err := v.bundleChoices("")
+	bundles, err := v.releaseChoices()
 	if err != nil {
 		return nil, err
 	}
 	spec, err := readSpec(v.query)
 	shown := draftCampaignView{Bundles: bundles, Stones: append(spec.Via, fleet.Stone{})}
-	if !v.query.Has("preview") {
+	// A live update is for the page's header, and must not cost a preview.
+	if !v.query.Has("preview") || v.r.Header.Get(liveHeader) != "" {
 		return shown, nil
 	}
 	var preview fleet.Preview
@@ -35,11 +42,28 @@ func loadDraftCampaign(v *visit) (view, error) {
 		preview, err = v.fleet.Campaigns.Preview(v.ctx, v.by, spec)
 	}
 	if err == nil {
-		shown.Preview = &preview
+		shown.Preview, shown.Members = &preview, pageOfPreview(preview.Members, v.query.Get("after"))
 	} else {
 		v.refuse(err) // The form stays on the page, to be corrected.
 	}
 	return shown, nil
+}
+
+// pageOfPreview puts first the devices that an operator may not expect. after is how many earlier pages have shown.
+func pageOfPreview(members []fleet.PreviewMember, after string) (page fleet.Page[fleet.PreviewMember]) {
+	const pageSize = 100
+	rank := func(m fleet.PreviewMember) int {
+		return slices.Index([]bool{m.Downgraded, m.Dropped != "", true}, true)
+	}
+	members = slices.SortedStableFunc(slices.Values(members), func(a, b fleet.PreviewMember) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Wave, b.Wave))
+	})
+	shown, _ := strconv.Atoi(after) // Anything else is the first page.
+	shown = min(max(shown, 0), len(members))
+	if page.Items = members[shown:]; len(page.Items) > pageSize {
+		page.Items, page.Next = page.Items[:pageSize], strconv.Itoa(shown+pageSize)
+	}
+	return page
 }
 
 func createCampaign(v *visit) (outcome, error) {
@@ -47,13 +71,16 @@ func createCampaign(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
+	if spec.Preview = v.field("preview"); spec.Preview == "" {
+		return outcome{}, reason.BadRequest.Because("the form names no preview").Then("start the campaign from this page")
+	}
 	_, absent := v.fleet.Campaigns.Get(v.ctx, v.by, spec.Name)
 	campaign, err := v.fleet.Campaigns.Create(v.ctx, v.by, spec)
 	notice := fmt.Sprintf("Started %s for %s.", campaign.Name, count(campaign.Total.Devices, "device"))
 	if absent == nil {
 		notice = fmt.Sprintf("Nothing was started: %s exists already, and is %s.", campaign.Name, campaign.State)
 	}
-	return outcome{notice: notice, next: campaignPath(campaign.ID)}, err
+	return outcome{notice: notice, next: campaignPath(campaign.ID)}, forStalePage(err)
 }
 
 func readSpec(values url.Values) (fleet.Spec, error) {
@@ -62,6 +89,8 @@ func readSpec(values url.Values) (fleet.Spec, error) {
 		Name: typed.text("name"), Bundle: digest.SHA256(typed.text("bundle")), Selector: typed.text("selector"), Closed: typed.Has("closed"),
 		Waves: typed.percentages("waves"), MaxFailurePercent: typed.number("max_failures"), QuorumPercent: typed.number("quorum"),
 		SoakSeconds: typed.seconds("soak"), SilenceSeconds: typed.seconds("silence"),
+		Canaries: typed.number("canaries"), ManualAdvance: typed.Has("manual_advance"),
+		MaxInFlight: typed.number("max_in_flight"), AllowDowngrade: typed.Has("allow_downgrade"),
 		Attempts: typed.number("attempts"), Approval: typed.Has("approval"),
 		NotBefore: typed.instant("not_before"), NotAfter: typed.instant("not_after"),
 		Transition: typed.text("transition"), FromVersions: split(typed.text("from_versions"), ","),

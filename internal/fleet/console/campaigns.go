@@ -2,10 +2,11 @@ package console
 
 import (
 	"fmt"
+	"strconv"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
 type campaignsView struct{ fleet.Page[fleet.Campaign] }
@@ -46,13 +47,13 @@ func loadCampaign(v *visit) (view, error) {
 	if shown.Members, err = v.fleet.Campaigns.Members(v.ctx, v.by, v.campaign(), query); err != nil || !v.maySteer() {
 		return shown, err
 	}
-	fallbacks, err := v.bundleChoices(campaign.Spec.Bundle)
+	fallbacks, err := v.releaseChoices(campaign.Bundles...)
 	shown.Controls = campaignControls(campaign, fallbacks)
 	return shown, err
 }
 
 // campaignControls are the buttons that fit the campaign's state.
-func campaignControls(c fleet.Campaign, fallbacks []bundleChoice) (controls []control) {
+func campaignControls(c fleet.Campaign, fallbacks []releaseChoice) (controls []control) {
 	offer := func(fits bool, button control) {
 		if fits {
 			controls = append(controls, button)
@@ -62,17 +63,30 @@ func campaignControls(c fleet.Campaign, fallbacks []bundleChoice) (controls []co
 	offer(open && c.Spec.Approval && !c.Approved, control{Do: "approve", Label: "Approve all", Primary: true,
 		Warning: "Every device of the campaign may install as soon as its wave opens. An approval cannot be taken back; cancelling the campaign can."})
 	offer(c.State.IsActive(), control{Do: "pause", Label: "Pause"})
-	offer(c.State == rollout.Paused, control{Do: "resume", Label: "Resume", Primary: true})
-	offer(c.State == rollout.Halted, control{Do: "resume", Label: "Resume",
-		Warning: fmt.Sprintf("The campaign goes on despite %s. Further failures halt it again.", count(c.Total.Failed, "failed device"))})
+	offer(open && !c.State.IsActive(), resumeControl(c))
 	offer(c.State == rollout.Running && shut.Number > 0, control{Do: "advance", Subject: fmt.Sprint(shut.Number), Label: fmt.Sprintf("Open wave %d", shut.Number),
 		Warning: fmt.Sprintf("This releases the campaign to %s now, without waiting for results or the soak time.", count(shut.Devices, "more device"))})
 	offer(open && c.Total.Progress[rollout.Failed] > 0, control{Do: "retry", Label: "Retry failed"})
+	if c.Kind == rollout.KindRecall {
+		offer(open, control{Do: "cancel", Label: "Cancel recall", Danger: true,
+			Warning: "No more devices are taken back, and those on their way stop. No device is given the recalled bundle until it is reinstated."})
+		return append(recallControls(c, fallbacks), controls...)
+	}
 	offer(open, control{Do: "cancel", Label: "Cancel campaign", Danger: true,
 		Warning: "Devices get a tombstone and start no install of this campaign. A slot that is written and not booted is withdrawn. Devices that already run the bundle keep it. This cannot be undone."})
-	offer(c.Kind == rollout.KindInstall && c.State != rollout.Recalled, control{Do: "recall", Label: "Recall", Danger: true, Fallbacks: fallbacks,
-		Warning: "This ends the campaign, and sends each device that runs its bundle back to the one that it ran before, all in one wave. Effects that have run are not undone."})
+	offer(c.State != rollout.Recalled, control{Do: "recall", Label: "Recall", Danger: true, Fallbacks: fallbacks,
+		Warning: "This ends the campaign, and takes each device that installed it back to what it ran before, now or whenever it turns up. Effects that have run are not undone."})
 	return controls
+}
+
+// resumeControl names the failures that the page shows, so that a resume forgives no others.
+func resumeControl(c fleet.Campaign) control {
+	resume := control{Do: "resume", Subject: fmt.Sprint(c.Total.Failed), Label: "Resume", Primary: true}
+	if c.Total.Failed > 0 && c.Kind == rollout.KindInstall {
+		resume.Primary = false
+		resume.Warning = fmt.Sprintf("The campaign goes on despite %s. Further failures can halt it.", count(c.Total.Failed, "failed device"))
+	}
+	return resume
 }
 
 // nextShutWave is zero if every wave is open.
@@ -89,12 +103,9 @@ func campaignActions() map[string]action {
 	return map[string]action{
 		"pause": func(v *visit) (outcome, error) {
 			_, err := v.fleet.Campaigns.Pause(v.ctx, v.by, v.campaign())
-			return outcome{notice: "Paused. Devices that already have the intent go on."}, err
+			return outcome{notice: "Paused. Devices hold where they are as soon as they hear of it."}, err
 		},
-		"resume": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Campaigns.Resume(v.ctx, v.by, v.campaign(), fleet.ResumeRequest{})
-			return outcome{notice: "Resumed."}, err
-		},
+		"resume":  resume,
 		"advance": advance,
 		"approve": func(v *visit) (outcome, error) {
 			affected, err := v.fleet.Campaigns.Approve(v.ctx, v.by, v.campaign(), fleet.Subset{})
@@ -108,20 +119,41 @@ func campaignActions() map[string]action {
 			_, err := v.fleet.Campaigns.Cancel(v.ctx, v.by, v.campaign(), fleet.Subset{})
 			return outcome{notice: "Cancelled. Devices get the tombstone when they check in."}, err
 		},
-		"recall": func(v *visit) (outcome, error) {
-			recalled, err := v.fleet.Campaigns.Recall(v.ctx, v.by, v.campaign(), fleet.RecallRequest{Fallback: digest.SHA256(v.field("fallback"))})
-			return outcome{notice: fmt.Sprintf("Recalled %s. This campaign takes its devices back.", recalled.Name), next: campaignPath(recalled.RecalledBy)}, err
-		},
+		"recall":    recallCampaign,
+		"fallback":  setFallback,
+		"reinstate": reinstateRecalled,
 	}
 }
 
-// advance opens the wave that the button named. If that has opened meanwhile,
-// the click must not open the one after it.
-func advance(v *visit) (outcome, error) {
-	campaign, err := v.fleet.Campaigns.Get(v.ctx, v.by, v.campaign())
-	if wave := v.field("subject"); err != nil || wave != fmt.Sprint(nextShutWave(campaign).Number) {
-		return outcome{notice: fmt.Sprintf("Wave %s was already open.", wave)}, err
+func resume(v *visit) (outcome, error) {
+	failures, err := v.shownNumber(0)
+	if err == nil {
+		_, err = v.fleet.Campaigns.Resume(v.ctx, v.by, v.campaign(), fleet.ResumeRequest{Failures: &failures})
 	}
-	_, err = v.fleet.Campaigns.Advance(v.ctx, v.by, v.campaign(), fleet.AdvanceRequest{})
-	return outcome{notice: fmt.Sprintf("Opened wave %s.", v.field("subject"))}, err
+	return outcome{notice: "Resumed."}, forStalePage(err)
+}
+
+func advance(v *visit) (outcome, error) {
+	wave, err := v.shownNumber(1)
+	if err == nil {
+		_, err = v.fleet.Campaigns.Advance(v.ctx, v.by, v.campaign(), fleet.AdvanceRequest{Wave: wave})
+	}
+	return outcome{notice: fmt.Sprintf("Opened wave %d.", wave)}, forStalePage(err)
+}
+
+// shownNumber is the number that a button was made for.
+func (v *visit) shownNumber(least int) (int, error) {
+	number, err := strconv.Atoi(v.field("subject"))
+	if err != nil || number < least {
+		return 0, reason.BadRequest.Because("the form does not say what its page showed").Then("try again from this page")
+	}
+	return number, nil
+}
+
+// forStalePage words a stale action for the page that comes back with it, where a flag is no remedy.
+func forStalePage(err error) error {
+	if !reason.Is(err, reason.Stale) {
+		return err
+	}
+	return reason.Stale.Because("nothing was done: %s", reason.Of(err).Text).Then("this page shows how things stand now; look at it before you act again")
 }

@@ -133,7 +133,11 @@ func downloadStatements(v *visit) error {
 		return err
 	}
 	if len(statements.Deliveries) == 0 {
-		return reason.NotFound.Because("the fleet has nothing to tell device %s", v.deviceID())
+		device, err := v.fleet.Devices.Get(v.ctx, v.by, v.deviceID())
+		if err != nil {
+			return err
+		}
+		return reason.NotFound.Because("the fleet has nothing to tell device %s: %s", device.ID, device.WhyNoIntent())
 	}
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)

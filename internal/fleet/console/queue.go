@@ -27,6 +27,10 @@ func loadQueue(v *visit) (view, error) {
 		shown.Controls = []control{{Do: "admit-uncontested", Label: "Admit uncontested",
 			Warning: "This admits every new credential that is the only claim on an id with no credential, without comparing fingerprints. It is meant for a fleet rebuilt from a device list."}}
 	}
+	if waiting := counts.Queue[rollout.QuestionRelease]; waiting > 1 && v.maySteer() {
+		shown.Controls = append(shown.Controls, control{Do: "release-all", Label: "Release all",
+			Warning: fmt.Sprintf("Every device that waits to be released goes on as its question says. There are %s now.", count(waiting, "such device"))})
+	}
 	shown.Page, err = v.fleet.Queue.List(v.ctx, v.by, fleet.QueueQuery{Question: rollout.Question(v.query.Get("question")), Paging: v.paging()})
 	return shown, err
 }
@@ -34,6 +38,11 @@ func loadQueue(v *visit) (view, error) {
 func admitUncontested(v *visit) (outcome, error) {
 	affected, err := v.fleet.Queue.AdmitUncontested(v.ctx, v.by)
 	return reached("Admitted", affected), err
+}
+
+func releaseAll(v *visit) (outcome, error) {
+	affected, err := v.fleet.Queue.ReleaseAll(v.ctx, v.by)
+	return reached("Released", affected), err
 }
 
 // questionView is one item of the queue. It has a page of its own, which does
@@ -82,6 +91,10 @@ func questionActions() map[string]action {
 				Releases: split(v.field("releases"), ","), Transitions: split(v.field("transitions"), ","), NeverRan: v.form.Has("never_ran"), Only: v.form.Has("only"),
 			})
 			return answered(v, "Reconciled"), err
+		},
+		"release": func(v *visit) (outcome, error) {
+			_, err := v.fleet.Queue.Release(v.ctx, v.by, v.deviceID())
+			return answered(v, "Released"), err
 		},
 		"admit": func(v *visit) (outcome, error) {
 			_, err := v.fleet.Queue.Admit(v.ctx, v.by, v.deviceID(), claim(v))

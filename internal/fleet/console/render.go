@@ -161,7 +161,7 @@ type control struct {
 	// Subject tells apart the controls of a list, and is posted with the form.
 	Subject string
 	// Fallbacks are the bundles that a recall offers.
-	Fallbacks []bundleChoice
+	Fallbacks []releaseChoice
 	Token     string
 }
 

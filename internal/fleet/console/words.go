@@ -20,13 +20,13 @@ var tones = map[string]tone{
 	"steady": good, "succeeded": good, "completed": good, "confirmed": good, "satisfied": good, "done": good, "current": good, "active": good,
 
 	"updating": busy, "running": busy, "released": busy, "accepted": busy, "installing": busy, "dispatched": busy,
-	"written": busy, "rebooting": busy, "verifying": busy, "checking": busy, "in-flight": busy,
+	"written": busy, "rebooting": busy, "verifying": busy, "checking": busy, "install": busy, "in-flight": busy,
 
-	"held": waiting, "paused": waiting, "deferred": waiting, "drifted": waiting, "recalled": waiting, "interrupted": waiting,
+	"held": waiting, "hold": waiting, "stop": waiting, "paused": waiting, "deferred": waiting, "drifted": waiting, "recalled": waiting, "interrupted": waiting,
 	"unsettled": waiting, "unresolved": waiting, "claimed": waiting, "falling-back": waiting,
 
 	"failed": bad, "halted": bad, "silent": bad, "in-doubt": bad, "unknown": bad, "lost-state": bad, "foreign": bad,
-	"rolled-back": bad, "unhealthy": bad, "rejected": bad, "conflict": bad, "proven": bad,
+	"rolled-back": bad, "unhealthy": bad, "rejected": bad, "conflict": bad, "proven": bad, "stranded": bad,
 }
 
 func toneOf(state string) tone {
@@ -48,6 +48,7 @@ var conditionMeanings = map[rollout.Condition]string{
 	rollout.ConditionUnsettled: "Has an effect or an attempt in doubt",
 	rollout.ConditionLostState: "Lost its records, or they went back in time",
 	rollout.ConditionForeign:   "Follows an epoch with no handover to this one",
+	rollout.ConditionStranded:  "Runs a recalled bundle, and has no way back",
 }
 
 var questionTitles = map[rollout.Question]string{
@@ -57,4 +58,6 @@ var questionTitles = map[rollout.Question]string{
 	rollout.QuestionLostLedger:   "Lost ledger",
 	rollout.QuestionBehind:       "Records went back",
 	rollout.QuestionClaim:        "New credential",
+	rollout.QuestionStranded:     "No way back",
+	rollout.QuestionRelease:      "Waits to be released",
 }

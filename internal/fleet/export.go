@@ -1,0 +1,24 @@
+package fleet
+
+import (
+	"fmt"
+
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/reason"
+)
+
+// WhyNoIntent says why an export for the device has no intent. Why alone does not serve:
+// for a device with no link it says that the device has never checked in.
+func (d DeviceDetail) WhyNoIntent() string {
+	switch {
+	case d.Why.Code != reason.AwaitingCheckIn:
+		return d.Why.Text
+	case d.Goal == rollout.ActionHold && d.Desired != nil && !d.Desired.State.IsActive():
+		return fmt.Sprintf("campaign %s is %s", d.Desired.Name, d.Desired.State)
+	case d.Goal == rollout.ActionNone && d.Upcoming != nil:
+		return fmt.Sprintf("the device waits for its turn in wave %d of campaign %s", d.Upcoming.Wave, d.Upcoming.Name)
+	case d.Goal == rollout.ActionNone:
+		return "no campaign has anything for this device"
+	}
+	return d.Why.Text
+}
