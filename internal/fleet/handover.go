@@ -34,6 +34,10 @@ type Review struct {
 	Holdings []Holding `json:"holdings"`
 	// Draft is the handover that waits for the root key's signature.
 	Draft *Draft `json:"draft,omitempty"`
+	// Lost says during a freeze what no device can prove, and an operator must do again.
+	Lost string `json:"lost,omitempty"`
+	// SuspendedTokens counts those from before a restore that no admin has kept or revoked.
+	SuspendedTokens int `json:"suspended_tokens,omitzero"`
 }
 
 // EpochCount is how many devices report an epoch.

@@ -17,13 +17,13 @@ func StatusOf(code reason.Code) int {
 		return http.StatusForbidden
 	case reason.NotFound:
 		return http.StatusNotFound
-	case reason.WrongState, reason.NameTaken, reason.FleetFrozen:
+	case reason.WrongState, reason.NameTaken, reason.FleetFrozen, reason.StoppedMidway:
 		return http.StatusConflict
 	case reason.TooLarge:
 		return http.StatusRequestEntityTooLarge
 	case reason.TooManyAttempts:
 		return http.StatusTooManyRequests
-	case reason.BadDatabase:
+	case reason.BadDatabase, reason.ServerBusy:
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusInternalServerError

@@ -3,6 +3,7 @@ package fleet
 import (
 	"time"
 
+	"pawl/internal/wire/digest"
 	"pawl/internal/wire/statement"
 )
 
@@ -22,6 +23,11 @@ const (
 type Operator struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
+	// ReviewOnly is set during a freeze, for a token from before it.
+	ReviewOnly bool `json:"-"`
+	// TokenHash or SessionHash is of the secret that was shown. Each transaction checks it again.
+	TokenHash   digest.SHA256 `json:"-"`
+	SessionHash digest.SHA256 `json:"-"`
 }
 
 // May reports whether the operator has at least this role.
@@ -55,6 +61,7 @@ type Token struct {
 	CreatedAt time.Time           `json:"created_at"`
 	ExpiresAt time.Time           `json:"expires_at,omitzero"`
 	RevokedAt time.Time           `json:"revoked_at,omitzero"`
+	Suspended bool                `json:"suspended,omitzero" doc:"The token is from before a restore, and no admin has kept it."`
 }
 
 // TokenStatus is whether a token works, or why it does not.
@@ -62,10 +69,11 @@ type TokenStatus string
 
 // The statuses of a token.
 const (
-	TokenValid   TokenStatus = "valid"
-	TokenRevoked TokenStatus = "revoked"
-	TokenExpired TokenStatus = "expired"
-	TokenUsedUp  TokenStatus = "used up"
+	TokenValid     TokenStatus = "valid"
+	TokenRevoked   TokenStatus = "revoked"
+	TokenExpired   TokenStatus = "expired"
+	TokenUsedUp    TokenStatus = "used up"
+	TokenSuspended TokenStatus = "suspended"
 )
 
 // Status is the token's status at a time.
@@ -77,6 +85,8 @@ func (t Token) Status(now time.Time) TokenStatus {
 		return TokenExpired
 	case t.MaxUses > 0 && t.Uses >= t.MaxUses:
 		return TokenUsedUp
+	case t.Suspended:
+		return TokenSuspended
 	}
 	return TokenValid
 }

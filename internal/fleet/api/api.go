@@ -34,14 +34,17 @@ type Options struct {
 	ClientCAs *x509.CertPool
 	// ClientCertHeader is where a trusted proxy puts that certificate, as URL-escaped PEM.
 	ClientCertHeader string
-	Logger           *slog.Logger
+	// MaxConnections is the server's limit, and MaxOpenBundles how many it can send at once.
+	MaxConnections, MaxOpenBundles int
+	Logger                         *slog.Logger
 }
 
 type handler struct {
 	Options
-	service *service.Service
-	mux     *http.ServeMux
-	metrics *metrics
+	service   *service.Service
+	mux       *http.ServeMux
+	metrics   *metrics
+	admission *admission
 	// logFault keeps an outage from logging a line for each device.
 	logFault rate.Sometimes
 }
@@ -52,6 +55,7 @@ func New(service *service.Service, options Options) http.Handler {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	h := &handler{Options: options, service: service, mux: http.NewServeMux(), metrics: newMetrics(service), logFault: rate.Sometimes{Interval: time.Second}}
+	h.admission = newAdmission(options.MaxConnections, options.MaxOpenBundles)
 	routes := h.newRoutes()
 	routes.addOperations()
 	routes.addStreams()
@@ -67,6 +71,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			h.problemOf(err).write(w)
 		}
 		return
+	}
+	h.route(w, r)
+}
+
+func (h *handler) route(w http.ResponseWriter, r *http.Request) {
+	if isWatch(r) {
+		if !h.admission.enter(watch) {
+			h.turnAway(w)
+			return
+		}
+		defer h.admission.leave()
 	}
 	r = h.fromClient(r)
 	r.Body = keepAlive(w, r.Body)
@@ -85,7 +100,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.noRoute(w, r)
 		return
 	}
-	if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+	if wantsEvents(r) {
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(h.service.Draining(), cancel)()
@@ -111,33 +126,14 @@ func (h *handler) noRoute(w http.ResponseWriter, r *http.Request) {
 	problem.write(w)
 }
 
-func (r routes) addProbes() {
-	const patience = 5 * time.Second
-	r.raw(http.MethodGet, "/healthz", "health", "Whether this replica can reach its database", open, nil, func(w http.ResponseWriter, request *http.Request) error {
-		ctx, cancel := context.WithTimeout(request.Context(), patience)
-		defer cancel()
-		if r.service.Draining().Err() != nil || r.service.Check(ctx) != nil {
-			return reason.BadDatabase.Because("the server cannot reach its database, or is shutting down")
-		}
-		writeJSON(w, map[string]string{"status": "ok"})
-		return nil
-	})
-	r.raw(http.MethodGet, "/metrics", "metrics", "Metrics for Prometheus", forOperators, nil, func(w http.ResponseWriter, request *http.Request) error {
-		_, err := r.operator(request)
-		if err == nil {
-			r.metrics.handler.ServeHTTP(w, request)
-		}
-		return err
-	})
-	r.raw(http.MethodGet, "/openapi.json", "openapi", "This document", open, nil, func(w http.ResponseWriter, _ *http.Request) error {
-		writeJSON(w, r.api.OpenAPI())
-		return nil
-	})
+func bearer(r *http.Request) (token string, ok bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(token), strings.EqualFold(scheme, "Bearer")
 }
 
 func (h *handler) operator(r *http.Request) (fleet.Operator, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	token, ok := bearer(r)
+	if !ok {
 		return fleet.Operator{}, reason.Unauthenticated.Because("the request has no token").Then("send the header Authorization: Bearer TOKEN")
 	}
 	return h.service.Tokens.Authenticate(r.Context(), token, clientAddress(r))

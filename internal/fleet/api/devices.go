@@ -34,6 +34,11 @@ func credentialOf(r *http.Request) (protocol.Credential, error) {
 }
 
 func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
+	if !h.admission.enter(brief) {
+		h.turnAway(w)
+		return nil
+	}
+	defer h.admission.leave()
 	credential, err := credentialOf(r)
 	if err != nil {
 		return err
@@ -47,9 +52,16 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	h.metrics.checkedIn(in.Report != nil)
+	// A device for which there is no room to wait still gets its news, which may be a cancel.
+	surplus := in.Wait > 0 && !h.admission.mayStayAs(longPoll)
+	if surplus {
+		in.Wait = 0
+	}
 	reply, err := link.CheckIn(r.Context(), in)
 	switch {
 	case err != nil:
+	case reply == nil && surplus:
+		h.turnAway(w)
 	case reply == nil:
 		w.WriteHeader(http.StatusNoContent)
 	default:
@@ -60,6 +72,11 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
+	if !h.admission.enter(brief) {
+		h.turnAway(w)
+		return nil
+	}
+	defer h.admission.leave()
 	credential, err := credentialOf(r)
 	if err != nil {
 		return err
@@ -76,6 +93,12 @@ func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) fetch(w http.ResponseWriter, r *http.Request) error {
+	leave, admitted := h.admission.enterWithBundle(classOfFetch(r))
+	if !admitted {
+		h.turnAway(w)
+		return nil
+	}
+	defer leave()
 	pass, err := credentialOf(r)
 	if err != nil {
 		return err

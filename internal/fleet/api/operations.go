@@ -99,6 +99,7 @@ func (r routes) addOperations() {
 
 	operation(r, "GET tokens", "list-tokens", "Tokens, without their secrets", bare(s.Tokens.List))
 	operation(r, "POST tokens", "create-token", "Make a token", posted(s.Tokens.Create))
+	operation(r, "POST tokens/{name}/keep", "keep-token", "Let a token from before a restore work again", named(s.Tokens.Keep))
 	operation(r, "POST tokens/{name}/revoke", "revoke-token", "Revoke a token and end its sessions", named(s.Tokens.Revoke))
 
 	r.addDeviceOperations()

@@ -80,6 +80,15 @@ func (h *handler) upload(w http.ResponseWriter, r *http.Request, by fleet.Operat
 }
 
 func (h *handler) download(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
+	if by.ReviewOnly {
+		return reason.FleetFrozen.Because("the fleet is frozen, and token %s is from before the restore: a review needs no bundle's content", by.Name)
+	}
+	leave, admitted := h.admission.enterWithBundle(watch)
+	if !admitted {
+		h.turnAway(w)
+		return nil
+	}
+	defer leave()
 	content, bundle, err := h.service.Bundles.Content(r.Context(), by, r.PathValue("name"))
 	if err == nil {
 		serveBundle(w, r, content, bundle.SHA256)

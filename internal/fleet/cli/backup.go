@@ -111,6 +111,9 @@ key is kept, so a device's trust file serves as well, and keeps that key offline
 			return reason.Usage.Because("read the list of devices: %v", err)
 		}
 		defer list.Close()
+		if err := options.CheckEmpty(ctx); err != nil {
+			return err
+		}
 		return withService(ctx, options, func(service *service.Service) error {
 			rebuilt, err := service.Authority.Rebuild(ctx, trust, list)
 			if err != nil {

@@ -38,7 +38,11 @@ func printReview(op operatorSession, review fleet.Review) {
 		rows = append(rows,
 			[]string{"FROZEN", fmt.Sprintf("since %s: %s", utc(freeze.Since), freeze.Text)},
 			[]string{"Heard since", fmt.Sprintf("%d of %d devices", review.Heard, review.Devices)},
+			[]string{"Lost", review.Lost},
 			[]string{"Next", "pawl-fleet device list --ahead, then pawl-fleet handover --help"})
+	}
+	if review.SuspendedTokens > 0 {
+		rows = append(rows, []string{"Tokens", suspendedTokens(review)})
 	}
 	op.Table(rows)
 	op.Linef("")
@@ -51,6 +55,13 @@ func printReview(op operatorSession, review fleet.Review) {
 			return []string{held.String(), orNone(held.Bundle.Short()), strconv.Itoa(held.Devices)}
 		}, "")
 	}
+}
+
+func suspendedTokens(review fleet.Review) string {
+	if review.Freeze != nil {
+		return fmt.Sprintf("%d suspended; an operator's may only review and hand over, and the one that completes the handover stays", review.SuspendedTokens)
+	}
+	return fmt.Sprintf("%d suspended since the restore; see pawl-fleet token list, then keep or revoke each", review.SuspendedTokens)
 }
 
 func handoverCommand() *cobra.Command {
@@ -175,6 +186,9 @@ func handoverCompleteCommand() *cobra.Command {
 		}
 		return cmdline.Result(op.Output, review, func() {
 			op.Linef("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)
+			if review.SuspendedTokens > 0 {
+				op.Linef("Tokens: %s.", suspendedTokens(review))
+			}
 		})
 	})
 }

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +15,7 @@ import (
 )
 
 func tokenCommand() *cobra.Command {
-	return cmdline.Group("token", "Manage the tokens of operators, pipelines and enrolment", tokenListCommand(), tokenCreateCommand(), tokenRevokeCommand())
+	return cmdline.Group("token", "Manage the tokens of operators, pipelines and enrolment", tokenListCommand(), tokenCreateCommand(), tokenKeepCommand(), tokenRevokeCommand())
 }
 
 func tokenListCommand() *cobra.Command {
@@ -77,6 +79,29 @@ func tokenCreateCommand() *cobra.Command {
 			op.notef("Made the %s token %s. Its secret is not shown again.", token.Role, token.Name)
 			op.Linef("%s", token.Secret)
 		})
+	})
+}
+
+func tokenKeepCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "keep NAME...", Short: "Let tokens from before a restore work again", Args: cobra.MinimumNArgs(1),
+		Long: `Let tokens from before a restore work again.
+
+A restored database has forgotten later revocations, so its tokens are
+suspended. Keep those that you know were not revoked, and revoke the rest.`,
+	}
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, names []string) error {
+		var kept fleet.Page[fleet.Token]
+		for i, name := range names {
+			token, err := op.fleet.KeepToken(ctx, name)
+			if err != nil && i > 0 {
+				return fmt.Errorf("%w; kept only %s", err, strings.Join(names[:i], ", "))
+			} else if err != nil {
+				return err
+			}
+			kept.Items = append(kept.Items, token)
+		}
+		return cmdline.Result(op.Output, kept, func() { op.Linef("Kept %s.", strings.Join(names, ", ")) })
 	})
 }
 

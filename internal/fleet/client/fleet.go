@@ -64,6 +64,11 @@ func (c *Client) CreateToken(ctx context.Context, asked fleet.TokenRequest) (fle
 	return post[fleet.Token](ctx, c, "tokens", asked)
 }
 
+// KeepToken ends the suspension of a token from before a restore.
+func (c *Client) KeepToken(ctx context.Context, name string) (fleet.Token, error) {
+	return act[fleet.Token](ctx, c, at("tokens", name, "keep"))
+}
+
 // RevokeToken ends a token and its sessions.
 func (c *Client) RevokeToken(ctx context.Context, name string) (fleet.Token, error) {
 	return act[fleet.Token](ctx, c, at("tokens", name, "revoke"))

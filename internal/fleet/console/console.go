@@ -68,7 +68,7 @@ func pages() []page {
 		{"/queue/assumptions", "assumptions", "queue", fleet.Read, loadAssumptions, map[string]action{"assume": assume, "withdraw": withdrawAssumption}},
 		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, map[string]action{"upload": uploadBundle, "register": registerBundle}},
 		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "complete": completeHandover}},
-		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "revoke": revokeToken}},
+		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "keep": keepToken, "revoke": revokeToken}},
 		{"/audit", "audit", "audit", fleet.Read, loadAudit, nil},
 		{"/", "error", "", fleet.Read, loadNothing, nil},
 	}

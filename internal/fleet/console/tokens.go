@@ -18,8 +18,8 @@ func (tokensView) Title() string { return "Tokens" }
 
 type tokenRow struct {
 	fleet.Token
-	Status fleet.TokenStatus
-	Revoke control
+	Status       fleet.TokenStatus
+	Keep, Revoke control
 }
 
 func loadTokens(v *visit) (view, error) { return v.tokens() }
@@ -31,8 +31,10 @@ func (v *visit) tokens() (shown tokensView, err error) {
 		if token.Role == fleet.Enrol {
 			warning = fmt.Sprintf("No more devices can enrol with %s. Those that have enrolled keep their own credentials.", token.Name)
 		}
+		keep := control{Do: "keep", Subject: token.Name, Label: "Keep",
+			Warning: fmt.Sprintf("The token %s works again. If it was revoked after the backup, the restore has forgotten that.", token.Name)}
 		revoke := control{Do: "revoke", Subject: token.Name, Label: "Revoke", Danger: true, Warning: warning}
-		shown.Tokens = append(shown.Tokens, tokenRow{token, token.Status(time.Now()), revoke})
+		shown.Tokens = append(shown.Tokens, tokenRow{token, token.Status(time.Now()), keep, revoke})
 	}
 	return shown, err
 }
@@ -53,6 +55,11 @@ func createToken(v *visit) (outcome, error) {
 	shown, _ := v.tokens() // The secret cannot be had again, so it is shown even without the list.
 	shown.Created = &token
 	return outcome{once: shown}, nil
+}
+
+func keepToken(v *visit) (outcome, error) {
+	token, err := v.fleet.Tokens.Keep(v.ctx, v.by, v.field("subject"))
+	return outcome{notice: fmt.Sprintf("Kept %s.", token.Name)}, err
 }
 
 func revokeToken(v *visit) (outcome, error) {

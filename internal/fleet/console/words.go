@@ -23,7 +23,7 @@ var tones = map[string]tone{
 	"written": busy, "rebooting": busy, "verifying": busy, "checking": busy, "in-flight": busy,
 
 	"held": waiting, "paused": waiting, "deferred": waiting, "drifted": waiting, "recalled": waiting, "interrupted": waiting,
-	"unsettled": waiting, "unresolved": waiting, "claimed": waiting, "falling-back": waiting,
+	"unsettled": waiting, "unresolved": waiting, "claimed": waiting, "falling-back": waiting, "suspended": waiting,
 
 	"failed": bad, "halted": bad, "silent": bad, "in-doubt": bad, "unknown": bad, "lost-state": bad, "foreign": bad,
 	"rolled-back": bad, "unhealthy": bad, "rejected": bad, "conflict": bad, "proven": bad,

@@ -41,11 +41,15 @@ func Backup(ctx context.Context, from Options, dir string) (copied Copied, err e
 	if err := cmp.Or(from.check(), from.CheckExists()); err != nil {
 		return copied, err
 	}
-	source, err := sqlstore.Open(ctx, from.address())
+	// An older server may be running on it, and may have to restore the backup: both keep their schema.
+	source, schema, err := sqlstore.OpenAsIs(ctx, from.address())
 	if err != nil {
 		return copied, err
 	}
 	defer source.Close()
+	if schema == 0 {
+		return copied, store.ErrNoFleet
+	}
 	final := filepath.Join(dir, DatabaseFile)
 	if _, err := os.Stat(final); err == nil {
 		if err := checkIsBackup(ctx, dir); err != nil {
@@ -57,18 +61,41 @@ func Backup(ctx context.Context, from Options, dir string) (copied Copied, err e
 		return copied, err
 	}
 	defer os.RemoveAll(scratch)
-	target, err := sqlstore.Open(ctx, filepath.Join(scratch, DatabaseFile))
+	file := filepath.Join(scratch, DatabaseFile)
+	if err := writeBackup(ctx, source, schema, file); err != nil {
+		return copied, err
+	}
+	readable, err := openUpToDate(ctx, file, schema)
 	if err != nil {
 		return copied, err
 	}
-	if err = target.ReplaceWith(ctx, source, store.MarkAsBackup(time.Now())); err == nil {
-		copied, err = copyBundles(ctx, target, newBundleStore(from.Data, source, noLimit), newBundleStore(dir, target, noLimit))
-	}
-	// Closing folds the write-ahead log into the file.
-	if err = cmp.Or(err, target.Close()); err != nil {
+	copied, err = copyBundles(ctx, readable, newBundleStore(from.Data, source, noLimit), newBundleStore(dir, readable, noLimit))
+	if err = cmp.Or(err, readable.Close()); err != nil {
 		return copied, err
 	}
-	return copied, cmp.Or(os.Rename(filepath.Join(scratch, DatabaseFile), final), durable.OS{}.SyncDir(dir))
+	return copied, cmp.Or(os.Rename(file, final), durable.OS{}.SyncDir(dir))
+}
+
+func writeBackup(ctx context.Context, source *sqlstore.Store, schema int, file string) error {
+	target, err := sqlstore.OpenAt(ctx, file, schema)
+	if err != nil {
+		return err
+	}
+	if err = target.ReplaceWith(ctx, source); err == nil {
+		err = target.MarkAsBackup(ctx, time.Now())
+	}
+	return cmp.Or(err, target.Close()) // Closing folds the write-ahead log into the file.
+}
+
+// openUpToDate opens a SQLite file or, if that would migrate it, a copy beside it.
+func openUpToDate(ctx context.Context, file string, schema int) (*sqlstore.Store, error) {
+	if schema == sqlstore.LatestSchema() {
+		return sqlstore.Open(ctx, file)
+	}
+	if err := copyFile(file, file+".migrated"); err != nil {
+		return nil, err
+	}
+	return sqlstore.Open(ctx, file+".migrated")
 }
 
 // Restore copies a backup into a database, frozen. Only with replace may that hold a fleet already.
@@ -84,22 +111,22 @@ func Restore(ctx context.Context, dir string, into Options, replace bool) (copie
 		return copied, err
 	}
 	defer staged.Close()
-	target, err := into.open(ctx)
-	if err != nil {
-		return copied, err
-	}
-	defer target.Close()
-	present, err := authorityOf(ctx, target)
+	present, _, err := into.peek(ctx)
 	if err != nil {
 		return copied, err
 	}
 	if present.Exists() && !replace {
 		return copied, reason.WrongState.Because("the database holds fleet %s, and a restore would replace it", present.State.Trust.Domain).Then("back it up, then add --replace")
 	}
+	target, err := into.open(ctx)
+	if err != nil {
+		return copied, err
+	}
+	defer target.Close()
 	if copied, err = copyBundles(ctx, staged, &bundleStore{dir: filepath.Join(dir, bundleDir), db: staged}, newBundleStore(into.Data, target, noLimit)); err != nil {
 		return copied, err
 	}
-	return copied, target.ReplaceWith(ctx, staged, func(store.Tx) error { return nil })
+	return copied, target.ReplaceWith(ctx, staged)
 }
 
 // makeScratch makes a temporary directory in a data directory.
@@ -130,24 +157,12 @@ func stageBackup(ctx context.Context, dir, scratch string) (*sqlstore.Store, err
 }
 
 func checkIsBackup(ctx context.Context, dir string) error {
-	db, err := sqlstore.Open(ctx, filepath.Join(dir, DatabaseFile))
-	if err != nil {
-		return err
-	}
-	authority, err := authorityOf(ctx, db)
+	authority, _, err := Options{Data: dir}.peek(ctx)
 	if err == nil && !authority.IsBackup {
 		err = reason.BadDatabase.Because("the directory's %s is not a backup: it may be a live database", DatabaseFile).
 			Then("name a directory that only pawl-fleet backup writes to")
 	}
-	return errors.Join(err, db.Close())
-}
-
-func authorityOf(ctx context.Context, db store.Store) (authority store.Authority, err error) {
-	err = db.Read(ctx, func(tx store.Tx) (err error) {
-		authority, err = tx.Authority()
-		return err
-	})
-	return authority, err
+	return err
 }
 
 // copyBundles copies the content of the bundles that a backup's database lists, and describes the backup.
@@ -188,7 +203,7 @@ func copyBundle(ctx context.Context, sum digest.SHA256, from, to *bundleStore) e
 		return err
 	}
 	defer content.Close()
-	_, _, err = to.Put(ctx, content, sum)
+	_, _, err = to.keep(ctx, content, sum)
 	return err
 }
 

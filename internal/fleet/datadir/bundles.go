@@ -54,11 +54,16 @@ func (s *bundleStore) CheckSize(size int64) error {
 	if size > s.maxBytes {
 		return overLimit(s.maxBytes)
 	}
-	return nil
+	return checkFits(s.dir, size)
 }
 
 func (s *bundleStore) Put(ctx context.Context, content io.Reader, want digest.SHA256) (digest.SHA256, int64, error) {
-	sum, size, err := s.write(upload{content}, want, s.maxBytes)
+	return s.keep(ctx, upload{content, s.dir}, want)
+}
+
+// keep is Put for a bundle that the fleet has already taken, which may use all of a disk.
+func (s *bundleStore) keep(ctx context.Context, content io.Reader, want digest.SHA256) (digest.SHA256, int64, error) {
+	sum, size, err := s.write(content, want, s.maxBytes)
 	if err != nil || !s.db.Shared() {
 		return sum, size, err
 	}
@@ -68,17 +73,6 @@ func (s *bundleStore) Put(ctx context.Context, content io.Reader, want digest.SH
 	}
 	defer file.Close()
 	return sum, size, s.db.PutContent(ctx, sum, file)
-}
-
-// upload tells the sender's faults from the disk's.
-type upload struct{ io.Reader }
-
-func (u upload) Read(into []byte) (int, error) {
-	n, err := u.Reader.Read(into)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = reason.BadRequest.Because("the upload broke off: %v", err).Then("upload it again")
-	}
-	return n, err
 }
 
 // write makes a file appear whole and durable under its digest, or not at all.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"pawl/internal/fleet/service"
+	"pawl/internal/fleet/store"
 	"pawl/internal/fleet/store/sqlstore"
 	"pawl/internal/wire/reason"
 )
@@ -32,6 +33,14 @@ type Options struct {
 
 // Open returns the fleet's service, as service.New does. It makes the directory and the database if need be.
 func Open(ctx context.Context, options Options) (*service.Service, error) {
+	if options.Database == "" {
+		under := &disk{dir: options.Data}
+		options.Service.Disk = under
+		// SQLite needs a little room even to read, and a pause needs a server.
+		if left := spaceOf(options.Data); left.free < left.floor() {
+			defer under.UseReserve()()
+		}
+	}
 	db, err := options.open(ctx)
 	if err != nil {
 		return nil, err
@@ -52,9 +61,41 @@ func (o Options) CheckExists() error {
 	return nil
 }
 
+// CheckEmpty refuses a database that holds a fleet, and leaves it as it is.
+func (o Options) CheckEmpty(ctx context.Context) error {
+	present, _, err := o.peek(ctx)
+	if err == nil && present.Exists() {
+		return reason.WrongState.Because("the database already holds fleet %s", present.State.Trust.Domain).Then("name an empty one")
+	}
+	return err
+}
+
+// peek reads a database's authority and the version of its schema, and changes nothing. Both are zero if it has none.
+func (o Options) peek(ctx context.Context) (authority store.Authority, schema int, err error) {
+	if err := o.check(); err != nil || o.CheckExists() != nil {
+		return authority, 0, err
+	}
+	db, schema, err := sqlstore.OpenAsIs(ctx, o.address())
+	if err != nil {
+		return authority, 0, err
+	}
+	if schema > 0 {
+		err = db.Read(ctx, func(tx store.Tx) (err error) {
+			authority, err = tx.Authority()
+			return err
+		})
+	}
+	return authority, schema, errors.Join(err, db.Close())
+}
+
 func (o Options) open(ctx context.Context) (*sqlstore.Store, error) {
-	if err := o.check(); err != nil {
+	present, schema, err := o.peek(ctx)
+	if err != nil {
 		return nil, err
+	}
+	if present.IsBackup && schema < sqlstore.LatestSchema() {
+		return nil, reason.BadDatabase.Because("%s is a backup by an older release, which could not read it after a migration", o.Data).
+			Then("pawl-fleet restore it into another directory")
 	}
 	if err := makeBundleDir(o.Data); err != nil {
 		return nil, reason.BadConfig.Because("the data directory: %v", err).Then("choose another directory")

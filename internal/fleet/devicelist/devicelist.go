@@ -1,7 +1,7 @@
 // Package devicelist reads a table of device ids and labels, as spreadsheets save it.
 //
 // The header is the first row with a column for the id. It decides the separator,
-// and whatever stands above it is a title. Every other column is a label.
+// and whatever stands above it is a title. A column "compatible" names the board, and every other is a label.
 package devicelist
 
 import (
@@ -34,11 +34,12 @@ type List struct {
 	Rows []Row
 }
 
-// Row is one device. An empty cell gives no label.
+// Row is one device. An empty cell says nothing.
 type Row struct {
-	Line   int
-	ID     statement.DeviceID
-	Labels map[string]string
+	Line       int
+	ID         statement.DeviceID
+	Labels     map[string]string
+	Compatible string
 }
 
 var refuse = reason.BadDeviceList.Because
@@ -82,7 +83,7 @@ func readText(file io.Reader) (string, error) {
 }
 
 func (h header) read(body string) (List, error) {
-	list := List{Keys: slices.DeleteFunc(slices.Clone(h.keys), func(key string) bool { return key == "" || key == protocol.KeyID })}
+	list := List{Keys: slices.DeleteFunc(slices.Clone(h.keys), func(key string) bool { return !isLabel(key) })}
 	first := map[statement.DeviceID]Row{}
 	for reader := newReader(body, h.separator); ; {
 		cells, err := reader.Read()
@@ -109,6 +110,8 @@ func (h header) read(body string) (List, error) {
 			first[row.ID], list.Rows = row, append(list.Rows, row)
 		case !maps.Equal(earlier.Labels, row.Labels):
 			return List{}, refuse("lines %d and %d give device %s different labels", earlier.Line, row.Line, row.ID)
+		case earlier.Compatible != row.Compatible:
+			return List{}, refuse("lines %d and %d give device %s different compatibles", earlier.Line, row.Line, row.ID)
 		}
 	}
 }
@@ -129,6 +132,11 @@ func (h header) row(line int, cells []string) (Row, error) {
 		case h.keys[i] == protocol.KeyID:
 			row.ID = statement.DeviceID(cell)
 		case h.idsOnly:
+		case h.keys[i] == protocol.KeyCompatible:
+			if !statement.IsLabel(cell) {
+				return row, refuse("line %d: the compatible is too long, or is not plain text", line)
+			}
+			row.Compatible = cell
 		default:
 			if err := protocol.CheckLabel(h.keys[i], cell); err != nil {
 				return row, refuse("line %d: %v", line, err)

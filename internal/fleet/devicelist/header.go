@@ -68,6 +68,10 @@ func (h header) replacedBy(keys []string) bool {
 	return slices.Contains(keys, protocol.KeyID) && id < len(keys) && keys[id] != "" && slices.Contains(h.keys, keys[id])
 }
 
+func isLabel(key string) bool {
+	return key != "" && key != protocol.KeyID && key != protocol.KeyCompatible
+}
+
 func (h header) check() error {
 	labels := 0
 	for i, key := range h.keys {
@@ -75,7 +79,7 @@ func (h header) check() error {
 		case key == "":
 		case slices.Index(h.keys, key) < i:
 			return h.checkColumn(key)
-		case key != protocol.KeyID:
+		case isLabel(key):
 			if err := protocol.CheckLabel(key, "any"); err != nil {
 				return refuse("line %d, column %d: %v", h.line, i+1, err).Then("rename or remove the column")
 			}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 
 // maxClaims bounds what strangers can add to the queue for one id.
 const maxClaims = 4
+
+// MaxSuspendedClaims bounds what one suspended token can add to the queue, for all ids together.
+const MaxSuspendedClaims = 1000
 
 // Credential is how a device proves who it is, and what its enrolment allows it.
 type Credential struct {
@@ -47,6 +51,12 @@ type Applicant struct {
 	Voucher string
 	// Lapsed names one that it showed and that is valid no more, with the cause.
 	Lapsed string
+	// Suspended names an enrolment token from before a restore that no admin has
+	// kept, and SuspendedClaims counts the claims that it has been grounds for.
+	Suspended       string
+	SuspendedClaims int
+	// BeforeRestore means that its token or certificate may have enrolled devices which the database has forgotten.
+	BeforeRestore bool
 	// Past is what that token says ran on the device before.
 	Past statement.FirstPast
 	// Proven is whether it showed a statement that the authority signed for this id.
@@ -71,10 +81,21 @@ func MayApply(d *Device, applicant Applicant, proof VerifiedProof) bool {
 		return true
 	}
 	if d == nil {
-		return false
+		return new(Credential).hearsSuspended(applicant)
 	}
-	return d.Rebuilt || d.knows(applicant.Credential) || applicant.Lapsed != "" && d.hearsLapsed()
+	lapsed := applicant.Lapsed != "" && d.hearsLapsed()
+	return d.Rebuilt || d.knows(applicant.Credential) || lapsed || d.hearsSuspended(applicant)
 }
+
+// hearsSuspended reports whether a suspended token is grounds for a claim.
+// It may have been revoked, so it pushes out no other.
+func (c *Credential) hearsSuspended(applicant Applicant) bool {
+	return applicant.Suspended != "" && applicant.SuspendedClaims < MaxSuspendedClaims && !c.Revoked && len(c.Claims) < maxClaims
+}
+
+// vouchedFor reports whether the applicant may take a free id. A suspended token
+// needs the authority's own word that this id was one of the fleet's.
+func (a Applicant) vouchedFor() bool { return a.Voucher != "" || (a.Suspended != "" && a.Proven) }
 
 // hearsLapsed reports whether a lapsed voucher is grounds for a claim, as when a device that has
 // lost its state shows the token of its image. That may have been stolen, so it pushes out no other claim.
@@ -95,15 +116,18 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 	switch {
 	case applicant.Credential == d.SecretHash:
 		return false, d.CheckCredential(applicant.Credential)
-	case applicant.Voucher != "" && d.SecretHash == "" && !d.Revoked:
+	case applicant.vouchedFor() && d.SecretHash == "" && !d.Revoked:
 		d.bind(applicant.Credential, now)
 		d.FirstPast = applicant.Past
+		if applicant.BeforeRestore {
+			d.FreshOrdering, d.FreshLedger = false, false
+		}
 		return true, nil
 	}
 	pending := reason.EnrolmentPending.Because("device %s waits for an operator to admit its credential, which has the fingerprint %s",
 		d.ID, protocol.Fingerprint(applicant.Credential))
-	if applicant.Voucher == "" && applicant.Lapsed != "" {
-		pending = pending.Code.Because("%s; it showed %s", pending.Text, applicant.Lapsed)
+	if shown := cmp.Or(applicant.Suspended, applicant.Lapsed); applicant.Voucher == "" && shown != "" {
+		pending = pending.Code.Because("%s; it showed %s", pending.Text, shown)
 	}
 	grounds := applicant.Voucher
 	switch {
@@ -112,6 +136,8 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 	case grounds != "":
 	case applicant.Proven && !d.Revoked:
 		grounds = "a statement signed for this id"
+	case d.hearsSuspended(applicant):
+		grounds = applicant.Suspended
 	case applicant.Lapsed != "" && d.hearsLapsed():
 		grounds = applicant.Lapsed
 	case d.Rebuilt && !d.Revoked:

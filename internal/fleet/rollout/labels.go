@@ -33,6 +33,14 @@ func (d *Device) Relabel(set map[string]string, remove []string) (changed bool, 
 	return true, nil
 }
 
+// SetListedCompatible takes a list's word for the device's board, and reports whether that is new.
+func (d *Device) SetListedCompatible(compatible string) (changed bool) {
+	if changed = compatible != d.ListedCompatible; changed {
+		d.ListedCompatible, d.Rematch = compatible, true
+	}
+	return changed
+}
+
 // CheckLabels says what is wrong with a set of labels, if anything.
 func CheckLabels(labels map[string]string) error {
 	if len(labels) > protocol.MaxLabels {

@@ -14,9 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/netutil"
-	"golang.org/x/sys/unix"
-
 	"pawl/internal/fleet/api"
 	"pawl/internal/fleet/console"
 	"pawl/internal/fleet/datadir"
@@ -28,12 +25,8 @@ import (
 // DefaultListen reaches no further than this machine.
 const DefaultListen = "127.0.0.1:8470"
 
-const (
-	// shutdownGrace is for uploads and downloads. Waits end at once.
-	shutdownGrace = 10 * time.Second
-	// spareFiles are kept for the database and for bundles.
-	spareFiles = 256
-)
+// shutdownGrace is for uploads and downloads. Waits end at once.
+const shutdownGrace = 10 * time.Second
 
 // Options configure a server. Only Data is required.
 type Options struct {
@@ -96,17 +89,22 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 	if s.Bootstrapped, err = bootstrap(ctx, s.Service, options); err != nil {
 		return nil, errors.Join(err, s.Service.Close())
 	}
+	connections, bundles := shareFiles(options.MaxConnections)
+	if connections < options.MaxConnections {
+		options.Service.Logger.Warn("the limit on open files allows fewer connections than --max-connections", "allowed", connections)
+	}
+	bounded := limit(listener, connections, options.Service.Logger)
 	s.http = &http.Server{
 		Handler: api.New(s.Service, api.Options{
 			Console: console.New(s.Service, s.URL), PublicURL: s.URL.String(), Version: options.Version, Logger: options.Service.Logger,
 			TrustedProxies: options.TrustedProxies, ClientCAs: security.clientCAs, ClientCertHeader: options.ClientCertHeader,
+			MaxConnections: connections, MaxOpenBundles: bundles,
 		}),
-		TLSConfig: security.tls, MaxHeaderBytes: 64 << 10,
+		TLSConfig: security.tls, MaxHeaderBytes: 64 << 10, ConnState: bounded.track,
 		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: api.ReadTimeout, WriteTimeout: api.WriteTimeout, IdleTimeout: 2 * time.Minute,
 		// Strangers can fail handshakes all day, but a panic must be seen.
 		ErrorLog: slog.NewLogLogger(quietHandshakes{options.Service.Logger.Handler()}, slog.LevelWarn),
 	}
-	bounded := netutil.LimitListener(listener, cmp.Or(options.MaxConnections, connectionsAllowed()))
 	go func() {
 		if security.tls != nil {
 			s.served <- s.http.ServeTLS(bounded, "", "")
@@ -154,13 +152,6 @@ func (o Options) publicURL(listening net.Addr) (*url.URL, error) {
 		return nil, reason.Usage.Because("the public URL is %q: it must be like https://fleet.example.com, with no path", o.PublicURL)
 	}
 	return address, nil
-}
-
-func connectionsAllowed() int {
-	files := unix.Rlimit{Cur: 1024}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // Go has already raised it as far as it may.
-	allowed := int(min(files.Cur, 1<<20))
-	return max(allowed-spareFiles, allowed/2)
 }
 
 type quietHandshakes struct{ slog.Handler }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto"
 	"io"
+	"slices"
 	"time"
 
 	"pawl/internal/fleet"
@@ -74,9 +75,12 @@ func (s Authority) Rebuild(ctx context.Context, trust statement.Trust, csv io.Re
 		c.freeze(rollout.AuthorityState{Trust: trust, Freeze: &rollout.Freeze{
 			Since: c.now, Reason: *reason.FleetFrozen.Because("the database was rebuilt from a list of devices, and knows nothing that they were told"),
 		}})
-		imported, err := c.importList(list, rollout.RebuiltDevice)
-		if err != nil {
-			return err
+		// One commit, since half a fleet could not be rebuilt again. It has no campaign to stop.
+		var imported fleet.Imported
+		for rows := range slices.Chunk(list.Rows, jobBatch) {
+			if imported, err = c.importBatch(imported, rows, len(list.Rows), rollout.RebuiltDevice); err != nil {
+				return err
+			}
 		}
 		rebuilt.Devices = imported.Added
 		rebuilt.Admin, err = c.createAdmin()
@@ -111,6 +115,7 @@ func (c *change) freeze(frozen rollout.AuthorityState) {
 	if c.state.Freeze == nil {
 		// The lost database may have completed this draft, and signed in its epoch.
 		next.Draft, next.DraftKey = nil, ""
+		next.Restores++
 		c.auditAs(rollout.ByPolicy, "fleet.freeze", frozen.Trust.String(), "%s", frozen.Freeze.Text)
 	}
 	c.putAuthority(next)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/go-jose/go-jose/v4"
@@ -13,6 +14,9 @@ import (
 	"pawl/internal/wire/statement"
 )
 
+// lostInRestore is what no device can bring back.
+const lostInRestore = "Recalls, and revocations of tokens and devices, that came after the restored state are lost. Make them again after the handover."
+
 // Review sums up what devices hold.
 func (s Authority) Review(ctx context.Context, by fleet.Operator) (fleet.Review, error) {
 	return readAs(ctx, s.core, by, fleet.Read, view.review)
@@ -23,7 +27,11 @@ func (v view) review() (review fleet.Review, err error) {
 	if review.Devices, err = store.CountDevices(v.tx); err != nil {
 		return review, err
 	}
+	if review.SuspendedTokens, err = v.countSuspended(); err != nil {
+		return review, err
+	}
 	if v.state.Freeze != nil {
+		review.Lost = lostInRestore
 		if review.Heard, err = store.CountHeard(v.tx, *v.state.Freeze); err != nil {
 			return review, err
 		}
@@ -58,7 +66,7 @@ func apiDraft(draft rollout.Draft) (fleet.Draft, error) {
 // DraftHandover makes the next epoch and its signing key. Asking again keeps both,
 // so that signatures already made stay good, and adds the epochs heard of since.
 func (s Authority) DraftHandover(ctx context.Context, by fleet.Operator, request fleet.DraftRequest) (fleet.Draft, error) {
-	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (none fleet.Draft, err error) {
+	return writeInReviewAs(ctx, s.core, by, fleet.Admin, func(c *change) (none fleet.Draft, err error) {
 		rootsFrom := c.state.Trust
 		if request.RootKeysFrom != "" {
 			if rootsFrom, err = statement.ParseTrust("in root_keys_from", []byte(request.RootKeysFrom)); err != nil {
@@ -96,7 +104,7 @@ func (c *change) nextEpoch(roots []jose.JSONWebKey) (statement.Trust, string, er
 
 // CompleteHandover moves the fleet into the draft's epoch, and ends a freeze.
 func (s Authority) CompleteHandover(ctx context.Context, by fleet.Operator, signed fleet.SignedHandovers) (fleet.Review, error) {
-	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Review, error) {
+	return writeInReviewAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Review, error) {
 		if c.state.HandedOverBy(signed.Statements) {
 			return c.review() // The answer to the first request was lost.
 		}
@@ -109,7 +117,12 @@ func (s Authority) CompleteHandover(ctx context.Context, by fleet.Operator, sign
 			return fleet.Review{}, err
 		}
 		c.audit("handover.complete", next.Trust.String(), "from %s and %d other epochs", c.state.Trust.Domain, len(next.Past)-len(c.state.Past)-1)
-		c.putAuthority(store.Authority{State: next, SigningKey: c.authority.DraftKey})
+		c.putAuthority(store.Authority{State: next, SigningKey: c.authority.DraftKey, Restores: c.authority.Restores})
+		// Whoever brings the root key's signature is trusted by its holder.
+		own, err := c.tx.TokenNamed(by.Name)
+		if err := cmp.Or(err, c.keep(own)); err != nil {
+			return fleet.Review{}, err
+		}
 		return c.review()
 	})
 }

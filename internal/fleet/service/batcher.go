@@ -57,7 +57,7 @@ func (b *batcher[Job]) run(ctx context.Context) {
 			for i, each := range batch {
 				jobs[i] = each.job
 			}
-			err := b.safely(context.WithoutCancel(ctx), jobs)
+			err := b.safely(withPriority(context.WithoutCancel(ctx), forDevices), jobs)
 			for _, each := range batch {
 				each.done <- err
 			}

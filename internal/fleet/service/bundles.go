@@ -105,7 +105,7 @@ func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.Bundl
 	if err := cmp.Or(require(by, fleet.Operate), normaliseInfo(&info)); err != nil {
 		return fleet.Bundle{}, err
 	}
-	sum, size, err := s.bundles.Put(ctx, content, info.SHA256)
+	sum, size, err := s.bundles.Put(ctx, s.checkedAtEnd(ctx, by, content), info.SHA256)
 	if err != nil {
 		return fleet.Bundle{}, err
 	}

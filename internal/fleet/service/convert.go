@@ -47,7 +47,7 @@ func apiBundle(bundle rollout.Bundle) fleet.Bundle {
 
 // apiBundleFor has the whole URL for an operator who could have registered it, and needs it for an export.
 func apiBundleFor(by fleet.Operator, bundle rollout.Bundle) fleet.Bundle {
-	if by.May(fleet.Operate) {
+	if by.May(fleet.Operate) && !by.ReviewOnly {
 		return fleet.Bundle(bundle)
 	}
 	return apiBundle(bundle)

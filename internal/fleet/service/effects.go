@@ -30,34 +30,38 @@ func (s Effects) Assumptions(ctx context.Context, by fleet.Operator) (fleet.Page
 
 // Assume answers a doubt about the past on each device, now or when it arises.
 func (s Effects) Assume(ctx context.Context, by fleet.Operator, request fleet.AssumptionRequest) (fleet.Assumed, error) {
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (result fleet.Assumed, err error) {
+	made, err := writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (made rollout.Assumption, err error) {
 		if err := c.state.CheckNotFrozen(); err != nil {
-			return result, err
+			return made, err
 		}
 		if strings.TrimSpace(request.Selector) == "" && len(request.Devices) == 0 {
-			return result, reason.BadRequest.Because("the assumption is about no device").Then("give a selector, such as all, or a list of devices")
+			return made, reason.BadRequest.Because("the assumption is about no device").Then("give a selector, such as all, or a list of devices")
 		}
 		selector, err := rollout.ParseSelector(request.Selector)
 		if err != nil {
-			return result, err
+			return made, err
 		}
 		assumptions, err := c.state.Assumptions.With(rollout.Assumption{
 			Assumption: statement.Assumption{Effect: request.Effect, Verdict: request.Verdict, By: by.Name, Reason: strings.TrimSpace(request.Reason)},
 			Selector:   selector, Devices: request.Devices, At: c.now,
 		})
 		if err != nil {
-			return result, err
+			return made, err
 		}
-		made := assumptions.Standing[len(assumptions.Standing)-1]
-		result, err = c.putAssumptions(assumptions, made)
+		made = assumptions.Standing[len(assumptions.Standing)-1]
+		c.putAssumptions(assumptions)
 		c.audit("effect.assume", made.Effect, "%s: %s", describeAssumption(made), made.Reason)
-		return result, err
+		return made, nil
 	})
+	if err != nil {
+		return fleet.Assumed{}, err
+	}
+	return s.tellDevices(ctx, by, made, "stands")
 }
 
 // Withdraw ends an assumption. The doubts that it has answered stay answered.
 func (s Effects) Withdraw(ctx context.Context, by fleet.Operator, number string) (fleet.Assumption, error) {
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none fleet.Assumption, err error) {
+	withdrawn, err := writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none rollout.Assumption, err error) {
 		parsed, err := strconv.Atoi(number)
 		if err != nil {
 			return none, reason.BadRequest.Because("%q is not the number of an assumption", reason.Clip(number, 60)).Then("pawl-fleet effect assumptions")
@@ -66,48 +70,74 @@ func (s Effects) Withdraw(ctx context.Context, by fleet.Operator, number string)
 		if err != nil {
 			return none, err
 		}
-		result, err := c.putAssumptions(assumptions, withdrawn)
+		c.putAssumptions(assumptions)
 		c.audit("effect.withdraw", withdrawn.Effect, "%s is withdrawn", describeAssumption(withdrawn))
-		return result.Assumption, err
+		return withdrawn, nil
 	})
+	if err != nil {
+		return fleet.Assumption{}, err
+	}
+	result, err := s.tellDevices(ctx, by, withdrawn, "is withdrawn")
+	return result.Assumption, err
 }
 
-// putAssumptions saves the assumptions, and reconsiders the devices of the one that changed.
-func (c *change) putAssumptions(assumptions rollout.Assumptions, changed rollout.Assumption) (fleet.Assumed, error) {
+func (c *change) putAssumptions(assumptions rollout.Assumptions) {
 	authority := c.authority
 	authority.State.Assumptions = assumptions
 	c.putAuthority(authority)
+}
 
-	result, ids := fleet.Assumed{Assumption: apiAssumption(changed)}, changed.Devices
-	if len(ids) == 0 {
-		candidates, err := c.tx.Candidates(changed.Selector)
+// tellDevices reconsiders the devices of an assumption that has changed, a batch in each commit.
+// It only brings forward what each one's next report would do.
+func (s Effects) tellDevices(ctx context.Context, by fleet.Operator, changed rollout.Assumption, state string) (fleet.Assumed, error) {
+	ctx = context.WithoutCancel(ctx)
+	result := fleet.Assumed{Assumption: apiAssumption(changed)}
+	for after := statement.DeviceID(""); ; {
+		ids, err := s.devicesAfter(ctx, changed, after)
+		if err == nil && len(ids) > 0 {
+			after = ids[len(ids)-1]
+			err = s.write(ctx, by.Name, func(c *change) error { return c.tellBatch(changed, ids, &result) })
+		}
 		if err != nil {
-			return result, err
+			return fleet.Assumed{}, s.stoppedMidway(fmt.Sprintf("assumption %d %s, but some devices will hear of that only when they next report", changed.Number, state), err)
 		}
-		ids = convertAll(candidates, func(candidate rollout.Candidate) statement.DeviceID { return candidate.ID })
+		if len(ids) < jobBatch {
+			return result, nil
+		}
 	}
-	for batch := range slices.Chunk(ids, recordsAtOnce) {
-		if err := c.load(batch...); err != nil {
-			return result, err
-		}
-		for _, id := range batch {
-			switch r := c.records[id]; {
-			case r == nil:
-				if result.Unknown++; result.Unknown <= unknownSampleSize {
-					result.UnknownSample = append(result.UnknownSample, id)
-				}
-			case changed.Covers(r.Device):
-				result.Devices++
-				if c.applyAssumptions(r) {
-					result.Answered++
-				}
+}
+
+// devicesAfter returns the next batch of the devices that an assumption may cover.
+func (s Effects) devicesAfter(ctx context.Context, a rollout.Assumption, after statement.DeviceID) (ids []statement.DeviceID, err error) {
+	if len(a.Devices) > 0 {
+		first, _ := slices.BinarySearch(a.Devices, after+"\x00")
+		return a.Devices[first:min(first+jobBatch, len(a.Devices))], nil
+	}
+	err = s.readAmong(ctx, s.operatorReads, func(v view) (err error) {
+		ids, err = v.tx.FindDevices(store.DeviceFilter{Selector: a.Selector}, after, jobBatch)
+		return err
+	})
+	return ids, err
+}
+
+func (c *change) tellBatch(changed rollout.Assumption, ids []statement.DeviceID, result *fleet.Assumed) error {
+	if err := c.load(ids...); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		switch r := c.records[id]; {
+		case r == nil:
+			if result.Unknown++; result.Unknown <= unknownSampleSize {
+				result.UnknownSample = append(result.UnknownSample, id)
+			}
+		case changed.Covers(r.Device):
+			result.Devices++
+			if c.applyAssumptions(r) {
+				result.Answered++
 			}
 		}
-		if err := c.flush(); err != nil {
-			return result, err
-		}
 	}
-	return result, nil
+	return nil
 }
 
 // applyAssumptions reports whether they answer a doubt that the device has reported.

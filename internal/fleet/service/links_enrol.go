@@ -1,11 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"net/netip"
-	"time"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
@@ -51,7 +51,7 @@ func (s Links) Enrol(ctx context.Context, a Application) error {
 		return err
 	}
 	if reason.Is(refused, reason.NotEnrolled) {
-		s.recordRefusal(ctx, a, refusal{a.Credential.Device, refused.Error(), applicant.Lapsed != ""})
+		s.recordRefusal(ctx, a, refusal{a.Credential.Device, refused.Error(), applicant.Lapsed != "" || applicant.Suspended != ""})
 	}
 	return refused
 }
@@ -65,7 +65,7 @@ func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applican
 	if err != nil {
 		return applicant, nil, err
 	}
-	applicant, unusable := a.applicant(token, v.now)
+	applicant, unusable := v.applicant(a, token)
 	if applicant.Voucher != "" || rollout.MayApply(deviceOf(records[a.Credential.Device]), applicant, v.state.VerifyProof(a.Proof)) {
 		return applicant, nil, nil
 	}
@@ -76,17 +76,21 @@ func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applican
 }
 
 // applicant says what speaks for an application. unusable is why its token does not, and its certificate neither.
-func (a Application) applicant(token *store.Token, now time.Time) (applicant rollout.Applicant, unusable error) {
-	applicant = rollout.Applicant{Credential: a.Credential.Hash(), From: a.From.String()}
-	unusable = checkEnrolmentToken(a.Token, token, now)
-	switch {
+func (v view) applicant(a Application, token *store.Token) (applicant rollout.Applicant, unusable error) {
+	applicant = rollout.Applicant{Credential: a.Credential.Hash(), From: a.From.String(), BeforeRestore: v.authority.Restores > 0}
+	unusable = v.checkEnrolmentToken(a.Token, token)
+	switch isEnrolment := token != nil && fleet.Role(token.Role) == fleet.Enrol; {
 	case unusable == nil:
 		applicant.Voucher, applicant.Past = "enrolment token "+token.Name, token.Past
+		applicant.BeforeRestore = token.MadeAfter < v.authority.Restores
 		return applicant, nil
 	case a.Certified:
 		applicant.Voucher = "a client certificate"
-	case token != nil && apiToken(*token).Role == fleet.Enrol:
-		applicant.Lapsed = fmt.Sprintf("enrolment token %s, which is %s", token.Name, apiToken(*token).Status(now))
+	case isEnrolment && v.token(*token).Suspended:
+		applicant.Suspended = fmt.Sprintf("enrolment token %s, which is suspended since a restore", token.Name)
+		applicant.SuspendedClaims, applicant.Past = token.Claims, token.Past
+	case isEnrolment:
+		applicant.Lapsed = fmt.Sprintf("enrolment token %s, which is %s", token.Name, v.token(*token).Status(v.now))
 	case a.CertificateLapsed:
 		applicant.Lapsed = "a client certificate that " + a.CertificateFault
 	}
@@ -116,7 +120,7 @@ func (c *change) enrol(a Application) (refusal, err error) {
 	if err != nil {
 		return nil, err
 	}
-	applicant, unusable := a.applicant(token, c.now)
+	applicant, unusable := c.applicant(a, token)
 	applicant.Proven = proof.Device == id
 	changed, refusal := r.Enrol(applicant, c.now)
 	switch {
@@ -127,10 +131,14 @@ func (c *change) enrol(a Application) (refusal, err error) {
 	}
 	if c.records[id] = r; refusal != nil {
 		c.addEvent(rollout.ByPolicy, r, reason.Of(refusal))
-		return refusal, nil
+		if applicant.Suspended != "" {
+			token.Claims++
+			err = c.tx.UpdateToken(*token)
+		}
+		return refusal, err
 	}
-	c.note(r, "device.enrol", "enrolled with %s, from %s", applicant.Voucher, applicant.From)
-	if unusable == nil {
+	c.note(r, "device.enrol", "enrolled with %s, from %s", cmp.Or(applicant.Voucher, "a statement signed for its id and "+applicant.Suspended), applicant.From)
+	if unusable == nil || applicant.Suspended != "" {
 		err = c.useToken(*token, r)
 	}
 	return nil, err
@@ -155,18 +163,20 @@ func (v view) tokenWith(secret string) (*store.Token, error) {
 }
 
 // checkEnrolmentToken says why a secret enrols nobody. found is its token, if it has one.
-func checkEnrolmentToken(secret string, found *store.Token, now time.Time) error {
+func (v view) checkEnrolmentToken(secret string, found *store.Token) error {
 	switch {
 	case secret == "":
 		return reason.NotEnrolled.Because("the fleet does not know this credential, and neither an enrolment token nor a trusted certificate for its id came with it")
 	case found == nil:
 		return reason.NotEnrolled.Because("the fleet does not know the enrolment token")
 	}
-	switch token := apiToken(*found); {
+	switch token := v.token(*found); {
 	case token.Role != fleet.Enrol:
 		return reason.NotEnrolled.Because("token %s is an operator's, and does not belong on a device", token.Name).Then("revoke it, and create one with the role enrol")
-	case token.Status(now) != fleet.TokenValid:
-		return reason.NotEnrolled.Because("enrolment token %s is %s", token.Name, token.Status(now))
+	case token.Suspended:
+		return reason.NotEnrolled.Because("enrolment token %s is suspended since a restore", token.Name).Then("ask an admin to run: pawl-fleet token keep %s", token.Name)
+	case token.Status(v.now) != fleet.TokenValid:
+		return reason.NotEnrolled.Because("enrolment token %s is %s", token.Name, token.Status(v.now))
 	}
 	return nil
 }

@@ -66,6 +66,9 @@ func contentsOf(t *testing.T, f *fleettest.Fleet) contents {
 		Queue: get(f.Queue.List(ctx, admin, fleet.QueueQuery{}))(t).Items, Tokens: get(f.Tokens.List(ctx, admin))(t).Items,
 		Audit: get(f.Audit(ctx, admin, fleet.AuditQuery{Search: "campaign."}))(t).Items,
 	}
+	for i := range c.Tokens {
+		c.Tokens[i].Suspended = false
+	}
 	for _, id := range find(t, f, fleet.DeviceQuery{}) {
 		detail := get(f.Devices.Get(ctx, admin, id))(t)
 		c.Devices[id] = deviceContents{detail.Labels, detail.Fingerprint, detail.Status, get(f.Devices.Timeline(ctx, admin, id, fleet.Paging{}))(t).Items}

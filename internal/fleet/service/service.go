@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"pawl/internal/fleet/store"
 )
 
@@ -26,6 +28,8 @@ type Options struct {
 	Tick time.Duration
 	// Random replaces the system's source of keys, secrets and nonces. It must not fail.
 	Random io.Reader
+	// Disk is nil unless the database is a file.
+	Disk Disk
 }
 
 // Service is one replica of a fleet, by subject.
@@ -53,8 +57,11 @@ type core struct {
 	bundles BundleStore
 	replica *replica
 
-	// writing spares a write the reload of what the one before has just committed.
-	writing sync.Mutex
+	// turns also spares a write the reload of what the one before has just committed.
+	turns                     turns
+	operatorReads, otherReads *semaphore.Weighted
+	health                    health
+
 	// saveReport and loadDevice do a job at once, or in a batch after Start.
 	saveReport func(context.Context, *reportJob) error
 	loadDevice func(context.Context, *loadJob) error
@@ -79,6 +86,7 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 	}
 	c := &core{options: options, store: db, bundles: bundles, signIns: newAuthLimiter(), enrolments: newAuthLimiter(), notifier: newChangeNotifier()}
 	c.refusals = newRefusalLimiter()
+	c.operatorReads, c.otherReads = semaphore.NewWeighted(maxOperatorReads), semaphore.NewWeighted(maxOtherReads)
 	c.replica = newReplica(options.Now, c.notifier.notify)
 	c.saveReport, c.loadDevice = unbatched(c.saveReports), unbatched(c.loadDevices)
 	if err := c.freezeIfBackup(ctx); err != nil {
@@ -97,7 +105,7 @@ func unbatched[Job any](do func(context.Context, []Job) error) func(context.Cont
 }
 
 // Start makes the service a server's, safe for concurrent use: from now on devices
-// share transactions, and it ticks and follows other replicas by itself.
+// share transactions, and it ticks, follows other replicas and watches its own health.
 func (s *Service) Start() {
 	reports, loads := newBatcher(s.saveReports), newBatcher(s.loadDevices)
 	s.saveReport, s.loadDevice = reports.submit, loads.submit
@@ -106,6 +114,7 @@ func (s *Service) Start() {
 	for _, work := range []func(context.Context){reports.run, loads.run, s.notifier.run, s.follow, s.keepTicking} {
 		s.workers.Go(func() { work(running) })
 	}
+	s.watchWrites(running)
 }
 
 // Drain ends every wait, so that a server can shut down. All else goes on until Close.
@@ -129,21 +138,20 @@ func (s *Service) Close() error {
 // Take it before reading a view. It fires at most a few times a second.
 func (s *Service) Changed() <-chan struct{} { return s.notifier.next() }
 
-// Check reports whether the database answers.
-func (s *Service) Check(ctx context.Context) error { return s.catchUp(ctx) }
-
 // Load is what a replica is busy with.
 type Load struct {
 	// Waiting counts the long polls that it holds.
 	Waiting int
 	// Reads and Writes count its database transactions.
 	Reads, Writes uint64
+	// CanWrite is false while it gives out no install, because its database takes no writes.
+	CanWrite bool
 }
 
 // Load reads no database.
 func (s *Service) Load() Load {
 	reads, writes := s.store.Transactions()
-	return Load{Waiting: int(s.replica.waiting.Load()), Reads: reads, Writes: writes}
+	return Load{Waiting: int(s.replica.waiting.Load()), Reads: reads, Writes: writes, CanWrite: s.canWrite()}
 }
 
 func (s *core) now() time.Time { return s.options.Now().UTC().Truncate(time.Millisecond) }

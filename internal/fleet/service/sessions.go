@@ -8,7 +8,6 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/wire/reason"
 )
 
 const sessionLifetime = 12 * time.Hour
@@ -29,8 +28,9 @@ func (s Sessions) SignIn(ctx context.Context, token string, from netip.Addr) (Se
 	if err != nil {
 		return Session{}, err
 	}
-	return writeAs(ctx, s.core, by, fleet.Read, func(c *change) (Session, error) {
+	return writeInReviewAs(ctx, s.core, by, fleet.Read, func(c *change) (Session, error) {
 		session := Session{Operator: by, Secret: c.randomText(), ExpiresAt: c.now.Add(sessionLifetime)}
+		session.TokenHash, session.SessionHash = "", hashOf(session.Secret)
 		c.audit("session.start", by.Name, "from %s", from)
 		return session, c.tx.AddSession(store.Session{Hash: hashOf(session.Secret), Token: by.Name, ExpiresAt: session.ExpiresAt}, c.now)
 	})
@@ -38,15 +38,8 @@ func (s Sessions) SignIn(ctx context.Context, token string, from netip.Addr) (Se
 
 // Operator returns whose session this is.
 func (s Sessions) Operator(ctx context.Context, secret string) (operator fleet.Operator, err error) {
-	err = s.read(ctx, func(v view) error {
-		token, err := v.tx.TokenOfSession(hashOf(secret), v.now)
-		if err != nil {
-			return err
-		}
-		if token == nil {
-			return reason.Unauthenticated.Because("the session has ended")
-		}
-		operator, err = operatorOf(apiToken(*token), v.now)
+	err = s.readNow(ctx, func(v view) (err error) {
+		operator, err = v.operatorOfSession(hashOf(secret))
 		return err
 	})
 	return operator, err
@@ -54,5 +47,5 @@ func (s Sessions) Operator(ctx context.Context, secret string) (operator fleet.O
 
 // SignOut ends a session.
 func (s Sessions) SignOut(ctx context.Context, secret string) error {
-	return s.write(ctx, rollout.ByPolicy, func(c *change) error { return c.tx.EndSession(hashOf(secret)) })
+	return s.write(withPriority(ctx, forOperators), rollout.ByPolicy, func(c *change) error { return c.tx.EndSession(hashOf(secret)) })
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -28,36 +29,21 @@ func (s Tokens) Authenticate(ctx context.Context, secret string, from netip.Addr
 	if err := s.signIns.admit(from); err != nil {
 		return operator, err
 	}
-	err = s.read(ctx, func(v view) error {
-		token, err := v.tx.TokenWith(hashOf(secret))
-		if err != nil {
-			return err
-		}
-		if token == nil {
-			s.signIns.fail(from)
-			return reason.Unauthenticated.Because("the fleet does not know this token")
-		}
-		operator, err = operatorOf(apiToken(*token), v.now)
+	err = s.readNow(ctx, func(v view) (err error) {
+		operator, err = v.operatorOfToken(hashOf(secret))
 		return err
 	})
-	return operator, err
-}
-
-func operatorOf(token fleet.Token, now time.Time) (fleet.Operator, error) {
-	switch {
-	case token.Role == fleet.Enrol:
-		return fleet.Operator{}, reason.Unauthenticated.Because("token %s is for enrolling devices, not for operators", token.Name)
-	case token.Status(now) != fleet.TokenValid:
-		return fleet.Operator{}, reason.Unauthenticated.Because("token %s is %s", token.Name, token.Status(now))
+	if errors.Is(err, errUnknownToken) {
+		s.signIns.fail(from)
 	}
-	return fleet.Operator{Name: token.Name, Role: token.Role}, nil
+	return operator, err
 }
 
 // List lists all tokens, without their secrets.
 func (s Tokens) List(ctx context.Context, by fleet.Operator) (fleet.Page[fleet.Token], error) {
 	return readAs(ctx, s.core, by, fleet.Admin, func(v view) (fleet.Page[fleet.Token], error) {
 		tokens, err := v.tx.Tokens()
-		return fleet.Page[fleet.Token]{Items: convertAll(tokens, apiToken)}, err
+		return fleet.Page[fleet.Token]{Items: convertAll(tokens, v.token)}, err
 	})
 }
 
@@ -106,7 +92,7 @@ func checkTokenRequest(r fleet.TokenRequest, now time.Time) error {
 func (c *change) createToken(request fleet.TokenRequest) (fleet.Token, error) {
 	stored := store.Token{
 		Name: request.Name, Role: string(request.Role), Labels: request.Labels, Past: request.Past,
-		MaxUses: request.MaxUses, CreatedBy: c.by, CreatedAt: c.now, ExpiresAt: request.ExpiresAt.UTC(),
+		MaxUses: request.MaxUses, CreatedBy: c.by, CreatedAt: c.now, ExpiresAt: request.ExpiresAt.UTC(), MadeAfter: c.authority.Restores,
 	}
 	token := apiToken(stored)
 	token.Secret = "pawl_" + c.randomText()
@@ -121,13 +107,11 @@ func (c *change) createToken(request fleet.TokenRequest) (fleet.Token, error) {
 // Revoke also ends the token's sessions. Devices that enrolled with it keep their own credentials.
 func (s Tokens) Revoke(ctx context.Context, by fleet.Operator, name string) (fleet.Token, error) {
 	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Token, error) {
-		token, err := c.tx.TokenNamed(name)
-		switch {
-		case err != nil:
+		token, err := c.tokenNamed(name)
+		if err != nil {
 			return fleet.Token{}, err
-		case token == nil:
-			return fleet.Token{}, reason.NotFound.Because("the fleet has no token %q", name)
-		case token.RevokedAt.IsZero():
+		}
+		if token.RevokedAt.IsZero() {
 			token.RevokedAt = c.now
 			c.audit("token.revoke", name, "role %s", token.Role)
 			err = c.tx.UpdateToken(*token)
@@ -136,9 +120,18 @@ func (s Tokens) Revoke(ctx context.Context, by fleet.Operator, name string) (fle
 	})
 }
 
+// tokenNamed reads a token, which must exist.
+func (v view) tokenNamed(name string) (*store.Token, error) {
+	token, err := v.tx.TokenNamed(name)
+	if err == nil && token == nil {
+		err = reason.NotFound.Because("the fleet has no token %q", name)
+	}
+	return token, err
+}
+
 // RecoverAdmin makes an admin token for someone who can reach the database itself.
 func (s Tokens) RecoverAdmin(ctx context.Context) (token fleet.Token, err error) {
-	err = s.write(ctx, rollout.ByPolicy, func(c *change) (err error) {
+	err = s.write(withPriority(ctx, forOperators), rollout.ByPolicy, func(c *change) (err error) {
 		if !c.authority.Exists() {
 			return store.ErrNoFleet
 		}

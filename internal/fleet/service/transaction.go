@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"pawl/internal/fleet"
+	"golang.org/x/sync/semaphore"
+
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/wire/reason"
@@ -23,7 +24,27 @@ func (s *core) viewOf(tx store.Tx, of *snapshot) view {
 	return view{tx: tx, now: s.now(), state: of.FleetState, authority: of.authority, signer: of.signer}
 }
 
+// Reads share the store's connections. Operators' views can be long and devices come in crowds,
+// so each have a share, and one connection is always left for the token of a pause.
+const (
+	maxOperatorReads = store.Readers / 2
+	maxOtherReads    = store.Readers - maxOperatorReads - 1
+)
+
 func (s *core) read(ctx context.Context, use func(view) error) error {
+	return s.readAmong(ctx, s.otherReads, use)
+}
+
+func (s *core) readAmong(ctx context.Context, share *semaphore.Weighted, use func(view) error) error {
+	if err := share.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer share.Release(1)
+	return s.readNow(ctx, use)
+}
+
+// readNow waits for no other kind of read. It is for a lookup of one row.
+func (s *core) readNow(ctx context.Context, use func(view) error) error {
 	before := s.replica.lastHead()
 	return s.store.Read(ctx, func(tx store.Tx) error {
 		_, current, err := s.replica.catchUp(tx, before)
@@ -39,10 +60,16 @@ func (s *core) catchUp(ctx context.Context) error {
 	return s.read(ctx, func(view) error { return nil })
 }
 
-// write commits what use changes, or nothing if it fails.
+// write commits what use changes, or nothing if it fails. A long job is a loop of
+// these: operators and reports that wait go ahead of its next batch.
 func (s *core) write(ctx context.Context, by string, use func(*change) error) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	if err := s.turns.take(ctx); err != nil {
+		return err
+	}
+	defer s.turns.pass()
+	if priorityOf(ctx) == forOperators && !s.hasRoom() {
+		defer s.options.Disk.UseReserve()()
+	}
 	var (
 		c        *change
 		from, to store.Head
@@ -67,43 +94,16 @@ func (s *core) write(ctx context.Context, by string, use func(*change) error) er
 		to = from.Next()
 		return tx.Publish(to, store.Changes{State: next != nil, Devices: c.touched})
 	})
+	if reason.Is(err, reason.BadDatabase) {
+		s.noteWrite(err)
+	}
 	if err != nil || to.Serial == 0 {
 		return err
 	}
 	s.replica.commit(from, to, next, c.touched, c.cached)
+	s.noteWrite(nil)
 	for _, entry := range c.audited {
 		s.options.Logger.Info(entry.Action, "actor", entry.Actor, "subject", entry.Subject, "detail", entry.Detail)
-	}
-	return nil
-}
-
-// readAs is read for an operator, who needs a role.
-func readAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Role, use func(view) (Result, error)) (result Result, err error) {
-	if err := require(by, needs); err != nil {
-		return result, err
-	}
-	err = s.read(ctx, func(v view) (err error) {
-		result, err = use(v)
-		return err
-	})
-	return result, err
-}
-
-// writeAs is write for an operator, who needs a role.
-func writeAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Role, use func(*change) (Result, error)) (result Result, err error) {
-	if err := require(by, needs); err != nil {
-		return result, err
-	}
-	err = s.write(ctx, by.Name, func(c *change) (err error) {
-		result, err = use(c)
-		return err
-	})
-	return result, err
-}
-
-func require(by fleet.Operator, role fleet.Role) error {
-	if !by.May(role) {
-		return reason.Forbidden.Because("token %s has the role %s, and this takes %s", by.Name, by.Role, role)
 	}
 	return nil
 }

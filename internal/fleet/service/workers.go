@@ -18,6 +18,19 @@ func (s *Service) follow(ctx context.Context) {
 
 func (s *Service) keepTicking(ctx context.Context) { s.every(ctx, nil, "keep up campaigns", s.Tick) }
 
+// watchWrites starts a worker, and waits for its first answer: a replica on a standby must never seem healthy.
+func (s *Service) watchWrites(ctx context.Context) {
+	first, answered := make(chan struct{}, 1), make(chan struct{}, 1)
+	nudge(first)
+	s.workers.Go(func() {
+		s.every(ctx, first, "check the database", func(ctx context.Context) error {
+			s.checkWritesInTime(ctx, func() { nudge(answered) })
+			return nil // A change of health is logged where it is noted.
+		})
+	})
+	<-answered
+}
+
 // every runs work at each tick and each signal, and logs a lasting failure once.
 func (s *Service) every(ctx context.Context, signal <-chan struct{}, what string, work func(context.Context) error) {
 	ticker := time.NewTicker(s.options.Tick)

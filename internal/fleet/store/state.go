@@ -34,6 +34,8 @@ type Authority struct {
 	// IsBackup is set in a backup, so that a server which opens one knows it.
 	IsBackup   bool      `json:"is_backup,omitzero"`
 	BackedUpAt time.Time `json:"backed_up_at,omitzero"`
+	// Restores counts the freezes, to tell the tokens from before the last.
+	Restores int `json:"restores,omitzero"`
 }
 
 // Exists reports whether the database holds a fleet.

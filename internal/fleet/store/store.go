@@ -19,6 +19,9 @@ import (
 	"pawl/internal/wire/reason"
 )
 
+// Readers is how many reads a store runs at once, at least.
+const Readers = 8
+
 // Store is a fleet's database. It is safe for concurrent use.
 type Store interface {
 	// Read calls use with one consistent view of the database.

@@ -37,6 +37,11 @@ type Token struct {
 	CreatedAt time.Time           `json:"created_at"`
 	ExpiresAt time.Time           `json:"expires_at,omitzero"`
 	RevokedAt time.Time           `json:"revoked_at,omitzero"`
+	// MadeAfter and KeptAfter are Authority.Restores when it was made, and when it was last kept.
+	MadeAfter int `json:"made_after,omitzero"`
+	KeptAfter int `json:"kept_after,omitzero"`
+	// Claims counts those that it has been grounds for while suspended.
+	Claims int `json:"claims,omitzero"`
 }
 
 // Session stands for the token of this name until it expires.

@@ -7,7 +7,7 @@ var (
 	TooLarge = define("too-large", ExitUsage,
 		"A request to the fleet server is over a size limit.", "")
 	Unauthenticated = define("unauthenticated", ExitFailure,
-		"The fleet server does not know the token, or it is revoked or has expired.", "ask an admin for a token; on the server, run: pawl-fleet recover-admin")
+		"The fleet server does not know the token, or it is revoked, expired or suspended.", "ask an admin for a token; on the server, run: pawl-fleet recover-admin")
 	Forbidden = define("forbidden", ExitFailure,
 		"The token's role does not allow this.", "use a token with a higher role")
 	TooManyAttempts = define("too-many-attempts", ExitFailure,
@@ -24,6 +24,10 @@ var (
 		"A CSV list of devices cannot be read. Nothing of it was imported.", "correct the file and import it again")
 	BadDatabase = define("bad-database", ExitFailure,
 		"The fleet's database or a backup of it cannot be used.", "")
+	StoppedMidway = define("stopped-midway", ExitFailure,
+		"A long job on the fleet server failed after a part of it was saved; the text says which part.", "")
+	ServerBusy = define("server-busy", ExitFailure,
+		"The fleet server is near its limit of connections or open files, and keeps the rest for reports and operators.", "try again later")
 )
 
 // Why a device does not get through to its fleet.

@@ -1,10 +1,10 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
-	"fmt"
 	"io/fs"
 	"strings"
 
@@ -25,7 +25,13 @@ type migration struct {
 	locked bool
 }
 
-func (s *Store) migrate(ctx context.Context) error {
+// LatestSchema is the version that Open brings a database to.
+func LatestSchema() int {
+	names, _ := fs.Glob(migrationFiles, "migrations/*.sql") // Only a bad pattern fails.
+	return len(names)
+}
+
+func (s *Store) migrate(ctx context.Context, upTo int) error {
 	how := s.dialect.migration()
 	names, err := fs.Glob(migrationFiles, "migrations/*.sql")
 	if err != nil {
@@ -54,12 +60,15 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := provider.Up(ctx); err != nil {
+	// Up takes no lock and writes nothing if nothing is to do, so a replica can start on a standby.
+	if upTo == len(steps) {
+		_, err = provider.Up(ctx)
+	} else {
+		_, err = provider.UpTo(ctx, int64(upTo))
+	}
+	if err != nil {
 		return err
 	}
 	version, err := provider.GetDBVersion(ctx)
-	if err == nil && version > int64(len(steps)) {
-		return fmt.Errorf("its schema has version %d, and this pawl-fleet knows only up to %d: run a newer one", version, len(steps))
-	}
-	return err
+	return cmp.Or(err, checkKnown(int(version)))
 }

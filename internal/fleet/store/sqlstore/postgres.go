@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"net"
 	"strconv"
@@ -14,10 +15,13 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"golang.org/x/sys/unix"
+
+	"pawl/internal/fleet/store"
 )
 
 const (
-	postgresReaders = 8
+	// postgresWriters has room for a migration, which holds its lock on a second connection.
+	postgresWriters = 2
 	// writerLock is the key of the advisory lock that writers take: "pawl" in ASCII.
 	writerLock = 0x7061776c
 	channel    = "pawl_changes"
@@ -53,8 +57,7 @@ func openPostgres(address string) (*Store, error) {
 		db.SetMaxIdleConns(connections)
 		return &pool{db: db}
 	}
-	// A migration holds its lock on the writers' second connection.
-	return &Store{dialect: postgres{config}, reads: open(postgresReaders), writes: open(2)}, nil
+	return &Store{dialect: postgres{config}, reads: open(store.Readers), writes: open(postgresWriters)}, nil
 }
 
 func boundSilence(network, _ string, socket syscall.RawConn) (err error) {
@@ -103,6 +106,11 @@ func gather[Value any](rows [][]any, column int) []Value {
 	return values
 }
 
+func (postgres) begin(ctx context.Context, db *sql.DB, options *sql.TxOptions) (*sql.Tx, error) {
+	return db.BeginTx(ctx, options)
+}
+
+// lock is fair by itself: PostgreSQL queues those who wait.
 func (postgres) lock(t *tx) { t.exec("SELECT pg_advisory_xact_lock(?)", writerLock) }
 
 func (postgres) announce(t *tx) { t.exec("NOTIFY " + channel) }

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -11,12 +12,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // The driver.
+
+	"pawl/internal/fleet/store"
 )
 
-// sqliteReaders is how many reads run at once. They are bound by the processor.
-const sqliteReaders = 4
-
-type sqlite struct{}
+type sqlite struct{ turnstile turnstile }
 
 func openSQLite(path string) (*Store, error) {
 	path, err := filepath.Abs(path)
@@ -32,7 +32,7 @@ func openSQLite(path string) (*Store, error) {
 	}
 	open := func(connections int, settings url.Values) (*pool, error) {
 		// With synchronous=NORMAL, a power cut would lose commits that devices have acted on.
-		settings["_pragma"] = append([]string{"busy_timeout(60000)", "journal_mode(WAL)", "synchronous(FULL)"}, settings["_pragma"]...)
+		settings["_pragma"] = append([]string{fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "journal_mode(WAL)", "synchronous(FULL)"}, settings["_pragma"]...)
 		db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}).String())
 		if err != nil {
 			return nil, err
@@ -41,11 +41,11 @@ func openSQLite(path string) (*Store, error) {
 		db.SetMaxIdleConns(connections)
 		return &pool{db: db, prepared: map[string]*sql.Stmt{}}, nil
 	}
-	s := &Store{dialect: sqlite{}}
+	s := &Store{dialect: sqlite{turnstile(path + "-turn")}}
 	if s.writes, err = open(1, url.Values{"_txlock": {"immediate"}, "_pragma": {"cache_size(-65536)", "temp_store(MEMORY)"}}); err != nil {
 		return nil, err
 	}
-	s.reads, err = open(sqliteReaders, url.Values{"_pragma": {"query_only(1)"}})
+	s.reads, err = open(store.Readers, url.Values{"_pragma": {"query_only(1)"}})
 	return s, err
 }
 
@@ -72,6 +72,11 @@ func (sqlite) insert(t *tx, into, onConflict string, rows [][]any) {
 			return
 		}
 	}
+}
+
+func (s sqlite) begin(ctx context.Context, db *sql.DB, options *sql.TxOptions) (*sql.Tx, error) {
+	defer s.turnstile.enter()()
+	return db.BeginTx(ctx, options)
 }
 
 // lock has nothing to do: the transaction began with the write lock.

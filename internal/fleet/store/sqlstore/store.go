@@ -6,11 +6,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
 )
 
 // dialect is what differs between the two databases.
@@ -21,6 +21,8 @@ type dialect interface {
 	list(values any) any
 	// insert adds rows of plain values to "table (columns)".
 	insert(t *tx, into, onConflict string, rows [][]any)
+	// begin starts a transaction that writes.
+	begin(ctx context.Context, db *sql.DB, options *sql.TxOptions) (*sql.Tx, error)
 	// lock waits for the turn to write.
 	lock(t *tx)
 	// announce wakes the other replicas when the transaction commits.
@@ -37,27 +39,6 @@ type Store struct {
 	dialect       dialect
 	reads, writes *pool
 	idIndex       atomic.Pointer[idIndex]
-}
-
-// IsPostgres tells the URL of a PostgreSQL database from the path of a SQLite file.
-func IsPostgres(address string) bool {
-	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
-}
-
-// Open opens the database at a PostgreSQL URL or a SQLite file's path, and brings its schema up to date.
-func Open(ctx context.Context, address string) (*Store, error) {
-	open := openSQLite
-	if IsPostgres(address) {
-		open = openPostgres
-	}
-	s, err := open(address)
-	if err != nil {
-		return nil, store.Failure(err)
-	}
-	if err := s.migrate(ctx); err != nil {
-		return nil, errors.Join(store.Failure(err), s.Close())
-	}
-	return s, nil
 }
 
 // Close ends the connections.
@@ -93,19 +74,32 @@ func (s *Store) write(ctx context.Context, use func(*tx) error) error {
 		return err
 	}
 	// Each statement must see what the writer before committed while this one waited for the lock.
-	return s.transact(context.WithoutCancel(ctx), s.writes, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, func(t *tx) error {
+	err := s.transact(context.WithoutCancel(ctx), s.writes, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, func(t *tx) error {
 		if s.dialect.lock(t); t.err != nil {
 			return t.err
 		}
 		return use(t)
 	})
+	// A connection to a standby, or one that began read-only, stays so when a new one could write.
+	if s.Shared() && reason.Is(err, reason.BadDatabase) {
+		s.writes.db.SetMaxIdleConns(0)
+		s.writes.db.SetMaxIdleConns(postgresWriters)
+	}
+	return err
+}
+
+func (s *Store) begin(ctx context.Context, from *pool, options *sql.TxOptions) (*sql.Tx, error) {
+	from.begun.Add(1)
+	if from == s.writes {
+		return s.dialect.begin(ctx, from.db, options)
+	}
+	return from.db.BeginTx(ctx, options)
 }
 
 func (s *Store) transact(ctx context.Context, from *pool, options *sql.TxOptions, use func(*tx) error) error {
 	ctx, cancel := s.dialect.bound(ctx)
 	defer cancel()
-	from.begun.Add(1)
-	inner, err := from.db.BeginTx(ctx, options)
+	inner, err := s.begin(ctx, from, options)
 	if err != nil {
 		return store.Failure(err)
 	}
