@@ -150,8 +150,9 @@ func deviceImportCommand() *cobra.Command {
 		Use: "import FILE", Short: "Add and label the devices of a CSV file", Args: cobra.ExactArgs(1),
 		Long: `Add and label the devices of a CSV file, or of standard input for "-".
 
-The file needs a column named id. Every other column becomes a label. If any row
-is wrong, nothing is imported. Importing a file again changes nothing.`,
+The file needs a column named id. One named compatible gives each device's board,
+and every other becomes a label. If any row is wrong, nothing is imported.
+Importing a file again changes nothing, or completes an import that stopped.`,
 	}
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		list, err := openInput(args[0])

@@ -64,7 +64,7 @@ With --database, any number of replicas can serve one fleet.`,
 	flags.StringSliceVar(&proxies, "trusted-proxy", nil, "believe X-Forwarded-For from this address or `NETWORK`")
 	flags.BoolVar(&options.Service.AutoReconcile, "auto-reconcile", false, "restore a device's lost ordering without an operator")
 	flags.StringVar(&maxBundleSize, "max-bundle-size", humanize.IBytes(datadir.DefaultMaxBundleBytes), "refuse uploads over this `SIZE`")
-	flags.IntVar(&options.MaxConnections, "max-connections", 0, "accept at most `N` connections at once (default: from the limit on open files)")
+	flags.IntVar(&options.MaxConnections, "max-connections", 0, "accept at most `N` connections at once, some only for operators (default: from the limit on open files)")
 	cmd.MarkFlagsMutuallyExclusive("name", "authority")
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, _ []string) (err error) {
 		size, err := humanize.ParseBytes(maxBundleSize)

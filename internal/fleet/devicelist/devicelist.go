@@ -47,6 +47,9 @@ var refuse = reason.BadDeviceList.Because
 // rounded is how a spreadsheet shows a long serial number, and then saves it.
 var rounded = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
 
+// fence ends a list that was copied out of Markdown.
+var fence = []string{"```"}
+
 // Read reads a whole list, or says which line is wrong.
 func Read(file io.Reader) (List, error) {
 	text, err := readText(file)
@@ -95,7 +98,7 @@ func (h header) read(body string) (List, error) {
 		line, _ := reader.FieldPos(0)
 		// Lists that were joined end to end repeat their header.
 		keys := keysOf(cells)
-		if len(keys) == 0 || slices.Equal(keys, h.keys) {
+		if len(keys) == 0 || slices.Equal(keys, h.keys) || slices.Equal(keys, fence) {
 			continue
 		}
 		if h.replacedBy(keys) {
@@ -136,7 +139,7 @@ func (h header) row(line int, cells []string) (Row, error) {
 			if !statement.IsLabel(cell) {
 				return row, refuse("line %d: the compatible is too long, or is not plain text", line)
 			}
-			row.Compatible = cell
+			row.Compatible = strings.ReplaceAll(cell, "\u00a0", " ") // As copied from a web page, it would match no bundle.
 		default:
 			if err := protocol.CheckLabel(h.keys[i], cell); err != nil {
 				return row, refuse("line %d: %v", line, err)

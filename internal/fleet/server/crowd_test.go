@@ -120,10 +120,10 @@ func TestACrowdOfDownloadsLeavesFilesOpenToOthers(t *testing.T) {
 	t.Cleanup(func() { _, _ = command.Process.Kill(), command.Wait() })
 
 	fetch, statuses := "GET "+protocol.BundlePath+string(large.SHA256), map[int]int{}
-	for range 502 {
+	for range 600 {
 		statuses[statusOn(begin(t, url, head(fetch, p.Authorization(), 0)))]++
 	}
-	if statuses[http.StatusOK] < 100 || statuses[http.StatusOK]+statuses[http.StatusServiceUnavailable] != 502 {
+	if statuses[http.StatusOK] < 100 || statuses[http.StatusOK]+statuses[http.StatusServiceUnavailable] != 600 {
 		t.Errorf("the downloads got %v", statuses)
 	}
 	if status := statusOn(begin(t, url, head(fetch, p.Authorization(), 0, "Range: bytes=0-3"))); status != http.StatusPartialContent {

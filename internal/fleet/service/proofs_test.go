@@ -34,6 +34,7 @@ func TestADeviceMadeInALostEpochGetsNoCampaignOfTheBackup(t *testing.T) {
 
 	p.Fleet, p.Told = restore(t, backup, ""), nil
 	p.Fleet.Root = f.Root
+	get(p.Fleet.Tokens.Keep(t.Context(), admin, "factory"))(t)
 	rigtest.Must(t, p.Enrol(f.EnrolmentToken))
 	p.Sync().Fleet.HandOver()
 	get(p.Fleet.Campaigns.Resume(t.Context(), admin, old.Name))(t)

@@ -25,8 +25,10 @@ func withPriority(ctx context.Context, p priority) context.Context {
 }
 
 func priorityOf(ctx context.Context) priority {
-	p, _ := ctx.Value(priorityKey{}).(priority)
-	return p
+	if p, given := ctx.Value(priorityKey{}).(priority); given {
+		return p
+	}
+	return forJobs
 }
 
 // maxOvertakes is how many writers in a row may go ahead of the one that has waited longest.
