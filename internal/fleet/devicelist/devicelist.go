@@ -1,7 +1,7 @@
 // Package devicelist reads a table of device ids and labels, as spreadsheets save it.
 //
 // The header is the first row with a column for the id. It decides the separator,
-// and whatever stands above it is a title. Every other column is a label.
+// and whatever stands above it is a title. A column "compatible" names the board, and every other is a label.
 package devicelist
 
 import (
@@ -34,17 +34,21 @@ type List struct {
 	Rows []Row
 }
 
-// Row is one device. An empty cell gives no label.
+// Row is one device. An empty cell says nothing.
 type Row struct {
-	Line   int
-	ID     statement.DeviceID
-	Labels map[string]string
+	Line       int
+	ID         statement.DeviceID
+	Labels     map[string]string
+	Compatible string
 }
 
 var refuse = reason.BadDeviceList.Because
 
 // rounded is how a spreadsheet shows a long serial number, and then saves it.
 var rounded = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
+
+// fence ends a list that was copied out of Markdown.
+var fence = []string{"```"}
 
 // Read reads a whole list, or says which line is wrong.
 func Read(file io.Reader) (List, error) {
@@ -82,7 +86,7 @@ func readText(file io.Reader) (string, error) {
 }
 
 func (h header) read(body string) (List, error) {
-	list := List{Keys: slices.DeleteFunc(slices.Clone(h.keys), func(key string) bool { return key == "" || key == protocol.KeyID })}
+	list := List{Keys: slices.DeleteFunc(slices.Clone(h.keys), func(key string) bool { return !isLabel(key) })}
 	first := map[statement.DeviceID]Row{}
 	for reader := newReader(body, h.separator); ; {
 		cells, err := reader.Read()
@@ -94,7 +98,7 @@ func (h header) read(body string) (List, error) {
 		line, _ := reader.FieldPos(0)
 		// Lists that were joined end to end repeat their header.
 		keys := keysOf(cells)
-		if len(keys) == 0 || slices.Equal(keys, h.keys) {
+		if len(keys) == 0 || slices.Equal(keys, h.keys) || slices.Equal(keys, fence) {
 			continue
 		}
 		if h.replacedBy(keys) {
@@ -109,6 +113,8 @@ func (h header) read(body string) (List, error) {
 			first[row.ID], list.Rows = row, append(list.Rows, row)
 		case !maps.Equal(earlier.Labels, row.Labels):
 			return List{}, refuse("lines %d and %d give device %s different labels", earlier.Line, row.Line, row.ID)
+		case earlier.Compatible != row.Compatible:
+			return List{}, refuse("lines %d and %d give device %s different compatibles", earlier.Line, row.Line, row.ID)
 		}
 	}
 }
@@ -129,6 +135,11 @@ func (h header) row(line int, cells []string) (Row, error) {
 		case h.keys[i] == protocol.KeyID:
 			row.ID = statement.DeviceID(cell)
 		case h.idsOnly:
+		case h.keys[i] == protocol.KeyCompatible:
+			if !statement.IsLabel(cell) {
+				return row, refuse("line %d: the compatible is too long, or is not plain text", line)
+			}
+			row.Compatible = strings.ReplaceAll(cell, "\u00a0", " ") // As copied from a web page, it would match no bundle.
 		default:
 			if err := protocol.CheckLabel(h.keys[i], cell); err != nil {
 				return row, refuse("line %d: %v", line, err)

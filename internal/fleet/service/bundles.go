@@ -78,7 +78,7 @@ func (v view) bundleNamed(name string) (rollout.Bundle, error) {
 // presentBundle has the whole URL for an operator who could have registered it, and needs it for an export.
 func (v view) presentBundle(by fleet.Operator, stored rollout.Bundle) fleet.Bundle {
 	bundle := apiBundle(stored)
-	if by.May(fleet.Operate) {
+	if by.May(fleet.Operate) && !by.ReviewOnly {
 		bundle.URL = stored.URL
 	}
 	if recall := v.state.BundleRecall(stored.SHA256); recall != nil {
@@ -106,7 +106,7 @@ func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.Bundl
 	if err := cmp.Or(require(by, fleet.Operate), normaliseInfo(&info)); err != nil {
 		return fleet.Bundle{}, err
 	}
-	sum, size, err := s.bundles.Put(ctx, content, info.SHA256)
+	sum, size, err := s.bundles.Put(ctx, s.checkedAtEnd(ctx, by, content), info.SHA256)
 	if err != nil {
 		return fleet.Bundle{}, err
 	}

@@ -116,13 +116,13 @@ func (s Campaigns) Retry(ctx context.Context, by fleet.Operator, name string, su
 			}
 			named, ids := len(subset.Devices) > 0, subset.Devices
 			if !named {
-				failed, err := c.tx.Members(store.MemberFilter{Campaign: campaign.ID, Progress: []rollout.Progress{rollout.Failed}}, after, sweptAtOnce)
+				failed, err := c.tx.Members(store.MemberFilter{Campaign: campaign.ID, Progress: []rollout.Progress{rollout.Failed}}, after, jobBatch)
 				if err != nil {
 					return none, err
 				}
 				ids = devicesOf(failed)
 			}
-			if more = !named && len(ids) == sweptAtOnce; more {
+			if more = !named && len(ids) == jobBatch; more {
 				after = ids[len(ids)-1]
 			}
 			return none, c.eachNamed(campaign, ids, func(r *store.Record) error {

@@ -46,7 +46,7 @@ func TestADeviceThatWentBackDoesNotRepeatACampaignThatItFailed(t *testing.T) {
 	}
 }
 
-func TestACampaignDoesNotWaitForADeviceThatWasReconciledPastItsStone(t *testing.T) {
+func TestADeviceThatWasReconciledPastItsStoneGetsItAgain(t *testing.T) {
 	f := fleettest.Start(t, "")
 	puppets := f.Puppets(2)
 	c := f.Launch("3.0", fleet.Spec{FromVersions: []string{"2.0"}, Via: []fleet.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
@@ -57,7 +57,7 @@ func TestACampaignDoesNotWaitForADeviceThatWasReconciledPastItsStone(t *testing.
 	}
 	same(t, "the generation of the device that runs the stone", puppets[1].Sync().Status.Desired.Generation, c.Generation)
 	puppets[1].Reach(protocol.Confirmed, "3.0").Sync()
-	same(t, "why the other stays", whyNot(t, puppets[0].Sync()).Code, reason.NotApplicable)
+	puppets[0].Sync().Reach(protocol.Confirmed, "2.0").Sync().Reach(protocol.Confirmed, "3.0").Sync()
 	same(t, "the state", f.Show(c.Name).State, rollout.Completed)
 }
 

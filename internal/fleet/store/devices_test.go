@@ -18,10 +18,10 @@ type ids = []statement.DeviceID
 func TestADeviceComesBackAsItWasSaved(t *testing.T) {
 	onEach(t, func(t *testing.T, db database) {
 		var saved rollout.Device
-		member := rollout.Member{Campaign: 2, Device: "gw-1", Wave: 1, Progress: rollout.Written, Released: true, Bundle: "ab", SilenceTimeout: time.Minute}
 		touched := db.edit(noon, "gw-1", func(r *store.Record) {
 			running("1.0")(r)
-			r.Campaign, r.Floor, r.SeenAt, r.Rematch, r.Members[2] = 2, 3, noon, false, member
+			placeIn(2, rollout.Written)(r)
+			r.Oldest, r.SeenAt, r.DueAt = 2, noon, noon.Add(time.Hour)
 			saved = *r.Device
 		})
 		same(t, "touched", touched, store.Touched{Devices: ids{"gw-1"}, Campaigns: []rollout.ID{2}})
@@ -30,7 +30,6 @@ func TestADeviceComesBackAsItWasSaved(t *testing.T) {
 			records := get(store.Records(tx, "gw-1", "gw-1", "unknown"))(t)
 			same(t, "records", len(records), 1)
 			same(t, "the device", *records["gw-1"].Device, saved)
-			same(t, "its place", records["gw-1"].Member(), member)
 		})
 	})
 }

@@ -90,8 +90,8 @@ func (w *walk) recent() string { return fmt.Sprint("campaign-", w.campaigns-w.ra
 
 func (w *walk) spec() fleet.Spec {
 	return fleet.Spec{
-		Name: fmt.Sprint("campaign-", w.campaigns+1), Bundle: pick[digest.SHA256](w, "2.0", "3.0"), Selector: pick(w, "all", "site!=lyon"), Waves: []int{30, 100},
-		MaxFailurePercent: pick(w, 0, 50), SoakSeconds: pick(w, 0, 60), SilenceSeconds: 60, Approval: pick(w, true, false),
+		Name: fmt.Sprint("campaign-", w.campaigns+1), Bundle: pick[digest.SHA256](w, "2.0", "3.0"), Selector: pick(w, "all", "site!=lyon", "version<3"), Waves: []int{30, 100},
+		MaxFailurePercent: pick(w, 0, 50), SoakSeconds: pick(w, 0, 60), SilenceSeconds: 60, Approval: pick(w, true, false), MaxInFlight: pick(w, 0, 0, 1),
 	}
 }
 
@@ -108,6 +108,12 @@ func (w *walk) operate(p *fleettest.Puppet) call {
 		func() (string, error) { return spelled(w.Campaigns.Recall(ctx, admin, name, fleet.RecallRequest{})) },
 		func() (string, error) { return spelled(w.Campaigns.Advance(ctx, admin, name, fleet.AdvanceRequest{})) },
 		func() (string, error) { return spelled(w.Campaigns.Resume(ctx, admin, name, fleet.ResumeRequest{})) },
+		func() (string, error) { return spelled(w.Campaigns.Pause(ctx, admin, name)) },
+		func() (string, error) {
+			return spelled(w.Bundles.Recall(ctx, admin, "3.0", fleet.BundleRecallRequest{Reason: "it crashes"}))
+		},
+		func() (string, error) { return spelled(w.Bundles.Reinstate(ctx, admin, "3.0")) },
+		func() (string, error) { return spelled(w.Devices.Statements(ctx, admin, p.Device)) },
 		func() (string, error) { return spelled(w.Campaigns.Approve(ctx, admin, name, subset)) },
 		func() (string, error) { return spelled(w.Campaigns.Retry(ctx, admin, name, subset)) },
 		func() (string, error) { return spelled(w.Queue.Resolve(ctx, admin, p.Device, ruling)) },
