@@ -33,6 +33,8 @@ type Puppet struct {
 	Chain []statement.Trust
 	// Told is all that it has been delivered.
 	Told []statement.Statement
+	// Hold is that of the last reply. It gets none unless it is Holdable.
+	Hold *reason.Reason
 }
 
 // NewPuppet makes a device that runs version 1.0, and that the fleet does not know yet.
@@ -127,10 +129,17 @@ func (p *Puppet) Sync() *Puppet {
 func (p *Puppet) TrySync() error {
 	for {
 		reply, err := p.Send(context.Background(), protocol.CheckIn{State: p.State(), Report: new(p.Report)})
-		if err != nil || reply.Challenge == "" && len(reply.Deliveries) == 0 {
+		if err != nil {
 			return err
 		}
-		p.Challenge = reply.Challenge
+		if reply.Challenge != "" {
+			p.Challenge = reply.Challenge
+			continue
+		}
+		if p.Hold = reply.Hold; len(reply.Deliveries) == 0 && p.Held == (p.Hold != nil) {
+			return nil
+		}
+		p.Held, p.Challenge = p.Hold != nil, ""
 		for _, delivery := range reply.Deliveries {
 			if err := p.take(delivery); err != nil {
 				return err

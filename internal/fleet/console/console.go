@@ -69,7 +69,7 @@ func pages() []page {
 		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, map[string]action{"upload": uploadBundle, "register": registerBundle, "reinstate": reinstateBundle}},
 		{"/bundles/recall", "bundle_recall", "bundles", fleet.Operate, loadBundleRecall, map[string]action{"recall": recallBundle}},
 		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "complete": completeHandover}},
-		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "revoke": revokeToken}},
+		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "keep": keepToken, "revoke": revokeToken}},
 		{"/audit", "audit", "audit", fleet.Read, loadAudit, nil},
 		{"/", "error", "", fleet.Read, loadNothing, nil},
 	}

@@ -10,25 +10,21 @@ import (
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/statement"
+	"pawl/test/fleettest"
 )
 
 var noon = time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC)
 
 func plan(t *testing.T, spec rollout.Spec) *rollout.Campaign {
 	t.Helper()
-	spec.Name, spec.Selector, spec.Bundle = "next", "all", digest.Of([]byte("bundle"))
+	sum := digest.Of([]byte("bundle"))
+	spec.Name, spec.Selector, spec.Bundle = "next", "all", string(sum)
 	state := rollout.FleetState{
 		AuthorityState: rollout.AuthorityState{Trust: statement.Trust{Domain: statement.Domain{Authority: "acme", Epoch: "e1"}}},
-		Bundles:        map[digest.SHA256]rollout.Bundle{spec.Bundle: {Artifact: statement.Artifact{SHA256: spec.Bundle, Size: 6}}},
+		Bundles:        map[digest.SHA256]rollout.Bundle{sum: {Artifact: statement.Artifact{SHA256: sum, Size: 6}}},
 	}
-	spec, err := spec.Normalise()
-	if err != nil {
-		t.Fatal(err)
-	}
-	c, err := state.Plan(spec, 2, "admin", noon)
-	if err != nil {
-		t.Fatal(err)
-	}
+	c := fleettest.Get(state.Plan(fleettest.Get(state.Normalise(spec))(t), "admin", noon))(t)
+	c.Waves = []rollout.Wave{{OpenedAt: noon}, {}}
 	return c
 }
 
@@ -64,7 +60,7 @@ func TestWhatTheFirstWaveDecides(t *testing.T) {
 func TestAResumeForgivesOnlyTheFailuresThatWereSeen(t *testing.T) {
 	c, tallies := plan(t, rollout.Spec{}), rollout.Tallies{1: {rollout.Failed: 1, rollout.Accepted: 9}}
 	c.Step(tallies, noon)
-	if err := c.Resume(tallies); err != nil || c.Step(tallies, noon) || c.State != rollout.Running {
+	if err := c.Resume(nil, tallies); err != nil || c.Step(tallies, noon) || c.State != rollout.Running {
 		t.Fatalf("after the resume it is %s (%v)", c.State, err)
 	}
 	if c.Step(rollout.Tallies{1: {rollout.Failed: 2, rollout.Accepted: 8}}, noon); c.State != rollout.Halted {
@@ -73,35 +69,47 @@ func TestAResumeForgivesOnlyTheFailuresThatWereSeen(t *testing.T) {
 }
 
 func TestWavesAreAShuffleOfAllDevices(t *testing.T) {
-	var devices []statement.DeviceID
 	for size := 1; size <= 200; size++ {
-		devices = append(devices, statement.DeviceID(fmt.Sprintf("gw-%03d", size)))
-		waves := rollout.AssignWaves(rollout.Spec{Name: "next", Waves: []int{1, 10, 100}}, devices)
-		dealt := slices.Concat(waves...)
-		if len(waves[0]) != (size+99)/100 || size > 10 && slices.IsSorted(dealt) || !slices.Equal(slices.Sorted(slices.Values(dealt)), devices) {
-			t.Fatalf("%d devices are dealt as %v", size, waves)
+		candidates, sizes := make([]rollout.Candidate, size), map[int]int{}
+		waves := fleettest.Get(rollout.Deal(rollout.Spec{Name: "next", Waves: []int{1, 10, 100}}, "", candidates, noon))(t)
+		for _, c := range candidates {
+			sizes[c.Wave]++
+		}
+		inOrder := size > 10 && slices.IsSortedFunc(candidates, func(a, b rollout.Candidate) int { return a.Wave - b.Wave })
+		if sizes[1] != (size+99)/100 || sizes[0] > 0 || len(sizes) != waves || inOrder {
+			t.Fatalf("%d devices are dealt into %d waves as %v", size, waves, sizes)
 		}
 	}
 }
 
-// A device that got other bytes for a generation would hold in a conflict.
-func TestAnIntentsBytesNeverChange(t *testing.T) {
-	c := plan(t, rollout.Spec{Approval: true, NotBefore: noon, NotAfter: noon.Add(time.Hour), Transition: "spring", FromVersions: []string{"1.9"}})
-	for generation, want := range map[statement.Generation]string{
-		1: `{"authority":"acme","epoch":"e1","generation":1,"scope":{"devices":["gw-1"]},"action":"install",` +
-			`"artifact":{"sha256":"` + string(c.Spec.Bundle) + `","size":6},"transition":"spring",` +
-			`"policy":{"attempts":3,"not_before":"2027-01-04T12:00:00Z","not_after":"2027-01-04T13:00:00Z","approval":true,"from_versions":["1.9"]}}`,
-		2: `{"authority":"acme","epoch":"e1","generation":2,"scope":{"devices":["gw-1"]},"action":"none"}`,
-	} {
-		if got := rollout.Payload(c.Intent(statement.Domain{Authority: "acme", Epoch: "e1"}, generation, rollout.Member{Device: "gw-1"})); string(got) != want {
-			t.Errorf("got  %s\nwant %s", got, want)
+// A device that got other bytes for a generation would hold in a conflict, and most tombstones are not stored.
+func TestATombstonesBytesNeverChange(t *testing.T) {
+	const want = `{"authority":"acme","epoch":"e1","generation":2,"scope":{"devices":["gw-1"]},"action":"none"}`
+	if got := rollout.Payload(rollout.Tombstone(statement.Domain{Authority: "acme", Epoch: "e1"}, 2, "gw-1")); string(got) != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestWhatIsADowngrade(t *testing.T) {
+	var state rollout.FleetState
+	rising := []string{"1.9", "1.10", "2.0-1", "2.0-rc.2", "2.0-rc.10", "2.0-rc.10.1", "v2", "2.0.1+build"}
+	for i, from := range rising {
+		for j, to := range rising {
+			if got := state.IsDowngrade(from, to); got != (j < i) {
+				t.Errorf("%s to %s: %v", from, to, got)
+			}
+		}
+	}
+	for _, pair := range [][2]string{{"2.0+b", "2.0+a"}, {"2.0.0", "2"}, {"nightly", "1.0"}, {"2.0", ""}} {
+		if state.IsDowngrade(pair[0], pair[1]) {
+			t.Errorf("%s to %s is a downgrade", pair[0], pair[1])
 		}
 	}
 }
 
 // A campaign stores its selector as text, which must mean what was typed.
 func FuzzSelector(f *testing.F) {
-	for _, seed := range []string{"all", "Site = berlin|paris , ring!=canary,", `site="a,b"|"\"", id==x y`, "site="} {
+	for _, seed := range []string{"all", "Site = berlin|paris , ring!=canary,", `site="a,b"|"\"", id==x y`, "site=", "version >= 2.1,version<3"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -53,7 +53,7 @@ func TestARetryOnAnUnhealthyStoneIsOfTheStone(t *testing.T) {
 		}
 		p.Sync().Told = nil
 		get(f.Campaigns.Retry(t.Context(), admin, c.Name, fleet.Subset{}))(t)
-		same(t, "the generation after the retry", p.Sync().Status.Desired.Generation, c.Generation-1)
+		same(t, "the generation after the retry", p.Sync().Status.Desired.Generation, c.Generation-2)
 		same(t, "statements told", len(p.Told), 1)
 		same(t, "the generation once the stone is confirmed", p.Reach(protocol.Confirmed, "2.0").Sync().Status.Desired.Generation, c.Generation)
 	}

@@ -103,8 +103,8 @@ func (c *change) release(r *store.Record) error {
 // ReleaseAll releases every device that waits for that, a batch at a time.
 func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator) (released fleet.Affected, err error) {
 	for after, more := (store.QueueCursor{}), true; more && err == nil; {
-		more, err = writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (bool, error) {
-			items, err := c.tx.Queue(rollout.QuestionRelease, after, sweptAtOnce)
+		more, err = writeBatchAs(ctx, s.core, by, fleet.Operate, func(c *change) (bool, error) {
+			items, err := c.tx.Queue(rollout.QuestionRelease, after, jobBatch)
 			ids := convertAll(items, func(item store.QueueItem) statement.DeviceID { return item.Device })
 			if err := cmp.Or(err, c.state.CheckNotFrozen(), c.load(ids...)); err != nil {
 				return false, err
@@ -114,7 +114,7 @@ func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator) (released flee
 					released.Devices++
 				}
 			}
-			return len(items) == sweptAtOnce, nil
+			return len(items) == jobBatch, nil
 		})
 	}
 	return released, err

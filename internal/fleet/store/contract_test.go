@@ -38,7 +38,7 @@ func get[Value any](value Value, err error) func(testing.TB) Value { return flee
 
 func same[Value any](t *testing.T, what string, got, want Value) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(rollout.Campaign{})); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }

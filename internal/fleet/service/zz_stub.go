@@ -1,3 +1,0 @@
-package service
-
-func (s *core) canWrite() bool { return true }
