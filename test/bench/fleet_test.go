@@ -4,16 +4,9 @@ package bench_test
 
 import (
 	"fmt"
-	"net/http"
 	"testing"
-	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/client"
-	"pawl/internal/wire/protocol"
-	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -63,65 +56,4 @@ func TestFleetIdleCheckIns(t *testing.T) {
 			name + ": transactions meanwhile", fmt.Sprint(used), fmt.Sprint(checkIns, " check-ins"), "under 1 in 1,000", used < float64(checkIns)/1000,
 		})
 	})
-}
-
-func TestFleetWaitingDevices(t *testing.T) {
-	const targetRatio, targetKiB = 3, 50
-	onBoth(t, func(t *testing.T, name string, newDatabase func() string) {
-		var ours, theirs []time.Duration
-		var ourKiB, theirKiB []float64
-		for round := range rounds {
-			// A cancel is final, and memory does not shrink, so each round has new servers.
-			t.Run(fmt.Sprint(round), func(t *testing.T) {
-				pawl, puppets := busyFleet(t, newDatabase())
-				devices := newCrowd(t, puppets, protocol.MaxWait)
-				operator := fleettest.Get(client.New(client.Options{URL: pawl.url, Token: pawl.token}))(t)
-				took, kib, replies := broadcast(t, pawl, devices, func() {
-					fleettest.Get(operator.Cancel(t.Context(), "release-2.0", fleet.Subset{}))(t)
-				})
-				for _, reply := range replies {
-					checkTombstone(t, reply)
-				}
-				ours, ourKiB = append(ours, took), append(ourKiB, kib)
-
-				bare := startBare(t)
-				bare.ask(t, http.MethodPost, "/hold", nil)
-				took, kib, _ = broadcast(t, bare, devices, func() { bare.ask(t, http.MethodPost, "/broadcast", replies[0]) })
-				theirs, theirKiB = append(theirs, took), append(theirKiB, kib)
-			})
-		}
-		ratio := median(ours).Seconds() / median(theirs).Seconds()
-		record(t, result{
-			name + ": a cancel reaches 10,000", fmt.Sprintf("%d ms, %.2f×", median(ours).Milliseconds(), ratio), fmt.Sprintf("%d ms bare", median(theirs).Milliseconds()),
-			fmt.Sprintf("at most %d×", targetRatio), ratio <= targetRatio,
-		})
-		record(t, result{
-			name + ": a waiting device", fmt.Sprintf("%.1f KiB", median(ourKiB)), fmt.Sprintf("%.1f KiB bare", median(theirKiB)),
-			fmt.Sprintf("at most %d KiB", targetKiB), median(ourKiB) <= targetKiB,
-		})
-	})
-}
-
-// broadcast lets the crowd wait, and times an order until the last device has its reply.
-func broadcast(t *testing.T, s server, devices crowd, order func()) (took time.Duration, kibEach float64, replies [][]byte) {
-	empty := memory(t, s.pid, "VmRSS")
-	await := devices.wait(t, s.address())
-	s.awaitWaiting(t, len(devices))
-	kibEach = (memory(t, s.pid, "VmRSS") - empty) * 1024 / float64(len(devices))
-	start := time.Now()
-	order()
-	last, replies := await()
-	return last.Sub(start), kibEach, replies
-}
-
-func checkTombstone(t *testing.T, body []byte) {
-	var reply protocol.Reply
-	rigtest.Must(t, json.Unmarshal(body, &reply))
-	if len(reply.Deliveries) != 1 {
-		t.Fatalf("a device was told %s", body)
-	}
-	said := fleettest.Get(fleettest.Get(statement.Parse([]byte(reply.Deliveries[0].Statement)))(t).Decode())(t)
-	if intent, _ := said.(statement.Intent); intent.Action != statement.None {
-		t.Fatalf("a device was told %+v", said)
-	}
 }

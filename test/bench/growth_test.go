@@ -24,6 +24,7 @@ func TestFleetGrowth(t *testing.T) {
 					start := time.Now()
 					do(f, repeat)
 					took[f] = append(took[f], time.Since(start).Seconds()*1000)
+					f.Settle()
 				}
 			}
 			ratio := median(took[large]) / median(took[small])

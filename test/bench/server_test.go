@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pawl/test/fleettest"
@@ -72,3 +73,6 @@ func (s server) metrics(t *testing.T, series ...string) (sum float64) {
 func (s server) awaitWaiting(t *testing.T, devices int) {
 	rigtest.Eventually(t, "every long poll to wait", func() bool { return s.metrics(t, waitingMetric) == float64(devices) })
 }
+
+// kill ends a server that has been measured, so that its background work disturbs no other.
+func (s server) kill(t *testing.T) { rigtest.Must(t, syscall.Kill(s.pid, syscall.SIGKILL)) }

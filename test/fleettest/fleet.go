@@ -147,3 +147,12 @@ func (f *Fleet) HandOver() {
 	draft := Get(f.Authority.DraftHandover(f.t.Context(), Admin, fleet.DraftRequest{}))(f.t)
 	Get(f.Authority.CompleteHandover(f.t.Context(), Admin, SignHandovers(f.t, draft, f.Root)))(f.t)
 }
+
+// Settle works off the sweeps that a change has left for later.
+func (f *Fleet) Settle() {
+	f.t.Helper()
+	const sweepsAreDue = 5 * time.Second
+	f.Skip(sweepsAreDue)
+	rigtest.Must(f.t, f.Sweep(f.t.Context()))
+	f.Skip(-sweepsAreDue)
+}

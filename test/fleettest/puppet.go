@@ -140,12 +140,20 @@ func (p *Puppet) TrySync() error {
 			return nil
 		}
 		p.Held, p.Challenge = p.Hold != nil, ""
-		for _, delivery := range reply.Deliveries {
-			if err := p.take(delivery); err != nil {
-				return err
-			}
+		if err := p.Take(reply.Deliveries); err != nil {
+			return err
 		}
 	}
+}
+
+// Take submits a reply's deliveries in order.
+func (p *Puppet) Take(deliveries []protocol.Delivery) error {
+	for _, delivery := range deliveries {
+		if err := p.take(delivery); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Note adds an entry to the puppet's log.

@@ -45,6 +45,7 @@ func (w *world) act(ids, words []string) {
 			if reply.Resend {
 				w.say("%s is asked for a report", id)
 			}
+			rigtest.Must(w.t, p.Take(reply.Deliveries))
 		case "turns-unhealthy":
 			observed.Health = protocol.HealthFailed
 		case "recovers":
@@ -54,6 +55,9 @@ func (w *world) act(ids, words []string) {
 		case "loses-its-attempts":
 			p.Status.Attempts = nil
 		default:
+			if p.Status.Desired == nil {
+				w.t.Fatalf("%s has no intent, and cannot be %s", id, words[0])
+			}
 			version, _, _ := strings.Cut(w.bundles[p.Status.Desired.Artifact.SHA256], "/")
 			p.Reach(protocol.AttemptState(words[0]), version)
 			observed.Drift = observed.Drift && !protocol.AttemptState(words[0]).Succeeded()
@@ -66,11 +70,10 @@ func (w *world) act(ids, words []string) {
 
 func (w *world) checkIn(p *fleettest.Puppet) {
 	wasHeld := p.Held
-	p.Told = nil
 	for _, said := range p.Sync().Told {
 		w.say("%s gets %s", p.Device, w.describe(said))
 	}
-	switch {
+	switch p.Told = nil; {
 	case p.Held && !wasHeld:
 		w.say("%s is held: %s", p.Device, p.Hold.Code)
 	case wasHeld && !p.Held:

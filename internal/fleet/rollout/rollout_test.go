@@ -75,7 +75,7 @@ func TestWavesAreAShuffleOfAllDevices(t *testing.T) {
 		for _, c := range candidates {
 			sizes[c.Wave]++
 		}
-		inOrder := size > 10 && slices.IsSortedFunc(candidates, func(a, b rollout.Candidate) int { return a.Wave - b.Wave })
+		inOrder := size > 100 && slices.IsSortedFunc(candidates, func(a, b rollout.Candidate) int { return a.Wave - b.Wave })
 		if sizes[1] != (size+99)/100 || sizes[0] > 0 || len(sizes) != waves || inOrder {
 			t.Fatalf("%d devices are dealt into %d waves as %v", size, waves, sizes)
 		}

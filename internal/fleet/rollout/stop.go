@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"slices"
+	"time"
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
@@ -41,6 +42,20 @@ func (f *FleetState) orStop(d *Device, goal Goal) Goal {
 		}
 	}
 	return goal
+}
+
+// StopAtOnce is the answer for a device whose work is cancelled or recalled everywhere, or zero. It needs no
+// older row and no write, so a crowd that waits gets it first. What each does next is the answer to its report.
+func (f *FleetState) StopAtOnce(d *Device, now time.Time) Answer {
+	for _, w := range f.work(d) {
+		if f.Freeze == nil && w.assignment != nil && (f.isCancelled(d, w.assignment) || f.BundleRecall(w.bundle) != nil) {
+			why := reason.CampaignEnded.Because("its work was taken back")
+			if answer := f.Answer(d, Goal{Action: ActionStop, Why: why, unwanted: w}, now); answer.New == nil {
+				return answer
+			}
+		}
+	}
+	return Answer{}
 }
 
 func (f *FleetState) whyUnwanted(d *Device, goal Goal, w work) *reason.Reason {

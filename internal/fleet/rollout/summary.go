@@ -40,7 +40,7 @@ func (c *Campaign) Why(s Standing) *reason.Reason {
 	case len(s.Tallies) == 0:
 		return reason.NoDevices.Because("no device meets the selector %s", c.Spec.Selector)
 	case total.live() == 0:
-		return reason.NoDevices.Because("all its devices were dropped: %d", total[Dropped]).Then("pawl-fleet campaign devices %s", c.Spec.Name)
+		return reason.NoDevices.Because("all its devices were dropped: %d", total[Dropped]).Then("cancel it, or see why: pawl-fleet campaign devices %s", c.Spec.Name)
 	case c.State == Completed:
 		return reason.CampaignCompleted.Because("completed: %d of %d devices succeeded and %d failed", total.successes(), total.live(), total.Failures())
 	}

@@ -112,13 +112,14 @@ func (c *Campaign) exceeds(failures int, counts Counts) bool {
 func (c *Campaign) stepWave(tallies Tallies, now time.Time) {
 	open := c.OpenWave()
 	wave, counts := &c.Waves[open-1], tallies[open]
-	if !c.finished(*wave, counts) || len(tallies) == 0 {
+	// With no device it has no evidence, and keeps its waves for those that come, or come back.
+	if !c.finished(*wave, counts) || tallies.Total().live() == 0 {
 		wave.FinishedAt, wave.SoakedAt = time.Time{}, time.Time{}
 		return
 	}
 	if wave.FinishedAt.IsZero() {
 		wave.FinishedAt = now
-		if open == 1 && len(c.Waves) > 1 && counts.live() == 0 && tallies.Total().live() > 0 {
+		if open == 1 && len(c.Waves) > 1 && counts.live() == 0 {
 			_ = c.Pause("paused, because wave 1 lost all its devices before any had a result", tallies) // It is running.
 			return
 		}

@@ -94,8 +94,8 @@ func (d *Device) WayBack(recall ID, goal Goal) digest.SHA256 {
 
 func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason {
 	if last := d.lastInstallFor(recall.ID); last != nil && last.Outcome == Failed {
-		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.title(), f.Bundles[last.Bundle].title()).
+		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.Bundles[last.Bundle].title()).
 			Then("retry the device, or recall again with another --fallback")
 	}
-	return reason.Stranded.Because("the device still runs the bundle of %s: the fleet has no bundle that it ran before", recall.title())
+	return reason.Stranded.Because("the device still runs the bundle of %s: the fleet has no bundle that it ran before", recall.Spec.Name)
 }

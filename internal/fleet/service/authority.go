@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"io"
@@ -50,7 +51,7 @@ func (s Authority) Bootstrap(ctx context.Context, getKeys func() (Keys, error)) 
 		c.audit("fleet.create", keys.Trust.String(), "")
 		token, err := c.createAdmin()
 		admin = &token
-		return err
+		return cmp.Or(err, c.tx.SaveListenedAt(c.now))
 	})
 	return admin, err
 }

@@ -76,6 +76,11 @@ func (l Link) news(ctx context.Context, reportID string) (cachedView, *protocol.
 	case seen.quietIn.Load() == seen.FleetState:
 		return seen, nil, nil
 	}
+	stop := seen.StopAtOnce(seen.device, l.now())
+	if unheard := stop.Unheard(seen.device); len(unheard) > 0 && l.replica.age() < trustedFor {
+		deliveries, err := seen.signer.deliver(unheard)
+		return seen, &protocol.Reply{Hold: stop.Hold, Deliveries: deliveries}, err
+	}
 	seen, reply, isNews, err := l.answer(ctx, reportID)
 	if !isNews {
 		reply = nil

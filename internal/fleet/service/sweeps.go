@@ -89,8 +89,8 @@ func (v view) nextSwept(sweep rollout.Sweep, limit int) ([]statement.DeviceID, e
 	return devicesOf(members), err
 }
 
-// sweep works off the sweeps that are due, a batch of each in turn. Any replica may go on with any.
-func (s *core) sweep(ctx context.Context) error {
+// Sweep works off the sweeps that are due, a batch of each in turn. Any replica may go on with any.
+func (s *Service) Sweep(ctx context.Context) error {
 	for {
 		var due []rollout.Sweep
 		err := s.read(ctx, func(v view) (err error) {

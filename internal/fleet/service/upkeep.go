@@ -23,7 +23,7 @@ func (s *Service) Tick(ctx context.Context) error {
 	if err := s.keepTime(ctx); err != nil {
 		return err
 	}
-	return s.sweep(ctx)
+	return s.Sweep(ctx)
 }
 
 func (s *Service) keepTime(ctx context.Context) error {

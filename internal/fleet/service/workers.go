@@ -21,7 +21,7 @@ func (s *Service) keepTicking(ctx context.Context) {
 }
 
 // keepSweeping runs apart from the clock, which a long sweep would otherwise stop.
-func (s *Service) keepSweeping(ctx context.Context) { s.every(ctx, nil, "count devices", s.sweep) }
+func (s *Service) keepSweeping(ctx context.Context) { s.every(ctx, nil, "count devices", s.Sweep) }
 
 // watchWrites starts a worker, and waits for its first answer: a replica on a standby must never seem healthy.
 func (s *Service) watchWrites(ctx context.Context) {
