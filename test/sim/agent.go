@@ -209,5 +209,8 @@ func (s *surroundings) Want(request download.Request) download.State {
 	return download.State{Path: path.Join("/cache", string(request.SHA256))}
 }
 
+// Stop implements agent.Bundles. Nothing judges what a simulated transfer costs.
+func (*surroundings) Stop() {}
+
 // Keep implements agent.Bundles. The simulated cache has room for everything.
 func (*surroundings) Keep(...digest.SHA256) {}

@@ -73,7 +73,7 @@ type Agent struct {
 	// What follows is lost with the process, and is then found out again.
 	bundle                                bundleState
 	ready, health, reboot, confirmedStage campaign.CommandResult
-	madeBootable                          campaign.CommandResult
+	madeBootable, checkedIn               campaign.CommandResult
 	markFailures                          markFailures
 	verified                              campaign.Verified
 	doubts                                doubtSchedule

@@ -17,10 +17,11 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Bundles is the verified bundle cache. Neither method waits for a transfer.
+// Bundles is the verified bundle cache. No method waits for a transfer.
 type Bundles interface {
 	Want(download.Request) download.State
 	Keep(...digest.SHA256)
+	Stop()
 }
 
 // chunksRecheck is how often the agent looks for the chunks of a casync bundle.
@@ -55,6 +56,9 @@ func (b *bundleState) request() download.Request {
 
 // wantBundle starts or continues to get the desired bundle.
 func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now clock.Instant) campaign.Bundle {
+	if record.Held() {
+		a.Bundles.Stop()
+	}
 	if !record.WantsBundle(now, a.settings) {
 		return campaign.Bundle{}
 	}
@@ -142,7 +146,8 @@ func (a *Agent) readManifest(ctx context.Context, file rauc.Source) (slot.Manife
 // cleanCache stops the transfer of, and deletes, every bundle that is not needed.
 // That of an intent that failed stays: a retry may come after the stick has gone.
 func (a *Agent) cleanCache(record *campaign.Record) {
-	if record.Reconciling() {
+	heldAcrossHandover := record.Held() && record.Desired == nil
+	if record.Reconciling() || heldAcrossHandover {
 		return
 	}
 	var needed []digest.SHA256

@@ -33,6 +33,7 @@ func (a *Agent) noteLink(tx *state.CampaignTx) error {
 	if err != nil {
 		return err
 	}
-	tx.Record.NoteLinkBeforeReboot(a.link(now), a.settings)
-	return tx.Commit()
+	link := a.link(now)
+	tx.Record.NoteLinkBeforeReboot(link, a.settings)
+	return tx.Commit(tx.Record.ObservePendingHold(link, now)...)
 }

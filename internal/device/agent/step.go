@@ -44,14 +44,14 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 			entries = append(entries, tx.Record.NoteOwedStage(facts)...)
 		}
 		if step.Do == "" {
-			a.bundle.stream.idled = true
+			a.bundle.stream.idled, a.checkedIn = true, campaign.CommandResult{}
 			entries = append(entries, tx.Record.SetHold(step.Hold)...)
 		}
 		if err := tx.Commit(entries...); err != nil {
 			return err
 		}
-		// Readiness is good for the step that follows it and for no later one.
-		if a.ready.Failure == nil {
+		// Readiness is good for the step that follows it and for no later one but across a check-in.
+		if a.ready.Failure == nil && step.Do != campaign.CheckInBeforeDispatch {
 			a.ready = campaign.CommandResult{}
 		}
 		record = *tx.Record
@@ -69,6 +69,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		err = a.actUnlocked(ctx, &record, step, reported)
 	}
 	if err != nil {
+		a.expireCheckIn()
 		return errorDelay, errors.Join(err, a.saveHold(ctx, err))
 	}
 	return Immediately, nil
@@ -115,6 +116,7 @@ func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campai
 	if err := tx.CommitDispatch(entry); err != nil {
 		return err
 	}
+	a.checkedIn = campaign.CommandResult{}
 	// A shutdown must not turn a request that is about to arrive into a doubt.
 	err := a.Installer.Install(context.WithoutCancel(ctx), rauc.Request{Source: a.bundle.source, Transaction: string(id)})
 	if errors.Is(err, rauc.ErrBusy) || errors.Is(err, rauc.ErrNotStarted) {

@@ -45,6 +45,7 @@ func (s *streamer) OpenStream(context.Context, download.Request) (download.Strea
 }
 
 func (s *streamer) Want(download.Request) download.State { return s.cached }
+func (s *streamer) Stop()                                {}
 func (s *streamer) Keep(...digest.SHA256)                {}
 func (s *streamer) Now() (clock.Instant, error)          { return s.now, nil }
 

@@ -47,6 +47,8 @@ func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step 
 	case campaign.CheckIn:
 		a.checkIn(ctx)
 		return nil
+	case campaign.CheckInBeforeDispatch:
+		return a.checkInBeforeDispatch(ctx, step)
 	case campaign.FinishConfirmation:
 		_, err := a.markGood(ctx, record.Observed.Boot)
 		return err
@@ -104,10 +106,11 @@ func (a *Agent) verify(ctx context.Context, record *campaign.Record, service str
 func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
 	if a.CheckIn != nil {
 		a.CheckIn(ctx)
-		recalled := false // The fleet may have answered with a newer intent.
+		recalled := false // The fleet may have answered with a newer intent, or a hold.
 		err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
+			err := a.noteLink(tx)
 			recalled = step.Intent != campaign.IntentID{} && !tx.Record.AwaitsReboot()
-			return a.noteLink(tx)
+			return err
 		})
 		if err != nil || recalled {
 			return err

@@ -10,7 +10,7 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// keepWithdrawing sees to it that a slow task cannot leave a superseded slot
+// keepWithdrawing sees to it that a slow task cannot leave a superseded or held slot
 // primary. Only a step starts an attempt, so without one there is nothing to watch.
 func (a *Agent) keepWithdrawing(ctx context.Context, record *campaign.Record) (stop func()) {
 	if a.Meanwhile == nil || record.Active() == nil {
@@ -27,7 +27,7 @@ func (a *Agent) Withdraw(ctx context.Context) error {
 		record = *tx.Record
 		return nil
 	})
-	if due := record.MustWithdraw() || record.Discard != ""; err != nil || !due {
+	if due := record.MustWithdraw() || record.MustDeactivate() || record.Discard != ""; err != nil || !due {
 		return err
 	}
 	reported := a.queryRAUC(ctx)
@@ -54,7 +54,7 @@ func (a *Agent) withdrawOnChange(ctx context.Context, wake <-chan struct{}) (sto
 		defer close(done)
 		for sleep(watching, errorDelay, wake); watching.Err() == nil; sleep(watching, errorDelay, wake) {
 			if err := a.Withdraw(ctx); err != nil && ctx.Err() == nil {
-				slog.Error("a superseded slot is not withdrawn yet", "error", err)
+				slog.Error("a superseded or held slot is still in the boot order", "error", err)
 				sleep(watching, minErrorDelay, nil)
 			}
 			if a.AfterStep != nil {

@@ -54,6 +54,7 @@ func (r *Record) raiseMark(next *Desired) []reason.Entry {
 	r.carryOver(next)
 	entries := r.dropQueued(fmt.Sprintf("generation %d", next.Generation))
 	r.Desired = next
+	entries = append(entries, r.liftOutdatedHold()...)
 	for i := range r.Observed.ConfirmedSlots {
 		r.Observed.ConfirmedSlots[i].StageRequested = false // The operator had not seen this intent.
 	}

@@ -42,6 +42,8 @@ type Attempt struct {
 	// PrimaryIn is the boot in which Target became primary. From the next one
 	// on, a boot of another slot is a fallback.
 	PrimaryIn clock.BootID `json:"primary_in,omitempty"`
+	// Deactivated is set for good once a hold of the fleet's takes Target out of the boot order.
+	Deactivated bool `json:"deactivated,omitzero"`
 	// ForeignInstallSeen is set if another install was seen at work before Target booted,
 	// until RAUC shows what it did. Before 1.11, RAUC keeps no trace of one that breaks off.
 	ForeignInstallSeen bool `json:"disturbed,omitzero"`

@@ -19,7 +19,7 @@ const (
 
 // WantsBundle reports whether the desired bundle is worth fetching.
 func (r *Record) WantsBundle(now clock.Instant, s Settings) bool {
-	if !r.MayDispatch() || r.Reconciling() {
+	if !r.MayDispatch() || r.Reconciling() || r.Held() {
 		return false
 	}
 	return r.Desired.ConflictingDigest == "" && r.Desired.Unreadable == nil && !r.Desired.expired(now) && !r.needsNoInstall(r.knownManifest(), s)
@@ -46,6 +46,8 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 		return Step{Hold: reason.IntentTooNew.Because("this Pawl cannot read generation %d: %v", d.Generation, d.Unreadable)}
 	case d.expired(f.Now):
 		return Step{Hold: reason.WindowExpired.Because("generation %d expired at %s (not_after)", d.Generation, d.Policy.NotAfter.Format(time.RFC3339)), Wait: maxBackoff}
+	case r.Held():
+		return r.heldStep(f)
 	case s.RequireHeardIntent && d.HeardIn != f.Now.Boot:
 		return Step{Hold: reason.NotHeard.Because("generation %d has not been heard from the fleet in this boot", d.Generation).
 			Then("let the device check in (pawl log shows why it cannot), or submit the intent again")}
@@ -80,6 +82,9 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	}
 	if step, waits := r.awaitBootable(f, s); waits {
 		return step
+	}
+	if f.Link.HasFleet && !f.CheckedIn.ranFor(d.IntentID, f.Now) {
+		return Step{Do: CheckInBeforeDispatch, Intent: d.IntentID}
 	}
 	return Step{Do: Dispatch, Intent: d.IntentID}
 }

@@ -64,6 +64,8 @@ type Facts struct {
 	Link     Link
 	// MadeBootable is the last run of that task, if nothing was written or activated since.
 	MadeBootable CommandResult
+	// CheckedIn is the check-in before a dispatch, if the agent has not had to wait since.
+	CheckedIn CommandResult
 	// MarksFailingFor is how long RAUC has failed to confirm the running slot, or to leave it.
 	MarksFailingFor time.Duration
 	// The last run of each outside command.

@@ -44,6 +44,8 @@ type Link struct {
 	Reached bool
 	// LedgerBehind is whether the fleet last said that the ledger went back in time.
 	LedgerBehind bool
+	// PendingHold is a hold that the fleet has sent, until it is certain to be saved.
+	PendingHold *reason.Reason
 	// HasFleet is false where no check-in will ever be made.
 	HasFleet bool
 }
@@ -108,6 +110,7 @@ func (r *Record) requiresLink(up bool, s Settings) bool {
 // ObserveLink brings the attempts up to date with the link, after Observe.
 func (r *Record) ObserveLink(f Facts, s Settings) []reason.Entry {
 	r.noteLedgerBehind(f.Link)
+	entries := r.ObservePendingHold(f.Link, f.Now)
 	switch a := r.Active(); {
 	case a == nil:
 	case a.Booted:
@@ -120,9 +123,9 @@ func (r *Record) ObserveLink(f Facts, s Settings) []reason.Entry {
 		a.Link.Required = r.requiresLink(false, s)
 	}
 	if a := r.undecidedLink(); a != nil {
-		return r.judgeLink(a, f, s)
+		entries = append(entries, r.judgeLink(a, f, s)...)
 	}
-	return nil
+	return entries
 }
 
 // undecidedLink returns the attempt that waits for the old slot's try, or nil. A newer one may have begun since.

@@ -11,7 +11,7 @@ import (
 // Observe brings the record up to date with the world. It changes what is
 // observed and the active attempt, never what is desired.
 func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
-	var entries []reason.Entry
+	entries := r.liftOutdatedHold()
 	if late := f.Ready.Intent; late != (IntentID{}) && !r.IsDesired(late) && f.Ready.Failure == nil {
 		entries = append(entries, late.entry(reason.Superseded, reason.StaleIntent.Because(
 			"generation %d became ready after it was superseded, and is not dispatched", late.Generation)))
@@ -49,9 +49,10 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, r.trackWritten(active, previous, r.Observed.Slots, f.Now)...)
 	}
 	entries = append(entries, r.followFallBack(previous)...)
-	if r.Discard == "" && r.MustWithdraw() {
+	if r.MustWithdraw() && (r.Discard == "" || r.isDeactivating(active)) {
 		entries = append(entries, r.withdraw(active))
 	}
+	r.deactivateIfHeld()
 	if r.Discard == r.Observed.Boot.Slot {
 		r.Discard = "" // Too late: it runs, and only a fall-back can leave it.
 	}

@@ -25,6 +25,8 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 		return Step{Do: Discard}
 	case a == nil || a.State != protocol.Written || a.Booted || r.Reconciling():
 		return Step{}
+	case r.Held():
+		return r.heldStep(f)
 	}
 	// A superseded attempt gets here only if it has no slot that could be withdrawn.
 	inactive := a.Target != "" && a.PrimaryIn == ""
@@ -34,7 +36,7 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 			Then("if the slot is fit to boot: rauc status mark-active %s", a.Target)}
 	}
 	switch rebooted := a.PrimaryIn != "" && a.PrimaryIn != f.Now.Boot; {
-	case inactive && a.StaleSlots != nil && !s.NoActivate:
+	case inactive && a.StaleSlots != nil && !s.NoActivate && !a.Deactivated:
 		return Step{Wait: installerRecheck, Hold: reason.AwaitingActivation.Because("the bundle's handler has not made slot %s primary", a.Target).
 			Then("if the slot is fit to boot: rauc status mark-active %s", a.Target)}
 	case rebooted:
@@ -43,6 +45,9 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 		return Step{} // Until it has its verdict, the running slot may be none to fall back to.
 	}
 	gate, closed := closedWindow(s.RebootWindows, f.Now, reason.AwaitingReboot, "reboot")
+	if inactive && a.Deactivated && !s.NoActivate {
+		closed = false // Only the hold kept it from being primary.
+	}
 	// A slot that is primary boots at the next power cut, whatever the window says.
 	mayBootSoon := !closed || !inactive
 	switch {
@@ -64,12 +69,14 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 func (a *Attempt) completesGroup(slots slot.Snapshot) bool {
 	target := slots.Find(a.Target)
 	if a.Manifest == nil {
-		return a.Before != nil && target.Installs > a.Before.Find(a.Target).Installs
+		rewritten := a.Before != nil && target.Installs > a.Before.Find(a.Target).Installs
+		return rewritten || a.Deactivated
 	}
 	if a.Manifest.Has(target.Class) {
 		return true
 	}
-	return target.Good && !slices.ContainsFunc(slots.Slots, func(member slot.Slot) bool {
+	wasBootable := target.Good || a.Deactivated
+	return wasBootable && !slices.ContainsFunc(slots.Slots, func(member slot.Slot) bool {
 		leftAsItWas := slots.BootsWith(member) == a.Target && !a.Manifest.Has(member.Class)
 		if !leftAsItWas {
 			return false
@@ -89,10 +96,15 @@ func reboot(intent IntentID, f Facts, s Settings, cause string) Step {
 	return f.Reboot.repeatAfter(Reboot, intent, f.Now, rebootTimeout)
 }
 
-// AwaitsReboot reports whether the active attempt is written and is not to be withdrawn.
+// AwaitsReboot reports whether the active attempt is written, and is neither held nor to be withdrawn.
 func (r *Record) AwaitsReboot() bool {
 	a := r.Active()
-	return a != nil && a.State == protocol.Written && !r.MustWithdraw()
+	if a == nil || a.State != protocol.Written || r.MustWithdraw() || r.Held() {
+		return false
+	}
+	// A hold may have come and gone.
+	activated := a.Target == "" || a.PrimaryIn != ""
+	return activated && r.Discard == ""
 }
 
 // Rebooting returns the entry that precedes a reboot. A fleet takes silence

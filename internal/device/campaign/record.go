@@ -38,6 +38,8 @@ type Record struct {
 	PastLost bool `json:"past_lost,omitzero"`
 	// LedgerBehind is the fleet's word that the ledger went back in time and has yet to be told.
 	LedgerBehind bool `json:"ledger_behind,omitzero"`
+	// FleetHold is set while the fleet holds the device.
+	FleetHold *FleetHold `json:"fleet_hold,omitzero"`
 	// Carried is set from a handover until the first intent of the new epoch.
 	Carried *Carried `json:"carried,omitzero"`
 

@@ -25,12 +25,22 @@ const (
 	stageWaits
 	// stageOwed means that nothing shows that its release is wanted.
 	stageOwed
+	// stageHeld means that it is owed only because the fleet holds the device.
+	stageHeld
 )
 
 // gateConfirmedStage is the one rule on whether the confirmed stage may run, for
 // the agent and for pawl hook confirmed, at its start and before each of its effects.
 // Unless the gate is open, cause says why not.
 func (r *Record) gateConfirmedStage(now clock.Instant) (gate stageGate, cause string) {
+	gate, cause = r.gateStageByEvidence(now)
+	if gate == stageOpen && r.holdsStage(r.confirmedSlot(r.Observed.Boot.Slot)) {
+		return stageHeld, r.FleetHold.Why.Text
+	}
+	return gate, cause
+}
+
+func (r *Record) gateStageByEvidence(now clock.Instant) (gate stageGate, cause string) {
 	boot := r.Observed.Boot
 	watched := boot.Since.Boot == now.Boot
 	confirmed, active := r.confirmedSlot(boot.Slot), r.Active()
@@ -93,11 +103,17 @@ func (r *Record) doubtThatWanted(confirmed *ConfirmedSlot) string {
 // nextForConfirmedStage runs the confirmed stage of effects, once for each confirmed slot.
 func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 	confirmed := r.PendingConfirmedStage()
-	if gate, _ := r.gateConfirmedStage(f.Now); confirmed == nil || gate != stageOpen {
+	gate, _ := r.gateConfirmedStage(f.Now)
+	if confirmed == nil || gate == stageWaits || gate == stageOwed {
 		return Step{}
 	}
 	if wait := f.Stage.Soak - f.Now.AtLeastSince(confirmed.Since); wait > 0 {
 		return Step{Wait: wait}
+	}
+	if gate == stageHeld && f.Stage.HasEffects {
+		return r.heldStep(f)
+	} else if gate == stageHeld {
+		return Step{}
 	}
 	if step := r.awaitFleetWord(confirmed, f, s); step.Wait > 0 {
 		return step
@@ -154,15 +170,20 @@ func (r *Record) NoteOwedStage(f Facts) []reason.Entry {
 	switch gate, cause := r.gateConfirmedStage(f.Now); {
 	case gate == stageOpen || !f.Stage.HasEffects:
 		confirmed.StageOwed = nil
-	case gate == stageOwed && !reason.Equal(confirmed.StageOwed, r.owedReason(cause)):
-		confirmed.StageOwed = r.owedReason(cause)
+	case gate != stageWaits && !reason.Equal(confirmed.StageOwed, r.owedReason(gate, cause)):
+		if confirmed.StageOwed = r.owedReason(gate, cause); gate == stageHeld {
+			return []reason.Entry{confirmed.StageOwed.Entry(reason.Deferred)}
+		}
 		return []reason.Entry{confirmed.StageOwed.Entry(reason.Superseded)}
 	}
 	return nil
 }
 
-func (r *Record) owedReason(cause string) *reason.Reason {
+func (r *Record) owedReason(gate stageGate, cause string) *reason.Reason {
 	why := reason.StageSkipped.Because("the confirmed stage of slot %s is owed: %s", r.Observed.Boot.Slot, cause)
+	if gate == stageHeld {
+		return reason.StageHeld.Because("%s", why.Text)
+	}
 	if r.LedgerBehind {
 		return why.Then("reconcile the device from the fleet's queue")
 	}
@@ -182,15 +203,19 @@ func (r *Record) OwedStage() *reason.Reason {
 func (r *Record) RequestStage(by, because string, now clock.Instant) reason.Entry {
 	confirmed := r.confirmedSlot(r.Observed.Boot.Slot)
 	gate, cause := r.gateConfirmedStage(now)
-	if gate == stageWaits {
+	if gate == stageWaits || (gate == stageHeld && confirmed == nil) {
 		return reason.NotApplicable.Because("%s, so the confirmed stage cannot run yet", cause).Entry(reason.Rejected)
 	}
 	mayAwaitFleet := r.PendingConfirmedStage() != nil && r.runsForeignInstall() && !confirmed.StageRequested
-	if gate == stageOpen && !mayAwaitFleet {
+	hasRun := gate == stageHeld && confirmed.ConfirmedStageDone
+	if hasRun || (gate == stageOpen && !mayAwaitFleet) {
 		return reason.AlreadyAccepted.Because("the confirmed stage is not owed: it has run, or will by itself").Entry(reason.Duplicate)
 	}
 	// The first release called a stage done that it had ruled out.
 	confirmed.StageRequested, confirmed.StageOwed, confirmed.ConfirmedStageDone = true, nil, false
+	if r.Held() {
+		r.FleetHold.StageRequested = true
+	}
 	return reason.StageRequested.Because("%s asked for the confirmed stage of slot %s: %s", by, confirmed.Slot, because).Entry(reason.Accepted)
 }
 
@@ -199,8 +224,8 @@ func (r *Record) CheckConfirmedStage(now clock.Instant) *reason.Reason {
 	switch gate, cause := r.gateConfirmedStage(now); gate {
 	case stageWaits:
 		return reason.CheckRefused.Because("%s; the agent runs the confirmed stage itself when its turn comes", cause).Then("pawl status")
-	case stageOwed:
-		owed := r.owedReason(cause)
+	case stageOwed, stageHeld:
+		owed := r.owedReason(gate, cause)
 		return reason.EffectSuperseded.Because("%s", owed.Text).Then("%s", owed.Next)
 	default:
 		return nil

@@ -37,13 +37,16 @@ func (r *Record) CheckDiscarded(slots slot.Snapshot) error {
 // Discarded records that RAUC has made the slot in Discard unbootable. Only
 // now is a superseded attempt called withdrawn.
 func (r *Record) Discarded(now clock.Instant) []reason.Entry {
-	discarded := r.Discard
+	discarded, forHold := r.Discard, r.isDeactivating(r.Active())
 	r.Discard = ""
 	if r.Observed.Boot.Activated.Slot == discarded {
 		r.Observed.Boot.Activated = Activation{}
 	}
 	if a := r.Active(); a != nil && a.State == protocol.Written && a.Target == discarded && a.Superseded {
 		return []reason.Entry{a.setState(protocol.Withdrawn, reason.SlotWithdrawn.Because("slot %s is marked bad and will not boot", discarded), now)}
+	}
+	if forHold {
+		return r.Active().noteDeactivated()
 	}
 	return nil
 }

@@ -82,22 +82,23 @@ func TestAWithdrawalDoesNotClaimTheArtifacts(t *testing.T) {
 	}
 }
 
-func TestArtifactsWaitForBothWindows(t *testing.T) {
-	schedule := func(text string) window.Schedule {
-		parsed, err := window.Parse(text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return window.Schedule{Windows: []window.Window{parsed}, Zone: time.UTC}
+func schedule(t *testing.T, text string) window.Schedule {
+	parsed, err := window.Parse(text)
+	if err != nil {
+		t.Fatal(err)
 	}
+	return window.Schedule{Windows: []window.Window{parsed}, Zone: time.UTC}
+}
+
+func TestArtifactsWaitForBothWindows(t *testing.T) {
 	s := newStory(t)
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
 	s.facts.Bundle.Manifest.Artifacts = 1
-	s.settings.InstallWindows, s.settings.RebootWindows = schedule("11:00-14:00"), schedule("14:00-15:00")
+	s.settings.InstallWindows, s.settings.RebootWindows = schedule(t, "11:00-14:00"), schedule(t, "14:00-15:00")
 	if hold := s.expectHold(reason.AwaitingWindow).Hold; !strings.Contains(hold.Text, "never") {
 		t.Errorf("with windows that do not overlap, the hold is: %s", hold.Text)
 	}
-	s.settings.RebootWindows = schedule("13:00-15:00")
+	s.settings.RebootWindows = schedule(t, "13:00-15:00")
 	s.expectHold(reason.AwaitingWindow)
 	s.pass(time.Hour)
 	s.dispatch()

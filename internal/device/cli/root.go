@@ -17,6 +17,7 @@ func Root() *cobra.Command {
 		approveCommand(), retryCommand(), confirmCommand(), checkInCommand(), handlerCommand(),
 		cmdline.Group("attempt", "Resolve an attempt whose outcome is unknown", attemptResolveCommand()),
 		cmdline.Group("stage", "Run a confirmed stage that is owed", stageRunCommand()),
+		cmdline.Group("hold", "Lift the fleet's hold", holdLiftCommand()),
 		cmdline.Group("recover", "Replace a record that is lost", recoverCampaignCommand(), recoverLedgerCommand(), recoverPastCommand()),
 		hookCommand(), effectCommand(), planCommand(),
 	)

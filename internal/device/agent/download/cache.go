@@ -97,7 +97,7 @@ func New(options Options) *Cache {
 }
 
 // Want says how the request stands, and never waits. The work goes on in the
-// background until another request or Keep stops it. It outlasts any outage, but
+// background until another request, Keep or Stop ends it. It outlasts any outage, but
 // fetches a bundle in vain only a few times.
 func (c *Cache) Want(request Request) State {
 	c.mu.Lock()
@@ -145,6 +145,13 @@ func (c *Cache) stopCurrent() {
 		c.current.stop()
 		c.current = nil
 	}
+}
+
+// Stop stops the transfer. What has arrived stays, and the next Want goes on from there.
+func (c *Cache) Stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopCurrent()
 }
 
 // Keep stops the transfer of any other bundle and deletes all others, whole or

@@ -43,12 +43,14 @@ func (u *Uplink) checkIn(ctx context.Context, force bool) (delay time.Duration, 
 
 // exchange reports whether it sent anything.
 func (u *Uplink) exchange(ctx context.Context, view *serverView, force bool) (sent bool, err error) {
+	u.savePendingHold(ctx, view)
 	for range maxRounds {
 		checkIn, err := u.buildCheckIn(ctx, view)
 		if err != nil {
 			return sent, err
 		}
 		proof := checkIn.Report.Proof
+		view.held = checkIn.Report.Held
 		if checkIn.State == view.reported {
 			if !force {
 				return sent, nil
@@ -80,7 +82,7 @@ type deferredError struct{ error }
 func (d deferredError) Unwrap() error { return d.error }
 
 // applyReply acts on a reply. Where there is more to say, it leaves the state unreported.
-func (u *Uplink) applyReply(ctx context.Context, view *serverView, sent protocol.CheckIn, reply protocol.Reply) error {
+func (u *Uplink) applyReply(ctx context.Context, view *serverView, sent protocol.CheckIn, reply answer) error {
 	switch {
 	case reply.Challenge != "":
 		view.challenge = reply.Challenge
@@ -94,17 +96,22 @@ func (u *Uplink) applyReply(ctx context.Context, view *serverView, sent protocol
 	case reply.Resend && sent.State == view.reported:
 		view.reported = ""
 	}
-	if len(reply.Deliveries) > 0 && u.options.OnDelivery != nil {
+	return u.deliverAndHold(ctx, view, reply)
+}
+
+// deliver submits statements in order.
+func (u *Uplink) deliver(ctx context.Context, view *serverView, deliveries []protocol.Delivery) error {
+	if len(deliveries) > 0 && u.options.OnDelivery != nil {
 		defer u.options.OnDelivery()
 	}
 	var deferred error
-	for _, delivery := range reply.Deliveries {
-		answer, err := u.options.Device.Submit(ctx, []byte(delivery.Statement), u.resolveLocation(delivery.Location))
+	for _, delivery := range deliveries {
+		entry, err := u.options.Device.Submit(ctx, []byte(delivery.Statement), u.resolveLocation(delivery.Location))
 		switch {
 		case err != nil:
 			return err
-		case answer.Decision == reason.Deferred:
-			deferred = deferredError{&answer.Reason} // It stays unheard, and so comes again after a pause.
+		case entry.Decision == reason.Deferred:
+			deferred = deferredError{&entry.Reason} // It stays unheard, and so comes again after a pause.
 		default:
 			view.markHeard(delivery.ID)
 		}

@@ -29,6 +29,11 @@ type serverView struct {
 	heard   []protocol.DeliveryID
 	heardIn heardScope
 
+	// held is whether the device was held at its last report.
+	held bool
+	// holdAnswers counts the answers that have settled the hold.
+	holdAnswers int
+
 	failures int
 }
 
@@ -50,10 +55,11 @@ func (v *serverView) markHeard(id protocol.DeliveryID) {
 // so that the status is never older than the entries which come with it.
 func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.CheckIn, error) {
 	log, logErr := u.options.Device.Log(ctx, view.cursor, protocol.MaxEntries)
+	held, heldErr := u.options.Device.Held(ctx)
 	status, statusErr := u.options.Device.Status(ctx)
 	proof, proofErr := u.options.Device.Proof(ctx)
 	now, clockErr := u.options.Clock.Now()
-	if err := cmp.Or(statusErr, logErr, proofErr, clockErr); err != nil {
+	if err := cmp.Or(statusErr, logErr, heldErr, proofErr, clockErr); err != nil {
 		return protocol.CheckIn{}, err
 	}
 	if err := u.ensureCredential(&status); err != nil {
@@ -67,6 +73,7 @@ func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.C
 		Status: status, Proof: proof, Fields: statement.IntentFields(), Labels: u.options.Config.Labels, Agent: u.options.Agent,
 		Interval: int(cmp.Or(u.interval, maxPoll+maxPollGap).Round(time.Second).Seconds()), Heard: slices.Clone(view.heard),
 		Log: protocol.Log{ID: log.ID, Head: log.Head}, Ledger: u.options.Device.LedgerDetail(ctx, status.Ledger.ID), DoubtsByVersion: true,
+		Holdable: true, Held: held,
 	}
 	checkIn := protocol.CheckIn{State: string(digest.Of(encode(report))[:32]), Report: report}
 	report.Challenge = view.challenge

@@ -32,15 +32,16 @@ func (b busyError) Unwrap() error { return b.error }
 
 func (u *Uplink) route(path string) *url.URL { return u.server.JoinPath(path) }
 
-func (u *Uplink) send(ctx context.Context, checkIn protocol.CheckIn) (reply protocol.Reply, err error) {
+func (u *Uplink) send(ctx context.Context, checkIn protocol.CheckIn) (reply answer, err error) {
 	body, err := u.post(ctx, protocol.CheckInPath, encode(checkIn), time.Duration(checkIn.Wait)*time.Second)
 	noNews := len(body) == 0 && checkIn.Report == nil
 	if err != nil || noNews {
 		return reply, err
 	}
-	if json.Unmarshal(body, &reply) != nil {
-		return protocol.Reply{}, reason.FleetUnreachable.Because("%s does not answer as a fleet does: the network may want a login", httpclient.Origin(u.server))
+	if json.Unmarshal(body, &reply.Reply) != nil {
+		return answer{}, reason.FleetUnreachable.Because("%s does not answer as a fleet does: the network may want a login", httpclient.Origin(u.server))
 	}
+	reply.settlesHold = !reply.Resend && reply.Challenge == ""
 	return reply, nil
 }
 
@@ -76,14 +77,14 @@ func (u *Uplink) post(ctx context.Context, path string, body []byte, wait time.D
 		return nil, httpclient.Explain(u.server, err)
 	}
 	defer response.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, protocol.MaxBodyBytes))
+	content, err := io.ReadAll(io.LimitReader(response.Body, protocol.MaxBodyBytes))
 	switch {
 	case err != nil:
 		return nil, httpclient.Explain(u.server, err)
 	case response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNoContent:
-		return answer, nil
+		return content, nil
 	}
-	refusal := u.refusal(response.StatusCode, answer)
+	refusal := u.refusal(response.StatusCode, content)
 	if pause := httpclient.RetryAfter(response.Header, time.Now()); pause > 0 {
 		return nil, busyError{refusal, pause}
 	}

@@ -30,6 +30,8 @@ type idleDevice struct{ uplink.Device }
 func (idleDevice) Status(context.Context) (protocol.Status, error) {
 	return protocol.Status{Device: "gw-1"}, nil
 }
+func (idleDevice) Held(context.Context) (bool, error)                          { return false, nil }
+func (idleDevice) SetHold(context.Context, *reason.Reason) error               { return nil }
 func (idleDevice) Proof(context.Context) (protocol.Proof, error)               { return protocol.Proof{}, nil }
 func (idleDevice) LedgerDetail(context.Context, string) *protocol.LedgerDetail { return nil }
 func (idleDevice) Log(context.Context, uint64, int) (protocol.Log, error) {

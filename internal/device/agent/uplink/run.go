@@ -15,7 +15,7 @@ const (
 	maxPoll = 55 * time.Second
 	// maxPollGap is the longest pause between two long polls.
 	maxPollGap = 5 * time.Second
-	// flushTimeout is how long the fleet can hold up a reboot.
+	// flushTimeout is how long the fleet can hold up a dispatch or a reboot.
 	flushTimeout = 10 * time.Second
 	// CheckInTimeout bounds a check-in that a person waits for.
 	CheckInTimeout = requestTimeout
@@ -66,7 +66,7 @@ func (u *Uplink) stampFiles() string {
 	return httpclient.Stamp(append(tlsFiles(u.options.Config).Files(), u.options.Config.EnrolmentTokenFile)...)
 }
 
-// Flush tries for a few seconds to check in, as before a reboot. Link has the result.
+// Flush tries for a few seconds to check in, as before a dispatch or a reboot. Link has the result.
 // What it cannot deliver stays in the device's records.
 func (u *Uplink) Flush(ctx context.Context) { u.checkInWithin(ctx, flushTimeout) }
 
@@ -92,10 +92,13 @@ func (u *Uplink) checkInWithin(ctx context.Context, limit time.Duration) {
 func (u *Uplink) longPoll(ctx context.Context) (delay time.Duration, err error) {
 	var (
 		poll  protocol.CheckIn
-		reply protocol.Reply
+		reply answer
+		// before is the view at the start of the poll.
+		before serverView
 	)
 	if err = u.withView(ctx, func(view *serverView) error {
 		poll = protocol.CheckIn{State: view.reported, Wait: int(u.randomBetween(minPoll, maxPoll).Seconds())}
+		before = *view
 		return nil
 	}); err != nil {
 		return 0, err
@@ -105,6 +108,7 @@ func (u *Uplink) longPoll(ctx context.Context) (delay time.Duration, err error) 
 		reply, err = u.send(ctx, poll)
 		switch {
 		case err != nil || len(reply.Deliveries) > 0:
+		case reply.settlesHold && (reply.Hold != nil) != before.held:
 		case reply.Resend: // A freeze asks this of all devices at once.
 			_ = u.options.Clock.Sleep(ctx, u.randomBetween(0, minBackoff))
 		case time.Since(began) < minPoll/2: // A server that is shutting down answers at once.
@@ -116,9 +120,12 @@ func (u *Uplink) longPoll(ctx context.Context) (delay time.Duration, err error) 
 	}
 	forgotten := reason.Is(err, reason.NotEnrolled)
 	if forgotten {
-		reply, err = protocol.Reply{Resend: true}, nil // The next check-in enrols.
+		reply, err = answer{Reply: protocol.Reply{Resend: true}}, nil // The next check-in enrols.
 	}
 	err = u.withView(ctx, func(view *serverView) error {
+		if overtaken := view.holdAnswers != before.holdAnswers; overtaken && reply.Hold == nil {
+			reply.settlesHold = false // It may be older than a hold that another check-in has brought.
+		}
 		if err == nil {
 			err = u.applyReply(ctx, view, poll, reply)
 		}
