@@ -1,11 +1,17 @@
 package release_test
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"strconv"
 	"testing"
 
+	devicepkg "pawl/internal/device"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock/sysclock"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/reason"
 	"pawl/test/ledgertest"
 )
 
@@ -14,11 +20,13 @@ import (
 //	serve            start a new fleet with the keys of authority acme
 //	serve-recorded   serve a copy of the recorded fleet, and put its root.pem here
 //	age-ledger E N   fill the ledger up to N records, with old releases of effect E
+//	fleet-hold       save a hold, as today's agent does when its fleet is paused
 func TestOldAndNewTogether(t *testing.T) {
 	t.Parallel()
 	builds := map[string]programs{"release": released(t), "today": today(t)}
 	playScenarios(t, "testdata/mixed/*.txtar", builds, map[string]step{
 		"serve": {0, (*bench).serveNew}, "serve-recorded": {0, (*bench).serveRecorded}, "age-ledger": {2, (*bench).ageLedger},
+		"fleet-hold": {0, (*bench).saveFleetHold},
 	})
 }
 
@@ -26,6 +34,12 @@ func (b *bench) ageLedger(args []string) {
 	records, err := strconv.Atoi(args[1])
 	b.ts.Check(err)
 	ledgertest.Age(b.t, b.ts.MkAbs("state"), args[0], records)
+}
+
+func (b *bench) saveFleetHold([]string) {
+	clock := sysclock.Clock{BootIDFile: b.ts.MkAbs("board/boot_id")}
+	d := devicepkg.Device{Clock: clock, Store: state.Open(state.Options{Dir: b.ts.MkAbs("state"), FS: durable.OS{}, Clock: clock, Random: rand.Reader})}
+	b.ts.Check(d.SetHold(b.t.Context(), reason.CampaignPaused.Because("campaign two is paused")))
 }
 
 func (b *bench) serveNew([]string) { b.serve("", "--authority", b.ts.MkAbs("acme")) }

@@ -19,12 +19,13 @@ import (
 
 // bench is one scenario's board, with what runs on and beside it.
 type bench struct {
-	ts    *testscript.TestScript
-	board *rig.Board
-	gates map[string]*rig.Hold
-	agent agent
-	site  site
-	held  durable.Lock
+	ts      *testscript.TestScript
+	board   *rig.Board
+	gates   map[string]*rig.Hold
+	agent   agent
+	site    site
+	standIn standIn
+	held    durable.Lock
 }
 
 // benches holds the bench of each running scenario.

@@ -17,6 +17,9 @@
 //	booted|primary|bootable SLOT, holds SLOT CONTENT, reboot-asked
 //	lines FILE N, await-file FILE [REGEXP]
 //	web start|down|halfway|up          serve the scenario's directory at $WEB
+//	stand-in start|down|up             a stand-in for the fleet; start ends the config with [fleet]
+//	stand-in hold|lift|send [FILE [URL]]   change its hold, or deliver a statement, or both at once
+//	stand-in sees held|free            wait until the device reports that
 //
 // The scenarios in testdata/boot run once for each of the backends that their first line names.
 //
@@ -47,8 +50,8 @@ func TestScenarios(t *testing.T) {
 			"agent": on((*bench).controlAgent), "at-rest": on((*bench).awaitRest),
 			"reboot": on((*bench).reboot), "power-cut": on((*bench).powerCut), "service": on((*bench).controlService),
 			"hold": on((*bench).hold), "reached": on((*bench).reached), "release": on((*bench).release), "fail": on((*bench).fail),
-			"reads": on((*bench).reads),
-			"lock":  on((*bench).lock), "unlock": on((*bench).unlock),
+			"reads": on((*bench).reads), "stand-in": on((*bench).controlStandIn),
+			"lock": on((*bench).lock), "unlock": on((*bench).unlock),
 			"by-hand": on((*bench).byHand), "installs": on((*bench).installs), "reboot-asked": on((*bench).rebootAsked),
 			"booted": on((*bench).booted), "primary": on((*bench).primary), "bootable": on((*bench).bootable), "holds": on((*bench).holds),
 		},
