@@ -47,6 +47,8 @@ type Attempt struct {
 	// ForeignInstallSeen is set if another install was seen at work before Target booted,
 	// until RAUC shows what it did. Before 1.11, RAUC keeps no trace of one that breaks off.
 	ForeignInstallSeen bool `json:"disturbed,omitzero"`
+	// MayBeTorn is set if such an install has left Target, once activated, out of the boot order.
+	MayBeTorn bool `json:"may_be_torn,omitzero"`
 	// Booted is whether what was written has run.
 	Booted bool `json:"booted,omitzero"`
 	// ImageVersion is what the config's image_version said when it first ran.

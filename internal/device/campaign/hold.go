@@ -136,5 +136,7 @@ func (r *Record) isDeactivating(a *Attempt) bool {
 // noteDeactivated records that the marks are made, so that a boot of another slot is no fall-back.
 func (a *Attempt) noteDeactivated() []reason.Entry {
 	a.PrimaryIn = ""
+	// The boot order can no longer tell of an install that broke off.
+	a.ForeignInstallSeen, a.MayBeTorn = a.ForeignInstallSeen || a.MayBeTorn, false
 	return []reason.Entry{a.entry(reason.Noted, reason.SlotDeactivated.Because("slot %s is out of the boot order while the fleet holds this device", a.Target))}
 }

@@ -9,6 +9,7 @@ import (
 	"pawl/internal/device/campaign"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
 
@@ -285,4 +286,31 @@ func TestARescueSystemKeepsTheOnlySlotThatBoots(t *testing.T) {
 	s.slot("A").Good = false
 	s.pause()
 	s.expectHold(reason.CampaignPaused)
+}
+
+func TestAResumeActivatesNoSlotThatMayBeTorn(t *testing.T) {
+	for name, meanwhile := range map[string]func(*story){
+		"RAUC loses its status": func(s *story) {
+			s.pause()
+			*s.slot("B") = slot.Slot{Name: "B", Class: "rootfs", Bootname: "B", State: slot.Inactive}
+		},
+		"another install has broken off": func(s *story) {
+			idle := s.facts.Slots
+			s.facts.Slots = nil
+			s.next()
+			s.facts.Slots = idle
+			s.slot("B").Good, s.facts.Slots.Primary = false, "A"
+			s.next()
+			s.pause()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := aboutToReboot(t)
+			s.facts.Slots.Slots = slices.Clone(s.facts.Slots.Slots)
+			meanwhile(s)
+			s.deactivate()
+			s.resume()
+			s.expectHold(reason.EvidenceConflict)
+		})
+	}
 }

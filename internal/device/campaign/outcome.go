@@ -109,10 +109,13 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 	// An install that broke off has taken an activated slot out of the boot order.
 	bootOrderWouldTell := target.Status != "" && a.PrimaryIn != ""
 	if otherInstallEnded || bootOrderWouldTell {
+		brokeOff := a.ForeignInstallSeen && !target.Good && !isPrimary
+		a.MayBeTorn = !otherInstallEnded && (a.MayBeTorn || brokeOff)
 		a.ForeignInstallSeen = false
 	}
 	discarding := r.Discard != "" && booted != a.Target
 	rebootedSinceActivation := a.PrimaryIn != "" && a.PrimaryIn != now.Boot
+	statusLost := a.Verdict == "" && !a.Superseded && previous.Find(a.Target).Status == slot.OK && target.Status == ""
 	switch {
 	case a.overwritten(slots):
 		if r.Discard == a.Target {
@@ -126,6 +129,8 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 			"the outcome of attempt %s is unknown: another install began before slot %s booted, and RAUC does not show what it did", a.ID, a.Target)), now)}
 	case booted == a.Target:
 		a.Booted = true
+	case statusLost && r.isDeactivating(a):
+		return a.doubtForgottenSlot(now)
 	case r.Discard != "":
 		// The withdrawal goes on, whether or not there was a boot in between.
 	case a.Barred:
@@ -138,12 +143,16 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 			r.Discard = a.Target
 		}
 		return []reason.Entry{a.setState(protocol.RolledBack, a.rollbackReason(booted), now)}
-	case a.PrimaryIn == "" && a.Verdict == "" && !a.Superseded && previous.Find(a.Target).Status == slot.OK && target.Status == "":
-		// Pawl would have to activate a slot that anybody may have half overwritten.
-		return []reason.Entry{a.setState(protocol.Unknown, a.withResolveHint(reason.EvidenceConflict.Because(
-			"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}
+	case statusLost && a.PrimaryIn == "":
+		return a.doubtForgottenSlot(now)
 	}
 	return r.endBootedAttempt(now)
+}
+
+// doubtForgottenSlot keeps Pawl from activating a slot that anybody may have half overwritten.
+func (a *Attempt) doubtForgottenSlot(now clock.Instant) []reason.Entry {
+	return []reason.Entry{a.setState(protocol.Unknown, a.withResolveHint(reason.EvidenceConflict.Because(
+		"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}
 }
 
 func (a *Attempt) rollbackReason(booted slot.Name) *reason.Reason {
