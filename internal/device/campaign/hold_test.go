@@ -294,6 +294,13 @@ func TestAResumeActivatesNoSlotThatMayBeTorn(t *testing.T) {
 			s.pause()
 			*s.slot("B") = slot.Slot{Name: "B", Class: "rootfs", Bootname: "B", State: slot.Inactive}
 		},
+		"it loses that of a slot which was empty, as if a handler had written it": func(s *story) {
+			empty := slot.Slot{Name: "B", Class: "rootfs", Bootname: "B", State: slot.Inactive}
+			a := s.Active()
+			a.Manifest.ImagesOnly, a.Before.Slots[1] = false, empty
+			s.pause()
+			*s.slot("B") = empty
+		},
 		"another install has broken off": func(s *story) {
 			idle := s.facts.Slots
 			s.facts.Slots = nil

@@ -40,7 +40,12 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, active.skippedSlots(*before, s)...)
 	}
 	if active != nil && active.State == protocol.Written {
-		if active.noteUnrecordedWrite(*f.Slots); active.StaleSlots != nil {
+		// A status that is lost looks like one that a handler has left as it was.
+		awaitsActivation := active.PrimaryIn == "" || r.isDeactivating(active)
+		if !awaitsActivation || !active.statusLost(previous, *f.Slots) {
+			active.noteUnrecordedWrite(*f.Slots)
+		}
+		if active.StaleSlots != nil {
 			r.updateSlots(f, s)
 		}
 		if !active.Booted && active.Target == r.Observed.Boot.Slot {

@@ -115,7 +115,7 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 	}
 	discarding := r.Discard != "" && booted != a.Target
 	rebootedSinceActivation := a.PrimaryIn != "" && a.PrimaryIn != now.Boot
-	statusLost := a.Verdict == "" && !a.Superseded && previous.Find(a.Target).Status == slot.OK && target.Status == ""
+	statusLost := a.statusLost(previous, slots)
 	switch {
 	case a.overwritten(slots):
 		if r.Discard == a.Target {
@@ -147,6 +147,11 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 		return a.doubtForgottenSlot(now)
 	}
 	return r.endBootedAttempt(now)
+}
+
+// statusLost reports whether RAUC has just forgotten a target that is still meant to boot, and has no verdict.
+func (a *Attempt) statusLost(previous, slots slot.Snapshot) bool {
+	return a.Verdict == "" && !a.Superseded && previous.Find(a.Target).Status == slot.OK && slots.Find(a.Target).Status == ""
 }
 
 // doubtForgottenSlot keeps Pawl from activating a slot that anybody may have half overwritten.
