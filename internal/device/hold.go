@@ -17,8 +17,8 @@ func (d *Device) Held(ctx context.Context) (held bool, err error) {
 	return held, err
 }
 
-// SetHold saves the fleet's hold, or lifts it if that is nil. It writes only what is news,
-// so a device whose state is read-only can still be told what it knows.
+// SetHold saves the fleet's hold, or lifts it if that is nil. It writes only
+// what is news, so a device whose state is read-only can still check in.
 func (d *Device) SetHold(ctx context.Context, hold *reason.Reason) error {
 	return d.Store.ReadCampaign(ctx, func(tx *state.CampaignTx) error {
 		now, err := d.Clock.Now()
@@ -31,9 +31,7 @@ func (d *Device) SetHold(ctx context.Context, hold *reason.Reason) error {
 		} else {
 			entries = tx.Record.SaveFleetHold(hold, now)
 		}
-		if unwritable := tx.Unwritable(); unwritable != nil && entries != nil {
-			return unwritable
-		} else if unwritable != nil || (hold == nil && entries == nil) {
+		if entries == nil && hold == nil {
 			return nil
 		}
 		return tx.CommitStatement(entries...)
