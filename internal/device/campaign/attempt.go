@@ -42,9 +42,13 @@ type Attempt struct {
 	// PrimaryIn is the boot in which Target became primary. From the next one
 	// on, a boot of another slot is a fallback.
 	PrimaryIn clock.BootID `json:"primary_in,omitempty"`
+	// Deactivated is set for good once a hold of the fleet's takes Target out of the boot order.
+	Deactivated bool `json:"deactivated,omitzero"`
 	// ForeignInstallSeen is set if another install was seen at work before Target booted,
 	// until RAUC shows what it did. Before 1.11, RAUC keeps no trace of one that breaks off.
 	ForeignInstallSeen bool `json:"disturbed,omitzero"`
+	// MayBeTorn is set if such an install has left Target, once activated, out of the boot order.
+	MayBeTorn bool `json:"may_be_torn,omitzero"`
 	// Booted is whether what was written has run.
 	Booted bool `json:"booted,omitzero"`
 	// ImageVersion is what the config's image_version said when it first ran.

@@ -11,7 +11,7 @@ import (
 // Observe brings the record up to date with the world. It changes what is
 // observed and the active attempt, never what is desired.
 func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
-	var entries []reason.Entry
+	entries := r.liftOutdatedHold()
 	if late := f.Ready.Intent; late != (IntentID{}) && !r.IsDesired(late) && f.Ready.Failure == nil {
 		entries = append(entries, late.entry(reason.Superseded, reason.StaleIntent.Because(
 			"generation %d became ready after it was superseded, and is not dispatched", late.Generation)))
@@ -40,7 +40,12 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, active.skippedSlots(*before, s)...)
 	}
 	if active != nil && active.State == protocol.Written {
-		if active.noteUnrecordedWrite(*f.Slots); active.StaleSlots != nil {
+		// A status that is lost looks like one that a handler has left as it was.
+		awaitsActivation := active.PrimaryIn == "" || r.isDeactivating(active)
+		if !awaitsActivation || !active.statusLost(previous, *f.Slots) {
+			active.noteUnrecordedWrite(*f.Slots)
+		}
+		if active.StaleSlots != nil {
 			r.updateSlots(f, s)
 		}
 		if !active.Booted && active.Target == r.Observed.Boot.Slot {
@@ -49,9 +54,10 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, r.trackWritten(active, previous, r.Observed.Slots, f.Now)...)
 	}
 	entries = append(entries, r.followFallBack(previous)...)
-	if r.Discard == "" && r.MustWithdraw() {
+	if r.MustWithdraw() && (r.Discard == "" || r.isDeactivating(active)) {
 		entries = append(entries, r.withdraw(active))
 	}
+	r.deactivateIfHeld()
 	if r.Discard == r.Observed.Boot.Slot {
 		r.Discard = "" // Too late: it runs, and only a fall-back can leave it.
 	}
