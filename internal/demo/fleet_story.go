@@ -104,7 +104,7 @@ func (s *fleetStory) rollOut(ctx context.Context) error {
 
 func (s *fleetStory) recall(ctx context.Context) error {
 	s.act(ctx, "A bad release halts in its first wave, and is recalled")
-	s.say("Release %s fails its health check on boards of revision b, which fall back.", badRelease)
+	s.say("Release %s fails its health check on boards of revision b, which fall back. The halt holds the others where they are.", badRelease)
 	spared := wavesOf(badCampaign, s.ids)[1]
 	before := s.installs(spared...)
 	if err := s.start(ctx, badCampaign, badRelease, ""); err != nil {
@@ -113,7 +113,7 @@ func (s *fleetStory) recall(ctx context.Context) error {
 	if err := s.follow(ctx, badCampaign.Name, rollout.Halted); err != nil {
 		return err
 	}
-	s.say("A recall sends the others back to %s. That is an older bundle in a newer campaign, so they accept it, and their ledgers keep its hook from repeating the request.", goodRelease)
+	s.say("A recall sends the others back to %s. That is an older bundle under a newer generation, so they accept it, and their ledgers keep its hook from repeating the request.", goodRelease)
 	if err := s.operate(ctx, "campaign", "recall", badCampaign.Name); err != nil {
 		return err
 	}
@@ -192,7 +192,10 @@ func (s *fleetStory) follow(ctx context.Context, name string, want rollout.State
 		if !slices.Contains([]rollout.State{rollout.Running, want}, c.State) {
 			return false, fmt.Errorf("campaign %s should be %s: %s", name, want, c.Why.Text)
 		}
-		// A halted campaign gives nothing to a board that has yet to fetch it.
-		return c.State == want && c.Total.Underway == c.Total.Progress[rollout.Released], nil
+		if want == rollout.Halted {
+			// A halt holds the other boards where they are.
+			return c.State == want && c.Total.Progress[rollout.Installing]+c.Total.Progress[rollout.Verifying] == 0, nil
+		}
+		return c.State == want && c.Total.Underway == 0, nil
 	})
 }

@@ -21,6 +21,8 @@ var update = flag.Bool("update", false, "add new commands and flags to their lis
 var (
 	// commandLine is one in backquotes, or at the start of a line of a code block.
 	commandLine = regexp.MustCompile("(?m)(?:^(?:\\$ )?|`)(pawl(?:-fleet|-demo)?) ((?:\\\\\n|[^`\n#|])+)")
+	// nextStep is one that a message in the source starts with, or gives after a colon.
+	nextStep    = regexp.MustCompile(`"(?:[^"\n]*: )?(pawl-fleet) ([^"\n]+)"`)
 	commandWord = regexp.MustCompile(`^[a-z][a-z-]*$`)
 	flagWord    = regexp.MustCompile(`\B--([a-z][a-z0-9-]*)`)
 )
@@ -36,10 +38,17 @@ func programs() map[string]*cobra.Command {
 	return roots
 }
 
-func TestNamedCommandsAndFlagsExist(t *testing.T) {
+func TestNamedCommandsAndFlagsExist(t *testing.T) { checkCommands(t, pages(t), commandLine) }
+
+func TestTheFleetsNextStepsExist(t *testing.T) {
+	checkCommands(t, files(t, "internal/fleet/*/*.go", "internal/wire/reason/codes*.go"), nextStep)
+}
+
+func checkCommands(t *testing.T, texts map[string]string, pattern *regexp.Regexp) {
+	t.Helper()
 	roots := programs()
-	for path, page := range pages(t) {
-		for _, match := range commandLine.FindAllStringSubmatch(page, -1) {
+	for path, text := range texts {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
 			command, rest, _ := roots[match[1]].Find(strings.Fields(match[2])) // An unknown command is left in rest.
 			if command.HasSubCommands() && len(rest) > 0 && commandWord.MatchString(rest[0]) {
 				t.Errorf("%s: %s has no command %s", path, command.CommandPath(), rest[0])

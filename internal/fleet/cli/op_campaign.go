@@ -75,6 +75,9 @@ func printCampaign(op operatorSession, c fleet.Campaign) {
 	if c.Unheld > 0 {
 		rows = append(rows, []string{"Unheld", english.Plural(c.Unheld, "device", "") + " at work with an agent that is too old for a pause or a halt to hold"})
 	}
+	if c.Kind == rollout.KindRecall && c.Total.Failed > 0 && !c.State.Ended() {
+		rows = append(rows, []string{"Set a fallback", fallbackCommand(c)})
+	}
 	op.Table(rows)
 	op.Linef("")
 	printTable(op, c.Waves, []string{"WAVE", "OPENED", "DEVICES", "PROGRESS"}, func(wave fleet.Wave) []string {

@@ -107,6 +107,9 @@ func goalText(device fleet.DeviceDetail) string {
 			return "install " + device.Desired.Bundle.Title()
 		}
 	case rollout.ActionHold:
+		if desired := device.Desired; desired != nil && (desired.State == rollout.Paused || desired.State == rollout.Halted) {
+			return fmt.Sprintf("hold, while campaign %s is %s", desired.Name, desired.State)
+		}
 		return "hold: stay where it is"
 	case rollout.ActionStop:
 		return "stop: give up work that was taken back"

@@ -26,6 +26,14 @@ func fallbackFlag(cmd *cobra.Command) func() (fleet.RecallRequest, error) {
 	}
 }
 
+// fallbackCommand gives a recall a fallback. It names what was recalled, and not the recall.
+func fallbackCommand(recall fleet.Campaign) string {
+	if recall.Recalls != 0 {
+		return fmt.Sprintf("pawl-fleet campaign recall %d --fallback BUNDLE", recall.Recalls)
+	}
+	return fmt.Sprintf("pawl-fleet bundle recall %s --reason=%s --fallback BUNDLE", recall.StillRecalled().SHA256.Short(), quote(recall.Reason))
+}
+
 func campaignRecallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "recall NAME", Short: "End the campaign, and take its devices off its bundles",

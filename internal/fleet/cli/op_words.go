@@ -81,7 +81,11 @@ func bundleRows(heading string, bundles []fleet.Bundle) (rows [][]string) {
 		return [][]string{{heading, none}}
 	}
 	for _, bundle := range bundles {
-		rows, heading = append(rows, []string{heading, bundleText(bundle)}), ""
+		text := bundleText(bundle)
+		if bundle.RecalledBy != "" {
+			text += ", recalled by " + bundle.RecalledBy
+		}
+		rows, heading = append(rows, []string{heading, text}), ""
 	}
 	return rows
 }

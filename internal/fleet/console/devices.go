@@ -23,8 +23,8 @@ func loadDevices(v *visit) (view, error) {
 		Search: v.search(), Condition: rollout.Condition(v.query.Get("condition")),
 		Attention: v.query.Has("attention"), Ahead: v.query.Has("ahead"), Paging: v.paging(),
 	}
-	// One box takes both: only a selector has an equals sign.
-	if strings.Contains(query.Search, "=") {
+	// One box takes both: only a selector compares.
+	if strings.ContainsAny(query.Search, "=<>") {
 		query.Search, query.Selector = "", query.Search
 	}
 	devices, err := v.fleet.Devices.List(v.ctx, v.by, query)

@@ -90,8 +90,7 @@ func setFallback(v *visit) (outcome, error) {
 	case recall.Recalls != 0:
 		_, err = v.fleet.Campaigns.Recall(v.ctx, v.by, fmt.Sprint(recall.Recalls), v.recallRequest())
 	default:
-		still := max(slices.IndexFunc(recall.Bundles, func(bundle fleet.Bundle) bool { return bundle.RecalledBy == recall.Name }), 0)
-		_, err = v.fleet.Bundles.Recall(v.ctx, v.by, string(recall.Bundles[still].SHA256), fleet.BundleRecallRequest{Reason: recall.Reason, RecallRequest: v.recallRequest()})
+		_, err = v.fleet.Bundles.Recall(v.ctx, v.by, string(recall.StillRecalled().SHA256), fleet.BundleRecallRequest{Reason: recall.Reason, RecallRequest: v.recallRequest()})
 	}
 	return outcome{notice: "Set the fallback."}, err
 }

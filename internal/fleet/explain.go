@@ -7,6 +7,16 @@ import (
 	"pawl/internal/wire/reason"
 )
 
+// StillRecalled is a bundle by which a bundle's recall can be named again.
+func (c Campaign) StillRecalled() (bundle Bundle) {
+	for _, bundle = range c.Bundles {
+		if bundle.RecalledBy == c.Name {
+			break
+		}
+	}
+	return bundle
+}
+
 // WhyNoIntent says why an export for the device has no intent. Why alone does not serve:
 // for a device with no link it says that the device has never checked in.
 func (d DeviceDetail) WhyNoIntent() string {
