@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"pawl/internal/fleet/client"
 	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/server"
+	"pawl/internal/wire/protocol"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -74,14 +76,24 @@ func fill(t *testing.T, dir string) (path string) {
 func TestAFullDiskIsUnhealthyAndStillTakesAStop(t *testing.T) {
 	t.Parallel()
 	f := onSmallDisk(t)
-	f.Puppets(20)
+	puppets := f.Puppets(20)
 	f.Launch("2.0", fleet.Spec{})
+	busy, idle := puppets[0].Sync(), puppets[1]
+	told := func(p *fleettest.Puppet) int {
+		return len(cmp.Or(fleettest.Get(p.Send(t.Context(), protocol.CheckIn{State: p.State()}))(t), new(protocol.Reply)).Deliveries)
+	}
 	filler := fill(t, f.Options.Data)
 	awaitHealth(t, f, http.StatusServiceUnavailable)
 	expect(t, f.URL, "GET /metrics", f.AdminToken, http.StatusOK, "pawl_fleet_database_writable 0")
+	if told(idle) != 0 {
+		t.Fatal("a server that cannot write gave out an install")
+	}
 	expect(t, f.URL, "POST /api/v1/campaigns/release-2.0/pause", f.AdminToken, http.StatusOK, `"paused"`)
 	fill(t, f.Options.Data)
 	expect(t, f.URL, "POST /api/v1/campaigns/release-2.0/cancel", f.AdminToken, http.StatusOK, `"cancelled"`)
+	if told(busy) != 1 {
+		t.Fatal("a server that cannot write gave out no tombstone")
+	}
 	expect(t, f.URL, "GET /healthz", "", http.StatusServiceUnavailable, "cannot write")
 
 	rigtest.Must(t, os.Remove(filler))

@@ -67,15 +67,20 @@ func (s Campaigns) Advance(ctx context.Context, by fleet.Operator, name string, 
 
 // Cancel takes the campaign back from all its devices, or from some.
 func (s Campaigns) Cancel(ctx context.Context, by fleet.Operator, name string, subset fleet.Subset) (fleet.Campaign, error) {
-	return s.steer(ctx, by, name, "campaign.cancel", func(c *change, next *rollout.Campaign, _ rollout.Tallies) error {
-		if len(subset.Devices) == 0 {
-			next.Cancel(by.Name)
-			return nil
+	return s.stop(ctx, by, func(c *change) (rollout.ID, error) {
+		last, err := c.campaignNamed(name)
+		if err := cmp.Or(err, c.state.CheckNotFrozen()); err != nil {
+			return 0, err
 		}
-		return c.eachNamed(next, subset.Devices, func(r *store.Record) error {
-			isNew, err := c.state.CancelMember(r.Device, next)
+		if next := last.Clone(); len(subset.Devices) == 0 && !last.State.Ended() {
+			next.Cancel(by.Name)
+			c.putCampaign(next)
+			c.audit("campaign.cancel", last.Spec.Name, "it was %s, with wave %d of %d open", last.State, last.OpenWave(), len(last.Waves))
+		}
+		return last.ID, c.eachNamed(last, subset.Devices, func(r *store.Record) error {
+			isNew, err := c.state.CancelMember(r.Device, last)
 			if isNew {
-				c.note(r, "device.cancel", "campaign %s is cancelled for this device", next.Spec.Name)
+				c.note(r, "device.cancel", "campaign %s is cancelled for this device", last.Spec.Name)
 			}
 			return err
 		})

@@ -27,6 +27,8 @@ type change struct {
 	// sweeps are those that the change calls for, and stepping the campaigns that may move on.
 	sweeps   []rollout.Sweep
 	stepping []rollout.ID
+	// isStop keeps even a small sweep out of the commit.
+	isStop bool
 
 	audited []store.AuditEntry
 	// touched are the devices that replicas must read again, unless cached has them.

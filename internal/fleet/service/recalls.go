@@ -13,33 +13,33 @@ import (
 // Recall ends the campaign, forbids its bundles throughout its scope, and takes back the devices that
 // installed them for it. It returns the campaign that was named, whose RecalledBy is the recall.
 func (s Campaigns) Recall(ctx context.Context, by fleet.Operator, name string, request fleet.RecallRequest) (fleet.Campaign, error) {
-	return onCampaign(ctx, s.core, by, name, func(c *change, recalled *rollout.Campaign) (none fleet.Campaign, err error) {
-		fallback, err := c.fallback(request.Fallback)
-		if err != nil {
-			return none, err
+	return s.stop(ctx, by, func(c *change) (rollout.ID, error) {
+		recalled, err := c.campaignNamed(name)
+		fallback, fallbackErr := c.fallback(request.Fallback)
+		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
+			return 0, err
 		}
 		changed, err := c.state.RecallCampaign(recalled, fallback, c.by, c.now)
-		if err != nil {
-			return none, err
+		if err == nil {
+			c.putRecall(changed, "campaign.recall", recalled.Spec.Name)
 		}
-		c.putRecall(changed, "campaign.recall", recalled.Spec.Name)
-		return c.settledCampaign(recalled.ID)
+		return recalled.ID, err
 	})
 }
 
 // Recall forbids a bundle, or all of a version, everywhere, and takes back every device that runs it. It returns the recall.
 func (s Bundles) Recall(ctx context.Context, by fleet.Operator, name string, request fleet.BundleRecallRequest) (fleet.Campaign, error) {
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none fleet.Campaign, err error) {
+	return s.stop(ctx, by, func(c *change) (rollout.ID, error) {
 		bundles, err := c.bundlesOfVersion(name)
 		fallback, fallbackErr := c.fallback(request.Fallback)
 		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
-			return none, err
+			return 0, err
 		}
 		changed, err := c.state.RecallBundles(bundles, fallback, request.Reason, c.by, c.now)
 		if err != nil {
-			return none, err
+			return 0, err
 		}
-		return c.settledCampaign(c.putRecall(changed, "bundle.recall", apiBundle(bundles[0]).Title()))
+		return c.putRecall(changed, "bundle.recall", apiBundle(bundles[0]).Title()), nil
 	})
 }
 

@@ -5,13 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/wire/statement"
 )
 
 const (
-	// sweptAtOnce is how many devices one commit reconsiders. A sweep of no more is done in the commit that calls for it.
+	// sweptAtOnce is how many devices one commit reconsiders. A sweep of no more is done at once.
 	sweptAtOnce = 500
 	// sweepDelay lets the devices that wait have their answers first.
 	sweepDelay = 2 * time.Second
@@ -27,6 +28,29 @@ func (v view) sweepOf(campaign rollout.ID) (sweep rollout.Sweep, found bool, err
 	return sweep, false, err
 }
 
+// stop commits a cancel or a recall, and returns the campaign that it names. That commit writes
+// nothing for any device, so it gets through a full disk, and nothing about a device can fail it.
+func (s *core) stop(ctx context.Context, by fleet.Operator, do func(*change) (rollout.ID, error)) (fleet.Campaign, error) {
+	var sweeps []rollout.Sweep
+	id, err := writeAs(ctx, s, by, fleet.Operate, func(c *change) (rollout.ID, error) {
+		c.isStop = true
+		id, err := do(c)
+		sweeps = c.sweeps
+		return id, err
+	})
+	if err != nil {
+		return fleet.Campaign{}, err
+	}
+	if len(sweeps) > 0 && s.canWrite() {
+		// If this fails, the sweeps are still due.
+		_ = s.write(ctx, rollout.ByPolicy, func(c *change) error {
+			c.sweeps = sweeps
+			return nil
+		})
+	}
+	return readAs(ctx, s, by, fleet.Read, func(v view) (fleet.Campaign, error) { return v.campaign(id) })
+}
+
 // beginSweep does a small sweep at once, and leaves a large one to the background.
 func (c *change) beginSweep(sweep rollout.Sweep) error {
 	earlier, unfinished, err := c.sweepOf(sweep.Campaign)
@@ -40,7 +64,7 @@ func (c *change) beginSweep(sweep rollout.Sweep) error {
 	switch {
 	case err != nil:
 		return err
-	case size > sweptAtOnce:
+	case size > sweptAtOnce || c.isStop:
 		return c.tx.SaveSweep(sweep)
 	}
 	return c.sweepOn(sweep)
