@@ -28,6 +28,7 @@ func TestConsole(t *testing.T) {
 		"a stale resume and advance":       staleSteering,
 		"a bundle's recall":                bundleRecall,
 		"a release from the queue":         releaseFromTheQueue,
+		"agents that cannot be held":       unheldAgents,
 		"a verdict":                        verdict,
 		"an assumption and a redo":         assumptionAndRedo,
 		"a restore review":                 restoreReview,

@@ -77,6 +77,17 @@ func staleSteering(v visit) {
 	v.See("[role=alert]", "Nothing was done", "wave 3 of campaign release-2.0 was opened at", "by admin")
 }
 
+func unheldAgents(v visit) {
+	p := v.fleet.Puppet("gw-1", nil)
+	p.Holdable = false
+	v.fleet.Launch("2.0", fleet.Spec{})
+	p.Sync().Reach(protocol.Written, "2.0").Sync()
+	v.open("/campaigns/release-2.0")
+	v.See("#why", "would not hold 1 device")
+	v.Follow("Pause")
+	v.See("#why", "too old to be held: 1")
+}
+
 func bundleRecall(v visit) {
 	p := v.running("gw-1", "2.0")
 	v.fleet.Upload("2.0")

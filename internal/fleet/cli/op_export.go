@@ -57,7 +57,8 @@ from a check-in or from "device import". Otherwise the exit code is 14.`,
 			noteNoIntent(ctx, op, statement.DeviceID(args[0]))
 		}
 		return cmdline.Result(op.Output, files, func() {
-			printTable(op, files, []string{"FILE", "HOLDS"}, func(file exported) []string { return []string{file.Path, file.Holds} }, "The fleet has nothing to tell this device.")
+			printTable(op, files, []string{"FILE", "HOLDS"}, func(file exported) []string { return []string{file.Path, file.Holds} },
+				"The fleet has nothing to tell this device. For more: pawl-fleet device show "+operand(args[0]))
 		})
 	})
 }
