@@ -19,6 +19,7 @@
 //	await-stage ID               wait until the running slot's confirmed stage is on record as done
 //	runs VERSION ID...           wait until the booted slots really hold a version
 //	installs COUNT ID...         check how many installs the boards' RAUC began, in all
+//	downloads COUNT ID           check how often a board has asked for a bundle
 //	timelines ID...              wait until the fleet has each entry of the boards' logs, once
 package fleet_test
 
@@ -68,6 +69,7 @@ func play(t *testing.T, postgres bool) {
 			"release": on((*site).release), "board": on((*site).addBoard), "power": on((*site).power), "link": on((*site).setLink),
 			"on": on((*site).runOn), "device": on((*site).awaitStatus), "runs": on((*site).awaitVersion), "installs": on((*site).checkInstalls),
 			"timelines": on((*site).compareTimelines), "await-stage": on((*site).awaitStage), "fails": on((*site).failOn), "edit": on((*site).editConfig),
+			"downloads": on((*site).checkDownloads),
 		},
 	}
 	if postgres {

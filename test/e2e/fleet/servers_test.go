@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,6 +42,8 @@ type site struct {
 	mu       sync.Mutex
 	replicas []replica
 	links    map[statement.DeviceID]*link
+	// downloads has the device of each request for a bundle.
+	downloads []statement.DeviceID
 }
 
 type replica struct {
@@ -83,6 +86,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	credential, _ := protocol.ParseAuthorization(r.Header.Get("Authorization"))
 	s.mu.Lock()
 	replicas, through := s.replicas, s.links[credential.Device]
+	if strings.HasPrefix(r.URL.Path, protocol.BundlePath) {
+		s.downloads = append(s.downloads, credential.Device)
+	}
 	s.mu.Unlock()
 	if len(replicas) == 0 || through != nil && through.state == "down" {
 		w.WriteHeader(http.StatusServiceUnavailable)
@@ -100,6 +106,13 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	proxy.ServeHTTP(w, r)
+}
+
+func (s *site) checkDownloads(args []string) {
+	s.mu.Lock()
+	asked := slices.DeleteFunc(slices.Clone(s.downloads), func(id statement.DeviceID) bool { return string(id) != args[1] })
+	s.mu.Unlock()
+	script.Assert(s.ts, false, strconv.Itoa(len(asked)) == args[0], "%s has asked for a bundle %d times", args[1], len(asked))
 }
 
 // setLink also breaks off the device's long poll.
