@@ -96,7 +96,9 @@ func TestFleetWaitingDevices(t *testing.T) {
 			s := newStage(t, newDatabase())
 			for i, o := range orders(round) {
 				// Memory does not shrink, so each order has new servers.
-				t.Run(fmt.Sprint(round, "/", o.what), func(t *testing.T) { s.measure(t, o, &all[i]) })
+				if !t.Run(fmt.Sprint(round, "/", o.what), func(t *testing.T) { s.measure(t, o, &all[i]) }) {
+					return
+				}
 			}
 		}
 		var ourKiB, theirKiB float64
@@ -122,7 +124,7 @@ func newStage(t *testing.T, database string) *stage {
 	for _, p := range puppets {
 		p.Holdable = true
 	}
-	s := &stage{Fleet: f, canary: puppets[0], crowd: puppets[1:], t: t}
+	s := &stage{Fleet: f, canary: puppets[0].Sync(), crowd: puppets[1:], t: t}
 	s.sync()
 	f.Stop()
 	return s

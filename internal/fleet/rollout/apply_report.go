@@ -37,6 +37,9 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 		d.noteRegress(before, report.Status)
 	}
 	result := ReportResult{Entries: d.takeLog(report.Log)}
+	if report.Held {
+		d.Rebooting = "" // It announces a reboot before the check-in that may hold it.
+	}
 	if d.Behind != behind {
 		result.WentBack = d.Behind
 	}

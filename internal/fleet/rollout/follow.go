@@ -94,7 +94,8 @@ func (d *Device) isSettled(member Member, own digest.SHA256) bool {
 
 // isOwedStage reports whether the device runs a bundle, and lacks the intent that would let its confirmed stage run.
 func (d *Device) isOwedStage(bundle digest.SHA256) bool {
-	return d.Running.Bundle == bundle && d.Report.Status.OwedStage != nil && !d.Report.Status.Observed.Drift
+	status := d.Status()
+	return d.Running.Bundle == bundle && status.OwedStage != nil && status.OwedStage.Code != reason.StageHeld && !status.Observed.Drift
 }
 
 // targetIn says what a campaign that is open to the device gives it next, or why it gives nothing.

@@ -87,7 +87,7 @@ func activeProgress(d *Device, attempt *protocol.Attempt) Progress {
 		return Installing
 	case attempt.Slot != "" && attempt.Slot == status.Observed.Booted:
 		return Verifying
-	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed && !d.Report.Held:
+	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed:
 		return Rebooting
 	}
 	return Written

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"fmt"
+	"slices"
 	"strings"
 
 	"pawl/internal/fleet"
@@ -93,31 +95,22 @@ func (s Queue) Release(ctx context.Context, by fleet.Operator, id statement.Devi
 func (c *change) release(r *store.Record) error {
 	c.state.Reconsider(r.Device, c.now)
 	notice := r.Notice
-	if err := cmp.Or(c.state.CheckNotFrozen(), r.Release()); err != nil {
+	if err := c.state.CheckNotFrozen(); err != nil {
+		return err
+	}
+	if err := r.Release(); err != nil {
 		return err
 	}
 	c.note(r, "device.release", "released, though %s", notice.Text)
 	return nil
 }
 
-// ReleaseAll releases every device that waits for that, a batch at a time.
-func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator) (released fleet.Affected, err error) {
-	for after, more := (store.QueueCursor{}), true; more && err == nil; {
-		more, err = writeBatchAs(ctx, s.core, by, fleet.Operate, func(c *change) (bool, error) {
-			items, err := c.tx.Queue(rollout.QuestionRelease, after, jobBatch)
-			ids := convertAll(items, func(item store.QueueItem) statement.DeviceID { return item.Device })
-			if err := cmp.Or(err, c.state.CheckNotFrozen(), c.load(ids...)); err != nil {
-				return false, err
-			}
-			for _, item := range items {
-				if after = item.Cursor(); c.release(c.records[item.Device]) == nil {
-					released.Devices++
-				}
-			}
-			return len(items) == jobBatch, nil
-		})
+// ReleaseAll releases every device that waits for that.
+func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator) (fleet.Affected, error) {
+	if err := s.replica.current.Load().CheckNotFrozen(); err != nil {
+		return fleet.Affected{}, err
 	}
-	return released, err
+	return s.answerAll(ctx, by, fleet.Operate, rollout.QuestionRelease, func(c *change, r *store.Record) bool { return c.release(r) == nil })
 }
 
 // Admit replaces a device's credential with one that claims its id.
@@ -143,25 +136,39 @@ func (s Queue) Dismiss(ctx context.Context, by fleet.Operator, id statement.Devi
 
 // AdmitUncontested admits every claim that is the only one on an id with no credential, as after a rebuild.
 func (s Queue) AdmitUncontested(ctx context.Context, by fleet.Operator) (fleet.Affected, error) {
-	return writeAs(ctx, s.core, by, fleet.Admin, func(c *change) (admitted fleet.Affected, err error) {
-		for after := (store.QueueCursor{}); ; {
-			claims, err := c.tx.Queue(rollout.QuestionClaim, after, recordsAtOnce)
-			if err != nil || len(claims) == 0 {
-				return admitted, err
-			}
-			for _, claim := range claims {
-				r, err := c.record(claim.Device)
-				if err != nil {
-					return admitted, err
-				}
-				if fingerprint, alone := r.Uncontested(); alone && c.admit(r, fingerprint) == nil {
-					admitted.Devices++
-				}
-			}
-			if err := c.flush(); err != nil {
-				return admitted, err
-			}
-			after = claims[len(claims)-1].Cursor()
-		}
+	return s.answerAll(ctx, by, fleet.Admin, rollout.QuestionClaim, func(c *change, r *store.Record) bool {
+		fingerprint, alone := r.Uncontested()
+		return alone && c.admit(r, fingerprint) == nil
 	})
+}
+
+// answerAll visits every device with a question, a batch at a time, and counts those that were answered.
+func (s Queue) answerAll(ctx context.Context, by fleet.Operator, needs fleet.Role, question rollout.Question, answer func(*change, *store.Record) bool) (fleet.Affected, error) {
+	var done fleet.Affected
+	for after := (store.QueueCursor{}); ; {
+		answered := 0
+		items, err := writeBatchAs(ctx, s.core, by, needs, func(c *change) ([]store.QueueItem, error) {
+			items, err := c.tx.Queue(question, after, jobBatch)
+			ids := slices.Compact(convertAll(items, func(item store.QueueItem) statement.DeviceID { return item.Device }))
+			if err := cmp.Or(err, c.load(ids...)); err != nil {
+				return nil, err
+			}
+			for _, id := range ids {
+				if answer(c, c.records[id]) {
+					answered++
+				}
+			}
+			return items, nil
+		})
+		switch {
+		case err != nil && done.Devices > 0:
+			return done, s.stoppedMidway(fmt.Sprintf("%d devices are done", done.Devices), err)
+		case err != nil:
+			return done, err
+		}
+		if done.Devices += answered; len(items) < jobBatch {
+			return done, nil
+		}
+		after = items[len(items)-1].Cursor()
+	}
 }
