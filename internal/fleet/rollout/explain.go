@@ -123,7 +123,8 @@ func (d *Device) whyFailed(c *Campaign) *reason.Reason {
 	switch attempt, _ := d.latestAttempt(c.ID); {
 	case attempt == nil:
 	case attempt.State.Succeeded():
-		why = reason.SoakFailed.Because("the device confirmed campaign %s, and turned unhealthy or left the release during the soak", c.Spec.Name)
+		return reason.SoakFailed.Because("the device confirmed campaign %s, and turned unhealthy or left the release during the soak", c.Spec.Name).
+			Then("retry the device once it is healthy, or give it another campaign")
 	default:
 		why = attempt.Code.Because("attempt %s is %s: %s", attempt.ID, attempt.State, attempt.Text)
 	}

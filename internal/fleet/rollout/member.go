@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -93,6 +94,9 @@ func (f *FleetState) RetryMember(d *Device, c *Campaign, now time.Time) (allowed
 	if d.Commands.Retry == c.ID && !c.holds(d) {
 		return false, nil
 	}
+	if d.watchAgain(c) {
+		return true, nil
+	}
 	if !f.grantRetry(d, c, now) {
 		member, _ := d.Member(c.ID)
 		return false, reason.WrongState.Because("device %s is %s in campaign %s, and has no failed attempt there to retry", d.ID, c.Shown(member.Wave, member.Progress), c.Spec.Name)
@@ -103,14 +107,25 @@ func (f *FleetState) RetryMember(d *Device, c *Campaign, now time.Time) (allowed
 	return true, nil
 }
 
+// watchAgain is the retry of a device that failed its soak and is healthy again. It has nothing to install.
+func (d *Device) watchAgain(c *Campaign) bool {
+	attempt, a := d.latestAttempt(c.ID)
+	observed := d.Status().Observed
+	if attempt == nil || !attempt.State.Succeeded() || a.Outcome != Failed || observed.Drift || observed.Health != protocol.HealthPassed {
+		return false
+	}
+	a.Outcome = Succeeded
+	return true
+}
+
 // grantRetry does so if the device's last attempt for the campaign has ended without
 // leaving it on the bundle, and the campaign is still the one that it would follow.
 func (f *FleetState) grantRetry(d *Device, c *Campaign, now time.Time) bool {
-	attempt, a := d.latestAttempt(c.ID)
+	attempt, _ := d.latestAttempt(c.ID)
 	if attempt == nil || d.ActiveAttempt() != nil {
 		return false
 	}
-	succeeded := attempt.State.Succeeded() && a.Outcome != Failed && !d.Status().Observed.Drift
+	succeeded := attempt.State.Succeeded() && !d.Status().Observed.Drift
 	if hasAttemptsLeft := d.hasAccepted(c.ID) && d.desired().AttemptsLeft > 0; succeeded || hasAttemptsLeft {
 		return false
 	}
