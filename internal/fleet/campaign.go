@@ -68,6 +68,8 @@ type Campaign struct {
 	// Reason is why a bundle was recalled, and Fallback a recall's release for devices with no other way back.
 	Reason   string   `json:"reason,omitempty"`
 	Fallback []Bundle `json:"fallback,omitempty"`
+	// Reinstated means that a recall forbids nothing any more.
+	Reinstated bool `json:"reinstated,omitzero"`
 	// Unheld counts the devices at work on it whose agents are too old to be held by a pause or a halt.
 	Unheld int `json:"unheld,omitzero"`
 	// Recalls is the campaign that this one takes back; RecalledBy is the reverse.

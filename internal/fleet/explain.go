@@ -23,8 +23,6 @@ func (d DeviceDetail) WhyNoIntent() string {
 	switch {
 	case d.Why.Code != reason.AwaitingCheckIn:
 		return d.Why.Text
-	case d.Goal == rollout.ActionHold && d.Desired != nil && !d.Desired.State.IsActive():
-		return fmt.Sprintf("campaign %s is %s", d.Desired.Name, d.Desired.State)
 	case d.Goal == rollout.ActionNone && d.Upcoming != nil:
 		return fmt.Sprintf("the device waits for its turn in wave %d of campaign %s", d.Upcoming.Wave, d.Upcoming.Name)
 	case d.Goal == rollout.ActionNone:

@@ -13,6 +13,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -141,7 +142,7 @@ func listed[Item any](cmd *cobra.Command, list listing[Item]) *cobra.Command {
 		return cmdline.Result(op.Output, all, func() {
 			printTable(op, all.Items, list.header, list.row, list.empty)
 			if all.Next != "" {
-				op.notef("There are more: add --limit 0, or --after %s", quote(all.Next))
+				op.notef("There are more: add --limit 0, or --after %s", rollout.Quote(all.Next))
 			}
 		})
 	})

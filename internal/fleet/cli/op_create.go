@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/reason"
 )
 
@@ -100,6 +101,6 @@ func printWarnings(op operatorSession, preview fleet.Preview) {
 	}
 	if preview.Downgraded > 0 {
 		op.notef("This campaign DOWNGRADES %s to %s: %s.", english.Plural(preview.Downgraded, "device", ""), releaseTitle(preview.Bundles), commaList(names))
-		op.notef("If that is not meant: pawl-fleet campaign cancel %s", operand(preview.Spec.Name))
+		op.notef("If that is not meant: pawl-fleet campaign cancel %s", rollout.Operand(preview.Spec.Name))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/platform/durable"
 	"pawl/internal/wire/digest"
@@ -58,7 +59,7 @@ from a check-in or from "device import". Otherwise the exit code is 14.`,
 		}
 		return cmdline.Result(op.Output, files, func() {
 			printTable(op, files, []string{"FILE", "HOLDS"}, func(file exported) []string { return []string{file.Path, file.Holds} },
-				"The fleet has nothing to tell this device. For more: pawl-fleet device show "+operand(args[0]))
+				"The fleet has nothing to tell this device. For more: pawl-fleet device show "+rollout.Operand(args[0]))
 		})
 	})
 }
@@ -67,7 +68,7 @@ from a check-in or from "device import". Otherwise the exit code is 14.`,
 func noteNoIntent(ctx context.Context, op operatorSession, id statement.DeviceID) {
 	device, err := op.fleet.Device(ctx, id)
 	if err != nil {
-		op.notef("The export has no intent. To see why: pawl-fleet device show %s", operand(id))
+		op.notef("The export has no intent. To see why: pawl-fleet device show %s", rollout.Operand(id))
 		return
 	}
 	op.notef("The export has no intent: %s.", device.WhyNoIntent())

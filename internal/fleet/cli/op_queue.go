@@ -57,7 +57,7 @@ func printQuestion(op operatorSession, item fleet.QueueItem) {
 // answerTo is the command that answers an item. A device chooses its id and its
 // keys, so they come after "--", where they cannot pass for flags.
 func answerTo(item fleet.QueueItem) string {
-	device, key := quote(item.Device), quote(keyStart(item))
+	device, key := rollout.Quote(item.Device), rollout.Quote(keyStart(item))
 	if strings.HasPrefix(string(item.Device), "-") || strings.HasPrefix(item.Key, "-") {
 		device = "-- " + device
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
@@ -31,7 +32,7 @@ func fallbackCommand(recall fleet.Campaign) string {
 	if recall.Recalls != 0 {
 		return fmt.Sprintf("pawl-fleet campaign recall %d --fallback BUNDLE", recall.Recalls)
 	}
-	return fmt.Sprintf("pawl-fleet bundle recall %s --reason=%s --fallback BUNDLE", recall.StillRecalled().SHA256.Short(), quote(recall.Reason))
+	return fmt.Sprintf("pawl-fleet bundle recall %s --reason=%s --fallback BUNDLE", recall.StillRecalled().SHA256.Short(), rollout.Quote(recall.Reason))
 }
 
 func campaignRecallCommand() *cobra.Command {

@@ -99,25 +99,6 @@ func whyRows(heading string, why reason.Reason) [][]string {
 	return rows
 }
 
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// quote makes text one word of a command that an operator may paste into a
-// shell. The text can be a device's.
-func quote[Text ~string](text Text) string {
-	if shellSafe.MatchString(string(text)) {
-		return string(text)
-	}
-	return "'" + strings.ReplaceAll(string(text), "'", `'\''`) + "'"
-}
-
-// operand is quote for a command's last argument, which must not pass for a flag.
-func operand[Text ~string](text Text) string {
-	if strings.HasPrefix(string(text), "-") {
-		return "-- " + quote(text)
-	}
-	return quote(text)
-}
-
 func commaList[Item ~int | ~string](items []Item) string {
 	words := make([]string, len(items))
 	for i, item := range items {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -77,7 +78,7 @@ func checkWholeKey(key string) error {
 	if protocol.EffectKey(key).Valid() {
 		return nil
 	}
-	return reason.Usage.Because("--effect is %q: it must be the effect's whole key", key).Then("on the device, run: pawl effect show %s", quote(key))
+	return reason.Usage.Because("--effect is %q: it must be the effect's whole key", key).Then("on the device, run: pawl effect show %s", rollout.Quote(key))
 }
 
 func signRedoCommand() *cobra.Command {

@@ -3,7 +3,6 @@ package console
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/digest"
@@ -66,7 +65,7 @@ func recallControls(recall fleet.Campaign, fallbacks []releaseChoice) (controls 
 			Warning: "Devices that have no other way back install the fallback, now or when they turn up."})
 	}
 	// A recall that was merely cancelled still forbids its bundles.
-	if len(recall.Bundles) > 0 && !strings.HasPrefix(recall.Why.Text, "reinstated") {
+	if len(recall.Bundles) > 0 && !recall.Reinstated {
 		controls = append(controls, control{Do: "reinstate", Label: "Reinstate", Warning: fmt.Sprintf(reinstateWarning, recall.Bundles[0].Title())})
 	}
 	return controls

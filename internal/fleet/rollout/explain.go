@@ -11,6 +11,9 @@ import (
 // Explain answers "why has this device not updated?".
 func (f *FleetState) Explain(d *Device, goal Goal, now time.Time) *reason.Reason {
 	why := cmp.Or(f.blocker(d), goal.Stranded, f.undelivered(d, goal, now))
+	if d.Report == nil && why.Code == reason.AwaitingCheckIn && goal.Action == ActionHold {
+		why = goal.Why // It may get its updates by stick alone.
+	}
 	if why == nil {
 		why = f.explainGoal(d, goal)
 	}

@@ -133,5 +133,5 @@ func (d *Device) lostWork() *reason.Reason {
 		return nil
 	}
 	return reason.AwaitingRelease.Because("the device is installing bundle %s for a campaign that a restore has lost", active.Bundle.Short()).
-		Then("give it a new campaign, or let it finish: pawl-fleet queue release %s", d.ID)
+		Then("give it a new campaign, or let it finish: pawl-fleet queue release %s", Operand(d.ID))
 }

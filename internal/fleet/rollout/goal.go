@@ -123,7 +123,7 @@ func (f *FleetState) unreleased(d *Device, goal Goal) *reason.Reason {
 		return nil
 	}
 	return reason.AwaitingRelease.Because("since the server's upgrade, %s would take the device to %s", f.Campaign(goal.Cause).title(), f.Bundles[goal.Bundle.SHA256].title()).
-		Then("pawl-fleet queue release %s", d.ID)
+		Then("pawl-fleet queue release %s", Operand(d.ID))
 }
 
 // holds reports whether a pause or a halt applies to the device.

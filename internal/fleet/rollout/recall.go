@@ -26,13 +26,19 @@ type Recall struct {
 	Counted bool `json:"counted,omitzero"`
 }
 
+// IsLifted reports whether it forbids nothing any more.
+func (r *Recall) IsLifted() bool { return len(r.Reinstated) == len(r.Bundles) }
+
 func (r *Recall) names(bundle digest.SHA256) bool {
 	return r != nil && r.Bundles.Has(bundle) && !slices.Contains(r.Reinstated, bundle)
 }
 
 // RecallCampaign returns the campaigns that recalling one changes, the recall last.
-// Asking again changes at most the fallback.
+// Asking again, or naming the recall itself, changes at most the fallback.
 func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, now time.Time) ([]*Campaign, error) {
+	if c.Kind == KindRecall && len(fallback) > 0 && !c.State.Ended() {
+		return c.withFallback(fallback), f.checkFallback(&Recall{Bundles: c.Recall.Bundles, Fallback: fallback})
+	}
 	if c.Kind == KindRecall {
 		return nil, reason.WrongState.Because("campaign %s is itself a recall", c.Spec.Name).Then("create a campaign for the bundle that devices should run")
 	}
@@ -131,7 +137,7 @@ func (f *FleetState) Reinstate(bundles []Bundle, by string) (changed []*Campaign
 				c.Recall.Reinstated = append(slices.Clip(c.Recall.Reinstated), bundle.SHA256)
 			}
 		}
-		if len(c.Recall.Reinstated) == len(c.Recall.Bundles) {
+		if c.Recall.IsLifted() {
 			c.State, c.Cause = Cancelled, "reinstated by "+by
 		}
 		changed = append(changed, c)

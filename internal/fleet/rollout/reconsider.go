@@ -144,7 +144,7 @@ func notice(goal Goal) *QueueItem {
 // Release lets a device go on that waits for an operator's word since an upgrade or a restore.
 func (d *Device) Release() error {
 	if d.Notice == nil || d.Notice.Question != QuestionRelease {
-		return reason.WrongState.Because("device %s does not wait to be released", d.ID).Then("pawl-fleet device show %s", d.ID)
+		return reason.WrongState.Because("device %s does not wait to be released", d.ID).Then("pawl-fleet device show %s", Operand(d.ID))
 	}
 	if d.Parked = (Parked{}); d.lostWork() != nil {
 		d.ReleasedAttempt = d.ActiveAttempt().ID

@@ -59,7 +59,7 @@ func (d *Device) finished(named string) (none protocol.FinishedEffect, err error
 	case d.Revoked:
 		return none, reason.WrongState.Because("the credential of device %s is revoked", d.ID)
 	case d.Status().Ledger.ID == "" || d.Behind != nil:
-		return none, reason.WrongState.Because("device %s has reported no ledger that can be relied on", d.ID).Then("pawl-fleet device show %s", d.ID)
+		return none, reason.WrongState.Because("device %s has reported no ledger that can be relied on", d.ID).Then("pawl-fleet device show %s", Operand(d.ID))
 	case d.Report.Ledger == nil:
 		return none, reason.WrongState.Because("the Pawl on device %s is too old to do an effect again", d.ID).Then("update the device first")
 	}
@@ -71,10 +71,10 @@ func (d *Device) finished(named string) (none protocol.FinishedEffect, err error
 	for _, effect := range d.Status().Ledger.Attention {
 		if isNamed(effect.Name, effect.Key) {
 			return none, reason.WrongState.Because("effect %s is %s on device %s, and only one that is done can be done again", effect.Name, effect.State, d.ID).
-				Then("pawl-fleet device show %s", d.ID)
+				Then("pawl-fleet device show %s", Operand(d.ID))
 		}
 	}
-	return none, reason.NotFound.Because("device %s has reported no finished effect %q", d.ID, reason.Clip(named, 80)).Then("pawl-fleet effect list %s", d.ID)
+	return none, reason.NotFound.Because("device %s has reported no finished effect %q", d.ID, reason.Clip(named, 80)).Then("pawl-fleet effect list %s", Operand(d.ID))
 }
 
 // pruneRedos drops the orders that the device has taken or outlived.

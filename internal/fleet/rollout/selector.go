@@ -41,13 +41,22 @@ const valuePattern = `"(?:[^"\\]|\\.)*"|[^",|=\s](?:[^",|=]*[^",|=\s])?`
 
 var (
 	selectorValue = regexp.MustCompile(valuePattern)
-	bareValue     = regexp.MustCompile(`^[^",|=\s]+$`)
+	bareValue     = regexp.MustCompile(`^[^",|=<>\s]+$`)
+	reversedRange = regexp.MustCompile(`(?i)(^|,)\s*version\s*=\s*[<>]`)
 	selectorTerm  = regexp.MustCompile(`^\s*([^\s!=,<>]+)\s*(!=|==?|[<>]=?)\s*((?:` + valuePattern + `)(?:\s*\|\s*(?:` + valuePattern + `))*)\s*(?:,\s*|$)`)
 )
 
 // ParseSelector reads terms such as `site=berlin|paris, ring!=canary, version<2.1`. A value
 // with a separator in it goes in double quotes. "all" has no terms.
 func ParseSelector(text string) (Selector, error) {
+	if slip := reversedRange.FindString(text); slip != "" {
+		return nil, reason.BadRequest.Because("the selector has %q, which is no comparison", slip).Then("write >= or <=, or put the value in double quotes")
+	}
+	return parseSelector(text)
+}
+
+// parseSelector also reads what an earlier release has stored.
+func parseSelector(text string) (Selector, error) {
 	var selector Selector
 	if text = strings.TrimSpace(text); strings.EqualFold(text, "all") {
 		return nil, nil

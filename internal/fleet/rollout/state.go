@@ -114,7 +114,7 @@ func (f *FleetState) ParseSelectors(earlier *FleetState) (err error) {
 	for _, c := range f.Campaigns {
 		if same := earlier.Campaign(c.ID); same != nil && same.Spec.Selector == c.Spec.Selector {
 			c.selector = same.selector
-		} else if c.selector, err = ParseSelector(c.Spec.Selector); err != nil {
+		} else if c.selector, err = parseSelector(c.Spec.Selector); err != nil {
 			return err
 		}
 	}

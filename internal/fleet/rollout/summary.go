@@ -40,7 +40,7 @@ func (c *Campaign) Why(s Standing) *reason.Reason {
 	case len(s.Tallies) == 0:
 		return reason.NoDevices.Because("no device meets the selector %s", c.Spec.Selector)
 	case total.live() == 0:
-		return reason.NoDevices.Because("all its devices were dropped: %d", total[Dropped]).Then("cancel it, or see why: pawl-fleet campaign devices %s", c.Spec.Name)
+		return reason.NoDevices.Because("all its devices were dropped: %d", total[Dropped]).Then("cancel it, or see why: pawl-fleet campaign devices %s", Operand(c.Spec.Name))
 	case c.State == Completed:
 		return reason.CampaignCompleted.Because("completed: %d of %d devices succeeded and %d failed", total.successes(), total.live(), total.Failures())
 	}
@@ -54,7 +54,7 @@ func (c *Campaign) whyRunning(counts Counts) *reason.Reason {
 	case wave.FinishedAt.IsZero():
 		return reason.CampaignRunning.Because("%s is open: %d of its %d devices have a result, and %d%% must", name, counts.results(), counts.live(), c.Spec.QuorumPercent)
 	case c.hasPassed(wave, counts):
-		return reason.CampaignRunning.Because("%s has passed, and the next waits for an operator", name).Then("pawl-fleet campaign advance %s --wave %d", c.Spec.Name, open+1)
+		return reason.CampaignRunning.Because("%s has passed, and the next waits for an operator", name).Then("pawl-fleet campaign advance --wave %d %s", open+1, Operand(c.Spec.Name))
 	case wave.SoakedAt.IsZero():
 		return reason.CampaignRunning.Because("%s soaks until %s", name, c.soakEnd().UTC().Format(time.RFC3339))
 	}

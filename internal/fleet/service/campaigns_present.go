@@ -54,7 +54,7 @@ func (v view) presentOne(c *rollout.Campaign, standing rollout.Standing) fleet.C
 		RecalledBy: c.RecalledBy, Approved: c.Approved, Unheld: standing.Unheld, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
 	}
 	if recall := c.Recall; recall != nil {
-		campaign.Recalls, campaign.Reason = recall.Campaign, recall.Reason
+		campaign.Recalls, campaign.Reason, campaign.Reinstated = recall.Campaign, recall.Reason, recall.IsLifted()
 		campaign.Bundles, campaign.Fallback = v.bundles(recall.Bundles), v.bundles(recall.Fallback)
 	} else {
 		campaign.Bundles = v.bundles(c.Final().Bundles)

@@ -174,7 +174,7 @@ func (v view) checkEnrolmentToken(secret string, found *store.Token) error {
 	case token.Role != fleet.Enrol:
 		return reason.NotEnrolled.Because("token %s is an operator's, and does not belong on a device", token.Name).Then("revoke it, and create one with the role enrol")
 	case token.Suspended:
-		return reason.NotEnrolled.Because("enrolment token %s is suspended since a restore", token.Name).Then("ask an admin to run: pawl-fleet token keep %s", token.Name)
+		return reason.NotEnrolled.Because("enrolment token %s is suspended since a restore", token.Name).Then("ask an admin to run: pawl-fleet token keep %s", rollout.Operand(token.Name))
 	case token.Status(v.now) != fleet.TokenValid:
 		return reason.NotEnrolled.Because("enrolment token %s is %s", token.Name, token.Status(v.now))
 	}

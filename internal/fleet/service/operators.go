@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
@@ -127,7 +128,7 @@ func (v view) operatorOf(stored store.Token, by fleet.Operator) (fleet.Operator,
 		by.ReviewOnly = true
 	case status == fleet.TokenSuspended:
 		return fleet.Operator{}, reason.Unauthenticated.Because("token %s is suspended: it is from before a restore, and may have been revoked since", token.Name).
-			Then("ask an admin to run: pawl-fleet token keep %s", token.Name)
+			Then("ask an admin to run: pawl-fleet token keep %s", rollout.Operand(token.Name))
 	case status != fleet.TokenValid:
 		return fleet.Operator{}, reason.Unauthenticated.Because("token %s is %s", token.Name, status)
 	}
