@@ -124,6 +124,8 @@ func (f *FleetState) idleProgress(c *Campaign, d *Device, member Member, goal Go
 	switch {
 	case c.OpenWave() == 0 && !takenBack:
 		return member.Progress
+	case member.Cancelled && !c.State.Ended():
+		return Dropped // Its wave must not wait for it, since it may never be heard again.
 	case d.hasAccepted(c.ID) && (wanted || takenBack):
 		return Accepted
 	case takenBack && slices.ContainsFunc(f.work(d), func(w work) bool { return f.causeOf(w) == c }):
