@@ -69,7 +69,10 @@ func (f *FleetState) wouldHaveMade(d *Device, proof VerifiedProof, now time.Time
 	for _, c := range slices.Backward(f.Campaigns[:upTo]) {
 		install, has := c.installOf(said.Artifact.SHA256)
 		givenBefore := slices.ContainsFunc(d.Assignments, func(a Assignment) bool { return a.Cause == c.ID && a.Generation == said.Generation })
-		isNext := said.Generation == install.Generation || said.Generation == max(install.Generation, f.usedUp(d)+1)
+		// The device's next number would be the same in any campaign, a lost one too.
+		_, listed := d.Member(c.ID)
+		isFor := listed || c.selector.Matches(d)
+		isNext := said.Generation == install.Generation || isFor && said.Generation == max(install.Generation, f.usedUp(d)+1)
 		// What depends on the device's past may have been another then.
 		target := Target{Bundle: said.Artifact, Transition: said.Transition, FromVersions: said.Policy.FromVersions}
 		if c.owns(said.Artifact.SHA256) {
