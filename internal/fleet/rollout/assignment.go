@@ -144,7 +144,10 @@ func (f *FleetState) isCurrent(d *Device) bool {
 
 // usedUp is the highest generation that the device may have been given, or that is kept for a tombstone.
 func (f *FleetState) usedUp(d *Device) statement.Generation {
-	highest := f.Reserved
+	return max(f.Reserved, d.highestAssigned())
+}
+
+func (d *Device) highestAssigned() (highest statement.Generation) {
 	for i := range d.Assignments {
 		highest = max(highest, d.Assignments[i].Tombstone)
 	}

@@ -89,7 +89,7 @@ func (f *FleetState) prepareReconcile(d *Device) {
 	command := &statement.Reconcile{Domain: f.Trust.Domain, Device: d.ID, Nonce: nonce}
 	switch last := d.lastAssignment(); {
 	case last == nil && d.FreshOrdering:
-	case last != nil && last.Bundle != "" && last.Outcome == "" && !f.accountsForTombstone(d, last) && last.Tombstone >= f.usedUp(d):
+	case last != nil && last.Bundle != "" && last.Outcome == "" && !f.accountsForTombstone(d, last) && last.Tombstone == d.highestAssigned():
 		command.Generation = last.Generation - 1
 	default:
 		command.Generation = f.usedUp(d)

@@ -26,13 +26,13 @@ type Placement struct {
 	AssignedLabels map[string]string `json:"assigned,omitempty"`
 }
 
-// Parked names the causes that may not move a device by themselves: those below one, and a recall.
+// Parked names the causes that may not move a device by themselves: those below one, and one more.
 type Parked struct {
-	Below  ID `json:"below,omitzero"`
-	Recall ID `json:"recall,omitzero"`
+	Below ID `json:"below,omitzero"`
+	Cause ID `json:"cause,omitzero"`
 }
 
-func (p Parked) has(cause ID) bool { return cause < p.Below || cause == p.Recall }
+func (p Parked) has(cause ID) bool { return cause < p.Below || cause == p.Cause }
 
 // LacksRows reports whether a decision about the device needs rows from before Oldest.
 func (f *FleetState) LacksRows(d *Device) bool { return d.Oldest > 0 && f.oldestWanted(d) < d.Oldest }

@@ -23,6 +23,10 @@ func (f *FleetState) wayBack(d *Device, recall *Campaign, now time.Time) (target
 	if a := d.attempting(recall.ID); a != nil && usable(a.Bundle) {
 		return f.backTo(d, f.Bundles[a.Bundle].Artifact), true
 	}
+	// Schema 1 chose by other rules, and an upgrade replaces no intent.
+	if a := d.lastInstallFor(recall.ID); a != nil && a.Generation <= f.Reserved && a.Outcome == "" && usable(a.Bundle) {
+		return f.backTo(d, f.Bundles[a.Bundle].Artifact), true
+	}
 	for _, c := range slices.Backward(f.Campaigns[min(d.RestoreFloor, f.LastCampaign()):]) {
 		if bundle, offered := f.offeredNow(c, d, now); offered && usable(bundle.SHA256) {
 			return f.backTo(d, bundle), true

@@ -1,6 +1,7 @@
 package schema1
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // Device is what schema 1 kept of a device that rollout.Device has no field for.
 type Device struct {
-	// Campaign was the highest one released to it. None up to Floor was released to it any more.
+	// Campaign was its own: the highest one released to it. None up to Floor was released to it any more.
 	Campaign, Floor rollout.ID
 	// Members are in order of campaign.
 	Members []Member
@@ -32,116 +33,72 @@ type Member struct {
 	Bundle digest.SHA256
 }
 
-// UpgradeDevice gives a device its members and assignments. It returns the digests of the
-// statements that the device is past, and could show only if its state went back in time.
-func (f *Fleet) UpgradeDevice(d *rollout.Device, old Device, now time.Time) (passed []digest.SHA256) {
-	for _, m := range old.Members {
-		c := f.Campaign(m.Campaign)
-		if version := d.Status().Observed.Version; c.Kind == rollout.KindRecall || f.IsDowngrade(version, f.Bundles[digest.SHA256(c.Spec.Bundle)].Version) {
-			m.From = version
-		}
-		if d.PutMember(m.Member); m.Released {
-			passed = append(passed, f.assign(d, m, m.Campaign == old.Campaign, now)...)
+// upgrade is the conversion of one device.
+type upgrade struct {
+	*Fleet
+	d      *rollout.Device
+	status protocol.Status
+	was    Device
+	now    time.Time
+	passed []digest.SHA256
+}
+
+// UpgradeDevice gives a device its members and assignments. It returns the digests of the other statements
+// that the old server may have signed for it, so that none of them is taken for the proof of a restore.
+func (f *Fleet) UpgradeDevice(d *rollout.Device, was Device, now time.Time) (passed []digest.SHA256) {
+	u := &upgrade{Fleet: f, d: d, status: d.Status(), was: was, now: now}
+	for _, m := range was.Members {
+		if d.PutMember(u.member(m)); m.Released {
+			u.assign(m)
 		}
 	}
-	f.noteRuns(d, old)
-	if c := f.Campaign(d.Commands.Retry); c != nil && !c.State.IsActive() && old.Dossier.Orders.RetryIn == f.Trust.Epoch {
+	u.noteRuns()
+	if c := f.Campaign(d.Commands.Retry); c != nil && !c.State.IsActive() && was.Dossier.Orders.RetryIn == f.Trust.Epoch {
 		d.Commands.Passes = rollout.Stop{Campaign: c.ID, Number: c.Stops}
 	}
-	d.ReportedAt = d.SeenAt
-	f.park(d, old, now)
-	return passed
+	d.ReportedAt, d.HadLostCampaign = d.SeenAt, d.RestoreFloor > 0
+	u.settle()
+	return u.passed
 }
 
-// assign stores what a campaign has or may have said to the device, and that still matters. own is whether it was the device's campaign.
-func (f *Fleet) assign(d *rollout.Device, m Member, own bool, now time.Time) (passed []digest.SHA256) {
-	c, status := &f.old[m.Campaign-1], d.Status()
-	for _, domain := range f.epochsOf(c.ID) {
-		if c.State.Ended() || m.Cancelled {
-			passed = append(passed, digest.Of(rollout.Payload(rollout.Tombstone(domain, c.tombstone(), d.ID))))
-		}
-		for _, s := range c.dueLast(status, m) {
-			intent := c.intent(domain, s, m)
-			payload := rollout.Payload(intent)
-			a := d.NewAssignment(c.ID, intent, payload, now)
-			if a.Tombstone = c.tombstone(); isNamed(status, a.Digest) || f.mayBeOnItsWay(status, m, own, &a) {
-				d.Assignments = append(d.Assignments, a)
-			} else {
-				passed = append(passed, a.Digest)
-			}
-		}
-	}
-	return passed
-}
+func (u *upgrade) isOwn(m Member) bool { return m.Campaign == u.was.Campaign }
 
-// dueLast lists a campaign's stages with the one last that the old server would give now.
-func (c *Campaign) dueLast(status protocol.Status, m Member) []stage {
-	due := len(c.Stages) - 1
-	for i, s := range c.Stages {
-		if slices.Contains(s.FromVersions, status.Observed.Version) && m.Progress != rollout.Succeeded {
-			due = i
-		}
+func (u *upgrade) member(m Member) rollout.Member {
+	c, version := u.Campaign(m.Campaign), u.status.Observed.Version
+	if c.Kind == rollout.KindRecall {
+		m.From = cmp.Or(u.Bundles[c.Recall.Bundles[0].SHA256].Version, version)
+	} else if u.IsDowngrade(version, u.Bundles[digest.SHA256(c.Spec.Bundle)].Version) {
+		m.From = version
 	}
-	for i, s := range c.Stages {
-		if n := len(status.Attempts); n > 0 && status.Attempts[n-1].Generation == s.Generation {
-			if last := status.Attempts[n-1]; !last.State.Succeeded() {
-				due = i
-			} else {
-				due = max(due, min(i+1, len(c.Stages)-1))
-			}
-		}
+	// The old server did not ask at the end of a soak. Those that have yet to end will.
+	awaitsSoak := c.InProgress() && c.Spec.SoakSeconds > 0 && m.Wave == c.OpenWave() && m.Wave < len(c.Waves)
+	if awaitsSoak && u.isOwn(m) && m.Progress == rollout.Succeeded {
+		m.Progress = rollout.Soaking
 	}
-	return append(slices.Delete(slices.Clone(c.Stages), due, due+1), c.Stages[due])
-}
-
-func isNamed(status protocol.Status, intent digest.SHA256) bool {
-	desired := status.Desired != nil && status.Desired.Digest == intent
-	return desired || slices.ContainsFunc(status.Attempts, func(attempt protocol.Attempt) bool { return attempt.Digest == intent })
-}
-
-// mayBeOnItsWay reports whether the device could still accept an intent that the old server may have given out.
-func (f *Fleet) mayBeOnItsWay(status protocol.Status, m Member, own bool, a *rollout.Assignment) bool {
-	c := f.Campaign(m.Campaign)
-	if a.Epoch != status.Epoch && a.Epoch != f.Trust.Epoch {
-		return false
-	}
-	mark := statement.Generation(0)
-	if status.Desired != nil && a.Epoch == status.Epoch {
-		mark = status.Desired.Generation
-	}
-	// A device that had ended a campaign before a handover was not given it again.
-	over := m.Progress.HasResult() || m.Progress == rollout.Dropped
-	takenBack := c.State.Ended() || m.Cancelled
-	return a.Generation > mark && (!over || mark > 0 || own && takenBack)
+	return m.Member
 }
 
 // noteRuns pieces together what the device has run, oldest first.
-func (f *Fleet) noteRuns(d *rollout.Device, old Device) {
-	status := d.Status()
-	if d.PreviousVersion != "" {
-		d.AddRun(rollout.Run{Version: d.PreviousVersion})
+func (u *upgrade) noteRuns() {
+	attempted := func(pick func(protocol.Attempt) bool) bool { return slices.ContainsFunc(u.status.Attempts, pick) }
+	// An attempt knows better: the version before may be one that failed its check.
+	if before := u.d.PreviousVersion; before != "" && !attempted(func(a protocol.Attempt) bool { return a.Version == before }) {
+		u.d.AddRun(rollout.Run{Version: before})
 	}
-	// Successes that the device has forgotten.
-	for _, m := range old.Members {
-		c := &f.old[m.Campaign-1]
-		intent := c.intent(f.Trust.Domain, c.Stages[len(c.Stages)-1], m)
-		remembered := slices.ContainsFunc(status.Attempts, func(a protocol.Attempt) bool { return a.Generation == intent.Generation })
-		if bundle := intent.Artifact.SHA256; m.Progress == rollout.Succeeded && !remembered {
-			d.AddRun(rollout.Run{Bundle: bundle, Version: f.Bundles[bundle].Version, Cause: c.ID, Transition: intent.Transition})
+	for _, m := range u.was.Members {
+		c := &u.old[m.Campaign-1]
+		intent := c.intent(u.Trust.Domain, c.final(), m)
+		if m.Progress == rollout.Succeeded && !attempted(func(a protocol.Attempt) bool { return a.Generation == intent.Generation }) {
+			u.addRun(intent.Artifact.SHA256, c.ID, intent.Transition)
+		}
+		// A recall also took back devices that had its bundle from an earlier recall. It goes on doing so.
+		if recalled := u.Campaign(c.Recalls); recalled != nil && u.isOwn(m) && m.Progress != rollout.Succeeded {
+			u.addRun(digest.SHA256(recalled.Spec.Bundle), recalled.ID, recalled.Spec.Transition)
 		}
 	}
-	d.NoteRuns(nil)
+	u.d.NoteRuns(nil)
 }
 
-// park keeps the new rules from starting an install that the old ones had ruled out.
-func (f *Fleet) park(d *rollout.Device, old Device, now time.Time) {
-	if d.Parked.Below = old.Floor; old.Campaign != old.Floor {
-		d.Parked.Below++
-	}
-	goal := f.Reconsider(d, now)
-	c := f.Campaign(goal.Cause)
-	if c != nil && c.Kind == rollout.KindRecall && c.ID != old.Campaign && !goal.Settled {
-		d.Parked.Recall, d.Oldest = c.ID, 0
-		f.Reconsider(d, now)
-	}
+func (u *upgrade) addRun(bundle digest.SHA256, cause rollout.ID, transition string) {
+	u.d.AddRun(rollout.Run{Bundle: bundle, Version: u.Bundles[bundle].Version, Cause: cause, Transition: transition})
 }

@@ -30,7 +30,9 @@ type stage struct {
 	FromVersions []string             `json:"from_versions"`
 }
 
-func (c *Campaign) tombstone() statement.Generation { return c.Stages[len(c.Stages)-1].Generation + 1 }
+func (c *Campaign) final() stage { return c.Stages[len(c.Stages)-1] }
+
+func (c *Campaign) tombstone() statement.Generation { return c.final().Generation + 1 }
 
 // intent is what a stage said to a member. Other bytes would be a conflict on the device.
 func (c *Campaign) intent(domain statement.Domain, s stage, m Member) statement.Intent {
@@ -65,9 +67,10 @@ func Upgrade(authority rollout.AuthorityState, campaigns []Campaign, bundles []r
 	return f, f.ParseSelectors(new(rollout.FleetState))
 }
 
+// upgradeCampaign has no record of when a paused campaign's failures came, so none counts as seen.
 func (f *Fleet) upgradeCampaign(old Campaign) *rollout.Campaign {
 	c := old.Clone()
-	if c.Generation = old.tombstone() - 1; !c.State.IsActive() {
+	if c.Generation = old.final().Generation; !c.State.IsActive() {
 		c.Stops = 1
 	}
 	if c.Kind == rollout.KindRecall {
@@ -84,7 +87,6 @@ func (f *Fleet) upgradeCampaign(old Campaign) *rollout.Campaign {
 }
 
 // Counted finishes a campaign once its devices are converted. A recall that has left a device behind is not completed.
-// A paused campaign keeps no record of when its failures came, so none counts as seen.
 func Counted(c *rollout.Campaign, tallies rollout.Tallies, now time.Time) *rollout.Campaign {
 	if c = c.Clone(); c.Kind == rollout.KindRecall {
 		c.Step(tallies, now)
