@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"io/fs"
 	"strings"
 	"time"
@@ -20,6 +21,9 @@ var migrationFiles embed.FS
 
 // conversions are what SQL cannot do of a migration, by its number.
 var conversions = map[int]func(t *tx, now time.Time) error{2: (*tx).upgradeFromSchema1}
+
+// errOvertaken means that another process has made a migration while this one waited for its turn.
+var errOvertaken = errors.New("the migration has been made meanwhile")
 
 // migration is how one database takes the migrations.
 type migration struct {
@@ -53,6 +57,9 @@ func (s *Store) migrate(ctx context.Context, upTo int) error {
 			if s.dialect.lock(t); t.err != nil {
 				return t.err
 			}
+			if t.schemaVersion() > i {
+				return errOvertaken
+			}
 			if _, err := inner.ExecContext(ctx, how.words.Replace(string(script))); err != nil || conversions[i+1] == nil {
 				return err
 			}
@@ -77,7 +84,9 @@ func (s *Store) migrate(ctx context.Context, upTo int) error {
 	} else {
 		_, err = provider.UpTo(ctx, int64(upTo))
 	}
-	if err != nil {
+	if errors.Is(err, errOvertaken) {
+		return s.migrate(ctx, upTo)
+	} else if err != nil {
 		return err
 	}
 	version, err := provider.GetDBVersion(ctx)
