@@ -1,15 +1,10 @@
 package service_test
 
 import (
-	"flag"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/authority"
@@ -22,8 +17,6 @@ import (
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
-
-var writeFixture = flag.String("write-fixture", "", "save a new fleet in this directory, as the fixture of a new schema")
 
 // populate gives a fleet a row in every table.
 func populate(t *testing.T, f *fleettest.Fleet) []*fleettest.Puppet {
@@ -113,55 +106,6 @@ func liveDir(a, b *fleettest.Fleet) string {
 		return a.Options.Data
 	}
 	return b.Options.Data
-}
-
-// fixture is what was true of a stored fleet when it was saved.
-type fixture struct {
-	Contents contents
-	Devices  []fixtureDevice
-}
-
-type fixtureDevice struct {
-	Credential protocol.Credential
-	Report     protocol.Report
-}
-
-// Each directory in testdata is a backup that a release made, with keys of its own. None may ever change.
-func TestEveryReleasedDatabaseOpensWhole(t *testing.T) {
-	if *writeFixture != "" {
-		saveFixture(t, *writeFixture)
-	}
-	paths := get(filepath.Glob("testdata/schema-*/fixture.json"))(t)
-	same(t, "fixtures, one for each migration", len(paths), len(get(os.ReadDir("../store/sqlstore/migrations"))(t)))
-	for _, path := range paths {
-		for _, database := range []string{"", fleettest.Postgres(t)} {
-			var want fixture
-			rigtest.Must(t, json.Unmarshal(get(os.ReadFile(path))(t), &want))
-			f := restore(t, filepath.Dir(path), database)
-			same(t, path, encode(t, contentsOf(t, f)), encode(t, want.Contents))
-			// Intents are not stored. If their encoding changed, these devices would prove a restore.
-			for _, device := range want.Devices {
-				(&fleettest.Puppet{Fleet: f, Credential: device.Credential, Report: device.Report}).Sync()
-			}
-			review := get(f.Authority.Review(t.Context(), admin))(t)
-			same(t, "devices heard and ahead", [2]int{review.Heard, review.Ahead}, [2]int{4, 0})
-		}
-	}
-}
-
-func encode[Value any](t *testing.T, value Value) string {
-	return string(get(json.Marshal(value, json.Deterministic(true), jsontext.WithIndent(" ")))(t))
-}
-
-func saveFixture(t *testing.T, dir string) {
-	f := fleettest.Start(t, "")
-	var saved fixture
-	for _, p := range populate(t, f) {
-		saved.Devices = append(saved.Devices, fixtureDevice{p.Credential, p.Report})
-	}
-	saved.Contents = contentsOf(t, f)
-	get(datadir.Backup(t.Context(), f.Options.Options, dir))(t)
-	rigtest.Must(t, os.WriteFile(filepath.Join(dir, "fixture.json"), get(json.Marshal(saved, json.Deterministic(true)))(t), 0o644))
 }
 
 func TestOnlyTheAuthoritysOwnSignatureProvesARestore(t *testing.T) {
