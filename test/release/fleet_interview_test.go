@@ -86,8 +86,16 @@ func (r response) String() string {
 	}
 	text += asLines(shown)
 	for _, match := range signedStatement.FindAllSubmatch(r.body, -1) {
-		payload, _ := base64.RawURLEncoding.DecodeString(string(match[1])) // The body above is what counts.
-		text += "says: " + string(payload) + "\n"
+		text += "says: " + decodePayload(string(match[1])) + "\n"
 	}
 	return text
+}
+
+// decodePayload is for the reader: the encoded form is what counts.
+func decodePayload(encoded string) string {
+	payload, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err != nil {
+		return encoded
+	}
+	return string(payload)
 }

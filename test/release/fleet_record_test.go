@@ -22,7 +22,7 @@ func recordFleet(t *testing.T) {
 	fleettest.RequirePostgres(t)
 	rigtest.Must(t, os.RemoveAll(fleetDir))
 
-	s := newStory(t, rootKeyFile)
+	s := newStory(t, "", rootKeyFile)
 	s.play(backupDir)
 	writeFile(t, clientsFile, append(encode(t, s.clients(), jsontext.WithIndent("\t")), '\n'))
 	s.stop()

@@ -28,9 +28,9 @@ type story struct {
 	enrolments map[string]jsontext.Value
 }
 
-func newStory(t *testing.T, rootKey string) *story {
+func newStory(t testing.TB, database, rootKey string) *story {
 	s := &story{
-		server: &server{t: t, programs: released(t), data: t.TempDir()}, rootKey: rootKey,
+		server: &server{t: t, programs: released(t), data: t.TempDir(), database: database}, rootKey: rootKey,
 		puppets: map[string]*puppet{}, enrolments: map[string]jsontext.Value{},
 	}
 	s.start("--name", "acme")
@@ -51,6 +51,13 @@ func (s *story) createToken(name, flags string) {
 	s.tokens[name] = decode[struct {
 		Secret string `json:"secret"`
 	}](s.t, s.do("token create "+name+" "+flags)).Secret
+}
+
+func (s *story) upload(version string) {
+	s.t.Helper()
+	path := filepath.Join(s.t.TempDir(), "gateway-"+version+".raucb")
+	writeFile(s.t, path, []byte("SIMULATED bundle "+version+"\n"))
+	s.operate("bundle", "upload", path, "--version", version, "--compatible", "gateway")
 }
 
 // roll starts a campaign of one wave for these devices.
@@ -88,11 +95,18 @@ func (s *story) newPuppet(name, version, token string) *puppet {
 
 func (s *story) enrol(id, version string) *puppet {
 	s.t.Helper()
+	p := s.enrolSilently(id, version)
+	p.report()
+	return p
+}
+
+// enrolSilently leaves the first report to the caller.
+func (s *story) enrolSilently(id, version string) *puppet {
+	s.t.Helper()
 	p := s.newPuppet(id, version, "factory")
 	if answer := p.post(protocol.EnrolPath, s.enrolments[id]); answer.status >= http.StatusMultipleChoices {
 		s.t.Fatalf("the enrolment of %s gets %d: %s", id, answer.status, answer.body)
 	}
-	p.report()
 	return p
 }
 

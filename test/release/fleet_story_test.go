@@ -35,9 +35,7 @@ func (s *story) play(backup string) {
 // setUp uploads no bundle for 0.9, so a recall cannot go back to it.
 func (s *story) setUp() {
 	for _, version := range []string{"1.0", "2.0", "2.1", "2.2", "3.0"} {
-		path := filepath.Join(s.t.TempDir(), "gateway-"+version+".raucb")
-		writeFile(s.t, path, []byte("SIMULATED bundle "+version+"\n"))
-		s.operate("bundle", "upload", path, "--version", version, "--compatible", "gateway")
+		s.upload(version)
 	}
 	s.do("bundle register https://127.0.0.1/gateway-4.0.raucb --version 4.0 --compatible gateway --size 4096 --sha256",
 		string(digest.Of([]byte("bundle"))), "--manifest-hash", string(digest.Of([]byte("manifest"))))

@@ -51,29 +51,34 @@ func TestRecordedFleet(t *testing.T) {
 	t.Parallel()
 	t.Run("live", func(t *testing.T) {
 		fleettest.OnBoth(t, func(t *testing.T, database string) {
-			askLive(t, today(t), database).mustMatch(t, readAnswers(t, liveAnswers))
+			askLive(t, today(t), database).mustDifferAsExplained(t, "live", readAnswers(t, liveAnswers))
 		})
 	})
 	t.Run("restored", func(t *testing.T) {
 		fleettest.OnBoth(t, func(t *testing.T, database string) {
 			frozen, handedOver := askRestored(t, today(t), database)
-			frozen.mustMatch(t, readAnswers(t, liveAnswers, frozenAnswers))
-			handedOver.mustMatch(t, readAnswers(t, handedOverAnswers))
+			frozen.mustDifferAsExplained(t, "frozen", readAnswers(t, liveAnswers, frozenAnswers))
+			handedOver.mustDifferAsExplained(t, "handed over", readAnswers(t, handedOverAnswers))
 		})
 	})
 }
 
 // askLive serves a copy of the live database, as after an upgrade.
 func askLive(t *testing.T, build programs, database string) answers {
-	all, began := readClients(t), time.Now()
-	s := &server{t: t, programs: build, data: t.TempDir(), database: database, token: all.Tokens["admin"]}
+	s, began := onLive(t, build, database), time.Now()
+	s.start()
+	return interview(s, readClients(t), began)
+}
+
+// onLive is a server on a copy of the live database. It has not started.
+func onLive(t *testing.T, build programs, database string) *server {
+	s := &server{t: t, programs: build, data: t.TempDir(), database: database, token: readClients(t).Tokens["admin"]}
 	if database == "" {
 		s.data = copyOf(t, liveDir)
 	} else {
 		loadDump(t, database)
 	}
-	s.start()
-	return interview(s, all, began)
+	return s
 }
 
 func loadDump(t *testing.T, database string) {

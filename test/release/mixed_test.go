@@ -4,14 +4,17 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"pawl/test/ledgertest"
 )
 
-// TestOldAndNewTogether has these commands besides those of playScenarios. The server is always today's.
+// TestOldAndNewTogether has these commands besides those of playScenarios. The server is today's unless they say otherwise.
 //
 //	serve            start a new fleet with the keys of authority acme
+//	serve-release    the same with the release's server
+//	upgrade-server   put today's server in its place, at the same address
 //	serve-recorded   serve a copy of the recorded fleet, and put its root.pem here
 //	age-ledger E N   fill the ledger up to N records, with old releases of effect E
 func TestOldAndNewTogether(t *testing.T) {
@@ -19,6 +22,7 @@ func TestOldAndNewTogether(t *testing.T) {
 	builds := map[string]programs{"release": released(t), "today": today(t)}
 	playScenarios(t, "testdata/mixed/*.txtar", builds, map[string]step{
 		"serve": {0, (*bench).serveNew}, "serve-recorded": {0, (*bench).serveRecorded}, "age-ledger": {2, (*bench).ageLedger},
+		"serve-release": {0, (*bench).serveRelease}, "upgrade-server": {0, (*bench).upgradeServer},
 	})
 }
 
@@ -28,17 +32,25 @@ func (b *bench) ageLedger(args []string) {
 	ledgertest.Age(b.t, b.ts.MkAbs("state"), args[0], records)
 }
 
-func (b *bench) serveNew([]string) { b.serve("", "--authority", b.ts.MkAbs("acme")) }
+func (b *bench) serveNew([]string) { b.serve("today", "", "--authority", b.ts.MkAbs("acme")) }
+
+func (b *bench) serveRelease([]string) { b.serve("release", "", "--authority", b.ts.MkAbs("acme")) }
+
+func (b *bench) upgradeServer([]string) {
+	b.server.stop()
+	b.serve("today", b.server.token, "--listen", strings.TrimPrefix(b.server.url, "http://"))
+}
 
 func (b *bench) serveRecorded([]string) {
 	b.ts.Check(os.CopyFS(b.ts.MkAbs("fleet"), os.DirFS(liveDir)))
 	b.ts.Check(os.WriteFile(b.ts.MkAbs(filepath.Base(rootKeyFile)), readFile(b.t, rootKeyFile), 0o600))
-	b.serve(readClients(b.t).Tokens["admin"])
+	b.serve("today", readClients(b.t).Tokens["admin"])
 }
 
-func (b *bench) serve(token string, flags ...string) {
-	s := &server{t: b.t, programs: b.builds["today"], data: b.ts.MkAbs("fleet"), token: token}
+func (b *bench) serve(build, token string, flags ...string) {
+	s := &server{t: b.t, programs: b.builds[build], data: b.ts.MkAbs("fleet"), token: token}
 	s.start(flags...)
+	b.server = s
 	b.ts.Defer(s.stop) // The scenario's directory goes before the test's own clean-up.
 	b.ts.Setenv("PAWL_FLEET_URL", s.url)
 	b.ts.Setenv("PAWL_FLEET_TOKEN", s.token)

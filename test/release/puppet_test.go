@@ -107,9 +107,16 @@ func (p *puppet) note(decision reason.Decision, code reason.Code, text string) {
 
 // attempt hears its intent, spends all its attempts on one that comes to this state, and reports.
 func (p *puppet) attempt(state, version string) {
+	p.server.t.Helper()
+	p.hear()
+	p.attemptUnheard(state, version)
+}
+
+// attemptUnheard is attempt for the intent that it has, with no check-in before.
+func (p *puppet) attemptUnheard(state, version string) {
 	t, status := p.server.t, &p.Status
 	t.Helper()
-	if p.hear(); status.Desired == nil || status.Desired.AttemptsLeft == 0 {
+	if status.Desired == nil || status.Desired.AttemptsLeft == 0 {
 		t.Fatalf("%s was given nothing to install", status.Device)
 	}
 	attempt := decode[protocol.Attempt](t, fmt.Appendf(nil, `{"id": "attempt-%d", "state": %q, "slot": "rootfs.1"}`, len(status.Attempts)+1, state))

@@ -17,6 +17,7 @@ type bench struct {
 	ts     *testscript.TestScript
 	builds map[string]programs
 	device device
+	server *server
 }
 
 type benchKey struct{}

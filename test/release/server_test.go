@@ -2,6 +2,7 @@ package release_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"os/exec"
@@ -21,16 +22,26 @@ type server struct {
 	data, database string
 	url, token     string
 	stop           func()
+	// cutOff means that it has lost its database, and so ends with an error.
+	cutOff bool
 }
 
 func (s *server) start(flags ...string) {
 	s.t.Helper()
+	rigtest.Must(s.t, s.tryToStart(flags...))
+}
+
+func (s *server) serveCommand(flags ...string) *exec.Cmd {
+	return s.command(append([]string{"serve", "--data", s.data, "--listen", "127.0.0.1:0"}, flags...)...)
+}
+
+func (s *server) tryToStart(flags ...string) error {
 	var log bytes.Buffer
-	command := s.command(append([]string{"serve", "--data", s.data, "--listen", "127.0.0.1:0"}, flags...)...)
+	command := s.serveCommand(flags...)
 	command.Stderr = &log
 	started, err := fleettest.Serve(command)
 	if err != nil {
-		s.t.Fatalf("%v\n%s", err, &log)
+		return fmt.Errorf("%w\n%s", err, &log)
 	}
 	s.url = started.URL
 	if started.Founded.AdminToken != "" {
@@ -38,11 +49,12 @@ func (s *server) start(flags ...string) {
 	}
 	s.stop = sync.OnceFunc(func() {
 		_ = command.Process.Signal(syscall.SIGTERM) // Wait tells if it had ended.
-		if err := command.Wait(); err != nil {
+		if err := command.Wait(); err != nil && !s.cutOff {
 			s.t.Errorf("the server ended with %v:\n%s", err, &log)
 		}
 	})
 	s.t.Cleanup(s.stop)
+	return nil
 }
 
 func (s *server) command(args ...string) *exec.Cmd {
