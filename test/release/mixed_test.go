@@ -1,12 +1,18 @@
 package release_test
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
+	devicepkg "pawl/internal/device"
+	"pawl/internal/device/state"
+	"pawl/internal/platform/clock/sysclock"
+	"pawl/internal/platform/durable"
+	"pawl/internal/wire/reason"
 	"pawl/test/ledgertest"
 )
 
@@ -17,12 +23,14 @@ import (
 //	upgrade-server   put today's server in its place, at the same address
 //	serve-recorded   serve a copy of the recorded fleet, and put its root.pem here
 //	age-ledger E N   fill the ledger up to N records, with old releases of effect E
+//	fleet-hold       save a hold, as today's agent does when its fleet is paused
 func TestOldAndNewTogether(t *testing.T) {
 	t.Parallel()
 	builds := map[string]programs{"release": released(t), "today": today(t)}
 	playScenarios(t, "testdata/mixed/*.txtar", builds, map[string]step{
 		"serve": {0, (*bench).serveNew}, "serve-recorded": {0, (*bench).serveRecorded}, "age-ledger": {2, (*bench).ageLedger},
 		"serve-release": {0, (*bench).serveRelease}, "upgrade-server": {0, (*bench).upgradeServer},
+		"fleet-hold": {0, (*bench).saveFleetHold},
 	})
 }
 
@@ -39,6 +47,12 @@ func (b *bench) serveRelease([]string) { b.serve("release", "", "--authority", b
 func (b *bench) upgradeServer([]string) {
 	b.server.stop()
 	b.serve("today", b.server.token, "--listen", strings.TrimPrefix(b.server.url, "http://"))
+}
+
+func (b *bench) saveFleetHold([]string) {
+	clock := sysclock.Clock{BootIDFile: b.ts.MkAbs("board/boot_id")}
+	d := devicepkg.Device{Clock: clock, Store: state.Open(state.Options{Dir: b.ts.MkAbs("state"), FS: durable.OS{}, Clock: clock, Random: rand.Reader})}
+	b.ts.Check(d.SetHold(b.t.Context(), reason.CampaignPaused.Because("campaign two is paused")))
 }
 
 func (b *bench) serveRecorded([]string) {
