@@ -47,12 +47,15 @@ func (f *FleetState) orStop(d *Device, goal Goal) Goal {
 // StopAtOnce is the answer for a device whose work is cancelled or recalled everywhere, or zero. It needs no
 // older row and no write, so a crowd that waits gets it first. What each does next is the answer to its report.
 func (f *FleetState) StopAtOnce(d *Device, now time.Time) Answer {
-	for _, w := range f.work(d) {
-		if f.Freeze == nil && w.assignment != nil && (f.isCancelled(d, w.assignment) || f.BundleRecall(w.bundle) != nil) {
-			why := reason.CampaignEnded.Because("its work was taken back")
-			if answer := f.Answer(d, Goal{Action: ActionStop, Why: why, unwanted: w}, now); answer.New == nil {
-				return answer
-			}
+	all := f.work(d)
+	if f.Freeze != nil || len(all) == 0 {
+		return Answer{}
+	}
+	// Only the newest counts, since an install that the device was given later takes the place of the others.
+	if w := all[0]; w.assignment != nil && (f.isCancelled(d, w.assignment) || f.BundleRecall(w.bundle) != nil) {
+		why := reason.CampaignEnded.Because("its work was taken back")
+		if answer := f.Answer(d, Goal{Action: ActionStop, Why: why, unwanted: w}, now); answer.New == nil {
+			return answer
 		}
 	}
 	return Answer{}
