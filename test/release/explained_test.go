@@ -9,7 +9,7 @@ import (
 )
 
 // differencesFile lists each way in which today's server answers otherwise, under its reason.
-const differencesFile = "testdata/differences.txtar"
+const differencesFile = "testdata/differences/fleet.txtar"
 
 // explained returns the differences that are listed for one interview.
 func explained(t testing.TB, interview string) (lines []string) {

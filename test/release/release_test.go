@@ -1,11 +1,11 @@
 // Package release_test holds today's programs to what the first release did. It
 // knows them only by their command lines, their HTTP and their files.
 //
-//	testdata/fleet               a fleet that the release's server made, and what it answered
-//	testdata/differences.txtar   where today's server answers otherwise, and why
-//	testdata/devices             state that the release's pawl wrote, and what it said of it
-//	testdata/recorder            the scenarios that wrote that state
-//	testdata/mixed               scenarios in which old and new programs meet
+//	testdata/fleet         a fleet that the release's server made, and what it answered
+//	testdata/differences   where today's server answers otherwise, and why
+//	testdata/devices       state that the release's pawl wrote, and what it said of it
+//	testdata/recorder      the scenarios that wrote that state
+//	testdata/mixed         scenarios in which old and new programs meet
 //
 // The upgrade tests let the release's server make the cases that the recorded fleet lacks.
 //
