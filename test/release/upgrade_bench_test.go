@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"pawl/internal/wire/digest"
 	"pawl/test/fleettest"
@@ -16,7 +18,7 @@ import (
 // been through two campaigns, and was sent a third's intent. Run it with -benchtime 1x.
 func BenchmarkUpgrade(b *testing.B) {
 	for _, kind := range []string{"sqlite", "postgres"} {
-		for _, devices := range []int{25_000, 50_000, 100_000} {
+		for _, devices := range []int{10_000, 100_000} {
 			b.Run(fmt.Sprintf("%s/%d", kind, devices), func(b *testing.B) {
 				for range b.N {
 					b.StopTimer()
@@ -26,15 +28,24 @@ func BenchmarkUpgrade(b *testing.B) {
 					}
 					s := largeFleet(b, database, devices)
 					s.programs = today(b)
+					before := childrensCPU(b)
 					b.StartTimer()
 					s.start()
 					b.StopTimer()
 					same(b, "assignments", s.query("SELECT count(*) FROM assignments"), []string{fmt.Sprint(3 * devices)})
 					s.stop()
+					b.ReportMetric((childrensCPU(b) - before).Seconds(), "server-cpu-s")
 				}
 			})
 		}
 	}
+}
+
+// childrensCPU is what the processes that have ended used.
+func childrensCPU(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	rigtest.Must(b, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // largeFleet lets the release make one device, and copies its rows.
