@@ -88,7 +88,7 @@ func TestAnUpgradeKeepsEveryOutstandingIntent(t *testing.T) {
 		}
 
 		s.upgrade()
-		same(t, "devices to release", s.asked("release"), nil)
+		same(t, "devices to release", s.toRelease(), nil)
 		for _, c := range outstanding {
 			took, lost := twins[c.name][0], twins[c.name][1]
 			same(t, c.name+": what is sent again", lost.report(), sent[lost])

@@ -68,20 +68,39 @@ func TestAnUpgradeStartsNoInstall(t *testing.T) {
 		s.upload("0.8")
 
 		s.upgrade()
-		same(t, "devices to release", s.asked("release"), names)
+		same(t, "devices to release", s.toRelease(), names)
 		for _, name := range names {
 			same(t, name+" is offered", s.puppets[name].offered(), "")
 			same(t, name+" is exported", installsIn(t, s.export(name)), 0)
 		}
 		s.post("devices/" + names[0] + "/release")
 		same(t, "the first is offered", s.puppets[names[0]].offered(), unmoved[names[0]].to)
-		same(t, "devices still to release", s.asked("release"), names[1:])
+		same(t, "devices still to release", s.toRelease(), names[1:])
 
 		s.post("queue/release")
 		for _, name := range names {
 			same(t, name+" is offered after its release", s.puppets[name].offered(), unmoved[name].to)
 		}
-		same(t, "devices left to release", s.asked("release"), nil)
+		same(t, "devices left to release", s.toRelease(), nil)
+	})
+}
+
+// A device counts its attempts from before a handover against any campaign for the same bundle. Today's server grants it another.
+func TestAnUpgradeGrantsNoRetry(t *testing.T) {
+	beforeUpgrade(t, func(t *testing.T, s *story) {
+		p := s.enrol("spent", "1.0")
+		s.roll("first", "2.0", "", p)
+		p.attempt("rolled-back", "2.0")
+		s.handOver(s.rootKey)
+		s.roll("again", "2.0", "", p)
+		p.hear()
+		p.Status.Desired.AttemptsLeft = 0
+		same(t, "statements from the old server", len(p.report()), 0)
+
+		s.upgrade()
+		same(t, "statements from the new one", len(p.report()), 0)
+		s.post("devices/spent/release")
+		same(t, "grants after its release", len(p.report()), 1)
 	})
 }
 
@@ -91,7 +110,7 @@ func TestANewCampaignNeedsNoRelease(t *testing.T) {
 		s.upgrade()
 		s.roll("new", "2.2", "", p)
 		same(t, "offered", p.offered(), "2.2")
-		same(t, "devices to release", s.asked("release"), nil)
+		same(t, "devices to release", s.toRelease(), nil)
 	})
 }
 

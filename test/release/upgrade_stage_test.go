@@ -39,13 +39,12 @@ func same[Value any](t testing.TB, what string, got, want Value) {
 }
 
 // post asks the API for something that must succeed.
-func (s *server) post(path string) []byte {
+func (s *server) post(path string) {
 	s.t.Helper()
 	answer := s.request(http.MethodPost, "/api/v1/"+path, "Bearer "+s.token, nil)
 	if answer.status != http.StatusOK {
 		s.t.Fatalf("POST %s gets %d: %s", path, answer.status, answer.body)
 	}
-	return answer.body
 }
 
 func (s *server) isFrozen() bool {
@@ -74,11 +73,11 @@ func (s *server) progress(campaign string, p *puppet) string {
 	return ""
 }
 
-// asked lists the devices that have a question of this kind in the queue.
-func (s *server) asked(question string) (devices []string) {
+// toRelease lists the devices that the queue wants released.
+func (s *server) toRelease() (devices []string) {
 	s.t.Helper()
 	for _, item := range list[map[string]any](s, "queue") {
-		if device, _ := item["device"].(string); item["question"] == question {
+		if device, _ := item["device"].(string); item["question"] == "release" {
 			devices = append(devices, device)
 		}
 	}
