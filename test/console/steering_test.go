@@ -29,6 +29,8 @@ func startByPreview(v visit) {
 	v.running("newer", "3.0")
 	v.fleet.Upload("2.0")
 	fleettest.Get(v.fleet.Bundles.Upload(v.Context(), fleettest.Admin, fleet.BundleInfo{Version: "2.0", Compatible: "sensor"}, strings.NewReader("sensor 2.0")))(v)
+	v.open("/devices?search=version>2")
+	same(v, "devices found by a range", v.rows(), 1)
 	v.open("/campaigns/new")
 	v.Fill("Name", "spring")
 	v.Fill("Devices", "version>=1.0, version<4")
@@ -75,6 +77,17 @@ func staleSteering(v visit) {
 	v.See("[role=alert]", "Nothing was done", "wave 3 of campaign release-2.0 was opened at", "by admin")
 }
 
+func unheldAgents(v visit) {
+	p := v.fleet.Puppet("gw-1", nil)
+	p.Holdable = false
+	v.fleet.Launch("2.0", fleet.Spec{})
+	p.Sync().Reach(protocol.Written, "2.0").Sync()
+	v.open("/campaigns/release-2.0")
+	v.See("#why", "would not hold 1 device")
+	v.Follow("Pause")
+	v.See("#why", "too old to be held: 1")
+}
+
 func bundleRecall(v visit) {
 	p := v.running("gw-1", "2.0")
 	v.fleet.Upload("2.0")
@@ -101,6 +114,7 @@ func bundleRecall(v visit) {
 	v.See("#bundles", "recalled", "<b>it wears out the eMMC</b>")
 	v.checkLegible("a recalled bundle")
 	v.Click("Reinstate…")
+	v.checkLegible("a reinstatement")
 	v.Follow("Reinstate")
 	same(v, "the recall", v.fleet.Show("recall-2.0").State, rollout.Cancelled)
 	v.open("/campaigns/recall-2.0")
