@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -26,6 +27,8 @@ type surroundings struct {
 	*process
 	// stepBegan is when the agent's present step did.
 	stepBegan oracle.Tick
+	// checkedIn is when its last wait for the fleet ended.
+	checkedIn oracle.Tick
 	// passedBeside is set once this step's health check has passed while the spare side waited to boot.
 	passedBeside bool
 	// arrivals are when each wanted bundle is in the cache.
@@ -38,7 +41,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	settings.HealthInterval.Duration, settings.HealthDeadline.Duration = 20*time.Second, healthDeadline
 	settings.LinkDeadline.Duration = linkDeadline
 	if b.server != nil {
-		settings.ImageVersion, _ = b.truth.Runs() // Stepping stones go by it.
+		settings.ImageVersion = b.version() // Stepping stones go by it.
 	}
 	if b.AsksReady {
 		settings.ReadyCommand = config.Command{"ready"}
@@ -71,7 +74,10 @@ func (b *board) startAgent() {
 		standby := b.standbyFor(loop)
 		if b.server != nil {
 			b.startUplink(p)
-			loop.CheckIn = func(context.Context) { b.link.flush(p) }
+			loop.CheckIn = func(context.Context) {
+				b.link.flush(p)
+				around.checkedIn = b.truth.Now()
+			}
 			loop.Link = b.link.state
 		}
 		for {
@@ -119,7 +125,7 @@ func (s *surroundings) Run(_ context.Context, command config.Command) error {
 	case b.flaky():
 		return errors.New("exit status 1")
 	case command[0] == "reboot":
-		if b.truth.Rebooting(b.bootable(), s.stepBegan); b.link.flawless() {
+		if b.truth.Rebooting(b.bootable(), max(s.stepBegan, s.checkedIn)); b.link.flawless() {
 			b.truth.FleetAnswered()
 		}
 		if b.storming && b.oneIn(4) {
@@ -171,9 +177,17 @@ func (s *surroundings) meanwhile(ctx context.Context) (stop func()) {
 }
 
 func (b *board) checkHealth() error {
-	if r := b.running(); r != nil && (r.health == sick || r.health == hangs) || b.flaky() {
+	works := cmp.Or(b.running(), &release{health: sound}).health
+	if works == sick || works == hangs || works == wearsOut && b.wornOut || b.flaky() {
 		b.failedCheck = true
 		return errors.New("the product does not work")
+	}
+	if works == wearsOut {
+		b.inThisBoot(10*time.Second+b.upTo(time.Minute), func() {
+			b.count("release wears out")
+			b.wornOut = true
+			b.reboot()
+		})
 	}
 	b.truth.Healthy()
 	return nil

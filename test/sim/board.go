@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"pawl/internal/device/effect"
@@ -24,10 +26,19 @@ type traits struct {
 	IgnoresFallBack, PreventsLateFallback bool
 }
 
+// origin is how a board differs from the others of its fleet.
+type origin struct {
+	// Compatible is empty for the usual board, and Flashed for a factory image that is no release.
+	Compatible, Flashed string
+	// Late is switched on only during the storm. Unholdable says of itself what the first release of Pawl did.
+	Late, Unholdable bool
+}
+
 // board is one simulated device.
 type board struct {
 	*world
 	traits
+	origin
 	id    statement.DeviceID
 	truth *oracle.Device
 	disk  *simdisk.Disk
@@ -38,6 +49,8 @@ type board struct {
 	link   *link
 	// linkRepaired is whether a visitor has made every release reach the fleet.
 	linkRepaired bool
+	// wornOut is whether a release that wears out has done so here.
+	wornOut bool
 	// received are the statements that have reached the board.
 	received []*signedStatement
 
@@ -54,8 +67,8 @@ type board struct {
 	wiped bool
 }
 
-func (w *world) addBoard() *board {
-	b := &board{world: w, id: statement.DeviceID(fmt.Sprintf("gw-%d", len(w.boards)+1)), disk: simdisk.New(w.random), truth: oracle.New(w.fail)}
+func (w *world) addBoard(made origin) *board {
+	b := &board{world: w, origin: made, id: statement.DeviceID(fmt.Sprintf("gw-%d", len(w.boards)+1)), disk: simdisk.New(w.random), truth: oracle.New(w.fail)}
 	b.traits = traits{
 		Mirrored: w.oneIn(2), OldRAUC: w.oneIn(4), LeavesInactive: w.oneIn(6), Handlers: w.oneIn(4),
 		ManualReboot: w.oneIn(8), ExternalConfirm: w.oneIn(8), AsksReady: w.oneIn(4), NoRTC: w.oneIn(2),
@@ -71,8 +84,12 @@ func (w *world) addBoard() *board {
 	b.cachedAbsent = map[string]bool{}
 	b.remembered, b.pending, b.backups = map[string]time.Duration{}, map[oracle.Deed]int{}, map[string][]byte{}
 	w.boards = append(w.boards, b)
-	w.logf("%s is %+v", b.id, b.traits)
+	w.logf("%s is %+v %+v", b.id, b.traits, b.origin)
 	return b
+}
+
+func (w *world) board(id statement.DeviceID) *board {
+	return w.boards[slices.IndexFunc(w.boards, func(b *board) bool { return b.id == id })]
 }
 
 // provision starts the board after pawl init, or leaves that to its fleet.
@@ -83,6 +100,7 @@ func (b *board) provision(task *sched.Task) {
 		b.truth.LedgerLost()
 	}
 	b.spawn("factory", func(p *process) {
+		p.sheltered = true
 		if d := p.device(); enrols {
 			must(0, d.Store.MakeDirs())
 		} else {
@@ -128,6 +146,15 @@ func (b *board) content(side oracle.Side) string {
 		}
 	}
 	return oracle.Torn
+}
+
+// version is what the running system calls itself.
+func (b *board) version() string {
+	version, _ := b.truth.Runs()
+	if version == factory {
+		return cmp.Or(b.Flashed, factory)
+	}
+	return version
 }
 
 // running is nil for the factory image and for a rescue system.

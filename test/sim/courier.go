@@ -27,7 +27,7 @@ type courier struct {
 	current bool
 }
 
-func newCourier(w *world) *courier { return &courier{board: w.addBoard()} }
+func newCourier(w *world) *courier { return &courier{board: w.addBoard(origin{})} }
 
 func (c *courier) domain() statement.Domain { return c.epochs[len(c.epochs)-1].Domain }
 

@@ -98,10 +98,11 @@ func (p *process) point(at site) (fails bool) {
 	if at == atInstall {
 		delay = 100 * time.Millisecond
 	}
-	if b.storming {
+	exposed := b.storming && !p.sheltered
+	if exposed {
 		b.lull -= int(at)
 	}
-	if b.storming && b.lull < 0 && b.blows > 0 {
+	if exposed && b.lull < 0 && b.blows > 0 {
 		f := pick(b.world, b.faults...)
 		// A short lull puts the next fault into the recovery from this one.
 		b.blows, b.lull = b.blows-1, b.random.IntN(pick(b.world, cycleWeight/30, cycleWeight/5, cycleWeight))

@@ -37,6 +37,8 @@ type link struct {
 	uplink     *uplink.Uplink
 	// failed is whether any check-in of this agent has.
 	failed bool
+	// toldToHold is set from an answer with a hold until the device has acted on it.
+	toldToHold bool
 	// checkIns counts those that have ended. A flush waits for the count to reach wanted.
 	checkIns, wanted int
 }
@@ -58,6 +60,7 @@ func (b *board) startUplink(agent *process) {
 			p.pause(time.Second)
 			l.stale, l.talking = false, true
 			backOff, err := l.uplink.CheckIn(context.Background())
+			l.tookAnswer(err)
 			if l.talking, l.checkIns = false, l.checkIns+1; err != nil {
 				p.logf("the check-in failed: %v", err)
 				l.stale, l.failed = true, true
@@ -83,6 +86,9 @@ func (l *link) changed() {
 
 // hasNews reports whether the server would end a long poll now.
 func (l *link) hasNews() bool {
+	if l.board.server.down {
+		return true
+	}
 	reply, err := l.board.server.checkIn(l.credential, protocol.CheckIn{State: l.reportID})
 	return reply != nil || err != nil
 }
@@ -133,36 +139,48 @@ func (l *link) Submit(_ context.Context, content []byte, location string) (reaso
 // RoundTrip implements http.RoundTripper.
 func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	b, body := l.board, must(io.ReadAll(request.Body))
-	if b.isCutOff() {
+	if l.tookAnswer(nil); b.isCutOff() {
 		return nil, errors.New("no route to host")
 	}
 	credential, _ := protocol.ParseAuthorization(request.Header.Get("Authorization"))
 	if request.URL.Path == protocol.CheckInPath {
 		l.credential, l.reportID = credential, decode[protocol.CheckIn](body).State
 	}
-	arrive := func() *http.Response { return b.server.serve(request.URL.Path, credential, body) }
+	arrive := func() (*http.Response, *protocol.Reply) { return b.server.serve(request.URL.Path, credential, body) }
 	fault := ""
 	if b.flaky() {
 		fault = pick(b.world, "lost message", "lost answer", "late message", "late answer", "repeated message")
 		b.count(fault)
 	}
 	if fault == "late message" || fault == "repeated message" {
-		b.After(b.upTo(time.Minute), func() { _ = arrive().Body.Close() })
+		b.After(b.upTo(time.Minute), func() {
+			if late, _ := arrive(); late != nil {
+				_ = late.Body.Close()
+			}
+		})
 	}
 	if l.point(atCall); fault == "lost message" || fault == "late message" {
 		return nil, errors.New("the network is down")
 	}
-	response := arrive()
+	response, reply := arrive()
+	if response == nil {
+		return nil, errors.New("connection refused")
+	}
 	switch l.point(atCall); fault {
 	case "lost answer":
 		return nil, errors.New("the connection broke")
 	case "late answer":
 		l.pause(30 * time.Second)
 	}
+	l.noteAnswer(reply)
 	return response, nil
 }
 
-func (s *server) serve(path string, credential protocol.Credential, body []byte) *http.Response {
+// serve returns no response during an outage.
+func (s *server) serve(path string, credential protocol.Credential, body []byte) (*http.Response, *protocol.Reply) {
+	if s.down {
+		return nil, nil
+	}
 	var (
 		reply   *protocol.Reply
 		refusal error
@@ -170,7 +188,11 @@ func (s *server) serve(path string, credential protocol.Credential, body []byte)
 	if path == protocol.EnrolPath {
 		refusal = s.enrol(credential, decode[protocol.Enrolment](body))
 	} else {
-		reply, refusal = s.checkIn(credential, decode[protocol.CheckIn](body))
+		in := decode[protocol.CheckIn](body)
+		if in.Report != nil && s.board(credential.Device).Unholdable {
+			in.Report.Holdable = false
+		}
+		reply, refusal = s.checkIn(credential, in)
 	}
 	status, answer := http.StatusOK, must(json.Marshal(reply))
 	if refusal != nil {
@@ -182,7 +204,7 @@ func (s *server) serve(path string, credential protocol.Credential, body []byte)
 	if status == http.StatusBadRequest || status >= http.StatusInternalServerError {
 		panic(refusal)
 	}
-	return &http.Response{StatusCode: status, Body: io.NopCloser(bytes.NewReader(answer))}
+	return &http.Response{StatusCode: status, Body: io.NopCloser(bytes.NewReader(answer))}, reply
 }
 
 func decode[Message any](body []byte) (message Message) {

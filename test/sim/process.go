@@ -33,6 +33,8 @@ type process struct {
 	wrote bool
 	// mending is set from a failed sync until the write that follows has ended.
 	mending bool
+	// sheltered is set if no fault strikes it.
+	sheltered bool
 }
 
 // spawn starts a process on a board that has power.

@@ -55,7 +55,7 @@ type installer struct {
 
 func (b *board) raucConfig() simulated.Config {
 	config := simulated.Config{
-		Old: b.OldRAUC, SkipSame: b.SkipsSame, NoActivate: b.LeavesInactive, Hook: b.runHook,
+		Compatible: b.Compatible, Old: b.OldRAUC, SkipSame: b.SkipsSame, NoActivate: b.LeavesInactive, Hook: b.runHook,
 		Backend: b.Backend, Rescue: b.Rescue, PreventLateFallback: b.PreventsLateFallback,
 		Open: func(location string) (simulated.Bundle, error) { return b.releaseAt(location).bundle, nil },
 	}
@@ -113,6 +113,7 @@ func (b *board) began(started *install) {
 // installByHand starts an install, unless that would overwrite the only side that boots,
 // or the one that BootNext names. Whoever does that is beyond any agent's help.
 func (b *board) installByHand(r *release) {
+	r = b.own(r)
 	place := slices.Index(b.rauc.Bootable(), b.rauc.Booted())
 	safe := place == 0 || place > 0 && b.Backend != simulated.EFI
 	if safe && !b.stalled && b.rauc.StartByHand(string(r.artifact.SHA256)) == nil {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -95,12 +96,14 @@ type health string
 
 // A sick release boots and fails its check. One that hangs does not get that far. One that is
 // cut off from the fleet passes it, and so does one with a mistake in Pawl's settings.
+// One that wears out passes, reboots a little later, and fails from then on.
 const (
 	sound         health = "sound"
 	sick          health = "sick"
 	hangs         health = "hanging"
 	cutOff        health = "cut off"
 	misconfigured health = "misconfigured"
+	wearsOut      health = "wearing out"
 )
 
 // release is one bundle of the product.
@@ -111,12 +114,26 @@ type release struct {
 
 // build is what a release has in common with those of other runs.
 type build struct {
-	version  string
+	recipe
 	kinds    []kind
 	bundle   simulated.Bundle
 	artifact statement.Artifact
 	// hooks is the plan in the bundle, and stages the one in its root filesystem.
 	hooks, stages *plan.Plan
+}
+
+func (b *build) name() oracle.Bundle {
+	return oracle.Bundle{Version: b.version, Board: cmp.Or(b.compatible, simulated.Compatible)}
+}
+
+// own is a release as it is built for this board.
+func (b *board) own(r *release) *release {
+	if r.compatible == b.Compatible {
+		return r
+	}
+	other := r.recipe
+	other.compatible = b.Compatible
+	return &release{build: other.build(), health: r.health}
 }
 
 func (b *build) transition() string { return "to-" + b.version }
@@ -147,11 +164,18 @@ func (w *world) release(version string) *release {
 }
 
 func (w *world) releaseOf(bundle digest.SHA256) *release {
-	return w.releases[slices.IndexFunc(w.releases, func(r *release) bool { return r.artifact.SHA256 == bundle })]
+	for _, b := range w.boards {
+		for _, r := range w.releases {
+			if own := b.own(r); own.artifact.SHA256 == bundle {
+				return own
+			}
+		}
+	}
+	panic("no release has the bundle " + bundle)
 }
 
 type recipe struct {
-	version string
+	version, compatible string
 	// effects has a bit for each of kinds.
 	effects      uint
 	installCheck bool
@@ -165,7 +189,7 @@ func (r recipe) build() *build {
 		return built.(*build)
 	}
 	images := []simulated.Image{{Class: "rootfs"}, {Class: "appfs"}}
-	b := &build{version: r.version, bundle: simulated.Bundle{Version: r.version, InstallCheck: r.installCheck, Images: images}}
+	b := &build{recipe: r, bundle: simulated.Bundle{Compatible: r.compatible, Version: r.version, InstallCheck: r.installCheck, Images: images}}
 	hooks := fmt.Sprintf("release = %q\n", r.version)
 	stages := []string{hooks, "soak = '20s'\n"}
 	for i, k := range kinds {

@@ -28,9 +28,7 @@ type signedStatement struct {
 	said              statement.Statement
 	compact, location string
 	digest            digest.SHA256
-	// campaign is the serial of a fleet's intent.
-	campaign int
-	forged   bool
+	forged            bool
 }
 
 // signer is the authority's keys, and all that they have signed.
@@ -119,7 +117,7 @@ func (b *board) submit(d *device.Device, l *signedStatement) (reason.Entry, erro
 	b.truth.Require(!accepted || !l.forged, oracle.Unpermitted, "a forged statement was accepted")
 	switch said := l.said.(type) {
 	case statement.Intent:
-		b.truth.Answered(b.position(said.Epoch, said.Generation), l.campaign, string(answer.Decision))
+		b.truth.Answered(b.position(said.Epoch, said.Generation), string(answer.Decision))
 	case statement.Handover:
 		if accepted {
 			b.truth.Followed(b.position(said.To.Epoch, 0))
@@ -135,7 +133,7 @@ func (b *board) submit(d *device.Device, l *signedStatement) (reason.Entry, erro
 func (b *board) offer(l *signedStatement) {
 	switch said := l.said.(type) {
 	case statement.Intent:
-		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Campaign: l.campaign, Approval: said.Policy.Approval}
+		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Approval: said.Policy.Approval}
 		if said.Action == statement.Install {
 			intent.Release, intent.Attempts = b.releaseOf(said.Artifact.SHA256).version, max(said.Policy.Attempts, 1)
 		}

@@ -20,6 +20,8 @@ const (
 	visitPause = 2 * time.Minute
 	// fleetShare is one run in how many that has a server. Those cost several times the others.
 	fleetShare = 12
+	// rolloutShare is one of those in how many that has more devices and a busier operator, and fewer faults.
+	rolloutShare = 2
 	// maxEvents ends a run in which something spins.
 	maxEvents = 300_000
 )
@@ -55,6 +57,8 @@ type world struct {
 	boards   []*board
 	hq       headquarters
 	director *sched.Task
+	// isRollout is set in a run that is about the fleet more than about its devices.
+	isRollout bool
 
 	violation *oracle.Violation
 	finished  bool
@@ -81,8 +85,12 @@ func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
 	defer w.Close()
 	if hasFleet {
 		w.count("run with a fleet")
-		if r := pick(w, w.releases...); r != w.releases[0] && w.oneIn(2) {
-			r.health = cutOff
+		if w.isRollout = w.oneIn(rolloutShare); w.isRollout {
+			w.count("run with a rollout")
+			w.blows, w.flakiness = w.blows/3, pick(w, 0, 0, 10)
+		}
+		if r := pick(w, w.releases...); r != w.releases[0] && !w.oneIn(3) {
+			r.health = pick(w, cutOff, wearsOut)
 			w.logf("release %s is %s", r.version, r.health)
 		}
 		w.hq = newServer(w)
@@ -101,12 +109,21 @@ func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
 // direct runs a few campaigns through the storm, and then lets the devices recover.
 func (w *world) direct(task *sched.Task) {
 	pause := func() { task.Wait(w.upTo(pick(w, 2*time.Second, 30*time.Second, 2*keyLifetime))) }
+	rounds := w.random.IntN(4)
+	if w.isRollout {
+		rounds += 3 + w.random.IntN(5)
+		pause = func() { task.Wait(w.upTo(pick(w, 5*time.Second, 30*time.Second, 2*time.Minute))) }
+	}
 	for _, b := range w.boards {
-		b.provision(task)
+		if b.Late {
+			w.After(w.upTo(4*time.Minute), func() { w.Go(b.provision) })
+		} else {
+			b.provision(task)
+		}
 	}
 	w.storming = true
 	w.hq.launch(pick(w, w.releases...))
-	for range w.random.IntN(4) {
+	for range rounds {
 		pause()
 		w.decide()
 	}
@@ -128,7 +145,10 @@ func (w *world) direct(task *sched.Task) {
 
 // decide is the next thing that headquarters does during the storm.
 func (w *world) decide() {
+	s, hasFleet := w.hq.(*server)
 	switch draw := w.random.IntN(16); {
+	case hasFleet && w.oneIn(2):
+		s.steer()
 	case draw < 7:
 		w.hq.launch(pick(w, w.releases...))
 	case draw < 10:

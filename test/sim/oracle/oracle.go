@@ -1,6 +1,6 @@
 // Package oracle holds the simulation's checkers. It hears what crosses the edge
-// of one device: what was sent to it, what it answered and claimed, and what
-// RAUC and the effects' targets really did.
+// of a device or a fleet: what was sent to it, what it answered and claimed, and
+// what RAUC and the effects' targets really did.
 //
 // It imports nothing of Pawl and reads none of its records, so the two cannot
 // share a mistake.
@@ -47,8 +47,8 @@ type Tick int
 
 // Device is the truth about one device.
 type Device struct {
-	report func(*Violation)
-	tick   Tick
+	judge
+	tick Tick
 
 	ordering
 	slots
@@ -57,11 +57,12 @@ type Device struct {
 	refusals
 	wanted
 	boots
+	holds
 }
 
 // New begins with a device that runs its factory image from side 0.
 func New(report func(*Violation)) *Device {
-	d := &Device{report: report}
+	d := &Device{judge: report}
 	d.attempts, d.done, d.deeds, d.running = map[string]*attempt{}, map[Deed]bool{}, map[string]Deed{}, map[Deed]bool{}
 	d.landsBy = map[Deed]time.Duration{}
 	d.ordered = map[Deed]bool{}
@@ -74,9 +75,12 @@ func (d *Device) Now() Tick {
 	return d.tick
 }
 
+// judge takes the violations.
+type judge func(*Violation)
+
 // Require reports a violation unless the condition holds.
-func (d *Device) Require(holds bool, checker Checker, format string, args ...any) {
+func (report judge) Require(holds bool, checker Checker, format string, args ...any) {
 	if !holds {
-		d.report(&Violation{checker, fmt.Sprintf(format, args...)})
+		report(&Violation{checker, fmt.Sprintf(format, args...)})
 	}
 }

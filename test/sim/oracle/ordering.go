@@ -25,8 +25,6 @@ func higher(a, b Position) Position {
 // Intent is a campaign as the authority signed it.
 type Intent struct {
 	Position
-	// Campaign orders a fleet's campaigns across epochs and restores. It is zero without a fleet.
-	Campaign int
 	// Release is empty in a tombstone.
 	Release  string
 	Attempts int
@@ -40,8 +38,7 @@ type offer struct {
 
 type acknowledgement struct {
 	Position
-	campaign int
-	at       Tick
+	at Tick
 }
 
 type ordering struct {
@@ -78,7 +75,7 @@ func (d *Device) RetryGranted(after string) {
 }
 
 // Answered checks the device's decision on an intent.
-func (d *Device) Answered(at Position, campaign int, decision string) {
+func (d *Device) Answered(at Position, decision string) {
 	switch decision {
 	case "accepted":
 		d.Require(d.mark.below(at), FallenMark, "%v was accepted after %v", at, d.mark)
@@ -88,7 +85,7 @@ func (d *Device) Answered(at Position, campaign int, decision string) {
 		return
 	}
 	d.Followed(at)
-	d.acknowledged = append(d.acknowledged, acknowledgement{at, campaign, d.Now()})
+	d.acknowledged = append(d.acknowledged, acknowledgement{at, d.Now()})
 	if decision == "conflict" {
 		d.floor = higher(d.floor, Position{at.Epoch, at.Generation + 1})
 	}
@@ -121,6 +118,7 @@ func (d *Device) Reconciled(at Position) {
 // OrderingLost notes that both copies of the record that holds the mark are gone.
 func (d *Device) OrderingLost() {
 	d.lostAt, d.unreconciled = d.Now(), true
+	d.MayGoOn()
 	d.recorded, d.vainReboots = [2]bool{}, min(d.vainReboots, 1)
 }
 
@@ -138,9 +136,7 @@ func (d *Device) Reported(mark Position, reconciling bool) {
 func (d *Device) admit(release string) (highest Position) {
 	current, approved := false, false
 	for _, o := range d.offers {
-		// A handover restarts the mark, and must not bring back a campaign from before it.
-		revived := slices.ContainsFunc(d.acknowledged, func(ack acknowledgement) bool { return ack.Epoch < o.Epoch && ack.campaign > o.Campaign })
-		if o.Release == release && !o.below(d.floor) && !revived && o.at > d.lostAt {
+		if o.Release == release && !o.below(d.floor) && o.at > d.lostAt {
 			current, highest = true, higher(highest, o.Position)
 			approved = approved || d.permitted(o)
 		}

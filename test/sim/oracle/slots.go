@@ -67,6 +67,7 @@ func (d *Device) note(what happening, side Side, release string) fact {
 // has had all its time to pass the health check.
 func (d *Device) Dispatched(id, release string, givenUp bool) {
 	d.attempts[id] = &attempt{release: release, intent: d.admit(release), since: d.Now()}
+	d.Starts("attempt "+id+" was dispatched", d.Now())
 	d.Require(len(d.writers) == 0, TwoWriters, "attempt %s was dispatched beside %v", id, d.writers)
 	d.Require(d.proven[d.boot.side] || givenUp || d.InRescue(), LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
 	d.writers = append(d.writers, id)
@@ -136,6 +137,9 @@ func (d *Device) MarkedBad(side Side) {
 // Rebooting checks a reboot that the agent decided on after a tick.
 func (d *Device) Rebooting(bootable []Side, decidedAfter Tick) {
 	d.leaving = true
+	if d.next != nil && slices.Index(bootable, d.spare) == 0 {
+		d.Starts("the agent rebooted into a new release", decidedAfter)
+	}
 	d.Require(slices.Index(bootable, d.spare) != 0 || !d.superseded(d.next, decidedAfter), StaleInstall, "the agent rebooted into a superseded release")
 }
 

@@ -1,0 +1,171 @@
+package sim
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+	"pawl/test/sim/oracle"
+)
+
+// This file is the fleet's operator doing what the fleet asks of them. What it refuses, they try again at a later visit.
+
+var advisesCampaign = regexp.MustCompile(`(a|new|another) campaign|higher generation|a release that works`)
+
+func (s *server) attend() (current bool) {
+	defer s.changed()
+	if s.look(); s.freeze != nil {
+		if s.freeze.Device != "" {
+			s.count("restore proven")
+		}
+		s.handOver()
+		return false
+	}
+	running := s.keepCampaignsGoing()
+	current = running
+	for _, b := range s.boards {
+		b.repairIfCutOff()
+		current = s.attendTo(b, running) && current
+	}
+	return current
+}
+
+// keepCampaignsGoing reports whether none was stopped.
+func (s *server) keepCampaignsGoing() (running bool) {
+	running = true
+	for _, c := range s.campaigns {
+		if c.Spec.Approval && !c.Approved && !c.State.Ended() {
+			s.approve(c.Name, "")
+		}
+		switch open := openWave(c); {
+		case c.State == rollout.Paused || c.State == rollout.Halted:
+			s.resume(c.Name, &c.Total.Failed)
+			running = false
+		case c.State == rollout.Running && open < len(c.Waves) && (c.Spec.ManualAdvance || hasOnlyFailed(c.Waves[open-1])):
+			s.advance(c.Name, open+1)
+		}
+	}
+	return running
+}
+
+// hasOnlyFailed reports whether a wave is over with no success, which it never passes with by itself.
+func hasOnlyFailed(wave fleet.Wave) bool {
+	return wave.Failed > 0 && wave.Failed+wave.Dropped == wave.Devices
+}
+
+// repairIfCutOff is a visit to a board that has kept a release with which it cannot reach the fleet.
+func (b *board) repairIfCutOff() {
+	if b.storming || !b.powered || !b.isCutOff() || b.uptime() < 2*linkDeadline {
+		return
+	}
+	b.count("visit to a device that is cut off")
+	b.linkRepaired = true
+	b.reboot()
+}
+
+// attendTo does what a board's page advises, and reports whether the board is where the fleet wants it.
+func (s *server) attendTo(b *board, running bool) (current bool) {
+	page, err := s.Devices.Get(background, admin, b.id)
+	if !s.accepted(page, err) {
+		return false
+	}
+	if len(page.Queue) > 0 {
+		s.answer(b, page.Queue)
+		s.changed()
+		page = must(s.Devices.Get(background, admin, b.id))
+	}
+	status, desired := *cmp.Or(page.Status, new(protocol.Status)), *cmp.Or(page.Desired, new(fleet.Assignment))
+	s.logf("the fleet says of %s: %s: %s; %s", b.id, page.Why.Code, page.Why.Text, page.Why.Next)
+	if b.tend(status); !b.link.idle() {
+		return false
+	}
+	wanted := s.releases[0]
+	if desired.Bundle != nil && s.release(desired.Bundle.Version).health == sound {
+		wanted = s.release(desired.Bundle.Version)
+	}
+	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
+	arrived := (wantsNothing || b.runs(wanted)) && page.Upcoming == nil && page.Condition != rollout.ConditionStranded
+	if arrived && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch {
+		if running && !s.storming && !b.truth.InRescue() {
+			s.truth.AtRest(string(b.id))
+			s.truth.StaysOn(string(b.id), b.version())
+		}
+		return true
+	}
+	// A stepping stone is not retried: one that no campaign has rolled out carries no transition, and a hook that needs one refuses it every time.
+	c, _ := s.campaign(desired.Name)
+	isOwn := c.Kind == rollout.KindInstall && c.Bundle.Version == wanted.version && desired.Bundle != nil && desired.Bundle.Version == wanted.version
+	switch advice := page.Why.Next; {
+	case page.Condition == rollout.ConditionForeign:
+		s.handOver()
+	case page.Condition == rollout.ConditionStranded:
+		s.findWayBack(b)
+	case strings.Contains(advice, "retry") && isOwn && s.retry(desired.Name, b.id):
+	case advisesCampaign.MatchString(advice) || page.Why.Code == reason.NoCampaign || page.Why.Code == reason.WrongVersion:
+		s.repair(wanted)
+	}
+	return false
+}
+
+// findWayBack gives a recall the first release as its fallback, or else the fleet a campaign for that.
+func (s *server) findWayBack(b *board) {
+	first := s.releases[0]
+	i := slices.IndexFunc(s.campaigns, func(c fleet.Campaign) bool { return c.Kind == rollout.KindRecall && c.Total.Failed > 0 })
+	if i < 0 || len(s.campaigns[i].Fallback) > 0 || b.version() == first.version || s.oneIn(2) {
+		s.repair(first)
+		return
+	}
+	recall := s.campaigns[i]
+	if s.register(first); recall.Recalls == 0 {
+		s.recallBundle(string(recall.Bundles[0].SHA256), first.version)
+	} else {
+		s.recallCampaign(s.campaigns[len(s.campaigns)-int(recall.Recalls)].Name, first.version)
+	}
+}
+
+// repair starts a plain campaign for all devices.
+func (s *server) repair(r *release) {
+	s.register(r)
+	s.reinstate(r.version)
+	spec := fleet.Spec{Bundle: digest.SHA256(r.version), Waves: []int{100}, AllowDowngrade: true, Attempts: 1 + s.random.IntN(3), Transition: r.transition()}
+	s.preview(spec, oracle.Selector{}, false)()
+}
+
+// answer works through a board's part of the queue.
+func (s *server) answer(b *board, queue []fleet.QueueItem) {
+	for _, item := range queue {
+		ruling := fleet.Ruling{Question: item.Question, Key: item.Key, Reason: "looked"}
+		var known bool
+		switch {
+		case item.AnsweredBy != "" || item.Owed() || item.Question == rollout.QuestionStranded:
+		case item.Question == rollout.QuestionRelease:
+			s.accepted(s.Queue.Release(background, admin, b.id))
+		case item.Question == rollout.QuestionClaim:
+			s.accepted(s.Queue.Admit(background, admin, b.id, fleet.Claim{Fingerprint: item.Key})) // Admitting one claim drops the others.
+		case item.Question == rollout.QuestionEffect:
+			if ruling.Verdict, known = b.verdictOnEffect(item.Key); known {
+				b.noteVerdict(item.Name, ruling.Verdict)
+				must(s.Queue.Resolve(background, admin, b.id, ruling))
+			}
+		case item.Question == rollout.QuestionAttempt:
+			ruling.Verdict = b.verdictOnAttempt(statement.AttemptID(item.Key))
+			must(s.Queue.Resolve(background, admin, b.id, ruling))
+		default:
+			s.reconcile(b) // One answer serves all its losses.
+		}
+	}
+}
+
+func (s *server) reconcile(b *board) {
+	past := b.lostPast()
+	if !s.accepted(s.Queue.Reconcile(background, admin, b.id, fleet.ReconcileRequest{Releases: past.Releases, Transitions: past.Transitions})) {
+		s.accepted(s.Queue.Reconcile(background, admin, b.id, fleet.ReconcileRequest{})) // Only a ledger that is lost or went back takes a past.
+	}
+}
