@@ -63,7 +63,7 @@ type board struct {
 	backups map[string][]byte
 	// unnamed are the releases that an operator has left out of a lost ledger's past.
 	unnamed []*release
-	// wiped is whether all of the state was ever removed, after which a hook may find no log to write to.
+	// wiped is whether the board has ever been without state in the storm, when a hook may find no log to write to.
 	wiped bool
 }
 
@@ -98,6 +98,7 @@ func (b *board) provision(task *sched.Task) {
 	if enrols {
 		b.truth.OrderingLost()
 		b.truth.LedgerLost()
+		b.wiped = b.Late
 	}
 	b.spawn("factory", func(p *process) {
 		p.sheltered = true

@@ -32,7 +32,8 @@ func (s *server) noteExchange(id statement.DeviceID, report *protocol.Report, re
 			}
 		}
 	}
-	if report != nil && reply.Hold == nil && len(reply.Deliveries) == 0 {
+	// The fleet says no more until it has the whole log, which the device sends at once.
+	if report != nil && reply.Cursor >= report.Log.Head && reply.Hold == nil && len(reply.Deliveries) == 0 {
 		s.truth.LetsGoOn(string(id))
 	}
 }

@@ -66,10 +66,19 @@ func (f *Fleet) checkQuorum(c *campaign, wave int, soaks bool) {
 		p := f.place(c, f.devices[m.Device])
 		return m.Wave == wave && m.Succeeded && p.succeeded && (p.soaked || !soaks)
 	})
-	live, failures := c.shown.live(wave), c.shown.failures(wave)
+	live := c.shown.count(func(m Member) bool { return m.Wave == wave && !m.Dropped && (m.hasResult() || !f.waitsForRoom(m.Device, c)) })
+	failures := c.shown.failures(wave)
 	anyGood := proven > 0 || live == 0 || c.waves[wave].forgiven > 0
 	f.Require(anyGood && (proven+failures)*100 >= c.QuorumPercent*live, UnprovenWave,
 		"wave %d of %s has passed, and of its %d devices %d have failed and %d were heard to be healthy", wave, c.Name, live, failures, proven)
+}
+
+// waitsForRoom reports whether a newer campaign has taken the device, and has handed it back only because it is full.
+func (f *Fleet) waitsForRoom(device string, older *campaign) bool {
+	return f.find(func(c *campaign) bool {
+		m, listed := c.shown.member(device)
+		return c.serial > older.serial && c.MaxInFlight > 0 && listed && m.Wave <= c.shown.Open && !m.Dropped
+	}) != nil
 }
 
 func (f *Fleet) checkSilence(c *campaign, before Shown) {
