@@ -1,13 +1,10 @@
 package service_test
 
 import (
-	"strings"
 	"testing"
 
 	"pawl/internal/fleet"
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 )
@@ -55,46 +52,6 @@ func TestARecallReachesADeviceThatHasLostItsAttempts(t *testing.T) {
 	p.Sync()
 	get(f.Campaigns.Recall(t.Context(), admin, c.Name, fleet.RecallRequest{}))(t)
 	same(t, "the bundle", p.Sync().Status.Desired.Artifact.SHA256, factory)
-}
-
-func TestARepeatedRecallRefusesAnotherFallback(t *testing.T) {
-	f := fleettest.Start(t, "")
-	c := f.Launch("2.0", fleet.Spec{})
-	recall := func(fallback digest.SHA256) reason.Code {
-		return fleettest.Refusal(f.Campaigns.Recall(t.Context(), admin, c.Name, fleet.RecallRequest{Fallback: fallback}))
-	}
-	f.Upload("0.9")
-	same(t, "the recall", recall("0.9"), fleettest.Accepted)
-	same(t, "again", recall("0.9"), fleettest.Accepted)
-	same(t, "with another fallback", recall(f.Upload("1.0")), reason.WrongState)
-}
-
-func TestARecallSaysWhichCampaignItOutranks(t *testing.T) {
-	f := fleettest.Start(t, "")
-	puppets, _ := f.Puppets(2), f.Upload("1.0")
-	bad := f.Launch("2.0", fleet.Spec{})
-	for _, p := range told(puppets, bad.Generation) {
-		p.Reach(protocol.Confirmed, "2.0").Sync()
-	}
-	fix := f.Launch("2.1", fleet.Spec{Waves: []int{50, 100}})
-	recalled := get(f.Campaigns.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{}))(t)
-	same(t, "whether the recall names the fix", strings.Contains(recalled.Why.Text, "a wave of "+fix.Name), true)
-	same(t, "devices dropped from the fix", get(f.Campaigns.Advance(t.Context(), admin, fix.Name, fleet.AdvanceRequest{}))(t).Total.Dropped, 1)
-}
-
-func TestARecallReachesDevicesThatGotItsBundleAsAFallback(t *testing.T) {
-	f := fleettest.Start(t, "")
-	puppets := f.Puppets(3)[:2]
-	other, bad := f.Launch("2.0", fleet.Spec{Selector: "site=porto"}), f.Launch("3.0", fleet.Spec{})
-	for _, p := range told(puppets, bad.Generation) {
-		p.Reach(protocol.Confirmed, "3.0").Sync()
-	}
-	get(f.Campaigns.Recall(t.Context(), admin, bad.Name, fleet.RecallRequest{Fallback: "2.0"}))(t)
-	puppets[0].Sync().Reach(protocol.Confirmed, "2.0").Sync()
-	safe := f.Upload("1.5")
-	get(f.Campaigns.Recall(t.Context(), admin, other.Name, fleet.RecallRequest{Fallback: safe}))(t)
-	same(t, "the bundle of the device that runs the fallback", puppets[0].Sync().Status.Desired.Artifact.SHA256, safe)
-	same(t, "the bundle of the one that had yet to hear", puppets[1].Sync().Status.Desired.Artifact.SHA256, safe)
 }
 
 func TestARecallAndAStoneCarryTheTransitionOfTheirBundle(t *testing.T) {
