@@ -21,7 +21,8 @@ func (f *FleetState) follow(d *Device, recalled bool) Goal {
 			continue
 		}
 		given := d.wasGiven(member)
-		spared := !recalled && f.runs(d, own)
+		// A recall takes no device out of a campaign whose bundle it has installed. One that only has the version would be written.
+		spared := !recalled && given && d.Running.Bundle == own
 		var refusal *reason.Reason
 		switch recall := f.forbidding(d, c, own); {
 		case recall != nil && !spared:
