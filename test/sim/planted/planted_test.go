@@ -10,12 +10,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
 // maxSeeds is many times what any bug takes, since a change to Pawl reshuffles the runs.
 const maxSeeds = "20000"
+
+var allBugs = slices.Concat(bugs, fleetBugs)
 
 const switchSource = `package %s
 
@@ -29,7 +32,7 @@ func TestEveryPlantedBugIsCaught(t *testing.T) {
 	if output, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlay(t), "-o", binary, "pawl/test/sim").CombinedOutput(); err != nil {
 		t.Fatalf("the patched source does not build; bring bugs_test.go up to date: %v\n%s", err, output)
 	}
-	for _, planted := range bugs {
+	for _, planted := range allBugs {
 		t.Run(planted.name, func(t *testing.T) {
 			t.Parallel()
 			t.Log(hunt(t, binary, planted))
@@ -40,6 +43,9 @@ func TestEveryPlantedBugIsCaught(t *testing.T) {
 // hunt plays seeds until the bug's own checker objects, and returns its words.
 func hunt(t *testing.T, binary string, planted bug) string {
 	simulation := exec.Command(binary, "-test.v", "-test.run=^TestSeeds$", "-runs="+maxSeeds, "-failures="+maxSeeds)
+	if slices.Contains(fleetBugs, planted) {
+		simulation.Args = append(simulation.Args, "-fleet")
+	}
 	simulation.Env = append(os.Environ(), "PAWL_PLANTED_BUG="+planted.name, "GOMAXPROCS=1")
 	output, err := simulation.StdoutPipe()
 	if err == nil {
@@ -65,7 +71,7 @@ func overlay(t *testing.T) string {
 		t.Fatal(err)
 	}
 	sources := map[string]string{}
-	for _, planted := range bugs {
+	for _, planted := range allBugs {
 		path := filepath.Join(internal, planted.file)
 		if _, read := sources[path]; !read {
 			content, err := os.ReadFile(path)
