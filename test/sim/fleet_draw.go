@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/digest"
 	"pawl/test/sim/oracle"
 )
@@ -73,8 +74,8 @@ func (s *server) register(r *release) {
 // drawCampaign is what an operator may ask for in the storm.
 func (s *server) drawCampaign(r *release) (fleet.Spec, oracle.Selector) {
 	spec := fleet.Spec{
-		Bundle: digest.SHA256(r.version), Waves: pick(s.world, []int{100}, []int{50, 100}, []int{25, 50, 100}),
-		SoakSeconds: pick(s.world, 0, 30, 60), SilenceSeconds: pick(s.world, 0, 30),
+		Bundle: digest.SHA256(r.version), Waves: pick(s.world, []int{100}, []int{50, 100}, []int{25, 50, 100}, []int{25, 50, 100}),
+		SoakSeconds: pick(s.world, 0, 30, 60), SilenceSeconds: pick(s.world, 0, 30, 30),
 		MaxFailurePercent: pick(s.world, 0, 0, 0, 50), QuorumPercent: pick(s.world, 0, 0, 0, 50), MaxInFlight: pick(s.world, 0, 0, 0, 0, 1),
 		Canaries: pick(s.world, 0, 0, 0, 0, 1), ManualAdvance: s.oneIn(8), Closed: s.oneIn(8), AllowDowngrade: s.oneIn(8),
 		Attempts: 1 + s.random.IntN(3), Approval: s.oneIn(8), Transition: r.transition(),
@@ -83,7 +84,11 @@ func (s *server) drawCampaign(r *release) (fleet.Spec, oracle.Selector) {
 	if !slices.ContainsFunc(r.kinds, func(k kind) bool { return k.per == "transition" }) {
 		spec.Transition += pick(s.world, "", "-again", "-anew")
 	}
-	if stone := pick(s.world, s.releases...); stone != r && s.oneIn(4) {
+	stone, odds := pick(s.world, s.releases...), 4
+	if last := s.someCampaign(); last.Kind == rollout.KindRecall {
+		stone, odds = s.release(last.Bundles[0].Version), 2
+	}
+	if stone != r && s.oneIn(odds) {
 		s.count("campaign with a stepping stone")
 		s.register(stone)
 		spec.FromVersions, spec.Via = []string{stone.version}, []fleet.Stone{{Bundle: digest.SHA256(stone.version), FromVersions: s.versionsBut(r)}}

@@ -31,6 +31,14 @@ func (s *server) changed() {
 	}
 }
 
+// refresh is an operator who reloads the page.
+func (s *server) refresh() {
+	if s.outdated {
+		s.look()
+	}
+	s.changed()
+}
+
 func (s *server) look() {
 	last := s.view
 	s.view = view{

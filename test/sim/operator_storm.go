@@ -12,6 +12,7 @@ import (
 // This file is what the fleet's operator does in the storm, with or without good cause.
 
 func (s *server) launch(r *release) {
+	s.refresh()
 	if s.register(r); s.backup == nil || s.oneIn(2) {
 		s.backUp()
 	}
@@ -28,7 +29,7 @@ func (s *server) launch(r *release) {
 func (s *server) hesitate(act func()) {
 	s.After(s.upTo(time.Minute), func() {
 		if s.storming && !s.down {
-			s.look()
+			s.refresh()
 			act()
 		}
 	})
@@ -49,7 +50,7 @@ func (s *server) act(action func()) {
 
 // someCampaign is mostly the newest that has not ended. It is zero if there is none.
 func (s *server) someCampaign() (c fleet.Campaign) {
-	s.look()
+	s.refresh()
 	if i := slices.IndexFunc(s.campaigns, func(c fleet.Campaign) bool { return !c.State.Ended() }); i >= 0 && !s.oneIn(4) {
 		return s.campaigns[i]
 	}
@@ -63,45 +64,55 @@ func (s *server) someDevice() statement.DeviceID {
 	return pick(s.world, "", "", pick(s.world, s.boards...).id)
 }
 
-func (s *server) cancel() {
-	c, fallback := s.someCampaign(), pick(s.world, "", "", "1", "1", "2", "3")
-	switch draw := s.random.IntN(3); {
-	case c.Kind != rollout.KindInstall || draw == 0:
-		s.cancelFor(c.Name, s.someDevice())
-	case draw == 1:
-		s.recallCampaign(c.Name, fallback)
-	default:
-		s.recallBundle(pick(s.world, c.Bundle.Version, c.Bundle.Version, string(c.Bundle.SHA256), pick(s.world, s.releases...).version), fallback)
+func (s *server) someFallback() string { return pick(s.world, "", "", "1", "1", "2", "3") }
+
+func (s *server) cancel() { pick(s.world, s.cancelSome, s.recallSomeCampaign, s.recallSomeBundle)() }
+
+func (s *server) cancelSome() { s.cancelFor(s.someCampaign().Name, s.someDevice()) }
+
+func (s *server) recallSomeCampaign() { s.recallCampaign(s.someCampaign().Name, s.someFallback()) }
+
+func (s *server) recallSomeBundle() {
+	bundle := pick(s.world, s.releases...).version
+	if own := s.someCampaign().Bundle; own != nil {
+		bundle = pick(s.world, bundle, own.Version, own.Version, string(own.SHA256))
 	}
+	s.recallBundle(bundle, s.someFallback())
 }
 
-// steer does one of the things that only a fleet can.
-func (s *server) steer() {
+func (s *server) advanceSome() {
 	c := s.someCampaign()
-	stopped := c.State == rollout.Paused || c.State == rollout.Halted
-	switch draw := s.random.IntN(16); {
-	case stopped && draw < 10:
-		failures := pick(s.world, nil, &c.Total.Failed)
+	wave := pick(s.world, 0, 0, openWave(c)+1)
+	s.act(func() { s.advance(c.Name, wave) })
+}
+
+// drawHabits picks a few of the things that an operator does, so that these meet each other often.
+func (s *server) drawHabits() {
+	launch := func() { s.launch(pick(s.world, s.releases...)) }
+	all := []func(){
+		s.cancelSome, s.recallSomeCampaign, s.recallSomeCampaign, s.recallSomeBundle, s.advanceSome, s.outage, s.goBack, s.goBack, s.handOver,
+		func() { s.pause(s.someCampaign().Name) },
+		func() { s.retry(s.someCampaign().Name, pick(s.world, s.boards...).id) },
+		func() { s.label(pick(s.world, s.boards...)) },
+		func() { s.reinstate(pick(s.world, s.releases...).version) },
+		func() { s.attend() },
+	}
+	s.habits = []func(){launch, launch, pick(s.world, all...), pick(s.world, all...), pick(s.world, all...)}
+	s.habits = append(s.habits, func() { pick(s.world, all...)() })
+}
+
+// steer is the operator's next step.
+func (s *server) steer() {
+	switch c := s.someCampaign(); {
+	case s.freeze != nil && s.oneIn(2):
+		s.attend()
+	case (c.State == rollout.Paused || c.State == rollout.Halted) && s.oneIn(2):
+		failures := pick(s.world, nil, &c.Total.Failed, &c.Total.Failed)
 		s.act(func() { s.resume(c.Name, failures) })
-	case c.Spec.Approval && !c.Approved && draw < 8:
+	case c.Spec.Approval && !c.Approved && s.oneIn(3):
 		s.approve(c.Name, s.someDevice())
-	case draw < 4:
-		s.pause(c.Name)
-	case draw < 8 && openWave(c) < len(c.Waves):
-		wave := pick(s.world, 0, openWave(c)+1)
-		s.act(func() { s.advance(c.Name, wave) })
-	case draw < 10:
-		s.cancel()
-	case draw < 12:
-		s.outage()
-	case draw < 13:
-		s.retry(c.Name, pick(s.world, s.boards...).id)
-	case draw < 14:
-		s.label(pick(s.world, s.boards...))
-	case draw < 15:
-		s.register(pick(s.world, s.releases...))
 	default:
-		s.reinstate(pick(s.world, s.releases...).version)
+		pick(s.world, s.habits...)()
 	}
 	s.changed()
 }

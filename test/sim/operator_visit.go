@@ -21,7 +21,7 @@ var advisesCampaign = regexp.MustCompile(`(a|new|another) campaign|higher genera
 
 func (s *server) attend() (current bool) {
 	defer s.changed()
-	if s.look(); s.freeze != nil {
+	if s.refresh(); s.freeze != nil {
 		if s.freeze.Device != "" {
 			s.count("restore proven")
 		}

@@ -31,6 +31,8 @@ type server struct {
 	view
 	// launched numbers the campaigns, across restores.
 	launched int
+	// habits are what the operator of a rollout does in the storm.
+	habits []func()
 	// down is set during an outage.
 	down bool
 }
@@ -41,6 +43,7 @@ func newServer(w *world) *server {
 	s.start()
 	must(s.Authority.Bootstrap(background, func() (service.Keys, error) { return service.Keys{Trust: w.epochs[0], SigningKey: signingKey}, nil }))
 	s.drawFleet()
+	s.drawHabits()
 	s.tick()
 	return s
 }

@@ -19,11 +19,12 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	runs      = flag.Uint64("runs", 100, "how many seeds to play; a single one tells its story")
-	limit     = flag.Duration("limit", 0, "stop after this long, however many seeds are left")
-	failures  = flag.Int("failures", 1, "stop after this many failed seeds")
-	onlyFleet = flag.Bool("fleet", false, "skip the seeds whose runs have no fleet")
+	firstSeed    = flag.Uint64("seed", 1, "the first seed")
+	runs         = flag.Uint64("runs", 100, "how many seeds to play; a single one tells its story")
+	limit        = flag.Duration("limit", 0, "stop after this long, however many seeds are left")
+	failures     = flag.Int("failures", 1, "stop after this many failed seeds")
+	onlyFleet    = flag.Bool("fleet", false, "skip the seeds whose runs have no fleet")
+	onlyRollouts = flag.Bool("rollouts", false, "play only the seeds whose runs are rollouts")
 )
 
 func TestMain(m *testing.M) {
@@ -57,7 +58,7 @@ func TestSeeds(t *testing.T) {
 	tally, began, failed, played := sim.Tally{}, time.Now(), 0, uint64(0)
 	inTime := func() bool { return *limit == 0 || time.Since(began) < *limit }
 	for seed := *firstSeed; played < *runs && failed < *failures && inTime(); seed++ {
-		if *onlyFleet && !sim.HasFleet(seed) {
+		if kind := sim.KindOf(seed); *onlyFleet && kind == sim.Files || *onlyRollouts && kind != sim.Rollout {
 			continue
 		}
 		if !play(t, seed, tally, trace) {
@@ -92,8 +93,8 @@ func TestRegressions(t *testing.T) {
 }
 
 func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
-	for seed := range uint64(200) {
-		if seed >= 20 && !sim.HasFleet(seed) {
+	for seed := range uint64(120) {
+		if seed >= 20 && sim.KindOf(seed) == sim.Files {
 			continue
 		}
 		var first, second strings.Builder

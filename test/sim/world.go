@@ -18,10 +18,6 @@ const (
 	maxVisits = 24
 	// visitPause outlasts a health deadline and a reboot.
 	visitPause = 2 * time.Minute
-	// fleetShare is one run in how many that has a server. Those cost several times the others.
-	fleetShare = 12
-	// rolloutShare is one of those in how many that has more devices and a busier operator, and fewer faults.
-	rolloutShare = 2
 	// maxEvents ends a run in which something spins.
 	maxEvents = 300_000
 )
@@ -53,41 +49,58 @@ type world struct {
 
 	weather
 	signer
-	releases []*release
-	boards   []*board
-	hq       headquarters
-	director *sched.Task
-	// isRollout is set in a run that is about the fleet more than about its devices.
+	releases  []*release
+	boards    []*board
+	hq        headquarters
+	director  *sched.Task
 	isRollout bool
 
 	violation *oracle.Violation
 	finished  bool
 }
 
-func drawWorld(seed uint64, tally Tally, trace io.Writer) (w *world, hasFleet bool) {
-	w = &world{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: tally}
+// Kind is what a run is about.
+type Kind int
+
+// The kinds of run. Those with a server cost several times the first.
+const (
+	// Files has one device, and no server.
+	Files Kind = iota
+	// Fleet has one or two devices.
+	Fleet
+	// Rollout has more devices and a busier operator, and fewer faults.
+	Rollout
+)
+
+// KindOf tells a seed's kind without playing it.
+func KindOf(seed uint64) Kind {
+	switch draw := rand.New(rand.NewPCG(seed, 1)).IntN(100); {
+	case draw < 6:
+		return Fleet
+	case draw < 14:
+		return Rollout
+	}
+	return Files
+}
+
+func drawWorld(seed uint64, tally Tally, trace io.Writer) *world {
+	w := &world{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: tally, isRollout: KindOf(seed) == Rollout}
 	w.drawWeather()
 	w.releases = w.drawReleases()
 	w.newEpoch()
-	return w, w.oneIn(fleetShare)
-}
-
-// HasFleet reports whether a seed's run has a fleet.
-func HasFleet(seed uint64) bool {
-	_, hasFleet := drawWorld(seed, Tally{}, nil)
-	return hasFleet
+	return w
 }
 
 // Run plays one seed, and returns the first violation. It adds what happened to
 // tally, and tells the story to trace unless that is nil.
 func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
-	w, hasFleet := drawWorld(seed, tally, trace)
+	w := drawWorld(seed, tally, trace)
 	defer w.Close()
-	if hasFleet {
+	if KindOf(seed) != Files {
 		w.count("run with a fleet")
-		if w.isRollout = w.oneIn(rolloutShare); w.isRollout {
+		if w.isRollout {
 			w.count("run with a rollout")
-			w.blows, w.flakiness = w.blows/3, pick(w, 0, 0, 10)
+			w.blows, w.flakiness = w.blows/4, pick(w, 0, 0, 10)
 		}
 		if r := pick(w, w.releases...); r != w.releases[0] && !w.oneIn(3) {
 			r.health = pick(w, cutOff, wearsOut)
@@ -147,7 +160,7 @@ func (w *world) direct(task *sched.Task) {
 func (w *world) decide() {
 	s, hasFleet := w.hq.(*server)
 	switch draw := w.random.IntN(16); {
-	case hasFleet && w.oneIn(2):
+	case w.isRollout, hasFleet && w.oneIn(3):
 		s.steer()
 	case draw < 7:
 		w.hq.launch(pick(w, w.releases...))
@@ -158,12 +171,16 @@ func (w *world) decide() {
 		w.count("handover")
 		w.hq.handOver()
 	case draw < 13:
-		w.count("server restore")
-		w.restored = true
-		w.hq.restore()
+		w.goBack()
 	default:
 		w.hq.attend()
 	}
+}
+
+func (w *world) goBack() {
+	w.count("server restore")
+	w.restored = true
+	w.hq.restore()
 }
 
 func (w *world) fail(violation *oracle.Violation) {

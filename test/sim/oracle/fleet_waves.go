@@ -66,7 +66,9 @@ func (f *Fleet) checkQuorum(c *campaign, wave int, soaks bool) {
 		p := f.place(c, f.devices[m.Device])
 		return m.Wave == wave && m.Succeeded && p.succeeded && (p.soaked || !soaks)
 	})
-	live := c.shown.count(func(m Member) bool { return m.Wave == wave && !m.Dropped && (m.hasResult() || !f.waitsForRoom(m.Device, c)) })
+	live := c.shown.count(func(m Member) bool {
+		return m.Wave == wave && !m.Dropped && (m.hasResult() || !f.waitsForRoom(m.Device, c))
+	})
 	failures := c.shown.failures(wave)
 	anyGood := proven > 0 || live == 0 || c.waves[wave].forgiven > 0
 	f.Require(anyGood && (proven+failures)*100 >= c.QuorumPercent*live, UnprovenWave,

@@ -2,7 +2,7 @@ package planted
 
 import "pawl/test/sim/oracle"
 
-// fleetBugs are hunted only in the runs that have a fleet.
+// fleetBugs are hunted only in the runs that are rollouts.
 var fleetBugs = []bug{
 	// Recalls.
 	{name: "recalled-stone-is-given", caughtBy: oracle.RecalledGiven, file: "fleet/rollout/follow.go",

@@ -44,7 +44,7 @@ func TestEveryPlantedBugIsCaught(t *testing.T) {
 func hunt(t *testing.T, binary string, planted bug) string {
 	simulation := exec.Command(binary, "-test.v", "-test.run=^TestSeeds$", "-runs="+maxSeeds, "-failures="+maxSeeds)
 	if slices.Contains(fleetBugs, planted) {
-		simulation.Args = append(simulation.Args, "-fleet")
+		simulation.Args = append(simulation.Args, "-rollouts")
 	}
 	simulation.Env = append(os.Environ(), "PAWL_PLANTED_BUG="+planted.name, "GOMAXPROCS=1")
 	output, err := simulation.StdoutPipe()
