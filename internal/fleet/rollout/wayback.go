@@ -71,7 +71,12 @@ func (f *FleetState) bundleOf(run Run, d *Device) Bundle {
 // orWayBackTaken keeps a device with the recall that has moved it, until a campaign wants something else.
 func (f *FleetState) orWayBackTaken(d *Device, goal Goal) Goal {
 	recall := f.Campaign(d.Running.Cause)
-	if goal.Cause != 0 || recall == nil || recall.Kind != KindRecall || recall.State.Ended() || recall.ID <= d.RestoreFloor {
+	if recall == nil || recall.Kind != KindRecall || recall.State.Ended() || recall.ID <= d.RestoreFloor {
+		return goal
+	}
+	// A campaign that is done with the device neither holds its way back nor gives the intent for its confirmed stage.
+	followed, _ := d.Member(goal.Cause)
+	if isDone := goal.Settled && (followed.Progress.IsFailure() || d.attempting(recall.ID) != nil); goal.Cause != 0 && !isDone {
 		return goal
 	}
 	if member, _ := d.Member(recall.ID); !member.Cancelled {
