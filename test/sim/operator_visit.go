@@ -91,7 +91,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 		wanted = s.release(desired.Bundle.Version)
 	}
 	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
-	arrived := (wantsNothing || b.runs(wanted)) && page.Upcoming == nil && page.Condition != rollout.ConditionStranded
+	arrived := (wantsNothing || b.runs(wanted)) && page.Upcoming == nil && page.Why.Code != reason.Stranded
 	if arrived && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch {
 		if running && !s.storming && !b.truth.InRescue() {
 			s.truth.AtRest(string(b.id))
@@ -105,7 +105,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	switch advice := page.Why.Next; {
 	case page.Condition == rollout.ConditionForeign:
 		s.handOver()
-	case page.Condition == rollout.ConditionStranded:
+	case page.Why.Code == reason.Stranded:
 		s.findWayBack(b)
 	case strings.Contains(advice, "retry") && isOwn && s.retry(desired.Name, b.id):
 	case advisesCampaign.MatchString(advice) || page.Why.Code == reason.NoCampaign || page.Why.Code == reason.WrongVersion:

@@ -75,9 +75,9 @@ const (
 // KindOf tells a seed's kind without playing it.
 func KindOf(seed uint64) Kind {
 	switch draw := rand.New(rand.NewPCG(seed, 1)).IntN(100); {
-	case draw < 6:
+	case draw < 5:
 		return Fleet
-	case draw < 14:
+	case draw < 12:
 		return Rollout
 	}
 	return Files
