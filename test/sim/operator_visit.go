@@ -19,6 +19,9 @@ import (
 
 var advisesCampaign = regexp.MustCompile(`(a|new|another) campaign|higher generation|a release that works`)
 
+// deadEnds are where the fleet leaves a device, whether or not that suits its operator.
+var deadEnds = []reason.Code{reason.NoCampaign, reason.WrongVersion, reason.BundleRecalled, reason.WouldDowngrade}
+
 func (s *server) attend() (current bool) {
 	defer s.changed()
 	if s.refresh(); s.freeze != nil {
@@ -83,9 +86,10 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	}
 	status, desired := *cmp.Or(page.Status, new(protocol.Status)), *cmp.Or(page.Desired, new(fleet.Assignment))
 	s.logf("the fleet says of %s: %s: %s; %s", b.id, page.Why.Code, page.Why.Text, page.Why.Next)
-	if b.tend(status); !b.link.idle() {
+	if !b.link.idle() {
 		return false
 	}
+	b.tend(status)
 	wanted := s.releases[0]
 	if desired.Bundle != nil && s.release(desired.Bundle.Version).health == sound {
 		wanted = s.release(desired.Bundle.Version)
@@ -108,7 +112,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	case page.Why.Code == reason.Stranded:
 		s.findWayBack(b)
 	case strings.Contains(advice, "retry") && isOwn && s.retry(desired.Name, b.id):
-	case advisesCampaign.MatchString(advice) || page.Why.Code == reason.NoCampaign || page.Why.Code == reason.WrongVersion:
+	case advisesCampaign.MatchString(advice) || slices.Contains(deadEnds, page.Why.Code):
 		s.repair(wanted)
 	}
 	return false

@@ -40,8 +40,9 @@ func (f *Fleet) putRecall(asked Campaign, of int, fallback []Bundle) {
 	c := f.named(asked.Name)
 	if c == nil {
 		c = f.add(asked)
+		c.isRecall, c.of = true, of
 	}
-	if c.isRecall, c.of = true, of; len(fallback) > 0 {
+	if len(fallback) > 0 {
 		c.fallback = fallback
 	}
 }
