@@ -18,8 +18,6 @@ const (
 	maxVisits = 24
 	// visitPause outlasts a health deadline and a reboot.
 	visitPause = 2 * time.Minute
-	// fleetShare is one run in how many that has a server. Those cost several times the others.
-	fleetShare = 12
 	// maxEvents ends a run in which something spins.
 	maxEvents = 300_000
 )
@@ -51,38 +49,61 @@ type world struct {
 
 	weather
 	signer
-	releases []*release
-	boards   []*board
-	hq       headquarters
-	director *sched.Task
+	releases  []*release
+	boards    []*board
+	hq        headquarters
+	director  *sched.Task
+	isRollout bool
 
 	violation *oracle.Violation
 	finished  bool
 }
 
-func drawWorld(seed uint64, tally Tally, trace io.Writer) (w *world, hasFleet bool) {
-	w = &world{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: tally}
+// Kind is what a run is about.
+type Kind int
+
+// The kinds of run. Those with a server cost several times the first.
+const (
+	// Files has one device, and no server.
+	Files Kind = iota
+	// Fleet has one or two devices.
+	Fleet
+	// Rollout has more devices and a busier operator, and fewer faults.
+	Rollout
+)
+
+// KindOf tells a seed's kind without playing it.
+func KindOf(seed uint64) Kind {
+	switch draw := rand.New(rand.NewPCG(seed, 1)).IntN(100); {
+	case draw < 5:
+		return Fleet
+	case draw < 12:
+		return Rollout
+	}
+	return Files
+}
+
+func drawWorld(seed uint64, tally Tally, trace io.Writer) *world {
+	w := &world{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: tally, isRollout: KindOf(seed) == Rollout}
 	w.drawWeather()
 	w.releases = w.drawReleases()
 	w.newEpoch()
-	return w, w.oneIn(fleetShare)
-}
-
-// HasFleet reports whether a seed's run has a fleet.
-func HasFleet(seed uint64) bool {
-	_, hasFleet := drawWorld(seed, Tally{}, nil)
-	return hasFleet
+	return w
 }
 
 // Run plays one seed, and returns the first violation. It adds what happened to
 // tally, and tells the story to trace unless that is nil.
 func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
-	w, hasFleet := drawWorld(seed, tally, trace)
+	w := drawWorld(seed, tally, trace)
 	defer w.Close()
-	if hasFleet {
+	if KindOf(seed) != Files {
 		w.count("run with a fleet")
-		if r := pick(w, w.releases...); r != w.releases[0] && w.oneIn(2) {
-			r.health = cutOff
+		if w.isRollout {
+			w.count("run with a rollout")
+			w.blows, w.flakiness = w.blows/4, pick(w, 0, 0, 10)
+		}
+		if r := pick(w, w.releases...); r != w.releases[0] && !w.oneIn(3) {
+			r.health = pick(w, cutOff, wearsOut)
 			w.logf("release %s is %s", r.version, r.health)
 		}
 		w.hq = newServer(w)
@@ -101,12 +122,21 @@ func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
 // direct runs a few campaigns through the storm, and then lets the devices recover.
 func (w *world) direct(task *sched.Task) {
 	pause := func() { task.Wait(w.upTo(pick(w, 2*time.Second, 30*time.Second, 2*keyLifetime))) }
+	rounds := w.random.IntN(4)
+	if w.isRollout {
+		rounds += 3 + w.random.IntN(5)
+		pause = func() { task.Wait(w.upTo(pick(w, 5*time.Second, 30*time.Second, 2*time.Minute))) }
+	}
 	for _, b := range w.boards {
-		b.provision(task)
+		if b.Late {
+			w.After(w.upTo(4*time.Minute), func() { w.Go(b.provision) })
+		} else {
+			b.provision(task)
+		}
 	}
 	w.storming = true
 	w.hq.launch(pick(w, w.releases...))
-	for range w.random.IntN(4) {
+	for range rounds {
 		pause()
 		w.decide()
 	}
@@ -128,7 +158,10 @@ func (w *world) direct(task *sched.Task) {
 
 // decide is the next thing that headquarters does during the storm.
 func (w *world) decide() {
+	s, hasFleet := w.hq.(*server)
 	switch draw := w.random.IntN(16); {
+	case w.isRollout, hasFleet && w.oneIn(3):
+		s.steer()
 	case draw < 7:
 		w.hq.launch(pick(w, w.releases...))
 	case draw < 10:
@@ -138,12 +171,16 @@ func (w *world) decide() {
 		w.count("handover")
 		w.hq.handOver()
 	case draw < 13:
-		w.count("server restore")
-		w.restored = true
-		w.hq.restore()
+		w.goBack()
 	default:
 		w.hq.attend()
 	}
+}
+
+func (w *world) goBack() {
+	w.count("server restore")
+	w.restored = true
+	w.hq.restore()
 }
 
 func (w *world) fail(violation *oracle.Violation) {
