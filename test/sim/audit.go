@@ -46,6 +46,9 @@ func (b *board) status(d *device.Device) (protocol.Status, error) {
 	b.truth.LedgerReported(status.Ledger.ID != "")
 	for _, attempt := range status.Attempts {
 		b.truth.Claimed(string(attempt.ID), b.position(attempt.Epoch, attempt.Generation), string(attempt.State))
+		if attempt.Code == reason.AttemptGivenBack {
+			b.truth.GivenBack(string(attempt.ID))
+		}
 	}
 	return status, nil
 }

@@ -77,6 +77,9 @@ func (d *Device) RetryGranted(after string) {
 	}
 }
 
+// GivenBack notes an attempt that does not count, since its slot may have been left for an outage of the fleet.
+func (d *Device) GivenBack(id string) { d.RetryGranted("giving back " + id) }
+
 // Answered checks the device's decision on an intent.
 func (d *Device) Answered(at Position, campaign int, decision string) {
 	switch decision {
