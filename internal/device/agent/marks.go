@@ -41,13 +41,14 @@ func (a *Agent) markBootedGood(ctx context.Context, record *campaign.Record) err
 	if plan.Skip {
 		return nil
 	}
-	if plan.Keep != "" || !slots.ReturnsToBooted() {
+	byName := plan.ByName || plan.Keep != ""
+	if byName || !slots.ReturnsToBooted() {
 		if slots, err = a.markGoodByName(ctx, plan, slots); err != nil {
 			return err
 		}
 	}
 	// This form has RAUC apply prevent-late-fallback, so the running slot must be enough by itself.
-	if plan.Keep != "" || !slots.ReturnsToBooted() {
+	if byName || !slots.ReturnsToBooted() {
 		return plan.Check(slots)
 	}
 	return a.mark(ctx, rauc.MarkGood, rauc.BootedSlot)

@@ -20,16 +20,24 @@ type Activation struct {
 	Slot slot.Name `json:"slot"`
 	// InThisBoot is whether it is known to have had no chance to boot since.
 	InThisBoot bool `json:"in_this_boot,omitzero"`
+	// MayWait is a slot that was activated before the first look of this boot, and reads as bad.
+	// It has either had its try, or waits behind a one-shot flag.
+	MayWait slot.Name `json:"may_wait,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
 
 // lastActivation brings the record's knowledge up to date with the slots.
 func (r *Record) lastActivation(slots slot.Snapshot, sameBoot bool) Activation {
+	last := r.Observed.Boot.Activated
 	// Of several, the last is the one that boots next, or the one that has booted.
 	likeliest := slots.Primary
 	if !sameBoot {
-		likeliest = slots.Booted().Name
+		last.InThisBoot, likeliest = false, slots.Booted().Name
+		// RAUC does not write the slot that runs, so that came after the boot of another.
+		if ran := slots.Find(r.Observed.Boot.Slot); r.isRewritten(ran) {
+			likeliest = ran.Name
+		}
 	}
 	var found slot.Name
 	for _, now := range slots.Slots {
@@ -39,11 +47,34 @@ func (r *Record) lastActivation(slots slot.Snapshot, sameBoot bool) Activation {
 		}
 	}
 	if found != "" {
-		return Activation{Slot: found, InThisBoot: sameBoot}
+		last = Activation{Slot: found, InThisBoot: sameBoot}
 	}
-	known := r.Observed.Boot.Activated
-	known.InThisBoot = known.InThisBoot && sameBoot
-	return known
+	if !sameBoot {
+		last.MayWait = r.spareThatMayWait(slots)
+	}
+	return last
+}
+
+// isRewritten reports whether RAUC has written a slot since the last look. A count
+// also rises when RAUC finds a status again, but not beyond that of the slot's proof.
+func (r *Record) isRewritten(now slot.Slot) bool {
+	if proof := r.confirmedSlot(now.Name); proof != nil {
+		return now.Installs > proof.Installs
+	}
+	return now.Installs > r.Observed.Slots.Find(now.Name).Installs
+}
+
+// spareThatMayWait finds Activation.MayWait. Any change counts, since RAUC counts anew once it has lost a status.
+func (r *Record) spareThatMayWait(slots slot.Snapshot) slot.Name {
+	for _, now := range slots.Slots {
+		was := r.Observed.Slots.Find(now.Name)
+		changed := now.Activations != was.Activations || !sameRecord(now, was)
+		activatedWhole := now.Activations > 0 && now.Status == slot.OK
+		if changed && activatedWhole && now.State != slot.Booted && !now.Good {
+			return now.Name
+		}
+	}
+	return ""
 }
 
 // activatedSpare names the other slot that was activated in this boot, if one was.
@@ -62,6 +93,8 @@ type GoodMark struct {
 	Keep slot.Name
 	// Reclaim is set if the running slot must end up primary: Pawl has installed it, or had given it up.
 	Reclaim bool
+	// ByName is set if no other slot may be marked bad, although none is known to wait.
+	ByName bool
 }
 
 // PlanGoodMark decides that, from slots that were read in the boot that the record has observed.
@@ -70,17 +103,19 @@ func (r *Record) PlanGoodMark(slots slot.Snapshot) GoodMark {
 	active := r.Active()
 	// It stands before the running slot, which the bootloader does not merely pass over.
 	staysAhead := slots.Primary == last.Slot && slots.Booted().Good
+	// That slot reads as bad already, so marking it bad could only clear its flag.
+	byName := last.MayWait != ""
 	switch {
 	case boot.MadeBootable && active != nil && !active.Booted:
 		return GoodMark{Skip: true}
 	case last.InThisBoot && last.Slot != boot.Slot:
 		return GoodMark{Keep: last.Slot}
 	case boot.FailedFallBacks > 0, active != nil && active.Target == boot.Slot && cmp.Or(last.Slot, boot.Slot) == boot.Slot:
-		return GoodMark{Reclaim: true}
+		return GoodMark{Reclaim: true, ByName: byName}
 	case last.Slot != boot.Slot && staysAhead:
 		return GoodMark{Keep: last.Slot}
 	}
-	return GoodMark{}
+	return GoodMark{ByName: byName}
 }
 
 // MustRestore reports whether Keep has to be activated again, given the slots before and after

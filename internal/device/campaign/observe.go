@@ -18,7 +18,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	}
 	active := r.Active()
 	if f.Slots == nil {
-		if f.Unreachable == nil && active != nil && active.State == protocol.Written && !active.Booted {
+		if f.Unreachable == nil && active != nil && active.isDoneWriting(f.Now) && !active.Booted {
 			active.ForeignInstallSeen = true
 		}
 		return entries

@@ -18,6 +18,13 @@ func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
 	}
 	a.Target = e.target
 	state, why := a.outcome(e, f, s)
+	// The slots may show another install's work, or before 1.11 hide what it has torn.
+	mayBeOverwritten := a.ForeignInstallSeen && a.Target != "" && a.Target != f.Slots.Booted().Name
+	if state == protocol.Written && mayBeOverwritten {
+		state, why = protocol.Unknown, reason.EvidenceConflict.Because(
+			"the outcome of attempt %s is unknown: another install ran after the restart, and may have written slot %s", a.ID, a.Target)
+	}
+	a.ForeignInstallSeen = false
 	r.dropProofsAfter(e, state)
 	switch state {
 	case protocol.Written:

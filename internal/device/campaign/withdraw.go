@@ -39,8 +39,10 @@ func (r *Record) CheckDiscarded(slots slot.Snapshot) error {
 func (r *Record) Discarded(now clock.Instant) []reason.Entry {
 	discarded, forHold := r.Discard, r.isDeactivating(r.Active())
 	r.Discard = ""
-	if r.Observed.Boot.Activated.Slot == discarded {
-		r.Observed.Boot.Activated = Activation{}
+	if last := &r.Observed.Boot.Activated; last.Slot == discarded {
+		*last = Activation{}
+	} else if last.MayWait == discarded {
+		last.MayWait = ""
 	}
 	if a := r.Active(); a != nil && a.State == protocol.Written && a.Target == discarded && a.Superseded {
 		return []reason.Entry{a.setState(protocol.Withdrawn, reason.SlotWithdrawn.Because("slot %s is marked bad and will not boot", discarded), now)}
