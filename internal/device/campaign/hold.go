@@ -107,16 +107,18 @@ func (r *Record) holdsStage(confirmed *ConfirmedSlot) bool {
 // MustDeactivate reports whether the device is held, and the active attempt's slot could boot next.
 func (r *Record) MustDeactivate() bool {
 	a, boot, slots := r.Active(), r.Observed.Boot, r.Observed.Slots
+	mayWait := boot.Activated.MayWait
 	switch {
 	case !r.Held() || a == nil || a.Booted || a.Target == "" || a.Target == boot.Slot:
 		return false
 	case boot.inRescue() && r.regularSlotBesides(a.Target) == "":
 		return false // Nothing else would boot.
 	case a.State == protocol.Unknown:
-		activated := slots.Primary == a.Target || boot.activatedSpare() == a.Target
+		activated := slots.Primary == a.Target || boot.activatedSpare() == a.Target || mayWait == a.Target
 		return activated && !a.NotInSlot && !a.overwritten(slots)
 	}
-	return a.State == protocol.Written && a.PrimaryIn != ""
+	mayBeActiveAgain := a.Deactivated && mayWait == a.Target
+	return a.State == protocol.Written && (a.PrimaryIn != "" || mayBeActiveAgain)
 }
 
 // deactivateIfHeld decides that the slot leaves the boot order. Second place in it would

@@ -175,3 +175,48 @@ func TestAResumeActivatesNoSlotThatMayBeTorn(t *testing.T) {
 		})
 	}
 }
+
+func TestAnotherReleaseThatIsInstalledByHandDuringAHoldBoots(t *testing.T) {
+	for name, restarts := range map[string]bool{"while the agent looks": false, "before its first look": true} {
+		t.Run(name, func(t *testing.T) {
+			s := aboutToReboot(t)
+			s.pause()
+			s.deactivate()
+			if s.next(); restarts {
+				s.restart("A")
+			} else {
+				s.seeRAUCBusy()
+			}
+			s.installBehindFlag("B")
+			s.slot("B").Image = oldImage
+			s.next()
+			if plan := s.PlanGoodMark(*s.facts.Slots); s.Discard != "" || plan == (campaign.GoodMark{}) || s.Attempts[0].State != protocol.Withdrawn {
+				t.Errorf("%q is discarded, the plan is %+v, and the attempt is %s", s.Discard, plan, s.Attempts[0].State)
+			}
+			s.restart("B")
+			if s.passCheck(); !slices.Contains(s.proven(), "B") || !s.Held() {
+				t.Errorf("proven are %v, and the hold is %v", s.proven(), s.FleetHold)
+			}
+		})
+	}
+}
+
+func TestTheHeldReleaseStaysHeldWhenItIsInstalledByHand(t *testing.T) {
+	for name, restarts := range map[string]bool{"while the agent looks": false, "before its first look": true} {
+		t.Run(name, func(t *testing.T) {
+			s := aboutToReboot(t)
+			s.pause()
+			s.deactivate()
+			if s.next(); restarts {
+				s.restart("A")
+			} else {
+				s.seeRAUCBusy()
+			}
+			s.installBehindFlag("B")
+			if s.deactivate(); restarts {
+				s.passCheck()
+			}
+			s.expectHold(reason.CampaignPaused)
+		})
+	}
+}

@@ -46,6 +46,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 			active.noteUnrecordedWrite(*f.Slots)
 		}
 		if active.StaleSlots != nil {
+			r.restateProof(active, *f.Slots)
 			r.updateSlots(f, s)
 		}
 		if !active.Booted && active.Target == r.Observed.Boot.Slot {
@@ -100,6 +101,7 @@ func (r *Record) updateObserved(f Facts, s Settings) (isNewBoot bool) {
 
 func (r *Record) updateSlots(f Facts, s Settings) {
 	observed := &r.Observed
+	r.forgetReplacedWrites(*f.Slots)
 	observed.Slots = r.withUnrecordedWrites(slot.Snapshot{Slots: f.Slots.Slots, Primary: f.Slots.Primary})
 	// The version of a write that failed need not be what the slot holds.
 	observed.Version = s.ImageVersion

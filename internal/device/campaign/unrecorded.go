@@ -28,6 +28,26 @@ func (a *Attempt) noteUnrecordedWrite(slots slot.Snapshot) {
 	}
 }
 
+// restateProof keeps the proof of a slot that passed its check before the attempt was known
+// to have written it, as ahead of an operator's verdict. Only the word for its content changes.
+func (r *Record) restateProof(a *Attempt, reported slot.Snapshot) {
+	boot, proof := r.Observed.Boot, r.confirmedSlot(a.Target)
+	if proof != nil && boot.Slot == a.Target && boot.Health == protocol.HealthPassed {
+		now := r.withUnrecordedWrites(reported).Find(a.Target)
+		proof.Status, proof.Image = now.Status, now.Image
+	}
+}
+
+// forgetReplacedWrites drops what RAUC has since written over. If it then lost its
+// status, the slot would otherwise look like the empty one that a handler once wrote.
+func (r *Record) forgetReplacedWrites(reported slot.Snapshot) {
+	for i := range r.Attempts {
+		if a := &r.Attempts[i]; a.State.Ended() {
+			a.StaleSlots = slices.DeleteFunc(a.StaleSlots, func(stale slot.Slot) bool { return reported.Find(stale.Name).Installs > stale.Installs })
+		}
+	}
+}
+
 // withUnrecordedWrites returns the slots as RAUC would describe them, had it done those writes itself.
 func (r *Record) withUnrecordedWrites(reported slot.Snapshot) slot.Snapshot {
 	corrected := reported
