@@ -49,7 +49,7 @@ func orders(round int) []order {
 	return []order{
 		{"a wave opens for", 5, func(s *stage) {
 			s.campaign = s.Launch(bad, fleet.Spec{Canaries: 1}).Name
-			all := append(s.crowd, s.canary)
+			all := append(slices.Clone(s.crowd), s.canary)
 			first := fleettest.Get(s.Campaigns.Members(s.t.Context(), fleettest.Admin, s.campaign, fleet.MemberQuery{Wave: 1}))(s.t).Items[0].Device.ID
 			i := slices.IndexFunc(all, func(p *fleettest.Puppet) bool { return p.Device == first })
 			s.canary = all[i].Sync()

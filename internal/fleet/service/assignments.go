@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"pawl/internal/fleet/rollout"
@@ -32,9 +33,7 @@ func (s *core) saveAssignments(ctx context.Context, ids []statement.DeviceID) er
 		if err := c.saveBatch(store.Adding(rows)); err != nil {
 			return err
 		}
-		for id, cached := range given {
-			c.cached[id] = cached
-		}
+		maps.Copy(c.cached, given)
 		return c.assign(others...)
 	})
 }

@@ -103,7 +103,7 @@ func (s Bundles) CheckSize(size int64) error { return s.bundles.CheckSize(size) 
 
 // Upload streams a bundle to the disk. Uploading it again only updates what is said of it.
 func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.BundleInfo, content io.Reader) (fleet.Bundle, error) {
-	if err := cmp.Or(require(by, fleet.Operate), normaliseInfo(&info)); err != nil {
+	if err := cmp.Or(requireOperate(by), normaliseInfo(&info)); err != nil {
 		return fleet.Bundle{}, err
 	}
 	sum, size, err := s.bundles.Put(ctx, s.checkedAtEnd(ctx, by, content), info.SHA256)

@@ -32,7 +32,7 @@ func (s Campaigns) Preview(ctx context.Context, by fleet.Operator, asked fleet.S
 		err = v.noteTaken(p.Candidates)
 		return v.presentProposal(p), err
 	})
-	if mayStart := require(by, fleet.Operate) == nil; err != nil || !preview.Spec.Closed || !mayStart {
+	if mayStart := requireOperate(by) == nil; err != nil || !preview.Spec.Closed || !mayStart {
 		return preview, err
 	}
 	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (fleet.Preview, error) {

@@ -18,7 +18,7 @@ import (
 // Import adds the devices of a CSV list, and sets their labels and compatibles. It checks the
 // whole list first, and then commits it in batches, so that no pause waits for all of it.
 func (s Devices) Import(ctx context.Context, by fleet.Operator, csv io.Reader) (fleet.Imported, error) {
-	if err := require(by, fleet.Operate); err != nil {
+	if err := requireOperate(by); err != nil {
 		return fleet.Imported{}, err
 	}
 	list, err := devicelist.Read(csv)

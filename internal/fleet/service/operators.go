@@ -63,9 +63,9 @@ func writeChecked[Result any](ctx context.Context, s *core, by fleet.Operator, n
 	return result, err
 }
 
-// require refuses a change early, before its file is read.
-func require(by fleet.Operator, role fleet.Role) error {
-	if err := requireRole(by, role); err != nil || !by.ReviewOnly {
+// requireOperate refuses a change early, before its file is read.
+func requireOperate(by fleet.Operator) error {
+	if err := requireRole(by, fleet.Operate); err != nil || !by.ReviewOnly {
 		return err
 	}
 	return onlyReviews(by)
@@ -141,7 +141,7 @@ func (s *core) checkedAtEnd(ctx context.Context, by fleet.Operator, content io.R
 	return io.MultiReader(content, readerFunc(func([]byte) (int, error) {
 		return 0, cmp.Or(s.readNow(ctx, func(v view) error {
 			current, err := v.recheck(by)
-			return cmp.Or(err, require(current, fleet.Operate))
+			return cmp.Or(err, requireOperate(current))
 		}), io.EOF)
 	}))
 }

@@ -26,25 +26,17 @@ func (t *tx) check(err error) bool {
 	return t.err == nil
 }
 
-// exec returns how many rows a statement changed.
-func (t *tx) exec(query string, args ...any) (changed int64) {
+func (t *tx) exec(query string, args ...any) {
 	if t.err != nil {
-		return 0
+		return
 	}
-	var (
-		result sql.Result
-		err    error
-	)
+	var err error
 	if query, prepared := t.statement(query); prepared != nil {
-		result, err = prepared.ExecContext(t.ctx, t.arguments(args)...)
+		_, err = prepared.ExecContext(t.ctx, t.arguments(args)...)
 	} else {
-		result, err = t.sql.ExecContext(t.ctx, query, t.arguments(args)...)
+		_, err = t.sql.ExecContext(t.ctx, query, t.arguments(args)...)
 	}
-	if t.check(err) {
-		changed, err = result.RowsAffected()
-		t.check(err)
-	}
-	return changed
+	t.check(err)
 }
 
 // scanner reads the present row, and reports whether it could.
