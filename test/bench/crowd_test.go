@@ -27,11 +27,14 @@ type crowd [][]byte
 
 func newCrowd(t *testing.T, puppets []*fleettest.Puppet, wait time.Duration) (c crowd) {
 	for _, p := range puppets {
-		body := fleettest.Get(json.Marshal(protocol.CheckIn{State: p.State(), Wait: int(wait.Seconds())}))(t)
-		c = append(c, fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: fleet\r\nAuthorization: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
-			protocol.CheckInPath, p.Authorization(), len(body), body))
+		c = append(c, requestOf(p, fleettest.Get(json.Marshal(protocol.CheckIn{State: p.State(), Wait: int(wait.Seconds())}))(t)))
 	}
 	return c
+}
+
+func requestOf(p *fleettest.Puppet, body []byte) []byte {
+	return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: fleet\r\nAuthorization: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+		protocol.CheckInPath, p.Authorization(), len(body), body)
 }
 
 // line is one connection to a server.

@@ -29,6 +29,8 @@ type Puppet struct {
 	protocol.Report
 	// Fleet is the server that it talks to.
 	Fleet *Fleet
+	// Via, if set, carries its check-ins in place of a call to Fleet.
+	Via func(protocol.CheckIn) (*protocol.Reply, error)
 	// Chain is every trust file that it has followed, the current one last.
 	Chain []statement.Trust
 	// Told is all that it has been delivered.
@@ -111,6 +113,9 @@ func (p *Puppet) State() string {
 
 // Send makes one check-in.
 func (p *Puppet) Send(ctx context.Context, in protocol.CheckIn) (*protocol.Reply, error) {
+	if p.Via != nil {
+		return p.Via(in)
+	}
 	link, err := p.Fleet.Links.Open(ctx, p.Credential)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"pawl/internal/fleet"
@@ -45,6 +46,7 @@ type handler struct {
 	mux       *http.ServeMux
 	metrics   *metrics
 	admission *admission
+	reports   *semaphore.Weighted
 	// logFault keeps an outage from logging a line for each device.
 	logFault rate.Sometimes
 }
@@ -55,7 +57,7 @@ func New(service *service.Service, options Options) http.Handler {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	h := &handler{Options: options, service: service, mux: http.NewServeMux(), metrics: newMetrics(service), logFault: rate.Sometimes{Interval: time.Second}}
-	h.admission = newAdmission(options.MaxConnections, options.MaxOpenBundles)
+	h.admission, h.reports = newAdmission(options.MaxConnections, options.MaxOpenBundles), semaphore.NewWeighted(maxReports)
 	routes := h.newRoutes()
 	routes.addOperations()
 	routes.addStreams()

@@ -15,6 +15,13 @@ import (
 	"pawl/internal/wire/reason"
 )
 
+const (
+	// maxReports bounds those that are decoded at once, two batches of them. The rest wait as bytes, which take far less memory.
+	maxReports = 512
+	// maxIdleBytes is more than any check-in without a report needs.
+	maxIdleBytes = 512
+)
+
 var errNoCredential = reason.Unauthenticated.Because("the request has no device credential").Then("")
 
 func (r routes) addDevices() {
@@ -47,14 +54,25 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
 	var in protocol.CheckIn
-	if err := decode(r, &in); err != nil {
+	isLong := body.Len() > maxIdleBytes
+	if !isLong {
+		err = decode(body, &in)
+	} else if err = h.reports.Acquire(r.Context(), 1); err == nil {
+		defer h.reports.Release(1)
+		err = onOwnStack(func() error { return decode(body, &in) })
+	}
+	if err != nil {
 		return err
 	}
 	h.metrics.checkedIn(in.Report != nil)
 	// A device for which there is no room to wait still gets its news, which may be a cancel.
 	surplus := in.Wait > 0 && !h.admission.mayStayAs(longPoll)
-	if surplus {
+	if surplus || isLong {
 		in.Wait = 0
 	}
 	reply, err := link.CheckIn(r.Context(), in)
@@ -71,6 +89,13 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
+// onOwnStack is for deep work. A connection's goroutine would keep the stack for as long as its device waits.
+func onOwnStack(work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	return <-done
+}
+
 func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
 	if !h.admission.enter(brief) {
 		h.turnAway(w)
@@ -82,7 +107,11 @@ func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	application := h.application(r, credential)
-	if err := decode(r, &application.Enrolment); err != nil {
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	if err := decode(body, &application.Enrolment); err != nil {
 		return err
 	}
 	err = h.service.Links.Enrol(r.Context(), application)
@@ -117,20 +146,24 @@ func (h *handler) fetch(w http.ResponseWriter, r *http.Request) error {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// decode ignores fields that it does not know, since a device's Pawl may be newer than the server.
-func decode[Message any](r *http.Request, into *Message) error {
+func readBody(r *http.Request) (*bytes.Buffer, error) {
 	if r.ContentLength > protocol.MaxBodyBytes {
-		return errTooLarge
+		return nil, errTooLarge
 	}
 	body, _ := buffers.Get().(*bytes.Buffer)
-	defer buffers.Put(body)
 	body.Reset()
 	switch _, err := body.ReadFrom(io.LimitReader(r.Body, protocol.MaxBodyBytes+1)); {
 	case err != nil:
-		return reason.BadRequest.Because("the request's body broke off")
+		return nil, reason.BadRequest.Because("the request's body broke off")
 	case body.Len() > protocol.MaxBodyBytes:
-		return errTooLarge
+		return nil, errTooLarge
 	}
+	return body, nil
+}
+
+// decode uses a body up. It ignores fields that it does not know, since a device's Pawl may be newer than the server.
+func decode[Message any](body *bytes.Buffer, into *Message) error {
+	defer buffers.Put(body)
 	err := json.Unmarshal(body.Bytes(), into)
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		return reason.BadRequest.Because("the request's body has the wrong kind of value at %q", wrong.JSONPointer)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"runtime/debug"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/dustin/go-humanize"
@@ -87,6 +88,10 @@ With --database, any number of replicas can serve one fleet.`,
 }
 
 func serve(ctx context.Context, out *cmdline.Output, options server.Options) error {
+	// Most of the heap is devices that wait, so the usual headroom would double what each costs.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
 	running, err := server.Start(ctx, options)
 	if err != nil {
 		return err

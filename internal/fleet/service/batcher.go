@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"runtime/debug"
+	"sync"
 
 	"pawl/internal/wire/reason"
 )
@@ -16,6 +17,7 @@ type batcher[Job any] struct {
 	do      func(context.Context, []Job) error
 	queue   chan queued[Job]
 	stopped chan struct{}
+	stop    sync.Once
 }
 
 type queued[Job any] struct {
@@ -46,7 +48,7 @@ func (b *batcher[Job]) submit(ctx context.Context, job Job) error {
 }
 
 func (b *batcher[Job]) run(ctx context.Context) {
-	defer close(b.stopped)
+	defer b.stop.Do(func() { close(b.stopped) })
 	for {
 		select {
 		case <-ctx.Done():

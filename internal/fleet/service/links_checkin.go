@@ -13,11 +13,6 @@ const (
 	maxReportIDBytes = 64
 	// maxPolls bounds the long polls of one device. Those of its last boot may linger.
 	maxPolls = 4
-	// maxRounds bounds how often an answer is made again because it was overtaken.
-	maxRounds = 8
-	// trustedFor is how long a replica answers without word from the database.
-	// One that is cut off must not go on giving out a campaign that has halted.
-	trustedFor = 10 * time.Second
 )
 
 // CheckIn answers a device. It returns nil if an idle one has waited and there is no news.
@@ -76,62 +71,12 @@ func (l Link) news(ctx context.Context, reportID string) (cachedView, *protocol.
 	case seen.quietIn.Load() == seen.FleetState:
 		return seen, nil, nil
 	}
-	stop := seen.StopAtOnce(seen.device, l.now())
-	if unheard := stop.Unheard(seen.device); len(unheard) > 0 && l.replica.age() < trustedFor {
-		deliveries, err := seen.signer.deliver(unheard)
-		return seen, &protocol.Reply{Hold: stop.Hold, Deliveries: deliveries}, err
+	a := &answering{reportID: reportID, isIdle: true}
+	if err := l.answer(ctx, a); err != nil {
+		return seen, nil, err
 	}
-	seen, reply, isNews, err := l.answer(ctx, reportID)
-	if !isNews {
-		reply = nil
+	if !a.isNews {
+		return a.seen, nil, nil
 	}
-	return seen, reply, err
-}
-
-// answer is what the fleet has to say to the device now. It stores an assignment before it signs it.
-func (l Link) answer(ctx context.Context, reportID string) (seen cachedView, reply *protocol.Reply, isNews bool, err error) {
-	for range maxRounds {
-		if seen, err = l.authenticateInFull(ctx); err != nil {
-			return seen, nil, false, err
-		}
-		d, now, writable := seen.device, l.now(), l.canWrite()
-		goal := seen.Goal(d, now)
-		if seen.NeedsReport(d, reportID) {
-			return seen, &protocol.Reply{Resend: true, Hold: seen.HoldMeanwhile(d, goal, now)}, true, nil
-		}
-		answer := seen.Answer(d, goal, now)
-		if !writable {
-			answer = seen.AnswerUnsaved(d, goal, now)
-		}
-		switch unheard := answer.Unheard(d); {
-		case len(unheard) == 0 && !answer.ChangesHold(d):
-			if writable {
-				seen.quietIn.Store(seen.FleetState)
-			}
-			return seen, &protocol.Reply{Hold: answer.Hold}, false, nil
-		case answer.New != nil:
-			err = l.saveAssignment(ctx, l.id)
-		case l.replica.age() >= trustedFor:
-			err = l.catchUp(ctx)
-		default:
-			deliveries, err := seen.signer.deliver(unheard)
-			return seen, &protocol.Reply{Hold: answer.Hold, Deliveries: deliveries}, true, err
-		}
-		if err != nil {
-			return seen, nil, false, err
-		}
-	}
-	return seen, nil, false, reason.BadDatabase.Because("the fleet changed too often while device %s was answered", l.id)
-}
-
-// authenticateInFull also reads the device's older rows, if a recall has come to need them.
-func (l Link) authenticateInFull(ctx context.Context) (cachedView, error) {
-	seen, err := l.authenticate(ctx)
-	if err != nil || !seen.LacksRows(seen.device) {
-		return seen, err
-	}
-	if seen, err = l.reload(ctx, l.id); err != nil {
-		return seen, err
-	}
-	return seen, l.refusal(seen.cachedDevice)
+	return a.seen, &a.reply, nil
 }

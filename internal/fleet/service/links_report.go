@@ -57,11 +57,11 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 	case reply.Challenge != "":
 		return &reply, nil
 	}
-	_, answer, _, err := l.answer(ctx, in.State)
-	if err != nil {
+	a := &answering{reportID: in.State}
+	if err := l.answer(ctx, a); err != nil {
 		return nil, err
 	}
-	reply.Hold, reply.Deliveries = answer.Hold, answer.Deliveries
+	reply.Hold, reply.Deliveries = a.reply.Hold, a.reply.Deliveries
 	return &reply, nil
 }
 

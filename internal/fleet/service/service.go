@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -65,9 +66,10 @@ type core struct {
 	operatorReads, otherReads *semaphore.Weighted
 	health                    health
 
-	// saveReport, saveAssignment and loadDevice do a job at once, or in a batch after Start.
+	// These do a job at once, or in a batch after Start.
 	saveReport     func(context.Context, *reportJob) error
 	saveAssignment func(context.Context, statement.DeviceID) error
+	decide         func(context.Context, *answering) error
 	loadDevice     func(context.Context, *loadJob) error
 
 	signIns, enrolments *authLimiter
@@ -94,7 +96,7 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 	c.operatorReads, c.otherReads = semaphore.NewWeighted(maxOperatorReads), semaphore.NewWeighted(maxOtherReads)
 	c.replica = newReplica(options.Now, c.notifier.notify)
 	c.saveReport, c.loadDevice = unbatched(c.saveReports), unbatched(c.loadDevices)
-	c.saveAssignment = unbatched(c.saveAssignments)
+	c.saveAssignment, c.decide = unbatched(c.saveAssignments), unbatched(c.decideAll)
 	if err := c.freezeIfBackup(ctx); err != nil {
 		return nil, err
 	}
@@ -115,10 +117,13 @@ func unbatched[Job any](do func(context.Context, []Job) error) func(context.Cont
 func (s *Service) Start() {
 	reports, loads := newBatcher(s.saveReports), newBatcher(s.loadDevices)
 	s.saveReport, s.loadDevice = reports.submit, loads.submit
-	assignments := newBatcher(s.saveAssignments)
-	s.saveAssignment = assignments.submit
+	assignments, decisions := newBatcher(s.saveAssignments), newBatcher(s.decideAll)
+	s.saveAssignment, s.decide = assignments.submit, decisions.submit
 	running, stop := context.WithCancel(context.Background())
 	s.stop = stop
+	for range runtime.GOMAXPROCS(0) {
+		s.workers.Go(func() { decisions.run(running) })
+	}
 	for _, work := range []func(context.Context){reports.run, loads.run, assignments.run, s.notifier.run, s.follow, s.keepTicking, s.keepSweeping} {
 		s.workers.Go(func() { work(running) })
 	}
