@@ -144,9 +144,8 @@ func (b *board) start() {
 	}
 	b.later(time.Minute, func() { b.skew = 0 })
 	b.driver = b.spawn("rauc", b.drive)
-	if b.suffers(byHand) && b.oneIn(6) && b.Backend != simulated.TryOnce {
-		// It activates the spare side before the running one has had its check. Where the
-		// flag cannot be read, the agent could not tell that from an activation in the last boot.
+	if b.suffers(byHand) && b.oneIn(6) {
+		// It activates the spare side before the running one has had its check.
 		b.count(string(byHand))
 		b.installByHand(pick(b.world, b.releases...))
 	}
