@@ -28,7 +28,10 @@ func (f *FleetState) follow(d *Device, recalled bool) Goal {
 		case recall != nil && !spared:
 			refusal = f.whyForbidden(recall, own)
 		case !given && !c.hasRoomFor(member):
-			goal.Waiting = append(goal.Waiting, id)
+			// Nothing looks at its row again when room comes, so it must not wait for what will refuse it.
+			if _, refusal = f.targetIn(c, d, member); refusal == nil {
+				goal.Waiting = append(goal.Waiting, id)
+			}
 		case given || !hidden:
 			var target Target
 			if target, refusal = f.targetIn(c, d, member); refusal == nil {
