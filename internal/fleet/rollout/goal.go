@@ -60,6 +60,10 @@ func (f *FleetState) Goal(d *Device, now time.Time) Goal {
 		return Goal{Action: ActionNone}
 	}
 	goal := f.wanted(d, now)
+	// A recall leaves a device with the intent that it has, and lets it have no other for that bundle.
+	if recall := f.forbidding(d, f.Campaign(goal.Cause), goal.Bundle.SHA256); recall != nil && goal.gives() && !d.hasAccepted(goal.Cause) {
+		goal = Goal{Action: ActionNone, Waiting: goal.Waiting, Stranded: goal.Stranded, Refusal: f.whyForbidden(recall, goal.Bundle.SHA256), RefusedBy: goal.Cause}
+	}
 	goal.Unreleased = f.unreleased(d, goal)
 	if why := f.obstacle(d, goal); why != nil {
 		goal.Action, goal.Why = ActionHold, why
