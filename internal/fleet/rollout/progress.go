@@ -172,7 +172,7 @@ func (f *FleetState) recallProgress(recall *Campaign, d *Device, member Member, 
 
 // mayComeToRun reports whether the device was given a recalled bundle, and has yet to show that it has stopped.
 func (f *FleetState) mayComeToRun(recall *Campaign, d *Device) bool {
-	threatens := func(w work) bool { return f.forbids(recall, d, f.causeOf(w), w.bundle) && !f.runs(d, w.bundle) }
+	threatens := func(w work) bool { return f.forbids(recall, d, f.causeOf(w), w.bundle) && d.Running.Bundle != w.bundle }
 	var all []work
 	if active := d.ActiveAttempt(); active != nil {
 		all = append(all, work{active.Bundle, d.AssignmentWith(active.Digest)})

@@ -67,7 +67,7 @@ func (f *FleetState) whyUnwanted(d *Device, goal Goal, w work) *reason.Reason {
 		return reason.CampaignEnded.Because("%s was taken back", cause.title())
 	}
 	// A recall leaves alone a device that had the bundle from elsewhere.
-	if recall := f.forbidding(d, cause, w.bundle); recall != nil && (!f.runs(d, w.bundle) || f.takingBack(d) != nil) {
+	if recall := f.forbidding(d, cause, w.bundle); recall != nil && (d.Running.Bundle != w.bundle || f.takingBack(d) != nil) {
 		return f.whyForbidden(recall, w.bundle)
 	}
 	if a == nil || a.Cause == goal.Cause || a.Outcome != "" || d.attempting(a.Cause) != nil {
