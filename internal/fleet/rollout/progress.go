@@ -71,6 +71,8 @@ func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progres
 		return Dropped // It says nothing more of this release.
 	case observed.Health == protocol.HealthFailed, observed.Health == protocol.HealthFallingBack, observed.Drift:
 		return Failed
+	case d.Running.Bundle != "" && !c.owns(d.Running.Bundle):
+		return Dropped // A campaign that a restore has lost has moved it on.
 	case observed.Health == protocol.HealthPassed && !soakedAt.IsZero() && !d.ReportedAt.Before(soakedAt):
 		return Succeeded
 	}
