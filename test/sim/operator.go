@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -117,7 +118,7 @@ func (s *server) retry(name string, id statement.DeviceID) (accepted bool) {
 func (s *server) recallCampaign(name, fallback string) {
 	c, err := s.Campaigns.Recall(background, admin, name, fleet.RecallRequest{Fallback: digest.SHA256(fallback)})
 	if s.accepted(c, err) {
-		recall := must(s.Campaigns.Get(background, admin, fmt.Sprint(c.RecalledBy)))
+		recall := must(s.Campaigns.Get(background, admin, fmt.Sprint(cmp.Or(c.RecalledBy, c.ID)))) // A recall takes only a new fallback.
 		s.truth.RecalledCampaign(recall.Name, name, namesOf(recall.Fallback))
 		s.did("campaign recall", name+" with the fallback "+fallback)
 	}

@@ -95,7 +95,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 		wanted = s.release(desired.Bundle.Version)
 	}
 	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
-	arrived := (wantsNothing || b.runs(wanted)) && page.Upcoming == nil && page.Why.Code != reason.Stranded
+	arrived := (wantsNothing || b.runs(wanted)) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
 	if arrived && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch {
 		if running && !s.storming && !b.truth.InRescue() {
 			s.truth.AtRest(string(b.id))

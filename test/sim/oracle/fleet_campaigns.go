@@ -87,7 +87,9 @@ func (f *Fleet) Started(asked Campaign) {
 	}
 	c := f.add(asked)
 	for _, d := range f.devices {
-		*f.place(c, d) = place{selected: c.matches(d) || slices.Contains(c.Previewed, d.id), counted: d.Version}
+		if c.matches(d) || slices.Contains(c.Previewed, d.id) {
+			*f.place(c, d) = place{selected: true, counted: d.Version}
+		}
 	}
 }
 

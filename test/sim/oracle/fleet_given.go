@@ -41,7 +41,9 @@ func (f *Fleet) Gives(device string, intent Given) {
 	}
 	if intent.Version != "" {
 		f.checkWanted(d, c, intent)
-		f.checkNotRecalled(d, c, intent.Bundle)
+		if hasBootedIt := d.Desired == intent.Digest && d.Version == intent.Version; !hasBootedIt {
+			f.checkNotRecalled(d, c, intent.Bundle)
+		}
 		f.checkNotHeld(d, c)
 		f.checkNotPast(d, c)
 	}

@@ -23,7 +23,7 @@ func (c *campaign) names(bundle Bundle) bool {
 // RecalledCampaign notes the recall of a campaign, or its new fallback.
 func (f *Fleet) RecalledCampaign(name, recalled string, fallback []Bundle) {
 	c := f.named(recalled)
-	c.ended = true
+	c.ended = c.ended || !c.isRecall
 	f.putRecall(Campaign{Name: name, Selector: c.Selector, Bundles: c.Bundles, Silence: c.Silence}, c.serial, fallback)
 }
 
