@@ -25,6 +25,7 @@ var (
 	failures     = flag.Int("failures", 1, "stop after this many failed seeds")
 	onlyFleet    = flag.Bool("fleet", false, "skip the seeds whose runs have no fleet")
 	onlyRollouts = flag.Bool("rollouts", false, "play only the seeds whose runs are rollouts")
+	noRollouts   = flag.Bool("no-rollouts", false, "skip those seeds")
 )
 
 func TestMain(m *testing.M) {
@@ -50,6 +51,17 @@ func play(t *testing.T, seed uint64, tally sim.Tally, trace io.Writer) (kept boo
 	return violation == nil
 }
 
+func isSkipped(kind sim.Kind) bool {
+	switch kind {
+	case sim.Files:
+		return *onlyFleet || *onlyRollouts
+	case sim.Fleet:
+		return *onlyRollouts
+	default:
+		return *noRollouts
+	}
+}
+
 func TestSeeds(t *testing.T) {
 	var trace io.Writer
 	if *runs == 1 {
@@ -58,7 +70,7 @@ func TestSeeds(t *testing.T) {
 	tally, began, failed, played := sim.Tally{}, time.Now(), 0, uint64(0)
 	inTime := func() bool { return *limit == 0 || time.Since(began) < *limit }
 	for seed := *firstSeed; played < *runs && failed < *failures && inTime(); seed++ {
-		if kind := sim.KindOf(seed); *onlyFleet && kind == sim.Files || *onlyRollouts && kind != sim.Rollout {
+		if isSkipped(sim.KindOf(seed)) {
 			continue
 		}
 		if !play(t, seed, tally, trace) {

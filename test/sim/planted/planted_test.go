@@ -15,8 +15,8 @@ import (
 	"testing"
 )
 
-// maxSeeds is many times what any bug takes, since a change to Pawl reshuffles the runs.
-const maxSeeds = "20000"
+// These are many times what any bug takes, since a change to Pawl reshuffles the runs.
+const maxSeeds, maxRollouts = "20000", "2000"
 
 var allBugs = slices.Concat(bugs, fleetBugs)
 
@@ -42,10 +42,11 @@ func TestEveryPlantedBugIsCaught(t *testing.T) {
 
 // hunt plays seeds until the bug's own checker objects, and returns its words.
 func hunt(t *testing.T, binary string, planted bug) string {
-	simulation := exec.Command(binary, "-test.v", "-test.run=^TestSeeds$", "-runs="+maxSeeds, "-failures="+maxSeeds)
+	which, runs := "-no-rollouts", maxSeeds
 	if slices.Contains(fleetBugs, planted) {
-		simulation.Args = append(simulation.Args, "-rollouts")
+		which, runs = "-rollouts", maxRollouts
 	}
+	simulation := exec.Command(binary, "-test.v", "-test.run=^TestSeeds$", which, "-runs="+runs, "-failures="+runs)
 	simulation.Env = append(os.Environ(), "PAWL_PLANTED_BUG="+planted.name, "GOMAXPROCS=1")
 	output, err := simulation.StdoutPipe()
 	if err == nil {
@@ -60,7 +61,7 @@ func hunt(t *testing.T, binary string, planted bug) string {
 			return words
 		}
 	}
-	t.Fatalf("%s did not object in %s seeds", planted.caughtBy, maxSeeds)
+	t.Fatalf("%s did not object in %s seeds", planted.caughtBy, runs)
 	return ""
 }
 
