@@ -202,7 +202,7 @@ func (c connection) Mark(ctx context.Context, mark rauc.Mark, name slot.Name) er
 	c.process.point(atAct)
 	if r := b.running(); name == rauc.BootedSlot && b.isCutOff() {
 		b.truth.KeptCutOff(b.bootable())
-	} else if name == rauc.BootedSlot && r != nil && r.health == misconfigured {
+	} else if name == rauc.BootedSlot && isMisconfigured(r) && !isMisconfigured(b.release(b.content(b.truth.Spare()))) {
 		b.truth.KeptMisconfigured(b.bootable())
 	}
 	err := c.call(func() error { return c.Client.Mark(ctx, mark, name) }, func(carriedOut bool) {
@@ -214,6 +214,8 @@ func (c connection) Mark(ctx context.Context, mark rauc.Mark, name slot.Name) er
 	c.process.point(atAct)
 	return err
 }
+
+func isMisconfigured(r *release) bool { return r != nil && r.health == misconfigured }
 
 // marked tells the oracle of a mark that RAUC has carried out for the agent.
 func (b *board) marked(mark rauc.Mark, name slot.Name) {

@@ -5,8 +5,8 @@ import "pawl/test/sim/oracle"
 // fleetBugs are hunted only in the runs that are rollouts.
 var fleetBugs = []bug{
 	// Recalls.
-	{name: "recalled-stone-is-given", caughtBy: oracle.RecalledGiven, file: "fleet/rollout/follow.go",
-		at: `recall := forbidding(bundle.SHA256)`, patch: `@; if BUG { recall = nil }`},
+	{name: "recalled-stone-is-given", caughtBy: oracle.RecalledGiven, file: "fleet/rollout/recall.go",
+		at: `later.owns(bundle)`, patch: `(@ || BUG)`},
 	{name: "recall-completes-with-a-stranded-device", caughtBy: oracle.LapsedRecall, file: "fleet/rollout/waves.go",
 		at: `total.live() == total[Succeeded]`, patch: `(@ || BUG && total.live() == total[Succeeded]+total[Stranded])`},
 	{name: "recall-takes-back-a-bystander", caughtBy: oracle.StrayRecall, file: "fleet/rollout/recall.go",
@@ -23,8 +23,8 @@ var fleetBugs = []bug{
 		at: `version == counted`, patch: `@ || BUG`},
 	{name: "way-back-from-any-version", caughtBy: oracle.StaleKnowledge, file: "fleet/rollout/follow.go",
 		at: `len(versions) > 0`, patch: `@ && !BUG`},
-	{name: "transition-of-another-campaign", caughtBy: oracle.WrongTransition, file: "fleet/rollout/runs.go",
-		at: `; run.Cause != 0`, patch: `@ && !BUG`},
+	{name: "stone-has-the-campaigns-transition", caughtBy: oracle.WrongTransition, file: "fleet/rollout/follow.go",
+		at: `!c.owns(bundle.SHA256)`, patch: `@ && !BUG`},
 	{name: "generation-from-the-mark-alone", caughtBy: oracle.ReusedGeneration, file: "fleet/rollout/issue.go",
 		at: `generation := max(install.Generation, mark+1, f.usedUp(d)+1)`, patch: `@; if BUG { generation = mark+1 }`},
 
@@ -39,8 +39,8 @@ var fleetBugs = []bug{
 		at: `case !watched:`, patch: `case BUG: return Succeeded; @`},
 	{name: "outage-counts-as-silence", caughtBy: oracle.FalseSilence, file: "fleet/rollout/silence.go",
 		at: `missed > 0`, patch: `@ && !BUG`},
-	{name: "resume-forgives-what-nobody-saw", caughtBy: oracle.StaleAction, file: "fleet/rollout/steer.go",
-		at: `*seen != failures`, patch: `@ && !BUG`},
+	{name: "stale-resume-is-taken", caughtBy: oracle.StaleAction, file: "fleet/rollout/steer.go",
+		at: `seen != nil && c.State.IsActive()`, patch: `@ && !BUG`},
 	{name: "second-advance-opens-another-wave", caughtBy: oracle.StaleAction, file: "fleet/rollout/steer.go",
 		at: `tallies[open].results() == 0`, patch: `@ && !BUG`},
 
