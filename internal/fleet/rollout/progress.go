@@ -71,6 +71,8 @@ func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progres
 		return Dropped // It says nothing more of this release.
 	case observed.Health == protocol.HealthFailed, observed.Health == protocol.HealthFallingBack, observed.Drift:
 		return Failed
+	case d.Running.Bundle != "" && !c.owns(d.Running.Bundle):
+		return Dropped // A campaign that a restore has lost has moved it on.
 	case observed.Health == protocol.HealthPassed && !soakedAt.IsZero() && !d.ReportedAt.Before(soakedAt):
 		return Succeeded
 	}
@@ -172,7 +174,7 @@ func (f *FleetState) recallProgress(recall *Campaign, d *Device, member Member, 
 
 // mayComeToRun reports whether the device was given a recalled bundle, and has yet to show that it has stopped.
 func (f *FleetState) mayComeToRun(recall *Campaign, d *Device) bool {
-	threatens := func(w work) bool { return f.forbids(recall, d, f.causeOf(w), w.bundle) && !f.runs(d, w.bundle) }
+	threatens := func(w work) bool { return f.forbids(recall, d, f.causeOf(w), w.bundle) && d.Running.Bundle != w.bundle }
 	var all []work
 	if active := d.ActiveAttempt(); active != nil {
 		all = append(all, work{active.Bundle, d.AssignmentWith(active.Digest)})
