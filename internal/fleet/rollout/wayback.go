@@ -51,7 +51,7 @@ func (f *FleetState) backTo(d *Device, bundle statement.Artifact) Target {
 // offeredNow returns a campaign's own bundle if the device could install it at once, were it no step back.
 func (f *FleetState) offeredNow(c *Campaign, d *Device, now time.Time) (bundle statement.Artifact, offered bool) {
 	member, _, in := f.memberOf(c, d)
-	if !in || member.Wave > c.OpenWave() || member.Progress.IsFailure() {
+	if !in || member.Wave > c.OpenWave() || c.Full && !d.wasGiven(member) || member.Progress.IsFailure() {
 		return bundle, false
 	}
 	bundle, _ = f.bundleFor(c.Final().Bundles, d.Compatible())
