@@ -74,13 +74,23 @@ func (c *Campaign) Room(tallies Tallies) int {
 func (c *Campaign) Step(tallies Tallies, now time.Time) (changed bool) {
 	state, waves := c.State, slices.Clone(c.Waves)
 	switch {
-	case !c.State.IsActive() || c.OpenWave() == 0:
+	case c.State.Ended() || c.OpenWave() == 0:
+	case !c.State.IsActive():
+		c.stepHeld(tallies)
 	case c.Kind == KindRecall:
 		c.stepRecall(tallies.Total())
 	case !c.haltIfFailed(tallies) && c.State == Running:
 		c.stepWave(tallies, now)
 	}
 	return c.State != state || !slices.Equal(c.Waves, waves)
+}
+
+// stepHeld follows the retries of a pause or a halt. A wave with a device at work again soaks anew.
+func (c *Campaign) stepHeld(tallies Tallies) {
+	open := c.OpenWave()
+	if wave := &c.Waves[open-1]; !c.finished(*wave, tallies[open]) {
+		wave.FinishedAt, wave.SoakedAt = time.Time{}, time.Time{}
+	}
 }
 
 // stepRecall completes a recall, and takes it up again whenever a device turns up.

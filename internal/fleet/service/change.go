@@ -116,6 +116,7 @@ func (c *change) step(last *rollout.Campaign, tallies rollout.Tallies) {
 	}
 	c.putCampaign(next)
 	switch name := next.Spec.Name; {
+	case !last.State.IsActive():
 	case next.State == rollout.Halted:
 		c.auditAs(rollout.ByPolicy, "campaign.halt", name, "%s", next.Cause)
 	case next.State == rollout.Paused:
