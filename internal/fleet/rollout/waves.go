@@ -85,8 +85,13 @@ func (c *Campaign) Step(tallies Tallies, now time.Time) (changed bool) {
 	return c.State != state || !slices.Equal(c.Waves, waves)
 }
 
-// stepHeld follows the retries of a pause or a halt. A wave with a device at work again soaks anew.
+// stepHeld follows the retries of a pause or a halt. A wave with a device at work again soaks anew,
+// and a failure that is gone leaves no forgiveness for the next.
 func (c *Campaign) stepHeld(tallies Tallies) {
+	for i := range c.Waves {
+		wave, failures := &c.Waves[i], tallies[i+1].Failures()
+		wave.Forgiven, wave.FailedBeforePause = min(wave.Forgiven, failures), min(wave.FailedBeforePause, failures)
+	}
 	open := c.OpenWave()
 	if wave := &c.Waves[open-1]; !c.finished(*wave, tallies[open]) {
 		wave.FinishedAt, wave.SoakedAt = time.Time{}, time.Time{}
