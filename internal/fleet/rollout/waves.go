@@ -14,6 +14,8 @@ type Wave struct {
 	// FinishedAt is when it reached its quorum, and its soak began. SoakedAt is when its devices were asked at the end.
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 	SoakedAt   time.Time `json:"soaked_at,omitzero"`
+	// Emptied is set once the campaign has paused because the wave has no device left.
+	Emptied bool `json:"emptied,omitzero"`
 	// Forgiven counts the failures that an operator saw, and resumed all the same.
 	Forgiven int `json:"forgiven,omitzero"`
 	// FailedBeforePause counts its failures when the present pause began, and Unseen those that came during pauses.
@@ -129,15 +131,16 @@ func (c *Campaign) stepWave(tallies Tallies, now time.Time) {
 	wave, counts := &c.Waves[open-1], tallies[open]
 	// With no device it has no evidence, and keeps its waves for those that come, or come back.
 	if !c.finished(*wave, counts) || tallies.Total().live() == 0 {
-		wave.FinishedAt, wave.SoakedAt = time.Time{}, time.Time{}
+		wave.FinishedAt, wave.SoakedAt, wave.Emptied = time.Time{}, time.Time{}, false
 		return
 	}
 	if wave.FinishedAt.IsZero() {
 		wave.FinishedAt = now
-		if open == 1 && len(c.Waves) > 1 && counts.live() == 0 {
-			_ = c.Pause("paused, because wave 1 lost all its devices before any had a result", tallies) // It is running.
-			return
-		}
+	}
+	if open == 1 && len(c.Waves) > 1 && counts.live() == 0 && !wave.Emptied {
+		wave.Emptied = true
+		_ = c.Pause("paused, because wave 1 lost all its devices before it had passed", tallies) // It is running.
+		return
 	}
 	if c.soakIsOver(now) {
 		wave.SoakedAt = now
