@@ -42,7 +42,25 @@ func (f *FleetState) oldestWanted(d *Device) ID {
 	if slices.ContainsFunc(f.Campaigns, func(c *Campaign) bool { return c.Recall != nil && (f.takesBack(c, d) || f.mayComeToRun(c, d)) }) {
 		return 0
 	}
-	return f.floor(d)
+	floor := f.floor(d)
+	oldest := floor
+	for _, c := range f.Campaigns {
+		// The device's place in a recalled campaign puts it in that recall's scope.
+		if recall := c.Recall; recall != nil && recall.Campaign != 0 && recall.Campaign < oldest && f.isOfferedSince(floor, recall) {
+			oldest = recall.Campaign
+		}
+	}
+	return oldest
+}
+
+// isOfferedSince reports whether a campaign from this one on has a recalled bundle, as its own or as a stone.
+func (f *FleetState) isOfferedSince(first ID, recall *Recall) bool {
+	return slices.ContainsFunc(f.Campaigns[min(first-1, f.LastCampaign()):], func(c *Campaign) bool {
+		return c.Kind == KindInstall && slices.ContainsFunc(recall.Bundles, func(bundle statement.Artifact) bool {
+			_, has := c.installOf(bundle.SHA256)
+			return has && recall.names(bundle.SHA256)
+		})
+	})
 }
 
 // Reconsider draws the consequences of whatever has happened to a device or its fleet: it brings
