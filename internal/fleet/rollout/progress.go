@@ -36,6 +36,8 @@ func (f *FleetState) result(c *Campaign, d *Device, member Member) Progress {
 		return Failed
 	case hasAttemptsLeft, retried:
 		return idle
+	case succeeded && accepted && latest == d.LastAttempt() && f.takesBack(c, d):
+		return Failed // It is on the recalled bundle again, and will not install its way back twice by itself.
 	case succeeded:
 		return c.afterSuccess(d, member, a)
 	}
