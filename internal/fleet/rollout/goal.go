@@ -76,6 +76,7 @@ func (f *FleetState) wanted(d *Device, now time.Time) Goal {
 	recall := f.takingBack(d)
 	goal := f.follow(d, recall != nil)
 	if recall == nil {
+		goal.Stranded = f.strandedByRestore(d, goal)
 		return f.orWayBackTaken(d, goal)
 	}
 	overridden := goal.Cause != 0 && f.runs(d, goal.Bundle.SHA256)

@@ -198,7 +198,7 @@ func (f *FleetState) inScope(recall *Campaign, d *Device) bool {
 // takesBack reports whether a recall is for what the device runs, whatever the recall's state.
 func (f *FleetState) takesBack(recall *Campaign, d *Device) bool {
 	fact, cause := recall.Recall, f.Campaign(d.Running.Cause)
-	if fact == nil || recall.ID <= d.RestoreFloor {
+	if fact == nil {
 		return false
 	}
 	return slices.ContainsFunc(fact.Bundles, func(bundle statement.Artifact) bool {
@@ -211,8 +211,12 @@ func (f *FleetState) takesBack(recall *Campaign, d *Device) bool {
 }
 
 // takingBack returns the recall that moves the device: the newest that is active, or else one that is paused.
-func (f *FleetState) takingBack(d *Device) (found *Campaign) {
-	for _, c := range f.Campaigns {
+func (f *FleetState) takingBack(d *Device) *Campaign {
+	return f.takingBackAmong(f.Campaigns[min(d.RestoreFloor, f.LastCampaign()):], d)
+}
+
+func (f *FleetState) takingBackAmong(campaigns []*Campaign, d *Device) (found *Campaign) {
+	for _, c := range campaigns {
 		if c.Kind != KindRecall || c.State.Ended() || !f.takesBack(c, d) {
 			continue
 		}

@@ -101,6 +101,16 @@ func (d *Device) WayBack(recall ID, goal Goal) digest.SHA256 {
 	return ""
 }
 
+// strandedByRestore names a device that runs the bundle of a recall which may not move it, since it has had lost campaigns.
+func (f *FleetState) strandedByRestore(d *Device, goal Goal) *reason.Reason {
+	recall := f.takingBackAmong(f.Campaigns[:min(d.RestoreFloor, f.LastCampaign())], d)
+	if recall == nil || goal.gives() {
+		return nil
+	}
+	return reason.Stranded.Because("the device still runs the bundle of %s, which does not move it: it had a campaign that a restore has lost", recall.Spec.Name).
+		Then("give it a new campaign, or cancel %s and recall again", recall.Spec.Name)
+}
+
 func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason {
 	if last := d.lastInstallFor(recall.ID); last != nil && last.Outcome == Failed {
 		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.Bundles[last.Bundle].title()).
