@@ -28,7 +28,7 @@ func (f *FleetState) wayBack(d *Device, recall *Campaign, now time.Time) (target
 		return f.backTo(d, f.Bundles[a.Bundle].Artifact), true
 	}
 	for _, c := range slices.Backward(f.Campaigns[min(d.RestoreFloor, f.LastCampaign()):]) {
-		if bundle, offered := f.offeredNow(c, d, now); offered && usable(bundle.SHA256) {
+		if bundle, offered := f.offeredNow(c, d, now); offered && usable(bundle.SHA256) && !f.hadSpared(c, d, usable) {
 			return f.backTo(d, bundle), true
 		}
 	}
@@ -56,6 +56,14 @@ func (f *FleetState) offeredNow(c *Campaign, d *Device, now time.Time) (bundle s
 	}
 	bundle, _ = f.bundleFor(c.Final().Bundles, d.Compatible())
 	return bundle, f.canInstallNow(d, Goal{Cause: c.ID, Target: Target{Bundle: bundle, FromVersions: c.Final().FromVersions}}, now)
+}
+
+// hadSpared reports whether the device can go back to a release that it came with, and from which the campaign may not downgrade it.
+func (f *FleetState) hadSpared(c *Campaign, d *Device, usable func(digest.SHA256) bool) bool {
+	before := d.lastRun(Run{}, func(run Run) bool { return usable(f.bundleOf(run, d).SHA256) })
+	member, _ := d.Member(c.ID)
+	return before.Cause == 0 && f.IsDowngrade(before.Version, f.versionOf(c.Final().Bundles)) &&
+		f.checkDowngrade(c, c.Final(), before.Version, member.From) != nil
 }
 
 // bundleOf returns the bundle that a run names or, lacking one, the only one of its version for the device. It may be zero.
