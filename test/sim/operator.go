@@ -116,7 +116,12 @@ func (s *server) retry(name string, id statement.DeviceID) (accepted bool) {
 // recallCampaign and recallBundle take the version of a fallback, which may be empty.
 func (s *server) recallCampaign(name, fallback string) {
 	c, err := s.Campaigns.Recall(background, admin, name, fleet.RecallRequest{Fallback: digest.SHA256(fallback)})
-	if s.accepted(c, err) {
+	switch {
+	case !s.accepted(c, err):
+	case c.RecalledBy == 0: // It named a recall, which only takes the fallback.
+		s.truth.RecalledBundles(name, nil, namesOf(c.Fallback))
+		s.did("campaign recall", name+" with the fallback "+fallback)
+	default:
 		recall := must(s.Campaigns.Get(background, admin, fmt.Sprint(c.RecalledBy)))
 		s.truth.RecalledCampaign(recall.Name, name, namesOf(recall.Fallback))
 		s.did("campaign recall", name+" with the fallback "+fallback)
