@@ -4,6 +4,7 @@
 //
 //	serve [FLAG...]              start a replica on the directory fleet; the first founds it
 //	crash                        kill the oldest replica
+//	stall DURATION               stop the oldest replica with SIGSTOP for so long
 //	database save|put-back|new   copy the database, go back to that copy, or take an empty one
 //	real-rauc                    give the boards and releases that follow real RAUC
 //	release VERSION [PLAN]       build VERSION.raucb, with the file PLAN as its effects, and upload it
@@ -69,7 +70,7 @@ func play(t *testing.T, postgres bool) {
 			"release": on((*site).release), "board": on((*site).addBoard), "power": on((*site).power), "link": on((*site).setLink),
 			"on": on((*site).runOn), "device": on((*site).awaitStatus), "runs": on((*site).awaitVersion), "installs": on((*site).checkInstalls),
 			"timelines": on((*site).compareTimelines), "await-stage": on((*site).awaitStage), "fails": on((*site).failOn), "edit": on((*site).editConfig),
-			"downloads": on((*site).checkDownloads),
+			"downloads": on((*site).checkDownloads), "stall": on((*site).stall),
 		},
 	}
 	if postgres {

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -151,6 +153,15 @@ func (s *site) crash([]string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.replicas = s.replicas[1:]
+}
+
+func (s *site) stall(args []string) {
+	pause, err := time.ParseDuration(args[0])
+	s.ts.Check(err)
+	oldest := s.replicas[0].process.Process
+	s.ts.Check(oldest.Signal(syscall.SIGSTOP))
+	time.Sleep(pause)
+	s.ts.Check(oldest.Signal(syscall.SIGCONT))
 }
 
 // changeDatabase works behind the server's back. On SQLite, and to save, no replica may run.
