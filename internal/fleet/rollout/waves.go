@@ -14,6 +14,8 @@ type Wave struct {
 	// FinishedAt is when it reached its quorum, and its soak began. SoakedAt is when its devices were asked at the end.
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 	SoakedAt   time.Time `json:"soaked_at,omitzero"`
+	// Emptied is set once the campaign has paused because the wave has no device left.
+	Emptied bool `json:"emptied,omitzero"`
 	// Forgiven counts the failures that an operator saw, and resumed all the same.
 	Forgiven int `json:"forgiven,omitzero"`
 	// FailedBeforePause counts its failures when the present pause began, and Unseen those that came during pauses.
@@ -74,13 +76,28 @@ func (c *Campaign) Room(tallies Tallies) int {
 func (c *Campaign) Step(tallies Tallies, now time.Time) (changed bool) {
 	state, waves := c.State, slices.Clone(c.Waves)
 	switch {
-	case !c.State.IsActive() || c.OpenWave() == 0:
+	case c.State.Ended() || c.OpenWave() == 0:
+	case !c.State.IsActive():
+		c.stepHeld(tallies)
 	case c.Kind == KindRecall:
 		c.stepRecall(tallies.Total())
 	case !c.haltIfFailed(tallies) && c.State == Running:
 		c.stepWave(tallies, now)
 	}
 	return c.State != state || !slices.Equal(c.Waves, waves)
+}
+
+// stepHeld follows the retries of a pause or a halt. A wave with a device at work again soaks anew,
+// and a failure that is gone leaves no forgiveness for the next.
+func (c *Campaign) stepHeld(tallies Tallies) {
+	for i := range c.Waves {
+		wave, failures := &c.Waves[i], tallies[i+1].Failures()
+		wave.Forgiven, wave.FailedBeforePause = min(wave.Forgiven, failures), min(wave.FailedBeforePause, failures)
+	}
+	open := c.OpenWave()
+	if wave := &c.Waves[open-1]; !c.finished(*wave, tallies[open]) {
+		wave.FinishedAt, wave.SoakedAt = time.Time{}, time.Time{}
+	}
 }
 
 // stepRecall completes a recall, and takes it up again whenever a device turns up.
@@ -114,15 +131,16 @@ func (c *Campaign) stepWave(tallies Tallies, now time.Time) {
 	wave, counts := &c.Waves[open-1], tallies[open]
 	// With no device it has no evidence, and keeps its waves for those that come, or come back.
 	if !c.finished(*wave, counts) || tallies.Total().live() == 0 {
-		wave.FinishedAt, wave.SoakedAt = time.Time{}, time.Time{}
+		wave.FinishedAt, wave.SoakedAt, wave.Emptied = time.Time{}, time.Time{}, false
 		return
 	}
 	if wave.FinishedAt.IsZero() {
 		wave.FinishedAt = now
-		if open == 1 && len(c.Waves) > 1 && counts.live() == 0 {
-			_ = c.Pause("paused, because wave 1 lost all its devices before any had a result", tallies) // It is running.
-			return
-		}
+	}
+	if open == 1 && len(c.Waves) > 1 && counts.live() == 0 && !wave.Emptied {
+		wave.Emptied = true
+		_ = c.Pause("paused, because wave 1 lost all its devices before it had passed", tallies) // It is running.
+		return
 	}
 	if c.soakIsOver(now) {
 		wave.SoakedAt = now

@@ -28,7 +28,7 @@ func (f *FleetState) wayBack(d *Device, recall *Campaign, now time.Time) (target
 		return f.backTo(d, f.Bundles[a.Bundle].Artifact), true
 	}
 	for _, c := range slices.Backward(f.Campaigns[min(d.RestoreFloor, f.LastCampaign()):]) {
-		if bundle, offered := f.offeredNow(c, d, now); offered && usable(bundle.SHA256) {
+		if bundle, offered := f.offeredNow(c, d, now); offered && usable(bundle.SHA256) && !f.hadSpared(c, d, usable) {
 			return f.backTo(d, bundle), true
 		}
 	}
@@ -51,11 +51,19 @@ func (f *FleetState) backTo(d *Device, bundle statement.Artifact) Target {
 // offeredNow returns a campaign's own bundle if the device could install it at once, were it no step back.
 func (f *FleetState) offeredNow(c *Campaign, d *Device, now time.Time) (bundle statement.Artifact, offered bool) {
 	member, _, in := f.memberOf(c, d)
-	if !in || member.Wave > c.OpenWave() || member.Progress.IsFailure() {
+	if !in || member.Wave > c.OpenWave() || c.Full && !d.wasGiven(member) || member.Progress.IsFailure() {
 		return bundle, false
 	}
 	bundle, _ = f.bundleFor(c.Final().Bundles, d.Compatible())
 	return bundle, f.canInstallNow(d, Goal{Cause: c.ID, Target: Target{Bundle: bundle, FromVersions: c.Final().FromVersions}}, now)
+}
+
+// hadSpared reports whether the device can go back to a release that it came with, and from which the campaign may not downgrade it.
+func (f *FleetState) hadSpared(c *Campaign, d *Device, usable func(digest.SHA256) bool) bool {
+	before := d.lastRun(Run{}, func(run Run) bool { return usable(f.bundleOf(run, d).SHA256) })
+	member, _ := d.Member(c.ID)
+	return before.Cause == 0 && f.IsDowngrade(before.Version, f.versionOf(c.Final().Bundles)) &&
+		f.checkDowngrade(c, c.Final(), before.Version, member.From) != nil
 }
 
 // bundleOf returns the bundle that a run names or, lacking one, the only one of its version for the device. It may be zero.
@@ -99,6 +107,16 @@ func (d *Device) WayBack(recall ID, goal Goal) digest.SHA256 {
 		return given.Bundle
 	}
 	return ""
+}
+
+// strandedByRestore names a device that runs the bundle of a recall which may not move it, since it has had lost campaigns.
+func (f *FleetState) strandedByRestore(d *Device, goal Goal) *reason.Reason {
+	recall := f.takingBackAmong(f.Campaigns[:min(d.RestoreFloor, f.LastCampaign())], d)
+	if recall == nil || goal.gives() {
+		return nil
+	}
+	return reason.Stranded.Because("the device still runs the bundle of %s, which does not move it: it had a campaign that a restore has lost", recall.Spec.Name).
+		Then("give it a new campaign, or cancel %s and recall again", recall.Spec.Name)
 }
 
 func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason {
