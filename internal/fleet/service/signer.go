@@ -1,10 +1,12 @@
 package service
 
 import (
+	"crypto"
+	"crypto/ecdsa"
 	"crypto/ed25519"
-	"sync"
-
-	"github.com/go-jose/go-jose/v4"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
 
 	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
@@ -13,12 +15,9 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// signer signs payloads that package rollout has encoded. Unlike statement.Sign it
-// does not parse its own work again, which would double the cost of a broadcast.
-type signer struct {
-	key    jose.SigningKey
-	byKind *sync.Map
-}
+// signer signs payloads that package rollout has encoded. It joins the three parts of a compact JWS
+// itself: statement.Sign parses its own work again, and go-jose made a third of a broadcast's garbage.
+type signer struct{ key crypto.Signer }
 
 func newSigner(pem string) (signer, error) {
 	if pem == "" {
@@ -28,11 +27,7 @@ func newSigner(pem string) (signer, error) {
 	if err != nil {
 		return signer{}, reason.BadDatabase.Because("the signing key in the database: %v", err)
 	}
-	s := signer{key: jose.SigningKey{Algorithm: jose.ES256, Key: key}, byKind: new(sync.Map)}
-	if _, edwards := key.(ed25519.PrivateKey); edwards {
-		s.key.Algorithm = jose.EdDSA
-	}
-	return s, nil
+	return signer{key}, nil
 }
 
 func (s signer) deliver(messages []rollout.Message) (deliveries []protocol.Delivery, err error) {
@@ -48,21 +43,29 @@ func (s signer) deliver(messages []rollout.Message) (deliveries []protocol.Deliv
 }
 
 func (s signer) sign(kind statement.Kind, payload []byte) (string, error) {
-	if s.byKind == nil {
-		return "", reason.FleetFrozen.Because("the fleet has no signing key until its handover")
-	}
-	kept, _ := s.byKind.Load(kind)
-	forKind, made := kept.(jose.Signer)
-	if !made {
-		var err error
-		if forKind, err = jose.NewSigner(s.key, new(jose.SignerOptions).WithType(jose.ContentType(kind))); err != nil {
+	var compact, signature []byte
+	switch key := s.key.(type) {
+	case ed25519.PrivateKey:
+		compact = signingInput("EdDSA", kind, payload)
+		signature = ed25519.Sign(key, compact)
+	case *ecdsa.PrivateKey:
+		compact = signingInput("ES256", kind, payload)
+		sum := sha256.Sum256(compact)
+		r, s, err := ecdsa.Sign(rand.Reader, key, sum[:])
+		if err != nil {
 			return "", err
 		}
-		s.byKind.Store(kind, forKind)
+		signature = append(r.FillBytes(make([]byte, sha256.Size)), s.FillBytes(make([]byte, sha256.Size))...)
+	default:
+		return "", reason.FleetFrozen.Because("the fleet has no signing key until its handover")
 	}
-	signed, err := forKind.Sign(payload)
-	if err != nil {
-		return "", err
-	}
-	return signed.CompactSerialize()
+	return string(base64.RawURLEncoding.AppendEncode(append(compact, '.'), signature)), nil
+}
+
+// signingInput leaves room for the signature.
+func signingInput(algorithm string, kind statement.Kind, payload []byte) []byte {
+	const headerAndSignature = 160
+	input := make([]byte, 0, base64.RawURLEncoding.EncodedLen(len(payload))+headerAndSignature)
+	input = base64.RawURLEncoding.AppendEncode(input, []byte(`{"alg":"`+algorithm+`","typ":"`+string(kind)+`"}`))
+	return base64.RawURLEncoding.AppendEncode(append(input, '.'), payload)
 }
