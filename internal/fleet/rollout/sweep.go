@@ -58,6 +58,23 @@ func SweepAfter(before, after *Campaign, now time.Time) (sweep Sweep, due bool) 
 	return sweep, ended || after.OpenWave() > before.OpenWave()
 }
 
+// RecallsRevivedBy lists the recalls that a campaign overrode until this change ended it. They must count their devices again.
+func (f *FleetState) RecallsRevivedBy(after *Campaign) (recalls []*Campaign) {
+	before := f.Campaign(after.ID)
+	if before == nil || !after.State.Ended() {
+		return nil
+	}
+	for _, c := range f.Campaigns {
+		overridden := func(bundle statement.Artifact) bool {
+			return c.Recall.names(bundle.SHA256) && c.isOverriddenBy(before, bundle.SHA256)
+		}
+		if !c.State.Ended() && slices.ContainsFunc(before.Final().Bundles, overridden) {
+			recalls = append(recalls, c)
+		}
+	}
+	return recalls
+}
+
 // And returns a sweep that does the work of an unfinished earlier one too.
 func (s Sweep) And(earlier Sweep) Sweep {
 	if earlier.Kind == SweepFleet {

@@ -69,6 +69,12 @@ func (c *change) putAuthority(authority store.Authority) {
 // putCampaign takes a new campaign, or the changed clone of one.
 func (c *change) putCampaign(next *rollout.Campaign) {
 	state := c.ownState()
+	for _, recall := range state.RecallsRevivedBy(next) {
+		recall = recall.Clone()
+		recall.Recall.Counted = false
+		c.putCampaign(recall)
+		c.sweeps = append(c.sweeps, rollout.Sweep{Campaign: recall.ID, Kind: rollout.SweepFleet, At: c.now})
+	}
 	if sweep, due := rollout.SweepAfter(state.Campaign(next.ID), next, c.now); due {
 		if c.sweeps = append(c.sweeps, sweep); next.Recall != nil {
 			next.Recall.Counted = false
