@@ -29,6 +29,8 @@ type Campaign struct {
 	Approved bool      `json:"approved,omitzero"`
 	// Stops counts its pauses and halts, so that a retry passes only the one that its operator saw.
 	Stops int `json:"stops,omitzero"`
+	// Unwatched is set from a pause, also one in a halt, to the next resume.
+	Unwatched bool `json:"unwatched,omitzero"`
 	// Full is set while as many devices are in flight as its spec allows.
 	Full bool `json:"full,omitzero"`
 	// Recall is set in a recall, and RecalledBy in a campaign that one has ended.

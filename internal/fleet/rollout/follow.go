@@ -82,7 +82,10 @@ func (f *FleetState) staysIn(c *Campaign, d *Device, member Member) bool {
 	})
 }
 
-func (c *Campaign) hasRoomFor(member Member) bool { return member.Wave <= c.OpenWave() && !c.Full }
+// hasRoomFor lets a pause or a halt hold the devices that a full campaign keeps waiting.
+func (c *Campaign) hasRoomFor(member Member) bool {
+	return member.Wave <= c.OpenWave() && (!c.Full || !c.State.IsActive())
+}
 
 func (d *Device) wasGiven(member Member) bool {
 	return member.Progress.HasResult() || d.lastInstallFor(member.Campaign) != nil

@@ -89,13 +89,17 @@ func (c *Campaign) ApproveMember(d *Device) (approved bool, err error) {
 	return true, nil
 }
 
-// RetryMember allows one more attempt, and reports whether that is new. It passes the present pause or halt.
-func (f *FleetState) RetryMember(d *Device, c *Campaign, now time.Time) (allowed bool, err error) {
+// RetryMember allows one more attempt, and reports whether that is new. It passes
+// the present pause or halt. room is how many more devices may be in flight.
+func (f *FleetState) RetryMember(d *Device, c *Campaign, room int, now time.Time) (allowed bool, err error) {
 	if d.Commands.Retry == c.ID && !c.holds(d) {
 		return false, nil
 	}
 	if d.watchAgain(c) {
 		return true, nil
+	}
+	if room <= 0 && d.Commands.Retry != c.ID {
+		return false, reason.WrongState.Because("campaign %s has the most devices in flight that it allows: %d", c.Spec.Name, c.Spec.MaxInFlight).Then("retry device %s later", d.ID)
 	}
 	if !f.grantRetry(d, c, now) {
 		member, _ := d.Member(c.ID)

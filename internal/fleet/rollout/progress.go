@@ -58,21 +58,24 @@ func afterSetback(d *Device, attempt *protocol.Attempt, spent bool) Progress {
 	return idle
 }
 
-// afterSuccess watches a device that has confirmed the bundle, until it has been heard
-// and healthy at the end of its wave's soak. a is nil if it has lost its attempts.
+// afterSuccess watches a device that has confirmed the bundle until the next wave opens. It counts
+// once it has been heard, and healthy, at the end of the soak. a is nil if it has lost its attempts.
 func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progress {
 	observed := d.Status().Observed
-	watched := c.soaks(member.Wave) && member.Wave >= c.OpenWave() && !c.State.Ended() && member.Progress != Succeeded
+	watched := c.soaks(member.Wave) && member.Wave >= c.OpenWave() && !c.State.Ended()
+	movedOn := d.Running.Cause > c.ID || member.Cancelled
 	latest, _ := d.latestAttempt(c.ID)
 	switch soakedAt := c.Waves[member.Wave-1].SoakedAt; {
 	case a != nil && a.Outcome == Failed && a.Attempt == latest.ID:
 		return Failed
-	case !watched:
+	case !watched, movedOn && member.Progress == Succeeded:
 		return Succeeded
-	case d.Running.Cause > c.ID, member.Cancelled:
+	case movedOn:
 		return Dropped // It says nothing more of this release.
 	case observed.Health == protocol.HealthFailed, observed.Health == protocol.HealthFallingBack, observed.Drift:
 		return Failed
+	case member.Progress == Succeeded:
+		return Succeeded
 	case d.Running.Bundle != "" && !c.owns(d.Running.Bundle):
 		return Dropped // A campaign that a restore has lost has moved it on.
 	case observed.Health == protocol.HealthPassed && !soakedAt.IsZero() && !d.ReportedAt.Before(soakedAt):

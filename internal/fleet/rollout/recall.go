@@ -206,7 +206,8 @@ func (f *FleetState) takesBack(recall *Campaign, d *Device) bool {
 			return false
 		}
 		installedFor := func(run Run) bool { return run.Cause == fact.Campaign && run.Bundle == bundle.SHA256 && !run.Satisfied }
-		return fact.Campaign == 0 || installedFor(d.Running) || slices.ContainsFunc(d.Ran, installedFor)
+		sentBack := cause != nil && cause.Kind == KindRecall
+		return fact.Campaign == 0 || sentBack || installedFor(d.Running) || slices.ContainsFunc(d.Ran, installedFor)
 	})
 }
 

@@ -13,6 +13,9 @@ import (
 func (c *Campaign) Pause(cause string, tallies Tallies) error {
 	if c.State.IsActive() {
 		c.State, c.Cause = Paused, cause
+	}
+	if !c.Unwatched {
+		c.Unwatched = true
 		for i := range c.Waves {
 			c.Waves[i].FailedBeforePause = tallies[i+1].Failures()
 		}
@@ -37,11 +40,13 @@ func (c *Campaign) Resume(seen *int, tallies Tallies) error {
 	}
 	for i := range c.Waves {
 		wave, counts := &c.Waves[i], tallies[i+1]
+		if c.Unwatched || c.State == Paused {
+			wave.Unseen += max(counts.Failures()-wave.FailedBeforePause, 0)
+		}
 		switch {
 		case seen != nil:
 			wave.Forgiven, wave.Unseen = counts.Failures(), 0
 		case c.State == Paused:
-			wave.Unseen += max(counts.Failures()-wave.FailedBeforePause, 0)
 		case c.exceeds(min(wave.Unseen, counts.Failures()), counts):
 			return c.nameFailures(tallies.Total().Failures(), reason.Stale.Because("%s in wave %d of campaign %s came while it was paused",
 				english.Plural(wave.Unseen, "failure", ""), i+1, c.Spec.Name))
@@ -50,7 +55,7 @@ func (c *Campaign) Resume(seen *int, tallies Tallies) error {
 		}
 		wave.FailedBeforePause = 0
 	}
-	c.State, c.Cause = Running, ""
+	c.State, c.Cause, c.Unwatched = Running, "", false
 	return nil
 }
 

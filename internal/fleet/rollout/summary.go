@@ -64,6 +64,9 @@ func (c *Campaign) whyRunning(counts Counts) *reason.Reason {
 func (c *Campaign) whyRecall(total Counts, failed []statement.DeviceID) *reason.Reason {
 	left := english.Plural(total.live()-total[Succeeded], "device", "")
 	switch {
+	case c.State == Completed && total[Dropped] > 0:
+		return reason.CampaignCompleted.Because("completed: %s taken off the bundle; left on it, since they are revoked or the recall is cancelled for them: %d",
+			english.Plural(total[Succeeded], "device", ""), total[Dropped])
 	case c.State == Completed:
 		return reason.CampaignCompleted.Because("completed: %s taken off the bundle, and no other is known to run it", english.Plural(total[Succeeded], "device", ""))
 	case !c.Recall.Counted:

@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 )
@@ -68,7 +70,7 @@ func (c *Campaign) OpenWave() int {
 
 // Room is how many more devices the campaign may be given to now.
 func (c *Campaign) Room(tallies Tallies) int {
-	return c.Spec.MaxInFlight - tallies.Total().Sum(InFlight()...)
+	return cmp.Or(c.Spec.MaxInFlight, math.MaxInt) - tallies.Total().Sum(InFlight()...)
 }
 
 // Step halts the campaign, opens its next wave or completes it, if its devices'

@@ -130,10 +130,15 @@ func (s Campaigns) Retry(ctx context.Context, by fleet.Operator, name string, su
 			if more = !named && len(ids) == jobBatch; more {
 				after = ids[len(ids)-1]
 			}
+			tallies, err := c.tx.Tallies(campaign.ID)
+			if err != nil {
+				return none, err
+			}
+			room := campaign.Room(tallies[campaign.ID])
 			return none, c.eachNamed(campaign, ids, func(r *store.Record) error {
-				isNew, err := c.state.RetryMember(r.Device, campaign, c.now)
+				isNew, err := c.state.RetryMember(r.Device, campaign, room, c.now)
 				if isNew {
-					retried.Devices++
+					retried.Devices, room = retried.Devices+1, room-1
 					c.note(r, "device.retry", "campaign %s may make one more attempt", campaign.Spec.Name)
 				}
 				if !named {
