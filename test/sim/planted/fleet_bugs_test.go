@@ -36,7 +36,7 @@ var fleetBugs = []bug{
 
 	// Waves.
 	{name: "soak-is-only-a-wait", caughtBy: oracle.UnprovenWave, file: "fleet/rollout/progress.go",
-		at: `case !watched:`, patch: `case BUG: return Succeeded; @`},
+		at: `case !watched`, patch: `@, BUG`},
 	{name: "outage-counts-as-silence", caughtBy: oracle.FalseSilence, file: "fleet/rollout/silence.go",
 		at: `missed > 0`, patch: `@ && !BUG`},
 	{name: "stale-resume-is-taken", caughtBy: oracle.StaleAction, file: "fleet/rollout/steer.go",
