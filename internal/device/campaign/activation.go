@@ -34,6 +34,10 @@ func (r *Record) lastActivation(slots slot.Snapshot, sameBoot bool) Activation {
 	likeliest := slots.Primary
 	if !sameBoot {
 		last.InThisBoot, likeliest = false, slots.Booted().Name
+		// A slot that was only made primary again, and has booted, would not have given way to an earlier install.
+		if next := slots.Find(slots.Primary); r.isRewritten(next) && !r.isRewritten(slots.Booted()) {
+			likeliest = next.Name
+		}
 		// RAUC does not write the slot that runs, so that came after the boot of another.
 		if ran := slots.Find(r.Observed.Boot.Slot); r.isRewritten(ran) {
 			likeliest = ran.Name

@@ -65,6 +65,13 @@ func TestAnInstallByHandBeforeTheFirstLookOfABoot(t *testing.T) {
 			s.installBehindFlag("B")
 			s.slot("B").Status = slot.Pending
 		}, campaign.GoodMark{}},
+		"after a fall-back that could not be recorded": {func(s *story) {
+			s.dispatchAndRestart("A")
+			s.install("B")
+			s.slot("A").Activations++
+			s.install("B")
+			s.facts.Slots.Primary = "B"
+		}, campaign.GoodMark{Keep: "B"}},
 		"from Pawl's new slot": {func(s *story) {
 			s.dispatchAndRestart("B")
 			s.install("B")

@@ -94,9 +94,11 @@ func (d *Device) hasWork() bool {
 
 // Unheard leaves out what the device has heard.
 func (a Answer) Unheard(d *Device) []Message {
-	return slices.DeleteFunc(slices.Clone(a.Messages), func(message Message) bool {
-		return d.Report != nil && slices.Contains(d.Report.Heard, message.ID)
-	})
+	isHeard := func(message Message) bool { return d.Report != nil && slices.Contains(d.Report.Heard, message.ID) }
+	if !slices.ContainsFunc(a.Messages, isHeard) {
+		return a.Messages
+	}
+	return slices.DeleteFunc(slices.Clone(a.Messages), isHeard)
 }
 
 // ChangesHold reports whether the device has yet to hear that it is held, or is no more.

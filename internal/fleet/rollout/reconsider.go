@@ -185,7 +185,7 @@ var allFields = statement.IntentFields()
 // one for each device that it serves, so that an idle check-in reads no database.
 func (d *Device) Trimmed() *Device {
 	trimmed := *d
-	trimmed.Claims, trimmed.Ahead, trimmed.Notice, trimmed.ForgottenVersions = nil, nil, nil, nil
+	trimmed.Claims, trimmed.Ahead, trimmed.Notice, trimmed.ForgottenVersions, trimmed.ProofDigest = nil, nil, nil, nil, ""
 	trimmed.Members = slices.Clone(slices.DeleteFunc(slices.Clone(d.Members), func(m Member) bool { return m.Campaign < d.Oldest }))
 	trimmed.Assignments = slices.Clone(slices.DeleteFunc(slices.Clone(d.Assignments), func(a Assignment) bool { return a.Cause < d.Oldest }))
 	if d.Report == nil {
@@ -195,8 +195,9 @@ func (d *Device) Trimmed() *Device {
 	if slices.Equal(report.Fields, allFields) {
 		report.Fields = allFields
 	}
-	slots := report.Status.Observed.Slots
-	report.Ledger, report.Status.Ledger.Attention, report.Status.Observed.Slots = nil, nil, slices.Clone(slots[:min(len(slots), 1)])
+	if report.Ledger, report.Status.Ledger.Attention = nil, nil; report.Status.Observed.Booted != "" {
+		report.Status.Observed.Slots = nil
+	}
 	report.Status.Attempts = []protocol.Attempt(nil)
 	for _, attempt := range d.attempts() {
 		if attempt.Text, attempt.Next = "", ""; trimmed.AssignmentWith(attempt.Digest) != nil || attempt.ID == d.LastAttempt().ID {

@@ -44,6 +44,8 @@ func (f *FleetState) orStop(d *Device, goal Goal) Goal {
 	return goal
 }
 
+var workTakenBack = reason.CampaignEnded.Because("its work was taken back")
+
 // StopAtOnce is the answer for a device whose work is cancelled or recalled everywhere, or zero. It needs no
 // older row and no write, so a crowd that waits gets it first. What each does next is the answer to its report.
 func (f *FleetState) StopAtOnce(d *Device, now time.Time) Answer {
@@ -53,8 +55,7 @@ func (f *FleetState) StopAtOnce(d *Device, now time.Time) Answer {
 	}
 	// Only the newest counts, since an install that the device was given later takes the place of the others.
 	if w := all[0]; w.assignment != nil && (f.isCancelled(d, w.assignment) || f.BundleRecall(w.bundle) != nil) {
-		why := reason.CampaignEnded.Because("its work was taken back")
-		if answer := f.Answer(d, Goal{Action: ActionStop, Why: why, unwanted: w}, now); answer.New == nil {
+		if answer := f.Answer(d, Goal{Action: ActionStop, Why: workTakenBack, unwanted: w}, now); answer.New == nil {
 			return answer
 		}
 	}

@@ -8,13 +8,17 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// maxBatch bounds how long one batch keeps other writers waiting.
-const maxBatch = 256
+// These bound how long one batch keeps other writers waiting. An assignment takes far less work than a report.
+const (
+	maxBatch       = 256
+	maxAssignments = 1024
+)
 
 // batcher gives one transaction all the jobs that came while the last one ran.
 // A lone job waits for nothing, and a crowd shares one sync.
 type batcher[Job any] struct {
 	do      func(context.Context, []Job) error
+	limit   int
 	queue   chan queued[Job]
 	stopped chan struct{}
 	stop    sync.Once
@@ -25,8 +29,8 @@ type queued[Job any] struct {
 	done chan error
 }
 
-func newBatcher[Job any](do func(context.Context, []Job) error) *batcher[Job] {
-	return &batcher[Job]{do: do, queue: make(chan queued[Job]), stopped: make(chan struct{})}
+func newBatcher[Job any](limit int, do func(context.Context, []Job) error) *batcher[Job] {
+	return &batcher[Job]{do: do, limit: limit, queue: make(chan queued[Job]), stopped: make(chan struct{})}
 }
 
 // submit returns the error of the job's batch. After an error the job may still be in use.
@@ -79,7 +83,7 @@ func (b *batcher[Job]) safely(ctx context.Context, jobs []Job) (err error) {
 
 func (b *batcher[Job]) gather(first queued[Job]) []queued[Job] {
 	batch := []queued[Job]{first}
-	for len(batch) < maxBatch {
+	for len(batch) < b.limit {
 		select {
 		case next := <-b.queue:
 			batch = append(batch, next)

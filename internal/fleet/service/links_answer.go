@@ -81,8 +81,10 @@ func (s *core) decideOne(a *answering) lack {
 	state, d, now := a.seen.FleetState, a.seen.device, s.now()
 	needsReport := state.NeedsReport(d, a.reportID)
 	if a.isIdle && !needsReport {
-		if stop := state.StopAtOnce(d, now); len(stop.Unheard(d)) > 0 {
-			return s.tell(a, stop)
+		if stop := state.StopAtOnce(d, now); len(stop.Messages) > 0 {
+			if lacks := s.tell(a, stop); lacks != lacksNothing || len(a.reply.Deliveries) > 0 {
+				return lacks
+			}
 		}
 	}
 	if state.LacksRows(d) {

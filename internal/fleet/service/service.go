@@ -115,9 +115,9 @@ func unbatched[Job any](do func(context.Context, []Job) error) func(context.Cont
 // Start makes the service a server's, safe for concurrent use: from now on devices
 // share transactions, and it ticks, follows other replicas and watches its own health.
 func (s *Service) Start() {
-	reports, loads := newBatcher(s.saveReports), newBatcher(s.loadDevices)
+	reports, loads := newBatcher(maxBatch, s.saveReports), newBatcher(maxBatch, s.loadDevices)
 	s.saveReport, s.loadDevice = reports.submit, loads.submit
-	assignments, decisions := newBatcher(s.saveAssignments), newBatcher(s.decideAll)
+	assignments, decisions := newBatcher(maxAssignments, s.saveAssignments), newBatcher(maxBatch, s.decideAll)
 	s.saveAssignment, s.decide = assignments.submit, decisions.submit
 	running, stop := context.WithCancel(context.Background())
 	s.stop = stop

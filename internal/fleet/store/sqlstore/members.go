@@ -33,12 +33,11 @@ func (t *tx) assignments(from string, args ...any) (assignments []rollout.Assign
 }
 
 func (t *tx) RowsOf(devices []statement.DeviceID, reach store.Reach) (store.Rows, error) {
-	from := func(table string) string {
-		if reach == store.AllRows {
-			return table + " r WHERE r.device IN ?"
-		}
-		return "devices d CROSS JOIN " + table + " r WHERE d.id IN ? AND r.device = d.id AND r.campaign >= d.oldest"
+	if reach == store.AllRows {
+		const where = " r WHERE r.device IN ?"
+		return store.Rows{Members: t.members("members"+where, devices), Assignments: t.assignments("assignments"+where, devices)}, t.err
 	}
+	from := t.store.dialect.recentRows
 	return store.Rows{Members: t.members(from("members"), devices), Assignments: t.assignments(from("assignments"), devices)}, t.err
 }
 

@@ -78,6 +78,11 @@ func (postgres) rewrite(query string) string {
 	return strings.Join(parts, "")
 }
 
+// recentRows keeps the planner from scanning a table whose size it has yet to learn. OFFSET stops it from making this a join.
+func (postgres) recentRows(table string) string {
+	return "devices d, LATERAL (SELECT * FROM " + table + " WHERE device = d.id AND campaign >= d.oldest OFFSET 0) r WHERE d.id IN ?"
+}
+
 func (postgres) list(values any) any { return values }
 
 // insert sends each column as one array, so any number of rows is one round trip.

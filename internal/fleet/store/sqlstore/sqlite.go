@@ -53,6 +53,10 @@ func (sqlite) rewrite(query string) string {
 	return strings.ReplaceAll(query, "IN ?", "IN (SELECT value FROM json_each(?))")
 }
 
+func (sqlite) recentRows(table string) string {
+	return "devices d CROSS JOIN " + table + " r WHERE d.id IN ? AND r.device = d.id AND r.campaign >= d.oldest"
+}
+
 func (sqlite) list(values any) any {
 	encoded, _ := json.Marshal(values) // They are numbers or valid text.
 	return string(encoded)

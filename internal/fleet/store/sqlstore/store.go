@@ -23,6 +23,8 @@ type dialect interface {
 	insert(t *tx, into, onConflict string, rows [][]any)
 	// begin starts a transaction that writes.
 	begin(ctx context.Context, db *sql.DB, options *sql.TxOptions) (*sql.Tx, error)
+	// recentRows names as r the rows of a table that some devices have from their oldest campaign on.
+	recentRows(table string) string
 	// lock waits for the turn to write.
 	lock(t *tx)
 	// announce wakes the other replicas when the transaction commits.
