@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
@@ -140,6 +141,7 @@ func (s *stage) measure(t *testing.T, o order, into *figures) {
 	o.prepare(s)
 	s.Settle()
 	s.Stop()
+	finishUpkeep(t, s.Options.Database)
 
 	pawl, devices := startFleet(t, s.Options.Data, s.Options.Database, s.AdminToken), newCrowd(t, s.crowd, protocol.MaxWait)
 	operator := fleettest.Get(client.New(client.Options{URL: pawl.url, Token: pawl.token}))(t)
@@ -156,6 +158,17 @@ func (s *stage) measure(t *testing.T, o order, into *figures) {
 	bare.ask(t, http.MethodPost, "/hold", nil)
 	took, kib, _ = broadcast(t, bare, devices, func() { bare.ask(t, http.MethodPost, "/broadcast", replies[0]) })
 	into.theirs, into.theirKiB = append(into.theirs, took), append(into.theirKiB, kib)
+}
+
+// finishUpkeep has PostgreSQL tidy up after the preparation now. It would otherwise do so during Pawl's turn, and not the baseline's.
+func finishUpkeep(t *testing.T, database string) {
+	if database == "" {
+		return
+	}
+	conn := fleettest.Get(pgx.Connect(t.Context(), database))(t)
+	defer conn.Close(t.Context())
+	fleettest.Get(conn.Exec(t.Context(), "VACUUM ANALYZE"))(t)
+	fleettest.Get(conn.Exec(t.Context(), "CHECKPOINT"))(t)
 }
 
 // broadcast lets the crowd wait, and times an order until the last device has its reply.

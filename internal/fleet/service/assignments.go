@@ -10,9 +10,9 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// saveAssignments stores the assignments that some devices are about to be given. They are made
-// again here, in the turn to write, so that a stop which came first leaves none to be stored.
-func (s *core) saveAssignments(ctx context.Context, ids []statement.DeviceID) error {
+// saveAssignments stores the assignments that some devices are about to be given. Each is made again
+// if anything has changed before the turn to write, so that a stop which came first leaves none to be stored.
+func (s *core) saveAssignments(ctx context.Context, all []*answering) error {
 	return s.write(ctx, rollout.ByPolicy, func(c *change) error {
 		var (
 			rows   store.Rows
@@ -20,21 +20,28 @@ func (s *core) saveAssignments(ctx context.Context, ids []statement.DeviceID) er
 			others []statement.DeviceID
 		)
 		// When a wave opens, each of its devices needs one new row. The replica is current now, and knows enough for that.
-		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-			cached := c.replica.lookUp(id).cachedDevice
-			if cached == nil || c.state.LacksRows(cached.device) {
-				others = append(others, id)
-			} else if a := c.newAssignment(cached.device); a != nil && c.state.ChangesNoCount(cached.device, a) {
-				rows.Assignments, given[id] = append(rows.Assignments, *a), cached.with(*a)
-			} else if a != nil {
-				others = append(others, id)
+		for _, asking := range all {
+			d, a, cached := asking.seen.device, asking.due, asking.seen.cachedDevice
+			if c.replica.lookUp(d.ID).cachedDevice != cached || c.state.LacksRows(d) {
+				others = append(others, d.ID)
+				continue
+			}
+			if c.state != asking.seen.FleetState {
+				a = c.newAssignment(d)
+			}
+			switch {
+			case a == nil || given[d.ID] != nil:
+			case c.state.ChangesNoCount(d, a):
+				rows.Assignments, given[d.ID] = append(rows.Assignments, *a), cached.with(*a)
+			default:
+				others = append(others, d.ID)
 			}
 		}
 		if err := c.saveBatch(store.Adding(rows)); err != nil {
 			return err
 		}
 		maps.Copy(c.cached, given)
-		return c.assign(others...)
+		return c.assign(slices.Compact(slices.Sorted(slices.Values(others)))...)
 	})
 }
 

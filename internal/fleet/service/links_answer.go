@@ -34,6 +34,7 @@ type answering struct {
 	seen     cachedView
 
 	lacks  lack
+	due    *rollout.Assignment
 	reply  protocol.Reply
 	isNews bool
 	err    error
@@ -57,7 +58,7 @@ func (l Link) answer(ctx context.Context, a *answering) (err error) {
 		case a.lacks == lacksNothing:
 			return a.err
 		case a.lacks == lacksAssignment:
-			err = l.saveAssignment(ctx, l.id)
+			err = l.saveAssignment(ctx, a)
 		case a.lacks == lacksFreshState:
 			err = l.catchUp(ctx)
 		}
@@ -111,6 +112,7 @@ func (s *core) tell(a *answering, answer rollout.Answer) lack {
 	switch {
 	case !a.isNews:
 	case answer.New != nil:
+		a.due = answer.New
 		return lacksAssignment
 	case s.replica.age() >= trustedFor:
 		return lacksFreshState

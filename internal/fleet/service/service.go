@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"pawl/internal/fleet/store"
-	"pawl/internal/wire/statement"
 )
 
 // Options configure a Service. All are optional.
@@ -68,7 +67,7 @@ type core struct {
 
 	// These do a job at once, or in a batch after Start.
 	saveReport     func(context.Context, *reportJob) error
-	saveAssignment func(context.Context, statement.DeviceID) error
+	saveAssignment func(context.Context, *answering) error
 	decide         func(context.Context, *answering) error
 	loadDevice     func(context.Context, *loadJob) error
 
