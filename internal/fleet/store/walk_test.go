@@ -192,6 +192,13 @@ func TestTheServiceStopsAtAFailedCall(t *testing.T) {
 	t.Parallel()
 	db := new(memstore.Store)
 	w, failures := newWalk(t, db, 1), 0
+	commits := func() (serial int64) {
+		fail := db.Fail
+		db.Fail = nil
+		database{db, t}.read(func(tx store.Tx) { serial = get(tx.Head())(t).Serial })
+		db.Fail = fail
+		return serial
+	}
 	for step := range walkLength {
 		next := w.next()
 		for failAt, calls := 1, 1; calls >= failAt-1; failAt++ {
@@ -201,7 +208,12 @@ func TestTheServiceStopsAtAFailedCall(t *testing.T) {
 				}
 				return nil
 			}
-			if _, err := next(); calls >= failAt {
+			before := commits()
+			_, err := next()
+			if err == nil && commits() > before {
+				break // A stop that is committed stands, even if the count after it fails.
+			}
+			if calls >= failAt {
 				failures++
 				same(t, fmt.Sprint("the error of step ", step), fleettest.Refusal(0, err), reason.BadDatabase)
 				same(t, fmt.Sprint("calls after the failure in step ", step), calls-failAt, 0)
