@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"path"
-	"slices"
 	"time"
 
 	"pawl/internal/device/agent"
@@ -17,6 +16,7 @@ import (
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/scenario"
 	"pawl/test/sim/sched"
 )
 
@@ -43,6 +43,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	if b.server != nil {
 		settings.ImageVersion = b.version() // Stepping stones go by it.
 	}
+	settings.TimeZone, settings.InstallSchedule, settings.RebootSchedule = "UTC", schedule(b.InstallWindow), schedule(b.RebootWindow)
 	if b.AsksReady {
 		settings.ReadyCommand = config.Command{"ready"}
 	}
@@ -52,18 +53,18 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	if b.ExternalConfirm {
 		settings.Confirm = config.External
 	}
-	if r := b.running(); r != nil && r.health == misconfigured {
+	if r := b.running(); r != nil && r.health == scenario.Misconfigured {
 		settings.Mistakes = []config.Mistake{{Why: reason.BadConfig.Because("a setting is misspelt")}}
 	}
 	var unwritable []slot.Name
-	if b.Rescue == simulated.RescueWithBootname {
+	if b.Rescue == scenario.Named {
 		unwritable = append(unwritable, simulated.Rescue)
 	}
 	d, around := p.device(), &surroundings{process: p, arrivals: map[digest.SHA256]time.Duration{}}
 	return agent.New(agent.Options{
 		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Commands: around,
-		Stages: stages{p, d.Store, around}, Random: b.world, NoActivate: b.LeavesInactive, Meanwhile: around.meanwhile,
-		ReadOnly: unwritable, BootNext: b.Backend == simulated.EFI || b.Backend == simulated.EFIOrder,
+		Stages: stages{p, d.Store, around}, Random: b.noise, NoActivate: b.LeavesInactive, Meanwhile: around.meanwhile,
+		ReadOnly: unwritable, BootNext: b.backend() == simulated.EFI || b.backend() == simulated.EFIOrder,
 	}), around
 }
 
@@ -81,8 +82,8 @@ func (b *board) startAgent() {
 			loop.Link = b.link.state
 		}
 		for {
-			p.point(atCall)
-			around.stepBegan = b.truth.Now()
+			p.point(scenario.AtStep)
+			around.stepBegan, b.steppedAt = b.truth.Now(), b.Now()
 			blows, spare := b.blows, b.truth.Spare()
 			around.passedBeside = false
 			wait, err := loop.Step(context.Background())
@@ -104,7 +105,7 @@ func (b *board) startAgent() {
 }
 
 func (b *board) standbyFor(a *agent.Agent) *agent.Standby {
-	return &agent.Standby{Agent: a, StatusLasts: func() bool { return !slices.Contains(b.faults, raucAmnesia) }}
+	return &agent.Standby{Agent: a, StatusLasts: func() bool { return !b.LosesStatus }}
 }
 
 func (b *board) wakeAgent() {
@@ -116,19 +117,20 @@ func (b *board) wakeAgent() {
 // Run implements agent.Commands.
 func (s *surroundings) Run(_ context.Context, command config.Command) error {
 	b := s.board
-	s.point(atAct)
-	switch {
-	case command[0] == "health":
-		err := b.checkHealth()
+	if command[0] == "health" {
+		err := b.checkHealth(s.process)
 		s.passedBeside = err == nil && b.spareWaits() && !b.truth.SpareIsSuperseded()
 		return err
-	case b.flaky():
+	}
+	trouble := s.point(scenario.Place(command[0])).How
+	if trouble == scenario.Error {
 		return errors.New("exit status 1")
-	case command[0] == "reboot":
-		if b.truth.Rebooting(b.bootable(), max(s.stepBegan, s.checkedIn)); b.link.flawless() {
+	}
+	if command[0] == "reboot" {
+		if b.truth.Rebooting(b.bootable(), max(s.stepBegan, s.checkedIn), b.thisStep(), shutIn(b.RebootWindow)); b.link.flawless() {
 			b.truth.FleetAnswered()
 		}
-		if b.storming && b.oneIn(4) {
+		if trouble == scenario.Slow {
 			s.rebootSlowly()
 		}
 		b.later(2*time.Second, b.rebootOnRequest)
@@ -142,14 +144,13 @@ func (s *surroundings) rebootSlowly() {
 	const half = 15 * time.Second
 	b := s.board
 	blows, troubled := b.blows, b.disk.Full || b.stalled || b.install != nil || !b.rauc.ServiceRunning()
-	b.director.Wake()
 	s.Task.Sleep(half)
 	halfway := b.truth.Now()
 	s.Task.Sleep(half)
 	if troubled || b.blows != blows {
 		return
 	}
-	if b.truth.Undisturbed(halfway); b.truth.SpareIsWithdrawn() && b.oneIn(2) {
+	if b.truth.Undisturbed(halfway); b.truth.SpareIsWithdrawn() && b.BootsWithdrawn {
 		b.count("withdrawn slot booted")
 		b.activateByHand()
 		b.After(0, b.reboot)
@@ -176,13 +177,13 @@ func (s *surroundings) meanwhile(ctx context.Context) (stop func()) {
 	}
 }
 
-func (b *board) checkHealth() error {
-	works := cmp.Or(b.running(), &release{health: sound}).health
-	if works == sick || works == hangs || works == wearsOut && b.wornOut || b.flaky() {
+func (b *board) checkHealth(p *process) error {
+	trouble, works := p.point(scenario.AtHealth).How, cmp.Or(b.running(), new(release)).health
+	if works == scenario.Sick || works == scenario.Hangs || works == scenario.WearsOut && b.wornOut || trouble != scenario.None {
 		b.failedCheck = true
 		return errors.New("the product does not work")
 	}
-	if works == wearsOut {
+	if works == scenario.WearsOut {
 		b.inThisBoot(10*time.Second+b.upTo(time.Minute), func() {
 			b.count("release wears out")
 			b.wornOut = true
@@ -196,7 +197,7 @@ func (b *board) checkHealth() error {
 // confirmOnceHealthy is the product's own service, which runs pawl confirm.
 func (b *board) confirmOnceHealthy(service *process) {
 	for confirmed := false; !confirmed && (b.storming || b.uptime() < time.Hour); service.pause(20 * time.Second) {
-		if b.checkHealth() == nil {
+		if b.checkHealth(service) == nil {
 			b.spawn("confirm", func(p *process) {
 				command, _ := b.newAgent(p)
 				_, err := command.Confirm(context.Background())
@@ -213,7 +214,7 @@ func (b *board) confirmOnceHealthy(service *process) {
 func (s *surroundings) Want(request download.Request) download.State {
 	b := s.board
 	if _, wanted := s.arrivals[request.SHA256]; !wanted {
-		transfer := b.upTo(pick(b.world, time.Millisecond, time.Second, 10*time.Second))
+		transfer := b.upTo(b.Download)
 		s.arrivals[request.SHA256] = b.Now() + transfer
 		b.After(transfer, s.Wake)
 	}

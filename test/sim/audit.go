@@ -9,13 +9,15 @@ import (
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/pairs"
 	"pawl/test/sim/sched"
 )
 
 // hear checks each change of an attempt as the device logs it.
 func (b *board) hear(entry reason.Entry) {
 	if state := protocol.AttemptState(entry.Decision); state.Ended() || state == protocol.Written || state == protocol.Unknown {
-		b.tally["attempt "+string(state)]++
+		b.tally("attempt " + string(state))
+		b.stint.Enter(pairs.State(state))
 		b.truth.Claimed(entry.Attempt, b.position(statement.Epoch(entry.Epoch), statement.Generation(entry.Generation)), string(state))
 	}
 	if entry.Decision == reason.Decision(protocol.Unhealthy) {
@@ -116,6 +118,18 @@ func (b *board) runs(r *release) bool {
 	return version == r.version && confirmed
 }
 
+// hasDone reports whether a release that is wanted, runs and is at rest has had all its effects.
+func (b *board) hasDone(r *release) bool {
+	var wanted []oracle.Deed
+	for _, k := range r.kinds {
+		// auditSkips judges the hooks that RAUC may skip.
+		if k.per != "" && !k.optional && k.compensates == "" && (k.on.IsStage() || !b.SkipsSame) {
+			wanted = append(wanted, k.deed(r, 1-b.truth.Spare()))
+		}
+	}
+	return b.truth.RestsWith(wanted)
+}
+
 // verdictOnEffect is what an operator finds at the target, once nothing is on its way there.
 func (b *board) verdictOnEffect(key string) (verdict statement.Verdict, known bool) {
 	deed := b.truth.Deed(key)
@@ -132,7 +146,7 @@ func (b *board) verdictOnEffect(key string) (verdict statement.Verdict, known bo
 // verdictOnAttempt is what an operator finds in the slot.
 func (b *board) verdictOnAttempt(id statement.AttemptID) statement.Verdict {
 	b.truth.Ruled(string(id))
-	if b.written != nil && b.written.attempt == string(id) {
+	if b.written != nil && b.written.attempt == string(id) && !b.operator.Cautious {
 		return statement.Done
 	}
 	return statement.NotDone

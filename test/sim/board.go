@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,34 +10,19 @@ import (
 	"pawl/internal/rauc/simulated"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/pairs"
+	"pawl/test/sim/scenario"
 	"pawl/test/sim/sched"
 	"pawl/test/simdisk"
 )
 
-// traits are how a board is built and configured.
-type traits struct {
-	Mirrored, OldRAUC, SkipsSame, LeavesInactive, Handlers bool
-	ManualReboot, ExternalConfirm, AsksReady, NoRTC        bool
-
-	Backend simulated.Backend
-	Rescue  simulated.RescueSlot
-	// IgnoresFallBack is a bootloader that starts a failing side again, whatever RAUC has marked.
-	IgnoresFallBack, PreventsLateFallback bool
-}
-
-// origin is how a board differs from the others of its fleet.
-type origin struct {
-	// Compatible is empty for the usual board, and Flashed for a factory image that is no release.
-	Compatible, Flashed string
-	// Late is switched on only during the storm. Unholdable says of itself what the first release of Pawl did.
-	Late, Unholdable bool
-}
+// secondBoard is the compatible of some devices in a fleet.
+const secondBoard = "pawl-rig-2"
 
 // board is one simulated device.
 type board struct {
 	*world
-	traits
-	origin
+	scenario.Device
 	id    statement.DeviceID
 	truth *oracle.Device
 	disk  *simdisk.Disk
@@ -59,46 +43,66 @@ type board struct {
 	skew      time.Duration
 	processes []*process
 	agent     *process
-	// backups are earlier contents of the state's files.
-	backups map[string][]byte
+	// steppedAt is when the agent's present step began.
+	steppedAt time.Duration
+	// troubles are what is to go wrong next at each place.
+	troubles map[scenario.Place][]scenario.Fail
+	// blows counts the faults that have struck it, so that a checker can tell a quiet spell.
+	blows int
+	// stint is the state of its latest attempt, and what has happened in it.
+	stint pairs.Stint
+	// oldData is what the data partition goes back to.
+	oldData map[string][]byte
 	// unnamed are the releases that an operator has left out of a lost ledger's past.
 	unnamed []*release
 	// wiped is whether the board has ever been without state in the storm, when a hook may find no log to write to.
 	wiped bool
 }
 
-func (w *world) addBoard(made origin) *board {
-	b := &board{world: w, origin: made, id: statement.DeviceID(fmt.Sprintf("gw-%d", len(w.boards)+1)), disk: simdisk.New(w.random), truth: oracle.New(w.fail)}
-	b.traits = traits{
-		Mirrored: w.oneIn(2), OldRAUC: w.oneIn(4), LeavesInactive: w.oneIn(6), Handlers: w.oneIn(4),
-		ManualReboot: w.oneIn(8), ExternalConfirm: w.oneIn(8), AsksReady: w.oneIn(4), NoRTC: w.oneIn(2),
-		Backend: pick(w, simulated.Backends...), Rescue: pick(w, 0, simulated.RescueWithBootname, simulated.RescueWithoutBootname),
-		IgnoresFallBack: w.oneIn(10),
-	}
-	// RAUC 1.8 itself activates a torn slot that it takes for the same.
-	b.SkipsSame = !b.OldRAUC && w.oneIn(4)
-	b.PreventsLateFallback = !b.OldRAUC && w.oneIn(4)
-	w.tally["board with "+string(b.Backend)]++
+func (w *world) addBoard(made scenario.Device) {
+	b := &board{world: w, Device: made, id: statement.DeviceID(made.ID), disk: simdisk.New(w.sectors), truth: oracle.New(w.fail)}
+	// RAUC 1.8 has no prevent-late-fallback, and itself activates a torn slot that it takes for the same.
+	b.SkipsSame, b.PreventsLateFallback = b.SkipsSame && !b.OldRAUC, b.PreventsLateFallback && !b.OldRAUC
+	w.tally("board with " + b.Bootloader)
 	b.rauc = simulated.New(b.raucConfig())
-	b.tagged = map[effect.Tag]bool{}
-	b.cachedAbsent = map[string]bool{}
-	b.remembered, b.pending, b.backups = map[string]time.Duration{}, map[oracle.Deed]int{}, map[string][]byte{}
+	b.tagged, b.cachedAbsent = map[effect.Tag]bool{}, map[string]bool{}
+	b.remembered, b.pending, b.troubles = map[string]time.Duration{}, map[oracle.Deed]int{}, map[scenario.Place][]scenario.Fail{}
 	w.boards = append(w.boards, b)
-	w.logf("%s is %+v %+v", b.id, b.traits, b.origin)
-	return b
 }
 
-func (w *world) board(id statement.DeviceID) *board {
-	return w.boards[slices.IndexFunc(w.boards, func(b *board) bool { return b.id == id })]
+// board is nil if there is none with this id.
+func (w *world) board(id string) *board {
+	if i := slices.IndexFunc(w.boards, func(b *board) bool { return b.ID == id }); i >= 0 {
+		return w.boards[i]
+	}
+	return nil
+}
+
+func (b *board) backend() simulated.Backend { return simulated.Backend(b.Bootloader) }
+
+// compatible is empty for the usual board.
+func (b *board) compatible() string {
+	if b.SecondBoard {
+		return secondBoard
+	}
+	return ""
+}
+
+// switchOn reports whether the board was still off.
+func (b *board) switchOn() (wasOff bool) {
+	if wasOff, b.Off = b.Off, false; wasOff {
+		b.wiped = b.Enrols
+		b.Go(b.provision)
+	}
+	return wasOff
 }
 
 // provision starts the board after pawl init, or leaves that to its fleet.
 func (b *board) provision(task *sched.Task) {
-	enrols := b.server != nil && b.oneIn(2)
+	enrols := b.server != nil && b.Enrols
 	if enrols {
 		b.truth.OrderingLost()
 		b.truth.LedgerLost()
-		b.wiped = b.Late
 	}
 	b.spawn("factory", func(p *process) {
 		p.sheltered = true
@@ -108,9 +112,9 @@ func (b *board) provision(task *sched.Task) {
 			must(0, d.Init(context.Background(), b.id, &b.epochs[0]))
 		}
 	}).await(task, time.Hour)
-	if b.start(); b.server != nil {
-		task.Sleep(10 * time.Second)
-	}
+	b.start()
+	task.Sleep(10 * time.Second)
+	b.copyData()
 }
 
 func (b *board) secondDir() string {

@@ -9,6 +9,8 @@ import (
 	"pawl/internal/rauc/simulated"
 	"pawl/internal/wire/slot"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/pairs"
+	"pawl/test/sim/scenario"
 )
 
 // This file takes a board from one boot to the next, and is its owner at the boot menu.
@@ -50,7 +52,7 @@ func sidesOf(names []slot.Name) (sides []oracle.Side) {
 func (b *board) bootable() []oracle.Side { return sidesOf(b.rauc.Bootable()) }
 
 func (b *board) wouldBoot() []oracle.Side {
-	if b.Backend == simulated.EFIOrder {
+	if b.backend() == simulated.EFIOrder {
 		// It never leaves a side that hangs, whatever the agent does. It does pass over one that it cannot load.
 		return b.bootable()
 	}
@@ -79,7 +81,6 @@ func (b *board) stop(outage time.Duration) {
 	for len(b.processes) > 0 {
 		b.processes[0].kill()
 	}
-	b.afterPowerCut()
 	b.After(outage, func() {
 		// Such a clock goes on from the last time that it saved.
 		if b.NoRTC {
@@ -90,11 +91,11 @@ func (b *board) stop(outage time.Duration) {
 }
 
 // bootFromMenu is an owner who starts a rescue system, or the other side if that has run before.
-func (b *board) bootFromMenu() {
+func (b *board) bootFromMenu(other bool) {
 	b.chosen = simulated.External
-	if spare := b.truth.Spare(); b.truth.Started(spare) && b.install == nil && b.oneIn(3) {
+	if spare := b.truth.Spare(); b.truth.Started(spare) && b.install == nil && other {
 		b.chosen = rootSlots[spare]
-	} else if b.Rescue != 0 {
+	} else if b.Rescue != "" {
 		b.chosen = simulated.Rescue
 	}
 	b.reboot()
@@ -124,31 +125,24 @@ func (b *board) lastResort() slot.Name {
 func (b *board) start() {
 	side := sideOf(b.rauc.Booted())
 	b.logf("%s boots side %d, release %s; next are %v", b.id, side, b.content(side), b.rauc.Bootable())
+	if b.stint.State == pairs.Written && side == b.truth.Spare() {
+		b.stint.Enter(pairs.OnTrial)
+	}
 	b.truth.Booted(side, b.content(side))
-	if r := b.running(); r != nil && r.health == hangs && b.hangs < bootTries {
+	if r := b.running(); r != nil && r.health == scenario.Hangs && b.hangs < bootTries {
 		b.hangs++
 		b.After(b.upTo(10*time.Second), b.boot)
 		return
 	}
 	b.booting = booting{powered: true, bootedAt: b.Now(), bootID: clock.BootID(fmt.Sprint("boot-", b.rauc.Boots()))}
 	b.truth.CameUp(b.wouldBoot())
-	if b.rauc.FailReads(false); b.suffers(unreadable) && b.oneIn(2) {
-		b.count(string(unreadable))
-		b.failReads()
-	}
-	if b.suffers(readOnly) && b.oneIn(3) {
-		b.startReadOnly()
-	}
+	b.rauc.FailReads(false)
+	b.reach(scenario.AtBoot, nil)
 	if b.truth.InRescue() {
 		b.later(longestRescue, b.reboot)
 	}
 	b.later(time.Minute, func() { b.skew = 0 })
 	b.driver = b.spawn("rauc", b.drive)
-	if b.suffers(byHand) && b.oneIn(6) {
-		// It activates the spare side before the running one has had its check.
-		b.count(string(byHand))
-		b.installByHand(pick(b.world, b.releases...))
-	}
 	b.startAgent()
 	if b.ExternalConfirm {
 		b.spawn("service", b.confirmOnceHealthy)
@@ -160,30 +154,26 @@ func (b *board) failReads() {
 	b.later(longestMisread, func() { b.rauc.FailReads(false) })
 }
 
+// freezeState is a data partition that is read-only until it is repaired. If it is so from the boot, the slot must be marked all the same.
 func (b *board) freezeState(length time.Duration) {
+	const ample = 30 * time.Second
 	b.readOnly = true
 	b.inThisBoot(length, func() {
 		b.readOnly = false
 		b.wakeAgent()
 	})
-}
-
-// startReadOnly is a boot whose data partition is mounted read-only, and is repaired only later.
-func (b *board) startReadOnly() {
-	const ample = 30 * time.Second
-	b.count(string(readOnly))
-	b.freezeState(ample + b.upTo(healthDeadline))
-	blows := b.blows
-	b.inThisBoot(ample, func() {
-		if b.blows == blows && !b.failedCheck {
-			b.truth.HadTimeToMark()
-		}
-	})
+	if blows := b.blows; b.uptime() == 0 && length >= ample {
+		b.inThisBoot(ample, func() {
+			if b.blows == blows && !b.failedCheck {
+				b.truth.HadTimeToMark()
+			}
+		})
+	}
 }
 
 // rebootOnRequest is what reboot_command sets off.
 func (b *board) rebootOnRequest() {
-	if r := b.running(); b.IgnoresFallBack && r != nil && r.health != sound && !b.installed {
+	if r := b.running(); b.IgnoresFallBack && r != nil && r.health != scenario.Sound && !b.installed {
 		b.count("fall-back that does not take")
 		b.chosen = b.rauc.Booted()
 	}

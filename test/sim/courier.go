@@ -10,6 +10,7 @@ import (
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/scenario"
 )
 
 // courier is an authority with no server. Its statements reach one board as
@@ -19,7 +20,9 @@ type courier struct {
 	// counter is the last generation of the present epoch, and highest the
 	// greatest that it has been.
 	counter, highest statement.Generation
-	handovers        []*signedStatement
+	// backup is what a restore sets the counter to.
+	backup    statement.Generation
+	handovers []*signedStatement
 	// latest is the last intent. wanted is its release, or nil for a tombstone.
 	latest *signedStatement
 	wanted *release
@@ -27,66 +30,92 @@ type courier struct {
 	current bool
 }
 
-func newCourier(w *world) *courier { return &courier{board: w.addBoard(origin{})} }
-
 func (c *courier) domain() statement.Domain { return c.epochs[len(c.epochs)-1].Domain }
 
-func (c *courier) post(l *signedStatement) {
-	copies, delay := 1, 100*time.Millisecond
-	if c.flaky() {
-		copies, delay = c.random.IntN(3), time.Minute
-		c.count([]string{"lost message", "late message", "repeated message"}[copies])
+func (c *courier) act(line scenario.Line) bool {
+	switch step := line.Step.(type) {
+	case scenario.Start:
+		if !c.hasRelease(step.Bundle) {
+			return false
+		}
+		c.launch(c.release(step.Bundle), statement.Policy{
+			Attempts: step.Attempts, Approval: step.Approval, NotBefore: c.after(step.NotBefore), NotAfter: c.after(step.NotAfter), FromVersions: step.From,
+		})
+	case scenario.Cancel:
+		c.launch(nil, statement.Policy{})
+	case scenario.HandOver:
+		c.handOver()
+	case scenario.BackUp:
+		c.backup = c.counter
+	case scenario.Restore:
+		// Its next intent has a generation that it has signed before.
+		c.counter, c.restored = c.backup, true
+	case scenario.Visit:
+		return c.call() != nil
+	default:
+		return c.refuse("%q needs a device before it, or a fleet", line)
 	}
-	for range copies {
-		c.After(c.upTo(delay), func() { c.deliver(l) })
-	}
+	return true
 }
 
-func (c *courier) launch(r *release) {
+// post has a file reach the board, unless the scenario has something go wrong on the way.
+func (c *courier) post(l *signedStatement) {
+	c.After(c.upTo(100*time.Millisecond), func() {
+		c.reach(scenario.AtDelivery, nil)
+		c.After(0, func() {
+			trouble := c.trouble(scenario.AtDelivery).How
+			if trouble == scenario.None || trouble == scenario.Repeated {
+				c.deliver(l)
+			}
+			if trouble == scenario.Late || trouble == scenario.Repeated {
+				c.After(c.upTo(time.Minute), func() { c.deliver(l) })
+			}
+		})
+	})
+}
+
+// launch sends an intent, or a tombstone for nil.
+func (c *courier) launch(r *release, policy statement.Policy) {
 	c.counter++
 	c.highest = max(c.highest, c.counter)
 	intent := statement.Intent{Domain: c.domain(), Generation: c.counter, Scope: statement.Scope{All: true}, Action: statement.None}
 	if r != nil {
-		intent.Action, intent.Artifact, intent.Transition = statement.Install, r.artifact, r.transition()
-		intent.Policy = statement.Policy{Attempts: 1 + c.random.IntN(3), Approval: c.storming && c.oneIn(12)}
-		if c.oneIn(12) {
-			intent.Policy.NotBefore = c.wall().Add(c.upTo(time.Minute)).Truncate(time.Second)
-		}
+		intent.Action, intent.Artifact, intent.Transition, intent.Policy = statement.Install, r.artifact, r.transition(), policy
 	}
 	c.latest, c.wanted, c.current = c.sign(intent), r, false
 	c.latest.location = "/media/bundle.raucb"
 	c.post(c.latest)
 }
 
-func (c *courier) cancel() { c.launch(nil) }
+func (c *courier) repair(r *release) { c.launch(r, statement.Policy{Attempts: repairAttempts}) }
 
 func (c *courier) handOver() {
 	from := c.domain()
 	handover := c.sign(statement.Handover{From: from, To: c.newEpoch(), Scope: statement.Scope{All: true}})
-	c.handovers, c.counter, c.highest = append(c.handovers, handover), 0, 0
+	c.handovers, c.counter, c.highest, c.backup = append(c.handovers, handover), 0, 0, 0
 	c.post(handover)
-	c.launch(c.wanted)
-}
-
-// restore signs one generation a second time.
-func (c *courier) restore() {
-	c.counter = statement.Generation(c.random.IntN(int(c.counter)))
-	c.launch(pick(c.world, c.releases...))
+	c.repair(c.wanted)
 }
 
 // attend visits the board, and reports whether it was found current.
 func (c *courier) attend() bool {
-	if c.current = false; c.powered {
-		c.spawn("operator", c.visit).await(c.director, time.Minute)
+	visitor := c.call()
+	return visitor != nil && visitor.await(c.director, time.Minute) && c.current
+}
+
+// call starts a visit, unless the board is off.
+func (c *courier) call() *process {
+	if !c.powered {
+		return nil
 	}
-	return c.current
+	return c.spawn("operator", c.visit)
 }
 
 // visit does only what pawl status asks for, and sends what the board has missed.
 func (c *courier) visit(p *process) {
 	d := p.device()
 	status, err := c.status(d)
-	if c.current = false; err != nil {
+	if c.current = false; err != nil || status.HoldCode == reason.StateUnwritable {
 		return
 	}
 	p.logf("finds the hold %q", status.HoldCode)
@@ -99,28 +128,20 @@ func (c *courier) visit(p *process) {
 		c.advised(status, "reconcile statement")
 		c.counter = c.highest
 		c.post(c.sign(statement.Reconcile{Domain: c.domain(), Device: c.id, Nonce: *status.Nonce, Generation: c.counter}))
+	case c.latest == nil:
+		c.repair(nil)
 	case desired == nil || desired.Generation < c.counter:
 		c.post(c.latest)
 	case desired.Reconciled || desired.Generation > c.counter || status.HoldCode == reason.GenerationConflict:
 		c.counter = c.highest
-		c.launch(c.wanted)
+		c.repair(c.wanted)
 	case desired.Digest != c.latest.digest:
 		c.post(c.latest)
 	case status.Hold != nil:
 		c.lift(d, status)
 	default:
-		c.current = c.atRest(status) && (c.wanted == nil || c.runs(c.wanted) && c.stageDone())
+		c.current = c.atRest(status) && (c.wanted == nil || c.runs(c.wanted) && c.hasDone(c.wanted))
 	}
-}
-
-// stageDone reports whether the wanted release's confirmed stage has had its effect.
-func (c *courier) stageDone() bool {
-	for _, k := range c.wanted.kinds {
-		if k.name == "fuse" && !c.truth.Happened(k.deed(c.wanted, 0)) {
-			return false
-		}
-	}
-	return true
 }
 
 // advised checks that the hold names the command which the operator is about to use.
@@ -161,20 +182,22 @@ func (c *courier) lift(d *device.Device, status protocol.Status) {
 		c.truth.Approved(c.position(grant.Epoch, grant.Generation))
 		_, _ = d.Grant(context.Background(), statement.Approve, grant.Generation, "the operator") // The next visit tries again.
 	case reason.BudgetSpent, reason.Drift:
-		if c.wanted == nil || c.wanted.health != sound {
+		if c.wanted == nil || c.wanted.health != scenario.Sound {
 			c.advised(status, "higher generation")
-			c.launch(c.releases[0])
+			c.repair(c.releases[0])
 			return
 		}
 		c.advised(status, "pawl retry")
 		grant.Grant, grant.AfterAttempt = statement.Retry, status.Attempts[len(status.Attempts)-1].ID
 		c.post(c.sign(grant))
+	case reason.WindowExpired, reason.WrongVersion:
+		c.repair(c.wanted)
 	case reason.WithdrawnSlotBooted:
 		c.advised(status, "higher generation")
-		c.launch(c.releases[0])
+		c.repair(c.releases[0])
 	case reason.FallBackFailed:
 		c.advised(status, "a release that works")
-		c.launch(c.releases[0])
+		c.repair(c.releases[0])
 	default:
 		c.tend(status)
 	}

@@ -66,6 +66,8 @@ func (v view) campaign(name string) (c fleet.Campaign, found bool) {
 	return c, false
 }
 
+func isStopped(c fleet.Campaign) bool { return c.State == rollout.Paused || c.State == rollout.Halted }
+
 func openWave(c fleet.Campaign) int {
 	if shut := slices.IndexFunc(c.Waves, func(wave fleet.Wave) bool { return wave.OpenedAt.IsZero() }); shut >= 0 {
 		return shut
@@ -83,13 +85,13 @@ func (s *server) membersOf(c fleet.Campaign) (members []oracle.Member) {
 			Silent: m.Progress == rollout.Silent, Stranded: m.Progress == rollout.Stranded,
 		})
 		if m.Progress == rollout.Succeeded && c.Kind == rollout.KindInstall {
-			s.board(m.Device.ID).truth.Counted(c.Bundle.Version)
+			s.board(string(m.Device.ID)).truth.Counted(c.Bundle.Version)
 		}
 		if m.Progress == rollout.Silent || m.Progress == rollout.Stranded {
-			s.tally["device shown as "+string(m.Progress)]++
+			s.tally("device shown as " + string(m.Progress))
 		}
 		if why := cmp.Or(m.Why, new(reason.Reason)); why.Code == reason.WouldDowngrade {
-			s.tally["device spared a downgrade"]++
+			s.tally("device spared a downgrade")
 		}
 	}
 	return members

@@ -90,7 +90,7 @@ func (l *link) noteAnswer(reply *protocol.Reply) {
 // tookAnswer follows once the device has acted on that answer, or has failed to.
 func (l *link) tookAnswer(err error) {
 	if l.toldToHold && err == nil {
-		l.board.tally["hold heard"]++
+		l.board.tally("hold heard")
 		l.board.truth.Held()
 	}
 	l.toldToHold = false

@@ -16,15 +16,16 @@ import (
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/scenario"
 )
 
 // child runs one of RAUC's programs, which outlives a RAUC that is killed.
 func (b *board) child(name string, run func(*process) error) simulated.Exit {
 	exit := simulated.Exit{Code: 137}
 	b.spawn(name, func(p *process) {
-		p.point(atAct)
+		p.point(scenario.AtHook)
 		err := run(p)
-		if p.point(atCall); err == nil {
+		if p.point(scenario.AtHookEnd); err == nil {
 			exit = simulated.Exit{}
 			return
 		}

@@ -1,9 +1,12 @@
 package sim
 
-import "pawl/internal/device/effect"
+import (
+	"pawl/internal/device/effect"
+	"pawl/test/sim/scenario"
+)
 
-// What lies between a board and a service: always a cache, which keeps each 404 by
-// its URL and does not say so, and now and then a portal, which answers everything.
+// What lies between a board and a service: a cache, which keeps each 404 by
+// its URL and does not say so, or a portal, which answers everything.
 
 var (
 	found    = effect.Reply{Status: 200, Answer: effect.Answer{Outcome: effect.OutcomeDone, Receipt: "ok", Form: "200 application/json"}}
@@ -12,7 +15,7 @@ var (
 )
 
 // inquire has the shipped code query a service, and checks what it concludes.
-func (c *caller) inquire(k kind, key string, intercepted bool) effect.Answer {
+func (c *caller) inquire(k kind, key string, trouble scenario.Trouble) effect.Answer {
 	b := c.board
 	known := b.remembers(k, key)
 	ask := func(question effect.Question) effect.Reply {
@@ -23,12 +26,16 @@ func (c *caller) inquire(k kind, key string, intercepted bool) effect.Answer {
 		case question != effect.Decoy && known:
 			return found
 		case question == effect.AsWritten:
-			b.cachedAbsent[key] = true
+			b.cachedAbsent[key] = b.Cache
 		}
 		return notFound
 	}
-	if intercepted {
-		ask = c.portal(pick(b.world, webPage, found))
+	switch trouble {
+	case scenario.Portal:
+		ask = portal(webPage)
+	case scenario.CatchAll:
+		ask = portal(found)
+	default:
 	}
 	answer := effect.Inquire(ask)
 	b.truth.Believed(b.truth.Deed(key), string(answer.Outcome), known)
@@ -37,12 +44,11 @@ func (c *caller) inquire(k kind, key string, intercepted bool) effect.Answer {
 
 // postToPortal is a dispatch that a portal answers, and that the service never sees.
 func (c *caller) postToPortal(key string) effect.Answer {
-	answer := effect.BelieveDispatch(webPage, c.portal(webPage))
+	answer := effect.BelieveDispatch(webPage, portal(webPage))
 	c.board.truth.Believed(c.board.truth.Deed(key), string(answer.Outcome), false)
 	return answer
 }
 
-func (c *caller) portal(reply effect.Reply) func(effect.Question) effect.Reply {
-	c.board.count("portal")
+func portal(reply effect.Reply) func(effect.Question) effect.Reply {
 	return func(effect.Question) effect.Reply { return reply }
 }

@@ -17,6 +17,7 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/test/sim/scenario"
 )
 
 const (
@@ -50,7 +51,7 @@ func (b *board) startUplink(agent *process) {
 		l.Device = p.device()
 		l.uplink = must(uplink.New(uplink.Options{
 			Config: config.Fleet{URL: "https://fleet.example"}, StateDir: stateDir, Device: l,
-			FS: p.files, Clock: p, Random: b.world, Transport: l, OnDelivery: b.wakeAgent, OnChange: func(uplink.Contact) { b.wakeAgent() },
+			FS: p.files, Clock: p, Random: b.noise, Transport: l, OnDelivery: b.wakeAgent, OnChange: func(uplink.Contact) { b.wakeAgent() },
 		}))
 		for {
 			for !l.stale && !l.hasNews() {
@@ -74,7 +75,7 @@ func (b *board) startUplink(agent *process) {
 
 func (b *board) isCutOff() bool {
 	r := b.running()
-	return r != nil && r.health == cutOff && !b.linkRepaired
+	return r != nil && r.health == scenario.CutOff && !b.linkRepaired
 }
 
 func (l *link) changed() {
@@ -147,29 +148,25 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 		l.credential, l.reportID = credential, decode[protocol.CheckIn](body).State
 	}
 	arrive := func() (*http.Response, *protocol.Reply) { return b.server.serve(request.URL.Path, credential, body) }
-	fault := ""
-	if b.flaky() {
-		fault = pick(b.world, "lost message", "lost answer", "late message", "late answer", "repeated message")
-		b.count(fault)
-	}
-	if fault == "late message" || fault == "repeated message" {
+	trouble := l.point(scenario.AtCheckIn).How
+	if trouble == scenario.Late || trouble == scenario.Repeated {
 		b.After(b.upTo(time.Minute), func() {
 			if late, _ := arrive(); late != nil {
 				_ = late.Body.Close()
 			}
 		})
 	}
-	if l.point(atCall); fault == "lost message" || fault == "late message" {
+	if trouble == scenario.Lost || trouble == scenario.Late {
 		return nil, errors.New("the network is down")
 	}
 	response, reply := arrive()
 	if response == nil {
 		return nil, errors.New("connection refused")
 	}
-	switch l.point(atCall); fault {
-	case "lost answer":
+	if l.point(scenario.AtAnswer); trouble == scenario.LostReply {
 		return nil, errors.New("the connection broke")
-	case "late answer":
+	}
+	if trouble == scenario.LateReply {
 		l.pause(30 * time.Second)
 	}
 	l.noteAnswer(reply)
@@ -189,7 +186,7 @@ func (s *server) serve(path string, credential protocol.Credential, body []byte)
 		refusal = s.enrol(credential, decode[protocol.Enrolment](body))
 	} else {
 		in := decode[protocol.CheckIn](body)
-		if in.Report != nil && s.board(credential.Device).Unholdable {
+		if in.Report != nil && s.board(string(credential.Device)).Unholdable {
 			in.Report.Holdable = false
 		}
 		reply, refusal = s.checkIn(credential, in)

@@ -5,16 +5,75 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
-	"pawl/test/sim/oracle"
+	"pawl/test/sim/scenario"
 )
 
 // This file is what the fleet's operator can do, who has only the service's API.
-// Each action tells the checkers of itself if the fleet has taken it.
+// Each action reports whether the fleet has taken it, and then tells the checkers of itself.
+
+func (s *server) act(line scenario.Line) bool {
+	if s.down {
+		return false
+	}
+	s.refresh()
+	switch step := line.Step.(type) {
+	case scenario.BackUp:
+		s.backUp()
+	case scenario.Restore:
+		s.restore(step)
+	case scenario.Outage:
+		s.outage(step)
+	case scenario.HandOver:
+		s.handOver()
+	case scenario.Visit:
+		s.attend()
+	default:
+		defer s.changed()
+		return s.steer(line)
+	}
+	return true
+}
+
+func (s *server) steer(line scenario.Line) bool {
+	switch step := line.Step.(type) {
+	case scenario.Label:
+		return s.label(line.Device, step.Site)
+	case scenario.Register:
+		return s.hasRelease(step.Version) && s.register(s.release(step.Version), step.FirstBoardOnly)
+	case scenario.Preview:
+		return s.preview(scenario.Start(step))
+	case scenario.Start:
+		return s.startCampaign(step)
+	case scenario.Pause:
+		return s.pause(step.Campaign)
+	case scenario.Resume:
+		return s.resume(step)
+	case scenario.Advance:
+		return s.advanceTo(step.Campaign, step.Wave)
+	case scenario.Cancel:
+		return s.cancel(step.Campaign, step.Device)
+	case scenario.Approve:
+		return s.approve(step.Campaign, step.Device)
+	case scenario.Retry:
+		return step.Device != "" && s.retry(step.Campaign, step.Device)
+	case scenario.Recall:
+		return s.recallCampaign(step.Campaign, step.Fallback)
+	case scenario.RecallBundle:
+		if step.FirstBoardOnly && s.hasRelease(step.Version) {
+			return s.recallBundle(string(s.release(step.Version).artifact.SHA256), step.Fallback)
+		}
+		return s.recallBundle(step.Version, step.Fallback)
+	case scenario.Reinstate:
+		return s.reinstate(step.Version)
+	}
+	return s.refuse("%q needs a device before it", line)
+}
 
 // accepted reports whether the service did as the operator asked. It may refuse, as in a freeze, but not fail.
 func (s *server) accepted(_ any, err error) bool {
@@ -28,115 +87,109 @@ func (s *server) accepted(_ any, err error) bool {
 	return false
 }
 
-// preview returns the start of a campaign, which may come a while later.
-func (s *server) preview(spec fleet.Spec, selector oracle.Selector, named bool) (start func()) {
-	s.launched++
-	spec.Name, spec.Selector = fmt.Sprint("campaign-", s.launched), spell(selector)
-	var seen fleet.Preview
-	if named {
-		seen, _ = s.Campaigns.Preview(background, admin, spec) // The start is then refused too, or names nothing.
-		spec.Preview = seen.ID
-	}
-	return func() {
-		s.logf("the operator starts %+v", spec)
-		c, err := s.Campaigns.Create(background, admin, spec)
-		if !s.accepted(c, err) {
-			return
-		}
-		campaign := asked(spec, selector, c.Bundles)
-		for _, member := range seen.Members {
-			if spec.Closed {
-				campaign.Previewed = append(campaign.Previewed, string(member.ID))
-			}
-		}
-		s.truth.Started(campaign)
-		if s.changed(); spec.Preview != "" {
-			s.truth.StartedAsPreviewed(spec.Name, seen.Downgraded)
-		}
-	}
-}
-
 // did follows an action that the checkers have been told of.
-func (s *server) did(action, subject string) {
-	s.tally[action]++
+func (s *server) did(action, subject string) bool {
 	s.logf("the operator: %s %s", action, subject)
 	s.changed()
+	return true
 }
 
-func (s *server) pause(name string) {
-	if s.accepted(s.Campaigns.Pause(background, admin, name)) {
-		s.truth.Paused(name)
-		s.did("pause", name)
+func (s *server) label(device, site string) bool {
+	if !s.accepted(s.Devices.Import(background, admin, strings.NewReader(fmt.Sprintf("id,site\n%s,%s\n", device, site)))) {
+		return false
 	}
+	s.truth.Labelled(device, site)
+	return s.did("label", device+" "+site)
 }
 
-func (s *server) resume(name string, failures *int) {
-	if s.accepted(s.Campaigns.Resume(background, admin, name, fleet.ResumeRequest{Failures: failures})) {
-		s.truth.Resumed(name, failures)
-		s.did("resume", name)
+func (s *server) pause(name string) bool {
+	if !s.accepted(s.Campaigns.Pause(background, admin, name)) {
+		return false
 	}
+	s.truth.Paused(name)
+	return s.did("pause", name)
 }
 
-func (s *server) advance(name string, wave int) {
-	if s.accepted(s.Campaigns.Advance(background, admin, name, fleet.AdvanceRequest{Wave: wave})) {
-		s.truth.Advanced(name, wave)
-		s.did("advance", name)
+func (s *server) resume(step scenario.Resume) bool {
+	var request fleet.ResumeRequest
+	if step.Named {
+		request.Failures = &step.Failures
 	}
+	if !s.accepted(s.Campaigns.Resume(background, admin, step.Campaign, request)) {
+		return false
+	}
+	s.truth.Resumed(step.Campaign, request.Failures)
+	return s.did("resume", step.Campaign)
+}
+
+func (s *server) advanceTo(name string, wave int) bool {
+	if !s.accepted(s.Campaigns.Advance(background, admin, name, fleet.AdvanceRequest{Wave: wave})) {
+		return false
+	}
+	s.truth.Advanced(name, wave)
+	return s.did("advance", name)
 }
 
 // only is one device or, if that is empty, the whole campaign.
-func only(id statement.DeviceID) fleet.Subset {
-	if id == "" {
+func only(device string) fleet.Subset {
+	if device == "" {
 		return fleet.Subset{}
 	}
-	return fleet.Subset{Devices: []statement.DeviceID{id}}
+	return fleet.Subset{Devices: []statement.DeviceID{statement.DeviceID(device)}}
 }
 
-func (s *server) cancelFor(name string, id statement.DeviceID) {
-	if s.accepted(s.Campaigns.Cancel(background, admin, name, only(id))) {
-		s.truth.Cancelled(name, string(id))
-		s.did("campaign cancel", name+" "+string(id))
+func (s *server) cancel(name, device string) bool {
+	if !s.accepted(s.Campaigns.Cancel(background, admin, name, only(device))) {
+		return false
 	}
+	s.truth.Cancelled(name, device)
+	return s.did("cancel", name+" "+device)
 }
 
-func (s *server) approve(name string, id statement.DeviceID) {
-	if s.accepted(s.Campaigns.Approve(background, admin, name, only(id))) {
-		s.truth.Approved(name, string(id))
-		s.did("approve", name+" "+string(id))
+func (s *server) approve(name, device string) bool {
+	if !s.accepted(s.Campaigns.Approve(background, admin, name, only(device))) {
+		return false
 	}
+	s.truth.Approved(name, device)
+	return s.did("approve", name+" "+device)
 }
 
-func (s *server) retry(name string, id statement.DeviceID) (accepted bool) {
-	if accepted = s.accepted(s.Campaigns.Retry(background, admin, name, only(id))); accepted {
-		s.truth.Retried(name, string(id))
-		s.did("retry", name+" "+string(id))
+func (s *server) retry(name, device string) bool {
+	if !s.accepted(s.Campaigns.Retry(background, admin, name, only(device))) {
+		return false
 	}
-	return accepted
+	s.truth.Retried(name, device)
+	return s.did("retry", name+" "+device)
 }
 
 // recallCampaign and recallBundle take the version of a fallback, which may be empty.
-func (s *server) recallCampaign(name, fallback string) {
+func (s *server) recallCampaign(name, fallback string) bool {
 	c, err := s.Campaigns.Recall(background, admin, name, fleet.RecallRequest{Fallback: digest.SHA256(fallback)})
-	if s.accepted(c, err) {
-		recall := must(s.Campaigns.Get(background, admin, fmt.Sprint(cmp.Or(c.RecalledBy, c.ID)))) // A recall takes only a new fallback.
-		s.truth.RecalledCampaign(recall.Name, name, namesOf(recall.Fallback))
-		s.did("campaign recall", name+" with the fallback "+fallback)
+	if !s.accepted(c, err) {
+		return false
 	}
+	recall := must(s.Campaigns.Get(background, admin, fmt.Sprint(cmp.Or(c.RecalledBy, c.ID)))) // A recall takes only a new fallback.
+	s.truth.RecalledCampaign(recall.Name, name, namesOf(recall.Fallback))
+	return s.did("recall", name+" with the fallback "+fallback)
 }
 
-func (s *server) recallBundle(bundle, fallback string) {
+func (s *server) recallBundle(bundle, fallback string) bool {
 	request := fleet.BundleRecallRequest{Reason: "it is bad", RecallRequest: fleet.RecallRequest{Fallback: digest.SHA256(fallback)}}
-	if recall, err := s.Bundles.Recall(background, admin, bundle, request); s.accepted(recall, err) {
-		s.truth.RecalledBundles(recall.Name, namesOf(recall.Bundles), namesOf(recall.Fallback))
-		s.did("bundle recall", bundle+" with the fallback "+fallback)
+	recall, err := s.Bundles.Recall(background, admin, bundle, request)
+	if !s.accepted(recall, err) {
+		return false
 	}
+	s.truth.RecalledBundles(recall.Name, namesOf(recall.Bundles), namesOf(recall.Fallback))
+	return s.did("recall-bundle", bundle+" with the fallback "+fallback)
 }
 
-func (s *server) reinstate(version string) {
-	if page, err := s.Bundles.Reinstate(background, admin, version); s.accepted(page, err) {
-		s.truth.Reinstated(namesOf(page.Items))
-		s.did("reinstate", version)
+func (s *server) reinstate(version string) bool {
+	page, err := s.Bundles.Reinstate(background, admin, version)
+	if !s.accepted(page, err) {
+		return false
 	}
+	s.truth.Reinstated(namesOf(page.Items))
+	return s.did("reinstate", version)
 }
 
 func (s *server) handOver() {

@@ -2,17 +2,17 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
-	"pawl/test/sim/oracle"
+	"pawl/test/sim/scenario"
 )
 
 // This file is the fleet's operator doing what the fleet asks of them. What it refuses, they try again at a later visit.
@@ -23,6 +23,9 @@ var advisesCampaign = regexp.MustCompile(`(a|new|another) campaign|higher genera
 var deadEnds = []reason.Code{reason.NoCampaign, reason.WrongVersion, reason.BundleRecalled, reason.WouldDowngrade}
 
 func (s *server) attend() (current bool) {
+	if s.down {
+		return false
+	}
 	defer s.changed()
 	if s.refresh(); s.freeze != nil {
 		if s.freeze.Device != "" {
@@ -48,11 +51,11 @@ func (s *server) keepCampaignsGoing() (running bool) {
 			s.approve(c.Name, "")
 		}
 		switch open := openWave(c); {
-		case c.State == rollout.Paused || c.State == rollout.Halted:
-			s.resume(c.Name, &c.Total.Failed)
+		case isStopped(c):
+			s.resume(scenario.Resume{Campaign: c.Name, Named: true, Failures: c.Total.Failed})
 			running = false
 		case c.State == rollout.Running && open < len(c.Waves) && (c.Spec.ManualAdvance || hasOnlyFailed(c.Waves[open-1])):
-			s.advance(c.Name, open+1)
+			s.advanceTo(c.Name, open+1)
 		}
 	}
 	return running
@@ -91,17 +94,17 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	}
 	b.tend(status)
 	wanted := s.releases[0]
-	if desired.Bundle != nil && s.release(desired.Bundle.Version).health == sound {
+	if desired.Bundle != nil && s.release(desired.Bundle.Version).health == scenario.Sound {
 		wanted = s.release(desired.Bundle.Version)
 	}
 	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
 	arrived := (wantsNothing || b.runs(wanted)) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
 	if arrived && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch {
 		if running && !s.storming && !b.truth.InRescue() {
-			s.truth.AtRest(string(b.id))
-			s.truth.StaysOn(string(b.id), b.version())
+			s.truth.AtRest(b.ID)
+			s.truth.StaysOn(b.ID, b.version())
 		}
-		return true
+		return wantsNothing || s.storming || !running || b.hasDone(wanted)
 	}
 	// A stepping stone is not retried: one that no campaign has rolled out carries no transition, and a hook that needs one refuses it every time.
 	c, _ := s.campaign(desired.Name)
@@ -111,7 +114,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 		s.handOver()
 	case page.Why.Code == reason.Stranded:
 		s.findWayBack(b)
-	case strings.Contains(advice, "retry") && isOwn && s.retry(desired.Name, b.id):
+	case strings.Contains(advice, "retry") && isOwn && s.retry(desired.Name, b.ID):
 	case advisesCampaign.MatchString(advice) || slices.Contains(deadEnds, page.Why.Code):
 		s.repair(wanted)
 	}
@@ -122,24 +125,24 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 func (s *server) findWayBack(b *board) {
 	first := s.releases[0]
 	i := slices.IndexFunc(s.campaigns, func(c fleet.Campaign) bool { return c.Kind == rollout.KindRecall && c.Total.Failed > 0 })
-	if i < 0 || len(s.campaigns[i].Fallback) > 0 || b.version() == first.version || s.oneIn(2) {
+	if i < 0 || len(s.campaigns[i].Fallback) > 0 || b.version() == first.version || s.oneIn(2) || !s.addFallback(s.campaigns[i], first) {
 		s.repair(first)
-		return
 	}
-	recall := s.campaigns[i]
-	if s.register(first); recall.Recalls == 0 {
-		s.recallBundle(string(recall.Bundles[0].SHA256), first.version)
-	} else {
-		s.recallCampaign(s.campaigns[len(s.campaigns)-int(recall.Recalls)].Name, first.version)
+}
+
+func (s *server) addFallback(recall fleet.Campaign, r *release) bool {
+	if s.register(r, false); recall.Recalls == 0 {
+		return s.recallBundle(string(recall.Bundles[0].SHA256), r.version)
 	}
+	return s.recallCampaign(s.campaigns[len(s.campaigns)-int(recall.Recalls)].Name, r.version)
 }
 
 // repair starts a plain campaign for all devices.
 func (s *server) repair(r *release) {
-	s.register(r)
+	s.repairs++
+	s.register(r, false)
 	s.reinstate(r.version)
-	spec := fleet.Spec{Bundle: digest.SHA256(r.version), Waves: []int{100}, AllowDowngrade: true, Attempts: 1 + s.random.IntN(3), Transition: r.transition()}
-	s.preview(spec, oracle.Selector{}, false)()
+	s.startCampaign(scenario.Start{Name: fmt.Sprint("repair-", s.repairs), Bundle: r.version, AllowDowngrade: true, Attempts: repairAttempts})
 }
 
 // answer works through a board's part of the queue.

@@ -10,11 +10,11 @@ import (
 	"pawl/test/sim/sched"
 )
 
-// lostPast is what an operator says of a lost ledger's past. Half the time they forget the releases
+// lostPast is what an operator says of a lost ledger's past. A forgetful one leaves out the releases
 // that the slots will show. Nothing shows a release once RAUC has lost its record, or a foreign
-// install has overwritten it, so they name all where that can happen.
+// install has overwritten it, so they name all where that may have happened.
 func (b *board) lostPast() statement.Ledger {
-	forgetful := b.oneIn(2) && !slices.Contains(b.faults, raucAmnesia) && !slices.Contains(b.faults, byHand)
+	forgetful := b.operator.Forgetful && !b.LosesStatus && !b.installedByHand
 	ledger := statement.Ledger{Past: statement.PastLost}
 	for _, r := range b.releases {
 		shown := slices.ContainsFunc(b.slots(), func(each slot.Slot) bool { return each.Status == slot.OK && each.Version >= r.version })

@@ -14,6 +14,7 @@ import (
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
+	"pawl/test/sim/scenario"
 	"pawl/test/sim/sched"
 	"pawl/test/simdisk"
 )
@@ -35,6 +36,8 @@ type process struct {
 	mending bool
 	// sheltered is set if no fault strikes it.
 	sheltered bool
+	// stall is how long it is held up at its next place.
+	stall time.Duration
 }
 
 // spawn starts a process on a board that has power.
@@ -100,7 +103,7 @@ func (p *process) beforeChange(op simdisk.Op, path string) error {
 	if op == simdisk.Sync && p.board.oneIn(32) {
 		p.notify()
 	}
-	failed := p.point(atDisk)
+	failed := p.point(scenario.AtDisk).How != scenario.None
 	p.wrote = p.wrote || op != simdisk.Sync
 	if failed {
 		p.mending = op == simdisk.Sync
@@ -128,7 +131,7 @@ func (p *process) Sleep(_ context.Context, d time.Duration) error {
 func (p *process) device() *device.Device {
 	b := p.board
 	options := state.Options{
-		Dir: stateDir, MirrorDir: b.secondDir(), Device: b.id, FS: p.files, Clock: p, Random: b.world,
+		Dir: stateDir, MirrorDir: b.secondDir(), Device: b.id, FS: p.files, Clock: p, Random: b.noise,
 		Trust:     func() (*statement.Trust, error) { return &b.epochs[0], nil },
 		StillRuns: func(tag effect.Tag) bool { return b.tagged[tag] },
 		OnLog: func(entry reason.Entry) {
@@ -144,7 +147,7 @@ func (p *process) device() *device.Device {
 }
 
 func (p *process) logf(format string, args ...any) {
-	if p.board.trace != nil {
+	if p.board.Trace != nil {
 		p.board.logf("%s %s: "+format, append([]any{p.board.id, p.name}, args...)...)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/slot"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/pairs"
+	"pawl/test/sim/scenario"
 	"pawl/test/sim/sched"
 )
 
@@ -26,6 +28,8 @@ const (
 var (
 	rootSlots = []slot.Name{simulated.RootfsA, simulated.RootfsB, simulated.Rescue, simulated.External}
 	appSlots  = [2]slot.Name{simulated.AppfsA, simulated.AppfsB}
+
+	rescueSlots = map[scenario.Rescue]simulated.RescueSlot{scenario.Named: simulated.RescueWithBootname, scenario.Unnamed: simulated.RescueWithoutBootname}
 )
 
 func sideOf(root slot.Name) oracle.Side { return oracle.Side(slices.Index(rootSlots, root)) }
@@ -50,13 +54,14 @@ type installer struct {
 	// written is the last install, if it got through all its images.
 	written *install
 	// latest is the last that began.
-	latest *install
+	latest          *install
+	installedByHand bool
 }
 
 func (b *board) raucConfig() simulated.Config {
 	config := simulated.Config{
-		Compatible: b.Compatible, Old: b.OldRAUC, SkipSame: b.SkipsSame, NoActivate: b.LeavesInactive, Hook: b.runHook,
-		Backend: b.Backend, Rescue: b.Rescue, PreventLateFallback: b.PreventsLateFallback,
+		Compatible: b.compatible(), Old: b.OldRAUC, SkipSame: b.SkipsSame, NoActivate: b.LeavesInactive, Hook: b.runHook,
+		Backend: b.backend(), Rescue: rescueSlots[b.Rescue], PreventLateFallback: b.PreventsLateFallback,
 		Open: func(location string) (simulated.Bundle, error) { return b.releaseAt(location).bundle, nil },
 	}
 	if b.Handlers {
@@ -95,7 +100,7 @@ func (b *board) drive(p *process) {
 			b.written = running
 			b.truth.Wrote(running.attempt, running.release.version)
 		}
-		if p.point(atInstall) && b.install == running {
+		if p.point(scenario.AtInstall).How != scenario.None && b.install == running {
 			b.rauc.FailAt(to)
 		}
 	}
@@ -112,13 +117,15 @@ func (b *board) began(started *install) {
 
 // installByHand starts an install, unless that would overwrite the only side that boots,
 // or the one that BootNext names. Whoever does that is beyond any agent's help.
-func (b *board) installByHand(r *release) {
+func (b *board) installByHand(r *release) (began bool) {
 	r = b.own(r)
 	place := slices.Index(b.rauc.Bootable(), b.rauc.Booted())
-	safe := place == 0 || place > 0 && b.Backend != simulated.EFI
-	if safe && !b.stalled && b.rauc.StartByHand(string(r.artifact.SHA256)) == nil {
+	safe := place == 0 || place > 0 && b.backend() != simulated.EFI
+	if began = safe && !b.stalled && b.rauc.StartByHand(string(r.artifact.SHA256)) == nil; began {
+		b.installedByHand = true
 		b.began(&install{release: r})
 	}
+	return began
 }
 
 // activateByHand makes the spare side primary.
@@ -174,16 +181,18 @@ func (b *board) connect(p *process) connection {
 // Slots implements rauc.Installer.
 func (c connection) Slots(ctx context.Context) (slot.Snapshot, error) {
 	snapshot, err := c.Client.Slots(ctx)
-	c.process.point(atCall)
+	c.process.point(scenario.AtSlots)
 	return snapshot, err
 }
 
 // Install implements rauc.Installer.
 func (c connection) Install(ctx context.Context, request rauc.Request) error {
 	b := c.process.board
-	c.process.point(atAct)
+	b.stint.Enter(pairs.Dispatched)
+	c.process.point(scenario.AtDispatch)
 	asked := &install{attempt: request.Transaction, release: b.releaseAt(request.Location)}
 	b.truth.Dispatched(asked.attempt, asked.release.version, b.uptime() >= healthDeadline)
+	b.truth.DispatchedInTime(asked.release.version, b.thisStep(), shutIn(b.InstallWindow))
 	err := c.call(func() error { return c.Client.Install(ctx, request) }, func(carriedOut bool) {
 		// RAUC 1.8 turns down a request that was queued.
 		if _, installing := b.rauc.At(); carriedOut && installing {
@@ -192,14 +201,14 @@ func (c connection) Install(ctx context.Context, request rauc.Request) error {
 			b.truth.Ended(asked.attempt)
 		}
 	})
-	c.process.point(atAct)
+	c.process.point(scenario.AtDispatched)
 	return err
 }
 
 // Mark implements rauc.Installer.
 func (c connection) Mark(ctx context.Context, mark rauc.Mark, name slot.Name) error {
 	b := c.process.board
-	c.process.point(atAct)
+	c.process.point(scenario.AtMark)
 	if r := b.running(); name == rauc.BootedSlot && b.isCutOff() {
 		b.truth.KeptCutOff(b.bootable())
 	} else if name == rauc.BootedSlot && isMisconfigured(r) && !isMisconfigured(b.release(b.content(b.truth.Spare()))) {
@@ -211,11 +220,11 @@ func (c connection) Mark(ctx context.Context, mark rauc.Mark, name slot.Name) er
 			b.marked(mark, name)
 		}
 	})
-	c.process.point(atAct)
+	c.process.point(scenario.AtMarked)
 	return err
 }
 
-func isMisconfigured(r *release) bool { return r != nil && r.health == misconfigured }
+func isMisconfigured(r *release) bool { return r != nil && r.health == scenario.Misconfigured }
 
 // marked tells the oracle of a mark that RAUC has carried out for the agent.
 func (b *board) marked(mark rauc.Mark, name slot.Name) {

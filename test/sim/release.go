@@ -15,6 +15,7 @@ import (
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/scenario"
 )
 
 // What the plans promise about their targets, and the targets keep to exactly.
@@ -92,24 +93,10 @@ func (k kind) declare(version string) string {
 	return text.String()
 }
 
-type health string
-
-// A sick release boots and fails its check. One that hangs does not get that far. One that is
-// cut off from the fleet passes it, and so does one with a mistake in Pawl's settings.
-// One that wears out passes, reboots a little later, and fails from then on.
-const (
-	sound         health = "sound"
-	sick          health = "sick"
-	hangs         health = "hanging"
-	cutOff        health = "cut off"
-	misconfigured health = "misconfigured"
-	wearsOut      health = "wearing out"
-)
-
 // release is one bundle of the product.
 type release struct {
 	*build
-	health health
+	health scenario.Health
 }
 
 // build is what a release has in common with those of other runs.
@@ -128,31 +115,35 @@ func (b *build) name() oracle.Bundle {
 
 // own is a release as it is built for this board.
 func (b *board) own(r *release) *release {
-	if r.compatible == b.Compatible {
+	if r.compatible == b.compatible() {
 		return r
 	}
 	other := r.recipe
-	other.compatible = b.Compatible
+	other.compatible = b.compatible()
 	return &release{build: other.build(), health: r.health}
 }
 
 func (b *build) transition() string { return "to-" + b.version }
 
-// drawReleases makes a product with one or two effects. Its first release is sound.
-func (w *world) drawReleases() []*release {
-	one, other := w.random.IntN(len(kinds)), w.random.IntN(len(kinds))
-	product := recipe{effects: 1<<one | 1<<other, installCheck: w.oneIn(3)}
-	var releases []*release
-	for i := range 3 {
-		product.version, product.effects = fmt.Sprint(i+1), inTurn(product.effects, i == 2)
-		r := &release{build: product.build(), health: sound}
-		if i > 0 && w.oneIn(4) {
-			r.health = pick(w, sick, sick, hangs, hangs, misconfigured)
+// makeReleases makes a product's three. The first is sound, so that there is always a repair.
+func (w *world) makeReleases(product scenario.Product, healths map[string]scenario.Health) {
+	made := recipe{installCheck: product.InstallCheck}
+	for _, name := range product.Effects {
+		if i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == name }); i >= 0 {
+			made.effects |= 1 << i
+		} else {
+			w.refuse("%q is no effect; choose from %v", name, scenario.Effects)
 		}
-		w.logf("release %s is %s", r.version, r.health)
-		releases = append(releases, r)
 	}
-	return releases
+	delete(healths, scenario.Versions[0])
+	for i, version := range scenario.Versions {
+		made.version, made.effects = version, inTurn(made.effects, i == len(scenario.Versions)-1)
+		w.releases = append(w.releases, &release{build: made.build(), health: healths[version]})
+	}
+}
+
+func (w *world) hasRelease(version string) bool {
+	return w.release(version) != nil || w.refuse("%q is no release; choose one of %v", version, scenario.Versions)
 }
 
 // release is nil if there is none with this version.

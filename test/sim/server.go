@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"pawl/internal/fleet/store/memstore"
 	"pawl/internal/wire/protocol"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/scenario"
 )
 
 // serverTick is coarser than a real server's, which would only slow the runs.
@@ -29,21 +31,24 @@ type server struct {
 	db, backup *memstore.Store
 	truth      *oracle.Fleet
 	view
-	// launched numbers the campaigns, across restores.
-	launched int
-	// habits are what the operator of a rollout does in the storm.
-	habits []func()
+	// repairs numbers the campaigns that the devices have asked for, across restores.
+	repairs int
+	// previews are the campaigns that the operator has looked at, by name.
+	previews map[string]plannedCampaign
 	// down is set during an outage.
 	down bool
 }
 
-func newServer(w *world) *server {
-	s := &server{world: w, db: new(memstore.Store), truth: oracle.NewFleet(w.fail, w.Now)}
-	s.options = service.Options{AutoReconcile: w.oneIn(2), Now: w.wall, Tick: serverTick, Random: w}
+func newServer(w *world, settings scenario.Fleet) *server {
+	s := &server{world: w, db: new(memstore.Store), truth: oracle.NewFleet(w.fail, w.Now), previews: map[string]plannedCampaign{}}
+	s.options = service.Options{AutoReconcile: settings.AutoReconcile, Now: w.wall, Tick: serverTick, Random: w.noise}
 	s.start()
 	must(s.Authority.Bootstrap(background, func() (service.Keys, error) { return service.Keys{Trust: w.epochs[0], SigningKey: signingKey}, nil }))
-	s.drawFleet()
-	s.drawHabits()
+	for _, b := range w.boards {
+		b.server = s
+		s.truth.Built(b.ID, b.own(w.releases[0]).name().Board)
+	}
+	s.backUp()
 	s.tick()
 	return s
 }
@@ -86,21 +91,20 @@ func (s *server) wakePolls() {
 	}
 }
 
-// outage is a server that is stopped, and later continued or started again. Its operator waits.
-func (s *server) outage() {
-	length := time.Minute + s.upTo(4*time.Minute)
-	s.count("server outage")
+// outage is a server that is stopped, and later continued or started again.
+func (s *server) outage(step scenario.Outage) {
+	length := cmp.Or(step.For, time.Minute)
 	s.truth.Outage(length)
 	s.down = true
-	s.director.Sleep(length)
-	if s.down = false; s.oneIn(2) {
-		s.start()
-	}
-	s.logf("the server is back")
+	s.After(length, func() {
+		if s.down = false; step.Restart {
+			s.start()
+		}
+		s.logf("the server is back")
+	})
 }
 
 func (s *server) backUp() {
-	s.logf("the operator makes a backup")
 	s.backup = new(memstore.Store)
 	s.backup.ReplaceWith(s.db)
 	s.truth.BackedUp()
@@ -108,17 +112,18 @@ func (s *server) backUp() {
 
 // restore is pawl-fleet restore, or else a database that went back unannounced,
 // under a server that is started again or that runs on.
-func (s *server) restore() {
+func (s *server) restore(how scenario.Restore) {
+	announced := !how.Unannounced && !how.Live
 	s.db.ReplaceWith(s.backup)
-	how := s.random.IntN(4)
-	announced := how > 1
+	s.restored = true
 	s.truth.Restored(announced)
-	s.view = view{outdated: how == 0, checkedAt: s.Load().Writes}
-	if s.outdated {
-		s.count("database goes back under a running server")
+	for _, b := range s.boards {
+		b.truth.FleetForgot()
+	}
+	if s.view = (view{outdated: how.Live, checkedAt: s.Load().Writes}); s.outdated {
 		return
 	}
-	if s.logf("the restore is announced: %t", announced); announced {
+	if announced {
 		must(0, s.db.Write(background, store.MarkAsBackup(s.wall())))
 	}
 	s.start()

@@ -15,6 +15,7 @@ import (
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/pairs"
 )
 
 var rootKey, signingKey, strangerKey = keyOf("root"), keyOf("signing"), keyOf("stranger")
@@ -82,13 +83,16 @@ func compactJWS(kind statement.Kind, payload []byte, key ed25519.PrivateKey) str
 	return signed + "." + encode(ed25519.Sign(key, []byte(signed)))
 }
 
-// replay submits an earlier statement again, or a stranger's high generation.
-func (b *board) replay() {
-	if len(b.received) > 0 && !b.oneIn(5) {
-		b.deliver(pick(b.world, b.received...))
-		return
+// replay submits an earlier statement again.
+func (b *board) replay(back int) bool {
+	if len(b.received) > 0 {
+		b.deliver(b.received[max(len(b.received)-1-back, 0)])
 	}
-	forged := statement.Intent{Domain: pick(b.world, b.epochs...).Domain, Generation: 1000, Scope: statement.Scope{All: true}, Action: statement.None}
+	return len(b.received) > 0
+}
+
+func (b *board) forge() {
+	forged := statement.Intent{Domain: b.epochs[len(b.epochs)-1].Domain, Generation: 1000, Scope: statement.Scope{All: true}, Action: statement.None}
 	b.deliver(&signedStatement{said: forged, compact: compactJWS(forged.Kind(), must(json.Marshal(forged)), strangerKey), forged: true})
 }
 
@@ -109,7 +113,7 @@ func (b *board) submit(d *device.Device, l *signedStatement) (reason.Entry, erro
 	if err != nil {
 		return answer, err
 	}
-	b.tally["statement "+string(answer.Decision)]++
+	b.tally("statement " + string(answer.Decision))
 	accepted := answer.Decision == reason.Accepted
 	if !accepted && answer.Decision != reason.Duplicate {
 		b.refused(answer.Reason)
@@ -118,6 +122,9 @@ func (b *board) submit(d *device.Device, l *signedStatement) (reason.Entry, erro
 	switch said := l.said.(type) {
 	case statement.Intent:
 		b.truth.Answered(b.position(said.Epoch, said.Generation), string(answer.Decision))
+		if accepted && said.Action == statement.Install && !b.stint.State.IsActive() {
+			b.stint.Enter(pairs.Waiting)
+		}
 	case statement.Handover:
 		if accepted {
 			b.truth.Followed(b.position(said.To.Epoch, 0))
@@ -134,6 +141,7 @@ func (b *board) offer(l *signedStatement) {
 	switch said := l.said.(type) {
 	case statement.Intent:
 		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Approval: said.Policy.Approval}
+		intent.NotBefore, intent.NotAfter = sinceGenesis(said.Policy.NotBefore), sinceGenesis(said.Policy.NotAfter)
 		if said.Action == statement.Install {
 			intent.Release, intent.Attempts = b.releaseOf(said.Artifact.SHA256).version, max(said.Policy.Attempts, 1)
 		}

@@ -8,6 +8,7 @@ import (
 	"pawl/internal/device/hook/plan"
 	"pawl/internal/device/hook/runner"
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/scenario"
 )
 
 // targets are the services and the hardware that a board's effects act on.
@@ -66,7 +67,7 @@ func (c *caller) Call(_ context.Context, call runner.Call) (answer effect.Answer
 		answer = c.command(k, call)
 	}
 	if call.Purpose == runner.Dispatch {
-		c.point(inTheGap)
+		c.point(scenario.InTheGap)
 	}
 	c.logf("%s of %s: %s", call.Purpose, deed, answer.Outcome)
 	c.since = b.truth.Now()
@@ -82,11 +83,12 @@ func (c *caller) inEffect(k kind) bool {
 
 func (c *caller) query(k kind, key string) effect.Answer {
 	b := c.board
+	trouble := c.point(scenario.AtQuery).How
 	c.pause(100 * time.Millisecond)
 	switch {
-	case k.http && !c.cutOff && !b.flaky():
-		return c.inquire(k, key, b.flaky() && b.oneIn(3))
-	case k.http, b.flaky():
+	case k.http && !c.cutOff && trouble != scenario.Error:
+		return c.inquire(k, key, trouble)
+	case k.http, trouble != scenario.None:
 		return unknown
 	case k.per != "" && b.truth.Happened(b.truth.Deed(key)), k.per == "" && c.inEffect(k):
 		return done
@@ -133,56 +135,69 @@ func (c *caller) post(k kind, key string, timeout time.Duration) effect.Answer {
 	if c.cutOff {
 		return absent
 	}
-	if !b.flaky() {
-		transit := b.upTo(min(pick(b.world, 100*time.Millisecond, settleTime), timeout))
+	trouble, timeout := c.pointBeforeCall(scenario.AtPost, timeout)
+	if timeout <= 0 {
+		return unknown
+	}
+	switch c.cutOff = trouble.Lasting; trouble.How {
+	case scenario.None:
+		transit := b.upTo(b.targetTime(min(settleTime, timeout)))
 		send(transit)
-		c.point(inTheGap)
+		c.point(scenario.InTheGap)
 		c.Task.Sleep(transit)
 		return done
-	}
-	fault := pick(b.world, "refused request", "lost request", "lost reply", "late request", "intercepted request")
-	c.cutOff = b.oneIn(2)
-	switch b.count(fault); fault {
-	case "refused request":
+	case scenario.Error:
 		return absent
-	case "intercepted request":
+	case scenario.Portal:
 		return c.postToPortal(key)
-	case "lost reply":
+	case scenario.LostReply:
 		send(b.upTo(settleTime))
-	case "late request":
+	case scenario.Late:
 		c.Task.Sleep(timeout)
 		send(b.upTo(settleTime))
+	default:
 	}
 	return unknown
+}
+
+// targetTime is the longest that the board's targets take.
+func (b *board) targetTime(slow time.Duration) time.Duration {
+	if b.SlowTargets {
+		return slow
+	}
+	return 100 * time.Millisecond
 }
 
 // command runs a process, which outlives a hook that is killed.
 func (c *caller) command(k kind, call runner.Call) effect.Answer {
 	b, deed, answer := c.board, k.deed(c.release, c.side), unknown
-	fault, work := "", pick(b.world, 100*time.Millisecond, call.Timeout/2)
-	if b.flaky() {
-		fault, work = pick(b.world, "refused command", "crashed command", "stray command", "slow command"), 2*call.Timeout
-		b.count(fault)
+	due, timeout := c.pointBeforeCall(scenario.AtCommand, call.Timeout)
+	if timeout <= 0 {
+		return unknown
 	}
-	if fault == "refused command" {
+	trouble, work := due.How, b.targetTime(call.Timeout/2)
+	switch trouble {
+	case scenario.Error:
 		return absent
-	}
-	if fault == "stray command" {
+	case scenario.Crash, scenario.Slow:
+		work = 2 * call.Timeout
+	case scenario.Stray:
 		work = visitPause // Long enough for a retry to meet it.
+	default:
 	}
 	b.truth.Running(deed, true)
 	b.truth.SenderStarts(deed, b.Now())
 	b.pending[deed]++
 	b.tagged[call.Command.Tag] = true
 	child := b.spawn(k.name, func(p *process) {
-		p.point(inTheGap)
+		p.point(scenario.InTheGap)
 		p.pause(work)
-		if k.handsOver && fault != "" {
+		if k.handsOver && trouble != scenario.None {
 			c.send(k, string(call.Key), b.upTo(settleTime))
 			return
 		}
 		c.act(k, string(call.Key))
-		if fault != "crashed command" {
+		if trouble != scenario.Crash {
 			answer = done
 		}
 	})
@@ -195,11 +210,11 @@ func (c *caller) command(k kind, call runner.Call) effect.Answer {
 		}
 	})
 	// Some close their descriptors. An assignment has no tag, and relies on the lock.
-	if closesLock := k.per != "" && b.oneIn(3); call.Command.Lock != nil && !closesLock {
+	if closesLock := k.per != "" && b.ClosesLocks; call.Command.Lock != nil && !closesLock {
 		child.files.Inherit(c.files)
 	}
 	// A stray one has left its work to a process in the background.
-	if fault != "stray command" && !child.await(c.Task, call.Timeout) {
+	if trouble != scenario.Stray && !child.await(c.Task, timeout) {
 		child.kill()
 	}
 	return answer

@@ -1,6 +1,6 @@
 // Package sim runs the shipped agent, hook, record, uplink and fleet service on a
-// SIMULATED disk, clock, network, RAUC and effect targets. One seed decides all
-// that happens in a run. docs/simulation.md describes the faults and checkers.
+// SIMULATED disk, clock, network, RAUC and effect targets. A scenario says what
+// happens to them. docs/simulation.md describes the faults and checkers.
 package sim
 
 import (
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"pawl/test/sim/oracle"
+	"pawl/test/sim/pairs"
+	"pawl/test/sim/scenario"
 	"pawl/test/sim/sched"
 )
 
@@ -18,6 +20,8 @@ const (
 	maxVisits = 24
 	// visitPause outlasts a health deadline and a reboot.
 	visitPause = 2 * time.Minute
+	// repairAttempts is what the operator allows a campaign that the devices have asked for.
+	repairAttempts = 2
 	// maxEvents ends a run in which something spins.
 	maxEvents = 300_000
 )
@@ -25,17 +29,19 @@ const (
 // genesis is the true time at which every run begins.
 var genesis = time.Date(2027, time.March, 1, 12, 0, 0, 0, time.UTC)
 
-// Tally counts the faults and outcomes of runs, by name.
-type Tally map[string]int
+// Watch takes what runs have to tell. Any of its parts may be nil.
+type Watch struct {
+	// Tally counts steps and outcomes, by name.
+	Tally map[string]int
+	Pairs *pairs.Count
+	// Trace is told the whole story.
+	Trace io.Writer
+}
 
 // headquarters is whoever signs for the boards: an operator who sends files, or a fleet.
 type headquarters interface {
-	// launch starts a campaign, and cancel takes the latest back.
-	launch(*release)
-	cancel()
-	handOver()
-	// restore goes back to an earlier state, and forgets what was signed since.
-	restore()
+	// act takes one of the operator's steps, and reports whether it did anything.
+	act(scenario.Line) bool
 	// attend does what the boards ask of an operator, and reports whether all are current.
 	attend() bool
 }
@@ -43,104 +49,46 @@ type headquarters interface {
 // world is one run.
 type world struct {
 	sched.Scheduler
-	random *rand.Rand
-	trace  io.Writer
-	tally  Tally
-
-	weather
+	Watch
+	noise
+	player
 	signer
-	releases  []*release
-	boards    []*board
-	hq        headquarters
-	director  *sched.Task
-	isRollout bool
+
+	releases []*release
+	boards   []*board
+	hq       headquarters
+	operator scenario.Operator
+	director *sched.Task
+
+	// storming is set until the scenario's last line.
+	storming bool
+	// restored is whether headquarters has ever lost its past.
+	restored bool
 
 	violation *oracle.Violation
 	finished  bool
 }
 
-// Kind is what a run is about.
-type Kind int
-
-// The kinds of run. Those with a server cost several times the first.
-const (
-	// Files has one device, and no server.
-	Files Kind = iota
-	// Fleet has one or two devices.
-	Fleet
-	// Rollout has more devices and a busier operator, and fewer faults.
-	Rollout
-)
-
-// KindOf tells a seed's kind without playing it.
-func KindOf(seed uint64) Kind {
-	switch draw := rand.New(rand.NewPCG(seed, 1)).IntN(100); {
-	case draw < 5:
-		return Fleet
-	case draw < 12:
-		return Rollout
-	}
-	return Files
-}
-
-func drawWorld(seed uint64, tally Tally, trace io.Writer) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), trace: trace, tally: tally, isRollout: KindOf(seed) == Rollout}
-	w.drawWeather()
-	w.releases = w.drawReleases()
-	w.newEpoch()
-	return w
-}
-
-// Run plays one seed, and returns the first violation. It adds what happened to
-// tally, and tells the story to trace unless that is nil.
-func Run(seed uint64, tally Tally, trace io.Writer) *oracle.Violation {
-	w := drawWorld(seed, tally, trace)
-	defer w.Close()
-	if KindOf(seed) != Files {
-		w.count("run with a fleet")
-		if w.isRollout {
-			w.count("run with a rollout")
-			w.blows, w.flakiness = w.blows/4, pick(w, 0, 0, 10)
-		}
-		if r := pick(w, w.releases...); r != w.releases[0] && !w.oneIn(3) {
-			r.health = pick(w, cutOff, wearsOut)
-			w.logf("release %s is %s", r.version, r.health)
-		}
-		w.hq = newServer(w)
-	} else {
-		w.hq = newCourier(w)
-	}
+// run ends at the first violation.
+func (w *world) run() {
 	w.director = w.Go(w.direct)
 	for events := 0; w.violation == nil && !w.finished; events++ {
 		if !w.Step() || events == maxEvents {
 			w.fail(&oracle.Violation{Checker: oracle.Stuck, Text: "the run does not come to rest"})
 		}
 	}
-	return w.violation
 }
 
-// direct runs a few campaigns through the storm, and then lets the devices recover.
+// direct plays the scenario, and then lets the devices recover.
 func (w *world) direct(task *sched.Task) {
-	pause := func() { task.Wait(w.upTo(pick(w, 2*time.Second, 30*time.Second, 2*keyLifetime))) }
-	rounds := w.random.IntN(4)
-	if w.isRollout {
-		rounds += 3 + w.random.IntN(5)
-		pause = func() { task.Wait(w.upTo(pick(w, 5*time.Second, 30*time.Second, 2*time.Minute))) }
-	}
 	for _, b := range w.boards {
-		if b.Late {
-			w.After(w.upTo(4*time.Minute), func() { w.Go(b.provision) })
-		} else {
+		if !b.Off {
 			b.provision(task)
 		}
 	}
 	w.storming = true
-	w.hq.launch(pick(w, w.releases...))
-	for range rounds {
-		pause()
-		w.decide()
-	}
-	task.Sleep(20*time.Second + w.upTo(visitPause))
+	w.After(0, w.advance)
+	task.Wait(sched.Forever)
 	w.calm()
 	for range maxVisits {
 		task.Sleep(visitPause)
@@ -156,70 +104,77 @@ func (w *world) direct(task *sched.Task) {
 	w.fail(&oracle.Violation{Checker: oracle.Stuck, Text: fmt.Sprintf("a device is not current after %d visits by the operator", maxVisits)})
 }
 
-// decide is the next thing that headquarters does during the storm.
-func (w *world) decide() {
-	s, hasFleet := w.hq.(*server)
-	switch draw := w.random.IntN(16); {
-	case w.isRollout, hasFleet && w.oneIn(3):
-		s.steer()
-	case draw < 7:
-		w.hq.launch(pick(w, w.releases...))
-	case draw < 10:
-		w.count("cancel")
-		w.hq.cancel()
-	case draw < 12:
-		w.count("handover")
-		w.hq.handOver()
-	case draw < 13:
-		w.goBack()
-	default:
-		w.hq.attend()
+// calm ends the storm. Outages and stalls that have begun run their course.
+func (w *world) calm() {
+	w.logf("the faults stop")
+	w.storming = false
+	for _, b := range w.boards {
+		b.switchOn()
+		b.skew, b.disk.Full = 0, false
+		clear(b.troubles)
+		b.wakeAgent()
 	}
-}
-
-func (w *world) goBack() {
-	w.count("server restore")
-	w.restored = true
-	w.hq.restore()
 }
 
 func (w *world) fail(violation *oracle.Violation) {
 	if w.violation == nil {
 		w.violation = violation
 		w.logf("VIOLATION %v", violation)
-		w.trace = nil
+		w.Trace = nil
 	}
 }
 
 func (w *world) count(what string) {
-	w.tally[what]++
+	w.tally(what)
 	w.logf("* %s", what)
 }
 
+func (w *world) tally(what string) {
+	if w.Tally != nil {
+		w.Tally[what]++
+	}
+}
+
 func (w *world) logf(format string, args ...any) {
-	if w.trace != nil {
-		fmt.Fprintf(w.trace, "%11.4f  %s\n", w.Now().Seconds(), fmt.Sprintf(format, args...))
+	if w.Trace != nil {
+		fmt.Fprintf(w.Trace, "%11.4f  %s\n", w.Now().Seconds(), fmt.Sprintf(format, args...))
 	}
 }
 
 // wall is the true time.
 func (w *world) wall() time.Time { return genesis.Add(w.Now()) }
 
-// Read makes the world the source of Pawl's ids and nonces.
-func (w *world) Read(into []byte) (int, error) {
+// noise decides what a scenario leaves open. Each use has its own stream, so that a change to one does not shift the others.
+type noise struct {
+	ids, sectors *rand.Rand
+	// delays is nil if each takes half of its longest.
+	delays *rand.Rand
+}
+
+func newNoise(seed uint64) noise {
+	n := noise{ids: rand.New(rand.NewPCG(seed, 1)), sectors: rand.New(rand.NewPCG(seed, 2))}
+	if seed != 0 {
+		n.delays = rand.New(rand.NewPCG(seed, 3))
+	}
+	return n
+}
+
+// Read makes the noise the source of Pawl's ids and nonces.
+func (n noise) Read(into []byte) (int, error) {
 	for i := range into {
-		into[i] = byte(w.random.Uint32())
+		into[i] = byte(n.ids.Uint32())
 	}
 	return len(into), nil
 }
 
-func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
-
-func (w *world) upTo(longest time.Duration) time.Duration {
-	return 1 + time.Duration(w.random.Int64N(int64(longest)))
+func (n noise) upTo(longest time.Duration) time.Duration {
+	if n.delays == nil {
+		return 1 + longest/2
+	}
+	return 1 + time.Duration(n.delays.Int64N(int64(longest)+1))
 }
 
-func pick[T any](w *world, among ...T) T { return among[w.random.IntN(len(among))] }
+func (n noise) oneIn(times int) bool { return n.delays != nil && n.delays.IntN(times) == 0 }
 
 // must is for what only a mistake in the simulation can make fail.
 func must[T any](value T, err error) T {

@@ -37,6 +37,7 @@ func (d *Device) Deed(key string) Deed { return d.deeds[key] }
 
 // Sent checks that the sender still had the right to dispatch.
 func (d *Device) Sent(deed Deed, by Sender) {
+	d.sentAt[deed] = d.Now()
 	d.Require(by.OrphanedAt == 0 || by.OrphanedAt > by.Since, TwoWriters, "a hook sent %s after its RAUC had died", deed)
 	d.Require(!d.superseded(d.attempts[by.Attempt], by.Since), StaleEffect, "%s was sent for a superseded campaign", deed)
 }
@@ -49,6 +50,10 @@ func (d *Device) Running(deed Deed, running bool) {
 
 // Did notes that a target carried out a deed.
 func (d *Device) Did(deed Deed) {
+	if d.done[deed] && d.mayForget(deed) {
+		delete(d.forgotten, deed)
+		return
+	}
 	d.checkRuledOut(deed)
 	d.Require(!d.done[deed], RepeatedEffect, "%s happened twice", deed)
 	d.done[deed] = true
@@ -69,5 +74,5 @@ func (d *Device) LedgerReported(present bool) {
 func (d *Device) Recorded(key, state string) {
 	happened := d.done[d.deeds[key]]
 	d.Require(state != "done" || happened, InventedOutcome, "effect %.8s (%s) is called done, and has not happened", key, d.deeds[key])
-	d.Require(state != "planned" || !happened, InventedOutcome, "%s is called not done, and has happened", d.deeds[key])
+	d.Require(state != "planned" || !happened || d.forgotten[d.deeds[key]], InventedOutcome, "%s is called not done, and has happened", d.deeds[key])
 }

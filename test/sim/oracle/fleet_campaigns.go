@@ -59,6 +59,9 @@ func (c *campaign) isStopped() bool {
 // Registered notes that the fleet has a bundle.
 func (f *Fleet) Registered(bundle Bundle) { f.bundles[bundle] = true }
 
+// Has reports whether it does.
+func (f *Fleet) Has(bundle Bundle) bool { return f.bundles[bundle] }
+
 // Labelled notes the site that an operator has given a device.
 func (f *Fleet) Labelled(device, site string) {
 	f.devices[device].site = site

@@ -31,7 +31,6 @@ const (
 	UnwantedStage   Checker = "unwanted-stage"
 	SkippedWork     Checker = "skipped-work"
 	NotWithdrawn    Checker = "not-withdrawn"
-	Stuck           Checker = "stuck"
 )
 
 // Violation is a broken promise.
@@ -58,6 +57,8 @@ type Device struct {
 	wanted
 	boots
 	holds
+	progress
+	oldData
 }
 
 // New begins with a device that runs its factory image from side 0.
@@ -65,7 +66,7 @@ func New(report func(*Violation)) *Device {
 	d := &Device{judge: report}
 	d.attempts, d.done, d.deeds, d.running = map[string]*attempt{}, map[Deed]bool{}, map[string]Deed{}, map[Deed]bool{}
 	d.landsBy = map[Deed]time.Duration{}
-	d.ordered = map[Deed]bool{}
+	d.ordered, d.sentAt, d.forgotten, d.counted = map[Deed]bool{}, map[Deed]Tick{}, map[Deed]bool{}, map[Deed]bool{}
 	return d
 }
 

@@ -3,6 +3,7 @@ package oracle
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Position is a place in the order of campaigns. Epochs count as they were made.
@@ -29,6 +30,8 @@ type Intent struct {
 	Release  string
 	Attempts int
 	Approval bool
+	// NotBefore and NotAfter count from the start of the run, and are zero unless they are set.
+	NotBefore, NotAfter time.Duration
 }
 
 type offer struct {

@@ -28,5 +28,5 @@ func (d *Device) Compensating(compensation, original Deed) {
 
 // PassedCompensation checks a hook that has succeeded with a compensation in its plan.
 func (d *Device) PassedCompensation(compensation, original Deed) {
-	d.Require(d.done[compensation] || !d.done[original], LostDoubt, "%s was skipped, and %s has happened", compensation, original)
+	d.Require(d.done[compensation] || !d.done[original] || d.mayForget(original), LostDoubt, "%s was skipped, and %s has happened", compensation, original)
 }

@@ -80,9 +80,9 @@ func (d *Device) Dispatched(id, release string, givenUp bool) {
 
 // Began notes that RAUC has started an install. id is empty for one by hand.
 func (d *Device) Began(id string, target Side) {
-	d.spare, d.recorded[target] = target, false
+	d.spare, d.recorded[target], d.began[target] = target, false, d.Now()
 	if id != "" {
-		d.allowance--
+		d.allowance, d.installs = d.allowance-1, d.installs+1
 		d.Require(d.allowance >= 0, Unpermitted, "attempt %s is more than the intents and grants allow", id)
 	}
 }
@@ -108,7 +108,7 @@ func (d *Device) Overwriting(id string) {
 
 // Wrote notes that an install has written the spare side in full.
 func (d *Device) Wrote(id, release string) {
-	d.note(wrote, d.spare, release)
+	d.finished[d.spare] = d.note(wrote, d.spare, release).at
 	d.next, d.writtenBy[d.spare] = d.attempts[id], d.attempts[id]
 }
 
@@ -136,11 +136,12 @@ func (d *Device) MarkedBad(side Side) {
 	}
 }
 
-// Rebooting checks a reboot that the agent decided on after a tick.
-func (d *Device) Rebooting(bootable []Side, decidedAfter Tick) {
+// Rebooting checks a reboot that the agent decided on after a tick, and within a step. shut is when its window is.
+func (d *Device) Rebooting(bootable []Side, decidedAfter Tick, step, shut Span) {
 	d.leaving = true
 	if d.next != nil && slices.Index(bootable, d.spare) == 0 {
 		d.Starts("the agent rebooted into a new release", decidedAfter)
+		d.Require(!shut.covers(step), OutOfTime, "the agent rebooted into a new release outside its window")
 	}
 	d.Require(slices.Index(bootable, d.spare) != 0 || !d.superseded(d.next, decidedAfter), StaleInstall, "the agent rebooted into a superseded release")
 }
@@ -149,6 +150,7 @@ func (d *Device) Rebooting(bootable []Side, decidedAfter Tick) {
 func (d *Device) Booted(side Side, release string) {
 	d.Require(release != Torn, LostFallback, "the device booted side %d, which is half written", side)
 	d.countReboot(side)
+	d.idleVisits = 0
 	d.boot, d.healthy, d.markedGood, d.next = d.note(booted, side, release), false, false, nil
 	if side < Rescue {
 		d.spare = 1 - side

@@ -1,0 +1,28 @@
+package oracle
+
+import "slices"
+
+// The checkers of progress, once the faults have stopped.
+const (
+	// Stuck is a device that is not current, although the operator has done all that was asked.
+	Stuck       Checker = "stuck"
+	UnrunEffect Checker = "unrun-effect"
+)
+
+// maxIdleVisits outlasts a soak, a back-off and a question that comes only when the effect's turn does.
+const maxIdleVisits = 4
+
+type progress struct {
+	// idleVisits counts those that have found the device at rest in this boot, with an effect missing.
+	idleVisits int
+}
+
+// RestsWith checks a device that runs the wanted release and shows nothing left to do. It reports whether the deeds are done.
+func (d *Device) RestsWith(wanted []Deed) bool {
+	missing := slices.IndexFunc(wanted, func(deed Deed) bool { return !d.done[deed] })
+	if missing >= 0 {
+		d.idleVisits++
+		d.Require(d.idleVisits <= maxIdleVisits, UnrunEffect, "the device is at rest on the wanted release, and %s has not happened", wanted[missing])
+	}
+	return missing < 0
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"pawl/test/sim"
+	"pawl/test/sim/pairs"
+)
+
+// progressEvery is how many runs lie between two signs of life.
+const progressEvery = 50_000
+
+// batch hands out seeds to its workers, and takes in their results.
+type batch struct {
+	options
+	stopped context.Context
+	out     io.Writer
+
+	mu          sync.Mutex
+	next, begun uint64
+	failed      int
+	tally       map[string]int
+	met         pairs.Count
+}
+
+func playSeeds(stopped context.Context, o options, out io.Writer) (passed bool) {
+	b := &batch{options: o, stopped: stopped, out: out, next: o.seed, tally: map[string]int{}}
+	if o.runs != 1 {
+		fmt.Fprintf(out, "playing from seed %d\n", o.seed)
+	}
+	var workers sync.WaitGroup
+	for range max(o.workers, 1) {
+		workers.Go(b.work)
+	}
+	workers.Wait()
+	for _, what := range slices.Sorted(maps.Keys(b.tally)) {
+		fmt.Fprintf(out, "%10d  %s\n", b.tally[what], what)
+	}
+	allMet := o.runs == 1 || b.showPairs()
+	cpu := cpuTime().Seconds()
+	fmt.Fprintf(out, "%d runs from seed %d, %d failed, in %.1f s of CPU: %.0f runs a second\n", b.begun, o.seed, b.failed, cpu, float64(b.begun)/cpu)
+	return b.failed == 0 && (allMet || !o.pairs)
+}
+
+func (b *batch) work() {
+	watch := sim.Watch{Tally: map[string]int{}, Pairs: new(pairs.Count)}
+	if b.runs == 1 {
+		watch.Trace = b.out
+	}
+	for seed, more := b.take(); more; seed, more = b.take() {
+		if result := sim.Run(seed, watch); result.Violation != nil {
+			b.report(seed, result)
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.met.Add(watch.Pairs)
+	for what, count := range watch.Tally {
+		b.tally[what] += count
+	}
+}
+
+func (b *batch) take() (seed uint64, more bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stopped.Err() != nil || b.runs != 0 && b.begun == b.runs || b.failures != 0 && b.failed >= b.failures {
+		return 0, false
+	}
+	for !b.plays(b.next) {
+		b.next++
+	}
+	if b.begun > 0 && b.begun%progressEvery == 0 {
+		fmt.Fprintf(b.out, "%d runs so far, %d failed\n", b.begun, b.failed)
+	}
+	b.next, b.begun = b.next+1, b.begun+1
+	return b.next - 1, true
+}
+
+// report names the seed first, in case it is stopped while it shrinks.
+func (b *batch) report(seed uint64, result sim.Result) {
+	b.mu.Lock()
+	b.failed++
+	fmt.Fprintf(b.out, "seed %d: %v\nreplay it with: make sim SEED=%d RUNS=1\n", seed, result.Violation, seed)
+	b.mu.Unlock()
+	if !b.shrink {
+		return
+	}
+	short := sim.Shrink(b.stopped, result)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fmt.Fprintf(b.out, "\n%v# Seed %d, shrunk from %d lines. Save it, and run: make sim SCENARIO=FILE\n\n", short, seed, len(result.Played))
+}
+
+// showPairs reports whether every pair has met.
+func (b *batch) showPairs() (allMet bool) {
+	const shown = 20
+	all := b.met.Rarest()
+	unmet := slices.IndexFunc(all, func(p pairs.Pair) bool { return p.Met > 0 })
+	if unmet < 0 {
+		unmet = len(all)
+	}
+	fmt.Fprintf(b.out, "%d of %d pairs of events have met; half of all %d times or more\n", len(all)-unmet, len(all), all[len(all)/2].Met)
+	if b.pairs {
+		for _, p := range all[:min(max(unmet, 3), shown)] {
+			fmt.Fprintf(b.out, "%10d  %v\n", p.Met, p)
+		}
+	}
+	return unmet == 0
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
