@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/device/campaign"
 	"pawl/internal/platform/durable"
+	"pawl/internal/platform/memo"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -35,10 +37,20 @@ type storedCampaign struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
-// cachedTerms spares parsing the desired intent again while it stays the same.
-type cachedTerms struct {
-	signed string
-	terms  campaign.Terms
+func decodeCampaign(payload []byte) (*storedCampaign, error) {
+	stored := new(storedCampaign)
+	if err := decode("campaign", payload, stored); err != nil {
+		return nil, err
+	}
+	if desired := stored.Record.Desired; desired != nil && desired.Action == statement.Install {
+		read, _ := terms.Get([]byte(desired.Signed), readTerms) // Terms that cannot be read say so themselves.
+		desired.Terms = *read
+	}
+	return stored, nil
+}
+
+func readTerms(signed []byte) (*campaign.Terms, error) {
+	return new(campaign.ReadTerms(string(signed))), nil
 }
 
 // CampaignTx is the identity and campaign records, locked together and agreeing
@@ -52,6 +64,8 @@ type CampaignTx struct {
 	stored                     storedCampaign
 	// payload is the campaign record as it is on disk; nil if there is none.
 	payload []byte
+	// loaded is what payload decodes to, until the first commit replaces that.
+	loaded *storedCampaign
 }
 
 // WithCampaign locks the device's place in the order of campaigns and calls use.
@@ -88,11 +102,14 @@ func (s *Store) PeekCampaign() (campaign.Record, error) {
 	if err != nil {
 		return campaign.Record{}, s.campaign.explain(err)
 	}
-	stored, err := decode[storedCampaign](s.campaign, payload)
-	if err = cmp.Or(err, s.checkDevice(stored.Device)); err != nil {
+	stored, err := campaigns.Get(payload, decodeCampaign)
+	if err != nil {
 		return campaign.Record{}, err
 	}
-	return stored.Record, nil
+	if err := s.checkDevice(stored.Device); err != nil {
+		return campaign.Record{}, err
+	}
+	return memo.Clone(stored.Record), nil
 }
 
 // Fence is for a hook. It calls use with the campaign record locked, so that a
@@ -125,15 +142,13 @@ func (s *Store) lockCampaign(ctx context.Context, use func(*CampaignTx) error) e
 }
 
 func (tx *CampaignTx) readCampaign() (err error) {
-	if tx.stored, tx.payload, err = read[storedCampaign](tx.store.campaign, tx.campaignFile); err != nil {
+	if tx.payload, err = tx.store.campaign.read(tx.campaignFile); err != nil {
 		return err
 	}
-	if desired := tx.Record.Desired; desired != nil && desired.Action == statement.Install {
-		if desired.Signed != tx.store.lastTerms.signed {
-			tx.store.lastTerms = cachedTerms{desired.Signed, campaign.ReadTerms(desired.Signed)}
-		}
-		desired.Terms = tx.store.lastTerms.terms
+	if tx.loaded, err = campaigns.Get(tx.payload, decodeCampaign); err != nil {
+		return err
 	}
+	tx.stored = memo.Clone(*tx.loaded)
 	return tx.store.checkDevice(tx.stored.Device)
 }
 
@@ -161,7 +176,7 @@ func (tx *CampaignTx) CommitDispatch(entries ...reason.Entry) error {
 
 func (tx *CampaignTx) commit(reserveBytes int, entries []reason.Entry) error {
 	tx.stored.Format, tx.stored.Device = format, tx.Identity.Device
-	payload, err := encode(tx.stored)
+	payload, err := tx.encode()
 	if err != nil {
 		return err
 	}
@@ -170,7 +185,7 @@ func (tx *CampaignTx) commit(reserveBytes int, entries []reason.Entry) error {
 	}
 	if len(entries) > 0 {
 		tx.stored.Decided, tx.stored.Batch = entries, tx.stored.Batch+1
-		if payload, err = encode(tx.stored); err != nil {
+		if payload, err = encode(&tx.stored); err != nil {
 			return err
 		}
 	}
@@ -181,8 +196,16 @@ func (tx *CampaignTx) commit(reserveBytes int, entries []reason.Entry) error {
 	if err := save(payload, reserveBytes); err != nil {
 		return tx.store.campaign.explain(err)
 	}
-	tx.payload = payload
+	tx.payload, tx.loaded = payload, nil
 	return tx.logDecided()
+}
+
+// encode spares the work for a record that is as it was loaded, as after most of the agent's steps.
+func (tx *CampaignTx) encode() ([]byte, error) {
+	if reflect.DeepEqual(&tx.stored, tx.loaded) {
+		return tx.payload, nil
+	}
+	return encode(&tx.stored)
 }
 
 // logDecided copies the last change's reasons to the log, unless it has them.

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
@@ -18,6 +17,7 @@ type Identity struct {
 	// Device is empty after a loss of state, until a reconciliation restores it.
 	Device statement.DeviceID `json:"device"`
 	// Chain is every domain that the device has trusted, the current one last.
+	// Its links are shared with other readers, and must not be changed.
 	Chain []statement.Trust `json:"chain"`
 	// Handover is the statement that led to the current domain, if one did.
 	Handover string `json:"handover,omitempty"`
@@ -36,12 +36,6 @@ func (i Identity) Domain() statement.Domain {
 // chainHas reports whether the chain passes through the domain.
 func (i Identity) chainHas(domain statement.Domain) bool {
 	return slices.ContainsFunc(i.Chain, func(link statement.Trust) bool { return link.Domain == domain })
-}
-
-// cachedIdentity spares parsing the keys again while the record is unchanged.
-type cachedIdentity struct {
-	payload  []byte
-	identity Identity
 }
 
 // Device returns the device's id, which is never empty.
@@ -72,18 +66,20 @@ func (s *Store) CreateIdentity(ctx context.Context, device statement.DeviceID) e
 }
 
 func (s *Store) readIdentity(tx *durable.Tx) (Identity, error) {
-	payload, err := tx.Read()
+	payload, err := s.identity.read(tx)
 	if err != nil {
-		return Identity{}, s.identity.explain(err)
+		return Identity{}, err
 	}
-	if !bytes.Equal(payload, s.lastIdentity.payload) {
-		identity, err := decode[Identity](s.identity, payload)
-		if err != nil {
-			return Identity{}, err
-		}
-		s.lastIdentity = cachedIdentity{payload, identity}
+	identity, err := identities.Get(payload, decodeIdentity)
+	if err != nil {
+		return Identity{}, err
 	}
-	return s.lastIdentity.identity, s.checkDevice(s.lastIdentity.identity.Device)
+	return *identity, s.checkDevice(identity.Device)
+}
+
+func decodeIdentity(payload []byte) (*Identity, error) {
+	identity := new(Identity)
+	return identity, decode("identity", payload, identity)
 }
 
 // saveFunc is a transaction's Create or its Commit.

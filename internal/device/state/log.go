@@ -1,10 +1,12 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/platform/durable"
@@ -48,6 +50,9 @@ type storedLog struct {
 type storedEntry struct {
 	protocol.LogEntry
 	Unknown jsontext.Value `json:",embed"`
+
+	// encoded is the entry's part of the payload, if this process wrote that.
+	encoded []byte
 }
 
 // batchID names the reasons of one change to one campaign record.
@@ -92,9 +97,9 @@ func (s *Store) ReadLog(ctx context.Context) (Log, error) {
 
 func (s *Store) readLog(ctx context.Context) (log Log, repairs []reason.Entry, err error) {
 	err = s.log.lock(ctx, func(tx *durable.Tx) error {
-		stored, _, err := read[storedLog](s.log, tx)
+		stored, err := s.loadLog(tx)
 		repairs = s.log.repairs(tx)
-		log.ID = stored.ID
+		log.ID, log.Entries = stored.ID, slices.Grow(log.Entries, len(stored.Entries))
 		for _, entry := range stored.Entries {
 			entry.Reason = entry.Redacted() // An older Pawl may have saved the secret of a URL.
 			log.Entries = append(log.Entries, entry.LogEntry)
@@ -107,12 +112,30 @@ func (s *Store) readLog(ctx context.Context) (log Log, repairs []reason.Entry, e
 	return log, repairs, err
 }
 
+// loadLog returns a log whose entries are shared with other readers.
+func (s *Store) loadLog(tx *durable.Tx) (storedLog, error) {
+	payload, err := s.log.read(tx)
+	if err != nil {
+		return storedLog{}, err
+	}
+	stored, err := logs.Get(payload, decodeLog)
+	if err != nil {
+		return storedLog{}, err
+	}
+	return *stored, nil
+}
+
+func decodeLog(payload []byte) (*storedLog, error) {
+	stored := new(storedLog)
+	return stored, decode("log", payload, stored)
+}
+
 // append saves entries, once only if they are a batch. The log decides nothing,
 // so unlike the other records it simply starts again when it is lost.
 func (s *Store) append(ctx context.Context, batch batchID, entries []reason.Entry) error {
 	now, _ := s.options.Clock.Now() // A reason is worth saving without its time.
 	return s.log.lock(ctx, func(tx *durable.Tx) error {
-		stored, _, err := read[storedLog](s.log, tx)
+		stored, err := s.loadLog(tx)
 		save := saveFunc(tx.Commit)
 		switch {
 		case IsLost(err):
@@ -132,6 +155,7 @@ func (s *Store) append(ctx context.Context, batch batchID, entries []reason.Entr
 		if entries = append(s.log.repairs(tx), entries...); len(entries) == 0 {
 			return nil
 		}
+		stored.Entries = append(make([]storedEntry, 0, len(stored.Entries)+len(entries)), stored.Entries...)
 		for _, entry := range entries {
 			stored.add(entry, now.Wall)
 		}
@@ -142,6 +166,7 @@ func (s *Store) append(ctx context.Context, batch batchID, entries []reason.Entr
 		if err := save(payload, max(logBytes-durable.OverheadBytes-len(payload), 0)); err != nil {
 			return s.log.explain(err)
 		}
+		logs.Put(payload, &stored)
 		s.notify(entries)
 		return nil
 	})
@@ -169,7 +194,7 @@ func (l *storedLog) add(entry reason.Entry, now time.Time) {
 		l.Entries = slices.Delete(l.Entries, i, i+1)
 	}
 	l.Entries = append(l.Entries, added)
-	if len(l.Entries)-len(l.history()) > maxUnauthenticatedEntries {
+	if entry.Unauthenticated && len(l.Entries)-len(l.history()) > maxUnauthenticatedEntries {
 		oldest := slices.IndexFunc(l.Entries, storedEntry.isUnauthenticated)
 		l.Entries = slices.Delete(l.Entries, oldest, oldest+1)
 	}
@@ -179,7 +204,7 @@ func (l *storedLog) add(entry reason.Entry, now time.Time) {
 // over its share. Dropping in bulk keeps whole rewrites rare.
 func (l *storedLog) encodeTrimmed() ([]byte, error) {
 	for {
-		payload, err := encode(l)
+		payload, err := l.encode()
 		if err != nil || len(payload) <= historyBytes {
 			return payload, err
 		}
@@ -188,6 +213,49 @@ func (l *storedLog) encodeTrimmed() ([]byte, error) {
 		}
 		l.Entries = l.Entries[max(len(l.Entries)/4, 1):]
 	}
+}
+
+// encode gives the same bytes as encoding the whole log would, at the cost of its new entries
+// alone. It leaves the log as those bytes decode.
+func (l *storedLog) encode() ([]byte, error) {
+	empty := *l
+	empty.Entries = nil
+	outline, err := encode(&empty)
+	if err != nil {
+		return nil, err
+	}
+	size := len(outline)
+	for i := range l.Entries {
+		if err := l.Entries[i].encodeOnce(); err != nil {
+			return nil, err
+		}
+		size += len(l.Entries[i].encoded) + len(",")
+	}
+	const opening = `"entries":[` // No string holds this, since its quotes would be escaped.
+	list := bytes.Index(outline, []byte(opening)) + len(opening)
+	payload := append(make([]byte, 0, size), outline[:list]...)
+	for i := range l.Entries {
+		if i > 0 {
+			payload = append(payload, ',')
+		}
+		entry, start := &l.Entries[i], len(payload)
+		payload = append(payload, entry.encoded...)
+		entry.encoded = payload[start:] // So that no entry keeps an older payload in memory.
+	}
+	return append(payload, outline[list:]...), nil
+}
+
+// encodeOnce also reads the entry back, since encoding mends text that is not UTF-8, and drops a time's zone.
+func (e *storedEntry) encodeOnce() error {
+	if e.encoded != nil {
+		return nil
+	}
+	line, err := encode(e)
+	if err != nil {
+		return err
+	}
+	*e = storedEntry{encoded: bytes.TrimSpace(line)}
+	return json.Unmarshal(line, e)
 }
 
 func (l *storedLog) history() []storedEntry {

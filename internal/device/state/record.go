@@ -32,7 +32,7 @@ func (r record) lock(ctx context.Context, use func(*durable.Tx) error) error {
 	err := r.With(waiting, func(tx *durable.Tx) error {
 		locked = true
 		err := use(tx)
-		if r.log != nil {
+		if r.log != nil && len(tx.Repairs()) > 0 {
 			// The record is whole again, and a log that cannot be written must not keep it from use.
 			_ = r.log(context.WithoutCancel(ctx), r.repairs(tx)...)
 		}
@@ -108,23 +108,21 @@ func (h header) version() int { return h.Format }
 
 type versioned interface{ version() int }
 
-// read reads and decodes a locked record. A copy with a valid checksum that
-// cannot be decoded was written by something newer, so it is never replaced.
-func read[Stored versioned](r record, tx *durable.Tx) (stored Stored, payload []byte, err error) {
-	if payload, err = tx.Read(); err != nil {
-		return stored, nil, r.explain(err)
-	}
-	stored, err = decode[Stored](r, payload)
-	return stored, payload, err
+// read returns the payload of a locked record.
+func (r record) read(tx *durable.Tx) ([]byte, error) {
+	payload, err := tx.Read()
+	return payload, r.explain(err)
 }
 
-func decode[Stored versioned](r record, payload []byte) (stored Stored, err error) {
-	err = json.Unmarshal(payload, &stored)
+// decode decodes the payload of the named record. A copy with a valid checksum that
+// cannot be decoded was written by something newer, so it is never replaced.
+func decode(name string, payload []byte, stored versioned) error {
+	err := json.Unmarshal(payload, stored)
 	if stored.version() > format {
-		return stored, reason.StateTooNew.Because("the %s record has format %d, and this Pawl reads up to %d", r.name, stored.version(), format)
+		return reason.StateTooNew.Because("the %s record has format %d, and this Pawl reads up to %d", name, stored.version(), format)
 	}
 	if err != nil {
-		return stored, reason.StateTooNew.Because("this Pawl cannot read the %s record: %v", r.name, err)
+		return reason.StateTooNew.Because("this Pawl cannot read the %s record: %v", name, err)
 	}
-	return stored, nil
+	return nil
 }

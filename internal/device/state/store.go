@@ -17,9 +17,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
 	"pawl/internal/platform/clock"
 	"pawl/internal/platform/durable"
+	"pawl/internal/platform/memo"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -27,6 +29,15 @@ import (
 // lockTimeout is longer than anyone holds a record: the longest is one
 // bounded call to RAUC.
 const lockTimeout = 2 * time.Minute
+
+// Every lock reads its record from the disk, since another process may have written it, or
+// rot have struck. Only the decoding is spared, for bytes that this process has seen before.
+var (
+	identities memo.Cache[Identity]
+	campaigns  memo.Cache[storedCampaign]
+	terms      memo.Cache[campaign.Terms]
+	logs       memo.Cache[storedLog]
+)
 
 // Options say where the state is and what it may rely on.
 type Options struct {
@@ -53,10 +64,8 @@ type Store struct {
 	options                         Options
 	identity, campaign, ledger, log record
 
-	// These caches are guarded by the identity lock.
-	lastIdentity cachedIdentity
-	lastTerms    cachedTerms
-	logged       batchID
+	// logged is the last batch that is known to be in the log. The identity lock guards it.
+	logged batchID
 }
 
 // Open names a device's state. It reads nothing and creates nothing.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strconv"
+	"sync"
 )
 
 // A copy is one header line of fixed width, the payload, and padding that is
@@ -88,10 +89,15 @@ func readFrame(file File, valid frame) frame {
 	return read
 }
 
+const pieceBytes = 32 << 10
+
+// pieces spares every read of a record a buffer of its own.
+var pieces = sync.Pool{New: func() any { return new([pieceBytes]byte) }}
+
 // holds compares a file with a frame piece by piece, since a ledger can be large.
 func holds(file File, content frame) bool {
-	const pieceBytes = 32 << 10
-	piece := make([]byte, min(len(content), pieceBytes))
+	piece := pieces.Get().(*[pieceBytes]byte)
+	defer pieces.Put(piece)
 	for at := 0; at < len(content); at += pieceBytes {
 		want := content[at:min(at+pieceBytes, len(content))]
 		if _, err := file.ReadAt(piece[:len(want)], int64(at)); err != nil || !bytes.Equal(piece[:len(want)], want) {
