@@ -44,6 +44,9 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 		settings.ImageVersion = b.version() // Stepping stones go by it.
 	}
 	settings.TimeZone, settings.InstallSchedule, settings.RebootSchedule = "UTC", schedule(b.InstallWindow), schedule(b.RebootWindow)
+	if b.Mirrored {
+		settings.MirrorDir = mirrorDir
+	}
 	if b.AsksReady {
 		settings.ReadyCommand = config.Command{"ready"}
 	}

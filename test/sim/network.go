@@ -65,6 +65,7 @@ func (b *board) startUplink(agent *process) {
 			if l.talking, l.checkIns = false, l.checkIns+1; err != nil {
 				p.logf("the check-in failed: %v", err)
 				l.stale, l.failed = true, true
+				b.truth.FleetMissed()
 				l.backOff(backOff)
 			}
 		}

@@ -141,7 +141,7 @@ func (p *process) device() *device.Device {
 	}
 	return &device.Device{
 		Store: state.Open(options), Clock: p, RequireHeardIntent: b.server != nil && !b.Mirrored,
-		Slots:      func(context.Context) []slot.Slot { return b.slots() },
+		Slots:      func(context.Context) []slot.Slot { return append(b.slots(), b.rauc.ReadStatusFile()...) },
 		Compatible: func(context.Context) string { return "" },
 	}
 }

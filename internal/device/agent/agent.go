@@ -89,8 +89,8 @@ func New(options Options) *Agent {
 	c := options.Config
 	return &Agent{Options: options, settings: campaign.Settings{
 		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, SkipSame: options.SkipSame, ReadOnly: options.ReadOnly, BootNext: options.BootNext,
-		RequireHeardIntent: options.Device.RequireHeardIntent,
-		InstallWindows:     c.InstallSchedule, RebootWindows: c.RebootSchedule,
+		RequireHeardIntent: options.Device.RequireHeardIntent, Unmirrored: c.MirrorDir == "",
+		InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
 		HasReadyCommand: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,
 		HealthInterval: c.HealthInterval.Duration, HealthDeadline: c.HealthDeadline.Duration, LinkDeadline: c.LinkDeadline.Duration,

@@ -24,6 +24,8 @@ type Settings struct {
 	// RequireHeardIntent demands that an intent was heard in this boot. It guards against a
 	// filesystem that went back in time, where no mirror would show that.
 	RequireHeardIntent bool
+	// Unmirrored means that both copies of the record can go back in time together.
+	Unmirrored bool
 
 	InstallWindows, RebootWindows window.Schedule
 	HasReadyCommand               bool

@@ -27,6 +27,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	hadDrifted, previous := r.Drifted(), r.Observed.Slots
 	if active == nil || active.State != protocol.Dispatched {
 		entries = append(entries, r.noteForeignInstalls(*f.Slots)...)
+		r.noteUnseenInstalls(f, s)
 	}
 	if isNewBoot := r.updateObserved(f, s); isNewBoot {
 		entries = append(entries, r.leaveWithdrawnSlot()...)

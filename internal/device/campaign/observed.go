@@ -23,6 +23,10 @@ type Observed struct {
 	ConfirmedSlots []ConfirmedSlot `json:"proven,omitempty"`
 	// ForeignSlots lists those that a foreign install was seen to write since the record lost its past.
 	ForeignSlots []slot.Name `json:"foreign,omitempty"`
+	// SeenUnder is the epoch and the mark at the last look at the slots, where the state may go back in time.
+	// UnseenSlots has it for each slot that was written between that look and a reboot.
+	SeenUnder   string               `json:"seen_under,omitempty"`
+	UnseenSlots map[slot.Name]string `json:"unseen,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"fmt"
 	"slices"
 
 	"pawl/internal/wire/protocol"
@@ -63,6 +64,10 @@ func (r *Record) cameFromOutside(name slot.Name) bool {
 	if r.writerOf(name) != nil || r.Reconciling() {
 		return false
 	}
+	// A record that went back in time has forgotten its own install, and then hears of the intents since.
+	if under, unseen := r.Observed.UnseenSlots[name]; unseen && under != r.position() {
+		return false
+	}
 	return !r.PastLost || slices.Contains(r.Observed.ForeignSlots, name)
 }
 
@@ -73,6 +78,29 @@ func (r *Record) doubtNewRecord(slots slot.Snapshot) {
 	installedBefore := slices.ContainsFunc(slots.Slots, func(member slot.Slot) bool { return member.Installs > 0 })
 	if len(r.Observed.Slots.Slots) == 0 && installedBefore {
 		r.PastLost = r.PastLost || r.Reconciling() || reconciled
+	}
+}
+
+// position is the device's place in the order of campaigns.
+func (r *Record) position() string { return fmt.Sprint(r.Domain.Epoch, " ", r.Mark()) }
+
+// noteUnseenInstalls remembers the installs that the agent finds only after a reboot.
+func (r *Record) noteUnseenInstalls(f Facts, s Settings) {
+	observed := &r.Observed
+	for _, was := range observed.Slots.Slots {
+		if f.Slots.Find(was.Name).Installs <= was.Installs {
+			continue
+		}
+		delete(observed.UnseenSlots, was.Name)
+		if observed.SeenUnder != "" && was.Bootname != "" && observed.Boot.Since.Boot != f.Now.Boot {
+			if observed.UnseenSlots == nil {
+				observed.UnseenSlots = map[slot.Name]string{}
+			}
+			observed.UnseenSlots[was.Name] = observed.SeenUnder
+		}
+	}
+	if observed.SeenUnder = ""; s.Unmirrored {
+		observed.SeenUnder = r.position()
 	}
 }
 

@@ -58,7 +58,8 @@ func (r *Record) regularSlotBesides(bad slot.Name) slot.Name {
 		}
 	}
 	if last := r.last(); last != nil && last.Before != nil && last.Before.Primary != bad && last.Before.Primary != r.Observed.Boot.Slot {
-		if was := r.Observed.Slots.Find(last.Before.Primary); was.Good {
+		// What has been written to it since has never started.
+		if was := r.Observed.Slots.Find(last.Before.Primary); was.Good && was.Installs <= last.Before.Find(was.Name).Installs {
 			return cmp.Or(best, was.Name)
 		}
 	}

@@ -41,12 +41,21 @@ func (s *story) loseRecord() {
 }
 
 // installByHand writes slot A, and boots it.
-func (s *story) installByHand() {
+func (s *story) installByHand() { s.writeAndBoot(func() { s.next() }) }
+
+// findInstall is a device with no mirror that finds slot A written after a reboot, as it does when its state goes back in time.
+func (s *story) findInstall(first func()) {
+	s.settings.Unmirrored = true
+	s.next()
+	s.writeAndBoot(first)
+}
+
+func (s *story) writeAndBoot(meanwhile func()) {
 	a, b := &s.facts.Slots.Slots[0], &s.facts.Slots.Slots[1]
 	s.facts.Slots = &slot.Snapshot{Primary: "A", Slots: []slot.Slot{*a, *b}}
 	a, b = &s.facts.Slots.Slots[0], &s.facts.Slots.Slots[1]
 	a.Status, a.Image, a.Installs = slot.OK, digest.Of([]byte("by hand")), a.Installs+1
-	s.next()
+	meanwhile()
 	s.facts.Now.Boot, a.State, b.State = "by hand", slot.Booted, slot.Inactive
 	s.passCheck()
 }
@@ -82,6 +91,11 @@ func TestTheConfirmedStageNeedsEvidence(t *testing.T) {
 		"recovered, then cancelled": {func(s *story) { s.loseRecord(); s.passCheck(); s.tombstone(6) }, owed},
 		"recovered, then by hand":   {func(s *story) { s.loseRecord(); s.passCheck(); s.installByHand() }, runs},
 		"cancelled, then by hand":   {func(s *story) { s.tombstone(2); s.installByHand() }, runs},
+		"found after a reboot":      {func(s *story) { s.findInstall(func() {}) }, runs},
+		"found, then cancelled":     {func(s *story) { s.findInstall(func() {}); s.tombstone(2) }, owed},
+		"found, then handed over":   {func(s *story) { s.findInstall(func() {}); handOver(s) }, owed},
+		"cancelled, then found":     {func(s *story) { s.findInstall(func() { s.tombstone(2) }) }, owed},
+		"seen, then cancelled":      {func(s *story) { s.findInstall(func() { s.next() }); s.tombstone(2) }, runs},
 		"requested":                 {func(s *story) { s.tombstone(2); request(s) }, runs},
 		"requested, then cancelled": {func(s *story) { s.tombstone(2); request(s); s.tombstone(3) }, owed},
 		"not checked in this boot":  {func(s *story) { s.facts.Now.Boot = "third" }, waits},

@@ -40,21 +40,26 @@ func (l *Ledger) NoteInstalls(counts InstallCounts) {
 	}
 }
 
+// Witness is what an agent knows of the installs.
+type Witness struct {
+	// Attempted has the version of each attempt that it has finished.
+	Attempted []string
+	// Unseen are the slots that it has found written after a reboot.
+	Unseen []slot.Name
+}
+
 // MissedInstall reports whether RAUC has installed more often than the ledger and the agent account
-// for. version is that of the bundle whose hook asks, and attempted has the version of each attempt
-// that an agent has finished.
+// for. version is that of the bundle whose hook asks.
 //
-// Until a hook has used the ledger, bundles need not have had one. Only the version that comes
-// with a hook now is then known to have had one before.
-func (l *Ledger) MissedInstall(slots []slot.Slot, version string, attempted []string) bool {
+// Until a hook has used the ledger, bundles need not have had one. Only the version that comes with a hook
+// now is then known to have had one before, and only an install that the agent missed too is suspect.
+func (l *Ledger) MissedInstall(slots []slot.Slot, version string, agent Witness) bool {
 	counts, seen := CountInstalls(slots), l.header.Installs
-	unused := seen == nil
-	if unused && l.Len() > 0 {
-		return false // The Pawl that wrote these records kept no counts.
-	}
+	// Records with no counts are those of a stage, or of a Pawl that kept none.
+	isBlank := l.Len() == 0
 	return slices.ContainsFunc(slots, func(each slot.Slot) bool {
-		unseen := each.Installs > 0 && counts[each.Class] > seen[each.Class]
-		hadHook := !unused || each.Version == version
-		return unseen && hadHook && !slices.Contains(attempted, each.Version)
+		uncounted := each.Installs > 0 && counts[each.Class] > seen[each.Class]
+		mayHaveHadHook := seen != nil || isBlank && each.Version == version || slices.Contains(agent.Unseen, each.Name)
+		return uncounted && mayHaveHadHook && !slices.Contains(agent.Attempted, each.Version)
 	})
 }

@@ -31,7 +31,13 @@ func (s *session) checkInstalls(ctx context.Context, class slot.Class, manifest 
 	// RAUC has already counted the images before this hook's own.
 	images := manifest.Summary.For(s.Env.Get(bundle.SystemVariant)).Images
 	own := max(slices.IndexFunc(images, func(image slot.Image) bool { return image.Class == class }), 0)
-	if before := withoutWrites(s.Slots, s.version, images[:own]); s.lastLedger.MissedInstall(before, s.version, nil) {
+	before := withoutWrites(s.Slots, s.version, images[:own])
+	// The worst case spares most hooks a look at the agent's record.
+	var worst effect.Witness
+	for _, each := range before {
+		worst.Unseen = append(worst.Unseen, each.Name)
+	}
+	if s.lastLedger.MissedInstall(before, s.version, worst) {
 		if err := s.doubtMissedInstall(ctx, before); err != nil {
 			return err
 		}
@@ -78,17 +84,19 @@ func (s *session) doubtMissedInstall(ctx context.Context, slots []slot.Slot, exc
 	}
 	past := effect.UnknownPast{Before: now, Evidence: new(effect.Evidence)}
 	past.Evidence.AddSlots(s.Slots)
+	agent := effect.Witness{Attempted: excused}
 	if err := s.Store.Fence(ctx, func(record *campaign.Record) error {
+		agent.Unseen = slices.Collect(maps.Keys(record.Observed.UnseenSlots))
 		for _, attempt := range record.Attempts {
 			if attempt.Manifest != nil && attempt.State != protocol.Dispatched {
-				excused = append(excused, attempt.Manifest.Version)
+				agent.Attempted = append(agent.Attempted, attempt.Manifest.Version)
 			}
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	if !s.lastLedger.MissedInstall(slots, s.version, excused) {
+	if !s.lastLedger.MissedInstall(slots, s.version, agent) {
 		return nil
 	}
 	entry, err := s.Store.RewindLedger(ctx, "RAUC counts an install that the ledger does not know, as when a filesystem goes back in time", past)

@@ -61,7 +61,8 @@ func (f *FleetState) Goal(d *Device, now time.Time) Goal {
 	}
 	goal := f.wanted(d, now)
 	// A recall leaves a device with the intent that it has, and lets it have no other for that bundle.
-	if recall := f.forbidding(d, f.Campaign(goal.Cause), goal.Bundle.SHA256); recall != nil && goal.gives() && !d.hasAccepted(goal.Cause) {
+	hasIt := d.hasAccepted(goal.Cause) && d.accepted() == d.lastAssignment()
+	if recall := f.forbidding(d, f.Campaign(goal.Cause), goal.Bundle.SHA256); recall != nil && goal.gives() && !hasIt {
 		goal = Goal{Action: ActionNone, Waiting: goal.Waiting, Stranded: goal.Stranded, Refusal: f.whyForbidden(recall, goal.Bundle.SHA256), RefusedBy: goal.Cause}
 	}
 	goal.Unreleased = f.unreleased(d, goal)

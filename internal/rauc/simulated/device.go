@@ -12,7 +12,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"pawl/internal/rauc"
 	"pawl/internal/wire/digest"
@@ -184,6 +186,16 @@ func (d *Device) StartByHand(location string) error {
 
 // EmptyStatusFile loses RAUC's record of the slots. RAUC notices when it next starts.
 func (d *Device) EmptyStatusFile() { clear(d.saved) }
+
+// ReadStatusFile is rauc.SystemConf.ReadStatusFile.
+func (d *Device) ReadStatusFile() (slots []slot.Slot) {
+	for _, name := range slices.Sorted(maps.Keys(d.saved)) {
+		class, _, _ := strings.Cut(string(name), ".")
+		saved := d.saved[name]
+		slots = append(slots, slot.Slot{Name: name, Class: slot.Class(class), Status: saved.status, Image: saved.image, Version: saved.version, Installs: saved.installs})
+	}
+	return slots
+}
 
 // SlotContent is what a slot really holds: an Image's Content, or HalfWritten.
 func (d *Device) SlotContent(name slot.Name) string { return d.content[name] }

@@ -10,6 +10,8 @@ type oldData struct {
 	installs int
 	// wentBackAt is zero unless it has.
 	wentBackAt Tick
+	// alone is set if no fleet could tell the device since then.
+	alone bool
 	// sentAt is each deed's last dispatch.
 	sentAt map[Deed]Tick
 	// forgotten are the deeds that the ledger no longer knows to have been sent, and counted those of them that RAUC's status betrays.
@@ -26,7 +28,7 @@ func (d *Device) DataWentBack(witnessed bool) {
 	d.wentBackAt, d.allowance = d.Now(), d.allowance+d.installs
 	d.mark, d.unreconciled = d.copied.mark, d.unreconciled || d.copied.unreconciled
 	d.acknowledged, d.followed = before(d.acknowledged, d.copiedAt), before(d.followed, d.copiedAt)
-	if !witnessed {
+	if d.alone = !witnessed; d.alone {
 		d.floor = d.copied.floor
 	}
 	d.recorded, d.vainReboots, d.withdrawn = [2]bool{}, 0, [sides]*attempt{}
@@ -60,9 +62,12 @@ func (d *Device) isCounted(at Tick) bool {
 // FleetForgot notes a restore, after which nothing keeps a device whose data went back from its old intents.
 func (d *Device) FleetForgot() {
 	if d.wentBackAt > 0 {
-		d.floor = d.mark
+		d.floor, d.alone = d.mark, true
 	}
 }
+
+// FleetMissed notes a check-in that has failed. The confirmed stage waits for the fleet's word only so long.
+func (d *Device) FleetMissed() { d.alone = d.wentBackAt > 0 }
 
 // mayForget reports whether the ledger has an excuse for not knowing of a deed.
 func (d *Device) mayForget(deed Deed) bool {

@@ -19,7 +19,7 @@ func (d *Device) permitted(o offer) bool {
 // SentOnConfirmed checks an effect of the confirmed stage, whose sender last revalidated after a tick.
 func (d *Device) SentOnConfirmed(deed Deed, since Tick) {
 	d.Starts(string(deed)+" was sent", since)
-	if d.writtenBy[d.boot.side] == nil || d.lostAt > since {
+	if d.writtenBy[d.boot.side] == nil || d.lostAt > since || d.alone {
 		return
 	}
 	asked := slices.ContainsFunc(d.offers, func(o offer) bool {

@@ -2,10 +2,7 @@
 // rare things at once, so a pair that never meets is a place where the simulation cannot find one.
 package pairs
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // State is that of a device's latest attempt. It is empty before the first intent.
 type State string
@@ -79,22 +76,17 @@ func (c *Count) Add(other *Count) {
 	}
 }
 
-// Pair is two events in a state.
+// Pair is two events, and how often they have met.
 type Pair struct {
-	State    State
 	One, Two string
 	Met      int
 }
 
-func (p Pair) String() string { return fmt.Sprintf("%s and %s while %s", p.One, p.Two, p.State) }
-
-// Rarest lists every pair, those that have met least first.
-func (c *Count) Rarest() (all []Pair) {
-	for state := range States {
-		for one := range Events {
-			for two := one + 1; two < len(Events); two++ {
-				all = append(all, Pair{States[state], Events[one], Events[two], c[state][one][two]})
-			}
+// In lists every pair for a state, those that have met least first.
+func (c *Count) In(state State) (all []Pair) {
+	for one := range Events {
+		for two := one + 1; two < len(Events); two++ {
+			all = append(all, Pair{Events[one], Events[two], c[slices.Index(States[:], state)][one][two]})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Pair) int { return a.Met - b.Met })

@@ -98,21 +98,20 @@ func (b *batch) report(seed uint64, result sim.Result) {
 	fmt.Fprintf(b.out, "\n%v# Seed %d, shrunk from %d lines. Save it, and run: make sim SCENARIO=FILE\n\n", short, seed, len(result.Played))
 }
 
-// showPairs reports whether every pair has met.
+// showPairs reports whether every pair has met in every state.
 func (b *batch) showPairs() (allMet bool) {
-	const shown = 20
-	all := b.met.Rarest()
-	unmet := slices.IndexFunc(all, func(p pairs.Pair) bool { return p.Met > 0 })
-	if unmet < 0 {
-		unmet = len(all)
+	allMet = true
+	fmt.Fprintf(b.out, "\n%-12s %10s %7s %7s  %s\n", "state", "pairs met", "median", "least", "which is")
+	for _, state := range pairs.States {
+		all := b.met.In(state)
+		met := slices.DeleteFunc(slices.Clone(all), func(p pairs.Pair) bool { return p.Met == 0 })
+		fmt.Fprintf(b.out, "%-12s %3d of %3d %7d %7d  %s and %s\n", state, len(met), len(all), all[len(all)/2].Met, all[0].Met, all[0].One, all[0].Two)
+		allMet = allMet && len(met) == len(all)
 	}
-	fmt.Fprintf(b.out, "%d of %d pairs of events have met; half of all %d times or more\n", len(all)-unmet, len(all), all[len(all)/2].Met)
-	if b.pairs {
-		for _, p := range all[:min(max(unmet, 3), shown)] {
-			fmt.Fprintf(b.out, "%10d  %v\n", p.Met, p)
-		}
+	if !allMet && b.pairs {
+		fmt.Fprintln(b.out, "some pairs have never met; play more seeds, or have test/sim/draw reach them")
 	}
-	return unmet == 0
+	return allMet
 }
 
 func cpuTime() time.Duration {
