@@ -42,8 +42,11 @@ func (c Config) Faults() (faults []*reason.Reason) {
 // MissingPlan is the fault of an effects_file that should be there, or nil. Without
 // it, a slot would pass the checks of its boot stage unasked.
 func (c Config) MissingPlan() *reason.Reason {
+	if c.EffectsFile == "" {
+		return nil
+	}
 	_, linkErr := os.Lstat(c.EffectsFile)
-	if _, err := os.Stat(c.EffectsFile); err != nil && c.EffectsFile != "" && (c.EffectsFileSet || linkErr == nil) {
+	if _, err := os.Stat(c.EffectsFile); err != nil && (c.EffectsFileSet || linkErr == nil) {
 		return reason.BadConfig.Because("effects_file: %v, so no boot check can run", err).Then("correct effects_file, or remove the setting")
 	}
 	return nil

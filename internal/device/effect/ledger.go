@@ -46,6 +46,8 @@ type Ledger struct {
 	header Header
 	// encoded is replaced, never changed: it may be the caller's.
 	encoded []byte
+	// decodeUnfinished, if set, stands in for DecodeRecord on the records that are not done.
+	decodeUnfinished func(line []byte) (Record, error)
 }
 
 // NewLedger makes the ledger of a device on which no effect has ever happened.
@@ -115,7 +117,7 @@ func (l *Ledger) Find(key Key) (record Record, found bool, err error) {
 	if start == end {
 		return Record{}, false, nil
 	}
-	record, err = decodeRecord(l.encoded[start:end])
+	record, err = l.decode(l.encoded[start:end])
 	return record, err == nil, err
 }
 
@@ -178,7 +180,7 @@ func (l *Ledger) decodeWhere(wanted func(line []byte) bool) ([]Record, error) {
 		if !wanted(line) {
 			continue
 		}
-		record, err := decodeRecord(line)
+		record, err := l.decode(line)
 		if err != nil {
 			return nil, err
 		}
@@ -187,7 +189,21 @@ func (l *Ledger) decodeWhere(wanted func(line []byte) bool) ([]Record, error) {
 	return records, nil
 }
 
-func decodeRecord(line []byte) (record Record, err error) {
+// DecodeUnfinishedWith lets a caller remember the records that are not done. Unlike
+// the others they are few, and nearly every question to the ledger reads them all.
+func (l *Ledger) DecodeUnfinishedWith(decode func(line []byte) (Record, error)) {
+	l.decodeUnfinished = decode
+}
+
+func (l *Ledger) decode(line []byte) (Record, error) {
+	if l.decodeUnfinished != nil && !hasState(line, Done) {
+		return l.decodeUnfinished(line)
+	}
+	return DecodeRecord(line)
+}
+
+// DecodeRecord reads one line of a ledger.
+func DecodeRecord(line []byte) (record Record, err error) {
 	if err := json.Unmarshal(line, &record); err != nil {
 		return Record{}, damaged(err)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -42,11 +41,26 @@ func decodeCampaign(payload []byte) (*storedCampaign, error) {
 	if err := decode("campaign", payload, stored); err != nil {
 		return nil, err
 	}
-	if desired := stored.Record.Desired; desired != nil && desired.Action == statement.Install {
+	stored.addTerms()
+	return stored, nil
+}
+
+func (c *storedCampaign) addTerms() {
+	if desired := c.Record.Desired; desired != nil && desired.Action == statement.Install {
 		read, _ := terms.Get([]byte(desired.Signed), readTerms) // Terms that cannot be read say so themselves.
 		desired.Terms = *read
 	}
-	return stored, nil
+}
+
+// remember spares the next lock the decoding of what was just saved, if the result is certain.
+func (c storedCampaign) remember(payload []byte) {
+	if memo.Unshare(&c); c.Record.Desired != nil {
+		c.Record.Desired.Terms = campaign.Terms{}
+	}
+	if memo.RoundTrips(&c) {
+		c.addTerms()
+		campaigns.Put(payload, &c)
+	}
 }
 
 func readTerms(signed []byte) (*campaign.Terms, error) {
@@ -64,8 +78,6 @@ type CampaignTx struct {
 	stored                     storedCampaign
 	// payload is the campaign record as it is on disk; nil if there is none.
 	payload []byte
-	// loaded is what payload decodes to, until the first commit replaces that.
-	loaded *storedCampaign
 }
 
 // WithCampaign locks the device's place in the order of campaigns and calls use.
@@ -109,7 +121,9 @@ func (s *Store) PeekCampaign() (campaign.Record, error) {
 	if err := s.checkDevice(stored.Device); err != nil {
 		return campaign.Record{}, err
 	}
-	return memo.Clone(stored.Record), nil
+	record := stored.Record
+	memo.Unshare(&record)
+	return record, nil
 }
 
 // Fence is for a hook. It calls use with the campaign record locked, so that a
@@ -145,10 +159,12 @@ func (tx *CampaignTx) readCampaign() (err error) {
 	if tx.payload, err = tx.store.campaign.read(tx.campaignFile); err != nil {
 		return err
 	}
-	if tx.loaded, err = campaigns.Get(tx.payload, decodeCampaign); err != nil {
+	saved, err := campaigns.Get(tx.payload, decodeCampaign)
+	if err != nil {
 		return err
 	}
-	tx.stored = memo.Clone(*tx.loaded)
+	tx.stored = *saved
+	memo.Unshare(&tx.stored)
 	return tx.store.checkDevice(tx.stored.Device)
 }
 
@@ -176,18 +192,16 @@ func (tx *CampaignTx) CommitDispatch(entries ...reason.Entry) error {
 
 func (tx *CampaignTx) commit(reserveBytes int, entries []reason.Entry) error {
 	tx.stored.Format, tx.stored.Device = format, tx.Identity.Device
-	payload, err := tx.encode()
-	if err != nil {
-		return err
-	}
-	if bytes.Equal(payload, tx.payload) {
+	if tx.isSaved() {
 		return tx.store.Log(context.Background(), entries...)
 	}
 	if len(entries) > 0 {
 		tx.stored.Decided, tx.stored.Batch = entries, tx.stored.Batch+1
-		if payload, err = encode(&tx.stored); err != nil {
-			return err
-		}
+	}
+	payload, err := encode(&tx.stored)
+	// Text that is not UTF-8 differs from what was saved for it, but must not be written again and again.
+	if err != nil || bytes.Equal(payload, tx.payload) {
+		return err
 	}
 	save := saveFunc(tx.campaignFile.Commit)
 	if tx.payload == nil {
@@ -196,16 +210,18 @@ func (tx *CampaignTx) commit(reserveBytes int, entries []reason.Entry) error {
 	if err := save(payload, reserveBytes); err != nil {
 		return tx.store.campaign.explain(err)
 	}
-	tx.payload, tx.loaded = payload, nil
+	tx.payload = payload
+	tx.stored.remember(payload)
 	return tx.logDecided()
 }
 
-// encode spares the work for a record that is as it was loaded, as after most of the agent's steps.
-func (tx *CampaignTx) encode() ([]byte, error) {
-	if reflect.DeepEqual(&tx.stored, tx.loaded) {
-		return tx.payload, nil
+// isSaved reports whether the disk has the record as it is, as after most of the agent's steps.
+func (tx *CampaignTx) isSaved() bool {
+	if tx.payload == nil {
+		return false
 	}
-	return encode(&tx.stored)
+	saved, err := campaigns.Get(tx.payload, decodeCampaign)
+	return err == nil && memo.Equal(&tx.stored, saved)
 }
 
 // logDecided copies the last change's reasons to the log, unless it has them.

@@ -6,6 +6,7 @@ import (
 
 	"pawl/internal/device/effect"
 	"pawl/internal/platform/durable"
+	"pawl/internal/platform/memo"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -62,6 +63,7 @@ func (s *Store) UpdateLedger(ctx context.Context, change func(*effect.Ledger) er
 		if err != nil {
 			return err
 		}
+		ledger.DecodeUnfinishedWith(decodeEffect)
 		records := ledger.Len()
 		if err := change(ledger); err != nil || bytes.Equal(ledger.Encode(), payload) {
 			return err
@@ -73,6 +75,21 @@ func (s *Store) UpdateLedger(ctx context.Context, change func(*effect.Ledger) er
 		return reason.Of(err).Then("pawl recover ledger --help")
 	}
 	return err
+}
+
+func decodeEffect(line []byte) (effect.Record, error) {
+	known := effects.Find(line)
+	if known == nil {
+		decoded, err := effect.DecodeRecord(line)
+		if err != nil {
+			return decoded, err
+		}
+		known = &decoded
+		effects.Put(bytes.Clone(line), known) // The line itself would keep its whole ledger in memory.
+	}
+	record := *known
+	memo.Unshare(&record)
+	return record, nil
 }
 
 // ResolveEffect applies an operator's verdict and logs the decision, which is

@@ -26,8 +26,8 @@ type record struct {
 
 // lock calls use with the record locked and not yet read.
 func (r record) lock(ctx context.Context, use func(*durable.Tx) error) error {
-	waiting, cancel := context.WithTimeout(ctx, lockTimeout)
-	defer cancel()
+	waiting := &lockContext{Context: ctx}
+	defer waiting.stop()
 	locked := false
 	err := r.With(waiting, func(tx *durable.Tx) error {
 		locked = true

@@ -36,6 +36,7 @@ var (
 	identities memo.Cache[Identity]
 	campaigns  memo.Cache[storedCampaign]
 	terms      memo.Cache[campaign.Terms]
+	effects    memo.Cache[effect.Record]
 	logs       memo.Cache[storedLog]
 )
 

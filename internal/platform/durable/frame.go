@@ -3,7 +3,9 @@ package durable
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 )
@@ -29,15 +31,15 @@ const maxPayloadBytes = 1<<31 - 1 - headerBytes
 type frame []byte
 
 func newFrame(sequence uint64, payload []byte) frame {
-	return append(newHeader(sequence, payload), payload...)
+	return slices.Concat(newHeader(sequence, payload), payload)
 }
 
 func newHeader(sequence uint64, payload []byte) []byte {
-	encoded := fmt.Appendf(nil, "%s%016x %08x ", magic, sequence, len(payload))
+	encoded := fmt.Appendf(make([]byte, 0, headerBytes), "%s%016x %08x ", magic, sequence, len(payload))
 	sum := sha256.New()
 	sum.Write(encoded)
 	sum.Write(payload)
-	return fmt.Appendf(encoded, "%x\n", sum.Sum(nil))
+	return append(hex.AppendEncode(encoded, sum.Sum(nil)), '\n')
 }
 
 func (f frame) payload() []byte { return f[headerBytes:] }
@@ -64,6 +66,9 @@ func newerOf(frames [2]frame) int {
 // that cannot be read is damage like any other: the second copy is there for it.
 // Content equal to a frame that is known to be valid is not hashed again.
 func readFrame(file File, valid frame) frame {
+	if valid != nil && holds(file, valid) {
+		return valid
+	}
 	size, err := file.Size()
 	if err != nil {
 		return nil
@@ -75,9 +80,6 @@ func readFrame(file File, valid frame) frame {
 	length, err := strconv.ParseUint(string(header[sequenceEnd+1:summedBytes-1]), 16, 31)
 	if err != nil || int64(length) > size-int64(headerBytes) {
 		return nil
-	}
-	if bytes.HasPrefix(valid, header[:]) && holds(file, valid) {
-		return valid
 	}
 	read := make(frame, headerBytes+int(length))
 	if _, err := file.ReadAt(read, 0); err != nil {

@@ -60,7 +60,7 @@ func (t *Tx) loadCopy(i int, valid frame) (frame, error) {
 		return nil, err
 	}
 	t.files[i], t.broken[i] = own.file, err
-	spare, err := t.record.openCopy(name+spareSuffix, valid)
+	spare, err := t.record.openCopy(t.record.spares[i], valid)
 	switch {
 	case t.broken[i] != nil:
 		t.files[i] = spare.file
@@ -75,13 +75,13 @@ func (t *Tx) loadCopy(i int, valid frame) (frame, error) {
 	if !spare.content.isNewerThan(own.content) {
 		spare.close()
 		if t.unwritable == nil {
-			_ = t.record.keepDamaged(name + spareSuffix)
+			_ = t.record.keepDamaged(t.record.spares[i])
 		}
 		return own.content, nil
 	}
 	own.close()
 	if t.files[i] = spare.file; t.unwritable == nil {
-		_ = t.record.fs.Rename(name+spareSuffix, name)
+		_ = t.record.fs.Rename(t.record.spares[i], name)
 	}
 	return spare.content, nil
 }
@@ -89,7 +89,7 @@ func (t *Tx) loadCopy(i int, valid frame) (frame, error) {
 // path is the file that copy i is kept in, as of the last load.
 func (t *Tx) path(i int) string {
 	if t.broken[i] != nil {
-		return t.record.paths[i] + spareSuffix
+		return t.record.spares[i]
 	}
 	return t.record.paths[i]
 }

@@ -59,7 +59,7 @@ func (f readOnlyFile) Grow(int64) error                   { return f.cause }
 // Peek returns the newest valid payload. It takes no lock and writes nothing, so it works
 // wherever one copy can be read, but the payload may be one that was never acknowledged.
 func (r *Record) Peek() ([]byte, error) {
-	tx := &Tx{record: &Record{fs: r.fs, paths: r.paths}, unwritable: errReadOnly}
+	tx := &Tx{record: &Record{fs: r.fs, paths: r.paths, spares: r.spares}, unwritable: errReadOnly}
 	defer tx.close()
 	frames, err := tx.load()
 	if frames[0] == nil && frames[1] == nil {

@@ -28,7 +28,8 @@ var (
 type Record struct {
 	fs       FS
 	lockPath string
-	paths    [2]string
+	// paths are the files of the copies, and spares those that may stand in for them.
+	paths, spares [2]string
 	// turn queues this process's goroutines and guards synced.
 	turn chan struct{}
 	// synced is the last frame that this process knows to be durable in both copies.
@@ -38,10 +39,12 @@ type Record struct {
 // New names a record whose first copy and lock lie in dir and whose second
 // copy lies in mirrorDir. It touches nothing.
 func New(fsys FS, dir, mirrorDir, name string) *Record {
+	first, second := filepath.Join(dir, name), filepath.Join(mirrorDir, name)
 	return &Record{
 		fs:       fsys,
-		lockPath: filepath.Join(dir, name+".lock"),
-		paths:    [2]string{filepath.Join(dir, name+".a"), filepath.Join(mirrorDir, name+".b")},
+		lockPath: first + ".lock",
+		paths:    [2]string{first + ".a", second + ".b"},
+		spares:   [2]string{first + ".a" + spareSuffix, second + ".b" + spareSuffix},
 		turn:     make(chan struct{}, 1),
 	}
 }
@@ -50,12 +53,10 @@ func New(fsys FS, dir, mirrorDir, name string) *Record {
 // fails with ErrMissing if the directory does not exist. Where a filesystem takes
 // no writes there is no lock either, and use can only read.
 func (r *Record) With(ctx context.Context, use func(*Tx) error) error {
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
-		return &fs.PathError{Op: "lock", Path: r.lockPath, Err: ctx.Err()}
+	if err := r.awaitTurn(ctx); err != nil {
+		return err
 	}
+	defer func() { <-r.turn }()
 	tx := &Tx{record: r}
 	switch lock, err := r.fs.Lock(ctx, r.lockPath); {
 	case err == nil:
@@ -69,6 +70,21 @@ func (r *Record) With(ctx context.Context, use func(*Tx) error) error {
 	}
 	defer tx.close()
 	return use(tx)
+}
+
+// awaitTurn consults the context only if it has to wait, as the lock itself does.
+func (r *Record) awaitTurn(ctx context.Context) error {
+	select {
+	case r.turn <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case r.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return &fs.PathError{Op: "lock", Path: r.lockPath, Err: ctx.Err()}
+	}
 }
 
 // Paths are the files of the two copies.

@@ -17,7 +17,7 @@ const (
 )
 
 // Cache holds what the latest documents decode to. Its zero value is empty, and it is safe
-// for concurrent use. Documents and values are shared, so nobody may change them: see Clone.
+// for concurrent use. Documents and values are shared, so nobody may change them: see Unshare.
 type Cache[Value any] struct {
 	mutex sync.Mutex
 	// entries has the most recently used first.
@@ -32,7 +32,7 @@ type entry[Value any] struct {
 // Get returns what a document decodes to. It calls decode, which must depend on nothing
 // but the document, unless it knows. A failure is not remembered.
 func (c *Cache[Value]) Get(document []byte, decode func([]byte) (*Value, error)) (*Value, error) {
-	if value := c.find(document); value != nil {
+	if value := c.Find(document); value != nil {
 		return value, nil
 	}
 	value, err := decode(document)
@@ -56,7 +56,8 @@ func (c *Cache[Value]) Put(document []byte, value *Value) {
 	}
 }
 
-func (c *Cache[Value]) find(document []byte) *Value {
+// Find returns nil for a document that it does not know.
+func (c *Cache[Value]) Find(document []byte) *Value {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for i, found := range c.entries {

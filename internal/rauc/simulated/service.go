@@ -97,7 +97,7 @@ func (d *Device) request(from *Client, request rauc.Request) error {
 }
 
 func (s *service) snapshot() slot.Snapshot {
-	snapshot := slot.Snapshot{Service: s.id, LastError: s.lastError}
+	snapshot := slot.Snapshot{Service: s.id, LastError: s.lastError, Slots: make([]slot.Slot, 0, 2*len(classes)+1)}
 	if primary := s.device.bootloader.primary(); primary != noSide && !s.device.unreadable {
 		snapshot.Primary = primary.root()
 	}
