@@ -20,10 +20,10 @@ type image struct {
 }
 
 func (m *image) write(data []byte, at int) {
-	if missing := at + len(data) - len(m.data); missing > 0 {
-		m.data = append(m.data, make([]byte, missing)...)
+	if gap := at - len(m.data); gap > 0 {
+		m.data = append(m.data, make([]byte, gap)...)
 	}
-	copy(m.data[at:], data)
+	m.data = append(m.data, data[copy(m.data[at:], data):]...)
 	m.size = max(m.size, len(m.data))
 }
 

@@ -18,10 +18,11 @@ type lock struct {
 
 // Lock implements durable.FS. It ignores the context, whose deadline is in real time.
 func (p *Process) Lock(_ context.Context, path string) (durable.Lock, error) {
-	if !p.disk.dirs[filepath.Dir(path)] {
+	holder, known := p.disk.locks[path]
+	if !known && !p.disk.dirs[filepath.Dir(path)] {
 		return nil, failure("lock", path, fs.ErrNotExist)
 	}
-	for !p.ended && p.disk.locks[path] != nil {
+	for ; !p.ended && holder != nil; holder = p.disk.locks[path] {
 		err := context.DeadlineExceeded
 		if p.Wait != nil {
 			err = p.Wait(path)
@@ -68,7 +69,7 @@ func (p *Process) drop(held *lock) {
 
 func (d *Disk) free(held *lock) {
 	if d.locks[held.path] == held {
-		delete(d.locks, held.path)
+		d.locks[held.path] = nil // Its directory is known to exist.
 	}
 }
 

@@ -86,7 +86,7 @@ func (p *Process) Open(path string) (durable.File, error) {
 	case p.ended:
 		return nil, ErrEnded
 	case node == nil:
-		return nil, failure("open", path, fs.ErrNotExist)
+		return nil, fs.ErrNotExist // Every read of a record looks for its spares, so this is not worded.
 	default:
 		return &file{p, node, path}, nil
 	}

@@ -104,7 +104,8 @@ func (c Content) Fingerprint() digest.SHA256 {
 // fields have the same encoding.
 func netstrings(encoded []byte, fields ...string) []byte {
 	for _, field := range fields {
-		encoded = fmt.Appendf(encoded, "%d:%s,", len(field), field)
+		encoded = append(strconv.AppendInt(encoded, int64(len(field)), 10), ':')
+		encoded = append(append(encoded, field...), ',')
 	}
 	return encoded
 }

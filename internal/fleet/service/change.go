@@ -172,7 +172,7 @@ func (c *change) save(from *snapshot) (*snapshot, error) {
 			}
 		}
 	}
-	return newSnapshot(c.authority, c.state)
+	return from.next(c.authority, c.state)
 }
 
 // randomText is 130 bits in base 32, for a secret or a nonce.

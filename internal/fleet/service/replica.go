@@ -21,9 +21,13 @@ type snapshot struct {
 	replaced chan struct{}
 }
 
-func newSnapshot(authority store.Authority, state *rollout.FleetState) (*snapshot, error) {
-	signer, err := newSigner(authority.SigningKey)
-	return &snapshot{FleetState: state, authority: authority, signer: signer, replaced: make(chan struct{})}, err
+// next makes the snapshot that follows. Reading a key costs as much as a signature, so an unchanged one is kept.
+func (s *snapshot) next(authority store.Authority, state *rollout.FleetState) (next *snapshot, err error) {
+	next = &snapshot{FleetState: state, authority: authority, signer: s.signer, replaced: make(chan struct{})}
+	if authority.SigningKey != s.authority.SigningKey {
+		next.signer, err = newSigner(authority.SigningKey)
+	}
+	return next, err
 }
 
 // cachedDevice is what a check-in needs to know of its device, which never changes.
@@ -126,7 +130,7 @@ func loadSnapshot(tx store.Tx, earlier *snapshot) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newSnapshot(authority, state)
+	return earlier.next(authority, state)
 }
 
 // commit takes this replica's own commit, unless a reader has caught up with it first.

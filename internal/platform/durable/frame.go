@@ -56,7 +56,7 @@ func (f frame) isNewerThan(other frame) bool {
 
 // newerOf is the index of the newer frame, and 0 if neither is.
 func newerOf(frames [2]frame) int {
-	if frames[1].isNewerThan(frames[0]) {
+	if !bytes.Equal(frames[0], frames[1]) && frames[1].isNewerThan(frames[0]) {
 		return 1
 	}
 	return 0

@@ -41,14 +41,13 @@ func equal(a, b reflect.Value) bool {
 
 // RoundTrips reports whether a value is sure to come back exactly as it is, once it is encoded
 // as JSON and decoded. In doubt it says no. Its types must have no marshalers of their own.
-func RoundTrips(pointer any) bool { return roundTrips(reflect.ValueOf(pointer).Elem()) }
-
-func roundTrips(value reflect.Value) bool {
+func RoundTrips(pointer any) bool {
+	value := reflect.ValueOf(pointer).Elem()
 	return field{shape: shapeOf(value.Type())}.roundTrips(value)
 }
 
 func (f field) roundTrips(value reflect.Value) bool {
-	switch kind := value.Kind(); {
+	switch kind, element := value.Kind(), (field{shape: f.element}); {
 	case f.opaque:
 		return value.IsZero()
 	case kind == reflect.String:
@@ -68,12 +67,12 @@ func (f field) roundTrips(value reflect.Value) bool {
 		}
 		return !f.omitEmpty
 	case kind == reflect.Pointer:
-		return value.IsNil() || (!f.omitEmpty && roundTrips(value.Elem()))
+		return value.IsNil() || (!f.omitEmpty && element.roundTrips(value.Elem()))
 	case kind == reflect.Slice && value.Len() == 0:
 		return value.IsNil() == f.omitEmpty // What was left out comes back nil, and [] comes back empty.
 	case kind == reflect.Slice:
 		for i := range value.Len() {
-			if !roundTrips(value.Index(i)) {
+			if !element.roundTrips(value.Index(i)) {
 				return false
 			}
 		}

@@ -13,8 +13,10 @@ type shape struct {
 	isTime bool
 	// fields are those of a struct.
 	fields []field
-	// references lead to the pointers, slices and maps in it. The empty path is the value itself.
-	references [][]int
+	// element is what a pointer, a slice or a map holds.
+	element *shape
+	// refers is whether it is, or contains, one of those three.
+	refers bool
 }
 
 type field struct {
@@ -27,6 +29,7 @@ type field struct {
 // shapes holds the results of shapeOf.
 var shapes sync.Map
 
+// shapeOf takes no type that contains itself.
 func shapeOf(t reflect.Type) *shape {
 	if known, found := shapes.Load(t); found {
 		return known.(*shape) //nolint:forcetypeassert // Nothing else is stored.
@@ -34,14 +37,11 @@ func shapeOf(t reflect.Type) *shape {
 	s := &shape{isTime: t == reflect.TypeFor[time.Time]()}
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map:
-		s.references = [][]int{{}}
+		s.element, s.refers = shapeOf(t.Elem()), true
 	case kind == reflect.Struct && !s.isTime:
 		for i := range t.NumField() {
 			f := fieldOf(t.Field(i))
-			s.fields = append(s.fields, f)
-			for _, path := range f.references {
-				s.references = append(s.references, append([]int{i}, path...))
-			}
+			s.fields, s.refers = append(s.fields, f), s.refers || f.refers
 		}
 	}
 	shapes.Store(t, s)

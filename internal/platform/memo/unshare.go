@@ -11,35 +11,29 @@ func Unshare(pointer any) {
 }
 
 func (s *shape) unshare(value reflect.Value) {
-	for _, path := range s.references {
-		reference := value
-		for _, i := range path {
-			reference = reference.Field(i)
+	switch kind := value.Kind(); {
+	case !s.refers:
+	case kind == reflect.Struct:
+		for i, f := range s.fields {
+			if f.refers {
+				f.unshare(value.Field(i))
+			}
 		}
-		if !reference.IsNil() {
-			reference.Set(clone(reference))
+	case value.IsNil():
+	case kind == reflect.Pointer:
+		value.Set(s.element.copyOf(value.Elem()).Addr())
+	case kind == reflect.Slice:
+		copied := reflect.MakeSlice(value.Type(), value.Len(), value.Len())
+		for i := range reflect.Copy(copied, value) {
+			s.element.unshare(copied.Index(i))
 		}
-	}
-}
-
-// clone copies what a pointer, a slice or a map refers to.
-func clone(reference reflect.Value) reflect.Value {
-	element := shapeOf(reference.Type().Elem())
-	switch reference.Kind() {
-	case reflect.Slice:
-		copied := reflect.MakeSlice(reference.Type(), reference.Len(), reference.Len())
-		for i := range reflect.Copy(copied, reference) {
-			element.unshare(copied.Index(i))
+		value.Set(copied)
+	case kind == reflect.Map:
+		copied := reflect.MakeMapWithSize(value.Type(), value.Len())
+		for each := value.MapRange(); each.Next(); {
+			copied.SetMapIndex(each.Key(), s.element.copyOf(each.Value()))
 		}
-		return copied
-	case reflect.Map:
-		copied := reflect.MakeMapWithSize(reference.Type(), reference.Len())
-		for each := reference.MapRange(); each.Next(); {
-			copied.SetMapIndex(each.Key(), element.copyOf(each.Value()))
-		}
-		return copied
-	default:
-		return element.copyOf(reference.Elem()).Addr()
+		value.Set(copied)
 	}
 }
 

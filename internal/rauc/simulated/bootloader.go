@@ -2,8 +2,8 @@ package simulated
 
 import (
 	"errors"
-	"fmt"
 	"slices"
+	"strconv"
 
 	"pawl/internal/rauc"
 	"pawl/internal/wire/slot"
@@ -48,7 +48,9 @@ const (
 func (s side) other() side      { return sideB - s }
 func (s side) bootname() string { return [...]string{"A", "B", "E", string(External)}[s] }
 
-func (s side) slot(class slot.Class) slot.Name { return slot.Name(fmt.Sprintf("%s.%d", class, s)) }
+func (s side) slot(class slot.Class) slot.Name {
+	return slot.Name(string(class) + "." + strconv.Itoa(int(s)))
+}
 
 var roots = []slot.Name{RootfsA, RootfsB, Rescue, External}
 

@@ -98,6 +98,9 @@ func (s *Scheduler) Go(run func(*Task)) *Task {
 //
 //go:noinline
 func growStack(at int) byte {
+	if at == 0 {
+		return 0 // The frame is claimed by now, and clearing it would be wasted.
+	}
 	var frame [24 << 10]byte
 	return frame[at]
 }
