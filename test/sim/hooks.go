@@ -42,7 +42,7 @@ func (b *board) runHook(call simulated.Call) simulated.Exit {
 		store := p.device().Store
 		from := &caller{process: p, install: under, side: b.truth.Spare(), since: b.truth.Now()}
 		runner := hook.Runner{Store: store, Clock: p, Targets: from, Env: call.Env, InstallerPresent: func() bool { return !call.Orphaned() }}
-		runner.Slots, runner.Unwatched = b.rauc.ReadStatusFile(), !b.Mirrored && b.server == nil
+		runner.Slots, runner.Unmirrored, runner.HasFleet = b.rauc.ReadStatusFile(), !b.Mirrored, b.server != nil
 		report, err := runner.RunHook(context.Background(), under.release.hooks, point)
 		if call.Orphaned() {
 			// It tells what it found at each effect's turn, and the retry may have done that effect since.
@@ -130,7 +130,7 @@ func (s stages) Run(ctx context.Context, stage hook.Stage) error {
 	if stage.Point == plan.Confirmed {
 		from.attempt = string(stage.Attempt)
 	}
-	report, err := hook.Runner{Store: s.store, Clock: s.process, Targets: from, ReadSlots: b.rauc.ReadStatusFile}.RunStage(ctx, from.release.stages, stage)
+	report, err := hook.Runner{Store: s.store, Clock: s.process, Targets: from, ReadSlots: b.rauc.ReadStatusFile, HasFleet: b.server != nil}.RunStage(ctx, from.release.stages, stage)
 	from.check(stage.Point, "", report, err)
 	return err
 }

@@ -157,8 +157,10 @@ func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stder
 		Config: h.Config, Device: d, Installer: installer, Random: rand.Reader,
 		Commands: Exec{Timeout: h.Config.CommandTimeout.Duration},
 		Stages: PlanFile{
-			Path:   h.Config.EffectsFile,
-			Runner: hook.Runner{Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ(), ReadSlots: h.RecordedSlots},
+			Path: h.Config.EffectsFile,
+			Runner: hook.Runner{
+				Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ(), ReadSlots: h.RecordedSlots, HasFleet: h.Config.Fleet.Enabled(),
+			},
 		},
 		NoActivate: err == nil && !conf.ActivateInstalled, SkipSame: conf.SlotsThatSkipSame(),
 		ReadOnly: conf.ReadOnlySlots(), BootNext: err != nil || conf.Bootloader == "efi",

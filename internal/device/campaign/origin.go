@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pawl/internal/platform/clock"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
@@ -102,6 +103,18 @@ func (r *Record) noteUnseenInstalls(f Facts, s Settings) {
 	if observed.SeenUnder = ""; s.Unmirrored {
 		observed.SeenUnder = r.position()
 	}
+}
+
+// UnseenInstalls names those of the slots that the agent has found written after a reboot, or is about to.
+func (r *Record) UnseenInstalls(slots []slot.Slot, now clock.Instant) (names []slot.Name) {
+	observed := r.Observed
+	rebooted := len(observed.Slots.Slots) > 0 && observed.Boot.Since.Boot != now.Boot
+	for _, each := range slots {
+		if _, found := observed.UnseenSlots[each.Name]; found || rebooted && each.Installs > observed.Slots.Find(each.Name).Installs {
+			names = append(names, each.Name)
+		}
+	}
+	return names
 }
 
 // noteForeignInstalls compares the slots with those last seen, while no attempt is writing.

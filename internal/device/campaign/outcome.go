@@ -145,10 +145,7 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 	case boot.inRescue() && isPrimary && !a.Booted:
 		// Somebody has chosen the rescue system, and the target has yet to be tried.
 	case a.Booted || rebootedSinceActivation:
-		// Under a rescue system it may be all that is left to boot.
-		if !boot.inRescue() || r.regularSlotBesides(a.Target) != "" {
-			r.Discard = a.Target
-		}
+		r.Discard = a.Target
 		return []reason.Entry{a.setState(protocol.RolledBack, a.rollbackReason(booted), now)}
 	case statusLost && a.PrimaryIn == "":
 		return a.doubtForgottenSlot(now)

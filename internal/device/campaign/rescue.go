@@ -65,3 +65,14 @@ func (r *Record) regularSlotBesides(bad slot.Name) slot.Name {
 	}
 	return best
 }
+
+// spareLastSlot keeps a rescue system from marking bad what may have started before, and may be all that is left to boot.
+func (r *Record) spareLastSlot() {
+	a := r.last()
+	if a == nil || a.Target != r.Discard || !r.Observed.Boot.inRescue() || r.regularSlotBesides(a.Target) != "" {
+		return
+	}
+	if a.State == protocol.RolledBack || a.Barred && a.State != protocol.Written {
+		r.Discard = ""
+	}
+}

@@ -92,7 +92,7 @@ func (e *environment) runPoint(ctx context.Context, point plan.Point) (hook.Repo
 		// RAUC drops this hook's standard error, all but a refusal's last line.
 		hooks.Targets = runner.Targets{Stderr: e.Stdout}
 	}
-	hooks.Slots, hooks.Unwatched = e.RecordedSlots(), e.Config.MirrorDir == "" && !e.Config.Fleet.Enabled()
+	hooks.Slots, hooks.Unmirrored = e.RecordedSlots(), e.Config.MirrorDir == ""
 	return hooks.RunHook(ctx, p, point)
 }
 
@@ -124,7 +124,7 @@ func (e *environment) hookRunner(p *plan.Plan) (hook.Runner, error) {
 	if e.Config.DeviceIDFile == "" {
 		e.Config.DeviceIDFile = p.DeviceIDFile
 	}
-	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr}, Env: os.Environ()}
+	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr}, Env: os.Environ(), HasFleet: e.Config.Fleet.Enabled()}
 	var err error
 	if hooks.Device, err = e.ReadDeviceID(); err != nil {
 		return hooks, err

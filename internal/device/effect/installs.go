@@ -46,6 +46,8 @@ type Witness struct {
 	Attempted []string
 	// Unseen are the slots that it has found written after a reboot.
 	Unseen []slot.Name
+	// HasFleet leaves the others to a fleet, which can tell a ledger that went back from a bundle with no hook.
+	HasFleet bool
 }
 
 // MissedInstall reports whether RAUC has installed more often than the ledger and the agent account
@@ -59,7 +61,8 @@ func (l *Ledger) MissedInstall(slots []slot.Slot, version string, agent Witness)
 	isBlank := l.Len() == 0
 	return slices.ContainsFunc(slots, func(each slot.Slot) bool {
 		uncounted := each.Installs > 0 && counts[each.Class] > seen[each.Class]
-		mayHaveHadHook := seen != nil || isBlank && each.Version == version || slices.Contains(agent.Unseen, each.Name)
-		return uncounted && mayHaveHadHook && !slices.Contains(agent.Attempted, each.Version)
+		hadHook := seen != nil || isBlank && each.Version == version
+		suspect := hadHook && !agent.HasFleet || slices.Contains(agent.Unseen, each.Name)
+		return uncounted && suspect && !slices.Contains(agent.Attempted, each.Version)
 	})
 }

@@ -47,8 +47,8 @@ type Runner struct {
 	Slots []slot.Slot
 	// ReadSlots, if set, gives Slots anew for each stage of a runner that outlives an install.
 	ReadSlots func() []slot.Slot
-	// Unwatched means that neither a mirror nor a fleet would notice a state that went back in time.
-	Unwatched bool
+	// Unmirrored means that both copies of the ledger can go back in time together. A fleet notices that only for what it has heard.
+	Unmirrored, HasFleet bool
 }
 
 // Result is how one effect stands after a call.

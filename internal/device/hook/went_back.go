@@ -12,13 +12,13 @@ import (
 	"pawl/internal/wire/slot"
 )
 
-// checkInstalls holds the ledger against RAUC's install counts, where nothing else would notice
+// checkInstalls holds the ledger against RAUC's install counts, where no mirror would notice
 // that it went back in time. It then has the ledger note the install under way.
 func (s *session) checkInstalls(ctx context.Context, class slot.Class, manifest *bundle.Manifest) error {
 	if s.point.IsStage() {
 		return s.checkRunningInstall(ctx)
 	}
-	if !s.Unwatched || manifest == nil {
+	if !s.Unmirrored || manifest == nil {
 		// Counts that are no longer kept up would mislead a stage.
 		if s.readLedgerIfAny(ctx) && s.lastLedger.Header().Installs != nil {
 			s.counts = effect.InstallCounts{}
@@ -84,9 +84,9 @@ func (s *session) doubtMissedInstall(ctx context.Context, slots []slot.Slot, exc
 	}
 	past := effect.UnknownPast{Before: now, Evidence: new(effect.Evidence)}
 	past.Evidence.AddSlots(s.Slots)
-	agent := effect.Witness{Attempted: excused}
+	agent := effect.Witness{Attempted: excused, HasFleet: s.HasFleet}
 	if err := s.Store.Fence(ctx, func(record *campaign.Record) error {
-		agent.Unseen = slices.Collect(maps.Keys(record.Observed.UnseenSlots))
+		agent.Unseen = record.UnseenInstalls(slots, now)
 		for _, attempt := range record.Attempts {
 			if attempt.Manifest != nil && attempt.State != protocol.Dispatched {
 				agent.Attempted = append(agent.Attempted, attempt.Manifest.Version)

@@ -26,7 +26,7 @@ func (s *Storm) drawTerms() {
 // start draws a campaign. The operator of a fleet may look at its preview first, and then take their time.
 func (s *Storm) start() {
 	c := s.drawCampaign()
-	if s.oneIn(2) {
+	if s.last = c; s.oneIn(2) {
 		s.say(scenario.BackUp{})
 	}
 	if s.kind == Files || s.oneIn(2) {
@@ -41,10 +41,20 @@ func (s *Storm) start() {
 	}
 }
 
+// startAgain asks for the last campaign's bundle once more.
+func (s *Storm) startAgain() {
+	c := s.drawCampaign()
+	c.Bundle, c.Transition, c.Via = s.last.Bundle, s.last.Transition, ""
+	s.say(c)
+}
+
 func (s *Storm) drawCampaign() scenario.Start {
 	s.started++
 	uses := func(term bool) bool { return term && s.oneIn(2) }
 	c := scenario.Start{Name: fmt.Sprint("c", s.started), Bundle: s.someVersion(), Attempts: pick(s, 0, 2, 3), Approval: uses(s.approvals)}
+	if s.aimsAtFailure() && s.started == 1 {
+		c.Bundle = pick(s, scenario.Versions[1:]...)
+	}
 	if uses(s.dates) {
 		c.NotBefore = sometimes(s, 2, time.Second+s.upTo(time.Minute))
 		c.NotAfter = sometimes(s, 2, c.NotBefore+2*time.Second+s.upTo(time.Minute))

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"pawl/test/sim/pairs"
 	"pawl/test/sim/scenario"
 )
 
@@ -101,7 +102,7 @@ func (s *Storm) drawWeather() {
 		s.flakiness[at] = pick(s, 0, flakiness, flakiness)
 	}
 	s.flakiness[scenario.AtReboot] += pick(s, 0, 50)
-	s.drawFlurries()
+	s.flurries = flurries{spare: pick(s, 0, 0, 1, 2), states: map[string]pairs.State{}}
 }
 
 func (s *Storm) suffers(fault string) bool { return slices.Contains(s.faults, fault) }

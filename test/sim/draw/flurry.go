@@ -9,15 +9,10 @@ import (
 
 // A flurry is several events at once, in one state of an attempt. Left to chance, two would seldom meet in a short or a rare state.
 
-// rarity is how seldom an attempt comes to each state. The rarer it is, the surer and the larger is its flurry.
-var rarity = map[pairs.State]int{
-	pairs.Waiting: 1, pairs.Dispatched: 1, pairs.Written: 1, pairs.OnTrial: 1, "confirmed": 1,
-	"rolled-back": 3, "failed": 3, "interrupted": 3, "withdrawn": 4, "satisfied": 4, "unhealthy": 6, pairs.Unknown: 8,
-}
-
 type flurries struct {
-	// left is how many more the run may have.
-	left int
+	// aim is the state that is sure to get one, until it has. spare is how many more may come in any state.
+	aim   pairs.State
+	spare int
 	// states are each device's, at its last place.
 	states map[string]pairs.State
 	// due is the rest of the present one, which is for target and goes on after so many more places.
@@ -26,21 +21,11 @@ type flurries struct {
 	places int
 }
 
-func (s *Storm) drawFlurries() {
-	s.flurries = flurries{left: pick(s, 0, 0, 1, 2), states: map[string]pairs.State{}}
-	if s.kind == Fleet {
-		s.left = pick(s, 0, 2, 3)
-	}
-}
-
 // drawFlurry reports whether one begins or goes on here.
 func (s *Storm) drawFlurry(device string, at scenario.Place) bool {
 	if state := s.view.State(device); state != s.states[device] {
 		s.states[device] = state
-		if s.left > 0 && (len(s.due) == 0 || device == s.target) && s.IntN(8) < rarity[state] {
-			s.left--
-			s.target, s.places, s.due = device, sometimes(s, 2, s.IntN(8)), s.drawEvents(2+s.IntN(2+rarity[state]))
-		}
+		s.enter(device, state)
 	}
 	if len(s.due) == 0 || device != s.target {
 		return false
@@ -52,26 +37,48 @@ func (s *Storm) drawFlurry(device string, at scenario.Place) bool {
 	return true
 }
 
+func (s *Storm) enter(device string, state pairs.State) {
+	if len(s.due) > 0 && device != s.target {
+		return
+	}
+	switch nudge := nudges[s.aim]; {
+	case state == s.aim:
+		s.aim, s.due, s.places = "", s.drawEvents(pick(s, 2, 3, 5, 10, 20)), sometimes(s, 3, s.IntN(4))
+	case state == nudge.in:
+		s.due, s.places = []string{pick(s, nudge.events...)}, s.IntN(nudge.within)
+	case s.spare > 0 && s.oneIn(5):
+		s.spare--
+		s.due, s.places = s.drawEvents(pick(s, 1, 2, 2, 3)), sometimes(s, 2, s.IntN(8))
+	default:
+		return
+	}
+	s.target = device
+}
+
 func (s *Storm) drawEvents(count int) (events []string) {
 	for _, i := range s.Perm(len(pairs.Events)) {
 		if event := pairs.Events[i]; len(events) < count && s.canHappen(event) {
 			events = append(events, event)
 		}
 	}
-	if s.oneIn(2) {
+	if count > 5 || s.oneIn(2) {
 		slices.SortStableFunc(events, func(a, b string) int { return order(a) - order(b) })
 	}
 	return events
 }
 
+func actNamed(name string) int {
+	return slices.IndexFunc(acts, func(a act) bool { return a.name == name })
+}
+
 // order puts an event before those that would keep it from happening.
 func order(event string) int {
-	return max(slices.IndexFunc(faults, func(f fault) bool { return f.name == event }), slices.IndexFunc(acts, func(a act) bool { return a.name == event }))
+	return max(slices.IndexFunc(faults, func(f fault) bool { return f.name == event }), actNamed(event))
 }
 
 func (s *Storm) canHappen(event string) bool {
-	i := slices.IndexFunc(acts, func(a act) bool { return a.name == event })
-	return (i < 0 || s.kind != Files || !acts[i].needsFleet) && (event != "lose-status" || s.suffers(event))
+	needsFleet := actNamed(event) >= 0 && acts[actNamed(event)].needsFleet
+	return (s.kind != Files || !needsFleet) && (event != "lose-status" || s.devices[0].LosesStatus)
 }
 
 // goOnWithFlurry draws one event. If that needs the power and there is none, the next boot goes on.
@@ -79,10 +86,13 @@ func (s *Storm) goOnWithFlurry() {
 	if len(s.due) == 0 {
 		return
 	}
-	event := s.due[0]
-	switch i := slices.IndexFunc(acts, func(a act) bool { return a.name == event }); {
-	case i >= 0:
-		acts[i].draw(s)
+	switch event := s.due[0]; {
+	case actNamed(event) >= 0:
+		acts[actNamed(event)].draw(s)
+	case event == sameAgain:
+		s.startAgain()
+	case event == failedInstall:
+		s.sayOf(s.target, scenario.Fail{Place: scenario.AtInstall, How: scenario.Error})
 	case event == pairs.FailedMessage:
 		at := map[bool]scenario.Place{true: scenario.AtDelivery, false: scenario.AtCheckIn}[s.kind == Files]
 		s.sayOf(s.target, scenario.Fail{Place: at, How: pick(s, scenario.Troubles[at]...)})

@@ -45,13 +45,14 @@ type operator struct {
 	rounds int
 	habits []act
 	terms
-	// started numbers the campaigns.
+	// started numbers the campaigns, and last is the latest.
 	started int
+	last    scenario.Start
 }
 
 func (s *Storm) drawHabits() {
 	possible := slices.DeleteFunc(slices.Clone(acts), func(a act) bool { return a.needsFleet && s.kind == Files })
-	named := func(name string) act { return acts[order(name)] }
+	named := func(name string) act { return acts[actNamed(name)] }
 	s.rounds, s.habits = s.IntN(4), []act{named("start"), named("start"), pick(s, possible...), pick(s, possible...)}
 	if s.kind == Rollout {
 		s.rounds += 3 + s.IntN(5)
@@ -149,7 +150,11 @@ func (s *Storm) pauseAndResume() {
 	if !c.Stopped {
 		s.say(scenario.Pause{Campaign: c.Name})
 	}
-	s.after(sometimes(s, 2, s.upTo(10*time.Second)), func() { s.say(scenario.Resume{Campaign: c.Name}) })
+	if len(s.due) > 0 {
+		s.say(scenario.Resume{Campaign: c.Name})
+	} else {
+		s.after(s.upTo(10*time.Second), func() { s.say(scenario.Resume{Campaign: c.Name}) })
+	}
 }
 
 func (s *Storm) advance() {

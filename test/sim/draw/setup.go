@@ -39,6 +39,7 @@ func Run(seed uint64, view View) (scenario.Scenario, *Storm) {
 	s := &Storm{dice: dice{rand.New(rand.NewPCG(seed, 0))}, view: view, kind: KindOf(seed)}
 	s.drawWeather()
 	s.drawHabits()
+	s.drawAim()
 	s.say(scenario.Noise{Seed: 1 + s.Uint64N(9999)})
 	s.drawProduct()
 	if s.kind != Files {
@@ -61,6 +62,8 @@ func (s *Storm) drawProduct() {
 	s.say(product)
 	for _, version := range scenario.Versions[1:] {
 		switch {
+		case s.aimsAtFailure():
+			s.say(scenario.Release{Version: version, Health: pick(s, scenario.Sick, scenario.Misconfigured)})
 		case s.kind != Files && s.oneIn(5):
 			s.say(scenario.Release{Version: version, Health: pick(s, scenario.CutOff, scenario.WearsOut)})
 		case s.oneIn(4):
@@ -79,6 +82,7 @@ func (s *Storm) drawDevices() {
 			d.SecondBoard, d.Off, d.Unholdable = twoBoards && i%2 == 1, i > 0 && s.oneIn(3), s.oneIn(10)
 			d.Flashed = pick(s, "", "1", "1", "1", "2", "3")
 		}
+		s.lean(&d)
 		s.devices = append(s.devices, d)
 		s.say(d)
 	}

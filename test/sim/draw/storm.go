@@ -77,7 +77,11 @@ func (s *Storm) begin() {
 // goOn has the operator act so many more times, and then ends the storm.
 func (s *Storm) goOn(rounds int) {
 	if rounds == 0 {
-		s.after(20*time.Second+s.upTo(2*time.Minute), func() { s.over = true })
+		s.after(20*time.Second+s.upTo(2*time.Minute), func() {
+			if s.over = s.aim == ""; !s.over {
+				s.after(patience, func() { s.over = true })
+			}
+		})
 		return
 	}
 	s.after(s.pause(), func() {

@@ -7,19 +7,26 @@ import "slices"
 // State is that of a device's latest attempt. It is empty before the first intent.
 type State string
 
-// These have names of their own. The others are as the device logs them.
+// The states. All but two are named as the device logs them.
 const (
 	// Waiting is from an intent's acceptance until its dispatch.
 	Waiting    State = "waiting"
 	Dispatched State = "dispatched"
 	Written    State = "written"
 	// OnTrial is written and booted.
-	OnTrial State = "on-trial"
-	Unknown State = "unknown"
+	OnTrial     State = "on-trial"
+	Unknown     State = "unknown"
+	Confirmed   State = "confirmed"
+	Satisfied   State = "satisfied"
+	RolledBack  State = "rolled-back"
+	Unhealthy   State = "unhealthy"
+	Withdrawn   State = "withdrawn"
+	Failed      State = "failed"
+	Interrupted State = "interrupted"
 )
 
 // States are all of them.
-var States = [...]State{Waiting, Dispatched, Written, OnTrial, Unknown, "confirmed", "satisfied", "rolled-back", "unhealthy", "withdrawn", "failed", "interrupted"}
+var States = [...]State{Waiting, Dispatched, Written, OnTrial, Unknown, Confirmed, Satisfied, RolledBack, Unhealthy, Withdrawn, Failed, Interrupted}
 
 // IsActive reports whether the attempt has begun and not ended.
 func (s State) IsActive() bool {
