@@ -71,12 +71,15 @@ type Agent struct {
 	settings campaign.Settings
 
 	// What follows is lost with the process, and is then found out again.
-	bundle                                bundleState
-	ready, health, reboot, confirmedStage campaign.CommandResult
-	madeBootable, checkedIn               campaign.CommandResult
-	markFailures                          markFailures
-	verified                              campaign.Verified
-	doubts                                doubtSchedule
+	bundle                    bundleState
+	ready, health, reboot     campaign.CommandResult
+	bootStage, confirmedStage campaign.CommandResult
+	madeBootable, checkedIn   campaign.CommandResult
+	markFailures              markFailures
+	verified                  campaign.Verified
+	doubts                    doubtSchedule
+	// skippedBootStage is whether the last check went without that stage, for want of usable state.
+	skippedBootStage bool
 	// justRan is the result that the last step recorded, if it did.
 	justRan *campaign.CommandResult
 

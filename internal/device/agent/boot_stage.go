@@ -7,6 +7,8 @@ import (
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/hook/plan"
 	"pawl/internal/device/state"
+	"pawl/internal/platform/clock"
+	"pawl/internal/wire/reason"
 )
 
 // runBootStage is the first half of the running slot's check. A new slot also needs sound
@@ -14,13 +16,32 @@ import (
 // for unusable state, since it would only run out of tries.
 func (a *Agent) runBootStage(ctx context.Context, record *campaign.Record) error {
 	if !record.OnTrial() {
-		if err := a.runStage(ctx, plan.Boot, record); !state.IsUnusable(err) {
-			return err
+		err := a.runStage(ctx, plan.Boot, record)
+		if a.skippedBootStage = state.IsUnusable(err); a.skippedBootStage {
+			return nil
 		}
-		return nil
+		return err
 	}
 	if fault := cmp.Or(record.FirstNewFault(a.Config.Faults()), a.Config.MissingPlan()); fault != nil {
 		return fault
 	}
 	return a.runStage(ctx, plan.Boot, record)
+}
+
+// noteSkippedBootStage saves, with the check's result, that its first half is still to do.
+func (a *Agent) noteSkippedBootStage(record *campaign.Record) {
+	boot := &record.Observed.Boot
+	boot.BootStageOwed = boot.BootStageOwed || a.skippedBootStage
+}
+
+func (a *Agent) makeUpBootStage(ctx context.Context, record *campaign.Record, step campaign.Step) error {
+	failure := a.runStage(ctx, plan.Boot, record)
+	if err := a.recordResult(&a.bootStage, step, reason.StageWaiting, "the boot stage", failure); err != nil || failure != nil {
+		return err
+	}
+	a.skippedBootStage = false
+	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {
+		record.Observed.Boot.BootStageOwed = false
+		return nil
+	})
 }

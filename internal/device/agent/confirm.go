@@ -36,6 +36,7 @@ func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step c
 	}
 	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {
 		record.Observed.Boot.BootStagePassed = true
+		a.noteSkippedBootStage(record)
 		return nil
 	})
 }
@@ -91,6 +92,7 @@ func (a *Agent) markGood(ctx context.Context, checked campaign.Boot) (answer rea
 		if err := tx.Record.MayConfirm(); err != nil {
 			return err
 		}
+		a.noteSkippedBootStage(tx.Record)
 		if waits := tx.Record.DeferConfirmation(a.settings); waits != nil {
 			answer = waits.Entry(reason.Deferred)
 			return tx.Commit()

@@ -62,8 +62,8 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	record := tx.Record
 	facts := campaign.Facts{
 		Now: now, Compatible: reported.system.Compatible, Slots: reported.slots, Unreachable: reported.unreachable,
-		Ready: a.ready, Health: a.health, Reboot: a.reboot, ConfirmedStage: a.confirmedStage, Verified: a.verified, Link: a.link(now),
-		MadeBootable: a.madeBootable, CheckedIn: a.checkedIn, MarksFailingFor: a.markFailures.span,
+		Ready: a.ready, Health: a.health, Reboot: a.reboot, BootStage: a.bootStage, ConfirmedStage: a.confirmedStage,
+		Verified: a.verified, Link: a.link(now), MadeBootable: a.madeBootable, CheckedIn: a.checkedIn, MarksFailingFor: a.markFailures.span,
 	}
 	if reported.slots == nil {
 		return facts, nil
@@ -79,7 +79,7 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	// The ledger only explains and holds retries. What is wrong with it is the
 	// hook's to refuse, and must not keep a bundle without effects from installing.
 	ledger, _ := a.Device.Ledger(ctx, tx)
-	if a.doubts.found = false; ledger == nil {
+	if a.doubts.found, facts.HasLedger = false, ledger != nil; ledger == nil {
 		return facts, nil
 	}
 	if ending {

@@ -52,6 +52,8 @@ func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step 
 	case campaign.FinishConfirmation:
 		_, err := a.markGood(ctx, record.Observed.Boot)
 		return err
+	case campaign.RunBootStage:
+		return a.makeUpBootStage(ctx, record, step)
 	case campaign.RunConfirmedStage:
 		return a.runConfirmedStage(ctx, record, step)
 	default:

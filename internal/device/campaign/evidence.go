@@ -117,7 +117,8 @@ func (e evidence) bundleWritten() bool {
 
 // activated reports whether RAUC took its last step, making the target primary.
 func (e evidence) activated() bool {
-	target, wasPrimary := e.after.Find(e.target), e.before.Primary == e.target
+	// A failed read shows no primary, and it may have been the target.
+	target, wasPrimary := e.after.Find(e.target), e.before.Primary == e.target || e.before.Primary == ""
 	if target.Activations > e.before.Find(e.target).Activations {
 		return true
 	}

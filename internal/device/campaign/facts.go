@@ -50,6 +50,8 @@ type Facts struct {
 	// Completion is RAUC's word on the active attempt, if the agent heard one.
 	Completion *Completion
 
+	// HasLedger is whether the ledger can be read.
+	HasLedger bool
 	// Effects words what the active attempt's hooks have left behind.
 	Effects string
 	// EffectsOwed is whether they have left an effect unsent.
@@ -71,7 +73,7 @@ type Facts struct {
 	// MarksFailingFor is how long RAUC has failed to confirm the running slot, or to leave it.
 	MarksFailingFor time.Duration
 	// The last run of each outside command.
-	Ready, Health, Reboot, ConfirmedStage CommandResult
+	Ready, Health, Reboot, BootStage, ConfirmedStage CommandResult
 }
 
 // StagePlan is what a plan says of its confirmed stage.

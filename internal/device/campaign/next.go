@@ -29,6 +29,7 @@ const (
 	FailHealthCheck   Task = "fail-health-check"
 	FallBack          Task = "fall-back"
 	CancelFallBack    Task = "cancel-fall-back"
+	RunBootStage      Task = "run-boot-stage"
 	RunConfirmedStage Task = "run-confirmed-stage"
 )
 
@@ -55,7 +56,9 @@ func (r *Record) Next(f Facts, s Settings) Step {
 	next := Step{Hold: r.BlockingHold()}
 	concerns := []func(Facts, Settings) Step{r.awaitInstaller}
 	if f.Slots != nil {
-		concerns = []func(Facts, Settings) Step{r.nextForAttempt, r.nextForBoot, r.nextForLink, r.nextForDesired, r.nextForConfirmedStage, r.nextForUnhealthySlot}
+		concerns = []func(Facts, Settings) Step{
+			r.nextForAttempt, r.nextForBoot, r.nextForLink, r.nextForDesired, r.nextForBootStage, r.nextForConfirmedStage, r.nextForUnhealthySlot,
+		}
 	}
 	for _, concern := range concerns {
 		step := concern(f, s)

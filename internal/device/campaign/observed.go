@@ -61,6 +61,8 @@ type Boot struct {
 	Health protocol.Health `json:"health"`
 	// BootStagePassed keeps the boot stage of effects from running again in this boot.
 	BootStagePassed bool `json:"prepared,omitzero"`
+	// BootStageOwed is set if that stage was passed over for want of a ledger.
+	BootStageOwed bool `json:"boot_stage_owed,omitzero"`
 	// Withdrawn is whether the slot was not meant to boot. It is then neither checked nor confirmed.
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// FallBackTo is the slot to make primary, until RAUC has done so.

@@ -142,8 +142,8 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 		// The withdrawal goes on, whether or not there was a boot in between.
 	case a.Barred:
 		r.Discard = a.Target // It has booted after all, and the device is back.
-	case boot.inRescue() && isPrimary && !a.Booted:
-		// Somebody has chosen the rescue system, and the target has yet to be tried.
+	case boot.inRescue() && (isPrimary || slots.Primary == "") && !a.Booted:
+		// Somebody has chosen the rescue system, and the target has yet to be tried, or the bootloader cannot be read.
 	case a.Booted || rebootedSinceActivation:
 		r.Discard = a.Target
 		return []reason.Entry{a.setState(protocol.RolledBack, a.rollbackReason(booted), now)}

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// confirmedStageRetry is the delay between runs of a confirmed stage that fails.
-	confirmedStageRetry = 5 * time.Minute
+	// stageRetry is the delay between runs of a stage that fails on a confirmed slot.
+	stageRetry = 5 * time.Minute
 	// firstCheckInRecheck covers a wake-up from the link that never comes.
 	firstCheckInRecheck = 5 * time.Second
 )
@@ -100,6 +100,14 @@ func (r *Record) doubtThatWanted(confirmed *ConfirmedSlot) string {
 	return "its campaign is superseded"
 }
 
+// nextForBootStage makes up for a boot stage that had no ledger. The next boot may be years away.
+func (r *Record) nextForBootStage(f Facts, _ Settings) Step {
+	if boot := r.Observed.Boot; !boot.BootStageOwed || boot.Health != protocol.HealthPassed || !f.HasLedger || r.Active() != nil {
+		return Step{}
+	}
+	return f.BootStage.repeatAfter(RunBootStage, IntentID{}, f.Now, stageRetry)
+}
+
 // nextForConfirmedStage runs the confirmed stage of effects, once for each confirmed slot.
 func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 	confirmed := r.PendingConfirmedStage()
@@ -125,7 +133,7 @@ func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 	if f.ConfirmedStage.Failure == nil {
 		return Step{Do: RunConfirmedStage, Intent: intent}
 	}
-	return f.ConfirmedStage.repeatAfter(RunConfirmedStage, intent, f.Now, confirmedStageRetry)
+	return f.ConfirmedStage.repeatAfter(RunConfirmedStage, intent, f.Now, stageRetry)
 }
 
 // awaitFleetWord gives the fleet a chance to say that the state went back to before the stage ran.

@@ -9,22 +9,24 @@ import (
 
 // Most attempts are confirmed. So some runs aim at another state: their set-up leans towards it, and an event nudges an attempt there.
 
-// nudge is one of some events, drawn within so many places after an attempt has entered a state.
+// nudge is one of some events, drawn when an attempt that has entered a state has passed a place between least and most times.
 type nudge struct {
-	in     pairs.State
-	within int
-	events []string
+	in          pairs.State
+	at          scenario.Place
+	least, most int
+	events      []string
 }
 
 // These events are only for nudges.
 const failedInstall, sameAgain = "failed-install", "same-again"
 
+// The simulated RAUC has run its hooks after ten steps, and has activated the slot after fifteen.
 var nudges = map[pairs.State]nudge{
-	pairs.Unknown:     {pairs.Dispatched, 40, []string{"lose-status"}},
-	pairs.Failed:      {pairs.Dispatched, 1, []string{failedInstall}},
-	pairs.Interrupted: {pairs.Dispatched, 20, []string{"cut-power", "kill-rauc"}},
-	pairs.Withdrawn:   {pairs.Dispatched, 20, []string{"cancel", "start"}},
-	pairs.Satisfied:   {pairs.Confirmed, 4, []string{sameAgain}},
+	pairs.Unknown:     {pairs.Dispatched, scenario.AtInstall, 14, 14, []string{"lose-status"}},
+	pairs.Failed:      {pairs.Dispatched, scenario.AtInstall, 0, 10, []string{failedInstall}},
+	pairs.Interrupted: {pairs.Dispatched, scenario.AtInstall, 0, 10, []string{"cut-power", "kill-rauc"}},
+	pairs.Withdrawn:   {pairs.Dispatched, scenario.AtInstall, 10, 14, []string{"cancel", "cancel", "start"}},
+	pairs.Satisfied:   {pairs.Confirmed, scenario.AtStep, 0, 1, []string{sameAgain}},
 }
 
 // patience is how much longer a storm lasts if it has not reached its aim.

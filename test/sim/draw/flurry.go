@@ -15,10 +15,11 @@ type flurries struct {
 	spare int
 	// states are each device's, at its last place.
 	states map[string]pairs.State
-	// due is the rest of the present one, which is for target and goes on after so many more places.
+	// due is the rest of the present one, which is for target and goes on after so many more places, of any kind or of one.
 	due    []string
 	target string
 	places int
+	only   scenario.Place
 }
 
 // drawFlurry reports whether one begins or goes on here.
@@ -30,7 +31,10 @@ func (s *Storm) drawFlurry(device string, at scenario.Place) bool {
 	if len(s.due) == 0 || device != s.target {
 		return false
 	}
-	if s.places--; s.places >= 0 && at != scenario.AtBoot {
+	if s.only == "" || s.only == at {
+		s.places--
+	}
+	if s.places >= 0 && at != scenario.AtBoot {
 		return false
 	}
 	s.after(0, s.goOnWithFlurry)
@@ -41,18 +45,19 @@ func (s *Storm) enter(device string, state pairs.State) {
 	if len(s.due) > 0 && device != s.target {
 		return
 	}
+	var only scenario.Place
 	switch nudge := nudges[s.aim]; {
 	case state == s.aim:
 		s.aim, s.due, s.places = "", s.drawEvents(pick(s, 2, 3, 5, 10, 20)), sometimes(s, 3, s.IntN(4))
 	case state == nudge.in:
-		s.due, s.places = []string{pick(s, nudge.events...)}, s.IntN(nudge.within)
+		s.due, s.places, only = []string{pick(s, nudge.events...)}, nudge.least+s.IntN(nudge.most-nudge.least+1), nudge.at
 	case s.spare > 0 && s.oneIn(5):
 		s.spare--
 		s.due, s.places = s.drawEvents(pick(s, 1, 2, 2, 3)), sometimes(s, 2, s.IntN(8))
 	default:
 		return
 	}
-	s.target = device
+	s.target, s.only = device, only
 }
 
 func (s *Storm) drawEvents(count int) (events []string) {

@@ -56,6 +56,8 @@ type slots struct {
 	// next is the attempt whose side is written and has not been booted or marked bad.
 	next         *attempt
 	statusLostAt Tick
+	// lastBootAt is that of the boot before this one.
+	lastBootAt Tick
 }
 
 func (d *Device) note(what happening, side Side, release string) fact {
@@ -70,7 +72,7 @@ func (d *Device) Dispatched(id, release string, givenUp bool) {
 	d.Starts("attempt "+id+" was dispatched", d.Now())
 	d.Require(len(d.writers) == 0, TwoWriters, "attempt %s was dispatched beside %v", id, d.writers)
 	// A withdrawn side is never confirmed, so it is the best there is once the other has been overwritten or will not boot.
-	givenUp = givenUp || d.withdrawn[d.boot.side] != nil && (!d.proven[d.spare] || d.vainReboots > 0)
+	givenUp = givenUp || d.superseded(d.writtenBy[d.boot.side], d.boot.at) && (!d.proven[d.spare] || d.vainReboots > 0)
 	d.Require(d.proven[d.boot.side] || givenUp || d.InRescue(), LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
 	d.writers = append(d.writers, id)
 	if d.recorded[d.spare] = false; d.InRescue() {
@@ -150,7 +152,7 @@ func (d *Device) Rebooting(bootable []Side, decidedAfter Tick, step, shut Span) 
 func (d *Device) Booted(side Side, release string) {
 	d.Require(release != Torn, LostFallback, "the device booted side %d, which is half written", side)
 	d.countReboot(side)
-	d.idleVisits = 0
+	d.idleVisits, d.lastBootAt = 0, d.boot.at
 	d.boot, d.healthy, d.markedGood, d.next = d.note(booted, side, release), false, false, nil
 	if side < Rescue {
 		d.spare = 1 - side
