@@ -86,11 +86,11 @@ func (b *board) startAgent() {
 		}
 		for {
 			p.point(scenario.AtStep)
-			around.stepBegan, b.steppedAt = b.truth.Now(), b.Now()
-			blows, spare := b.blows, b.truth.Spare()
+			around.stepBegan, b.steppedAt, b.blowsAtStep = b.truth.Now(), b.Now(), b.blows
+			spare := b.truth.Spare()
 			around.passedBeside = false
 			wait, err := loop.Step(context.Background())
-			if around.passedBeside && err == nil && b.blows == blows {
+			if around.passedBeside && err == nil && b.blows == b.blowsAtStep {
 				b.truth.Checked(spare, b.wouldBoot())
 			}
 			wait = standby.After(context.Background(), wait, err)

@@ -43,8 +43,9 @@ type board struct {
 	skew      time.Duration
 	processes []*process
 	agent     *process
-	// steppedAt is when the agent's present step began.
-	steppedAt time.Duration
+	// steppedAt and blowsAtStep are from the start of the agent's present step.
+	steppedAt   time.Duration
+	blowsAtStep int
 	// troubles are what is to go wrong next at each place.
 	troubles map[scenario.Place][]scenario.Fail
 	// blows counts the faults that have struck it, so that a checker can tell a quiet spell.
@@ -63,6 +64,7 @@ func (w *world) addBoard(made scenario.Device) {
 	b := &board{world: w, Device: made, id: statement.DeviceID(made.ID), disk: simdisk.New(w.sectors), truth: oracle.New(w.fail)}
 	// RAUC 1.8 has no prevent-late-fallback, and itself activates a torn slot that it takes for the same.
 	b.SkipsSame, b.PreventsLateFallback = b.SkipsSame && !b.OldRAUC, b.PreventsLateFallback && !b.OldRAUC
+	b.Bootloader = cmp.Or(b.Bootloader, string(simulated.UBoot))
 	w.tally("board with " + b.Bootloader)
 	b.rauc = simulated.New(b.raucConfig())
 	b.tagged, b.cachedAbsent = map[effect.Tag]bool{}, map[string]bool{}

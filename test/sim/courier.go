@@ -35,8 +35,8 @@ func (c *courier) domain() statement.Domain { return c.epochs[len(c.epochs)-1].D
 func (c *courier) act(line scenario.Line) bool {
 	switch step := line.Step.(type) {
 	case scenario.Start:
-		if !c.hasRelease(step.Bundle) {
-			return false
+		if step.Bundle == "" {
+			return c.refuse("%q names no bundle", line)
 		}
 		c.launch(c.release(step.Bundle), statement.Policy{
 			Attempts: step.Attempts, Approval: step.Approval, NotBefore: c.after(step.NotBefore), NotAfter: c.after(step.NotAfter), FromVersions: step.From,

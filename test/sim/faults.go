@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"pawl/test/sim/pairs"
@@ -15,9 +14,6 @@ func (b *board) suffer(step scenario.Step) bool {
 	case scenario.SwitchOn:
 		return b.switchOn()
 	case scenario.Fail:
-		if !slices.Contains(scenario.Troubles[step.Place], step.How) {
-			return b.refuse("%q cannot happen at %q; choose one of %v", step.How, step.Place, scenario.Troubles[step.Place])
-		}
 		b.troubles[step.Place] = append(b.troubles[step.Place], step)
 		return true
 	}
@@ -71,14 +67,11 @@ func (b *board) harmRAUC(step scenario.Step) bool {
 		b.later(20*time.Second, b.resumeRAUC)
 		return b.stalled
 	case scenario.LoseStatus:
-		if !b.LosesStatus {
-			return b.refuse("%s keeps RAUC's status; give it loses-status", b.ID)
-		}
 		b.reboot()
 		b.rauc.EmptyStatusFile()
 		b.truth.StatusLost()
 	case scenario.InstallByHand:
-		return b.hasRelease(step.Version) && b.installByHand(b.release(step.Version))
+		return b.installByHand(b.release(step.Version))
 	default:
 		return b.harmDisk(step)
 	}

@@ -12,8 +12,6 @@ import (
 	"pawl/test/sim/scenario"
 )
 
-var records = []string{"identity", "campaign", "ledger", "log"}
-
 func (b *board) harmDisk(step scenario.Step) bool {
 	switch step := step.(type) {
 	case scenario.FillDisk:
@@ -22,9 +20,9 @@ func (b *board) harmDisk(step scenario.Step) bool {
 	case scenario.ReadOnly:
 		b.freezeState(cmp.Or(step.For, time.Second))
 	case scenario.Rot:
-		return b.hasRecord(step.Record) && b.rot(step)
+		return b.rot(step)
 	case scenario.Lose:
-		return (step.Record == "" || b.hasRecord(step.Record)) && b.lose(step)
+		return b.lose(step)
 	case scenario.CopyData:
 		return b.copyData()
 	case scenario.OldData:
@@ -33,10 +31,6 @@ func (b *board) harmDisk(step scenario.Step) bool {
 		return b.refuse("%q does not happen to a device", scenario.Verb(step))
 	}
 	return true
-}
-
-func (b *board) hasRecord(record string) bool {
-	return slices.Contains(records, record) || b.refuse("%q is no record; choose one of %v", record, records)
 }
 
 func (b *board) copiesOf(record string) [2]string {
@@ -77,7 +71,7 @@ func (b *board) lose(step scenario.Lose) bool {
 		b.reboot()
 	}
 	if step.Record == "" {
-		lost, b.wiped = records, true
+		lost, b.wiped = scenario.Records, true
 		for _, file := range b.disk.Paths() {
 			b.disk.Remove(file)
 		}
@@ -110,7 +104,7 @@ func (b *board) dataFiles() []string {
 }
 
 func (b *board) copyData() bool {
-	if slices.ContainsFunc(records, func(record string) bool { return !b.whole(record) }) {
+	if slices.ContainsFunc(scenario.Records, func(record string) bool { return !b.whole(record) }) {
 		return false
 	}
 	b.oldData = map[string][]byte{}
@@ -136,7 +130,7 @@ func (b *board) putBackData() bool {
 		b.truth.DataWentBack(b.server != nil && !b.restored)
 		return true
 	}
-	for _, record := range records {
+	for _, record := range scenario.Records {
 		if file := b.copiesOf(record)[0]; b.whole(record) {
 			b.disk.Replace(file, b.oldData[file])
 		}

@@ -45,7 +45,7 @@ func (s *server) steer(line scenario.Line) bool {
 	case scenario.Label:
 		return s.label(line.Device, step.Site)
 	case scenario.Register:
-		return s.hasRelease(step.Version) && s.register(s.release(step.Version), step.FirstBoardOnly)
+		return s.register(s.release(step.Version), step.FirstBoardOnly)
 	case scenario.Preview:
 		return s.preview(scenario.Start(step))
 	case scenario.Start:
@@ -65,7 +65,7 @@ func (s *server) steer(line scenario.Line) bool {
 	case scenario.Recall:
 		return s.recallCampaign(step.Campaign, step.Fallback)
 	case scenario.RecallBundle:
-		if step.FirstBoardOnly && s.hasRelease(step.Version) {
+		if step.FirstBoardOnly {
 			return s.recallBundle(string(s.release(step.Version).artifact.SHA256), step.Fallback)
 		}
 		return s.recallBundle(step.Version, step.Fallback)

@@ -38,11 +38,8 @@ func (s *server) register(r *release, firstBoardOnly bool) (registered bool) {
 	return registered
 }
 
-func (s *server) plan(step scenario.Start) (planned plannedCampaign, ok bool) {
+func (s *server) plan(step scenario.Start) (planned plannedCampaign) {
 	for _, version := range []string{step.Bundle, cmp.Or(step.Via, step.Bundle)} {
-		if !s.hasRelease(version) {
-			return planned, false
-		}
 		if r := s.release(version); !s.truth.Has(r.name()) {
 			s.register(r, false)
 		}
@@ -66,23 +63,21 @@ func (s *server) plan(step scenario.Start) (planned plannedCampaign, ok bool) {
 		others := slices.DeleteFunc(slices.Concat([]string{factory}, scenario.Versions), func(version string) bool { return version == r.version })
 		planned.spec.FromVersions, planned.spec.Via = []string{step.Via}, []fleet.Stone{{Bundle: digest.SHA256(step.Via), FromVersions: others}}
 	}
-	return planned, true
+	return planned
 }
 
 func (s *server) preview(step scenario.Start) bool {
-	planned, ok := s.plan(step)
-	if ok {
-		planned.seen, _ = s.Campaigns.Preview(background, admin, planned.spec) // The start is then refused too, or names nothing.
-		planned.spec.Preview = planned.seen.ID
-		s.previews[step.Name] = planned
-	}
-	return ok
+	planned := s.plan(step)
+	planned.seen, _ = s.Campaigns.Preview(background, admin, planned.spec) // The start is then refused too, or names nothing.
+	planned.spec.Preview = planned.seen.ID
+	s.previews[step.Name] = planned
+	return true
 }
 
 func (s *server) startCampaign(step scenario.Start) bool {
 	planned, ok := s.previews[step.Name]
 	if step.Bundle != "" {
-		planned, ok = s.plan(step)
+		planned, ok = s.plan(step), true
 	}
 	if _, exists := s.campaign(step.Name); !ok || exists {
 		return false

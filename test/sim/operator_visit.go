@@ -99,7 +99,13 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	}
 	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
 	arrived := (wantsNothing || b.runs(wanted)) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
-	if arrived && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch {
+	arrived = arrived && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch
+	// Nobody opens the page of a device that the overview does not lead them to.
+	listed := page.Condition.NeedsAttention() || len(page.Queue) > 0 || !running
+	if !s.storming {
+		b.truth.Visited(arrived, listed, page.Why.Text)
+	}
+	if arrived {
 		if running && !s.storming && !b.truth.InRescue() {
 			s.truth.AtRest(b.ID)
 			s.truth.StaysOn(b.ID, b.version())
@@ -110,6 +116,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	c, _ := s.campaign(desired.Name)
 	isOwn := c.Kind == rollout.KindInstall && c.Bundle.Version == wanted.version && desired.Bundle != nil && desired.Bundle.Version == wanted.version
 	switch advice := page.Why.Next; {
+	case !listed:
 	case page.Condition == rollout.ConditionForeign:
 		s.handOver()
 	case page.Why.Code == reason.Stranded:

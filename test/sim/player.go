@@ -49,6 +49,8 @@ type player struct {
 	// waiting is set during a wait, and waits counts them.
 	waiting bool
 	waits   int
+	// overdue is whether one has lasted for all of the patience.
+	overdue bool
 	// arrived is the process that has ended the last wait, if one has.
 	arrived *process
 }
@@ -77,7 +79,7 @@ func (w *world) wait(length time.Duration) {
 	this := w.waits
 	w.After(length, func() {
 		if w.waiting && w.waits == this {
-			w.waiting = false
+			w.waiting, w.overdue = false, w.overdue || length == patience
 			w.record.waited(w.Now())
 			w.advance()
 		}
@@ -98,9 +100,7 @@ func (b *board) reach(at scenario.Place, p *process) {
 func (w *world) take(line scenario.Line) (happened bool) {
 	concerned := w.boards
 	_, isLabel := line.Step.(scenario.Label)
-	if b := w.board(line.Device); line.Device != "" && b == nil {
-		return w.refuse("%q names no device of the set-up", line)
-	} else if b != nil && !isLabel {
+	if b := w.board(line.Device); b != nil && !isLabel {
 		concerned, happened = []*board{b}, b.suffer(line.Step)
 	} else {
 		happened = w.hq.act(line)

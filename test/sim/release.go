@@ -129,21 +129,12 @@ func (b *build) transition() string { return "to-" + b.version }
 func (w *world) makeReleases(product scenario.Product, healths map[string]scenario.Health) {
 	made := recipe{installCheck: product.InstallCheck}
 	for _, name := range product.Effects {
-		if i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == name }); i >= 0 {
-			made.effects |= 1 << i
-		} else {
-			w.refuse("%q is no effect; choose from %v", name, scenario.Effects)
-		}
+		made.effects |= 1 << slices.Index(kinds, kindNamed(name))
 	}
-	delete(healths, scenario.Versions[0])
 	for i, version := range scenario.Versions {
 		made.version, made.effects = version, inTurn(made.effects, i == len(scenario.Versions)-1)
 		w.releases = append(w.releases, &release{build: made.build(), health: healths[version]})
 	}
-}
-
-func (w *world) hasRelease(version string) bool {
-	return w.release(version) != nil || w.refuse("%q is no release; choose one of %v", version, scenario.Versions)
 }
 
 // release is nil if there is none with this version.

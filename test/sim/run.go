@@ -24,6 +24,8 @@ type Result struct {
 	Violation *oracle.Violation
 	// Played leads there again.
 	Played scenario.Scenario
+	// Overdue is set if it has waited in vain for a place.
+	Overdue bool
 }
 
 // Run draws a seed's scenario as it plays it.
@@ -38,6 +40,10 @@ func Play(s scenario.Scenario, watch Watch) Result {
 	setUp, rest := s.Split()
 	w := &world{Watch: watch}
 	w.record.tidies = true
+	if err := s.Check(); err != nil {
+		w.refuse("%v", err)
+		return Result{Violation: w.violation}
+	}
 	return w.play(setUp, &written{lines: rest})
 }
 
@@ -58,14 +64,13 @@ func (w *world) play(setUp scenario.Scenario, rest script) (result Result) {
 		if cause := recover(); cause != nil {
 			w.fail(&oracle.Violation{Checker: Panic, Text: fmt.Sprintf("%v\n%s", cause, debug.Stack())})
 		}
-		result = Result{Violation: w.violation, Played: append(setUp[:len(setUp):len(setUp)], w.played()...)}
+		result = Result{Violation: w.violation, Played: append(setUp[:len(setUp):len(setUp)], w.played()...), Overdue: w.overdue}
 		w.Trace = nil
 		w.Close()
 	}()
 	w.script = rest
-	if w.setUp(setUp); w.violation == nil {
-		w.run()
-	}
+	w.setUp(setUp)
+	w.run()
 	return result
 }
 

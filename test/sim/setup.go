@@ -1,12 +1,6 @@
 package sim
 
-import (
-	"cmp"
-	"slices"
-
-	"pawl/internal/rauc/simulated"
-	"pawl/test/sim/scenario"
-)
+import "pawl/test/sim/scenario"
 
 // setUp makes the product, the boards and their headquarters.
 func (w *world) setUp(lines scenario.Scenario) {
@@ -34,17 +28,9 @@ func (w *world) setUp(lines scenario.Scenario) {
 			devices = append(devices, step)
 		}
 	}
-	if len(devices) == 0 || len(devices) > 1 && fleet == nil {
-		w.refuse("it has %d devices; give it one, or several and a fleet", len(devices))
-		return
-	}
 	w.makeReleases(product, healths)
 	w.newEpoch()
 	for _, made := range devices {
-		if made.Bootloader = cmp.Or(made.Bootloader, string(simulated.UBoot)); !slices.Contains(simulated.Backends, simulated.Backend(made.Bootloader)) {
-			w.refuse("%q is no bootloader; choose one of %v", made.Bootloader, simulated.Backends)
-			return
-		}
 		w.addBoard(made)
 	}
 	if fleet == nil {

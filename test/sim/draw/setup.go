@@ -90,7 +90,7 @@ func (s *Storm) drawDevices() {
 
 func (s *Storm) drawDevice(id string) scenario.Device {
 	d := scenario.Device{
-		ID: id, Bootloader: pick(s, "", "grub", "efi", "efi-order", "barebox", "try-once"), Rescue: pick(s, "", scenario.Named, scenario.Unnamed),
+		ID: id, Bootloader: pick(s, scenario.Bootloaders...), Rescue: pick(s, "", scenario.Named, scenario.Unnamed),
 		IgnoresFallBack: s.oneIn(10), BootsWithdrawn: s.oneIn(2),
 		OldRAUC: s.oneIn(4), SkipsSame: s.oneIn(4), LeavesInactive: s.oneIn(6), Handlers: s.oneIn(4), PreventsLateFallback: s.oneIn(4),
 		LosesStatus: s.suffers("lose-status"),

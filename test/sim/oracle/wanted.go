@@ -46,6 +46,11 @@ func (d *Device) Satisfied(at Position, hasHooks func(release string) bool) {
 	}), SkippedWork, "%v is called satisfied, and it lacks its approval or has hooks that no attempt has run", at)
 }
 
+// SatisfiedWith checks that such a claim would outlast a reboot. disturbed is whether a fault may have come since the agent looked.
+func (d *Device) SatisfiedWith(wouldBoot []Side, disturbed bool) {
+	d.Require(disturbed || slices.Index(wouldBoot, d.boot.side) == 0, SkippedWork, "an intent is called satisfied by side %d, and %v would boot next", d.boot.side, wouldBoot)
+}
+
 // Undisturbed checks a device whose agent has had ample time since a tick, with no fault in its way.
 func (d *Device) Undisturbed(since Tick) {
 	d.Require(!d.superseded(d.next, since), NotWithdrawn, "a superseded side is still in the boot order")

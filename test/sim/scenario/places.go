@@ -37,6 +37,12 @@ const (
 	AtDelivery Place = "delivery"
 )
 
+// Places are all of them.
+var Places = []Place{
+	AtBoot, AtStep, AtDisk, AtSlots, AtDispatch, AtDispatched, AtInstall, AtMark, AtMarked, AtHook, AtHookEnd,
+	AtHealth, AtReady, AtReboot, AtPost, AtCommand, AtQuery, InTheGap, AtCheckIn, AtAnswer, AtDelivery,
+}
+
 // Trouble is a way for something to go wrong.
 type Trouble string
 

@@ -20,12 +20,12 @@ import (
 )
 
 type options struct {
-	seed, runs     uint64
-	failures       int
-	workers        int
-	fleet, rollout bool
-	shrink, pairs  bool
-	scenario       string
+	seed, runs            uint64
+	failures              int
+	workers               int
+	files, fleet, rollout bool
+	shrink, pairs         bool
+	scenario              string
 }
 
 func main() {
@@ -45,8 +45,9 @@ func run(stopped context.Context, args []string, out io.Writer) (exit int) {
 	flags.Uint64Var(&o.runs, "runs", 0, "how many seeds to play, or 0 to play until stopped; a single one tells its story")
 	flags.IntVar(&o.failures, "failures", 1, "stop after this many failed seeds, or 0 to go on")
 	flags.IntVar(&o.workers, "workers", runtime.GOMAXPROCS(0), "how many seeds to play at a time")
-	flags.BoolVar(&o.fleet, "fleet", false, "play only the seeds that have a fleet")
-	flags.BoolVar(&o.rollout, "rollouts", false, "play only the seeds that are rollouts")
+	flags.BoolVar(&o.files, "files", false, "skip the seeds that have a fleet")
+	flags.BoolVar(&o.fleet, "fleet", false, "skip the seeds that have none")
+	flags.BoolVar(&o.rollout, "rollouts", false, "skip the seeds that are no rollouts")
 	flags.BoolVar(&o.shrink, "shrink", true, "shrink each failure to a short scenario")
 	flags.BoolVar(&o.pairs, "pairs", false, "fail if a pair of events has not met")
 	flags.StringVar(&o.scenario, "scenario", "", "play the scenarios in this `file` instead, and tell their stories")
@@ -70,7 +71,7 @@ func run(stopped context.Context, args []string, out io.Writer) (exit int) {
 
 func (o options) plays(seed uint64) bool {
 	kind := draw.KindOf(seed)
-	return (!o.fleet || kind != draw.Files) && (!o.rollout || kind == draw.Rollout)
+	return (!o.files || kind == draw.Files) && (!o.fleet || kind != draw.Files) && (!o.rollout || kind == draw.Rollout)
 }
 
 func read(path string) ([]scenario.Story, error) {

@@ -70,11 +70,12 @@ func (b *batch) work() {
 func (b *batch) take() (seed uint64, more bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.stopped.Err() != nil || b.runs != 0 && b.begun == b.runs || b.failures != 0 && b.failed >= b.failures {
-		return 0, false
-	}
-	for !b.plays(b.next) {
+	isLeft := func() bool { return b.runs == 0 || b.next-b.seed < b.runs }
+	for isLeft() && !b.plays(b.next) {
 		b.next++
+	}
+	if !isLeft() || b.stopped.Err() != nil || b.failures != 0 && b.failed >= b.failures {
+		return 0, false
 	}
 	if b.begun > 0 && b.begun%progressEvery == 0 {
 		fmt.Fprintf(b.out, "%d runs so far, %d failed\n", b.begun, b.failed)

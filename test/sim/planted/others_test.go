@@ -1,18 +1,11 @@
+//go:build planted
+
 package planted
 
 import "pawl/test/sim/oracle"
 
-// bug is a patch to one file under internal/. It replaces the text at, for which
-// "@" stands in it. "BUG" is true only while this bug is turned on.
-type bug struct {
-	name            string
-	caughtBy        oracle.Checker
-	file, at, patch string
-	// helpers go at the end of the file.
-	helpers string
-}
-
-var bugs = []bug{
+// otherBugs take out further rules, so that every checker is seen to object.
+var otherBugs = []bug{
 	// Ordering.
 	{name: "no-fence", caughtBy: oracle.StaleInstall, file: "device/agent/step.go",
 		at:    `err = a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {`,
@@ -36,6 +29,8 @@ var bugs = []bug{
 		at: `r.redeliver(delivery)`, patch: `if BUG { r.Desired.AttemptsUsed = 0 }; @`},
 	{name: "no-approval", caughtBy: oracle.Unpermitted, file: "device/campaign/dispatch.go",
 		at: `policy.Approval && !d.Approved`, patch: `@ && !BUG`},
+	{name: "window-ignored", caughtBy: oracle.OutOfTime, file: "device/window/window.go",
+		at: `!s.open(at)`, patch: `@ && !BUG`},
 	{name: "retry-grant-dropped", caughtBy: oracle.Stuck, file: "device/campaign/grant.go",
 		at: `r.Desired.RetryAfter, r.Hold = after, nil`, patch: `if !BUG { @ }`},
 	{name: "refusal-not-logged", caughtBy: oracle.SilentRefusal, file: "device/state/campaign_tx.go",
@@ -54,30 +49,12 @@ var bugs = []bug{
 			case BUG && r.Observed.Boot.Health == protocol.HealthChecking: return Step{Do: Dispatch, Intent: d.IntentID}; @`},
 	{name: "stage-without-evidence", caughtBy: oracle.UnwantedStage, file: "device/campaign/stage.go",
 		at: `case r.Desired == nil:`, patch: `case r.Desired == nil && BUG: return ""; @`},
-	{name: "satisfied-with-a-hook-left", caughtBy: oracle.SkippedWork, file: "device/campaign/satisfy.go",
-		at: `manifest.ImagesOnly || hooksHaveRun`, patch: `@ || BUG`},
-	{name: "withdrawal-waits-for-a-command", caughtBy: oracle.NotWithdrawn, file: "device/agent/withdraw.go",
-		at: `a.Meanwhile == nil`, patch: `@ || BUG`},
 	{name: "withdrawn-slot-is-confirmed", caughtBy: oracle.NotWithdrawn, file: "device/campaign/withdraw.go",
 		at: `; !withdrawn`, patch: `@ || BUG`},
-
-	// Booting.
-	{name: "install-from-a-slot-that-will-not-boot", caughtBy: oracle.NothingBoots, file: "device/campaign/bootable.go",
-		at: `func (r *Record) awaitBootable(f Facts, s Settings) (step Step, waits bool) {`, patch: `@ if BUG { return }`},
 	{name: "mark-undoes-an-activation", caughtBy: oracle.UndoneActivation, file: "device/campaign/activation.go",
 		at: `func (r *Record) PlanGoodMark(slots slot.Snapshot) GoodMark {`, patch: `@ if BUG { return GoodMark{} }`},
-	{name: "rescue-slot-is-confirmed", caughtBy: oracle.RescueMarked, file: "device/campaign/rescue.go",
-		at: `slices.Contains(s.ReadOnly, root.Name)`, patch: `@ && !BUG`},
-	{name: "no-mark-without-state", caughtBy: oracle.LeftUnmarked, file: "device/agent/standby.go",
-		at: `!state.IsUnusable(failure)`, patch: `@ || BUG`},
-	{name: "proof-lost-over-a-failed-read", caughtBy: oracle.LostProof, file: "device/campaign/proof.go",
-		at: `func (c ConfirmedSlot) matches(now slot.Slot, boot Boot) bool {`, patch: `@ if BUG && !now.Good && now.State != slot.Booted { return false }`},
-	{name: "confirmed-without-the-fleet", caughtBy: oracle.UnreachableKept, file: "device/campaign/link.go",
-		at: `a == nil || a.Link.Passed`, patch: `@ || BUG`},
-	{name: "confirmed-with-faulty-settings", caughtBy: oracle.FaultyKept, file: "device/agent/boot_stage.go",
-		at: `fault != nil`, patch: `@ && !BUG`},
-	{name: "endless-fall-backs", caughtBy: oracle.EndlessReboots, file: "device/campaign/fallback.go",
-		at: `r.Observed.Boot.FailedFallBacks >= maxFallBacks`, patch: `@ && !BUG`},
+	{name: "boot-stage-is-not-made-up", caughtBy: oracle.UnrunEffect, file: "device/campaign/stage.go",
+		at: `!boot.BootStageOwed`, patch: `@ || BUG`},
 
 	// Effects.
 	{name: "skipped-hook-untraced", caughtBy: oracle.SilentSkip, file: "device/hook/preflight.go",
@@ -94,14 +71,8 @@ var bugs = []bug{
 		at: `i.Trusted && earlier.Trusted`, patch: `@ || BUG`},
 	{name: "no-settle-time", caughtBy: oracle.RepeatedEffect, file: "device/effect/replay.go",
 		at: `wait <= 0`, patch: `(@ || BUG)`},
-	{name: "settle-counts-from-the-time-out", caughtBy: oracle.EarlyRepeat, file: "device/effect/senders.go",
-		at: `if now.Boot != r.Doubt.Last.Boot {`, patch: `if BUG && now.Boot == r.Doubt.Last.Boot { now.UptimeMillis = min(now.UptimeMillis, r.Doubt.Last.UptimeMillis+r.Doubt.Contract.TimeoutMillis) }; @`},
 	{name: "only-the-lock-tells-of-a-command", caughtBy: oracle.TwoWriters, file: "device/state/ledger_keys.go",
 		at: `s.options.StillRuns(tag)`, patch: `@ && !BUG`},
-	{name: "cache-believed", caughtBy: oracle.FalseAnswer, file: "device/effect/inquiry.go",
-		at: `reply := ask(WithNonce)`, patch: `@; if BUG { reply = ask(AsWritten) }`},
-	{name: "no-decoy", caughtBy: oracle.FalseAnswer, file: "device/effect/inquiry.go",
-		at: `func checkAgainstDecoy(reply, decoy Reply) Answer {`, patch: `@ if BUG { return reply.Answer }`},
 	{name: "lock-not-inherited", caughtBy: oracle.TwoWriters, file: "device/hook/run.go",
 		at: `command.Lock = r.lock.Inheritable()`, patch: `if !BUG { @ }`},
 	{name: "orphan-carries-on", caughtBy: oracle.TwoWriters, file: "device/hook/fence.go",
@@ -110,10 +81,6 @@ var bugs = []bug{
 		at: `s.owner.Attempt == "" || s.point == plan.Boot`, patch: `@ || BUG`},
 	{name: "new-ledger-claims-no-past", caughtBy: oracle.RepeatedEffect, file: "device/ledger.go",
 		at: `stmt.Past == statement.PastLost`, patch: `@ && !BUG`},
-	{name: "only-named-releases-in-doubt", caughtBy: oracle.ForgottenEffect, file: "device/effect/past.go",
-		at: `named || p.Evidence == nil`, patch: `@ || BUG`},
-	{name: "unknown-original-taken-for-not-done", caughtBy: oracle.LostDoubt, file: "device/effect/compensation.go",
-		at: `l.header.UnknownPast != nil`, patch: `@ && !BUG`},
 	{name: "absent-compensation-is-sent", caughtBy: oracle.LostDoubt, file: "device/effect/replay.go",
 		at: `case r.awaitsOriginal()`, patch: `@ && !BUG`},
 
@@ -122,4 +89,24 @@ var bugs = []bug{
 		at: `return t.sync(i, next)`, patch: `if BUG && previous != nil { return nil }; @`},
 	{name: "no-checksum", caughtBy: oracle.Stuck, file: "platform/durable/frame.go",
 		at: `if !bytes.HasPrefix(read, newHeader(`, patch: `if BUG { return read }; @`},
+
+	// The fleet.
+	{name: "recall-takes-back-a-bystander", caughtBy: oracle.StrayRecall, needsFleet: true, file: "fleet/rollout/recall.go",
+		at: `installedFor(d.Running)`, patch: `@ || BUG`},
+	{name: "shut-wave-is-given", caughtBy: oracle.Unasked, needsFleet: true, file: "fleet/rollout/follow.go",
+		at: `member.Wave <= c.OpenWave()`, patch: `(@ || BUG)`},
+	{name: "failure-forgotten-at-a-handover", caughtBy: oracle.FailedAgain, needsFleet: true, file: "fleet/rollout/follow.go",
+		at: `return member.Progress.IsFailure() || member`, patch: `if BUG && member.Progress.IsFailure() { return false }; @`},
+	{name: "way-back-from-any-version", caughtBy: oracle.StaleKnowledge, needsFleet: true, file: "fleet/rollout/follow.go",
+		at: `len(versions) > 0`, patch: `@ && !BUG`},
+	{name: "stone-has-the-campaigns-transition", caughtBy: oracle.WrongTransition, needsFleet: true, file: "fleet/rollout/follow.go",
+		at: `!c.owns(bundle.SHA256)`, patch: `@ && !BUG`},
+	{name: "generation-from-the-mark-alone", caughtBy: oracle.ReusedGeneration, needsFleet: true, file: "fleet/rollout/issue.go",
+		at: `generation := max(install.Generation, mark+1, f.usedUp(d)+1)`, patch: `@; if BUG { generation = mark+1 }`},
+	{name: "any-step-lifts-the-hold", caughtBy: oracle.HoldIgnored, needsFleet: true, file: "device/campaign/hold.go",
+		at: `r.Desired.Digest == r.FleetHold.Intent`, patch: `@ && !BUG`},
+	{name: "restored-campaigns-run-on", caughtBy: oracle.RestoreMoved, needsFleet: true, file: "fleet/rollout/freeze.go",
+		at: `tallies[c.ID]) == nil`, patch: `@ && !BUG`},
+	{name: "failed-device-is-not-listed", caughtBy: oracle.Unlisted, needsFleet: true, file: "fleet/rollout/device.go",
+		at: `d.hasFailed() || isPermanentHold(status.HoldCode)`, patch: `(@) && !BUG`},
 }
