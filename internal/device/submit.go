@@ -63,6 +63,7 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 		if heard {
 			delivery.HeardIn = now.Boot
 		}
+		defer tx.Record.NoteRegularOrder(now)
 		return d.apply(tx, stmt, signed, delivery, now)
 	})
 	if err == nil && onLedger != nil {

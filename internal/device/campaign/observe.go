@@ -36,9 +36,9 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		}
 	}
 	if active != nil && active.State == protocol.Dispatched {
-		before := active.Before // The outcome may drop it.
+		previous = *active.Before // RAUC's own word, which the outcome may drop.
 		entries = append(entries, r.recordOutcome(active, f, s))
-		entries = append(entries, active.skippedSlots(*before, s)...)
+		entries = append(entries, active.skippedSlots(previous, s)...)
 	}
 	if active != nil && active.State == protocol.Written {
 		// A status that is lost looks like one that a handler has left as it was.
@@ -93,9 +93,8 @@ func (r *Record) updateObserved(f Facts, s Settings) (isNewBoot bool) {
 	boot.Activated = activated
 	if s.isRescue(booted) {
 		boot.Health, boot.FallBackTo = protocol.HealthRescue, ""
-	} else {
-		boot.RegularOrder = r.order()
 	}
+	r.NoteRegularOrder(f.Now)
 	r.Observed.Compatible = cmp.Or(f.Compatible, r.Observed.Compatible)
 	r.updateSlots(f, s)
 	return isNewBoot

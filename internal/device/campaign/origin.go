@@ -110,7 +110,8 @@ func (r *Record) UnseenInstalls(slots []slot.Slot, now clock.Instant) (names []s
 	observed := r.Observed
 	rebooted := len(observed.Slots.Slots) > 0 && observed.Boot.Since.Boot != now.Boot
 	for _, each := range slots {
-		if _, found := observed.UnseenSlots[each.Name]; found || rebooted && each.Installs > observed.Slots.Find(each.Name).Installs {
+		_, found := observed.UnseenSlots[each.Name]
+		if found && r.writerOf(each.Name) == nil || rebooted && each.Installs > observed.Slots.Find(each.Name).Installs {
 			names = append(names, each.Name)
 		}
 	}

@@ -123,6 +123,7 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 	discarding := r.Discard != "" && booted != a.Target
 	rebootedSinceActivation := a.PrimaryIn != "" && a.PrimaryIn != now.Boot
 	statusLost := a.statusLost(previous, slots)
+	mayBeMisread := slots.Primary == "" && now.AtLeastSince(boot.Since) < badReadingTimeout
 	switch {
 	case a.overwritten(slots):
 		if r.Discard == a.Target {
@@ -142,8 +143,8 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 		// The withdrawal goes on, whether or not there was a boot in between.
 	case a.Barred:
 		r.Discard = a.Target // It has booted after all, and the device is back.
-	case boot.inRescue() && (isPrimary || slots.Primary == "") && !a.Booted:
-		// Somebody has chosen the rescue system, and the target has yet to be tried, or the bootloader cannot be read.
+	case boot.inRescue() && (isPrimary || mayBeMisread) && !a.Booted:
+		// Somebody has chosen the rescue system, and the target has yet to be tried.
 	case a.Booted || rebootedSinceActivation:
 		r.Discard = a.Target
 		return []reason.Entry{a.setState(protocol.RolledBack, a.rollbackReason(booted), now)}

@@ -40,7 +40,11 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 		return Step{Wait: installerRecheck, Hold: reason.AwaitingActivation.Because("the bundle's handler has not made slot %s primary", a.Target).
 			Then("if the slot is fit to boot: rauc status mark-active %s", a.Target)}
 	case rebooted:
-		return Step{Hold: reason.AwaitingReboot.Because("%s is written, and the device was started into a rescue system since", a.describeTarget())}
+		step := Step{Hold: reason.AwaitingReboot.Because("%s is written, and the device was started into a rescue system since", a.describeTarget())}
+		if f.Slots.Primary == "" {
+			step.Wait = badReadingRecheck
+		}
+		return step
 	case !r.mayOverwriteSpare():
 		return Step{} // Until it has its verdict, the running slot may be none to fall back to.
 	}

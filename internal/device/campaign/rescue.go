@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"pawl/internal/platform/clock"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
@@ -32,6 +33,14 @@ func (r *Record) order() string {
 		return ""
 	}
 	return string(r.Desired.Digest) + string(r.Desired.RetryAfter)
+}
+
+// NoteRegularOrder remembers what waits to be installed, if a regular system is known to run. It
+// follows each statement too, since the agent may not look again before a rescue system starts.
+func (r *Record) NoteRegularOrder(now clock.Instant) {
+	if boot := &r.Observed.Boot; boot.Since.Boot == now.Boot && !boot.inRescue() {
+		boot.RegularOrder = r.order()
+	}
 }
 
 // awaitRegularSystem holds an ordinary update that a rescue system finds waiting, or returns nil. RAUC may

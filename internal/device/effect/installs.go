@@ -62,7 +62,7 @@ func (l *Ledger) MissedInstall(slots []slot.Slot, version string, agent Witness)
 	return slices.ContainsFunc(slots, func(each slot.Slot) bool {
 		uncounted := each.Installs > 0 && counts[each.Class] > seen[each.Class]
 		hadHook := seen != nil || isBlank && each.Version == version
-		suspect := hadHook && !agent.HasFleet || slices.Contains(agent.Unseen, each.Name)
-		return uncounted && suspect && !slices.Contains(agent.Attempted, each.Version)
+		explained := agent.HasFleet || slices.Contains(agent.Attempted, each.Version)
+		return uncounted && (hadHook && !explained || slices.Contains(agent.Unseen, each.Name))
 	})
 }

@@ -84,9 +84,10 @@ func (s *session) doubtMissedInstall(ctx context.Context, slots []slot.Slot, exc
 	}
 	past := effect.UnknownPast{Before: now, Evidence: new(effect.Evidence)}
 	past.Evidence.AddSlots(s.Slots)
+	isExcused := func(each slot.Slot) bool { return slices.Contains(excused, each.Version) }
 	agent := effect.Witness{Attempted: excused, HasFleet: s.HasFleet}
 	if err := s.Store.Fence(ctx, func(record *campaign.Record) error {
-		agent.Unseen = record.UnseenInstalls(slots, now)
+		agent.Unseen = record.UnseenInstalls(slices.DeleteFunc(slices.Clone(slots), isExcused), now)
 		for _, attempt := range record.Attempts {
 			if attempt.Manifest != nil && attempt.State != protocol.Dispatched {
 				agent.Attempted = append(agent.Attempted, attempt.Manifest.Version)

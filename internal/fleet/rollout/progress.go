@@ -34,6 +34,8 @@ func (f *FleetState) result(c *Campaign, d *Device, member Member) Progress {
 		return activeProgress(d, latest)
 	case hasAttemptsLeft && member.Cancelled && member.Progress.IsFailure():
 		return Failed
+	case !retried && accepted && d.fellOffStone(c, latest, a):
+		return Failed
 	case hasAttemptsLeft, retried:
 		return idle
 	case succeeded && accepted && latest == d.LastAttempt() && f.takesBack(c, d):
@@ -42,6 +44,13 @@ func (f *FleetState) result(c *Campaign, d *Device, member Member) Progress {
 		return c.afterSuccess(d, member, a)
 	}
 	return afterSetback(d, latest, accepted || member.Progress == Failed)
+}
+
+// fellOffStone reports whether the device has fallen back from a stepping stone, on which it was given the next intent too soon.
+func (d *Device) fellOffStone(c *Campaign, attempt *protocol.Attempt, a *Assignment) bool {
+	next := d.accepted()
+	return c.Kind == KindInstall && next.Bundle != a.Bundle && attempt.State == protocol.RolledBack && afterSetback(d, attempt, false) == Failed &&
+		!Install{FromVersions: next.Intent().Policy.FromVersions}.admits(d.version())
 }
 
 // afterSetback judges an attempt that has ended without the campaign's bundle. spent means that no other will follow.

@@ -71,6 +71,9 @@ func (f *FleetState) whyUnwanted(d *Device, goal Goal, w work) *reason.Reason {
 	if recall := f.forbidding(d, cause, w.bundle); recall != nil && (d.Running.Bundle != w.bundle || f.takingBack(d) != nil) {
 		return f.whyForbidden(recall, w.bundle)
 	}
+	if a != nil && a.Cause == goal.Cause && goal.Settled && a.Bundle != goal.Bundle.SHA256 && cause.owns(a.Bundle) && a.Outcome == "" {
+		return reason.NotApplicable.Because("the device has failed on a stepping stone of %s", cause.title())
+	}
 	if a == nil || a.Cause == goal.Cause || a.Outcome != "" || d.attempting(a.Cause) != nil {
 		return nil
 	}

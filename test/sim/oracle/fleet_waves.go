@@ -39,9 +39,21 @@ func (f *Fleet) noteHealth(c *campaign, d *fleetDevice) {
 	member, _ := c.shown.member(d.id)
 	watched := c.Soak > 0 && !p.soaked && member.Wave == c.shown.Open && member.Wave < c.shown.Waves
 	p.sickened = watched && d.Failed && d.runsFor == c.serial && d.Version == c.version()
-	if p.succeeded && d.Passed && d.Version == c.version() && f.now()-p.succeededAt >= c.Soak {
+	if p.succeeded && d.Passed && d.Version == c.version() && f.now()-f.soakBegan(c, d) >= c.Soak {
 		p.soaked = true
 	}
+}
+
+// soakBegan is the earliest that a device's can have. Under a quorum of less than all, one that comes late shares the soak of its wave.
+func (f *Fleet) soakBegan(c *campaign, d *fleetDevice) time.Duration {
+	own, _ := c.shown.member(d.id)
+	began := f.place(c, d).succeededAt
+	for _, m := range c.shown.Members {
+		if p := f.place(c, f.devices[m.Device]); c.QuorumPercent < 100 && m.Wave == own.Wave && p.succeeded {
+			began = min(began, p.succeededAt)
+		}
+	}
+	return began
 }
 
 func (f *Fleet) checkWaves(c *campaign, before Shown) {

@@ -72,7 +72,7 @@ func (d *Device) Dispatched(id, release string, givenUp bool) {
 	d.Starts("attempt "+id+" was dispatched", d.Now())
 	d.Require(len(d.writers) == 0, TwoWriters, "attempt %s was dispatched beside %v", id, d.writers)
 	// A withdrawn side is never confirmed, so it is the best there is once the other has been overwritten or will not boot.
-	givenUp = givenUp || d.superseded(d.writtenBy[d.boot.side], d.boot.at) && (!d.proven[d.spare] || d.vainReboots > 0)
+	givenUp = givenUp || d.superseded(d.writtenBy[d.boot.side], d.boot.at) && (!d.recorded[d.spare] || d.vainReboots > 0)
 	d.Require(d.proven[d.boot.side] || givenUp || d.InRescue(), LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
 	d.writers = append(d.writers, id)
 	if d.recorded[d.spare] = false; d.InRescue() {
