@@ -3,7 +3,6 @@ package device
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
@@ -107,12 +106,6 @@ func (d *Device) Proof(ctx context.Context) (proof protocol.Proof, err error) {
 
 // Log returns the oldest entries above a sequence, at most limit of them.
 func (d *Device) Log(ctx context.Context, after uint64, limit int) (protocol.Log, error) {
-	log, err := d.Store.ReadLog(ctx)
-	page := protocol.Log{ID: log.ID, After: after}
-	if len(log.Entries) > 0 {
-		page.Head = log.Entries[len(log.Entries)-1].Sequence
-	}
-	newer := slices.DeleteFunc(log.Entries, func(entry protocol.LogEntry) bool { return entry.Sequence <= after })
-	page.Entries = newer[:min(len(newer), limit)]
-	return page, err
+	log, err := d.Store.ReadLogAfter(ctx, after)
+	return protocol.Log{ID: log.ID, After: after, Head: log.Head, Entries: log.Entries[:min(len(log.Entries), limit)]}, err
 }

@@ -20,6 +20,9 @@ type image struct {
 }
 
 func (m *image) write(data []byte, at int) {
+	if end := at + len(data); end > cap(m.data) {
+		m.data = slices.Grow(m.data, 2*end-len(m.data)) // Records grow a little at a time.
+	}
 	if gap := at - len(m.data); gap > 0 {
 		m.data = append(m.data, make([]byte, gap)...)
 	}

@@ -45,8 +45,10 @@ func (c Config) MissingPlan() *reason.Reason {
 	if c.EffectsFile == "" {
 		return nil
 	}
-	_, linkErr := os.Lstat(c.EffectsFile)
-	if _, err := os.Stat(c.EffectsFile); err != nil && (c.EffectsFileSet || linkErr == nil) {
+	if _, err := os.Lstat(c.EffectsFile); err != nil && !c.EffectsFileSet {
+		return nil // The default need not be there, but a link in its place must lead somewhere.
+	}
+	if _, err := os.Stat(c.EffectsFile); err != nil {
 		return reason.BadConfig.Because("effects_file: %v, so no boot check can run", err).Then("correct effects_file, or remove the setting")
 	}
 	return nil

@@ -46,9 +46,14 @@ type Ledger struct {
 	header Header
 	// encoded is replaced, never changed: it may be the caller's.
 	encoded []byte
-	// decodeUnfinished, if set, stands in for DecodeRecord on the records that are not done.
-	decodeUnfinished func(line []byte) (Record, error)
+	decode  Decoder
 }
+
+// Decoder decodes one line of a ledger into a *Header or a *Record, with the result of DecodeLine.
+type Decoder func(line []byte, into any) error
+
+// DecodeLine is the Decoder that remembers nothing.
+func DecodeLine(line []byte, into any) error { return json.Unmarshal(line, into) }
 
 // NewLedger makes the ledger of a device on which no effect has ever happened.
 func NewLedger(id, device string) *Ledger {
@@ -72,13 +77,18 @@ func (l *Ledger) setHeader(header Header) {
 	l.header, l.encoded = header, slices.Concat(padded(line, size), body)
 }
 
-func newLedger(header Header) *Ledger { return &Ledger{header: header, encoded: encodeLine(header)} }
+func newLedger(header Header) *Ledger {
+	return &Ledger{header: header, encoded: encodeLine(header), decode: DecodeLine}
+}
 
 // DecodeLedger reads what Encode wrote. It keeps payload, and does not change it.
-func DecodeLedger(payload []byte) (*Ledger, error) {
+func DecodeLedger(payload []byte) (*Ledger, error) { return DecodeLedgerWith(payload, DecodeLine) }
+
+// DecodeLedgerWith is DecodeLedger for a caller that remembers the lines it has seen.
+func DecodeLedgerWith(payload []byte, decode Decoder) (*Ledger, error) {
 	first, _, _ := bytes.Cut(payload, []byte("\n"))
-	ledger := &Ledger{encoded: payload}
-	err := json.Unmarshal(first, &ledger.header)
+	ledger := &Ledger{encoded: payload, decode: decode}
+	err := decode(first, &ledger.header)
 	ledger.header.Device = strings.TrimSuffix(ledger.header.Device, olderPawlFence)
 	switch {
 	case ledger.header.Format > Format:
@@ -117,7 +127,7 @@ func (l *Ledger) Find(key Key) (record Record, found bool, err error) {
 	if start == end {
 		return Record{}, false, nil
 	}
-	record, err = l.decode(l.encoded[start:end])
+	record, err = l.decodeRecord(l.encoded[start:end])
 	return record, err == nil, err
 }
 
@@ -180,7 +190,7 @@ func (l *Ledger) decodeWhere(wanted func(line []byte) bool) ([]Record, error) {
 		if !wanted(line) {
 			continue
 		}
-		record, err := l.decode(line)
+		record, err := l.decodeRecord(line)
 		if err != nil {
 			return nil, err
 		}
@@ -189,22 +199,8 @@ func (l *Ledger) decodeWhere(wanted func(line []byte) bool) ([]Record, error) {
 	return records, nil
 }
 
-// DecodeUnfinishedWith lets a caller remember the records that are not done. Unlike
-// the others they are few, and nearly every question to the ledger reads them all.
-func (l *Ledger) DecodeUnfinishedWith(decode func(line []byte) (Record, error)) {
-	l.decodeUnfinished = decode
-}
-
-func (l *Ledger) decode(line []byte) (Record, error) {
-	if l.decodeUnfinished != nil && !hasState(line, Done) {
-		return l.decodeUnfinished(line)
-	}
-	return DecodeRecord(line)
-}
-
-// DecodeRecord reads one line of a ledger.
-func DecodeRecord(line []byte) (record Record, err error) {
-	if err := json.Unmarshal(line, &record); err != nil {
+func (l *Ledger) decodeRecord(line []byte) (record Record, err error) {
+	if err := l.decode(line, &record); err != nil {
 		return Record{}, damaged(err)
 	}
 	return record, nil

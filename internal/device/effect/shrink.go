@@ -78,7 +78,7 @@ func mayShrink(line []byte) bool {
 // cannot be read is left for whoever asks for it to report.
 func shrinkLine(line []byte) (small []byte, shrunk bool) {
 	if mayShrink(line) {
-		if record, err := DecodeRecord(line); err == nil && len(record.History) > 0 && !record.InDoubt() {
+		if record := (Record{}); DecodeLine(line, &record) == nil && len(record.History) > 0 && !record.InDoubt() {
 			record.History, record.Receipt = nil, reason.Clip(record.Receipt, ShrunkReceiptBytes)
 			return encodeLine(record), true
 		}

@@ -54,7 +54,7 @@ func (c *storedCampaign) addTerms() {
 
 // remember spares the next lock the decoding of what was just saved, if the result is certain.
 func (c storedCampaign) remember(payload []byte) {
-	if memo.Unshare(&c); c.Record.Desired != nil {
+	if unshareCampaign(&c); c.Record.Desired != nil {
 		c.Record.Desired.Terms = campaign.Terms{}
 	}
 	if memo.RoundTrips(&c) {
@@ -121,9 +121,9 @@ func (s *Store) PeekCampaign() (campaign.Record, error) {
 	if err := s.checkDevice(stored.Device); err != nil {
 		return campaign.Record{}, err
 	}
-	record := stored.Record
-	memo.Unshare(&record)
-	return record, nil
+	own := *stored
+	unshareCampaign(&own)
+	return own.Record, nil
 }
 
 // Fence is for a hook. It calls use with the campaign record locked, so that a
@@ -164,7 +164,7 @@ func (tx *CampaignTx) readCampaign() (err error) {
 		return err
 	}
 	tx.stored = *saved
-	memo.Unshare(&tx.stored)
+	unshareCampaign(&tx.stored)
 	return tx.store.checkDevice(tx.stored.Device)
 }
 

@@ -59,11 +59,10 @@ func (s *Store) UpdateLedger(ctx context.Context, change func(*effect.Ledger) er
 			return s.ledger.explain(err)
 		}
 		opened = true
-		ledger, err := effect.DecodeLedger(payload)
+		ledger, err := effect.DecodeLedgerWith(payload, decodeLedgerLine)
 		if err != nil {
 			return err
 		}
-		ledger.DecodeUnfinishedWith(decodeEffect)
 		records := ledger.Len()
 		if err := change(ledger); err != nil || bytes.Equal(ledger.Encode(), payload) {
 			return err
@@ -77,19 +76,29 @@ func (s *Store) UpdateLedger(ctx context.Context, change func(*effect.Ledger) er
 	return err
 }
 
-func decodeEffect(line []byte) (effect.Record, error) {
-	known := effects.Find(line)
-	if known == nil {
-		decoded, err := effect.DecodeRecord(line)
-		if err != nil {
-			return decoded, err
-		}
-		known = &decoded
-		effects.Put(bytes.Clone(line), known) // The line itself would keep its whole ledger in memory.
+// decodeLedgerLine is an effect.Decoder. Each of the agent's steps and reports asks for the same few lines.
+func decodeLedgerLine(line []byte, into any) error {
+	switch into := into.(type) {
+	case *effect.Header:
+		return decodeLine(&ledgerHeaders, line, into, unshareLedgerHeader)
+	case *effect.Record:
+		return decodeLine(&effects, line, into, unshareEffect)
 	}
-	record := *known
-	memo.Unshare(&record)
-	return record, nil
+	return effect.DecodeLine(line, into)
+}
+
+func decodeLine[Value any](cache *memo.Cache[*Value], line []byte, into *Value, unshare func(*Value)) error {
+	known, found := cache.Find(line)
+	if !found {
+		if err := effect.DecodeLine(line, into); err != nil {
+			return err
+		}
+		known = new(*into)
+		cache.Put(bytes.Clone(line), known) // The line itself would keep its whole ledger in memory.
+	}
+	*into = *known
+	unshare(into)
+	return nil
 }
 
 // ResolveEffect applies an operator's verdict and logs the decision, which is

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/platform/durable"
+	"pawl/internal/platform/memo"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -32,6 +33,8 @@ type Log struct {
 	// ID is new whenever the log is, since its sequence then restarts.
 	ID      string
 	Entries []protocol.LogEntry
+	// Head is the sequence of the newest entry.
+	Head uint64
 }
 
 // storedLog is the log on disk. What changes with every entry comes last, so
@@ -87,22 +90,27 @@ func (s *Store) LogNews(ctx context.Context, entries ...reason.Entry) error {
 }
 
 // ReadLog returns the log, which is empty if it is lost.
-func (s *Store) ReadLog(ctx context.Context) (Log, error) {
-	log, repairs, err := s.readLog(ctx)
+func (s *Store) ReadLog(ctx context.Context) (Log, error) { return s.ReadLogAfter(ctx, 0) }
+
+// ReadLogAfter is ReadLog for only the entries above a sequence.
+func (s *Store) ReadLogAfter(ctx context.Context, after uint64) (Log, error) {
+	log, repairs, err := s.readLog(ctx, after)
 	if len(repairs) > 0 && s.Log(ctx, repairs...) == nil {
-		log, _, err = s.readLog(ctx)
+		log, _, err = s.readLog(ctx, after)
 	}
 	return log, err
 }
 
-func (s *Store) readLog(ctx context.Context) (log Log, repairs []reason.Entry, err error) {
+func (s *Store) readLog(ctx context.Context, after uint64) (log Log, repairs []reason.Entry, err error) {
 	err = s.log.lock(ctx, func(tx *durable.Tx) error {
 		stored, err := s.loadLog(tx)
 		repairs = s.log.repairs(tx)
-		log.ID, log.Entries = stored.ID, slices.Grow(log.Entries, len(stored.Entries))
+		log.ID = stored.ID
 		for _, entry := range stored.Entries {
-			entry.Reason = entry.Redacted() // An older Pawl may have saved the secret of a URL.
-			log.Entries = append(log.Entries, entry.LogEntry)
+			if log.Head = entry.Sequence; entry.Sequence > after {
+				entry.Reason = entry.Redacted() // An older Pawl may have saved the secret of a URL.
+				log.Entries = append(log.Entries, entry.LogEntry)
+			}
 		}
 		return err
 	})
@@ -245,7 +253,7 @@ func (l *storedLog) encode() ([]byte, error) {
 	return append(payload, outline[list:]...), nil
 }
 
-// encodeOnce also reads the entry back, since encoding mends text that is not UTF-8, and drops a time's zone.
+// encodeOnce reads the entry back if encoding may have changed it, as it does text that is not UTF-8.
 func (e *storedEntry) encodeOnce() error {
 	if e.encoded != nil {
 		return nil
@@ -254,8 +262,12 @@ func (e *storedEntry) encodeOnce() error {
 	if err != nil {
 		return err
 	}
-	*e = storedEntry{encoded: bytes.TrimSpace(line)}
-	return json.Unmarshal(line, e)
+	if !memo.RoundTrips(e) {
+		*e = storedEntry{}
+		err = json.Unmarshal(line, e)
+	}
+	e.encoded = bytes.TrimSpace(line)
+	return err
 }
 
 func (l *storedLog) history() []storedEntry {

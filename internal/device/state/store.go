@@ -33,11 +33,12 @@ const lockTimeout = 2 * time.Minute
 // Every lock reads its record from the disk, since another process may have written it, or
 // rot have struck. Only the decoding is spared, for bytes that this process has seen before.
 var (
-	identities memo.Cache[Identity]
-	campaigns  memo.Cache[storedCampaign]
-	terms      memo.Cache[campaign.Terms]
-	effects    memo.Cache[effect.Record]
-	logs       memo.Cache[storedLog]
+	identities    memo.Cache[*Identity]
+	campaigns     memo.Cache[*storedCampaign]
+	terms         memo.Cache[*campaign.Terms]
+	ledgerHeaders memo.Cache[*effect.Header]
+	effects       memo.Cache[*effect.Record]
+	logs          memo.Cache[*storedLog]
 )
 
 // Options say where the state is and what it may rely on.

@@ -74,8 +74,12 @@ func (v view) presentOne(c *rollout.Campaign, standing rollout.Standing) fleet.C
 }
 
 func tallyOf(counts rollout.Counts) fleet.Tally {
+	all := 0
+	for _, devices := range counts {
+		all += devices
+	}
 	return fleet.Tally{
-		Devices: counts.Sum(rollout.Progresses()...), Pending: counts[rollout.Pending], Underway: counts.Sum(rollout.InFlight()...),
+		Devices: all, Pending: counts[rollout.Pending], Underway: counts.Sum(rollout.InFlight()...),
 		Succeeded: counts[rollout.Succeeded], Failed: counts.Failures(), Dropped: counts[rollout.Dropped], Progress: counts,
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/platform/memo"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/statement"
 )
@@ -38,27 +37,16 @@ type DeviceRow struct {
 	LastEvent int64
 	// Doc is the rest of rollout.Device.
 	Doc string
-	// Decoded, if set, returns what Doc decodes to, from a store that keeps it. That is shared.
-	Decoded func() (rollout.Device, error)
 }
 
 // Decode makes a device of the row.
 func (row DeviceRow) Decode() (*rollout.Device, error) {
-	device, err := row.decodeDoc()
+	device, err := Decode[rollout.Device](row.Doc)
 	device.Oldest, device.SeenAt, device.DueAt = row.Oldest, row.SeenAt, row.DueAt
 	if device.Report != nil {
 		device.Report.Status = device.Report.Status.Redacted() // It may have been stored as it came.
 	}
 	return &device, err
-}
-
-func (row DeviceRow) decodeDoc() (rollout.Device, error) {
-	if row.Decoded == nil {
-		return Decode[rollout.Device](row.Doc)
-	}
-	device, err := row.Decoded()
-	memo.Unshare(&device)
-	return device, err
 }
 
 // DeviceFilter picks devices. Its parts add up.

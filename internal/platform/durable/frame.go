@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+
+	"pawl/internal/platform/memo"
 )
 
 // A copy is one header line of fixed width, the payload, and padding that is
@@ -31,7 +33,9 @@ const maxPayloadBytes = 1<<31 - 1 - headerBytes
 type frame []byte
 
 func newFrame(sequence uint64, payload []byte) frame {
-	return slices.Concat(newHeader(sequence, payload), payload)
+	made := frame(slices.Concat(newHeader(sequence, payload), payload))
+	made.noteChecked()
+	return made
 }
 
 func newHeader(sequence uint64, payload []byte) []byte {
@@ -81,6 +85,9 @@ func readFrame(file File, valid frame) frame {
 	if err != nil || int64(length) > size-int64(headerBytes) {
 		return nil
 	}
+	if known := findChecked(file, headerBytes+int(length)); known != nil {
+		return known
+	}
 	read := make(frame, headerBytes+int(length))
 	if _, err := file.ReadAt(read, 0); err != nil {
 		return nil
@@ -88,7 +95,33 @@ func readFrame(file File, valid frame) frame {
 	if !bytes.HasPrefix(read, newHeader(read.sequence(), read.payload())) {
 		return nil
 	}
+	read.noteChecked()
 	return read
+}
+
+// checked holds small frames that are valid, for a process that opens the same record anew.
+var checked memo.Cache[*frame]
+
+func (f frame) noteChecked() {
+	if len(f) <= pieceBytes {
+		checked.Put(f, &f)
+	}
+}
+
+// findChecked returns the frame that a file begins with, if it is among those.
+func findChecked(file File, frameBytes int) frame {
+	if frameBytes > pieceBytes {
+		return nil
+	}
+	piece := pieces.Get().(*[pieceBytes]byte)
+	defer pieces.Put(piece)
+	if _, err := file.ReadAt(piece[:frameBytes], 0); err != nil {
+		return nil
+	}
+	if known, found := checked.Find(piece[:frameBytes]); found {
+		return *known
+	}
+	return nil
 }
 
 const pieceBytes = 32 << 10

@@ -33,10 +33,14 @@ func equal(a, b reflect.Value) bool {
 		return same
 	case kind == reflect.Pointer && !a.IsNil() && !b.IsNil():
 		return equal(a.Elem(), b.Elem())
-	case kind == reflect.Map || kind == reflect.Interface:
-		return reflect.DeepEqual(a.Interface(), b.Interface())
+	case kind == reflect.Pointer:
+		return a.IsNil() == b.IsNil()
+	case a.CanInt():
+		return a.Int() == b.Int()
+	case a.CanUint():
+		return a.Uint() == b.Uint()
 	}
-	return a.Equal(b)
+	return reflect.DeepEqual(a.Interface(), b.Interface())
 }
 
 // RoundTrips reports whether a value is sure to come back exactly as it is, once it is encoded

@@ -6,7 +6,6 @@ package memo
 
 import (
 	"bytes"
-	"slices"
 	"sync"
 )
 
@@ -16,23 +15,26 @@ const (
 	maxBytes     = 64 << 10
 )
 
-// Cache holds what the latest documents decode to. Its zero value is empty, and it is safe
-// for concurrent use. Documents and values are shared, so nobody may change them: see Unshare.
+// Cache holds what the latest documents decode to. Its zero value is empty, and it is safe for
+// concurrent use. Documents and values are shared, so nobody may change them.
+//
+// Values should be pointers, for all of which the compiler makes one copy of the code.
 type Cache[Value any] struct {
 	mutex sync.Mutex
 	// entries has the most recently used first.
-	entries []entry[Value]
+	entries [maxDocuments]entry[Value]
+	count   int
 }
 
 type entry[Value any] struct {
 	document []byte
-	value    *Value
+	value    Value
 }
 
 // Get returns what a document decodes to. It calls decode, which must depend on nothing
 // but the document, unless it knows. A failure is not remembered.
-func (c *Cache[Value]) Get(document []byte, decode func([]byte) (*Value, error)) (*Value, error) {
-	if value := c.Find(document); value != nil {
+func (c *Cache[Value]) Get(document []byte, decode func([]byte) (Value, error)) (Value, error) {
+	if value, found := c.Find(document); found {
 		return value, nil
 	}
 	value, err := decode(document)
@@ -42,30 +44,32 @@ func (c *Cache[Value]) Get(document []byte, decode func([]byte) (*Value, error))
 	return value, err
 }
 
-// Put is for a writer that knows exactly what its document decodes to.
-func (c *Cache[Value]) Put(document []byte, value *Value) {
+// Find is Get for a caller that decodes by itself.
+func (c *Cache[Value]) Find(document []byte) (value Value, found bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.entries = slices.Insert(c.entries, 0, entry[Value]{document, value})
-	size := len(document)
-	for i := 1; i < len(c.entries); i++ {
-		if size += len(c.entries[i].document); size > maxBytes || i == maxDocuments {
-			clear(c.entries[i:])
-			c.entries = c.entries[:i]
+	for i, known := range c.entries[:c.count] {
+		if bytes.Equal(known.document, document) {
+			copy(c.entries[1:], c.entries[:i])
+			c.entries[0] = known
+			return known.value, true
 		}
 	}
+	return value, false
 }
 
-// Find returns nil for a document that it does not know.
-func (c *Cache[Value]) Find(document []byte) *Value {
+// Put remembers a value, which must be exactly what the document decodes to.
+func (c *Cache[Value]) Put(document []byte, value Value) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for i, found := range c.entries {
-		if bytes.Equal(found.document, document) {
-			copy(c.entries[1:], c.entries[:i])
-			c.entries[0] = found
-			return found.value
+	copy(c.entries[1:], c.entries[:c.count])
+	c.entries[0] = entry[Value]{document, value}
+	kept, size := 1, len(document)
+	for ; kept < min(c.count+1, maxDocuments); kept++ {
+		if size += len(c.entries[kept].document); size > maxBytes {
+			break
 		}
 	}
-	return nil
+	clear(c.entries[kept:])
+	c.count = kept
 }

@@ -13,10 +13,8 @@ type shape struct {
 	isTime bool
 	// fields are those of a struct.
 	fields []field
-	// element is what a pointer, a slice or a map holds.
+	// element is what a pointer or a slice holds.
 	element *shape
-	// refers is whether it is, or contains, one of those three.
-	refers bool
 }
 
 type field struct {
@@ -36,12 +34,11 @@ func shapeOf(t reflect.Type) *shape {
 	}
 	s := &shape{isTime: t == reflect.TypeFor[time.Time]()}
 	switch kind := t.Kind(); {
-	case kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map:
-		s.element, s.refers = shapeOf(t.Elem()), true
+	case kind == reflect.Pointer || kind == reflect.Slice:
+		s.element = shapeOf(t.Elem())
 	case kind == reflect.Struct && !s.isTime:
 		for i := range t.NumField() {
-			f := fieldOf(t.Field(i))
-			s.fields, s.refers = append(s.fields, f), s.refers || f.refers
+			s.fields = append(s.fields, fieldOf(t.Field(i)))
 		}
 	}
 	shapes.Store(t, s)

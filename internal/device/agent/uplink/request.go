@@ -33,7 +33,7 @@ func (b busyError) Unwrap() error { return b.error }
 func (u *Uplink) route(path string) *url.URL { return u.server.JoinPath(path) }
 
 func (u *Uplink) send(ctx context.Context, checkIn protocol.CheckIn) (reply answer, err error) {
-	body, err := u.post(ctx, protocol.CheckInPath, encode(checkIn), time.Duration(checkIn.Wait)*time.Second)
+	body, err := u.post(ctx, u.checkInURL, encode(checkIn), time.Duration(checkIn.Wait)*time.Second)
 	noNews := len(body) == 0 && checkIn.Report == nil
 	if err != nil || noNews {
 		return reply, err
@@ -56,14 +56,14 @@ func (u *Uplink) enrol(ctx context.Context, proof protocol.Proof) error {
 		}
 		enrolment.Token = strings.TrimSpace(strings.TrimPrefix(string(token), "\uFEFF"))
 	}
-	_, err := u.post(ctx, protocol.EnrolPath, encode(enrolment), 0)
+	_, err := u.post(ctx, u.route(protocol.EnrolPath).String(), encode(enrolment), 0)
 	return err
 }
 
-func (u *Uplink) post(ctx context.Context, path string, body []byte, wait time.Duration) ([]byte, error) {
+func (u *Uplink) post(ctx context.Context, address string, body []byte, wait time.Duration) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+requestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.route(path).String(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -57,11 +57,12 @@ type Options struct {
 
 // Uplink is one device's link to its fleet. It is safe for concurrent use.
 type Uplink struct {
-	options  Options
-	server   *url.URL
-	interval time.Duration
-	client   *http.Client
-	file     credentialFile
+	options    Options
+	server     *url.URL
+	checkInURL string
+	interval   time.Duration
+	client     *http.Client
+	file       credentialFile
 
 	credential atomic.Pointer[protocol.Credential]
 	state      atomic.Pointer[linkState]
@@ -97,6 +98,7 @@ func New(options Options) (*Uplink, error) {
 		// A redirect would take the credential and the enrolment token along.
 		client: &http.Client{Transport: options.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
+	u.checkInURL = u.route(protocol.CheckInPath).String()
 	u.state.Store(&linkState{lastContact: options.LastContact})
 	return u, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"pawl/internal/fleet/rollout"
@@ -15,7 +14,6 @@ import (
 
 type device struct {
 	store.Summary
-	decoded   func() (rollout.Device, error)
 	lastEvent int64
 	events    []store.Numbered[store.Event]
 	// askedAt is when each of its questions arose.
@@ -24,7 +22,7 @@ type device struct {
 
 func (t *tx) row(id statement.DeviceID) store.DeviceRow {
 	d := t.devices[id]
-	return store.DeviceRow{ID: id, Oldest: d.Oldest, SeenAt: d.SeenAt, DueAt: d.DueAt, LastEvent: d.lastEvent, Doc: d.Doc, Decoded: d.decoded}
+	return store.DeviceRow{ID: id, Oldest: d.Oldest, SeenAt: d.SeenAt, DueAt: d.DueAt, LastEvent: d.lastEvent, Doc: d.Doc}
 }
 
 func (t *tx) Devices(ids ...statement.DeviceID) ([]store.DeviceRow, error) {
@@ -53,11 +51,6 @@ func (t *tx) Save(now time.Time, batch store.Batch) error {
 
 func (d device) after(change store.DeviceChange, now time.Time) device {
 	next := device{Summary: *change.After, lastEvent: change.LastEvent, askedAt: map[store.QuestionKey]time.Time{}}
-	if doc := next.Doc; doc == d.Doc {
-		next.decoded = d.decoded
-	} else {
-		next.decoded = sync.OnceValues(func() (rollout.Device, error) { return store.Decode[rollout.Device](doc) })
-	}
 	next.events = slices.DeleteFunc(slices.Concat(d.events, change.Events), func(event store.Numbered[store.Event]) bool {
 		return event.Number <= change.DropEventsUpTo
 	})
