@@ -1,10 +1,10 @@
 package rauc
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sort"
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/slot"
@@ -73,7 +73,8 @@ func (s service) slots(ctx context.Context) ([]slot.Slot, error) {
 	for i, each := range reported {
 		slots[i] = slotFrom(each.Name, each.Status)
 	}
-	slices.SortFunc(slots, func(a, b slot.Slot) int { return cmp.Compare(a.Name, b.Name) })
+	// Package slices would add its sorting code to pawl once more for this type.
+	sort.SliceStable(slots, func(i, j int) bool { return slots[i].Name < slots[j].Name })
 	return slots, nil
 }
 

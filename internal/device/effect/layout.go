@@ -2,9 +2,9 @@ package effect
 
 import (
 	"bytes"
-	"cmp"
 	"iter"
 	"slices"
+	"sort"
 	"strconv"
 )
 
@@ -113,7 +113,8 @@ func (l *Ledger) oldestFirst() iter.Seq[[]byte] {
 			stayed = append(stayed, line)
 		}
 	}
-	slices.SortStableFunc(moved, func(a, b movedLine) int { return cmp.Compare(a.place, b.place) })
+	// Package slices would add its sorting code to pawl once more for this type.
+	sort.SliceStable(moved, func(i, j int) bool { return moved[i].place < moved[j].place })
 	for _, next := range moved {
 		older := min(max(next.place-1-len(ordered), 0), len(stayed))
 		ordered, stayed = append(append(ordered, stayed[:older]...), next.line), stayed[older:]

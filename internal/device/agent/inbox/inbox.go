@@ -8,7 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"slices"
+	"sort"
 	"time"
 
 	"pawl/internal/device"
@@ -132,8 +132,9 @@ func (in *Inbox) readState(ctx context.Context) (deviceState, error) {
 func (in *Inbox) submit(ctx context.Context, files []statementFile) (moved bool, err error) {
 	// A handover comes first, since it voids whatever the old domain says.
 	// Intents go from the highest down, so that no older one is ever desired.
-	slices.SortStableFunc(files, func(a, b statementFile) int {
-		return cmp.Or(cmp.Compare(a.priority(in.state.domain), b.priority(in.state.domain)), cmp.Compare(b.intent.Generation, a.intent.Generation))
+	sort.SliceStable(files, func(i, j int) bool { // Package slices would add its sorting code to pawl once more for this type.
+		a, b := files[i], files[j]
+		return cmp.Or(cmp.Compare(a.priority(in.state.domain), b.priority(in.state.domain)), cmp.Compare(b.intent.Generation, a.intent.Generation)) < 0
 	})
 	var desired campaign.Desired
 	err = in.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
