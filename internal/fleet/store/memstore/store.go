@@ -58,9 +58,10 @@ func (t tables) clone() *tables {
 
 // cloneMap makes a map of nil too.
 func cloneMap[Key comparable, Value any](from map[Key]Value) map[Key]Value {
-	to := make(map[Key]Value, len(from))
-	maps.Copy(to, from)
-	return to
+	if from == nil {
+		return map[Key]Value{}
+	}
+	return maps.Clone(from)
 }
 
 func (s *Store) tables() *tables { return cmp.Or(s.committed.Load(), new(tables)) }
