@@ -37,8 +37,8 @@ func shapeOf(t reflect.Type) *shape {
 	case kind == reflect.Pointer || kind == reflect.Slice:
 		s.element = shapeOf(t.Elem())
 	case kind == reflect.Struct && !s.isTime:
-		for i := range t.NumField() {
-			s.fields = append(s.fields, fieldOf(t.Field(i)))
+		for each := range t.Fields() {
+			s.fields = append(s.fields, fieldOf(each))
 		}
 	}
 	shapes.Store(t, s)
