@@ -39,7 +39,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	settings := config.Default()
 	settings.RebootCommand, settings.HealthCommand = config.Command{"reboot"}, config.Command{"health"}
 	settings.HealthInterval.Duration, settings.HealthDeadline.Duration = 20*time.Second, healthDeadline
-	settings.LinkDeadline.Duration = linkDeadline
+	settings.LinkDeadline.Duration, settings.EffectsFile = linkDeadline, ""
 	if b.server != nil {
 		settings.ImageVersion = b.version() // Stepping stones go by it.
 	}

@@ -145,10 +145,14 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, errors.New("no route to host")
 	}
 	credential, _ := protocol.ParseAuthorization(request.Header.Get("Authorization"))
-	if request.URL.Path == protocol.CheckInPath {
-		l.credential, l.reportID = credential, decode[protocol.CheckIn](body).State
+	var message any
+	if request.URL.Path == protocol.EnrolPath {
+		message = decode[protocol.Enrolment](body)
+	} else {
+		in := decode[protocol.CheckIn](body)
+		message, l.credential, l.reportID = in, credential, in.State
 	}
-	arrive := func() (*http.Response, *protocol.Reply) { return b.server.serve(request.URL.Path, credential, body) }
+	arrive := func() (*http.Response, *protocol.Reply) { return b.server.serve(credential, message) }
 	trouble := l.point(scenario.AtCheckIn).How
 	if trouble == scenario.Late || trouble == scenario.Repeated {
 		b.After(b.upTo(time.Minute), func() {
@@ -175,7 +179,7 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // serve returns no response during an outage.
-func (s *server) serve(path string, credential protocol.Credential, body []byte) (*http.Response, *protocol.Reply) {
+func (s *server) serve(credential protocol.Credential, message any) (*http.Response, *protocol.Reply) {
 	if s.down {
 		return nil, nil
 	}
@@ -183,10 +187,10 @@ func (s *server) serve(path string, credential protocol.Credential, body []byte)
 		reply   *protocol.Reply
 		refusal error
 	)
-	if path == protocol.EnrolPath {
-		refusal = s.enrol(credential, decode[protocol.Enrolment](body))
-	} else {
-		in := decode[protocol.CheckIn](body)
+	switch in := message.(type) {
+	case protocol.Enrolment:
+		refusal = s.enrol(credential, in)
+	case protocol.CheckIn:
 		if in.Report != nil && s.board(string(credential.Device)).Unholdable {
 			in.Report.Holdable = false
 		}

@@ -37,6 +37,7 @@ func unshareCampaign(c *storedCampaign) {
 	o := &r.Observed
 	unshareSlots(&o.Slots)
 	o.ConfirmedSlots, o.ForeignSlots = slices.Clone(o.ConfirmedSlots), slices.Clone(o.ForeignSlots)
+	o.UnseenSlots = maps.Clone(o.UnseenSlots)
 	for i := range o.ConfirmedSlots {
 		unshare(&o.ConfirmedSlots[i].StageOwed)
 	}

@@ -43,9 +43,7 @@ func (s *Storm) start() {
 
 // startAgain asks for the last campaign's bundle once more.
 func (s *Storm) startAgain() {
-	c := s.drawCampaign()
-	c.Bundle, c.Transition, c.Via = s.last.Bundle, s.last.Transition, ""
-	s.say(c)
+	s.say(scenario.Start{Name: s.drawCampaign().Name, Bundle: s.last.Bundle, Transition: s.last.Transition})
 }
 
 func (s *Storm) drawCampaign() scenario.Start {

@@ -48,7 +48,7 @@ func (s *Storm) enter(device string, state pairs.State) {
 	var only scenario.Place
 	switch nudge := nudges[s.aim]; {
 	case state == s.aim:
-		s.aim, s.due, s.places = "", s.drawEvents(pick(s, 2, 3, 5, 10, 20)), sometimes(s, 3, s.IntN(4))
+		s.aim, s.due, s.places = "", s.drawEvents(pick(s, 2, 3, 5, 12, 20, len(pairs.Events))), sometimes(s, 3, s.IntN(4))
 	case state == nudge.in:
 		s.due, s.places, only = []string{pick(s, nudge.events...)}, nudge.least+s.IntN(nudge.most-nudge.least+1), nudge.at
 	case s.spare > 0 && s.oneIn(5):

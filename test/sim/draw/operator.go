@@ -31,7 +31,7 @@ func init() {
 		{"resume", true, (*Storm).pauseAndResume},
 		{"pause", true, func(s *Storm) { s.say(scenario.Pause{Campaign: s.someCampaign().Name}) }},
 		{"cancel", false, (*Storm).cancel},
-		{"recall", true, func(s *Storm) { s.say(scenario.Recall{Campaign: s.someCampaign().Name, Fallback: s.someFallback()}) }},
+		{"recall", true, (*Storm).recall},
 		{"recall-bundle", true, (*Storm).recallBundle},
 		{"reinstate", true, func(s *Storm) { s.say(scenario.Reinstate{Version: s.someVersion()}) }},
 		{"restore", false, (*Storm).restore},
@@ -135,7 +135,17 @@ func (s *Storm) someDevice() string { return sometimes(s, 3, pick(s, s.devices..
 
 func (s *Storm) someVersion() string { return pick(s, scenario.Versions...) }
 
-func (s *Storm) someFallback() string { return pick(s, "", "", "1", "1", "2", "3") }
+func (s *Storm) fallbackFor(recalled string) string {
+	if fallback := pick(s, "", "", "1", "1", "2", "3"); fallback != recalled {
+		return fallback
+	}
+	return ""
+}
+
+func (s *Storm) recall() {
+	c := s.someCampaign()
+	s.say(scenario.Recall{Campaign: c.Name, Fallback: s.fallbackFor(c.Version)})
+}
 
 func (s *Storm) cancel() {
 	if s.kind == Files {
@@ -167,7 +177,7 @@ func (s *Storm) recallBundle() {
 	if version == "" || s.oneIn(4) {
 		version = s.someVersion()
 	}
-	s.say(scenario.RecallBundle{Version: version, Fallback: s.someFallback(), FirstBoardOnly: s.oneIn(4)})
+	s.say(scenario.RecallBundle{Version: version, Fallback: s.fallbackFor(version), FirstBoardOnly: s.oneIn(4)})
 }
 
 func (s *Storm) restore() {

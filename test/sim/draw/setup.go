@@ -26,9 +26,9 @@ const (
 // KindOf tells a seed's kind without playing it.
 func KindOf(seed uint64) Kind {
 	switch draw := rand.New(rand.NewPCG(seed, 1)).IntN(100); {
-	case draw < 8:
+	case draw < 12:
 		return Fleet
-	case draw < 16:
+	case draw < 18:
 		return Rollout
 	}
 	return Files
@@ -73,7 +73,7 @@ func (s *Storm) drawProduct() {
 }
 
 func (s *Storm) drawDevices() {
-	count := map[Kind]int{Files: 1, Fleet: pick(s, 1, 1, 2), Rollout: pick(s, 2, 2, 3, 4)}[s.kind]
+	count := map[Kind]int{Files: 1, Fleet: pick(s, 1, 1, 1, 1, 2), Rollout: pick(s, 2, 2, 2, 3, 3, 4)}[s.kind]
 	twoBoards := s.oneIn(3)
 	for i := range count {
 		d := s.drawDevice(fmt.Sprint("gw-", i+1))

@@ -32,6 +32,7 @@ func main() {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	// A run leaves nothing behind, so by default the collector would hardly rest.
 	debug.SetGCPercent(800)
+	runtime.MemProfileRate = 0
 	stopped, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	exit := run(stopped, os.Args[1:], os.Stdout)
 	stop()
