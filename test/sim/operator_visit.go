@@ -12,6 +12,7 @@ import (
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
+	"pawl/test/sim/oracle"
 	"pawl/test/sim/scenario"
 )
 
@@ -93,15 +94,18 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 		return false
 	}
 	b.tend(status)
-	wanted := s.releases[0]
-	if desired.Bundle != nil && s.release(desired.Bundle.Version).health == scenario.Sound {
-		wanted = s.release(desired.Bundle.Version)
+	// given is the release that the fleet wants there, and wanted the one that a remedy should bring.
+	given, wanted := s.releases[0], s.releases[0]
+	if desired.Bundle != nil {
+		if given = s.release(desired.Bundle.Version); given.health == scenario.Sound {
+			wanted = given
+		}
 	}
 	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
-	arrived := (wantsNothing || b.runs(wanted)) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
-	arrived = arrived && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch
+	arrived := (wantsNothing || b.runs(given)) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
+	arrived = arrived && status.Observed.Health != protocol.HealthFailed && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch
 	// Nobody opens the page of a device that the overview does not lead them to.
-	listed := page.Condition.NeedsAttention() || len(page.Queue) > 0 || !running
+	listed := page.Condition.NeedsAttention() || len(page.Queue) > 0 || !running || s.showsFailure(desired.Name, b)
 	if !s.storming {
 		b.truth.Visited(arrived, listed, page.Why.Text)
 	}
@@ -110,7 +114,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 			s.truth.AtRest(b.ID)
 			s.truth.StaysOn(b.ID, b.version())
 		}
-		return wantsNothing || s.storming || !running || b.hasDone(wanted)
+		return wantsNothing || s.storming || !running || b.hasDone(given)
 	}
 	// A stepping stone is not retried: one that no campaign has rolled out carries no transition, and a hook that needs one refuses it every time.
 	c, _ := s.campaign(desired.Name)
@@ -126,6 +130,11 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 		s.repair(wanted)
 	}
 	return false
+}
+
+// showsFailure reports whether a campaign's page lists the board among its failures.
+func (s *server) showsFailure(campaign string, b *board) bool {
+	return slices.ContainsFunc(s.members[campaign], func(m oracle.Member) bool { return m.Device == b.ID && m.Failed })
 }
 
 // findWayBack gives a recall the first release as its fallback, or else the fleet a campaign for that.

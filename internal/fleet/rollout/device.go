@@ -71,6 +71,8 @@ func (d *Device) Condition() Condition {
 		return ConditionFailed
 	case d.ActiveAttempt() != nil:
 		return ConditionUpdating
+	case status.Observed.Health == protocol.HealthFailed, status.HoldCode == reason.WrongVersion:
+		return ConditionFailed
 	case status.Observed.Drift:
 		return ConditionDrifted
 	case status.Hold != nil || asks(QuestionRelease):

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
 
@@ -95,10 +96,12 @@ func (f *FleetState) explainGoal(d *Device, goal Goal) *reason.Reason {
 		return &reason.Reason{Code: status.HoldCode, Text: *status.Hold, Next: status.HoldNext}
 	case d.ActiveAttempt() != nil:
 		return last.Code.Because("attempt %s is %s: %s", last.ID, last.State, last.Text)
-	case c == nil:
-		return f.whyNoCampaign(d)
 	case member.Progress == Failed:
 		return d.whyFailed(c)
+	case atRest && status.Observed.Health == protocol.HealthFailed:
+		return reason.HealthFailed.Because("the device runs version %q, which fails its health check", d.version()).Then("give it a campaign for a release that works")
+	case c == nil:
+		return f.whyNoCampaign(d)
 	case member.Progress.IsSuccess() && (status.Observed.Drift || !f.runs(d, goal.Bundle.SHA256) && d.Running != Run{}):
 		return reason.Drift.Because("the device succeeded in campaign %s, but now runs version %q, which is not that bundle", c.Spec.Name, d.version())
 	case member.Progress.IsSuccess():

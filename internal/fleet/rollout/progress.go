@@ -26,6 +26,8 @@ func (f *FleetState) result(c *Campaign, d *Device, member Member) Progress {
 		return Failed
 	case latest == nil && member.Progress == Soaking:
 		return c.afterSuccess(d, member, nil)
+	case latest == nil && (member.Progress == Silent || member.Progress == InDoubt):
+		return Failed // It is back, and can no longer say how the attempt ended.
 	case latest == nil && member.Progress.HasResult():
 		return member.Progress // The device has forgotten; the fleet has not.
 	case latest == nil:

@@ -102,7 +102,8 @@ const (
 	ConditionUpdating Condition = "updating"
 	// ConditionHeld means that the device names something that it waits for.
 	ConditionHeld Condition = "held"
-	// ConditionFailed means that the last attempt did not succeed and no other will follow.
+	// ConditionFailed means that the last attempt did not succeed and no other will follow, that
+	// the device cannot install what it was given, or that what it runs fails its check.
 	ConditionFailed  Condition = "failed"
 	ConditionDrifted Condition = "drifted"
 	ConditionSilent  Condition = "silent"
