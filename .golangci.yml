@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [powercut, vm, bench, dist]
+  build-tags: [powercut, vm, bench, dist, model]
 
 linters:
   default: standard

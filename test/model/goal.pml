@@ -1,0 +1,168 @@
+/* What the fleet wants of the device: rollout's Goal. It knows no generation. */
+
+mtype:action = { nothing, install, hold, stop }
+
+/* The goal. settled means that the device has its result, and is not given the bundle again. */
+hidden mtype:action goal;
+hidden byte goal_cause, goal_bundle, goal_from, settled;
+/* What a stop takes back. */
+hidden short unwanted;
+hidden byte unwanted_cause;
+#define GIVES (goal == install && !settled)
+
+/* What follows from the last report. */
+hidden byte attempt_cause[INTENTS + 1], desired_cause, active_cause, running_cause, floor, taking_back;
+#define VERSION    report.version
+#define IS_CURRENT (report.epoch == db.epoch)
+#define MARK       (IS_CURRENT -> GENERATION(report.desired) : 0)
+#define RAN(k)     (SUCCEEDED(report.state[k]) -> BUNDLE(report.attempt[k]) : 0)
+
+#ifdef NO_RECALL_CHECK_ON_WAY_BACK
+#define USABLE(bundle) ((bundle) != 0 && (bundle) != VERSION)
+#else
+#define USABLE(bundle) ((bundle) != 0 && (bundle) != VERSION && !RECALLED(bundle))
+#endif
+
+hidden byte c, k, way_back, has_installed, is_unwanted;
+
+inline read_report() {
+	running_cause = 0;
+	floor = 0;
+	active_cause = 0;
+	for (k : 1 .. report.attempts) {
+		find_cause(report.attempt[k], c);
+		attempt_cause[k] = c;
+		active_cause = (UNDER_WAY(report.state[k]) -> c : 0);
+		if
+		:: c != 0 && RAN(k) == VERSION ->
+			running_cause = c;
+			floor = (IS_RECALL(c) -> floor : c)
+		:: else
+		fi
+	}
+	floor = MAX(floor, db.restore_floor + 1);
+	find_cause(report.desired, desired_cause);
+	taking_back = 0;
+	for (c : db.restore_floor + 1 .. db.campaigns) {
+		taking_back = (IS_RECALL(c) && !ENDED(c) && db.bundle_of[c] == VERSION -> c : taking_back)
+	}
+}
+
+/* A device that is owed its confirmed stage gets its intent again. */
+inline want(its_cause, its_bundle) {
+	goal = install;
+	goal_cause = its_cause;
+	goal_bundle = its_bundle;
+	/* An intent that takes a device back applies only over the version that it was made for. */
+	goal_from = (IS_RECALL(goal_cause) || goal_bundle < VERSION -> VERSION : 0);
+	settled = false;
+	for (k : 1 .. report.attempts) {
+		settled = (attempt_cause[k] == goal_cause -> RAN(k) != 0 : settled)
+	}
+	if
+	:: goal_bundle == VERSION -> settled = settled && !report.stage_owed
+	:: else -> settled = settled && !IS_RECALL(goal_cause) && (desired_cause != goal_cause || LAST(report) == report.desired)
+	fi
+}
+
+inline follow_newest_campaign() {
+	for (c : floor .. db.campaigns) {
+		if
+		:: !IS_RECALL(c) && !ENDED(c) -> want(c, db.bundle_of[c])
+		:: else
+		fi
+	}
+}
+
+/* Each choice overrides those before it. */
+inline find_way_back() {
+	way_back = (USABLE(FACTORY) -> FACTORY : 0);
+	for (k : 1 .. report.attempts) {
+		way_back = (USABLE(RAN(k)) -> RAN(k) : way_back)
+	}
+	for (c : db.restore_floor + 1 .. db.campaigns) {
+		way_back = (!IS_RECALL(c) && db.state_of[c] == running && USABLE(db.bundle_of[c]) -> db.bundle_of[c] : way_back)
+	}
+	way_back = (active_cause == taking_back && USABLE(BUNDLE(LAST(report))) -> BUNDLE(LAST(report)) : way_back)
+}
+
+inline follow_recalls() {
+	if
+	:: taking_back != 0 && !(GIVES && !PAUSED(goal_cause)) ->
+		find_way_back();
+		if
+		:: way_back != 0 -> want(taking_back, way_back)
+		:: else
+		fi
+	/* It stays with the recall that has moved it, until a campaign wants something else. */
+	:: taking_back == 0 && IS_RECALL(running_cause) && !ENDED(running_cause) && running_cause > db.restore_floor &&
+	   (goal_cause == 0 || settled && active_cause == running_cause) ->
+		want(running_cause, VERSION)
+	:: else
+	fi;
+#ifndef NO_RECALL_CHECK_ON_GOAL
+	if
+	:: GIVES && RECALLED(goal_bundle) && desired_cause != goal_cause -> goal = nothing; goal_cause = 0
+	:: else
+	fi
+#endif
+}
+
+inline stop_if_unwanted(work, its_cause) {
+	if
+	:: its_cause != 0 && ENDED(its_cause) -> is_unwanted = true
+	/* A recall that moves nobody leaves alone a device that has installed the bundle already. */
+	:: RECALLED(BUNDLE(work)) && !(taking_back == 0 && BUNDLE(work) == VERSION && has_installed) -> is_unwanted = true
+	:: else ->
+		is_unwanted = its_cause != 0 && its_cause != goal_cause && its_cause != active_cause && (goal_cause == 0 || settled) &&
+			!(LAST(report) == work && SUCCEEDED(STATE(report)))
+	fi;
+	if
+	:: is_unwanted -> goal = stop; unwanted = work; unwanted_cause = its_cause
+	:: else
+	fi
+}
+
+/* The work is what the device has begun, and what it may yet accept. The newest counts. */
+inline stop_unwanted_work() {
+	has_installed = false;
+	for (k : 1 .. report.attempts) {
+		has_installed = has_installed || RAN(k) != 0
+	}
+	if
+	:: MARK > 0 && BUNDLE(report.desired) != 0 -> stop_if_unwanted(report.desired, desired_cause)
+	:: MARK == 0 && ACTIVE(report) != 0 -> stop_if_unwanted(LAST(report), active_cause)
+	:: else
+	fi;
+	for (k : 1 .. db.assignments) {
+		if
+		:: BUNDLE(db.assignment[k]) != 0 && EPOCH(db.assignment[k]) == db.epoch && GENERATION(db.assignment[k]) > MARK ->
+			stop_if_unwanted(db.assignment[k], db.cause[k])
+		:: else
+		fi
+	}
+}
+
+inline decide_goal() {
+	goal = nothing;
+	goal_cause = 0;
+	settled = false;
+	read_report();
+	follow_newest_campaign();
+	follow_recalls();
+	if
+	:: db.frozen -> goal = hold
+#ifndef NO_HOLD_IN_PAUSE
+	:: goal_cause != 0 && PAUSED(goal_cause) -> goal = hold
+#endif
+	/* Its campaign is lost, and so may be the cancel. */
+	:: goal_cause == 0 && db.had_lost_campaign && ACTIVE(report) != 0 && active_cause == 0 -> goal = hold
+	:: else
+	fi;
+#ifndef NO_TOMBSTONE
+	if
+	:: !GIVES && !db.frozen -> stop_unwanted_work()
+	:: else
+	fi
+#endif
+}

@@ -1,0 +1,259 @@
+/* One fleet and one device, with an operator and a network that do anything within the bounds.
+ * A path prints each step after "> ", and then what comes of it. docs/model.md is the manual. */
+
+/* The bounds. */
+#ifndef CAMPAIGNS
+#define CAMPAIGNS 2 /* campaigns and recalls that are made */
+#endif
+#ifndef STEERS
+#define STEERS 1    /* pauses, resumes and cancels */
+#endif
+#ifndef HANDOVERS
+#define HANDOVERS 0
+#endif
+#ifndef RESTORES
+#define RESTORES 0  /* at most 1 */
+#endif
+#ifndef DELAYS
+#define DELAYS 0    /* at most 2: one report and one answer */
+#endif
+/* Only a size: a search that needs more fails. */
+#define INTENTS (2 * CAMPAIGNS + STEERS + HANDOVERS + 2)
+
+#include "wire.pml"
+#include "database.pml"
+#include "properties.pml"
+#include "proof.pml"
+#include "goal.pml"
+#include "issue.pml"
+#include "device.pml"
+
+#ifndef FAULT
+#define FAULT (stale_install || recalled_bundle_given || two_payloads || unwanted_stage)
+#endif
+
+mtype:event = {
+	create, recall, pause, resume, cancel, back_up, restore, go_back, handover,
+	check_in, lose_answer, delay_answer, delay_report, late_answer, late_report, deliver, deliver_handover,
+	wake, download, write, reboot, soak
+}
+mtype:event step;
+byte argument;
+byte made, steers, restores, delays;
+
+/* Promela copies a structure only through a channel. */
+chan backup = [1] of { Database, Report };
+chan delayed_report = [1] of { Report };
+chan delayed_answer = [1] of { Answer };
+chan report_in_transit = [1] of { Report };
+Answer answer;
+
+hidden byte to, last_epoch;
+hidden short last_proof, intent;
+
+/* A random walk takes turns, or it would spend the operator's bounds in its first steps. */
+#ifdef WALK
+byte turn;
+#define OPERATORS_TURN (turn % 4 == 0)
+#define NETWORKS_TURN  (turn % 4 == 1)
+#define DEVICES_TURN   (turn % 4 > 1)
+#define MAY_ONLY_WAKE  (turn % 12 == 2 || fetching == 0 && ACTIVE(dev) == 0 && !stage_pending)
+#else
+#define OPERATORS_TURN true
+#define NETWORKS_TURN  true
+#define DEVICES_TURN   true
+#define MAY_ONLY_WAKE  true
+#endif
+
+#define MAY_MAKE(bundle) (made < CAMPAIGNS && !db.frozen && !RECALLED(bundle))
+
+inline choose_up_to(highest) {
+	argument = highest;
+	do
+	:: argument > 1 -> argument--
+	:: break
+	od;
+	skip /* A break must not lead straight into a d_step. */
+}
+
+inline choose_operator_step() {
+	if
+	:: MAY_MAKE(2) -> step = create; argument = 2
+	:: MAY_MAKE(3) -> step = create; argument = 3
+	:: made > 0 && made < CAMPAIGNS && !db.frozen && db.recalled != 14 ->
+		step = recall;
+		if
+		:: !RECALLED(1) -> argument = 1
+		:: !RECALLED(2) -> argument = 2
+		:: !RECALLED(3) -> argument = 3
+		fi
+	:: steers < STEERS && db.campaigns > 0 && !db.frozen ->
+		choose_up_to(db.campaigns);
+		if
+		:: db.state_of[argument] == running -> step = pause
+		:: PAUSED(argument) -> step = resume
+		:: !ENDED(argument) -> step = cancel
+		:: else -> argument = 0
+		fi
+	:: restores < RESTORES && empty(backup) -> step = back_up
+	:: nempty(backup) -> step = restore
+	:: nempty(backup) -> step = go_back
+	:: db.epoch <= HANDOVERS && empty(backup) -> step = handover
+	:: true
+	fi
+}
+
+inline choose_network_fault() {
+	if
+	:: !conflict -> step = lose_answer
+	:: !conflict && delays < DELAYS && empty(delayed_answer) -> step = delay_answer
+	:: !conflict && delays < DELAYS && empty(delayed_report) -> step = delay_report
+	:: nempty(delayed_answer) -> step = late_answer
+	:: nempty(delayed_report) -> step = late_report
+	:: signed_count > 0 -> step = deliver; choose_up_to(signed_count)
+	:: db.epoch > 1 -> step = deliver_handover; choose_up_to(db.epoch - 1); argument++
+	fi
+}
+
+inline choose_device_step() {
+	if
+	:: fetching != 0 -> step = download
+	:: STATE(dev) == dispatched -> step = write
+	:: STATE(dev) == written -> step = reboot
+	:: stage_pending -> step = soak
+	:: MAY_ONLY_WAKE -> step = wake
+	fi
+}
+
+inline choose_step() {
+	if
+	:: OPERATORS_TURN -> choose_operator_step()
+	:: NETWORKS_TURN -> choose_network_fault()
+	/* The fleet counts a conflict as a failure, and the model has none of those. */
+	:: NETWORKS_TURN && !conflict -> step = check_in
+	:: DEVICES_TURN -> choose_device_step()
+	fi
+}
+
+inline operate() {
+	if
+	:: step == create -> printf("> create v%d\n", argument); made++; add_campaign(false, argument)
+	:: step == recall -> printf("> recall v%d\n", argument); made++; recall_bundle(argument)
+	:: step == pause  -> printf("> pause %d\n", argument); steers++; db.state_of[argument] = paused
+	:: step == resume -> printf("> resume %d\n", argument); steers++; db.state_of[argument] = running
+	:: step == cancel -> printf("> cancel %d\n", argument); steers++; db.state_of[argument] = ended
+	:: step == handover -> printf("> hand-over\n"); hand_over()
+	:: step == back_up -> printf("> back-up\n"); restores++; backup!db, report; signed_before_backup = signed_count
+	:: step == go_back -> printf("> go-back\n"); backup?db, report; observe_unannounced_restore(); signed_before_backup = 0
+	:: step == restore ->
+		printf("> restore\n");
+		backup?db, report;
+		signed_before_backup = 0;
+#ifndef NO_FREEZE_AT_RESTORE
+		freeze()
+#endif
+	:: else
+	fi
+}
+
+inline send_report() {
+	last_proof = report.desired;
+	last_epoch = report.epoch;
+	if
+	:: step == check_in -> printf("> check-in\n")
+	:: step == lose_answer -> printf("> lose-answer\n")
+	:: step == delay_answer -> printf("> delay-answer\n")
+	:: step == delay_report -> printf("> delay-report\n"); delays++; delayed_report!dev
+	:: step == late_report -> printf("> late-report\n")
+	:: else
+	fi
+}
+
+#define IS_FRESH_REPORT (step == check_in || step == lose_answer || step == delay_answer)
+
+inline answer_report() {
+	if
+	:: step == late_report -> delayed_report?<report>
+	:: else -> report_in_transit!dev; report_in_transit?report; db.past_delayed_report = len(delayed_report)
+	fi;
+	observe_report();
+	if
+	:: report.desired != last_proof || report.epoch != last_epoch -> examine_proof()
+	:: else
+	fi;
+	decide_goal();
+	make_answer(answer);
+	for (to : answer.from_epoch + 1 .. answer.to_epoch) {
+		printf("  fleet sends the handover to epoch %d\n", to)
+	}
+	if
+	:: answer.intent != 0 -> printf("  fleet sends "); print_intent(due); observe_signing(due)
+	:: else
+	fi;
+	if :: answer.holds -> printf("  fleet sends a hold\n") :: else fi;
+	if :: db.frozen -> printf("  fleet is frozen\n") :: else fi
+}
+
+inline reach_device() {
+	if
+	:: step == delay_answer -> delays++; delayed_answer!answer
+	:: step == check_in || step == late_answer ->
+		if
+		:: step == late_answer -> printf("> late-answer\n"); delayed_answer?<answer>; observe_late_answer()
+		:: else -> observe_answered_check_in()
+		fi;
+		for (to : answer.from_epoch + 1 .. answer.to_epoch) {
+			accept_handover(to)
+		}
+		if :: answer.intent != 0 -> intent = answer.intent; accept_intent(intent) :: else fi;
+		dev.held = answer.holds
+	:: step == deliver -> intent = signed_intent[argument]; printf("> deliver "); print_intent(intent); accept_intent(intent)
+	:: step == deliver_handover -> printf("> deliver the handover to epoch %d\n", argument); accept_handover(argument)
+	:: else
+	fi;
+	answer.from_epoch = 0; answer.to_epoch = 0; answer.intent = 0; answer.holds = false
+}
+
+#define WAKES_AGENT (step == wake || step == download || step == write || step == reboot || step == soak)
+
+inline wake_agent() {
+	intent = 0;
+	if
+	:: step == wake -> printf("> wake\n")
+	:: step == soak -> printf("> soak\n")
+	:: step == download -> printf("> download v%d\n", BUNDLE(fetching)); intent = fetching; fetching = 0
+	:: step == write -> printf("> write\n"); STATE(dev) = written
+	:: step == reboot ->
+		printf("> reboot\n");
+		fetching = 0;
+		if :: spare_is_primary -> STATE(dev) = confirmed; confirm_slot() :: else fi
+	fi;
+	run_agent(intent, step == soak)
+}
+
+active proctype world() {
+	do
+	:: atomic {
+		choose_step();
+		d_step {
+			operate();
+			send_report();
+			if
+			:: IS_FRESH_REPORT || step == late_report && !db.past_delayed_report -> answer_report()
+			:: step == late_report && db.past_delayed_report -> printf("  fleet asks for a fresh report\n")
+			:: else
+			fi;
+			reach_device();
+			if :: WAKES_AGENT -> wake_agent() :: else fi;
+			if :: step != 0 -> print_device() :: else fi;
+			step = 0;
+			argument = 0
+		}
+		assert(!FAULT)
+#ifdef WALK
+		turn++;
+		if :: turn == WALK -> break :: else fi
+#endif
+	   }
+	od
+}
