@@ -28,6 +28,7 @@ Report report;
 #define ENDED(c)         (db.state_of[c] == ended)
 #define PAUSED(c)        (db.state_of[c] == paused)
 #define IS_RECALL(c)     db.is_recall[c]
+#define LAST_GIVEN       db.assignment[db.assignments]
 /* Each campaign and each install leaves a number for its tombstone. */
 #define GENERATION_OF(c) (2 * (c) - 1)
 #define TOMBSTONE_OF(i)  (GENERATION(i) + (BUNDLE(i) != 0))

@@ -83,7 +83,7 @@ inline find_way_back() {
 	for (c : db.restore_floor + 1 .. db.campaigns) {
 		way_back = (!IS_RECALL(c) && db.state_of[c] == running && USABLE(db.bundle_of[c]) -> db.bundle_of[c] : way_back)
 	}
-	way_back = (active_cause == taking_back && USABLE(BUNDLE(LAST(report))) -> BUNDLE(LAST(report)) : way_back)
+	way_back = (ACTIVE(report) == LAST_GIVEN && active_cause == taking_back && USABLE(BUNDLE(LAST(report))) -> BUNDLE(LAST(report)) : way_back)
 }
 
 inline follow_recalls() {

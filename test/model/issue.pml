@@ -4,7 +4,6 @@
 hidden short due;
 hidden byte used_up, generation, is_same, is_accepted, is_derived;
 
-#define LAST_GIVEN db.assignment[db.assignments]
 #define NOT_YET_ACCEPTED(i) (MARK < GENERATION(i))
 
 inline issue_install() {

@@ -46,6 +46,9 @@ func (w *world) act(ids, words []string) {
 				w.say("%s is asked for a report", id)
 			}
 			rigtest.Must(w.t, p.Take(reply.Deliveries))
+		case "misses-the-answer":
+			fleettest.Get(p.Send(w.t.Context(), protocol.CheckIn{State: p.State(), Report: new(p.Report)}))(w.t)
+			continue
 		case "turns-unhealthy":
 			observed.Health = protocol.HealthFailed
 		case "recovers":

@@ -20,7 +20,8 @@ func (f *FleetState) wayBack(d *Device, recall *Campaign, now time.Time) (target
 		failed := failure(func(a *Assignment) bool { return a.Bundle == bundle }) != nil
 		return bundle != "" && !failed && !f.runs(d, bundle) && f.forbidding(d, nil, bundle) == nil
 	}
-	if a := d.attempting(recall.ID); a != nil && usable(a.Bundle) {
+	// Once another intent is given, keeping to the attempt would take a new one, which withdraws it all the same.
+	if a := d.attempting(recall.ID); a != nil && a == d.lastAssignment() && usable(a.Bundle) {
 		return f.backTo(d, f.Bundles[a.Bundle].Artifact), true
 	}
 	// Schema 1 chose by other rules, and an upgrade replaces no intent.
