@@ -16,14 +16,9 @@ hidden byte attempt_cause[INTENTS + 1], desired_cause, active_cause, running_cau
 #define IS_CURRENT (report.epoch == db.epoch)
 #define MARK       (IS_CURRENT -> GENERATION(report.desired) : 0)
 #define RAN(k)     (SUCCEEDED(report.state[k]) -> BUNDLE(report.attempt[k]) : 0)
+#define USABLE(b)  ((b) != 0 && (b) != VERSION && !RECALLED(b))
 
-#ifdef NO_RECALL_CHECK_ON_WAY_BACK
-#define USABLE(bundle) ((bundle) != 0 && (bundle) != VERSION)
-#else
-#define USABLE(bundle) ((bundle) != 0 && (bundle) != VERSION && !RECALLED(bundle))
-#endif
-
-hidden byte c, k, way_back, has_installed, is_unwanted;
+hidden byte c, k, way_back, is_ended, is_begun, is_overtaken;
 
 inline read_report() {
 	running_cause = 0;
@@ -100,35 +95,26 @@ inline follow_recalls() {
 		want(running_cause, VERSION)
 	:: else
 	fi;
-#ifndef NO_RECALL_CHECK_ON_GOAL
+#ifndef NO_RECALL_CHECK
 	if
-	:: GIVES && RECALLED(goal_bundle) && desired_cause != goal_cause -> goal = nothing; goal_cause = 0
+	:: GIVES && RECALLED(goal_bundle) -> goal = nothing; goal_cause = 0
 	:: else
 	fi
 #endif
 }
 
 inline stop_if_unwanted(work, its_cause) {
+	is_ended = its_cause != 0 && ENDED(its_cause);
+	is_begun = its_cause == active_cause || LAST(report) == work && SUCCEEDED(STATE(report));
+	is_overtaken = its_cause != 0 && its_cause != goal_cause && !is_begun && (goal_cause == 0 || settled);
 	if
-	:: its_cause != 0 && ENDED(its_cause) -> is_unwanted = true
-	/* A recall that moves nobody leaves alone a device that has installed the bundle already. */
-	:: RECALLED(BUNDLE(work)) && !(taking_back == 0 && BUNDLE(work) == VERSION && has_installed) -> is_unwanted = true
-	:: else ->
-		is_unwanted = its_cause != 0 && its_cause != goal_cause && its_cause != active_cause && (goal_cause == 0 || settled) &&
-			!(LAST(report) == work && SUCCEEDED(STATE(report)))
-	fi;
-	if
-	:: is_unwanted -> goal = stop; unwanted = work; unwanted_cause = its_cause
+	:: is_ended || is_overtaken || RECALLED(BUNDLE(work)) -> goal = stop; unwanted = work; unwanted_cause = its_cause
 	:: else
 	fi
 }
 
 /* The work is what the device has begun, and what it may yet accept. The newest counts. */
 inline stop_unwanted_work() {
-	has_installed = false;
-	for (k : 1 .. report.attempts) {
-		has_installed = has_installed || RAN(k) != 0
-	}
 	if
 	:: MARK > 0 && BUNDLE(report.desired) != 0 -> stop_if_unwanted(report.desired, desired_cause)
 	:: MARK == 0 && ACTIVE(report) != 0 -> stop_if_unwanted(LAST(report), active_cause)

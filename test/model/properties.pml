@@ -18,10 +18,10 @@ byte signed_before_backup;
 
 #define IS_WANTED(i) (i == newest && EPOCH(i) == dev.epoch && !newest_has_rival && i != called_off)
 
-hidden byte n, found, reported_cause;
+hidden byte n, found, reported_cause, is_wished;
 
 inline observe_signing(i) {
-	recalled_bundle_given = recalled_bundle_given || RECALLED(BUNDLE(i)) && i != report.desired;
+	recalled_bundle_given = recalled_bundle_given || RECALLED(BUNDLE(i));
 	found = 0;
 	for (n : 1 .. signed_count) {
 		found = (signed_intent[n] == i -> n : found);
@@ -44,9 +44,14 @@ inline observe_report() {
 	}
 }
 
+/* An intent whose campaign a restore has lost counts as wanted, as does one whose bundle another campaign wants. */
 inline observe_answered_check_in() {
 	find_cause(report.desired, reported_cause);
-	called_off = (db.frozen || RECALLED(BUNDLE(report.desired)) || reported_cause != 0 && db.state_of[reported_cause] != running -> report.desired : 0)
+	is_wished = reported_cause == 0 || db.state_of[reported_cause] == running;
+	for (n : 1 .. db.campaigns) {
+		is_wished = is_wished || !IS_RECALL(n) && db.state_of[n] == running && db.bundle_of[n] == BUNDLE(report.desired)
+	}
+	called_off = (BUNDLE(report.desired) == 0 || is_wished && !db.frozen && !RECALLED(BUNDLE(report.desired)) -> 0 : report.desired)
 }
 
 /* A hold has no generation, so an old answer may lift it. */

@@ -18,7 +18,7 @@
 #define DELAYS 0    /* at most 2: one report and one answer */
 #endif
 /* Only a size: a search that needs more fails. */
-#define INTENTS (2 * CAMPAIGNS + STEERS + HANDOVERS + 2)
+#define INTENTS (3 * CAMPAIGNS + 2 * STEERS + HANDOVERS)
 
 #include "wire.pml"
 #include "database.pml"

@@ -49,6 +49,9 @@ func (w *world) act(ids, words []string) {
 		case "misses-the-answer":
 			fleettest.Get(p.Send(w.t.Context(), protocol.CheckIn{State: p.State(), Report: new(p.Report)}))(w.t)
 			continue
+		case "boots":
+			written := p.Status.Attempts[len(p.Status.Attempts)-1]
+			observed.Booted, observed.Version = written.Slot, written.Version
 		case "turns-unhealthy":
 			observed.Health = protocol.HealthFailed
 		case "recovers":

@@ -60,8 +60,8 @@ func (f *FleetState) Goal(d *Device, now time.Time) Goal {
 		return Goal{Action: ActionNone}
 	}
 	goal := f.wanted(d, now)
-	// A recall leaves a device with the intent that it has, and lets it have no other for that bundle.
-	if recall := f.forbidding(d, f.Campaign(goal.Cause), goal.Bundle.SHA256); recall != nil && goal.gives() && !d.hasAccepted(goal.Cause) {
+	// A campaign's recall leaves a device with the intent that it has, and lets it have no other for that bundle.
+	if recall := f.forbidding(d, f.Campaign(goal.Cause), goal.Bundle.SHA256); recall != nil && goal.gives() && !f.mayKeepIntent(d, goal) {
 		goal = Goal{Action: ActionNone, Waiting: goal.Waiting, Stranded: goal.Stranded, Refusal: f.whyForbidden(recall, goal.Bundle.SHA256), RefusedBy: goal.Cause}
 	}
 	goal.Unreleased = f.unreleased(d, goal)
@@ -73,6 +73,11 @@ func (f *FleetState) Goal(d *Device, now time.Time) Goal {
 		return goal
 	}
 	return f.orStop(d, goal)
+}
+
+// mayKeepIntent reports whether the device has the goal's intent, and its bundle is not recalled everywhere.
+func (f *FleetState) mayKeepIntent(d *Device, goal Goal) bool {
+	return d.hasAccepted(goal.Cause) && f.BundleRecall(goal.Bundle.SHA256) == nil
 }
 
 // wanted is the goal if nothing stands in the way.

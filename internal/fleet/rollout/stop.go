@@ -67,8 +67,7 @@ func (f *FleetState) whyUnwanted(d *Device, goal Goal, w work) *reason.Reason {
 	if a != nil && f.isCancelled(d, a) {
 		return reason.CampaignEnded.Because("%s was taken back", cause.title())
 	}
-	// A recall leaves alone a device that had the bundle from elsewhere.
-	if recall := f.forbidding(d, cause, w.bundle); recall != nil && (d.Running.Bundle != w.bundle || f.takingBack(d) != nil) {
+	if recall := f.forbidding(d, cause, w.bundle); recall != nil && !f.isLeftOn(d, w.bundle) {
 		return f.whyForbidden(recall, w.bundle)
 	}
 	if a == nil || a.Cause == goal.Cause || a.Outcome != "" || d.attempting(a.Cause) != nil {
@@ -78,6 +77,11 @@ func (f *FleetState) whyUnwanted(d *Device, goal Goal, w work) *reason.Reason {
 		return reason.NotApplicable.Because("%s is no longer for this device", cause.title())
 	}
 	return nil
+}
+
+// isLeftOn reports whether the device had a forbidden bundle from elsewhere. Only a campaign's recall leaves such a device alone.
+func (f *FleetState) isLeftOn(d *Device, bundle digest.SHA256) bool {
+	return d.Running.Bundle == bundle && f.takingBack(d) == nil && f.BundleRecall(bundle) == nil
 }
 
 func (f *FleetState) causeOf(w work) *Campaign {
