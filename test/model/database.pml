@@ -32,6 +32,8 @@ Report report;
 /* Each campaign and each install leaves a number for its tombstone. */
 #define GENERATION_OF(c) (2 * (c) - 1)
 #define TOMBSTONE_OF(i)  (GENERATION(i) + (BUNDLE(i) != 0))
+/* A tombstone needs no row if the database will always show why it was signed. */
+#define ACCOUNTS_FOR_TOMBSTONE(i, c) (BUNDLE(i) != 0 && (ENDED(c) || RECALLED(BUNDLE(i))))
 
 hidden byte row;
 
@@ -84,6 +86,10 @@ inline find_cause(intent, result) {
 inline find_used_up(result) {
 	result = 0;
 	for (row : 1 .. db.assignments) {
+#ifdef NO_RESERVED_TOMBSTONE
+		result = MAX(result, GENERATION(db.assignment[row]))
+#else
 		result = MAX(result, TOMBSTONE_OF(db.assignment[row]))
+#endif
 	}
 }

@@ -80,7 +80,13 @@ inline dispatch(i) {
 #define IN_CONFLICT conflict
 #endif
 
-#define MAY_BEGIN (BUNDLE(dev.desired) != 0 && LAST(dev) != dev.desired && !IN_CONFLICT && !dev.held)
+#ifdef NO_DISPATCH_HOLD
+#define DISPATCH_HELD false
+#else
+#define DISPATCH_HELD dev.held
+#endif
+
+#define MAY_BEGIN (BUNDLE(dev.desired) != 0 && LAST(dev) != dev.desired && !IN_CONFLICT && !DISPATCH_HELD)
 
 #ifdef NO_EVIDENCE
 #define HAS_EVIDENCE true

@@ -3,6 +3,7 @@
 package model_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -30,14 +31,21 @@ func versionOf(bundle digest.SHA256) string {
 	return versions[slices.IndexFunc(versions, func(version string) bool { return bundleOf(version) == bundle })]
 }
 
+// contents are what the replay must know of a database to name things in it.
+type contents struct {
+	// campaigns are in order, recalls included.
+	campaigns []string
+	// poll is the idle check-in that follows the database's last report.
+	poll request
+}
+
 // realFleet is the shipped service on a store in memory, with the model's operator.
 type realFleet struct {
 	t *testing.T
 	*fleettest.Fleet
 	db, backup *memstore.Store
-	// campaigns are the database's in order, and backedUp counts those of the backup.
-	campaigns []string
-	backedUp  int
+	contents
+	backedUp contents
 	// epochs are in the order of their handovers.
 	epochs []statement.Epoch
 }
@@ -87,13 +95,13 @@ func (f *realFleet) steer(verb, number string) (err error) {
 
 func (f *realFleet) backUp() {
 	f.backup.ReplaceWith(f.db)
-	f.backedUp = len(f.campaigns)
+	f.backedUp = f.contents
 }
 
 // goBack starts the server on the backup. It is announced if pawl-fleet restore does that.
 func (f *realFleet) goBack(announced bool) {
 	f.db.ReplaceWith(f.backup)
-	f.campaigns = f.campaigns[:f.backedUp]
+	f.contents = f.backedUp
 	if announced {
 		rigtest.Must(f.t, f.db.Write(f.t.Context(), store.MarkAsBackup(f.Options.Service.Now())))
 	}
@@ -113,9 +121,14 @@ func (f *realFleet) enrol(credential protocol.Credential) {
 	rigtest.Must(f.t, f.Links.Enrol(f.t.Context(), service.Application{Credential: credential, Certified: true}))
 }
 
+// answer returns an empty reply if the fleet has no news.
 func (f *realFleet) answer(r request) protocol.Reply {
 	link := fleettest.Get(f.Links.Open(f.t.Context(), r.credential))(f.t)
-	return *fleettest.Get(link.CheckIn(f.t.Context(), r.CheckIn))(f.t)
+	reply := cmp.Or(fleettest.Get(link.CheckIn(f.t.Context(), r.CheckIn))(f.t), new(protocol.Reply))
+	if reply.Challenge == "" {
+		f.poll = request{protocol.CheckIn{State: r.State}, r.credential}
+	}
+	return *reply
 }
 
 func (f *realFleet) isFrozen() bool {

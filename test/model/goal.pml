@@ -19,6 +19,7 @@ hidden byte attempt_cause[INTENTS + 1], desired_cause, active_cause, running_cau
 #define USABLE(b)  ((b) != 0 && (b) != VERSION && !RECALLED(b))
 
 hidden byte c, k, way_back, is_ended, is_begun, is_overtaken;
+hidden short begun;
 
 inline read_report() {
 	running_cause = 0;
@@ -108,25 +109,43 @@ inline stop_if_unwanted(work, its_cause) {
 	is_begun = its_cause == active_cause || LAST(report) == work && SUCCEEDED(STATE(report));
 	is_overtaken = its_cause != 0 && its_cause != goal_cause && !is_begun && (goal_cause == 0 || settled);
 	if
-	:: is_ended || is_overtaken || RECALLED(BUNDLE(work)) -> goal = stop; unwanted = work; unwanted_cause = its_cause
+#ifdef NO_STOP_FOR_RECALL
+	:: is_ended || is_overtaken ->
+#else
+	:: is_ended || is_overtaken || RECALLED(BUNDLE(work)) ->
+#endif
+		goal = stop;
+		unwanted = work;
+		unwanted_cause = its_cause
 	:: else
 	fi
 }
 
-/* The work is what the device has begun, and what it may yet accept. The newest counts. */
+/* The device's work is what it has begun, and what it may yet accept. A handover drops the intent and leaves the attempt. */
+#define WORK_BEGUN        (MARK > 0 -> report.desired : ACTIVE(report))
+#define MAY_YET_ACCEPT(i) (BUNDLE(i) != 0 && EPOCH(i) == db.epoch && GENERATION(i) > MARK)
+
+/* The newest that is unwanted counts. */
 inline stop_unwanted_work() {
-	if
-	:: MARK > 0 && BUNDLE(report.desired) != 0 -> stop_if_unwanted(report.desired, desired_cause)
-	:: MARK == 0 && ACTIVE(report) != 0 -> stop_if_unwanted(LAST(report), active_cause)
-	:: else
-	fi;
+	begun = WORK_BEGUN;
+	find_cause(begun, c);
+	if :: BUNDLE(begun) != 0 -> stop_if_unwanted(begun, c) :: else fi;
 	for (k : 1 .. db.assignments) {
-		if
-		:: BUNDLE(db.assignment[k]) != 0 && EPOCH(db.assignment[k]) == db.epoch && GENERATION(db.assignment[k]) > MARK ->
-			stop_if_unwanted(db.assignment[k], db.cause[k])
-		:: else
-		fi
+		if :: MAY_YET_ACCEPT(db.assignment[k]) -> stop_if_unwanted(db.assignment[k], db.cause[k]) :: else fi
 	}
+}
+
+/* A device that waits for news gets the tombstone for its newest work first: rollout's StopAtOnce. */
+inline stop_at_once() {
+	begun = WORK_BEGUN;
+	for (k : 1 .. db.assignments) {
+		begun = (MAY_YET_ACCEPT(db.assignment[k]) -> db.assignment[k] : begun)
+	}
+	find_cause(begun, c);
+	if
+	:: c != 0 && ACCOUNTS_FOR_TOMBSTONE(begun, c) -> goal = stop; unwanted = begun; unwanted_cause = c
+	:: else
+	fi
 }
 
 inline decide_goal() {

@@ -2,9 +2,6 @@
 
 #define PROOF report.desired
 
-/* A tombstone needs no row if the database will always show why it was signed. */
-#define ACCOUNTS_FOR_TOMBSTONE(i, c) (BUNDLE(i) != 0 && (ENDED(c) || RECALLED(BUNDLE(i))))
-
 hidden byte is_known, maker, candidate, next_free, given_before;
 
 /* maker is the newest campaign that would have said these very bytes. */

@@ -34,7 +34,7 @@
 
 mtype:event = {
 	create, recall, pause, resume, cancel, back_up, restore, go_back, handover,
-	check_in, lose_answer, delay_answer, delay_report, late_answer, late_report, deliver, deliver_handover,
+	check_in, poll, lose_answer, delay_answer, delay_report, late_answer, late_report, deliver, deliver_handover,
 	wake, download, write, reboot, soak
 }
 mtype:event step;
@@ -48,7 +48,7 @@ chan delayed_answer = [1] of { Answer };
 chan report_in_transit = [1] of { Report };
 Answer answer;
 
-hidden byte to, last_epoch;
+hidden byte to, last_epoch, is_news;
 hidden short last_proof, intent;
 
 /* A random walk takes turns, or it would spend the operator's bounds in its first steps. */
@@ -80,7 +80,7 @@ inline choose_operator_step() {
 	if
 	:: MAY_MAKE(2) -> step = create; argument = 2
 	:: MAY_MAKE(3) -> step = create; argument = 3
-	:: made > 0 && made < CAMPAIGNS && !db.frozen && db.recalled != 14 ->
+	:: made > 0 && made < CAMPAIGNS && !db.frozen && !(RECALLED(1) && RECALLED(2) && RECALLED(3)) ->
 		step = recall;
 		if
 		:: !RECALLED(1) -> argument = 1
@@ -106,6 +106,7 @@ inline choose_operator_step() {
 inline choose_network_fault() {
 	if
 	:: !conflict -> step = lose_answer
+	:: !db.frozen -> step = poll
 	:: !conflict && delays < DELAYS && empty(delayed_answer) -> step = delay_answer
 	:: !conflict && delays < DELAYS && empty(delayed_report) -> step = delay_report
 	:: nempty(delayed_answer) -> step = late_answer
@@ -161,6 +162,7 @@ inline send_report() {
 	last_epoch = report.epoch;
 	if
 	:: step == check_in -> printf("> check-in\n")
+	:: step == poll -> printf("> poll\n")
 	:: step == lose_answer -> printf("> lose-answer\n")
 	:: step == delay_answer -> printf("> delay-answer\n")
 	:: step == delay_report -> printf("> delay-report\n"); delays++; delayed_report!dev
@@ -173,6 +175,7 @@ inline send_report() {
 
 inline answer_report() {
 	if
+	:: step == poll
 	:: step == late_report -> delayed_report?<report>
 	:: else -> report_in_transit!dev; report_in_transit?report; db.past_delayed_report = len(delayed_report)
 	fi;
@@ -182,6 +185,7 @@ inline answer_report() {
 	:: else
 	fi;
 	decide_goal();
+	if :: step == poll -> stop_at_once() :: else fi;
 	make_answer(answer);
 	for (to : answer.from_epoch + 1 .. answer.to_epoch) {
 		printf("  fleet sends the handover to epoch %d\n", to)
@@ -190,7 +194,9 @@ inline answer_report() {
 	:: answer.intent != 0 -> printf("  fleet sends "); print_intent(due); observe_signing(due)
 	:: else
 	fi;
-	if :: answer.holds -> printf("  fleet sends a hold\n") :: else fi;
+	/* A poll has no answer unless there is news. */
+	is_news = step != poll || answer.from_epoch != answer.to_epoch || answer.intent != 0 || !report.held;
+	if :: answer.holds && is_news -> printf("  fleet sends a hold\n") :: else fi;
 	if :: db.frozen -> printf("  fleet is frozen\n") :: else fi
 }
 
@@ -239,7 +245,7 @@ active proctype world() {
 			operate();
 			send_report();
 			if
-			:: IS_FRESH_REPORT || step == late_report && !db.past_delayed_report -> answer_report()
+			:: IS_FRESH_REPORT || step == poll || step == late_report && !db.past_delayed_report -> answer_report()
 			:: step == late_report && db.past_delayed_report -> printf("  fleet asks for a fresh report\n")
 			:: else
 			fi;

@@ -79,6 +79,8 @@ func (w *world) take(s step) error {
 
 	case "check-in":
 		w.device.take(w.arrive(w.device.report()))
+	case "poll":
+		w.arrive(w.fleet.poll)
 	case "lose-answer":
 		w.arrive(w.device.report())
 	case "delay-answer":

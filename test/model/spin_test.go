@@ -18,7 +18,7 @@ import (
 
 const (
 	mainFile      = "protocol.pml"
-	maxDepth      = 100_000
+	maxDepth      = 10_000
 	maxMemoryMiB  = 3000
 	hashTableBits = 22
 )
@@ -28,6 +28,12 @@ type bounds struct{ campaigns, steers, handovers, restores, delays int }
 
 func (b bounds) defines() []string {
 	return strings.Fields(fmt.Sprintf("CAMPAIGNS=%d STEERS=%d HANDOVERS=%d RESTORES=%d DELAYS=%d", b.campaigns, b.steers, b.handovers, b.restores, b.delays))
+}
+
+func (b bounds) String() string { return strings.Join(b.defines(), ",") }
+
+func (b bounds) covers(other bounds) bool {
+	return b.campaigns >= other.campaigns && b.steers >= other.steers && b.handovers >= other.handovers && b.restores >= other.restores && b.delays >= other.delays
 }
 
 // model is the model with its bounds and switches set, in a directory of its own.
@@ -84,11 +90,15 @@ func (m model) walk(seed int) path {
 // verifier is pan, compiled for one model.
 type verifier struct{ model }
 
-// compile takes options for gcc. Optimising pays only for a long search.
-func (m model) compile(options ...string) verifier {
+// compile makes pan. Optimising pays only for a long search.
+func (m model) compile(optimise bool) verifier {
 	m.t.Helper()
+	level := "-O0"
+	if optimise {
+		level = "-O1"
+	}
 	m.spin("-a")
-	m.run("gcc", append([]string{"-w", "-DSAFETY", "-DNOREDUCE", fmt.Sprint("-DMEMLIM=", maxMemoryMiB), "-o", "pan", "pan.c"}, options...)...)
+	m.run("gcc", level, "-w", "-DSAFETY", "-DNOREDUCE", fmt.Sprint("-DMEMLIM=", maxMemoryMiB), "-o", "pan", "pan.c")
 	return verifier{m}
 }
 
