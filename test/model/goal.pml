@@ -160,6 +160,9 @@ inline decide_goal() {
 #ifndef NO_HOLD_IN_PAUSE
 	:: goal_cause != 0 && PAUSED(goal_cause) -> goal = hold
 #endif
+#ifndef NO_HOLD_FOR_ATTEMPT
+	:: active_cause != 0 && PAUSED(active_cause) && !GIVES -> goal = hold
+#endif
 	/* Its campaign is lost, and so may be the cancel. */
 	:: goal_cause == 0 && db.had_lost_campaign && ACTIVE(report) != 0 && active_cause == 0 -> goal = hold
 	:: else

@@ -52,6 +52,7 @@ var weakenings = []weakening{
 	{"NO_EVIDENCE", unwantedStage, bounds{campaigns: 1, steers: 1}},
 	{"NO_STAGE_HOLD", unwantedStage, bounds{campaigns: 1, steers: 1}},
 	{"NO_TOMBSTONE", unwantedStage, bounds{campaigns: 1, steers: 1}},
+	{"NO_HOLD_FOR_ATTEMPT", unwantedStage, bounds{campaigns: 2, steers: 2}},
 	{"NO_STOP_FOR_RECALL", unwantedStage, bounds{campaigns: 3, steers: 1}},
 }
 

@@ -52,6 +52,9 @@ func (w *world) act(ids, words []string) {
 		case "boots":
 			written := p.Status.Attempts[len(p.Status.Attempts)-1]
 			observed.Booted, observed.Version = written.Slot, written.Version
+		case "passes-its-check":
+			p.Status.Attempts = slices.Clone(p.Status.Attempts)
+			p.Status.Attempts[len(p.Status.Attempts)-1].State = protocol.Confirmed
 		case "turns-unhealthy":
 			observed.Health = protocol.HealthFailed
 		case "recovers":

@@ -106,12 +106,14 @@ func (f *FleetState) wanted(d *Device, now time.Time) Goal {
 
 // obstacle says why the device must hold, if it must.
 func (f *FleetState) obstacle(d *Device, goal Goal) *reason.Reason {
-	c := f.Campaign(goal.Cause)
+	c, begun := f.Campaign(goal.Cause), f.campaignUnderWay(d)
 	switch {
 	case f.Freeze != nil:
 		return reason.Of(f.CheckNotFrozen())
 	case c != nil && c.holds(d):
 		return c.whyHeld()
+	case begun != nil && begun.holds(d) && !goal.gives():
+		return begun.whyHeld() // No intent is due that would end the attempt.
 	case d.needsReconcile():
 		return reason.DeviceBehind.Because("the device is given no install until it is reconciled")
 	case c == nil || goal.Settled || goal.Unreleased != nil:
@@ -122,6 +124,18 @@ func (f *FleetState) obstacle(d *Device, goal Goal) *reason.Reason {
 		return reason.UnknownBoard.Because("the fleet has bundles for several boards, and does not know the compatible of device %s", d.ID)
 	}
 	return d.tooOldFor(c, goal.Target)
+}
+
+// campaignUnderWay returns the cause of the device's active attempt, unless that has ended. The device need not follow it any more.
+func (f *FleetState) campaignUnderWay(d *Device) *Campaign {
+	active := d.ActiveAttempt()
+	if active == nil {
+		return nil
+	}
+	if c := f.causeOf(work{active.Bundle, d.AssignmentWith(active.Digest)}); c != nil && !c.State.Ended() {
+		return c
+	}
+	return nil
 }
 
 // unreleased keeps an upgrade of the server and a restore from moving a device by themselves.
