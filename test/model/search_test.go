@@ -42,7 +42,8 @@ func TestThePropertiesHoldInEveryState(t *testing.T) {
 			pan := newModel(t, within).compile(*full)
 			report := pan.search()
 			if report.violated() != "" {
-				t.Fatalf("%s, after:\n%s", report.violated(), pan.trail())
+				p := pan.trail()
+				t.Fatalf("%s, after:\n%sThe code follows this path: %t", report.violated(), p, replay(t, p) == nil)
 			}
 			states, err := report.states()
 			if err != nil {
@@ -92,6 +93,7 @@ func TestTheModelGetsThereAndTheCodeFollows(t *testing.T) {
 		{"a hold on a written slot", "dev.held && STATE(dev) == written && !spare_is_primary", bounds{campaigns: 1, steers: 1}, "written, held"},
 		{"a tombstone that withdraws a slot", "STATE(dev) == withdrawn", bounds{campaigns: 1, steers: 1}, "tombstone"},
 		{"a way back", "BUNDLE(booted) == FACTORY", bounds{campaigns: 2}, "dispatches v1"},
+		{"a restore that freezes the fleet", "db.frozen && report.desired == 0", bounds{campaigns: 1, restores: 1}, "> restore"},
 		{"an install after a restore and a handover", "db.had_lost_campaign && EPOCH(booted) == 2", bounds{campaigns: 2, handovers: 1, restores: 1}, "> hand-over"},
 		{"a conflict after an unannounced restore", "conflict", bounds{campaigns: 2, restores: 1}, "> go-back"},
 	} {
