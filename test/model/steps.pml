@@ -39,17 +39,18 @@ inline choose_up_to(highest) {
 	skip /* A break must not lead straight into a d_step. */
 }
 
+/* A search tries these in order, and the deepest paths that tests look for begin with recalls. */
 inline choose_operator_step() {
 	if
-	:: MAY_MAKE(2) -> step = create; argument = 2
-	:: MAY_MAKE(3) -> step = create; argument = 3
 	:: made > 0 && made < CAMPAIGNS && !db.frozen && !(RECALLED(1) && RECALLED(2) && RECALLED(3)) ->
 		step = recall;
 		if
-		:: !RECALLED(1) -> argument = 1
 		:: !RECALLED(2) -> argument = 2
+		:: !RECALLED(1) -> argument = 1
 		:: !RECALLED(3) -> argument = 3
 		fi
+	:: MAY_MAKE(2) -> step = create; argument = 2
+	:: MAY_MAKE(3) -> step = create; argument = 3
 	:: steers < STEERS && db.campaigns > 0 && !db.frozen ->
 		choose_up_to(db.campaigns);
 		if
