@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [powercut, vm, bench, dist, planted]
+  build-tags: [powercut, vm, bench, dist, model, planted]
 
 linters:
   default: standard

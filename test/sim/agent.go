@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -56,7 +55,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	if b.ExternalConfirm {
 		settings.Confirm = config.External
 	}
-	if r := b.running(); r != nil && r.health == scenario.Misconfigured {
+	if b.health() == scenario.Misconfigured {
 		settings.Mistakes = []config.Mistake{{Why: reason.BadConfig.Because("a setting is misspelt")}}
 	}
 	var unwritable []slot.Name
@@ -181,8 +180,9 @@ func (s *surroundings) meanwhile(ctx context.Context) (stop func()) {
 }
 
 func (b *board) checkHealth(p *process) error {
-	trouble, works := p.point(scenario.AtHealth).How, cmp.Or(b.running(), new(release)).health
-	if works == scenario.Sick || works == scenario.Hangs || works == scenario.WearsOut && b.wornOut || trouble != scenario.None {
+	trouble, works := p.point(scenario.AtHealth).How, b.health()
+	failsNow := works == scenario.WearsOut && b.wornOut || works == scenario.NeedsColdStart && !b.startedCold
+	if works == scenario.Sick || works == scenario.Hangs || failsNow || trouble != scenario.None {
 		b.failedCheck = true
 		return errors.New("the product does not work")
 	}

@@ -35,6 +35,8 @@ type board struct {
 	linkRepaired bool
 	// wornOut is whether a release that wears out has done so here.
 	wornOut bool
+	// startedCold is whether the power has failed under one that needs that.
+	startedCold bool
 	// received are the statements that have reached the board.
 	received []*signedStatement
 
@@ -169,3 +171,6 @@ func (b *board) running() *release {
 	version, _ := b.truth.Runs()
 	return b.release(version)
 }
+
+// health is what is wrong with the release that runs.
+func (b *board) health() scenario.Health { return cmp.Or(b.running(), new(release)).health }

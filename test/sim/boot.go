@@ -61,6 +61,7 @@ func (b *board) wouldBoot() []oracle.Side {
 
 func (b *board) cutPower(outage time.Duration) {
 	if b.powered {
+		b.startedCold = b.startedCold || b.health() == scenario.NeedsColdStart
 		b.rauc.PowerCut()
 		b.stop(outage)
 	}
@@ -129,7 +130,7 @@ func (b *board) start() {
 		b.stint.Enter(pairs.OnTrial)
 	}
 	b.truth.Booted(side, b.content(side))
-	if r := b.running(); r != nil && r.health == scenario.Hangs && b.hangs < bootTries {
+	if b.health() == scenario.Hangs && b.hangs < bootTries {
 		b.hangs++
 		b.After(b.upTo(10*time.Second), b.boot)
 		return
@@ -173,7 +174,7 @@ func (b *board) freezeState(length time.Duration) {
 
 // rebootOnRequest is what reboot_command sets off.
 func (b *board) rebootOnRequest() {
-	if r := b.running(); b.IgnoresFallBack && r != nil && r.health != scenario.Sound && !b.installed {
+	if b.IgnoresFallBack && b.health() != scenario.Sound && !b.installed {
 		b.count("fall-back that does not take")
 		b.chosen = b.rauc.Booted()
 	}

@@ -74,10 +74,7 @@ func (b *board) startUplink(agent *process) {
 	b.link, l.onExit, agent.onExit = l, append(l.onExit, agent.kill), append(agent.onExit, l.kill)
 }
 
-func (b *board) isCutOff() bool {
-	r := b.running()
-	return r != nil && r.health == scenario.CutOff && !b.linkRepaired
-}
+func (b *board) isCutOff() bool { return b.health() == scenario.CutOff && !b.linkRepaired }
 
 func (l *link) changed() {
 	if l != nil {

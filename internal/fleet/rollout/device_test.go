@@ -46,6 +46,15 @@ func (w *world) act(ids, words []string) {
 				w.say("%s is asked for a report", id)
 			}
 			rigtest.Must(w.t, p.Take(reply.Deliveries))
+		case "misses-the-answer":
+			fleettest.Get(p.Send(w.t.Context(), protocol.CheckIn{State: p.State(), Report: new(p.Report)}))(w.t)
+			continue
+		case "boots":
+			written := p.Status.Attempts[len(p.Status.Attempts)-1]
+			observed.Booted, observed.Version = written.Slot, written.Version
+		case "passes-its-check":
+			p.Status.Attempts = slices.Clone(p.Status.Attempts)
+			p.Status.Attempts[len(p.Status.Attempts)-1].State = protocol.Confirmed
 		case "turns-unhealthy":
 			observed.Health = protocol.HealthFailed
 		case "recovers":

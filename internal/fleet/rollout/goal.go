@@ -60,9 +60,8 @@ func (f *FleetState) Goal(d *Device, now time.Time) Goal {
 		return Goal{Action: ActionNone}
 	}
 	goal := f.wanted(d, now)
-	// A recall leaves a device with the intent that it has, and lets it have no other for that bundle.
-	hasIt := d.hasAccepted(goal.Cause) && d.accepted() == d.lastAssignment()
-	if recall := f.forbidding(d, f.Campaign(goal.Cause), goal.Bundle.SHA256); recall != nil && goal.gives() && !hasIt {
+	// A campaign's recall leaves a device with the intent that it has, and lets it have no other for that bundle.
+	if recall := f.forbidding(d, f.Campaign(goal.Cause), goal.Bundle.SHA256); recall != nil && goal.gives() && !f.mayKeepIntent(d, goal) {
 		goal = Goal{Action: ActionNone, Waiting: goal.Waiting, Stranded: goal.Stranded, Refusal: f.whyForbidden(recall, goal.Bundle.SHA256), RefusedBy: goal.Cause}
 	}
 	goal.Unreleased = f.unreleased(d, goal)
@@ -74,6 +73,11 @@ func (f *FleetState) Goal(d *Device, now time.Time) Goal {
 		return goal
 	}
 	return f.orStop(d, goal)
+}
+
+// mayKeepIntent reports whether the device has the goal's intent and was given none since, and its bundle is not recalled everywhere.
+func (f *FleetState) mayKeepIntent(d *Device, goal Goal) bool {
+	return d.hasAccepted(goal.Cause) && d.accepted() == d.lastAssignment() && f.BundleRecall(goal.Bundle.SHA256) == nil
 }
 
 // wanted is the goal if nothing stands in the way.
@@ -102,12 +106,14 @@ func (f *FleetState) wanted(d *Device, now time.Time) Goal {
 
 // obstacle says why the device must hold, if it must.
 func (f *FleetState) obstacle(d *Device, goal Goal) *reason.Reason {
-	c := f.Campaign(goal.Cause)
+	c, begun := f.Campaign(goal.Cause), f.campaignUnderWay(d)
 	switch {
 	case f.Freeze != nil:
 		return reason.Of(f.CheckNotFrozen())
 	case c != nil && c.holds(d):
 		return c.whyHeld()
+	case begun != nil && begun.holds(d) && !goal.gives():
+		return begun.whyHeld() // No intent is due that would end the attempt.
 	case d.needsReconcile():
 		return reason.DeviceBehind.Because("the device is given no install until it is reconciled")
 	case c == nil || goal.Settled || goal.Unreleased != nil:
@@ -118,6 +124,18 @@ func (f *FleetState) obstacle(d *Device, goal Goal) *reason.Reason {
 		return reason.UnknownBoard.Because("the fleet has bundles for several boards, and does not know the compatible of device %s", d.ID)
 	}
 	return d.tooOldFor(c, goal.Target)
+}
+
+// campaignUnderWay returns the cause of the device's active attempt, unless that has ended. The device need not follow it any more.
+func (f *FleetState) campaignUnderWay(d *Device) *Campaign {
+	active := d.ActiveAttempt()
+	if active == nil {
+		return nil
+	}
+	if c := f.causeOf(work{active.Bundle, d.AssignmentWith(active.Digest)}); c != nil && !c.State.Ended() {
+		return c
+	}
+	return nil
 }
 
 // unreleased keeps an upgrade of the server and a restore from moving a device by themselves.

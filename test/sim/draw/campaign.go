@@ -16,10 +16,10 @@ type terms struct {
 }
 
 func (s *Storm) drawTerms() {
-	s.terms = terms{approvals: s.oneIn(5), dates: s.oneIn(5), fromVersions: s.oneIn(10)}
+	s.terms = terms{approvals: s.oneIn(4), dates: s.oneIn(5), fromVersions: s.oneIn(10)}
 	if s.kind != Files {
-		s.stones, s.selectors, s.ownTransitions = s.oneIn(3), s.oneIn(2), s.oneIn(2)
-		s.waves, s.soaks, s.limits = !s.oneIn(3), s.oneIn(2), s.oneIn(3)
+		s.stones, s.selectors, s.ownTransitions = s.oneIn(2), s.oneIn(2), !s.oneIn(3)
+		s.waves, s.soaks, s.limits = s.hasHabit("advance") || s.oneIn(2) && !s.tidy, !s.oneIn(3), s.oneIn(3)
 	}
 }
 
@@ -52,6 +52,8 @@ func (s *Storm) drawCampaign() scenario.Start {
 	c := scenario.Start{Name: fmt.Sprint("c", s.started), Bundle: s.someVersion(), Attempts: pick(s, 0, 2, 3), Approval: uses(s.approvals)}
 	if s.aimsAtFailure() && s.started == 1 {
 		c.Bundle = pick(s, scenario.Versions[1:]...)
+	} else if s.started > 1 && s.oneIn(5) {
+		c.Bundle = s.last.Bundle
 	}
 	if uses(s.dates) {
 		c.NotBefore = sometimes(s, 2, time.Second+s.upTo(time.Minute))
@@ -65,12 +67,12 @@ func (s *Storm) drawCampaign() scenario.Start {
 	}
 	c.AllowDowngrade, c.Closed, c.Silence = s.oneIn(8), s.oneIn(8), pick(s, 0, 30*time.Second, 30*time.Second)
 	if s.ownTransitions {
-		c.Transition = pick(s, "", "-again", "-anew")
+		c.Transition = fmt.Sprint("-", s.started)
 	}
 	if s.waves {
 		c.Waves, c.ManualAdvance = pick(s, []int{50}, []int{25, 50}), s.oneIn(6)
 	}
-	if s.soaks {
+	if s.waves && s.soaks {
 		c.Soak = pick(s, 30*time.Second, time.Minute)
 	}
 	if s.limits {

@@ -1,6 +1,7 @@
 package draw
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -77,12 +78,13 @@ type weather struct {
 	faults []string
 	// blows is how many more faults may strike, and lull the weight of the places before the next.
 	blows, lull int
-	// flakiness is the percentage of calls that go wrong at each place.
+	// flakiness is the percentage of calls that go wrong at each place, and troubles are how.
 	flakiness map[scenario.Place]int
+	troubles  map[scenario.Place][]scenario.Trouble
 }
 
 func (s *Storm) drawWeather() {
-	s.weather = weather{blows: 1 + s.IntN(10), lull: s.IntN(cycleWeight), flakiness: map[scenario.Place]int{}}
+	s.weather = weather{blows: 1 + s.IntN(10), lull: s.IntN(cycleWeight), flakiness: map[scenario.Place]int{}, troubles: maps.Clone(scenario.Troubles)}
 	s.faults = []string{"cut-power", pick(s, "cut-power", "kill", hurry, "kill-rauc")}
 	if s.oneIn(3) {
 		s.faults = append(s.faults, hurry)
@@ -99,10 +101,18 @@ func (s *Storm) drawWeather() {
 	for _, at := range []scenario.Place{
 		scenario.AtHealth, scenario.AtReady, scenario.AtReboot, scenario.AtPost, scenario.AtCommand, scenario.AtQuery, scenario.AtCheckIn, scenario.AtDelivery,
 	} {
-		s.flakiness[at] = pick(s, 0, flakiness, flakiness)
+		if s.flakiness[at] = pick(s, 0, flakiness, flakiness); s.oneIn(2) {
+			s.troubles[at] = []scenario.Trouble{pick(s, scenario.Troubles[at]...)}
+		}
 	}
-	s.flakiness[scenario.AtReboot] += pick(s, 0, 50)
+	// A run comes to these only once or twice.
+	for _, at := range []scenario.Place{scenario.AtReboot, scenario.AtPost, scenario.AtCommand} {
+		s.flakiness[at] += sometimes(s, 3, 40)
+	}
 	s.flurries = flurries{spare: pick(s, 0, 0, 1, 2), states: map[string]pairs.State{}}
+	if s.tidy {
+		s.weather, s.spare = weather{}, 0
+	}
 }
 
 func (s *Storm) suffers(fault string) bool { return slices.Contains(s.faults, fault) }
@@ -112,7 +122,7 @@ func (s *Storm) drawTrouble(device string, at scenario.Place) bool {
 	if s.flakiness[at] == 0 || s.IntN(100) >= s.flakiness[at] {
 		return false
 	}
-	how := pick(s, scenario.Troubles[at]...)
+	how := pick(s, s.troubles[at]...)
 	s.sayOf(device, scenario.Fail{Place: at, How: how, Lasting: at == scenario.AtPost && s.oneIn(2)})
 	if at == scenario.AtReboot && how == scenario.Slow {
 		s.after(s.upTo(time.Second), s.decide)

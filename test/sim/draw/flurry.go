@@ -24,10 +24,6 @@ type flurries struct {
 
 // drawFlurry reports whether one begins or goes on here.
 func (s *Storm) drawFlurry(device string, at scenario.Place) bool {
-	if state := s.view.State(device); state != s.states[device] {
-		s.states[device] = state
-		s.enter(device, state)
-	}
 	if len(s.due) == 0 || device != s.target {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"pawl/test/sim/pairs"
 	"pawl/test/sim/scenario"
 )
 
@@ -44,6 +45,11 @@ type operator struct {
 	// rounds is how often they act after the first start. habits are what they mostly do then.
 	rounds int
 	habits []act
+	// actsOnCue has them wait for an attempt to enter the state cue, and else they take about as long as their pace.
+	actsOnCue bool
+	cue       pairs.State
+	onCue     func()
+	pace      time.Duration
 	terms
 	// started numbers the campaigns, and last is the latest.
 	started int
@@ -54,19 +60,20 @@ func (s *Storm) drawHabits() {
 	possible := slices.DeleteFunc(slices.Clone(acts), func(a act) bool { return a.needsFleet && s.kind == Files })
 	named := func(name string) act { return acts[actNamed(name)] }
 	s.rounds, s.habits = s.IntN(4), []act{named("start"), named("start"), pick(s, possible...), pick(s, possible...)}
+	// The slowest pace outlasts an effect's key.
+	s.actsOnCue, s.pace = s.oneIn(2), pick(s, 2*time.Second, 30*time.Second, 6*time.Minute)
 	if s.kind == Rollout {
-		s.rounds += 3 + s.IntN(5)
-		s.habits = append(s.habits, named(pick(s, "recall", "recall-bundle", "restore", "cancel", "pause")), pick(s, possible...))
+		s.rounds, s.pace = s.rounds+2+s.IntN(4), pick(s, 10*time.Second, 30*time.Second, 2*time.Minute)
+		s.habits[2] = named(pick(s, "recall", "recall", "recall-bundle", "restore", "cancel", "pause", "advance"))
+	}
+	if s.tidy {
+		s.actsOnCue, s.pace, s.habits = false, time.Minute, s.habits[:3]
 	}
 	s.drawTerms()
 }
 
-func (s *Storm) pause() time.Duration {
-	if s.kind == Rollout {
-		return s.upTo(pick(s, 5*time.Second, 30*time.Second, 2*time.Minute))
-	}
-	// The longest outlasts an effect's key.
-	return s.upTo(pick(s, 2*time.Second, 30*time.Second, 6*time.Minute))
+func (s *Storm) hasHabit(name string) bool {
+	return slices.ContainsFunc(s.habits, func(a act) bool { return a.name == name })
 }
 
 // decide is the operator's next step.
@@ -78,6 +85,8 @@ func (s *Storm) decide() {
 		s.atSomePace(scenario.Resume{Campaign: c.Name, Named: !s.oneIn(3), Failures: c.Failures})
 	case c.AwaitsApproval && s.oneIn(3):
 		s.say(scenario.Approve{Campaign: c.Name, Device: s.someDevice()})
+	case s.kind == Rollout && !s.tidy && s.oneIn(6):
+		pick(s, acts...).draw(s)
 	case s.kind != Rollout && s.oneIn(6):
 		s.say(scenario.Visit{})
 	default:

@@ -3,6 +3,7 @@
 package draw
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -26,9 +27,9 @@ const (
 // KindOf tells a seed's kind without playing it.
 func KindOf(seed uint64) Kind {
 	switch draw := rand.New(rand.NewPCG(seed, 1)).IntN(100); {
-	case draw < 12:
+	case draw < 10:
 		return Fleet
-	case draw < 18:
+	case draw < 16:
 		return Rollout
 	}
 	return Files
@@ -37,6 +38,7 @@ func KindOf(seed uint64) Kind {
 // Run returns a seed's set-up, and the storm that follows it. Only the storm looks at the view.
 func Run(seed uint64, view View) (scenario.Scenario, *Storm) {
 	s := &Storm{dice: dice{rand.New(rand.NewPCG(seed, 0))}, view: view, kind: KindOf(seed)}
+	s.tidy = s.kind == Rollout && s.oneIn(3)
 	s.drawWeather()
 	s.drawHabits()
 	s.drawAim()
@@ -45,7 +47,7 @@ func Run(seed uint64, view View) (scenario.Scenario, *Storm) {
 	if s.kind != Files {
 		s.say(scenario.Fleet{AutoReconcile: s.oneIn(2)})
 	}
-	s.say(scenario.Operator{Forgetful: s.oneIn(2), Cautious: s.oneIn(3)})
+	s.say(scenario.Operator{Forgetful: s.oneIn(2), Cautious: s.oneIn(2)})
 	s.drawDevices()
 	setUp := s.lines
 	s.lines = nil
@@ -54,7 +56,8 @@ func Run(seed uint64, view View) (scenario.Scenario, *Storm) {
 }
 
 func (s *Storm) drawProduct() {
-	one, other := pick(s, scenario.Effects...), pick(s, scenario.Effects...)
+	// The fuse is the only one in the confirmed stage, which has the most rules.
+	one, other := cmp.Or(sometimes(s, 4, "fuse"), pick(s, scenario.Effects...)), pick(s, scenario.Effects...)
 	product := scenario.Product{Effects: []string{one}, InstallCheck: s.oneIn(3)}
 	if other != one {
 		product.Effects = append(product.Effects, other)
@@ -63,7 +66,8 @@ func (s *Storm) drawProduct() {
 	for _, version := range scenario.Versions[1:] {
 		switch {
 		case s.aimsAtFailure():
-			s.say(scenario.Release{Version: version, Health: pick(s, scenario.Sick, scenario.Misconfigured)})
+			s.say(scenario.Release{Version: version, Health: pick(s, scenario.Sick, scenario.Misconfigured, scenario.NeedsColdStart)})
+		case s.tidy:
 		case s.kind != Files && s.oneIn(5):
 			s.say(scenario.Release{Version: version, Health: pick(s, scenario.CutOff, scenario.WearsOut)})
 		case s.oneIn(4):
@@ -73,7 +77,7 @@ func (s *Storm) drawProduct() {
 }
 
 func (s *Storm) drawDevices() {
-	count := map[Kind]int{Files: 1, Fleet: pick(s, 1, 1, 1, 1, 2), Rollout: pick(s, 2, 2, 2, 3, 3, 4)}[s.kind]
+	count := map[Kind]int{Files: 1, Fleet: pick(s, 1, 1, 1, 1, 2), Rollout: pick(s, 1, 2, 2, 2, 3, 4)}[s.kind]
 	twoBoards := s.oneIn(3)
 	for i := range count {
 		d := s.drawDevice(fmt.Sprint("gw-", i+1))
@@ -82,7 +86,9 @@ func (s *Storm) drawDevices() {
 			d.SecondBoard, d.Off, d.Unholdable = twoBoards && i%2 == 1, i > 0 && s.oneIn(3), s.oneIn(10)
 			d.Flashed = pick(s, "", "1", "1", "1", "2", "3")
 		}
-		s.lean(&d)
+		if s.lean(&d); s.tidy {
+			d.ManualReboot, d.InstallWindow, d.RebootWindow, d.Download, d.SlowTargets = false, "", "", 0, false
+		}
 		s.devices = append(s.devices, d)
 		s.say(d)
 	}

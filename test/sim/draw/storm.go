@@ -31,6 +31,8 @@ type Storm struct {
 	view    View
 	kind    Kind
 	devices []scenario.Device
+	// tidy is a rollout in which nothing goes wrong or waits, so that one campaign builds on another.
+	tidy bool
 
 	// lines are to be played at once. agenda has what is to be drawn later, the earliest first.
 	lines  scenario.Scenario
@@ -69,8 +71,18 @@ func (s *Storm) after(delay time.Duration, draw func()) {
 func (s *Storm) begin() {
 	s.agenda = []appointment{{draw: func() {
 		s.prepareFleet()
-		s.start()
-		s.goOn(s.rounds)
+		var delay time.Duration
+		if s.suffers("install-by-hand") && s.oneIn(4) {
+			// The device has had a life before its first campaign.
+			id := s.devices[0].ID
+			s.sayOf(id, scenario.InstallByHand{Version: s.someVersion()})
+			s.after(5*time.Second, func() { s.sayOf(id, scenario.CutPower{}) })
+			delay = 10 * time.Second
+		}
+		s.after(delay, func() {
+			s.start()
+			s.goOn(s.rounds)
+		})
 	}}}
 }
 
@@ -84,10 +96,20 @@ func (s *Storm) goOn(rounds int) {
 		})
 		return
 	}
-	s.after(s.pause(), func() {
-		s.decide()
-		s.goOn(rounds - 1)
-	})
+	s.rounds = rounds
+	act := func() {
+		if s.rounds == rounds {
+			s.rounds, s.cue = rounds-1, ""
+			s.decide()
+			s.goOn(rounds - 1)
+		}
+	}
+	if s.onCue = act; s.actsOnCue {
+		s.cue = pick(s, pairs.Waiting, pairs.Dispatched, pairs.Written, pairs.OnTrial, pairs.Confirmed, pairs.Confirmed)
+		s.after(time.Minute, act)
+	} else {
+		s.after(s.upTo(s.pace), act)
+	}
 }
 
 // Next returns the next step, or a wait that Interrupts may cut short.
@@ -109,6 +131,14 @@ func (s *Storm) Next() (line scenario.Line, more bool) {
 
 // Interrupts reports whether something happens now that a device has come to a place.
 func (s *Storm) Interrupts(device string, at scenario.Place) bool {
+	cued := false
+	if state := s.view.State(device); state != s.states[device] {
+		s.states[device] = state
+		if s.enter(device, state); state == s.cue {
+			cued = true
+			s.after(sometimes(s, 2, s.upTo(time.Second)), s.onCue)
+		}
+	}
 	troubled, struck, flurried := s.drawTrouble(device, at), s.drawBlow(device, at), s.drawFlurry(device, at)
-	return troubled || struck || flurried
+	return cued || troubled || struck || flurried
 }

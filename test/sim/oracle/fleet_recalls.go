@@ -120,6 +120,19 @@ func (f *Fleet) checkRecall(recall *campaign) {
 	}
 }
 
+// checkNotKeptWaiting checks that a device does not stay on a recalled bundle for a campaign that awaits its approval.
+func (f *Fleet) checkNotKeptWaiting(d *fleetDevice, c *campaign) {
+	if !c.Approval || c.approved || f.place(c, d).approved || c.owns(d.running()) {
+		return
+	}
+	for _, recall := range f.campaigns {
+		if recall.isRecall && !recall.ended && !recall.isStopped() && f.mustTakeOff(recall, d) {
+			way, exists := f.wayBack(recall, d)
+			f.Require(!exists, LapsedRecall, "%s waits on the bundle of %s for the approval of %s, and could go to %s", d.id, recall.Name, c.Name, way.Version)
+		}
+	}
+}
+
 // wayBack finds one that is beyond doubt, for a device that no recall has tried to move yet.
 func (f *Fleet) wayBack(recall *campaign, d *fleetDevice) (way Bundle, exists bool) {
 	if f.find(func(c *campaign) bool { return c.isRecall && len(f.place(c, d).given) > 0 }) != nil {

@@ -44,4 +44,7 @@ func (f *Fleet) LetsGoOn(device string) {
 		f.checkNotRecalled(d, c, intent.Bundle)
 	}
 	f.checkJudgedAgain(d, c, intent)
+	if !active {
+		f.checkNotKeptWaiting(d, c)
+	}
 }

@@ -64,7 +64,7 @@ func checkWords(step Step) (err error) {
 			err = cmp.Or(err, among(effect, "effect", Effects...))
 		}
 	case Release:
-		err = cmp.Or(among(step.Version, "release that can be unsound", Versions[1:]...), among(step.Health, "health", Sick, Hangs, CutOff, Misconfigured, WearsOut))
+		err = cmp.Or(among(step.Version, "release that can be unsound", Versions[1:]...), among(step.Health, "health", Sick, Hangs, CutOff, Misconfigured, WearsOut, NeedsColdStart))
 	case Device:
 		err = cmp.Or(among(cmp.Or(step.Bootloader, Bootloaders[0]), "bootloader", Bootloaders...), among(cmp.Or(step.Rescue, Named), "rescue slot", Named, Unnamed),
 			checkWindow(step.InstallWindow), checkWindow(step.RebootWindow))

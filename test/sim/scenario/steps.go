@@ -70,14 +70,15 @@ type Health string
 
 // A sick release boots and fails its check. One that hangs does not get that far. One that is
 // cut off from the fleet passes it, and so does one with a mistake in Pawl's settings.
-// One that wears out passes, reboots a little later, and fails from then on.
+// One that wears out passes, reboots a little later, and fails from then on. One that needs a cold start fails until the power does.
 const (
-	Sound         Health = ""
-	Sick          Health = "sick"
-	Hangs         Health = "hangs"
-	CutOff        Health = "cut-off"
-	Misconfigured Health = "misconfigured"
-	WearsOut      Health = "wears-out"
+	Sound          Health = ""
+	Sick           Health = "sick"
+	Hangs          Health = "hangs"
+	CutOff         Health = "cut-off"
+	Misconfigured  Health = "misconfigured"
+	WearsOut       Health = "wears-out"
+	NeedsColdStart Health = "needs-cold-start"
 )
 
 // Rescue is a kind of rescue slot.
