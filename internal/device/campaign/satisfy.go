@@ -16,8 +16,8 @@ func (r *Record) needsNoInstall(manifest *slot.Manifest, s Settings) bool {
 	if manifest == nil || !isRunning(*manifest, slots) || health == protocol.HealthFailed || health == protocol.HealthRescue {
 		return false
 	}
-	// Some bootloaders pass over a slot until it is marked good in this boot.
-	bootsNext := r.bootsNext(slots) || health == protocol.HealthChecking
+	// Some bootloaders pass over a slot until it is marked good in this boot, and some do not show a one-shot flag.
+	bootsNext := r.bootsNext(slots) && r.Observed.Boot.Activated.MayWait == "" || health == protocol.HealthChecking
 	installer := r.installerOfBooted()
 	// A hook may have work for each transition.
 	newTransition := installer != nil && r.Desired.Transition != "" && r.Desired.Transition != installer.Transition

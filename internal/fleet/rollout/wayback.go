@@ -89,7 +89,8 @@ func (f *FleetState) orWayBackTaken(d *Device, goal Goal) Goal {
 	}
 	// A campaign that is done with the device neither holds its way back nor gives the intent for its confirmed stage.
 	followed, _ := d.Member(goal.Cause)
-	if isDone := goal.Settled && (followed.Progress.IsFailure() || d.attempting(recall.ID) != nil); goal.Cause != 0 && !isDone {
+	isPast := followed.Progress.IsFailure() || d.attempting(recall.ID) != nil || goal.Bundle.SHA256 != d.Running.Bundle
+	if isDone := goal.Settled && isPast; goal.Cause != 0 && !isDone {
 		return goal
 	}
 	if member, _ := d.Member(recall.ID); !member.Cancelled {
