@@ -9,6 +9,7 @@ import (
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 )
@@ -109,12 +110,15 @@ func TestWhatIsADowngrade(t *testing.T) {
 
 // A campaign stores its selector as text, which must mean what was typed.
 func FuzzSelector(f *testing.F) {
-	for _, seed := range []string{"all", "Site = berlin|paris , ring!=canary,", `site="a,b"|"\"", id==x y`, "site=", "version >= 2.1,version<3"} {
+	for _, seed := range []string{"all", "Site = berlin|paris , ring!=canary,", `site="a,b"|"\"", id==x y`, "site=", "version >= 2.1,version<3", `note="a\x2cversion=<2"`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		selector, err := rollout.ParseSelector(text)
 		if err != nil {
+			if !reason.Is(err, reason.BadRequest) {
+				t.Fatalf("it fails with no reason: %v", err)
+			}
 			return
 		}
 		if again, err := rollout.ParseSelector(selector.String()); err != nil || !reflect.DeepEqual(again, selector) {

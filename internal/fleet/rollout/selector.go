@@ -36,11 +36,14 @@ type Term struct {
 	set map[string]bool
 }
 
+const quotedPattern = `"(?:[^"\\]|\\.)*"`
+
 // valuePattern is a value in quotes, or bare up to the next separator.
-const valuePattern = `"(?:[^"\\]|\\.)*"|[^",|=\s](?:[^",|=]*[^",|=\s])?`
+const valuePattern = quotedPattern + `|[^",|=\s](?:[^",|=]*[^",|=\s])?`
 
 var (
 	selectorValue = regexp.MustCompile(valuePattern)
+	quotedValue   = regexp.MustCompile(quotedPattern)
 	bareValue     = regexp.MustCompile(`^[^",|=<>\s]+$`)
 	reversedRange = regexp.MustCompile(`(?i)(^|,)\s*version\s*=\s*[<>]`)
 	selectorTerm  = regexp.MustCompile(`^\s*([^\s!=,<>]+)\s*(!=|==?|[<>]=?)\s*((?:` + valuePattern + `)(?:\s*\|\s*(?:` + valuePattern + `))*)\s*(?:,\s*|$)`)
@@ -49,7 +52,7 @@ var (
 // ParseSelector reads terms such as `site=berlin|paris, ring!=canary, version<2.1`. A value
 // with a separator in it goes in double quotes. "all" has no terms.
 func ParseSelector(text string) (Selector, error) {
-	if slip := reversedRange.FindString(text); slip != "" {
+	if slip := reversedRange.FindString(quotedValue.ReplaceAllString(text, `""`)); slip != "" {
 		return nil, reason.BadRequest.Because("the selector has %q, which is no comparison", slip).Then("write >= or <=, or put the value in double quotes")
 	}
 	return parseSelector(text)
