@@ -1,11 +1,14 @@
 package config_test
 
 import (
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"pawl/internal/device/config"
+	"pawl/internal/wire/reason"
 )
 
 // losses names what a device with this config does without.
@@ -80,14 +83,35 @@ func TestAFileThatIsNoConfigLeavesOnlyAnInstallByHand(t *testing.T) {
 	}
 }
 
-// Whatever else a file holds, an owner who has forbidden the reboot is obeyed.
-func FuzzAManualRebootStaysManual(f *testing.F) {
+// Whatever else a file holds, an owner who has forbidden the reboot is obeyed. Its mistakes
+// name it, what is left can be used, and neither depends on the editor that saved it.
+func FuzzParseAround(f *testing.F) {
 	for _, rest := range []string{"", "[", "x = [\n1,", "reboot = \"auto\"", "\x00", "[[fleet]]\nurl = 1", "=", "fleet = { url = 1 }", "state_dir = \"\""} {
 		f.Add(rest)
 	}
+	f.Add("state_dir = 'state'\nhealth_interval = '1d2h'\ninstall_windows = [\n'Sat 02:00-04:00',\n]\nhealth_command = ['./check']\n")
+	f.Add("[download]\nrate_limit = '1.5 MiB'\nkeep_free = 5\n[fleet]\nurl = 'https://fleet.test'\npoll_interval = '6h'\n[fleet.labels]\nsite = 'a'\n")
 	f.Fuzz(func(t *testing.T, rest string) {
-		if got := config.ParseAround("/etc/pawl/config.toml", []byte("reboot = \"manual\"\n"+rest)); got.Reboot != config.Manual {
+		const path = "/etc/pawl/config.toml"
+		if got := config.ParseAround(path, []byte("reboot = \"manual\"\n"+rest)); got.Reboot != config.Manual {
 			t.Errorf("reboot is %q, with the mistakes %v", got.Reboot, got.Mistakes)
+		}
+		got := config.ParseAround(path, []byte(rest))
+		for _, mistake := range got.Mistakes {
+			if mistake.Why.Code != reason.BadConfig || !strings.HasPrefix(mistake.Why.Text, path+":") {
+				t.Errorf("a mistake is worded %+v", mistake.Why)
+			}
+		}
+		if !filepath.IsAbs(got.StateDir) || got.HealthInterval.Duration <= 0 || min(got.Download.RateLimit, got.Download.KeepFree) < 0 {
+			t.Errorf("an agent cannot run on %+v", got)
+		}
+		// Beyond some size a file with a mistake is given up whole, and CRLF makes it larger.
+		if strings.ContainsAny(rest, "\r\uFEFF") || len(rest) > 32<<10 {
+			return
+		}
+		saved := config.ParseAround(path, []byte("\uFEFF"+strings.ReplaceAll(rest, "\n", "\r\n")))
+		if !reflect.DeepEqual(saved, got) {
+			t.Errorf("it reads as\n%+v (%v)\nand with CRLF as\n%+v (%v)", got, got.Err(), saved, saved.Err())
 		}
 	})
 }

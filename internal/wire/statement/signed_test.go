@@ -6,7 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -61,26 +64,51 @@ func TestTrustFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-// FuzzStatement signs what it is given, so that it gets past the signature.
+// FuzzStatement signs what it is given, so that it gets past the signature. It reads the payload as a trust file too.
 func FuzzStatement(f *testing.F) {
 	vectors, device := readVectors(f)
 	for _, v := range vectors {
 		header, _ := base64.RawURLEncoding.DecodeString(v.JWS[:strings.IndexByte(v.JWS, '.')])
 		f.Add(string(header), v.Payload)
 	}
+	trust, err := json.Marshal(device.Chain[0])
+	rigtest.Must(f, err)
+	f.Add(intentHeader, string(trust))
 	f.Fuzz(func(t *testing.T, header, payload string) {
+		checkTrustFile(t, payload)
 		if _, _, err := receive(payload, device); err != nil && reason.Of(err).Code.Exit() != reason.ExitRejected {
 			t.Fatalf("raw input fails with no reason: %v", err)
 		}
-		_, said, err := receive(signBytes(header, payload), device)
+		signed, said, err := receive("\uFEFF"+signBytes(header, payload)+"\r\n", device)
 		if err != nil {
 			if reason.Of(err).Code.Exit() != reason.ExitRejected {
 				t.Fatalf("it fails with no reason: %v", err)
 			}
 			return
 		}
-		if _, err := statement.Encode(said); err != nil {
-			t.Fatalf("%+v is believed, and cannot be said again: %v", said, err)
+		encoded, err := statement.Encode(said)
+		if err != nil || string(signed.Payload) != payload {
+			t.Fatalf("%q is believed as %+v, and cannot be said again: %v", signed.Payload, said, err)
+		}
+		_, heard, err := receive(signBytes(header, string(encoded)), device)
+		if err != nil || !cmp.Equal(heard, said, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(jose.JSONWebKey{}, "Certificates", "CertificatesURL")) {
+			t.Fatalf("%+v is said again as %s, and heard as %+v (%v)", said, encoded, heard, err)
 		}
 	})
+}
+
+func checkTrustFile(t *testing.T, content string) {
+	trust, err := statement.ParseTrust("trust.json", []byte(content))
+	if err != nil {
+		if !reason.Is(err, reason.BadTrust) || !strings.Contains(err.Error(), "trust.json") {
+			t.Fatalf("as a trust file, it fails with %v", err)
+		}
+		return
+	}
+	saved, err := json.Marshal(trust)
+	rigtest.Must(t, err)
+	again, err := statement.ParseTrust("trust.json", saved)
+	if err != nil || again.Domain != trust.Domain || strings.Contains(string(saved), `"d":`) {
+		t.Fatalf("the trust is saved as %s (%v)", saved, err)
+	}
 }

@@ -1,7 +1,11 @@
 package plan_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -215,7 +219,7 @@ func TestARootFilesystemNeedsNoPlanButABundleDoes(t *testing.T) {
 	}
 }
 
-// No text may panic the reader, or pass with an effect that a retry could repeat.
+// No text may pass with an effect that a retry could repeat, or mean something else when another editor saves it.
 func FuzzRead(f *testing.F) {
 	f.Add(full)
 	for text := range mistakes {
@@ -223,6 +227,12 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := read(text)
+		if !strings.ContainsAny(text, "\r\uFEFF") {
+			saved, savedErr := read("\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"))
+			if fmt.Sprint(savedErr) != fmt.Sprint(err) || (err == nil && !reflect.DeepEqual(saved.Effects, p.Effects)) {
+				t.Fatalf("it reads as %+v (%v), and with CRLF as %+v (%v)", p, err, saved, savedErr)
+			}
+		}
 		if err != nil {
 			if !reason.Is(err, reason.BadPlan) || !strings.HasPrefix(err.Error(), plan.FileName) {
 				t.Errorf("the error is %v", err)
@@ -234,6 +244,31 @@ func FuzzRead(f *testing.F) {
 			if e.Class.AtMostOnce() && (e.OncePer == "" || !e.Keyed && !e.Queryable() && e.OnUnknown != "hold") || (len(e.Run) == 0) == (e.HTTP == nil) {
 				t.Errorf("this effect passed: %+v", e)
 			}
+			checkTemplates(t, e)
 		}
 	})
+}
+
+// checkTemplates expands each variable to another one. The checks of a plan must have seen the first, and nothing may expand the second.
+func checkTemplates(t *testing.T, e plan.Effect) {
+	const value = `"${PAWL_FROM_A_VALUE}\`
+	expand := func(template string) string {
+		count := 0
+		expanded := plan.Expand(template, func(name string) string {
+			if count++; !slices.ContainsFunc(e.Variables(), func(use plan.VariableUse) bool { return use.Name == name }) {
+				t.Errorf("%s is expanded in %q, and is not among %v", name, template, e.Variables())
+			}
+			return value
+		})
+		if strings.Count(expanded, value) < count || (count == 0 && expanded != template) {
+			t.Errorf("%q is expanded to %q", template, expanded)
+		}
+		return expanded
+	}
+	for _, argument := range slices.Concat(e.Run, e.Query, e.Precondition, slices.Collect(maps.Values(e.InputVariables()))) {
+		expand(argument)
+	}
+	if body, err := e.Body(expand); e.HTTP != nil && (err != nil || !json.Valid(body)) {
+		t.Errorf("the body is %s (%v)", body, err)
+	}
 }
