@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -33,12 +34,27 @@ func Read() Table {
 	return Parse(string(content))
 }
 
-var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+// unescape reads the kernel's octal escapes, such as \040 for a space and \054 for a comma in an option.
+func unescape(text string) string {
+	const length = len(`\040`)
+	var plain []byte
+	for ; text != ""; text = text[1:] {
+		char := text[0]
+		if char == '\\' && len(text) >= length {
+			if code, err := strconv.ParseUint(text[1:length], 8, 8); err == nil {
+				char, text = byte(code), text[length-1:]
+			}
+		}
+		plain = append(plain, char)
+	}
+	return string(plain)
+}
 
-// Parse reads the format of fstab(5).
+// Parse reads the format of /proc/self/mounts. Only a plain space ends a field: the
+// kernel escapes no other kind, and a source may be empty.
 func Parse(text string) (table Table) {
-	for line := range strings.Lines(text) {
-		if fields := strings.Fields(line); len(fields) >= 4 {
+	for line := range strings.SplitSeq(text, "\n") {
+		if fields := strings.Split(line, " "); len(fields) >= 4 {
 			table = append(table, Mount{Source: unescape(fields[0]), Point: unescape(fields[1]), Type: fields[2], Options: strings.Split(fields[3], ",")})
 		}
 	}

@@ -24,6 +24,8 @@ func asTheKernel(text, escaped string) string {
 // A mount reads as it was made, whatever its names hold and whatever stands above it.
 func FuzzParse(f *testing.F) {
 	f.Add("/dev/root / ext4 ro 0 0", "/dev/mmcblk0p4", "my data", `/upper\040`)
+	f.Add("", "", "data", "")
+	f.Add("", "/dev/sda1", "USB\u00a0stick", "")
 	f.Fuzz(func(t *testing.T, above, source, point, upper string) {
 		// The escapes are those of show_vfsmnt and seq_show_option.
 		point = "/" + strings.TrimRight(point, "/")
