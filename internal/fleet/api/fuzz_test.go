@@ -11,15 +11,18 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/api"
+	"pawl/internal/wire/reason"
 	"pawl/test/fleettest"
 )
 
 // Whatever a cursor, a filter or a name holds, the answer is JSON and no fault of the server.
+// A made-up preview starts no campaign.
 // Whatever a client writes into X-Forwarded-For, it has the address that the proxy saw.
 func FuzzRequest(fuzz *testing.F) {
 	f := fleettest.Start(fuzz, "")
 	f.Launch("2.0", fleet.Spec{})
 	f.Puppet("gw-1", map[string]string{"site": "a"}).Reach("unknown", "2.0").Doubt("x").Sync()
+	bundle := f.Upload("2.1")
 	var client string
 	handler := api.New(f.Service, api.Options{
 		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
@@ -46,6 +49,10 @@ func FuzzRequest(fuzz *testing.F) {
 		}
 		if client = ""; get("/").Code != http.StatusOK || client != "192.0.2.7:0" {
 			t.Fatalf("the client is %q", client)
+		}
+		spec := fleet.Spec{Name: "next", Bundle: bundle, Selector: "all", Preview: "x" + text}
+		if _, err := f.Campaigns.Create(t.Context(), fleettest.Admin, spec); !reason.Is(err, reason.BadRequest) && !reason.Is(err, reason.Stale) {
+			t.Fatalf("a preview that nobody has seen gives %v", err)
 		}
 		path := api.Prefix + routes[int(route)%len(routes)] + url.QueryEscape(text)
 		// The mux redirects a path that ends in dots.

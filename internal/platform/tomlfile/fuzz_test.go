@@ -1,7 +1,6 @@
 package tomlfile_test
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -49,8 +48,9 @@ func FuzzDecode(f *testing.F) {
 		_, _ = tomlfile.DecodeKnown("f.toml", []byte(text), new(everyShape)) // It goes on where Decode stops.
 		file, err := tomlfile.Decode("f.toml", []byte(text), new(everyShape))
 		if err == nil {
-			strict := toml.NewDecoder(bytes.NewReader([]byte(strings.TrimPrefix(text, "\uFEFF")))).DisallowUnknownFields()
-			if err := strict.Decode(new(everyShape)); err != nil {
+			strict := toml.NewDecoder(strings.NewReader(strings.TrimPrefix(text, "\uFEFF"))).DisallowUnknownFields()
+			// Pawl also takes the line ends of a file that was converted to CRLF twice.
+			if err := strict.Decode(new(everyShape)); err != nil && !strings.Contains(text, "\r\r\n") {
 				t.Fatalf("it passes, and the library says: %v", err)
 			}
 			err = file.Slip(tomlfile.Overridden, tomlfile.Respelled, tomlfile.Stray, tomlfile.Shadow)
