@@ -11,11 +11,12 @@ import (
 	"pawl/internal/wire/visible"
 )
 
-// Outside text stays text: in a reason it is short and has no secret of a URL, and on a terminal it drives nothing.
+// Outside text stays text: in a reason it is short and has no secret of a URL or a header, and on a terminal it drives nothing.
 func FuzzOutsideText(f *testing.F) {
 	f.Add(`Get "`, "p@ss/word", `": EOF`)
 	f.Add("\x1b[31mred\x1b]0;title\a\r\n", "${PASSWORD}", " Authorization: Bearer x \u202egw\u20131")
 	f.Add(strings.Repeat("é", reason.MaxTextBytes/2), "\xff", "see https://a.test/?x=1.")
+	f.Add("", "AUTHORIZATION", "")
 	f.Fuzz(func(t *testing.T, before, password, after string) {
 		const secret = "S3CRET"
 		if strings.Contains(before+after, secret) {
@@ -28,6 +29,11 @@ func FuzzOutsideText(f *testing.F) {
 		worded := reason.Failure.Because("%s%s%s", before, &address, after).Text
 		if strings.Contains(worded, secret) || len(worded) > reason.MaxTextBytes || !utf8.ValidString(worded) {
 			t.Fatalf("the reason is %q", worded)
+		}
+		if strings.EqualFold(password, "Authorization") {
+			if worded := reason.Redact(password + ": Bearer " + secret + after); strings.Contains(worded, secret) {
+				t.Fatalf("the header is left as %q", worded)
+			}
 		}
 		text := before + password + after
 		line := visible.Line(text)
