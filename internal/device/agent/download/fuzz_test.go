@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -16,6 +18,8 @@ import (
 	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/reason"
 )
+
+var firstNumber = regexp.MustCompile(`\d+`)
 
 // replying answers in memory, so no location is ever dialled.
 type replying func(*http.Request) *http.Response
@@ -26,7 +30,7 @@ func (r replying) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// Whatever a location or a server says, no byte is taken from beyond the bundle's size, and no pause exceeds the limit.
+// Whatever a location or a server says, each byte is taken for the place that the reply gives it, and no pause exceeds the limit.
 func FuzzReply(f *testing.F) {
 	f.Add("https://cdn.test/a.raucb", uint16(206), "bytes 8-19/20", "120", uint8(8), []byte("sig!\x00\x00\x00\x00\x00\x00\x00\x04"))
 	f.Add("file:///a.raucb", uint16(200), "", "", uint8(3), []byte("bundle sig!\x00\x00\x00\x00\x00\x00\x00\x04"))
@@ -56,8 +60,12 @@ func FuzzReply(f *testing.F) {
 		}
 		defer reply.Close()
 		got, _ := io.ReadAll(reply) // A reply may end early.
-		if from+int64(len(got)) > size || (status == http.StatusOK && !bytes.HasPrefix(body[min(int(from), len(body)):], got)) {
-			t.Fatalf("from offset %d of %d bytes it gives %q", from, size, got)
+		start := 0
+		if status != http.StatusOK {
+			start, _ = strconv.Atoi(firstNumber.FindString(contentRange))
+		}
+		if skipped := int(from) - start; skipped < 0 || !bytes.HasPrefix(body[min(skipped, len(body)):], got) {
+			t.Fatalf("from offset %d it gives %q", from, got)
 		}
 	})
 }
