@@ -99,7 +99,7 @@ func TestNamedMakeTargetsExist(t *testing.T) {
 }
 
 func TestNamedTestsExist(t *testing.T) {
-	sources := files(t, "*/*/*_test.go", "*/*/*/*_test.go", "test/*/testdata/*.txtar", "test/*/*/testdata/*.txtar")
+	sources := files(t, "*/*/*_test.go", "*/*/*/*_test.go", "*/*/*/*/*_test.go", "test/*/testdata/*.txtar", "test/*/*/testdata/*.txtar")
 	expectNamed(t, testName, sources, func(name string) string { return "(func |/)" + name + `\b` })
 }
 
