@@ -5,7 +5,10 @@ package browser
 
 import (
 	"context"
+	"crypto/sha256"
+	"crypto/x509"
 	_ "embed"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,7 +36,8 @@ var (
 type Browser struct{ ctx context.Context }
 
 // Start runs the chromium in PATH, or the program that $CHROMIUM names, until the test ends.
-func Start(t *testing.T) Browser {
+// It trusts a server that has the key of one of the certificates.
+func Start(t *testing.T, trusted ...*x509.Certificate) Browser {
 	t.Helper()
 	program, err := exec.LookPath("chromium")
 	if named := os.Getenv("CHROMIUM"); named != "" {
@@ -46,6 +50,14 @@ func Start(t *testing.T) Browser {
 		// Chromium is to reach nothing but the test's own servers.
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	var keys []string
+	for _, certificate := range trusted {
+		sum := sha256.Sum256(certificate.RawSubjectPublicKeyInfo)
+		keys = append(keys, base64.StdEncoding.EncodeToString(sum[:]))
+	}
+	if len(keys) > 0 {
+		options = append(options, chromedp.Flag("ignore-certificate-errors-spki-list", strings.Join(keys, ",")))
+	}
 	allocated, release := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, stop := chromedp.NewContext(allocated)
 	t.Cleanup(func() { stop(); release() })

@@ -1,6 +1,8 @@
 package script
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -9,8 +11,6 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
-
 func follow(ts *testscript.TestScript, negated bool, args []string) {
 	Expect(ts, negated, args, 2)
 	Follow(ts, args[0], args[1])
@@ -18,15 +18,29 @@ func follow(ts *testscript.TestScript, negated bool, args []string) {
 
 // Follow runs the shell blocks of one section of the manual.
 func Follow(ts *testscript.TestScript, name, heading string) {
-	module, err := exec.Command("go", "env", "GOMOD").Output()
+	commands, err := Blocks(name, heading, "sh")
 	ts.Check(err)
-	page := ts.ReadFile(filepath.Join(filepath.Dir(string(module)), "docs", name))
-	_, section, _ := strings.Cut(page, "# "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	var commands strings.Builder
-	for _, block := range shellBlock.FindAllStringSubmatch(section, -1) {
-		commands.WriteString(block[1])
+	ts.Check(ts.Exec("sh", "-ec", commands))
+}
+
+// Blocks joins the code blocks of one language in one section of the manual.
+func Blocks(name, heading, language string) (string, error) {
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", err
 	}
-	Assert(ts, false, commands.Len() > 0, "%s has no commands under %q", name, heading)
-	ts.Check(ts.Exec("sh", "-ec", commands.String()))
+	page, err := os.ReadFile(filepath.Join(filepath.Dir(string(module)), "docs", name))
+	if err != nil {
+		return "", err
+	}
+	_, section, _ := strings.Cut(string(page), "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	var blocks strings.Builder
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(section, -1) {
+		blocks.WriteString(block[1])
+	}
+	if blocks.Len() == 0 {
+		return "", fmt.Errorf("%s has no %s block under %q", name, language, heading)
+	}
+	return blocks.String(), nil
 }
