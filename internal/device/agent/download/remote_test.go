@@ -66,7 +66,8 @@ func TestWrongBundleIsNotKeptAndSeldomFetched(t *testing.T) {
 				w.serve(server)
 				w.expectProblem(day, wanted, reason.BundleMismatch, bundleURL)
 				w.expectFiles()
-				if fetches := len(w.asked("Range")); fetches > 15 {
+				// The shortest pauses allow 14 tries, and up to two of them both look at the file's end and fetch it.
+				if fetches := len(w.asked("Range")); fetches > 16 {
 					w.Errorf("it was fetched %d times in a day", fetches)
 				}
 				w.serve(serving(bundle))
