@@ -24,10 +24,10 @@ func TestControlWithoutSyncsRepeatsAnEffect(t *testing.T) {
 }
 
 func TestControlWithoutSyncsInstallsOffTheRecord(t *testing.T) {
-	b := newBoard(newDevice(t))
+	b := newOfflineBoard(newDevice(t), "")
 	b.offer("2")
 	b.withoutSyncs()
-	b.bootUntil(moment{}, b.rauc.RebootRequested)
+	b.cutAt(moment{}, nil, b.rauc.RebootRequested)
 	if b.check(); !b.broken[nothingLost] {
 		t.Errorf("the rig noticed only %v", b.broken)
 	}

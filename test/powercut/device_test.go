@@ -27,11 +27,13 @@ import (
 type promise string
 
 const (
-	nothingLost     promise = "nothing acknowledged is lost"
-	nothingRepeated promise = "no effect is repeated"
-	nothingStale    promise = "nothing stale is accepted or installed"
-	nothingInvented promise = "no outcome is invented"
-	nothingStuck    promise = "the device goes on"
+	nothingLost      promise = "nothing acknowledged is lost"
+	nothingRepeated  promise = "no effect is repeated"
+	nothingStale     promise = "nothing stale is accepted or installed"
+	nothingInvented  promise = "no outcome is invented"
+	nothingStuck     promise = "the device goes on"
+	nothingWhileHeld promise = "a held device waits"
+	somethingBoots   promise = "a good release boots"
 )
 
 // device is the pawl program with its state on a disk that loses power.
@@ -48,8 +50,10 @@ type device struct {
 	cuts int
 	// usualCalls is how many tapped calls each command has needed at most.
 	usualCalls map[string]int
-	// story is what has happened, for a failure to tell.
-	story []string
+	// story is what the next cuts count for. It is nil if they are at chosen moments.
+	story *story
+	// events is what has happened, for a failure to tell.
+	events []string
 	// broken collects the breaches of a control, which expects some. Otherwise it is nil.
 	broken map[promise]bool
 }
@@ -72,13 +76,13 @@ func newDevice(t *testing.T) *device {
 		d.tap.disarm()
 		d.tap.setDropSyncs(false)
 		if t.Failed() {
-			t.Log("what happened:\n" + strings.Join(d.story, "\n"))
+			t.Log("what happened:\n" + strings.Join(d.events, "\n"))
 		}
 	})
 
 	trust, err := authority.EncodeTrust(d.authority.Trust)
 	rigtest.Must(t, err)
-	d.configure(d.write("boot_id", rig.NewUUID()), "false")
+	d.configure(d.write("boot_id", rig.NewUUID()), []string{"false"}, "")
 	d.env = []string{d.configVariable(), "DBUS_SYSTEM_BUS_ADDRESS=unix:path=" + filepath.Join(d.dir, "no-bus")}
 	if made := d.runAndCut(moment{}, "init", "--device", "gw-1", "--trust", d.write("trust.json", string(trust))); made.exit != 0 {
 		t.Fatalf("pawl init: %s", made)
@@ -88,10 +92,10 @@ func newDevice(t *testing.T) *device {
 
 func (d *device) configVariable() string { return "PAWL_CONFIG=" + filepath.Join(d.dir, "config.toml") }
 
-func (d *device) configure(bootIDFile string, rebootCommand ...string) {
+func (d *device) configure(bootIDFile string, rebootCommand []string, settings string) {
 	reboot, _ := json.Marshal(rebootCommand) // It is TOML too.
-	d.write("config.toml", fmt.Sprintf("state_dir = %q\nboot_id_file = %q\nreboot_command = %s\nretry_backoff = \"1ms\"\n",
-		filepath.Join(d.disk.Dir, "pawl"), bootIDFile, reboot))
+	d.write("config.toml", fmt.Sprintf("state_dir = %q\nboot_id_file = %q\nreboot_command = %s\nretry_backoff = \"1ms\"\n%s",
+		filepath.Join(d.disk.Dir, "pawl"), bootIDFile, reboot, settings))
 }
 
 // withoutSyncs makes this device the control: from now on no sync does anything.
@@ -117,8 +121,20 @@ func (d *device) count(what string) {
 	}
 }
 
+func (d *device) countMidway() {
+	if d.story != nil {
+		d.story.midway++
+	}
+}
+
+func (d *device) complete() {
+	if d.story != nil {
+		d.story.completed++
+	}
+}
+
 func (d *device) tell(format string, args ...any) {
-	d.story = append(d.story, fmt.Sprintf(format, args...))
+	d.events = append(d.events, fmt.Sprintf(format, args...))
 }
 
 func (d *device) write(name, content string) (path string) {
@@ -136,7 +152,12 @@ func (d *device) cut() {
 	d.disk.Restore(d)
 	d.write("boot_id", rig.NewUUID())
 	d.cuts++
-	d.count("power cuts")
+	if d.story != nil {
+		d.story.cuts++
+		d.count("power cuts at random moments")
+	} else {
+		d.count("power cuts at chosen moments")
+	}
 	d.tell("-- power cut")
 }
 
@@ -164,17 +185,16 @@ func (d *device) runAndCut(at moment, args ...string) result { return d.runUntil
 // runRoughly stops a command at a random moment. Mostly that is a power cut. A
 // kill alone leaves data that is not synced for the next command to read.
 func (d *device) runRoughly(args ...string) result {
-	at := d.someMoment(args[0])
+	at := d.someMoment(d.usualCalls[args[0]])
 	if d.random.IntN(4) == 0 {
 		return d.runUntil(at, d.tap.disarm, args)
 	}
 	return d.runUntil(at, d.cut, args)
 }
 
-// someMoment is within the command's longest run so far, or a little beyond. A
-// command's first run is left to finish, to find out how long that is.
-func (d *device) someMoment(command string) moment {
-	usual := d.usualCalls[command]
+// someMoment is within the usual number of calls, or a little beyond. While that
+// number is zero it never comes, so that a first run finds it out.
+func (d *device) someMoment(usual int) moment {
 	at := moment{call: min(usual, 1) + d.random.IntN(1+usual*9/8)}
 	if d.random.IntN(3) == 0 {
 		at.delay = time.Duration(1 + d.random.Int64N(int64(time.Millisecond)))
@@ -195,7 +215,7 @@ func (d *device) runUntil(at moment, then func(), args []string) result {
 		close(ended)
 	}()
 
-	line := len(d.story)
+	line := len(d.events)
 	d.tell("pawl %s", strings.Join(args, " "))
 	select {
 	case <-ended:
@@ -204,13 +224,15 @@ func (d *device) runUntil(at moment, then func(), args []string) result {
 	case <-come:
 		// The cut does not wait for the kill, so it can fall inside a sync.
 		_ = command.Process.Kill() // It may have just ended.
-		d.story[line] += fmt.Sprintf(", stopped at call %d + %v", at.call, at.delay)
-		d.count("commands stopped part of the way")
-		then()
+		d.events[line] += fmt.Sprintf(", stopped at call %d + %v", at.call, at.delay)
+		before := d.cuts
+		if then(); d.cuts > before {
+			d.countMidway()
+		}
 		<-ended
 	}
 	said := result{command.ProcessState.ExitCode(), stdout.Bytes(), stderr.Bytes()}
-	d.story[line] += fmt.Sprintf(" => %.300s", said)
+	d.events[line] += fmt.Sprintf(" => %.300s", said)
 	return said
 }
 

@@ -126,10 +126,11 @@ func liveThroughReleases(d *device) {
 		d.random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 		e.unpack(fmt.Sprint(release), order...)
 		e.finish(d.runRoughly)
+		d.complete()
 	}
 }
 
-func TestHookUnderRandomCuts(t *testing.T) { inLives(t, 45, liveThroughReleases) }
+func TestHookUnderRandomCuts(t *testing.T) { hookStory.play(t, liveThroughReleases) }
 
 func TestHookCutAtEveryCall(t *testing.T) {
 	e := newEffects(newDevice(t))

@@ -38,20 +38,8 @@ var tally = map[string]int{}
 func TestMain(m *testing.M) {
 	disk.Isolate()
 	rigtest.Main(m)
+	printStories()
 	for _, what := range slices.Sorted(maps.Keys(tally)) {
 		fmt.Printf("%7d  %s\n", tally[what], what)
-	}
-}
-
-// inLives spends a percentage of the cuts on one new device after another.
-func inLives(t *testing.T, percent int, live func(*device)) {
-	for life, left := 0, cuts*percent/100; left > 0 && !t.Failed(); life++ {
-		t.Run(fmt.Sprintf("seed %d life %d", seed, life), func(t *testing.T) {
-			budget := left
-			left = 0 // A skip ends the loop.
-			d := newDevice(t)
-			live(d)
-			left = budget - d.cuts
-		})
 	}
 }

@@ -168,9 +168,10 @@ func liveThroughStatements(d *device) {
 	}
 	o.shown(d.status())
 	o.checkLog()
+	d.complete()
 }
 
-func TestStatementsUnderRandomCuts(t *testing.T) { inLives(t, 45, liveThroughStatements) }
+func TestStatementsUnderRandomCuts(t *testing.T) { statementStory.play(t, liveThroughStatements) }
 
 func TestStatementsCutAtEveryCall(t *testing.T) {
 	for name, issue := range map[string]func(*ordering) int{"intent": (*ordering).issueInstall, "handover": (*ordering).issueHandover} {

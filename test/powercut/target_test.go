@@ -27,8 +27,10 @@ const (
 	queried contract = "queried" // a service that works at every request, and can be asked
 	bare    contract = "bare"    // a service that offers neither
 	command contract = "command" // a program that works at every run, and can be asked
+	staged  contract = "staged"  // a queried service, called by the confirmed stage
 )
 
+// allContracts are those of a bundle's hook.
 var allContracts = []contract{keyed, queried, bare, command}
 
 // point is a place in an exchange with a service.
@@ -137,11 +139,15 @@ func (s *targets) plan(release string, effects ...contract) string {
 	var plan strings.Builder
 	fmt.Fprintf(&plan, "release = %q\n", release)
 	for _, effect := range effects {
-		fmt.Fprintf(&plan, "[[effect]]\nname = %q\nclass = 'external'\nonce_per = 'release'\non = 'post-install'\nslot_class = 'rootfs'\ninputs = { profile = 'a' }\n", effect)
+		fmt.Fprintf(&plan, "[[effect]]\nname = %q\nclass = 'external'\nonce_per = 'release'\ninputs = { profile = 'a' }\n", effect)
+		if effect != staged {
+			plan.WriteString("on = 'post-install'\nslot_class = 'rootfs'\n")
+		}
 		url, file := fmt.Sprint(s.url, "/", effect, "/", release), filepath.Join(s.dir, release)
 		plan.WriteString(map[contract]string{
 			keyed:   fmt.Sprintf("keyed = true\nkey_lifetime = 'forever'\nhttp = { url = %q }\n", url),
 			queried: fmt.Sprintf("settle = '1ms'\nhttp = { url = %q, query_url = %[1]q }\n", url),
+			staged:  fmt.Sprintf("on = 'confirmed'\nsettle = '1ms'\nhttp = { url = %q, query_url = %[1]q }\n", url),
 			bare:    fmt.Sprintf("on_unknown = 'hold'\nhttp = { url = %q }\n", url),
 			command: fmt.Sprintf("run = ['sh', '-c', 'echo >>%s']\nquery = ['test', '-s', '%[1]s']\nabsent_exit = [1]\n", file),
 		}[effect])

@@ -35,6 +35,9 @@ func watch(command *exec.Cmd) *Process {
 // Signal sends a signal to the process alone.
 func (p *Process) Signal(signal os.Signal) error { return p.command.Process.Signal(signal) }
 
+// PID is the process's id outside the board.
+func (p *Process) PID() int { return p.command.Process.Pid }
+
 // Kill ends the process, though not its children, and waits for it.
 func (p *Process) Kill() {
 	_ = p.command.Process.Kill() // It may have ended already.
