@@ -181,7 +181,7 @@ func TestInstallFromAClone(t *testing.T) {
 	run(t, dir, append(git, "commit", "--no-verify", "--message=Test")...)
 	run(t, dir, "git", "clone", "file://"+dir+"/origin.git", "clone")
 	// With the release's settings, most of it is in the build cache.
-	run(t, dir+"/clone", "env", "GOBIN="+dir+"/bin", "CGO_ENABLED=0", "GOFLAGS=-trimpath", "go", "install", "./cmd/...")
+	run(t, dir+"/clone", "env", "GOBIN="+dir+"/bin", "CGO_ENABLED=0", "GOFLAGS=-trimpath -gcflags=all=-dwarf=false", "go", "install", "./cmd/...")
 	rigtest.Must(t, os.RemoveAll(dir+"/clone"))
 
 	for _, program := range programs {

@@ -22,7 +22,10 @@ func TestDevicesAcceptWhatEitherKindOfKeySigns(t *testing.T) {
 		rigtest.Must(t, authority.New("acme", authority.NewKey(), key).Save(dir))
 		f := fleettest.StartWith(t, server.Options{AuthorityDir: dir})
 		puppets, c := f.Puppets(400), f.Launch("2.0", fleet.Spec{})
-		rigtest.Must(t, fleettest.Together(puppets, (*fleettest.Puppet).TrySync))
-		same(t, "devices that have accepted", f.Show(c.Name).Total.Progress["accepted"], len(puppets))
+		// A server whose writes are slow gives out no install for a while.
+		rigtest.Eventually(t, "every device to accept", func() bool {
+			rigtest.Must(t, fleettest.Together(puppets, (*fleettest.Puppet).TrySync))
+			return f.Show(c.Name).Total.Progress["accepted"] == len(puppets)
+		})
 	}
 }

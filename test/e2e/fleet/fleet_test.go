@@ -6,7 +6,7 @@
 //	crash                        kill the oldest replica
 //	stall DURATION               stop the oldest replica with SIGSTOP for so long
 //	database save|put-back|new   copy the database, go back to that copy, or take an empty one
-//	real-rauc                    give the boards and releases that follow real RAUC
+//	real-rauc                    give the boards and releases that follow real RAUC; make test-rauc runs such scenarios
 //	release VERSION [PLAN]       build VERSION.raucb, with the file PLAN as its effects, and upload it
 //	board ID [FLAG...]           switch a new board on, and wait for it to enrol
 //	                             -sick VERSION, -config LINE, -manual (it reboots only when told), -shelf (it stays off),

@@ -114,7 +114,8 @@ func Program(t testing.TB, importPath string) string {
 	}
 	if programs.built[importPath] == "" {
 		path := filepath.Join(programs.dir, filepath.Base(importPath))
-		build := exec.Command("go", "build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", path, importPath)
+		// Unlike go build, go run keeps the linked program in the cache, for the tests of every other package.
+		build := exec.Command("go", "run", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-exec=cp", importPath, path)
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("building %s: %v\n%s", importPath, err, output)
