@@ -158,11 +158,12 @@ func parseLine(words []string) (line Line, err error) {
 // setWord gives a word to the field that it names, or else to the first bare one that is free.
 func setWord(step reflect.Value, word string) error {
 	key, text, hasValue := strings.Cut(word, "=")
+	var free reflect.Value
 	for field, value := range step.Fields() {
 		isFlag := value.Kind() == reflect.Bool
 		switch {
-		case isBare(field) && !hasValue && value.IsZero():
-			return set(value, word)
+		case isBare(field) && !free.IsValid() && value.IsZero():
+			free = value
 		case isBare(field) || spell(field.Name) != key || isFlag == hasValue:
 		case isFlag:
 			value.SetBool(true)
@@ -171,7 +172,10 @@ func setWord(step reflect.Value, word string) error {
 			return set(value, text)
 		}
 	}
-	return errors.New("it has no such word")
+	if hasValue || !free.IsValid() {
+		return errors.New("it has no such word")
+	}
+	return set(free, word)
 }
 
 func set(value reflect.Value, text string) (err error) {
