@@ -2,7 +2,9 @@ package device
 
 import (
 	"context"
+	"slices"
 
+	"pawl/internal/device/campaign"
 	"pawl/internal/device/effect"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
@@ -60,4 +62,25 @@ func (d *Device) applyLedger(ctx context.Context, tx *state.CampaignTx, stmt sta
 	}
 	made := reason.LedgerMade.Because("the authority gave this device a new ledger, whose past is %s", stmt.Past)
 	return []reason.Entry{made.Entry(reason.Accepted)}, d.Store.CreateLedger(ctx, stmt.Device, past)
+}
+
+// DoubtUnseenInstalls rewinds a ledger that has missed an install which the agent found only after
+// a reboot. The hooks do that too, but cannot once an attempt has overwritten the slot.
+func (d *Device) DoubtUnseenInstalls(ctx context.Context, record *campaign.Record, slots slot.Snapshot, now clock.Instant) ([]reason.Entry, error) {
+	unseen := slices.DeleteFunc(record.UnseenInstalls(slots.Slots, now), func(name slot.Name) bool { return name == slots.Booted().Name })
+	if len(unseen) == 0 {
+		return nil, nil
+	}
+	ledger, err := d.Store.Ledger(ctx)
+	if err != nil || !ledger.MissedUnseenInstall(slots.Slots, unseen) {
+		return nil, nil //nolint:nilerr // What is wrong with the ledger is the hook's to refuse.
+	}
+	entry, err := d.Store.RewindLedger(ctx, effect.CauseMissedInstall, d.unknownPast(Told{}, slots.Slots, record, now))
+	if err != nil {
+		return nil, err
+	}
+	return []reason.Entry{entry}, d.Store.UpdateLedger(ctx, func(ledger *effect.Ledger) error {
+		ledger.NoteInstalls(effect.CountInstalls(slots.Slots))
+		return nil
+	})
 }

@@ -107,8 +107,14 @@ func (b *board) startAgent() {
 }
 
 func (b *board) standbyFor(a *agent.Agent) *agent.Standby {
-	return &agent.Standby{Agent: a, StatusLasts: func() bool { return !b.LosesStatus }}
+	return &agent.Standby{Agent: a, StatusLasts: func() bool { return !b.LosesStatus }, Confirmed: &b.confirmedFlag}
 }
+
+// bootFlag implements agent.BootFlag.
+type bootFlag bool
+
+func (f *bootFlag) Raise() error   { *f = true; return nil }
+func (f *bootFlag) IsRaised() bool { return bool(*f) }
 
 func (b *board) wakeAgent() {
 	if b.agent != nil {

@@ -37,7 +37,8 @@ type booting struct {
 	// readOnly is set while the state takes no writes.
 	readOnly bool
 	// failedCheck is whether the health check has failed in this boot.
-	failedCheck bool
+	failedCheck   bool
+	confirmedFlag bootFlag
 }
 
 func (b *board) uptime() time.Duration { return b.Now() - b.bootedAt }

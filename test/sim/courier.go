@@ -209,4 +209,8 @@ func (b *board) tend(status protocol.Status) {
 		b.advised(status, "reboot")
 		b.later(time.Second, b.reboot)
 	}
+	if status.HoldCode == reason.AwaitingActivation && !b.storming && b.content(b.truth.Spare()) != oracle.Torn {
+		b.advised(status, "mark-active")
+		b.activateByHand()
+	}
 }

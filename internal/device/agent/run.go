@@ -119,7 +119,7 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, 
 	}
 
 	slog.Info("the agent is running", "version", run.Version, "state", c.StateDir)
-	if err := a.loop(ctx, wake, &Standby{Agent: a, StatusLasts: h.SlotStatusLasts}); err != nil {
+	if err := a.loop(ctx, wake, hostStandby(h, a)); err != nil {
 		slog.Error("the state directory has vanished", "error", err)
 	}
 	stop()
@@ -143,11 +143,25 @@ func Confirm(ctx context.Context, h *host.Host, stderr io.Writer) (reason.Entry,
 		}
 		unusable = err
 	}
-	answer, err := (&Standby{Agent: a, StatusLasts: h.SlotStatusLasts}).Confirm(ctx)
+	answer, err := hostStandby(h, a).Confirm(ctx)
 	if err != nil {
 		return answer, fmt.Errorf("%w; %w", unusable, err)
 	}
 	return answer, nil
+}
+
+func hostStandby(h *host.Host, a *Agent) *Standby {
+	return &Standby{Agent: a, StatusLasts: h.SlotStatusLasts, Confirmed: flagFile("/run/pawl-confirmed")}
+}
+
+// flagFile is a BootFlag, if it lies on a tmpfs.
+type flagFile string
+
+func (f flagFile) Raise() error { return os.WriteFile(string(f), nil, 0o600) }
+
+func (f flagFile) IsRaised() bool {
+	_, err := os.Stat(string(f))
+	return err == nil
 }
 
 // hostOptions holds what confirming a slot needs. Installing needs a cache too.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type Standby struct {
 	Agent *Agent
 	// StatusLasts reports whether RAUC would remember having written a slot. It may be nil.
 	StatusLasts func() bool
+	// Confirmed is raised by a pawl confirm that could not save its word, for the agent to save later.
+	Confirmed BootFlag
 
 	// since is when the steps began to fail, and nil while they do not.
 	since *clock.Instant
@@ -33,13 +36,21 @@ type Standby struct {
 	// settled is whether the slot has been marked good or left.
 	settled bool
 	said    string
+	// saved is whether the state has the word of such a pawl confirm.
+	saved bool
+}
+
+// BootFlag is one bit that processes share without the state. Every boot lowers it.
+type BootFlag interface {
+	Raise() error
+	IsRaised() bool
 }
 
 // After takes what Agent.Step returned, and returns how soon to step again.
 func (s *Standby) After(ctx context.Context, wait time.Duration, failure error) time.Duration {
 	if !state.IsUnusable(failure) {
 		s.since, s.record = nil, campaign.Record{}
-		return wait
+		return s.saveConfirmation(ctx, wait)
 	}
 	if s.settled {
 		return wait
@@ -56,6 +67,19 @@ func (s *Standby) After(ctx context.Context, wait time.Duration, failure error) 
 		return wait
 	}
 	return min(wait, s.Agent.Config.HealthInterval.Duration)
+}
+
+// saveConfirmation repeats a pawl confirm from when the state could not be used. Its caller will not.
+func (s *Standby) saveConfirmation(ctx context.Context, wait time.Duration) time.Duration {
+	if !s.Agent.settings.ExternalConfirm || s.saved || !s.Confirmed.IsRaised() {
+		return wait
+	}
+	_, err := s.Agent.Confirm(ctx)
+	if s.saved = err == nil || reason.Is(err, reason.HealthFailed); s.saved {
+		return Immediately
+	}
+	interval := s.Agent.Config.HealthInterval.Duration
+	return min(cmp.Or(wait, interval), interval)
 }
 
 func (s *Standby) step(ctx context.Context) error {
@@ -98,7 +122,14 @@ func (s *Standby) Confirm(ctx context.Context) (reason.Entry, error) {
 	if standing == campaign.MarkedGood {
 		return record.ConfirmedReason().Entry(reason.Duplicate), nil
 	}
-	return s.confirm(ctx, record, standing)
+	answer, err := s.confirm(ctx, record, standing)
+	if err != nil {
+		return answer, err
+	}
+	if err := s.Confirmed.Raise(); err != nil {
+		slog.Warn("the slot is marked good, but the agent will not learn of it", "error", err)
+	}
+	return answer, nil
 }
 
 // observe brings a copy of the record up to date, and judges the running slot by it.

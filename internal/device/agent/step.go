@@ -109,11 +109,18 @@ func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campai
 			return err
 		}
 	}
+	var entries []reason.Entry
+	if a.settings.Unmirrored {
+		var err error
+		if entries, err = a.Device.DoubtUnseenInstalls(ctx, tx.Record, *facts.Slots, facts.Now); err != nil {
+			return err
+		}
+	}
 	id := newAttemptID(a.Random)
-	entry := tx.Record.Dispatch(id, facts)
+	entries = append(entries, tx.Record.Dispatch(id, facts))
 	tx.Record.NoteOldFaults(a.Config.Faults())
 	tx.Record.NoteLinkBeforeReboot(facts.Link, a.settings) // The power may fail as soon as RAUC has activated the slot.
-	if err := tx.CommitDispatch(entry); err != nil {
+	if err := tx.CommitDispatch(entries...); err != nil {
 		return err
 	}
 	a.checkedIn = campaign.CommandResult{}

@@ -50,6 +50,8 @@ func (e evidence) findTarget() slot.Name {
 		func(name slot.Name) bool {
 			return name != e.before.Primary && name == e.after.Primary && !e.after.PassesOverBooted()
 		},
+		// It would have booted anyway, and RAUC cannot say what it holds.
+		func(name slot.Name) bool { return name == booted && e.after.Find(name).Status == "" },
 	} {
 		if i := slices.IndexFunc(spares, chosen); i >= 0 {
 			return spares[i]

@@ -40,6 +40,9 @@ func (l *Ledger) NoteInstalls(counts InstallCounts) {
 	}
 }
 
+// CauseMissedInstall is why a ledger that has missed an install is rewound.
+const CauseMissedInstall = "RAUC counts an install that the ledger does not know, as when a filesystem goes back in time"
+
 // Witness is what an agent knows of the installs.
 type Witness struct {
 	// Attempted has the version of each attempt that it has finished.
@@ -56,13 +59,24 @@ type Witness struct {
 // Until a hook has used the ledger, bundles need not have had one. Only the version that comes with a hook
 // now is then known to have had one before, and only an install that the agent missed too is suspect.
 func (l *Ledger) MissedInstall(slots []slot.Slot, version string, agent Witness) bool {
-	counts, seen := CountInstalls(slots), l.header.Installs
 	// Records with no counts are those of a stage, or of a Pawl that kept none.
 	isBlank := l.Len() == 0
-	return slices.ContainsFunc(slots, func(each slot.Slot) bool {
-		uncounted := each.Installs > 0 && counts[each.Class] > seen[each.Class]
-		hadHook := seen != nil || isBlank && each.Version == version
+	return l.MissedUnseenInstall(slots, agent.Unseen) || slices.ContainsFunc(l.uncounted(slots), func(each slot.Slot) bool {
+		hadHook := l.header.Installs != nil || isBlank && each.Version == version
 		explained := agent.HasFleet || slices.Contains(agent.Attempted, each.Version)
-		return uncounted && (hadHook && !explained || slices.Contains(agent.Unseen, each.Name))
+		return hadHook && !explained
+	})
+}
+
+// MissedUnseenInstall reports whether the ledger has missed an install that the agent missed too.
+func (l *Ledger) MissedUnseenInstall(slots []slot.Slot, unseen []slot.Name) bool {
+	return slices.ContainsFunc(l.uncounted(slots), func(each slot.Slot) bool { return slices.Contains(unseen, each.Name) })
+}
+
+// uncounted returns the written slots of each class that RAUC has written more often than the ledger knows.
+func (l *Ledger) uncounted(slots []slot.Slot) []slot.Slot {
+	counts := CountInstalls(slots)
+	return slices.DeleteFunc(slices.Clone(slots), func(each slot.Slot) bool {
+		return each.Installs == 0 || counts[each.Class] <= l.header.Installs[each.Class]
 	})
 }

@@ -100,7 +100,7 @@ func (s *session) doubtMissedInstall(ctx context.Context, slots []slot.Slot, exc
 	if !s.lastLedger.MissedInstall(slots, s.version, agent) {
 		return nil
 	}
-	entry, err := s.Store.RewindLedger(ctx, "RAUC counts an install that the ledger does not know, as when a filesystem goes back in time", past)
+	entry, err := s.Store.RewindLedger(ctx, effect.CauseMissedInstall, past)
 	if err != nil {
 		return err
 	}

@@ -138,6 +138,8 @@ func TestTheOwnerConfirmsASlotWithoutState(t *testing.T) {
 	d.requireNotMarkedGood(rig.RootfsA)
 	d.must("pawl", "confirm")
 	d.awaitMarkedGood(rig.RootfsA)
+	d.data.SetReadOnly(t, false)
+	d.update()
 }
 
 func TestTheAgentGoesOnOnceItsStateIsBack(t *testing.T) {
