@@ -31,7 +31,7 @@ func (b *board) hear(entry reason.Entry) {
 			r := b.release(version)
 			return r == nil || !r.bundle.Manifest().ImagesOnly
 		})
-		b.truth.SatisfiedWith(b.wouldBoot(), b.install != nil || b.blows != b.blowsAtStep)
+		b.truth.SatisfiedWith(b.wouldBoot(), b.install != nil || b.blows != b.blowsAtStep || b.logLost)
 	}
 }
 

@@ -60,6 +60,8 @@ type board struct {
 	unnamed []*release
 	// wiped is whether the board has ever been without state in the storm, when a hook may find no log to write to.
 	wiped bool
+	// logLost is whether a new log may be told again of the last commit.
+	logLost bool
 }
 
 func (w *world) addBoard(made scenario.Device) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pawl/internal/platform/durable"
+	"pawl/test/sim/pairs"
 	"pawl/test/sim/scenario"
 )
 
@@ -85,6 +86,7 @@ func (b *board) lose(step scenario.Lose) bool {
 		}
 		switch record {
 		case "log":
+			b.logLost = true
 			b.truth.LogLost()
 		case "ledger":
 			b.truth.LedgerLost()
@@ -111,7 +113,7 @@ func (b *board) copyData() bool {
 	for _, file := range b.dataFiles() {
 		b.oldData[file] = slices.Clone(b.disk.Content(file))
 	}
-	b.truth.DataCopied()
+	b.truth.DataCopied(b.stint.State == pairs.Dispatched)
 	return true
 }
 

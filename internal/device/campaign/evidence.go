@@ -135,6 +135,12 @@ func (e evidence) activated() bool {
 	return target.State == slot.Booted && !bootsAnyway
 }
 
+// onlyBooted reports whether the target runs, with no trace of a write or an activation.
+func (e evidence) onlyBooted() bool {
+	target := e.after.Find(e.target)
+	return target.State == slot.Booted && !e.anySlot(e.changed) && target.Activations == e.before.Find(e.target).Activations
+}
+
 // untouched reports whether RAUC stopped before it began on the target, which it marks bad first.
 func (e evidence) untouched() bool {
 	stayedGood := e.before.Find(e.target).Good && e.after.Find(e.target).Good

@@ -71,6 +71,8 @@ func (a *Attempt) outcome(e evidence, f Facts, s Settings) (protocol.AttemptStat
 		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: another install has since written slot %s", a.ID, e.slotWithForeignWrite())
 	case e.activated() && !e.bundleWritten():
 		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: slot %s was made primary, and RAUC does not show the bundle in it", a.ID, a.Target)
+	case e.activated() && e.onlyBooted():
+		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: slot %s held the bundle before, and may have been chosen in the boot menu", a.ID, a.Target)
 	case e.activated() && f.Now.Boot != a.Started.Boot && e.awaitsBoot():
 		// A slot that this attempt had made primary would have been booted, or lost its place.
 		return protocol.Unknown, reason.EvidenceConflict.Because("the outcome of attempt %s is unknown: slot %s is primary and was not booted, so a later install may have written it", a.ID, a.Target)

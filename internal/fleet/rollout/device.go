@@ -85,7 +85,10 @@ func (d *Device) Condition() Condition {
 
 // hasLeftItsRelease sees the drift that a device cannot, once it has lost the record of its last success.
 func (d *Device) hasLeftItsRelease() bool {
-	last := d.lastAssignment()
+	last := d.newestAssignment(func(a *Assignment) bool {
+		runs := a.Bundle != "" && a.Bundle == d.Running.Bundle
+		return a.Outcome == Succeeded || runs && a.Outcome == idle
+	})
 	if last == nil || last.Outcome != Succeeded || d.version() == "" {
 		return false
 	}

@@ -6,6 +6,8 @@ type oldData struct {
 	// copied is the ordering at the moment that the data goes back to.
 	copied   ordering
 	copiedAt Tick
+	// copiedMidAttempt is whether an attempt was open then, which accounts for the install that RAUC counts.
+	copiedMidAttempt bool
 	// installs counts Pawl's since then.
 	installs int
 	// wentBackAt is zero unless it has.
@@ -21,7 +23,9 @@ type oldData struct {
 }
 
 // DataCopied notes the moment that the data partition may go back to.
-func (d *Device) DataCopied() { d.copied, d.copiedAt, d.installs = d.ordering, d.Now(), 0 }
+func (d *Device) DataCopied(midAttempt bool) {
+	d.copied, d.copiedAt, d.copiedMidAttempt, d.installs = d.ordering, d.Now(), midAttempt, 0
+}
 
 // DataWentBack notes that it has. witnessed is whether a fleet remembers what the device has forgotten.
 func (d *Device) DataWentBack(witnessed bool) {
@@ -36,7 +40,7 @@ func (d *Device) DataWentBack(witnessed bool) {
 	d.LogLost()
 	for deed, at := range d.sentAt {
 		if at > d.copiedAt {
-			d.forgotten[deed], d.counted[deed] = true, d.isCounted(at)
+			d.forgotten[deed], d.counted[deed] = true, d.isCounted(at) && !d.copiedMidAttempt
 			delete(d.landsBy, deed)
 		}
 	}
@@ -71,5 +75,5 @@ func (d *Device) FleetMissed() { d.alone = d.wentBackAt > 0 }
 
 // mayForget reports whether the ledger has an excuse for not knowing of a deed.
 func (d *Device) mayForget(deed Deed) bool {
-	return d.forgotten[deed] && (!d.counted[deed] || d.statusLostAt > 0)
+	return d.forgotten[deed] && (!d.counted[deed] || d.statusLostAt > 0 || d.lostAt > d.copiedAt)
 }

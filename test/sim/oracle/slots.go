@@ -21,6 +21,8 @@ type attempt struct {
 	since  Tick
 	// activated is whether RAUC took it all the way, and ruled whether an operator judged it.
 	activated, ruled bool
+	// lookAlike is whether its release has been installed by hand in a later boot, which may be taken for its work.
+	lookAlike bool
 }
 
 type happening int
@@ -112,6 +114,9 @@ func (d *Device) Overwriting(id string) {
 func (d *Device) Wrote(id, release string) {
 	d.finished[d.spare] = d.note(wrote, d.spare, release).at
 	d.next, d.writtenBy[d.spare] = d.attempts[id], d.attempts[id]
+	for _, a := range d.attempts {
+		a.lookAlike = a.lookAlike || id == "" && a.release == release && a.since < d.boot.at
+	}
 }
 
 // Activated notes that RAUC has also made that side primary, and recorded it.
@@ -228,7 +233,7 @@ func (d *Device) bearsOut(a *attempt, state string) bool {
 	case "unhealthy":
 		return covered || afterWrite(func(write, later fact) bool { return later.what == booted && later.release == write.release })
 	case "rolled-back":
-		return afterWrite(fellBack)
+		return afterWrite(fellBack) || a.lookAlike
 	case "withdrawn":
 		return afterWrite(func(write, later fact) bool { return later.what == markedBad && later.side == write.side })
 	case "satisfied":
