@@ -62,7 +62,10 @@ func (b *board) wouldBoot() []oracle.Side {
 
 func (b *board) cutPower(outage time.Duration) {
 	if b.powered {
-		b.startedCold = b.startedCold || b.health() == scenario.NeedsColdStart
+		if b.health() == scenario.NeedsColdStart && b.failedCheck {
+			b.startedCold = true
+			b.ignoreFallBack()
+		}
 		b.rauc.PowerCut()
 		b.stop(outage)
 	}
@@ -175,11 +178,15 @@ func (b *board) freezeState(length time.Duration) {
 
 // rebootOnRequest is what reboot_command sets off.
 func (b *board) rebootOnRequest() {
+	b.ignoreFallBack()
+	b.reboot()
+}
+
+func (b *board) ignoreFallBack() {
 	if b.IgnoresFallBack && b.health() != scenario.Sound && !b.installed {
 		b.count("fall-back that does not take")
 		b.chosen = b.rauc.Booted()
 	}
-	b.reboot()
 }
 
 // spareWaits reports whether the spare side was activated in this boot, and boots next.

@@ -18,6 +18,7 @@ type terms struct {
 func (s *Storm) drawTerms() {
 	s.terms = terms{approvals: s.oneIn(4), dates: s.oneIn(5), fromVersions: s.oneIn(10)}
 	if s.kind != Files {
+		s.approvals = s.approvals || s.kind == Rollout && s.oneIn(4)
 		s.stones, s.selectors, s.ownTransitions = s.oneIn(2), s.oneIn(2), !s.oneIn(3)
 		s.waves, s.soaks, s.limits = s.hasHabit("advance") || s.oneIn(2) && !s.tidy, !s.oneIn(3), s.oneIn(3)
 	}

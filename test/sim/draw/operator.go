@@ -1,6 +1,7 @@
 package draw
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -82,7 +83,8 @@ func (s *Storm) decide() {
 	case s.view.Frozen() && s.oneIn(2):
 		s.say(scenario.HandOver{})
 	case c.Stopped && s.oneIn(2):
-		s.atSomePace(scenario.Resume{Campaign: c.Name, Named: !s.oneIn(3), Failures: c.Failures})
+		// They may have looked before the last failure.
+		s.atSomePace(scenario.Resume{Campaign: c.Name, Named: !s.oneIn(3), Failures: max(c.Failures-sometimes(s, 3, 1), 0)})
 	case c.AwaitsApproval && s.oneIn(3):
 		s.say(scenario.Approve{Campaign: c.Name, Device: s.someDevice()})
 	case s.kind == Rollout && !s.tidy && s.oneIn(6):
@@ -154,6 +156,14 @@ func (s *Storm) fallbackFor(recalled string) string {
 func (s *Storm) recall() {
 	c := s.someCampaign()
 	s.say(scenario.Recall{Campaign: c.Name, Fallback: s.fallbackFor(c.Version)})
+	s.mayFollowWithFix()
+}
+
+// mayFollowWithFix starts a campaign while a recall is under way.
+func (s *Storm) mayFollowWithFix() {
+	if len(s.due) == 0 && s.oneIn(2) {
+		s.after(sometimes(s, 2, s.upTo(30*time.Second)), s.start)
+	}
 }
 
 func (s *Storm) cancel() {
@@ -182,11 +192,12 @@ func (s *Storm) advance() {
 }
 
 func (s *Storm) recallBundle() {
-	version := s.someCampaign().Version
+	version := cmp.Or(sometimes(s, 2, s.last.Via), s.someCampaign().Version)
 	if version == "" || s.oneIn(4) {
 		version = s.someVersion()
 	}
 	s.say(scenario.RecallBundle{Version: version, Fallback: s.fallbackFor(version), FirstBoardOnly: s.oneIn(4)})
+	s.mayFollowWithFix()
 }
 
 func (s *Storm) restore() {

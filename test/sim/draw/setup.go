@@ -58,6 +58,9 @@ func Run(seed uint64, view View) (scenario.Scenario, *Storm) {
 func (s *Storm) drawProduct() {
 	// The fuse is the only one in the confirmed stage, which has the most rules.
 	one, other := cmp.Or(sometimes(s, 4, "fuse"), pick(s, scenario.Effects...)), pick(s, scenario.Effects...)
+	if s.aim != "" && s.oneIn(2) {
+		one = "fuse"
+	}
 	product := scenario.Product{Effects: []string{one}, InstallCheck: s.oneIn(3)}
 	if other != one {
 		product.Effects = append(product.Effects, other)

@@ -107,6 +107,6 @@ var otherBugs = []bug{
 		at: `r.Desired.Digest == r.FleetHold.Intent`, patch: `@ && !BUG`},
 	{name: "restored-campaigns-run-on", caughtBy: oracle.RestoreMoved, needsFleet: true, file: "fleet/rollout/freeze.go",
 		at: `tallies[c.ID]) == nil`, patch: `@ && !BUG`},
-	{name: "failed-device-is-not-listed", caughtBy: oracle.Unlisted, needsFleet: true, file: "fleet/rollout/device.go",
-		at: `d.hasFailed() || isPermanentHold(status.HoldCode)`, patch: `(@) && !BUG`},
+	{name: "sick-device-is-not-listed", caughtBy: oracle.Unlisted, needsFleet: true, file: "fleet/rollout/device.go",
+		at: `status.Observed.Health == protocol.HealthFailed`, patch: `@ && !BUG`},
 }

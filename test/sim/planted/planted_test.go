@@ -4,6 +4,7 @@ package planted
 
 import (
 	"bufio"
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -19,12 +20,13 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	share     = flag.Uint64("runs", 20_000, "how many seeds must find nine in ten")
 	limit     = flag.Uint64("limit", 0, "if set, how many seeds must find every one")
+	keepAt    = flag.String("binary", "", "where to keep the patched simulation, in which PAWL_PLANTED_BUG=NAME turns a bug on")
 )
 
 var allBugs = slices.Concat(releasedBugs, otherBugs)
 
 func TestRandomRunsFindPlantedBugs(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "simulate")
+	binary := cmp.Or(*keepAt, filepath.Join(t.TempDir(), "simulate"))
 	if output, err := exec.Command("go", "build", "-overlay", overlay(t), "-o", binary, "pawl/test/sim/simulate").CombinedOutput(); err != nil {
 		t.Fatalf("the patched source does not build; bring the bugs up to date: %v\n%s", err, output)
 	}

@@ -11,7 +11,7 @@ var releasedBugs = []bug{
 		at: `|| a.NotInSlot`, patch: `@ || BUG && a.Verdict == "not-done"`},
 	{name: "unhealthy-slot-counts-as-by-hand", caughtBy: oracle.UnwantedStage, file: "device/campaign/origin.go",
 		at: `|| a.State == protocol.Satisfied`, patch: `@ || BUG && a.State == protocol.Unhealthy`},
-	{name: "stage-runs-for-an-intent-that-waits", caughtBy: oracle.UnwantedStage, file: "device/campaign/stage.go",
+	{name: "stage-runs-for-an-intent-that-waits", caughtBy: oracle.StaleEffect, file: "device/campaign/stage.go",
 		at: `return "the intent that names its bundle again`, patch: `if BUG { return "" }; @`},
 	{name: "withdrawal-waits-for-a-command", caughtBy: oracle.NotWithdrawn, file: "device/agent/withdraw.go",
 		at: `a.Meanwhile == nil`, patch: `@ || BUG`},
