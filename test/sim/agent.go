@@ -67,6 +67,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Commands: around,
 		Stages: stages{p, d.Store, around}, Random: b.noise, NoActivate: b.LeavesInactive, Meanwhile: around.meanwhile,
 		ReadOnly: unwritable, BootNext: b.backend() == simulated.EFI || b.backend() == simulated.EFIOrder,
+		CheckSlots: func(slot.Snapshot) error { b.beginDispatch(); return nil },
 	}), around
 }
 
@@ -92,6 +93,7 @@ func (b *board) startAgent() {
 			if around.passedBeside && err == nil && b.blows == b.blowsAtStep {
 				b.truth.Checked(spare, b.wouldBoot())
 			}
+			b.stepped = b.stepped || err == nil
 			wait = standby.After(context.Background(), wait, err)
 			if b.link.changed(); err != nil {
 				p.logf("the step failed: %v", err)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"pawl/internal/device"
@@ -23,7 +24,7 @@ func (b *board) hear(entry reason.Entry) {
 	if entry.Decision == reason.Decision(protocol.Unhealthy) {
 		b.truth.Stays(b.bootable())
 	}
-	if entry.Code == reason.HealthPassed {
+	if entry.Code == reason.HealthPassed && strings.Contains(entry.Text, string(b.rauc.Booted())) {
 		b.truth.ProofRecorded()
 	}
 	if entry.Decision == reason.Decision(protocol.Satisfied) {
@@ -31,7 +32,8 @@ func (b *board) hear(entry reason.Entry) {
 			r := b.release(version)
 			return r == nil || !r.bundle.Manifest().ImagesOnly
 		})
-		b.truth.SatisfiedWith(b.wouldBoot(), b.install != nil || b.blows != b.blowsAtStep || b.logLost)
+		mayBeOld := !b.stepped || b.logLost
+		b.truth.SatisfiedWith(b.wouldBoot(), mayBeOld || b.install != nil || b.blows != b.blowsAtStep)
 	}
 }
 

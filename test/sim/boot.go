@@ -36,6 +36,8 @@ type booting struct {
 	installed bool
 	// readOnly is set while the state takes no writes.
 	readOnly bool
+	// stepped is whether the agent has finished a step, and so logged all that an earlier boot decided.
+	stepped bool
 	// failedCheck is whether the health check has failed in this boot.
 	failedCheck   bool
 	confirmedFlag bootFlag

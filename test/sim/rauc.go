@@ -185,10 +185,15 @@ func (c connection) Slots(ctx context.Context) (slot.Snapshot, error) {
 	return snapshot, err
 }
 
+// beginDispatch notes that the agent may now save an attempt, whether or not RAUC ever hears of it.
+func (b *board) beginDispatch() {
+	b.stint.Enter(pairs.Dispatched)
+	b.truth.MayDispatch()
+}
+
 // Install implements rauc.Installer.
 func (c connection) Install(ctx context.Context, request rauc.Request) error {
 	b := c.process.board
-	b.stint.Enter(pairs.Dispatched)
 	c.process.point(scenario.AtDispatch)
 	asked := &install{attempt: request.Transaction, release: b.releaseAt(request.Location)}
 	b.truth.Dispatched(asked.attempt, asked.release.version, b.uptime() >= healthDeadline)

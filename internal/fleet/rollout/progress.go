@@ -120,7 +120,8 @@ func (d *Device) noteOutcome(c *Campaign, result Progress) {
 	}
 	switch {
 	case attempt == nil:
-	case result == Failed:
+	// A way back has failed even if the device was given it again while it was on trial.
+	case result == Failed, c.Kind == KindRecall && afterSetback(d, attempt, false) == Failed:
 		a.Outcome, a.Attempt = Failed, attempt.ID
 	case attempt.State.Succeeded():
 		a.Outcome, a.Attempt = Succeeded, attempt.ID

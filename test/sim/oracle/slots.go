@@ -58,6 +58,8 @@ type slots struct {
 	// next is the attempt whose side is written and has not been booted or marked bad.
 	next         *attempt
 	statusLostAt Tick
+	// spareWasRecorded is from before the latest dispatch.
+	spareWasRecorded bool
 	// lastBootAt is that of the boot before this one.
 	lastBootAt Tick
 }
@@ -74,9 +76,14 @@ func (d *Device) Dispatched(id, release string, givenUp bool) {
 	d.Starts("attempt "+id+" was dispatched", d.Now())
 	d.Require(len(d.writers) == 0, TwoWriters, "attempt %s was dispatched beside %v", id, d.writers)
 	// A withdrawn side is never confirmed, so it is the best there is once the other has been overwritten or will not boot.
-	givenUp = givenUp || d.superseded(d.writtenBy[d.boot.side], d.boot.at) && (!d.recorded[d.spare] || d.vainReboots > 0)
+	givenUp = givenUp || !d.proven[d.spare] || d.superseded(d.writtenBy[d.boot.side], d.boot.at) && (!d.spareWasRecorded || d.vainReboots > 0)
 	d.Require(d.proven[d.boot.side] || givenUp || d.InRescue(), LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
 	d.writers = append(d.writers, id)
+}
+
+// MayDispatch notes that the device is about to give up its proof of the sides that RAUC may write.
+func (d *Device) MayDispatch() {
+	d.spareWasRecorded = d.recorded[d.spare]
 	if d.recorded[d.spare] = false; d.InRescue() {
 		d.recorded = [2]bool{}
 	}

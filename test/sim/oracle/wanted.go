@@ -48,8 +48,7 @@ func (d *Device) Satisfied(at Position, hasHooks func(release string) bool) {
 
 // SatisfiedWith checks that such a claim would outlast a reboot. disturbed is whether a fault may have come since the agent looked.
 func (d *Device) SatisfiedWith(wouldBoot []Side, disturbed bool) {
-	// Before the check of this boot, it is only an earlier claim that is logged again.
-	d.Require(disturbed || !d.healthy || slices.Index(wouldBoot, d.boot.side) == 0, SkippedWork, "an intent is called satisfied by side %d, and %v would boot next", d.boot.side, wouldBoot)
+	d.Require(disturbed || slices.Index(wouldBoot, d.boot.side) == 0, SkippedWork, "an intent is called satisfied by side %d, and %v would boot next", d.boot.side, wouldBoot)
 }
 
 // Undisturbed checks a device whose agent has had ample time since a tick, with no fault in its way.

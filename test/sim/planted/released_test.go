@@ -83,6 +83,6 @@ var releasedBugs = []bug{
 		at: `f.Bundles[artifact.SHA256].fits(compatible)`, patch: `@ || BUG`},
 	{name: "outage-counts-as-silence", caughtBy: oracle.FalseSilence, needsFleet: true, file: "fleet/rollout/silence.go",
 		at: `missed > 0`, patch: `@ && !BUG`},
-	{name: "recalled-stone-is-given", caughtBy: oracle.RecalledGiven, needsFleet: true, file: "fleet/rollout/follow.go",
-		at: `recall := forbidding(bundle.SHA256)`, patch: `@; if BUG { recall = nil }`},
+	{name: "recalled-stone-is-given", caughtBy: oracle.RecalledGiven, needsFleet: true, file: "fleet/rollout/recall.go",
+		at: `if f.forbids(c, d, cause, bundle) {`, patch: `if BUG && cause != nil && cause.Kind == KindInstall && !cause.owns(bundle) { break }; @`},
 }
