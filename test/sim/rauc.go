@@ -196,7 +196,7 @@ func (c connection) Install(ctx context.Context, request rauc.Request) error {
 	b := c.process.board
 	c.process.point(scenario.AtDispatch)
 	asked := &install{attempt: request.Transaction, release: b.releaseAt(request.Location)}
-	b.truth.Dispatched(asked.attempt, asked.release.version, b.uptime() >= healthDeadline)
+	b.truth.Dispatched(asked.attempt, asked.release.version, b.uptime() >= healthDeadline, b.bootable())
 	b.truth.DispatchedInTime(asked.release.version, b.thisStep(), shutIn(b.InstallWindow))
 	err := c.call(func() error { return c.Client.Install(ctx, request) }, func(carriedOut bool) {
 		// RAUC 1.8 turns down a request that was queued.

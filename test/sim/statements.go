@@ -86,6 +86,7 @@ func compactJWS(kind statement.Kind, payload []byte, key ed25519.PrivateKey) str
 // replay submits an earlier statement again.
 func (b *board) replay(back int) bool {
 	if len(b.received) > 0 {
+		b.truth.Replayed()
 		b.deliver(b.received[max(len(b.received)-1-back, 0)])
 	}
 	return len(b.received) > 0

@@ -41,7 +41,7 @@ func (e evidence) findTarget() slot.Name {
 	readable := e.after.ReadsGood(e.after.Primary)
 	for _, chosen := range []func(slot.Name) bool{
 		func(slot.Name) bool { return len(spares) == 1 },
-		e.groupChanged,
+		e.groupWritten,
 		func(name slot.Name) bool { return e.after.Find(name).Activations > e.before.Find(name).Activations },
 		func(name slot.Name) bool {
 			return readable && name != booted && e.before.Find(name).Good && !e.after.Find(name).Good
@@ -52,6 +52,7 @@ func (e evidence) findTarget() slot.Name {
 		},
 		// It would have booted anyway, and RAUC cannot say what it holds.
 		func(name slot.Name) bool { return name == booted && e.after.Find(name).Status == "" },
+		e.groupChanged,
 	} {
 		if i := slices.IndexFunc(spares, chosen); i >= 0 {
 			return spares[i]
@@ -87,6 +88,13 @@ func (e evidence) changed(now slot.Slot) bool { return !sameRecord(now, e.before
 
 func (e evidence) groupChanged(bootable slot.Name) bool {
 	return e.anySlot(func(member slot.Slot) bool { return e.after.BootsWith(member) == bootable && e.changed(member) })
+}
+
+// groupWritten is groupChanged, except for a status that is gone. RAUC can lose that of any slot.
+func (e evidence) groupWritten(bootable slot.Name) bool {
+	return e.anySlot(func(member slot.Slot) bool {
+		return e.after.BootsWith(member) == bootable && e.changed(member) && member.Status != ""
+	})
 }
 
 // rewritten reports whether RAUC finished a write to the slot since the dispatch.

@@ -15,9 +15,26 @@ import (
 
 // writerOf returns the last attempt that can have written what a bootable slot holds, or nil.
 func (r *Record) writerOf(name slot.Name) *Attempt {
+	return r.writerBesides(name, func(*Attempt) bool { return false })
+}
+
+// withdrawnIn returns the withdrawn attempt whose bundle a slot may hold, or nil.
+func (r *Record) withdrawnIn(name slot.Name) *Attempt {
+	withdrawn := func(a *Attempt) bool { return a.Barred || a.Why.Code == reason.SlotWithdrawn }
+	// One that broke off may have left the slot as it was.
+	brokeOff := func(a *Attempt) bool {
+		return !withdrawn(a) && (a.State == protocol.Interrupted || a.State == protocol.Failed)
+	}
+	if a := r.writerBesides(name, brokeOff); a != nil && withdrawn(a) {
+		return a
+	}
+	return nil
+}
+
+func (r *Record) writerBesides(name slot.Name, skips func(*Attempt) bool) *Attempt {
 	for i := len(r.Attempts) - 1; i >= 0 && name != ""; i-- {
 		switch a := &r.Attempts[i]; {
-		case a.Target != name || a.State == protocol.Satisfied || a.NotInSlot:
+		case a.Target != name || a.State == protocol.Satisfied || a.NotInSlot || skips(a):
 		case a.wasWritten() && a.showsOtherImage(r.Observed.Slots.Find(name)):
 			return nil
 		default:

@@ -56,11 +56,8 @@ func (r *Record) Discarded(now clock.Instant) []reason.Entry {
 // leaveWithdrawnSlot starts the way back, if the boot just seen is of a slot that was withdrawn.
 func (r *Record) leaveWithdrawnSlot() []reason.Entry {
 	boot := &r.Observed.Boot
-	a := r.writerOf(boot.Slot)
+	a := r.withdrawnIn(boot.Slot)
 	if a == nil || r.confirmedSlot(boot.Slot) != nil || boot.inRescue() {
-		return nil
-	}
-	if withdrawn := a.Barred || a.Why.Code == reason.SlotWithdrawn; !withdrawn {
 		return nil
 	}
 	a.Returns = min(a.Returns+1, maxFallBacks+1)
@@ -75,7 +72,7 @@ func (r *Record) leaveWithdrawnSlot() []reason.Entry {
 
 // mayReturn reports whether a reboot out of the withdrawn slot that runs is worth trying.
 func (r *Record) mayReturn() bool {
-	a := r.writerOf(r.Observed.Boot.Slot)
+	a := r.withdrawnIn(r.Observed.Boot.Slot)
 	return a != nil && a.Returns <= maxFallBacks && r.lastConfirmedSlot() != ""
 }
 

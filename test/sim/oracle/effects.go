@@ -44,7 +44,8 @@ func (d *Device) Sent(deed Deed, by Sender) {
 
 // Running notes that a command for a deed has begun or ended.
 func (d *Device) Running(deed Deed, running bool) {
-	d.Require(!running || !d.running[deed], TwoWriters, "two commands for %s run at once", deed)
+	// Only the ledger knows how to find a command that has closed its lock.
+	d.Require(!running || !d.running[deed] || d.ledgerLost || d.forgotten[deed], TwoWriters, "two commands for %s run at once", deed)
 	d.running[deed] = running
 }
 

@@ -94,7 +94,8 @@ func (f *Fleet) mustTakeOff(recall *campaign, d *fleetDevice) bool {
 // checkWayBack checks the first intent with which a recall gives a bundle.
 func (f *Fleet) checkWayBack(d *fleetDevice, recall *campaign, bundle Bundle) {
 	ofCampaign := f.place(recall, d).given != nil || recall.of == 0 || len(f.place(f.numbered(recall.of), d).given) > 0
-	f.Require(recall.names(d.running()) && ofCampaign, StrayRecall, "%s runs %s, which is none of the business of %s", d.id, d.Version, recall.Name)
+	sentBack := f.find(func(c *campaign) bool { return c.isRecall && slices.Contains(f.place(c, d).given, d.running()) }) != nil
+	f.Require(recall.names(d.running()) && (ofCampaign || sentBack), StrayRecall, "%s runs %s, which is none of the business of %s", d.id, d.Version, recall.Name)
 	offered := f.find(func(c *campaign) bool { return c.owns(bundle) && !c.ended && f.place(c, d).selected }) != nil
 	f.Require(offered || slices.Contains(d.seen, bundle.Version) || slices.Contains(recall.fallback, bundle), StrayRecall,
 		"%s takes %s to %s, which it has never run and which nobody has asked for", recall.Name, d.id, bundle.Version)

@@ -70,6 +70,13 @@ func (d *Device) FleetForgot() {
 	}
 }
 
+// Replayed notes an old statement that comes as a file, which such a device cannot tell from a new one.
+func (d *Device) Replayed() {
+	if d.wentBackAt > 0 {
+		d.floor = d.mark
+	}
+}
+
 // FleetMissed notes a check-in that has failed. The confirmed stage waits for the fleet's word only so long.
 func (d *Device) FleetMissed() { d.alone = d.wentBackAt > 0 }
 

@@ -71,13 +71,14 @@ func (d *Device) note(what happening, side Side, release string) fact {
 
 // Dispatched checks a request to install. givenUp is whether the running side
 // has had all its time to pass the health check.
-func (d *Device) Dispatched(id, release string, givenUp bool) {
+func (d *Device) Dispatched(id, release string, givenUp bool, bootable []Side) {
 	d.attempts[id] = &attempt{release: release, intent: d.admit(release), since: d.Now()}
 	d.Starts("attempt "+id+" was dispatched", d.Now())
 	d.Require(len(d.writers) == 0, TwoWriters, "attempt %s was dispatched beside %v", id, d.writers)
 	// A withdrawn side is never confirmed, so it is the best there is once the other has been overwritten or will not boot.
-	givenUp = givenUp || !d.proven[d.spare] || d.superseded(d.writtenBy[d.boot.side], d.boot.at) && (!d.spareWasRecorded || d.vainReboots > 0)
-	d.Require(d.proven[d.boot.side] || givenUp || d.InRescue(), LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
+	givenUp = givenUp || d.superseded(d.writtenBy[d.boot.side], d.boot.at) && (!d.spareWasRecorded || d.vainReboots > 0)
+	isFallback := d.proven[d.spare] && slices.Contains(bootable, d.spare)
+	d.Require(d.proven[d.boot.side] || givenUp || !isFallback || d.InRescue(), LostFallback, "attempt %s overwrites the fallback of a side that is not confirmed", id)
 	d.writers = append(d.writers, id)
 }
 

@@ -50,7 +50,7 @@ var otherBugs = []bug{
 	{name: "stage-without-evidence", caughtBy: oracle.UnwantedStage, file: "device/campaign/stage.go",
 		at: `case r.Desired == nil:`, patch: `case r.Desired == nil && BUG: return ""; @`},
 	{name: "withdrawn-slot-is-confirmed", caughtBy: oracle.NotWithdrawn, file: "device/campaign/withdraw.go",
-		at: `; !withdrawn`, patch: `@ || BUG`},
+		at: `|| boot.inRescue() {`, patch: `|| BUG @`},
 	{name: "mark-undoes-an-activation", caughtBy: oracle.UndoneActivation, file: "device/campaign/activation.go",
 		at: `func (r *Record) PlanGoodMark(slots slot.Snapshot) GoodMark {`, patch: `@ if BUG { return GoodMark{} }`},
 	{name: "boot-stage-is-not-made-up", caughtBy: oracle.UnrunEffect, file: "device/campaign/stage.go",
