@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -146,10 +147,11 @@ func (b *board) verdictOnEffect(key string) (verdict statement.Verdict, known bo
 	return statement.NotDone, true
 }
 
-// verdictOnAttempt is what an operator finds in the slot.
-func (b *board) verdictOnAttempt(id statement.AttemptID) statement.Verdict {
+// verdictOnAttempt is what an operator finds in the slot that the status names.
+func (b *board) verdictOnAttempt(id statement.AttemptID, status protocol.Status) statement.Verdict {
 	b.truth.Ruled(string(id))
-	if b.written != nil && b.written.attempt == string(id) && !b.operator.Cautious {
+	elsewhere := func(a protocol.Attempt) bool { return a.ID == id && a.Slot != "" && a.Slot != b.written.target }
+	if b.written != nil && b.written.attempt == string(id) && !slices.ContainsFunc(status.Attempts, elsewhere) && !b.operator.Cautious {
 		return statement.Done
 	}
 	return statement.NotDone

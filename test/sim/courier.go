@@ -168,7 +168,7 @@ func (c *courier) settle(d *device.Device, status protocol.Status) {
 	}
 	if n := len(status.Attempts); n > 0 && status.Attempts[n-1].State == protocol.Unknown {
 		resolution.Attempt = status.Attempts[n-1].ID
-		resolution.Verdict = c.verdictOnAttempt(resolution.Attempt)
+		resolution.Verdict = c.verdictOnAttempt(resolution.Attempt, status)
 		_, _ = d.ResolveAttempt(context.Background(), resolution) // The next visit tries again.
 	}
 }

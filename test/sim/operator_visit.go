@@ -84,7 +84,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 		return false
 	}
 	if len(page.Queue) > 0 {
-		s.answer(b, page.Queue)
+		s.answer(b, page.Queue, *cmp.Or(page.Status, new(protocol.Status)))
 		s.changed()
 		page = must(s.Devices.Get(background, admin, b.id))
 	}
@@ -162,7 +162,7 @@ func (s *server) repair(r *release) {
 }
 
 // answer works through a board's part of the queue.
-func (s *server) answer(b *board, queue []fleet.QueueItem) {
+func (s *server) answer(b *board, queue []fleet.QueueItem, status protocol.Status) {
 	for _, item := range queue {
 		ruling := fleet.Ruling{Question: item.Question, Key: item.Key, Reason: "looked"}
 		var known bool
@@ -178,7 +178,7 @@ func (s *server) answer(b *board, queue []fleet.QueueItem) {
 				must(s.Queue.Resolve(background, admin, b.id, ruling))
 			}
 		case item.Question == rollout.QuestionAttempt:
-			ruling.Verdict = b.verdictOnAttempt(statement.AttemptID(item.Key))
+			ruling.Verdict = b.verdictOnAttempt(statement.AttemptID(item.Key), status)
 			must(s.Queue.Resolve(background, admin, b.id, ruling))
 		default:
 			s.reconcile(b) // One answer serves all its losses.

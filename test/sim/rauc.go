@@ -39,6 +39,7 @@ type install struct {
 	// attempt is empty for an install by hand.
 	attempt string
 	release *release
+	target  slot.Name
 	// orphanedAt is when its RAUC died.
 	orphanedAt oracle.Tick
 }
@@ -110,8 +111,9 @@ func (b *board) drive(p *process) {
 func (b *board) began(started *install) {
 	b.logf("%s rauc: installs release %s for attempt %q", b.id, started.release.version, started.attempt)
 	b.install, b.latest, b.installed = started, started, true
+	started.target = b.rauc.Target()
 	b.truth.HooksAwaited()
-	b.truth.Began(started.attempt, sideOf(b.rauc.Target()))
+	b.truth.Began(started.attempt, sideOf(started.target))
 	b.driver.Wake()
 }
 
