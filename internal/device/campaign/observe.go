@@ -29,16 +29,18 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, r.noteForeignInstalls(*f.Slots)...)
 		r.noteUnseenInstalls(f, s)
 	}
-	if isNewBoot := r.updateObserved(f, s); isNewBoot {
-		entries = append(entries, r.leaveWithdrawnSlot()...)
-		if r.Observed.Boot.inRescue() {
-			entries = append(entries, r.rescueReason().Entry(reason.Noted))
-		}
+	isNewBoot := r.updateObserved(f, s)
+	if isNewBoot && r.Observed.Boot.inRescue() {
+		entries = append(entries, r.rescueReason().Entry(reason.Noted))
 	}
 	if active != nil && active.State == protocol.Dispatched {
 		previous = *active.Before // RAUC's own word, which the outcome may drop.
 		entries = append(entries, r.recordOutcome(active, f, s))
 		entries = append(entries, active.skippedSlots(previous, s)...)
+	}
+	// Only the outcome tells whether the slot has been written again.
+	if isNewBoot {
+		entries = append(entries, r.leaveWithdrawnSlot()...)
 	}
 	if active != nil && active.State == protocol.Written {
 		// A status that is lost looks like one that a handler has left as it was.

@@ -21,11 +21,8 @@ func (r *Record) writerOf(name slot.Name) *Attempt {
 // withdrawnIn returns the withdrawn attempt whose bundle a slot may hold, or nil.
 func (r *Record) withdrawnIn(name slot.Name) *Attempt {
 	withdrawn := func(a *Attempt) bool { return a.Barred || a.Why.Code == reason.SlotWithdrawn }
-	// One that broke off may have left the slot as it was.
-	brokeOff := func(a *Attempt) bool {
-		return !withdrawn(a) && (a.State == protocol.Interrupted || a.State == protocol.Failed)
-	}
-	if a := r.writerBesides(name, brokeOff); a != nil && withdrawn(a) {
+	mayHaveLeftIt := func(a *Attempt) bool { return !withdrawn(a) && !a.wasWritten() }
+	if a := r.writerBesides(name, mayHaveLeftIt); a != nil && withdrawn(a) {
 		return a
 	}
 	return nil
