@@ -83,7 +83,7 @@ func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progres
 		return Succeeded
 	case movedOn:
 		return Dropped // It says nothing more of this release.
-	case observed.Health == protocol.HealthFailed, observed.Health == protocol.HealthFallingBack, observed.Drift:
+	case observed.Health == protocol.HealthFailed, observed.Health == protocol.HealthFallingBack, observed.Drift, a == nil && d.hasLeftItsRelease():
 		return Failed
 	case member.Progress == Succeeded:
 		return Succeeded

@@ -51,7 +51,11 @@ func (d *Device) CameUp(wouldBoot []Side) {
 
 // PoweredOff checks that one of the sides which the bootloader would now try has started before.
 func (d *Device) PoweredOff(wouldBoot []Side) {
-	d.Require(slices.ContainsFunc(wouldBoot, d.Started) || !d.owesBoot || d.fromRescue, NothingBoots,
+	// An install by hand leaves no trace if RAUC then loses its status file.
+	looksAsBefore := func(side Side) bool {
+		return d.writtenBy[side] == nil && 0 < d.finished[side] && d.finished[side] < d.statusLostAt
+	}
+	d.Require(slices.ContainsFunc(wouldBoot, d.Started) || slices.ContainsFunc(wouldBoot, looksAsBefore) || !d.owesBoot || d.fromRescue, NothingBoots,
 		"the power fails on side %d, and the bootloader would try %v, none of which has started before", d.boot.side, wouldBoot)
 }
 
@@ -66,7 +70,7 @@ func (d *Device) Marked(side Side) {
 // Checked checks that the side which was waiting to boot, when the running one passed its check, still is.
 func (d *Device) Checked(waiting Side, wouldBoot []Side) {
 	// RAUC counts anew once it has lost its status, and can come to the very counts that the agent last saw.
-	excused := d.lostAt > d.boot.at || d.statusLostAt > d.lastBootAt
+	excused := d.lostAt > d.lastBootAt || d.statusLostAt > d.lastBootAt
 	d.Require(len(wouldBoot) > 0 && wouldBoot[0] == waiting || excused, UndoneActivation,
 		"side %d was activated, and confirming side %d has undone that", waiting, d.boot.side)
 }

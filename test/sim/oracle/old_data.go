@@ -14,6 +14,8 @@ type oldData struct {
 	wentBackAt Tick
 	// alone is set if no fleet could tell the device since then.
 	alone bool
+	// fleetForgot is whether a restore has ever taken the fleet back.
+	fleetForgot bool
 	// sentAt is each deed's last dispatch.
 	sentAt map[Deed]Tick
 	// forgotten are the deeds that the ledger no longer knows to have been sent, and counted those of them that RAUC's status betrays.
@@ -65,7 +67,7 @@ func (d *Device) isCounted(at Tick) bool {
 
 // FleetForgot notes a restore, after which nothing keeps a device whose data went back from its old intents.
 func (d *Device) FleetForgot() {
-	if d.wentBackAt > 0 {
+	if d.fleetForgot = true; d.wentBackAt > 0 {
 		d.floor, d.alone = d.mark, true
 	}
 }
@@ -82,5 +84,6 @@ func (d *Device) FleetMissed() { d.alone = d.wentBackAt > 0 }
 
 // mayForget reports whether the ledger has an excuse for not knowing of a deed.
 func (d *Device) mayForget(deed Deed) bool {
-	return d.forgotten[deed] && (!d.counted[deed] || d.statusLostAt > 0 || d.lostAt > d.copiedAt)
+	looksNew := d.ledgerLost && d.statusLostAt > 0 && d.fleetForgot
+	return looksNew || d.forgotten[deed] && (!d.counted[deed] || d.statusLostAt > 0 || d.lostAt > d.copiedAt)
 }
