@@ -73,7 +73,7 @@ func (d *Device) Condition() Condition {
 		return ConditionUpdating
 	case status.Observed.Health == protocol.HealthFailed, status.HoldCode == reason.WrongVersion:
 		return ConditionFailed
-	case status.Observed.Drift, d.hasLeftItsRelease():
+	case status.Observed.Drift, d.Drifted:
 		return ConditionDrifted
 	case status.Hold != nil || asks(QuestionRelease):
 		return ConditionHeld
@@ -81,19 +81,6 @@ func (d *Device) Condition() Condition {
 		return ConditionUpdating
 	}
 	return ConditionSteady
-}
-
-// hasLeftItsRelease sees the drift that a device cannot, once it has lost the record of its last success.
-func (d *Device) hasLeftItsRelease() bool {
-	last := d.newestAssignment(func(a *Assignment) bool {
-		runs := a.Bundle != "" && a.Bundle == d.Running.Bundle
-		return a.Outcome == Succeeded || runs && a.Outcome == idle
-	})
-	if last == nil || last.Outcome != Succeeded || d.version() == "" {
-		return false
-	}
-	run := d.lastRun(Run{}, func(run Run) bool { return run.Bundle == last.Bundle })
-	return run.Version != "" && run.Version != d.version()
 }
 
 // hasFailed reports whether the last attempt did not succeed and no other will follow.

@@ -102,7 +102,7 @@ func (f *FleetState) explainGoal(d *Device, goal Goal) *reason.Reason {
 		return reason.HealthFailed.Because("the device runs version %q, which fails its health check", d.version()).Then("give it a campaign for a release that works")
 	case c == nil:
 		return f.whyNoCampaign(d)
-	case member.Progress.IsSuccess() && (status.Observed.Drift || !f.runs(d, goal.Bundle.SHA256) && d.Running != Run{}):
+	case member.Progress.IsSuccess() && (status.Observed.Drift || f.runsOther(d, goal.Bundle.SHA256)):
 		return reason.Drift.Because("the device succeeded in campaign %s, but now runs version %q, which is not that bundle", c.Spec.Name, d.version())
 	case member.Progress.IsSuccess():
 		return reason.NoCampaign.Because("the device is up to date with campaign %s", c.Spec.Name)

@@ -25,6 +25,9 @@ func (f *FleetState) result(c *Campaign, d *Device, member Member) Progress {
 	case accepted && isPermanentHold(d.Report.Status.HoldCode) && d.ActiveAttempt() == nil:
 		return Failed
 	case latest == nil && member.Progress == Soaking:
+		if own, _ := f.bundleFor(c.Final().Bundles, d.Compatible()); d.Running.Bundle == "" && f.runsOther(d, own.SHA256) {
+			return Failed // It has drifted, and has lost the record that would show it.
+		}
 		return c.afterSuccess(d, member, nil)
 	case latest == nil && (member.Progress == Silent || member.Progress == InDoubt):
 		return Failed // It is back, and can no longer say how the attempt ended.
@@ -83,7 +86,7 @@ func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progres
 		return Succeeded
 	case movedOn:
 		return Dropped // It says nothing more of this release.
-	case observed.Health == protocol.HealthFailed, observed.Health == protocol.HealthFallingBack, observed.Drift, a == nil && d.hasLeftItsRelease():
+	case observed.Health == protocol.HealthFailed, observed.Health == protocol.HealthFallingBack, observed.Drift:
 		return Failed
 	case member.Progress == Succeeded:
 		return Succeeded

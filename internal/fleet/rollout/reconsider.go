@@ -20,6 +20,8 @@ type Placement struct {
 	Notice *QueueItem `json:"notice,omitempty"`
 	// Unheld is the campaign that it works on with an agent that cannot be held.
 	Unheld ID `json:"unheld,omitzero"`
+	// Drifted is whether it has left the release of its goal, which a device that has lost its record cannot see.
+	Drifted bool `json:"drifted,omitzero"`
 	// Parked is set by the migration from schema 1, until an operator releases the device.
 	Parked Parked `json:"parked,omitzero"`
 	// AssignedLabels are the operators'.
@@ -95,6 +97,8 @@ func (f *FleetState) Reconsider(d *Device, now time.Time) Goal {
 	f.placeInRecalls(d, goal)
 	d.Commands.Approvals = f.liveApprovals(d)
 	d.Notice, d.Unheld, d.DueAt, d.Oldest = notice(goal), d.unheld(), f.silentAt(d), f.oldestNeeded(d)
+	member, _ := d.Member(goal.Cause)
+	d.Drifted = member.Progress.IsSuccess() && f.runsOther(d, goal.Bundle.SHA256)
 	return goal
 }
 

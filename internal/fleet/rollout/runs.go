@@ -116,6 +116,12 @@ func (f *FleetState) runs(d *Device, sum digest.SHA256) bool {
 	return bundle.Version != "" && bundle.Version == d.Running.Version && bundle.fits(d.Compatible())
 }
 
+// runsOther reports whether the device is known to run something else.
+func (f *FleetState) runsOther(d *Device, sum digest.SHA256) bool {
+	canTell := sum != "" && d.Running.Bundle != "" || d.Running.Version != "" && f.Bundles[sum].Version != ""
+	return canTell && !f.runs(d, sum)
+}
+
 // floor is the oldest campaign that the device may follow: the one whose release it runs.
 // A recall's way back takes it to where it stood when it last ran that bundle.
 func (f *FleetState) floor(d *Device) ID {
