@@ -48,7 +48,7 @@ func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
 	return a.setState(state, why, f.Now)
 }
 
-func (a *Attempt) outcome(e evidence, f Facts, s Settings) (protocol.AttemptState, *reason.Reason) {
+func (a *Attempt) outcome(e *evidence, f Facts, s Settings) (protocol.AttemptState, *reason.Reason) {
 	completion := f.Completion
 	written := func(how string) (protocol.AttemptState, *reason.Reason) {
 		return protocol.Written, reason.InstallFinished.Because("%s is written: %s", a.describeTarget(), how)

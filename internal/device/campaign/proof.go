@@ -27,13 +27,13 @@ func (c ConfirmedSlot) matches(now slot.Slot, boot Boot) bool {
 // dropProofOfSpare is called at a dispatch. Whatever RAUC comes to say about the slot that it
 // writes, that is no longer what passed. Which of several it takes shows only afterwards.
 func (r *Record) dropProofOfSpare(slots slot.Snapshot, manifest *slot.Manifest) {
-	if spares := (evidence{before: slots, after: slots, manifest: manifest}).spares(); len(spares) == 1 {
+	if spares := (&evidence{before: slots, after: slots, manifest: manifest}).spares(); len(spares) == 1 {
 		r.dropProofs(func(proof ConfirmedSlot) bool { return proof.Slot == spares[0] })
 	}
 }
 
 // dropProofsAfter is called when a dispatch has ended in this state.
-func (r *Record) dropProofsAfter(e evidence, state protocol.AttemptState) {
+func (r *Record) dropProofsAfter(e *evidence, state protocol.AttemptState) {
 	r.dropProofs(func(proof ConfirmedSlot) bool {
 		switch {
 		case !slices.Contains(e.spares(), proof.Slot):

@@ -91,5 +91,5 @@ func (r *Record) Satisfy(id statement.AttemptID, f Facts) reason.Entry {
 
 // coversTarget reports whether the bundle has an image for the target slot or a child of it.
 func (a *Attempt) coversTarget(slots slot.Snapshot) bool {
-	return a.Target != "" && evidence{after: slots, manifest: a.Manifest}.mayHaveImageFor(a.Target)
+	return a.Target != "" && (&evidence{after: slots, manifest: a.Manifest}).mayHaveImageFor(a.Target)
 }

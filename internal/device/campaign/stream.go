@@ -22,7 +22,7 @@ var openingErrors = []string{
 
 // refundUnopenedStream gives back an attempt that ended because RAUC could not stream,
 // since the same bundle may install well from a download.
-func (r *Record) refundUnopenedStream(a *Attempt, e evidence, f Facts) {
+func (r *Record) refundUnopenedStream(a *Attempt, e *evidence, f Facts) {
 	if !a.Streamed || !r.IsDesired(a.IntentID) || e.anySlot(e.changed) {
 		return
 	}

@@ -16,7 +16,7 @@ func (a *Attempt) noteUnrecordedWrite(slots slot.Snapshot) {
 	if a.State != protocol.Written || a.Before == nil || a.Target == "" || a.StaleSlots != nil || !mayHaveHandler {
 		return
 	}
-	e := evidence{before: *a.Before, after: slots, manifest: a.Manifest, target: a.Target}
+	e := &evidence{before: *a.Before, after: slots, manifest: a.Manifest, target: a.Target}
 	onlyByVerdict := a.Verdict != "" && !e.activated()
 	if e.groupChanged(a.Target) || e.bundleWritten() || onlyByVerdict {
 		return

@@ -26,7 +26,7 @@ func (a *Attempt) mustVerify(f Facts) bool {
 		return true
 	}
 	// With install-same=false, RAUC has taken its own word for a slot and left it as it was.
-	e := evidence{before: *a.Before, after: *f.Slots, manifest: a.Manifest, target: a.Target}
+	e := &evidence{before: *a.Before, after: *f.Slots, manifest: a.Manifest, target: a.Target}
 	return a.Manifest != nil && !e.everyImage(e.rewritten)
 }
 
