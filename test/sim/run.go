@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"pawl/test/sim/draw"
 	"pawl/test/sim/oracle"
@@ -64,7 +65,7 @@ func (w *world) play(setUp scenario.Scenario, rest script) (result Result) {
 		if cause := recover(); cause != nil {
 			w.fail(&oracle.Violation{Checker: Panic, Text: fmt.Sprintf("%v\n%s", cause, debug.Stack())})
 		}
-		result = Result{Violation: w.violation, Played: append(setUp[:len(setUp):len(setUp)], w.played()...), Overdue: w.overdue}
+		result = Result{Violation: w.violation, Played: slices.Concat(setUp, w.played()), Overdue: w.overdue}
 		w.Trace = nil
 		w.Close()
 	}()

@@ -103,7 +103,9 @@ func (e *evidence) rewritten(now slot.Slot) bool {
 }
 
 // writeFailed reports whether RAUC recorded a failed write to the slot since the dispatch.
-func (e *evidence) writeFailed(now slot.Slot) bool { return e.changed(now) && now.Status == slot.Failed }
+func (e *evidence) writeFailed(now slot.Slot) bool {
+	return e.changed(now) && now.Status == slot.Failed
+}
 
 // everyImage reports whether each image lies in its place, in a slot that passes the test.
 func (e *evidence) everyImage(test func(slot.Slot) bool) bool {

@@ -110,7 +110,7 @@ func reached(did string, affected fleet.Affected) outcome {
 // somebody else has done to the labels since it was shown.
 func labelDevice(v *visit) (outcome, error) {
 	typed := fields{Values: v.form}
-	change := fleet.LabelChange{Set: typed.labels("labels")}
+	change := fleet.LabelChange{Set: typed.labels()}
 	if typed.err != nil {
 		return outcome{}, typed.err
 	}

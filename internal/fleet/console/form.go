@@ -150,12 +150,12 @@ func (f *fields) instant(name string) time.Time {
 }
 
 // labels reads one key=value from each line.
-func (f *fields) labels(name string) map[string]string {
+func (f *fields) labels() map[string]string {
 	labels := map[string]string{}
-	for _, line := range split(f.Get(name), "\n") {
+	for _, line := range split(f.Get("labels"), "\n") {
 		key, value, found := strings.Cut(line, "=")
 		if !found {
-			f.check(errors.ErrUnsupported, name, "one key=value on each line")
+			f.check(errors.ErrUnsupported, "labels", "one key=value on each line")
 		}
 		labels[strings.ToLower(strings.TrimSpace(key))] = strings.TrimSpace(value)
 	}

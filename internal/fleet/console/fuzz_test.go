@@ -32,12 +32,12 @@ func FuzzForm(f *testing.F) {
 
 func checkFields(t *testing.T, values url.Values) {
 	typed := fields{Values: values}
-	labels := typed.labels("labels")
+	labels := typed.labels()
 	var lines string
 	for key, value := range labels {
 		lines += key + "=" + value + "\r\n"
 	}
-	if again := (&fields{Values: url.Values{"labels": {lines}}}).labels("labels"); !reflect.DeepEqual(again, labels) {
+	if again := (&fields{Values: url.Values{"labels": {lines}}}).labels(); !reflect.DeepEqual(again, labels) {
 		t.Fatalf("the labels are %q, and %q when they are saved again", labels, again)
 	}
 	spec, err := readSpec(values)

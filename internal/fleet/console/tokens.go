@@ -43,7 +43,7 @@ func createToken(v *visit) (outcome, error) {
 	typed := fields{Values: v.form}
 	request := fleet.TokenRequest{
 		Name: typed.text("name"), Role: fleet.Role(typed.text("role")), ExpiresAt: typed.instant("expires"),
-		Labels: typed.labels("labels"), MaxUses: typed.number("max_uses"), Past: statement.FirstPast(typed.text("past")),
+		Labels: typed.labels(), MaxUses: typed.number("max_uses"), Past: statement.FirstPast(typed.text("past")),
 	}
 	if typed.err != nil {
 		return outcome{}, typed.err

@@ -1,5 +1,7 @@
 package oracle
 
+import "slices"
+
 // oldData is what the checkers need when both copies of every record go back in time. The device is
 // excused what it has forgotten, unless RAUC's install counts or a fleet can tell it.
 type oldData struct {
@@ -52,7 +54,7 @@ func before(acks []acknowledgement, tick Tick) []acknowledgement {
 	for len(acks) > 0 && acks[len(acks)-1].at > tick {
 		acks = acks[:len(acks)-1]
 	}
-	return acks[:len(acks):len(acks)]
+	return slices.Clip(acks)
 }
 
 // isCounted reports whether a tick lies within an install that RAUC's status still shows.

@@ -42,7 +42,7 @@ func TestAStoryReadsAsItIsWritten(t *testing.T) {
 func TestAMistakeNamesItsLine(t *testing.T) {
 	for row, want := range map[string]string{
 		"explode":                `line 2: "explode" is no step`,
-		"device a mirorred":      `line 2: device does not take "mirorred"`,
+		"device a doubled":       `line 2: device does not take "doubled"`,
 		"device a mirrored=true": `line 2: device does not take "mirrored=true"`,
 		"wait soon":              `line 2: wait does not take "soon"`,
 		"start c1 attempts=2x":   `line 2: start does not take "attempts=2x"`,

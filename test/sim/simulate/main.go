@@ -55,7 +55,7 @@ func run(stopped context.Context, args []string, out io.Writer) (exit int) {
 	if flags.Parse(args) != nil {
 		return 2
 	}
-	passed := false
+	var passed bool
 	if o.scenario == "" {
 		passed = playSeeds(stopped, o, out)
 	} else if stories, err := read(o.scenario); err != nil {
