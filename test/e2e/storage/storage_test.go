@@ -139,7 +139,7 @@ func TestTheOwnerConfirmsASlotWithoutState(t *testing.T) {
 	d.must("pawl", "confirm")
 	d.awaitMarkedGood(rig.RootfsA)
 	d.data.SetReadOnly(t, false)
-	d.update()
+	d.install() // It waits for the confirmation.
 }
 
 func TestTheAgentGoesOnOnceItsStateIsBack(t *testing.T) {
