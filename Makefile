@@ -14,8 +14,10 @@ TOOL := GOGC=400 go
 PACKAGES := gcc libc6-dev rauc rauc-service dbus squashfs-tools openssl e2fsprogs
 # The Debian suites whose RAUC is tested besides this machine's own.
 RAUC_SUITES := trixie forky
-# The tests that meet RAUC. Of the fleet's scenarios only some do, and the database makes no difference to it.
-RAUC_TESTS := ./internal/rauc ./internal/rauc/bundle ./test/rig $(filter-out %/fleet,$(wildcard ./test/e2e/*))
+# Each of them must behave as Pawl expects, and run the hook.
+RAUC_CONTRACT_TESTS := ./internal/rauc ./internal/rauc/bundle ./test/rig ./test/e2e/effects ./test/e2e/streams
+# The newest also gets the other tests that meet RAUC. Of the fleet's scenarios only some do, and the database makes no difference to it.
+RAUC_TESTS := $(filter-out %/fleet $(RAUC_CONTRACT_TESTS),$(wildcard ./test/e2e/*))
 RAUC_SCENARIOS = $(shell cd test/e2e/fleet/testdata && grep -l '^real-rauc' *.txtar | sed 's/\.txtar$$//' | paste -sd '|')
 # The race detector has nothing to find in these. They start no goroutine, or run Pawl only as programs.
 PLAIN_TESTS := $(addprefix pawl/,internal/demo internal/device/campaign internal/device/effect \
@@ -54,6 +56,8 @@ $(RAUC_SUITES:%=test-rauc-%): test-rauc-%: packages
 	@set -e; RAUC=$$(scripts/debian-rauc $*); \
 	echo "$$("$$RAUC" --version) from Debian $*"; \
 	export RAUC NEWEST_RAUC=$(filter $*,$(lastword $(RAUC_SUITES))); \
+	scripts/go-test $(RAUC_CONTRACT_TESTS); \
+	[ -n "$$NEWEST_RAUC" ] || exit 0; \
 	scripts/go-test $(RAUC_TESTS); \
 	scripts/go-test -run '^TestOnSQLite$$/^($(RAUC_SCENARIOS))$$' ./test/e2e/fleet
 

@@ -87,7 +87,7 @@ func (b *bench) startAgent() {
 
 func (b *bench) reboot(args []string) {
 	if slices.Contains(args, "-asked") {
-		script.Assert(b.ts, false, script.Await(b.device.RebootRequested), "the agent did not ask for a reboot")
+		script.Assert(b.ts, false, rigtest.Await(b.device.RebootRequested), "the agent did not ask for a reboot")
 	}
 	if slices.Contains(args, "-hangs") {
 		b.ts.Check(b.device.FallBack())

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,18 +62,6 @@ func ask(ts *testscript.TestScript, program string, args ...string) jsontext.Val
 	return output
 }
 
-// Await waits for a condition, and returns false if it does not come.
-func Await(holds func() bool) bool {
-	deadline := time.Now().Add(rigtest.Timeout)
-	for pause := 10 * time.Millisecond; !holds(); pause = min(2*pause, 200*time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-		time.Sleep(pause)
-	}
-	return true
-}
-
 func compare(ts *testscript.TestScript, negated bool, document jsontext.Value, args []string) {
 	Expect(ts, false, args, 2)
 	found := lookUp(document, args[0])
@@ -107,7 +94,7 @@ func AwaitFleet(ts *testscript.TestScript, path, want string, args ...string) {
 // AwaitJSON waits until a document has a value at a path.
 func AwaitJSON(ts *testscript.TestScript, path, want string, fetch func() []byte) {
 	var printed jsontext.Value
-	Await(func() bool {
+	rigtest.Await(func() bool {
 		printed = fetch()
 		return lookUp(printed, path) == want
 	})
@@ -148,7 +135,7 @@ func checkLog(ts *testscript.TestScript, negated bool, args []string) {
 
 func awaitLog(ts *testscript.TestScript, negated bool, args []string) {
 	Expect(ts, negated, args, 2)
-	Await(func() bool {
+	rigtest.Await(func() bool {
 		_, found := findEntry(ts, args)
 		return found
 	})

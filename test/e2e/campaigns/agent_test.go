@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"pawl/test/rig"
+	"pawl/test/rig/rigtest"
 	"pawl/test/script"
 )
 
@@ -84,7 +85,7 @@ func (a *agent) heard() (rests int, activity string) {
 func (b *bench) awaitRest(negated bool, args []string) {
 	script.Expect(b.ts, negated, args, 0)
 	before, _ := b.agent.heard()
-	script.Assert(b.ts, false, script.Await(func() bool {
+	script.Assert(b.ts, false, rigtest.Await(func() bool {
 		b.ts.Check(os.WriteFile(b.ts.MkAbs("state/wake"), nil, 0o600))
 		b.ts.Check(os.Remove(b.ts.MkAbs("state/wake")))
 		rests, activity := b.agent.heard()

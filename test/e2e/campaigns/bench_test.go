@@ -14,6 +14,7 @@ import (
 	"pawl/internal/platform/durable"
 	"pawl/internal/wire/slot"
 	"pawl/test/rig"
+	"pawl/test/rig/rigtest"
 	"pawl/test/script"
 )
 
@@ -106,7 +107,7 @@ func newBench(ts *testscript.TestScript, negated bool, args []string) {
 func (b *bench) reboot(negated bool, args []string) {
 	script.Expect(b.ts, negated, args, 0)
 	if slices.Contains(args, "-asked") {
-		script.Assert(b.ts, false, script.Await(b.board.RebootRequested), "the agent did not ask for a reboot")
+		script.Assert(b.ts, false, rigtest.Await(b.board.RebootRequested), "the agent did not ask for a reboot")
 	}
 	switch into := slices.Index(args, "-into"); {
 	case slices.Contains(args, "-hangs"):

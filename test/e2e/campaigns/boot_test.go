@@ -38,7 +38,7 @@ func writeBootTable(t *testing.T) (files []string) {
 func (b *bench) reads(negated bool, args []string) {
 	script.Expect(b.ts, negated, args, 1)
 	if args[0] == "failed" {
-		script.Assert(b.ts, false, script.Await(func() bool { return b.board.FailedReads() > 0 }), "nobody has read the bootloader")
+		script.Assert(b.ts, false, rigtest.Await(func() bool { return b.board.FailedReads() > 0 }), "nobody has read the bootloader")
 		return
 	}
 	b.ts.Check(b.board.FailReads(args[0] == "fail"))

@@ -10,6 +10,7 @@ import (
 
 	"pawl/internal/wire/slot"
 	"pawl/test/rig"
+	"pawl/test/rig/rigtest"
 	"pawl/test/script"
 )
 
@@ -64,7 +65,7 @@ func awaitFile(ts *testscript.TestScript, negated bool, args []string) {
 	script.Expect(ts, negated, args, 1)
 	wanted, err := regexp.Compile("(?m)" + strings.Join(args[1:], " "))
 	ts.Check(err)
-	script.Assert(ts, false, script.Await(func() bool {
+	script.Assert(ts, false, rigtest.Await(func() bool {
 		content, err := os.ReadFile(ts.MkAbs(args[0]))
 		return err == nil && wanted.Match(content)
 	}), "%s did not appear with that content", args[0])

@@ -12,6 +12,7 @@ import (
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/test/rig/rigtest"
 	"pawl/test/script"
 )
 
@@ -32,7 +33,7 @@ func (b *bench) controlStandIn(negated bool, args []string) {
 	script.Expect(b.ts, negated, args, 1)
 	s := &b.standIn
 	if args[0] == "sees" {
-		script.Assert(b.ts, false, script.Await(func() bool { return s.seesHeld() == (args[1] == "held") }), "the device does not report itself %s", args[1])
+		script.Assert(b.ts, false, rigtest.Await(func() bool { return s.seesHeld() == (args[1] == "held") }), "the device does not report itself %s", args[1])
 		return
 	}
 	s.mu.Lock()

@@ -23,6 +23,7 @@ import (
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
+	"pawl/test/rig/rigtest"
 	"pawl/test/script"
 )
 
@@ -137,7 +138,7 @@ func (s *site) awaitStatus(args []string) {
 func (s *site) awaitStage(args []string) {
 	dir := s.board(args[0]).Path("data/pawl")
 	store := state.Open(state.Options{Dir: dir, FS: durable.OS{}, Clock: sysclock.Clock{}, Random: rand.Reader})
-	done := script.Await(func() (done bool) {
+	done := rigtest.Await(func() (done bool) {
 		err := store.Fence(context.Background(), func(record *campaign.Record) error {
 			done = record.Observed.Boot.Health == protocol.HealthPassed && record.PendingConfirmedStage() == nil
 			return nil
@@ -150,7 +151,7 @@ func (s *site) awaitStage(args []string) {
 func (s *site) awaitVersion(args []string) {
 	for _, id := range args[1:] {
 		var running string
-		script.Await(func() bool {
+		rigtest.Await(func() bool {
 			running, _ = s.board(id).Running() // It can fail in the moment of a boot.
 			return running == args[0]
 		})
@@ -173,7 +174,7 @@ func (s *site) compareTimelines(ids []string) {
 	defer operator.Close()
 	for _, id := range ids {
 		var logged, heard []reason.Entry
-		complete := script.Await(func() bool {
+		complete := rigtest.Await(func() bool {
 			printed, err := s.board(id).Pawl(ctx, "log", "--json")
 			s.ts.Check(err)
 			s.ts.Check(json.Unmarshal([]byte(printed), &logged))

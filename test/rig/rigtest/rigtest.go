@@ -82,12 +82,23 @@ func Must(t testing.TB, err error) {
 // Eventually waits for a condition, and ends the test if it does not come.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
+	if !Await(holds) {
+		t.Fatalf("waited %v for %s", Timeout, what)
+	}
+}
+
+// Await waits for a condition, and returns false if it does not come. It rests for several times
+// as long as a look takes, or on a busy machine the looks would starve what they wait for.
+func Await(holds func() bool) bool {
 	deadline := time.Now().Add(Timeout)
-	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s", Timeout, what)
+	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		began := time.Now()
+		if holds() {
+			return true
+		} else if began.After(deadline) {
+			return false
 		}
-		time.Sleep(pause)
+		time.Sleep(max(pause, min(5*time.Since(began), time.Second)))
 	}
 }
 
