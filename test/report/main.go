@@ -37,14 +37,14 @@ type event struct {
 type tally struct {
 	out io.Writer
 	// held is the output of tests that have not ended, by package and name.
-	held map[string]map[string]string
+	held map[string]map[string][]byte
 	// skipped counts tests by the reason that they gave.
 	skipped        map[string]int
 	passed, failed int
 }
 
 func report(in io.Reader, out io.Writer, r run) error {
-	results := tally{out: out, held: map[string]map[string]string{}, skipped: map[string]int{}}
+	results := tally{out: out, held: map[string]map[string][]byte{}, skipped: map[string]int{}}
 	for decoder := json.NewDecoder(in); ; {
 		var next event
 		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
@@ -70,7 +70,7 @@ func report(in io.Reader, out io.Writer, r run) error {
 
 func (t *tally) add(e event) {
 	if t.held[e.Package] == nil {
-		t.held[e.Package] = map[string]string{}
+		t.held[e.Package] = map[string][]byte{}
 	}
 	held := t.held[e.Package]
 	switch e.Action {
@@ -78,14 +78,14 @@ func (t *tally) add(e event) {
 		fmt.Fprint(t.out, e.Output)
 	case "output":
 		if !strings.HasPrefix(e.Output, "=== ") && e.Output != "PASS\n" {
-			held[e.Test] += e.Output
+			held[e.Test] = append(held[e.Test], e.Output...)
 		}
 	case "pass", "skip", "fail":
 		t.end(e, held)
 	}
 }
 
-func (t *tally) end(e event, held map[string]string) {
+func (t *tally) end(e event, held map[string][]byte) {
 	if e.Action == "fail" {
 		t.failed++
 	}
@@ -93,13 +93,13 @@ func (t *tally) end(e event, held map[string]string) {
 	case e.Test == "":
 		// A panic or a time-out leaves tests without an end of their own.
 		for _, test := range slices.Backward(slices.Sorted(maps.Keys(held))) {
-			fmt.Fprint(t.out, held[test])
+			fmt.Fprint(t.out, string(held[test]))
 		}
 		clear(held)
 	case e.Action == "fail":
-		fmt.Fprint(t.out, held[e.Test])
+		fmt.Fprint(t.out, string(held[e.Test]))
 	case e.Action == "skip":
-		t.skipped[e.Package+": "+skipReason(held[e.Test])]++
+		t.skipped[e.Package+": "+skipReason(string(held[e.Test]))]++
 	default:
 		t.passed++
 	}
