@@ -70,7 +70,7 @@ func (d *Device) Marked(side Side) {
 // Checked checks that the side which was waiting to boot, when the running one passed its check, still is.
 func (d *Device) Checked(waiting Side, wouldBoot []Side) {
 	// RAUC counts anew once it has lost its status, and can come to the very counts that the agent last saw.
-	excused := d.lostAt > d.lastBootAt || d.statusLostAt > d.lastBootAt
+	excused := d.lostAt > d.lastBootAt || d.lostAt > 0 && d.unreconciled || d.statusLostAt > d.lastBootAt
 	d.Require(len(wouldBoot) > 0 && wouldBoot[0] == waiting || excused, UndoneActivation,
 		"side %d was activated, and confirming side %d has undone that", waiting, d.boot.side)
 }
