@@ -114,16 +114,11 @@ func (s *Store) PeekCampaign() (campaign.Record, error) {
 	if err != nil {
 		return campaign.Record{}, s.campaign.explain(err)
 	}
-	stored, err := campaigns.Get(payload, decodeCampaign)
-	if err != nil {
+	var stored storedCampaign
+	if err := s.loadCampaign(payload, &stored); err != nil {
 		return campaign.Record{}, err
 	}
-	if err := s.checkDevice(stored.Device); err != nil {
-		return campaign.Record{}, err
-	}
-	own := *stored
-	unshareCampaign(&own)
-	return own.Record, nil
+	return stored.Record, nil
 }
 
 // Fence is for a hook. It calls use with the campaign record locked, so that a
@@ -159,13 +154,18 @@ func (tx *CampaignTx) readCampaign() (err error) {
 	if tx.payload, err = tx.store.campaign.read(tx.campaignFile); err != nil {
 		return err
 	}
-	saved, err := campaigns.Get(tx.payload, decodeCampaign)
+	return tx.store.loadCampaign(tx.payload, &tx.stored)
+}
+
+// loadCampaign gives the caller a copy of its own, and checks that the record is this device's.
+func (s *Store) loadCampaign(payload []byte, into *storedCampaign) error {
+	saved, err := campaigns.Get(payload, decodeCampaign)
 	if err != nil {
 		return err
 	}
-	tx.stored = *saved
-	unshareCampaign(&tx.stored)
-	return tx.store.checkDevice(tx.stored.Device)
+	*into = *saved
+	unshareCampaign(into)
+	return s.checkDevice(into.Device)
 }
 
 // Sequence counts the commits of the campaign record.
