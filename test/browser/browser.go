@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
@@ -235,10 +234,8 @@ func (tab Tab) Await(what, expression string) {
 
 func (tab Tab) await(what string, holds func() bool) {
 	tab.t.Helper()
-	for deadline := time.Now().Add(rigtest.Timeout); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tab.t.Fatalf("waited in vain for %s. The page says:\n%s", what, tab.Text("body"))
-		}
+	if !rigtest.Await(holds) {
+		tab.t.Fatalf("waited in vain for %s. The page says:\n%s", what, tab.Text("body"))
 	}
 }
 
