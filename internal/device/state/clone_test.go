@@ -144,6 +144,16 @@ func TestOnlyWhatWouldBeDecodedIsRemembered(t *testing.T) {
 	}
 }
 
+// One field that memo cannot vouch for would have every record decoded again.
+func TestAnOrdinaryRecordIsRemembered(t *testing.T) {
+	stored := filled[storedCampaign](1, 0)
+	stored.Record.Observed.UnseenSlots = nil
+	stored.remember([]byte(t.Name()))
+	if _, found := campaigns.Find([]byte(t.Name())); !found {
+		t.Error("it was not")
+	}
+}
+
 func TestTheLogIsEncodedInPiecesAsItWouldBeWhole(t *testing.T) {
 	log := filled[storedLog](1, 0)
 	log.Format, log.ID, log.Entries, log.Unknown = format, `"entries":[`, nil, jsontext.Value(`{"newer":{"entries":[]}}`)

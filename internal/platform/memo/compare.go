@@ -35,6 +35,8 @@ func equal(a, b reflect.Value) bool {
 		return equal(a.Elem(), b.Elem())
 	case kind == reflect.Pointer:
 		return a.IsNil() == b.IsNil()
+	case kind == reflect.Map && a.IsNil() && b.IsNil():
+		return true
 	case a.CanInt():
 		return a.Int() == b.Int()
 	case a.CanUint():
@@ -72,7 +74,7 @@ func (f field) roundTrips(value reflect.Value) bool {
 		return !f.omitEmpty
 	case kind == reflect.Pointer:
 		return value.IsNil() || (!f.omitEmpty && element.roundTrips(value.Elem()))
-	case kind == reflect.Slice && value.Len() == 0:
+	case (kind == reflect.Slice || kind == reflect.Map) && value.Len() == 0:
 		return value.IsNil() == f.omitEmpty // What was left out comes back nil, and [] comes back empty.
 	case kind == reflect.Slice:
 		for i := range value.Len() {

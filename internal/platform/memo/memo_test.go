@@ -64,7 +64,7 @@ type tree struct {
 	Time     time.Time
 	Pointer  *string           `json:",omitzero"`
 	List     []string          `json:",omitempty"`
-	Map      map[string]string `json:",omitzero"`
+	Map      map[string]string `json:",omitempty"`
 	Skipped  error             `json:"-"`
 }
 
@@ -85,6 +85,7 @@ func TestEachChangeIsJudged(t *testing.T) {
 		"list":         {tree{List: []string{""}}, false, true},
 		"empty list":   {tree{List: []string{}}, true, false},
 		"map":          {tree{Map: map[string]string{"": ""}}, false, false},
+		"empty map":    {tree{Map: map[string]string{}}, false, false},
 		"skipped":      {tree{Skipped: errors.ErrUnsupported}, false, false},
 	} {
 		if equal, roundTrips := memo.Equal(&c.changed, new(tree)), memo.RoundTrips(&c.changed); equal != c.equal || roundTrips != c.roundTrips {
