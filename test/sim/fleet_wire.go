@@ -59,7 +59,7 @@ func (s *server) heard(report protocol.Report, reply protocol.Reply) oracle.Repo
 		Behind: status.Reconciling || reply.Foreign || status.HoldCode == reason.GenerationConflict,
 	}
 	if desired := status.Desired; desired != nil {
-		heard.Desired, heard.MayDispatch = string(desired.Digest), desired.AttemptsLeft > 0 && status.HoldCode != reason.WindowExpired
+		heard.Desired, heard.MayDispatch = string(desired.Digest), desired.AttemptsLeft > 0
 	}
 	if report.Proof.Mark != "" {
 		heard.Proof = string(s.statementOf(report.Proof.Mark).digest)

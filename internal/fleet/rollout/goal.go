@@ -126,13 +126,16 @@ func (f *FleetState) obstacle(d *Device, goal Goal) *reason.Reason {
 	return d.tooOldFor(c, goal.Target)
 }
 
-// campaignUnderWay returns the cause of the device's active attempt, unless that has ended. The device need not follow it any more.
+// campaignUnderWay returns the cause of the device's active attempt or else of its next, unless that has ended.
+// The device need not follow it any more. Even an intent that has expired is good again when a clock goes back.
 func (f *FleetState) campaignUnderWay(d *Device) *Campaign {
-	active := d.ActiveAttempt()
-	if active == nil {
-		return nil
+	var begun work
+	if active := d.ActiveAttempt(); active != nil {
+		begun.assignment = d.AssignmentWith(active.Digest)
+	} else if desired := d.desired(); desired.AttemptsLeft > 0 {
+		begun.assignment = d.AssignmentWith(desired.Digest)
 	}
-	if c := f.causeOf(work{active.Bundle, d.AssignmentWith(active.Digest)}); c != nil && !c.State.Ended() {
+	if c := f.causeOf(begun); c != nil && !c.State.Ended() {
 		return c
 	}
 	return nil
