@@ -65,7 +65,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	if r.Discard == r.Observed.Boot.Slot {
 		r.Discard = "" // Too late: it runs, and only a fall-back can leave it.
 	}
-	r.spareLastSlot()
+	entries = append(entries, r.spareLastSlot(f.Now)...)
 	r.observeFallBack(f.Now)
 	if !hadDrifted && r.Drifted() {
 		entries = append(entries, r.driftReason().Entry(reason.Noted))

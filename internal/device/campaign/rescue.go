@@ -76,12 +76,19 @@ func (r *Record) regularSlotBesides(bad slot.Name) slot.Name {
 }
 
 // spareLastSlot keeps a rescue system from marking bad what may have started before, and may be all that is left to boot.
-func (r *Record) spareLastSlot() {
+func (r *Record) spareLastSlot(now clock.Instant) []reason.Entry {
 	a := r.last()
 	if a == nil || a.Target != r.Discard || !r.Observed.Boot.inRescue() || r.regularSlotBesides(a.Target) != "" {
-		return
+		return nil
 	}
-	if a.State == protocol.RolledBack || a.Barred && a.State != protocol.Written {
+	mayHaveStarted := a.PrimaryIn != "" && a.PrimaryIn != now.Boot && r.Observed.Slots.Primary == a.Target
+	switch {
+	case a.State == protocol.RolledBack || a.Barred && a.State != protocol.Written:
 		r.Discard = ""
+	case a.Barred && mayHaveStarted:
+		r.Discard = ""
+		return []reason.Entry{a.setState(protocol.RolledBack, reason.FellBack.Because(
+			"the device came up on a rescue system; slot %s is superseded, and stays in the boot order since no other would boot", a.Target), now)}
 	}
+	return nil
 }

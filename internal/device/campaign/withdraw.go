@@ -71,9 +71,10 @@ func (r *Record) leaveWithdrawnSlot() []reason.Entry {
 }
 
 // mayReturn reports whether a reboot out of the withdrawn slot that runs is worth trying.
+// A return that has begun goes on, even if a verdict then says that a later attempt has written the slot.
 func (r *Record) mayReturn() bool {
 	a := r.withdrawnIn(r.Observed.Boot.Slot)
-	return a != nil && a.Returns <= maxFallBacks && r.lastConfirmedSlot() != ""
+	return (a == nil || a.Returns <= maxFallBacks) && r.lastConfirmedSlot() != ""
 }
 
 func (r *Record) withdrawnReason() *reason.Reason {
