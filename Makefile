@@ -19,9 +19,10 @@ RAUC_CONTRACT_TESTS := ./internal/rauc ./internal/rauc/bundle ./test/rig ./test/
 # The newest also gets the other tests that meet RAUC. Of the fleet's scenarios only some do, and the database makes no difference to it.
 RAUC_TESTS := $(filter-out %/fleet $(RAUC_CONTRACT_TESTS),$(wildcard ./test/e2e/*))
 RAUC_SCENARIOS = $(shell cd test/e2e/fleet/testdata && grep -l '^real-rauc' *.txtar | sed 's/\.txtar$$//' | paste -sd '|')
-# The race detector has nothing to find in these. They start no goroutine, or run Pawl only as programs.
-PLAIN_TESTS := $(addprefix pawl/,internal/demo internal/device/campaign internal/device/effect \
-	test/commands test/deployment test/e2e/campaigns test/e2e/effects test/e2e/storage test/imports test/manual)
+# The race detector has nothing to find in these. They run one goroutine at a time, or run Pawl only as programs.
+PLAIN_TESTS := $(addprefix pawl/,internal/demo internal/device/campaign internal/device/effect internal/fleet/rollout \
+	test/commands test/deployment test/e2e/campaigns test/e2e/effects test/e2e/storage test/imports test/manual \
+	test/release test/sim test/sim/simulate)
 
 .PHONY: help build demo compile lint test test-race test-plain test-rauc $(RAUC_SUITES:%=test-rauc-%) packages ci clean
 
@@ -44,8 +45,9 @@ lint: ## Run gofmt and golangci-lint, which includes go vet
 
 test: test-race test-plain ## Run the tests; those on real RAUC need root
 
+# SQLite is translated C, which the detector would slow tenfold.
 test-race: packages
-	@scripts/go-test -race $(filter-out $(PLAIN_TESTS),$(shell go list -e ./...))
+	@scripts/go-test -race '-gcflags=modernc.org/...=-dwarf=false -race=false' $(filter-out $(PLAIN_TESTS),$(shell go list -e ./...))
 
 test-plain: packages
 	@scripts/go-test $(PLAIN_TESTS)

@@ -33,7 +33,7 @@ var nudges = map[pairs.State]nudge{
 const patience = 4 * time.Minute
 
 func (s *Storm) drawAim() {
-	if !s.tidy && s.IntN(8) < map[Kind]int{Files: 1, Fleet: 7, Rollout: 1}[s.kind] {
+	if !s.tidy && s.IntN(8) < map[Kind]int{Files: 2, Fleet: 7, Rollout: 1}[s.kind] {
 		// The last three are the ones that runs miss most.
 		s.aim = pick(s, append(pairs.States[:], pairs.Unknown, pairs.Satisfied, pairs.Unhealthy)...)
 		s.blows, s.rounds = s.blows/3, s.rounds/2

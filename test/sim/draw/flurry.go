@@ -43,6 +43,9 @@ func (s *Storm) enter(device string, state pairs.State) {
 	}
 	var only scenario.Place
 	switch nudge := nudges[s.aim]; {
+	case state == s.aim && s.kind == Files && s.oneIn(2):
+		// The operator meets the state alone, changes their mind, and answers what is asked.
+		s.aim, s.due, s.places = "", []string{pick(s, "cancel", "cancel", "hand-over", "start"), "visit"}, 0
 	case state == s.aim:
 		s.aim, s.due, s.places = "", s.drawEvents(pick(s, 2, 3, 5, 12, 20, len(pairs.Events))), sometimes(s, 3, s.IntN(4))
 	case state == nudge.in:
