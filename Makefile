@@ -45,9 +45,10 @@ lint: ## Run gofmt and golangci-lint, which includes go vet
 
 test: test-race test-plain ## Run the tests; those on real RAUC need root
 
-# SQLite is translated C, which the detector would slow tenfold.
+# SQLite is translated C, which the detector would slow down for nothing. A package that uses generics must
+# not be left out: the linker may take its copy of one for all, and the detector then misses a lock.
 test-race: packages
-	@scripts/go-test -race '-gcflags=modernc.org/...=-dwarf=false -race=false' $(filter-out $(PLAIN_TESTS),$(shell go list -e ./...))
+	@scripts/go-test -race '-gcflags=modernc.org/sqlite/lib=-dwarf=false -race=false' $(filter-out $(PLAIN_TESTS),$(shell go list -e ./...))
 
 test-plain: packages
 	@scripts/go-test $(PLAIN_TESTS)
