@@ -209,6 +209,10 @@ func (b *board) tend(status protocol.Status) {
 		b.advised(status, "reboot")
 		b.later(time.Second, b.reboot)
 	}
+	if status.HoldCode == reason.AwaitingHealth && status.Observed.Health == protocol.HealthFailed && b.powered {
+		b.advised(status, "pawl confirm")
+		b.spawn("service", b.confirmOnceHealthy)
+	}
 	if status.HoldCode == reason.AwaitingActivation && !b.storming && b.content(b.truth.Spare()) != oracle.Torn {
 		b.advised(status, "mark-active")
 		b.activateByHand()

@@ -113,7 +113,7 @@ func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 	confirmed := r.PendingConfirmedStage()
 	gate, _ := r.gateConfirmedStage(f.Now)
 	if confirmed == nil || gate == stageWaits || gate == stageOwed {
-		return Step{}
+		return Step{Hold: r.stageAwaitsOwner(s)}
 	}
 	if wait := f.Stage.Soak - f.Now.AtLeastSince(confirmed.Since); wait > 0 {
 		return Step{Wait: wait}
@@ -134,6 +134,15 @@ func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 		return Step{Do: RunConfirmedStage, Intent: intent}
 	}
 	return f.ConfirmedStage.repeatAfter(RunConfirmedStage, intent, f.Now, stageRetry)
+}
+
+// stageAwaitsOwner says so if only the owner's word for this boot can lead on to the stage, and is overdue.
+func (r *Record) stageAwaitsOwner(s Settings) *reason.Reason {
+	boot := r.Observed.Boot
+	if confirmed := r.confirmedSlot(boot.Slot); confirmed == nil || confirmed.ConfirmedStageDone || !s.ExternalConfirm || boot.Health != protocol.HealthFailed {
+		return nil
+	}
+	return reason.AwaitingHealth.Because("slot %s is not confirmed in this boot, so its confirmed stage has not run", boot.Slot).Then("pawl confirm")
 }
 
 // awaitFleetWord gives the fleet a chance to say that the state went back to before the stage ran.

@@ -19,8 +19,8 @@ func Redact(text string) string {
 	if strings.Contains(text, "://") {
 		text = urlQuery.ReplaceAllString(urlUser.ReplaceAllString(text, "://"), "$1…$2")
 	}
-	// The end of the header's name, in either case, spares most texts the slow pattern.
-	if strings.Contains(text, "n:") || strings.Contains(text, "N:") {
+	// This spares most texts the slow pattern.
+	if strings.Contains(strings.ToLower(text), "authorization:") {
 		text = authorization.ReplaceAllString(text, "$1…")
 	}
 	return text

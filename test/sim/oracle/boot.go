@@ -78,7 +78,7 @@ func (d *Device) Checked(waiting Side, wouldBoot []Side) {
 // ProofRecorded notes the device's word that the running side has passed.
 func (d *Device) ProofRecorded() {
 	if !d.InRescue() {
-		d.recorded[d.boot.side] = true
+		d.recorded[d.boot.side], d.owesBoot, d.fromRescue = true, true, false
 	}
 }
 

@@ -190,6 +190,7 @@ func (d *Device) MarkedGood(side Side, asBooted bool) {
 	if asBooted {
 		d.Require(d.healthy, InventedOutcome, "side %d was marked good without passing its check", side)
 		d.NotOnWithdrawnSide("the slot is marked good")
+		d.owesBoot, d.fromRescue = true, false
 	}
 	d.markedGood = true
 	d.noteConfirmed()
@@ -198,7 +199,7 @@ func (d *Device) MarkedGood(side Side, asBooted bool) {
 func (d *Device) noteConfirmed() {
 	if d.healthy && d.markedGood {
 		d.note(confirmed, d.boot.side, d.boot.release)
-		d.proven[d.boot.side], d.owesBoot, d.fromRescue = true, true, false
+		d.proven[d.boot.side] = true
 	}
 }
 
