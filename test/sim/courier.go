@@ -139,6 +139,8 @@ func (c *courier) visit(p *process) {
 		c.post(c.latest)
 	case status.Hold != nil:
 		c.lift(d, status)
+	case status.OwedStage != nil && c.wanted != nil && c.runs(c.wanted) && c.truth.RunsInstallByHand():
+		c.repair(c.wanted)
 	default:
 		c.current = c.atRest(status) && (c.wanted == nil || c.runs(c.wanted) && c.hasDone(c.wanted))
 	}
@@ -209,8 +211,7 @@ func (b *board) tend(status protocol.Status) {
 		b.advised(status, "reboot")
 		b.later(time.Second, b.reboot)
 	}
-	if status.HoldCode == reason.AwaitingHealth && status.Observed.Health == protocol.HealthFailed && b.powered {
-		b.advised(status, "pawl confirm")
+	if status.HoldCode == reason.AwaitingHealth && strings.Contains(status.HoldNext, "if it is healthy, run pawl confirm") && b.powered {
 		b.spawn("service", b.confirmOnceHealthy)
 	}
 	if status.HoldCode == reason.AwaitingActivation && !b.storming && b.content(b.truth.Spare()) != oracle.Torn {

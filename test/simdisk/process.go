@@ -192,3 +192,9 @@ func (f *file) Sync() error {
 	}
 	return err
 }
+
+func (f *file) Evict() {
+	if len(f.node.dirty) == 0 && !f.process.ended {
+		f.node.evict()
+	}
+}

@@ -113,7 +113,7 @@ func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 	confirmed := r.PendingConfirmedStage()
 	gate, _ := r.gateConfirmedStage(f.Now)
 	if confirmed == nil || gate == stageWaits || gate == stageOwed {
-		return Step{Hold: r.stageAwaitsOwner(s)}
+		return Step{Hold: r.stageAwaitsOwner(f, s)}
 	}
 	if wait := f.Stage.Soak - f.Now.AtLeastSince(confirmed.Since); wait > 0 {
 		return Step{Wait: wait}
@@ -137,12 +137,13 @@ func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 }
 
 // stageAwaitsOwner says so if only the owner's word for this boot can lead on to the stage, and is overdue.
-func (r *Record) stageAwaitsOwner(s Settings) *reason.Reason {
+func (r *Record) stageAwaitsOwner(f Facts, s Settings) *reason.Reason {
 	boot := r.Observed.Boot
-	if confirmed := r.confirmedSlot(boot.Slot); confirmed == nil || confirmed.ConfirmedStageDone || !s.ExternalConfirm || boot.Health != protocol.HealthFailed {
+	if !r.HasStageLeft() || !f.Stage.HasEffects || !s.ExternalConfirm || boot.Health != protocol.HealthFailed {
 		return nil
 	}
-	return reason.AwaitingHealth.Because("slot %s is not confirmed in this boot, so its confirmed stage has not run", boot.Slot).Then("pawl confirm")
+	return reason.AwaitingHealth.Because("slot %s is not confirmed in this boot, so its confirmed stage has not run", boot.Slot).
+		Then("if it is healthy, run pawl confirm; if not, send a release that works")
 }
 
 // awaitFleetWord gives the fleet a chance to say that the state went back to before the stage ran.
@@ -209,8 +210,8 @@ func (r *Record) owedReason(gate stageGate, cause string) *reason.Reason {
 
 // OwedStage says why the running slot's confirmed stage has not run, if it lacks only evidence.
 func (r *Record) OwedStage() *reason.Reason {
-	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil && !confirmed.ConfirmedStageDone {
-		return confirmed.StageOwed
+	if r.HasStageLeft() {
+		return r.confirmedSlot(r.Observed.Boot.Slot).StageOwed
 	}
 	return nil
 }
@@ -249,10 +250,16 @@ func (r *Record) CheckConfirmedStage(now clock.Instant) *reason.Reason {
 	}
 }
 
+// HasStageLeft reports whether the running slot has passed its check in some boot, and its confirmed stage has not run.
+func (r *Record) HasStageLeft() bool {
+	confirmed := r.confirmedSlot(r.Observed.Boot.Slot)
+	return confirmed != nil && !confirmed.ConfirmedStageDone
+}
+
 // PendingConfirmedStage returns the running slot while it is confirmed and its confirmed stage is to come.
 func (r *Record) PendingConfirmedStage() *ConfirmedSlot {
-	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil && !confirmed.ConfirmedStageDone && r.Observed.Boot.Health == protocol.HealthPassed {
-		return confirmed
+	if r.HasStageLeft() && r.Observed.Boot.Health == protocol.HealthPassed {
+		return r.confirmedSlot(r.Observed.Boot.Slot)
 	}
 	return nil
 }

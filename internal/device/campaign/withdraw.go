@@ -56,6 +56,10 @@ func (r *Record) Discarded(now clock.Instant) []reason.Entry {
 // leaveWithdrawnSlot starts the way back, if the boot just seen is of a slot that was withdrawn.
 func (r *Record) leaveWithdrawnSlot() []reason.Entry {
 	boot := &r.Observed.Boot
+	// A slot that was rolled back has booted before it could be marked bad. No attempt is left to put its link on trial.
+	if a := r.last(); a != nil && a.Target == boot.Slot && r.Discard == boot.Slot && a.State == protocol.RolledBack && r.OnTrial() {
+		a.Barred = a.Barred || a.Link.Required && !a.Link.Passed
+	}
 	a := r.withdrawnIn(boot.Slot)
 	if a == nil || r.confirmedSlot(boot.Slot) != nil || boot.inRescue() {
 		return nil

@@ -37,6 +37,8 @@ type File interface {
 	// Grow extends the file with zeros to size bytes and claims the space.
 	Grow(size int64) error
 	Sync() error
+	// Evict drops the cached pages that count as written, so that a read shows what the medium has.
+	Evict()
 }
 
 // Lock is a held lock.

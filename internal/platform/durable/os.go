@@ -86,6 +86,8 @@ func (f osFile) Grow(size int64) error {
 	return err
 }
 
+func (f osFile) Evict() { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) }
+
 // Sync skips timestamps, which no record depends on. A new size is included.
 func (f osFile) Sync() error {
 	if err := unix.Fdatasync(int(f.Fd())); err != nil {

@@ -150,6 +150,28 @@ func TestOnlyChangedBlocksAreWritten(t *testing.T) {
 	}
 }
 
+func TestACopyThatIsTornAsTheDiskTurnsReadOnlyIsRepaired(t *testing.T) {
+	for seed := range uint64(20) {
+		disk := newDisk(seed)
+		process, readOnly := disk.Start(), false
+		record := open(process)
+		must(t, create(record, payload(1)))
+		process.Before = func(op simdisk.Op, path string) error {
+			if readOnly = readOnly || op == simdisk.Sync && path == copies[1]; readOnly {
+				return syscall.EROFS
+			}
+			return nil
+		}
+		if err := commit(record, payload(2), 0); !errors.Is(err, syscall.EROFS) {
+			t.Fatalf("the commit gave %v", err)
+		}
+		wantContent(t, open(disk.Start()), payload(2))
+		disk.PowerCut()
+		disk.Remove(copies[0])
+		wantContent(t, open(disk.Start()), payload(2))
+	}
+}
+
 func TestWritersOnARealDiskTakeTurns(t *testing.T) {
 	const writers = 20
 	dir := filepath.Join(t.TempDir(), "var", "state")

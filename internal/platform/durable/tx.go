@@ -263,7 +263,12 @@ func (t *Tx) sync(i int, content frame) error {
 
 // dirty writes a copy again after its sync failed. Linux calls such pages clean
 // and keeps serving them, so the next sync would succeed and write nothing.
-func (t *Tx) dirty(i int, content frame) { _, _ = t.files[i].WriteAt(content, 0) }
+// Where that fails too, the next reader must at least see the damage.
+func (t *Tx) dirty(i int, content frame) {
+	if _, err := t.files[i].WriteAt(content, 0); err != nil {
+		t.files[i].Evict()
+	}
+}
 
 func (t *Tx) close() {
 	for i, file := range t.files {

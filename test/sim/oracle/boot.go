@@ -51,9 +51,9 @@ func (d *Device) CameUp(wouldBoot []Side) {
 
 // PoweredOff checks that one of the sides which the bootloader would now try has started before.
 func (d *Device) PoweredOff(wouldBoot []Side) {
-	// An install by hand leaves no trace if RAUC then loses its status file.
+	// An install by hand leaves no trace if RAUC then loses its status file, or counts anew up to the same number.
 	looksAsBefore := func(side Side) bool {
-		return d.writtenBy[side] == nil && 0 < d.finished[side] && d.finished[side] < d.statusLostAt
+		return d.writtenBy[side] == nil && d.finished[side] > 0 && d.statusLostAt > 0
 	}
 	d.Require(slices.ContainsFunc(wouldBoot, d.Started) || slices.ContainsFunc(wouldBoot, looksAsBefore) || !d.owesBoot || d.fromRescue, NothingBoots,
 		"the power fails on side %d, and the bootloader would try %v, none of which has started before", d.boot.side, wouldBoot)
@@ -71,6 +71,8 @@ func (d *Device) Marked(side Side) {
 func (d *Device) Checked(waiting Side, wouldBoot []Side) {
 	// RAUC counts anew once it has lost its status, and can come to the very counts that the agent last saw.
 	excused := d.lostAt > d.lastBootAt || d.lostAt > 0 && d.unreconciled || d.statusLostAt > d.lastBootAt
+	// If an old record has missed an install on each side, the counts do not tell which came last.
+	excused = excused || d.wentBackAt > d.lastBootAt && d.finished[d.boot.side] > d.copiedAt
 	d.Require(len(wouldBoot) > 0 && wouldBoot[0] == waiting || excused, UndoneActivation,
 		"side %d was activated, and confirming side %d has undone that", waiting, d.boot.side)
 }

@@ -15,6 +15,8 @@ const (
 type evidence struct {
 	succeeded   bool
 	succeededAt time.Duration
+	// silentAt is when it last came to count as silent, or zero.
+	silentAt time.Duration
 	// soaked is set once it was healthy a whole soak later, and sickened while it has just said otherwise before that.
 	soaked, sickened bool
 }
@@ -45,9 +47,13 @@ func (f *Fleet) noteHealth(c *campaign, d *fleetDevice) {
 }
 
 // soakBegan is the earliest that a device's can have. Under a quorum of less than all, one that comes late shares the soak of its wave.
+// So does one that was silent, since the wave would pass with that failure too.
 func (f *Fleet) soakBegan(c *campaign, d *fleetDevice) time.Duration {
 	own, _ := c.shown.member(d.id)
 	began := f.place(c, d).succeededAt
+	if silentAt := f.place(c, d).silentAt; silentAt > 0 {
+		began = min(began, silentAt)
+	}
 	for _, m := range c.shown.Members {
 		if p := f.place(c, f.devices[m.Device]); c.QuorumPercent < 100 && m.Wave == own.Wave && p.succeeded {
 			began = min(began, p.succeededAt)
@@ -101,6 +107,7 @@ func (f *Fleet) checkSilence(c *campaign, before Shown) {
 			continue
 		}
 		d := f.devices[m.Device]
+		f.place(c, d).silentAt = f.now()
 		listened := f.now() - d.heardAt
 		for _, o := range f.outages {
 			listened -= max(o.to-max(o.from, d.heardAt), 0)

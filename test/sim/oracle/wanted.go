@@ -28,8 +28,8 @@ func (d *Device) SentOnConfirmed(deed Deed, since Tick) {
 		})
 		return o.Release == d.boot.release && d.permitted(o) && !outdated
 	})
-	// With its own record and RAUC's both gone, a device looks new from the factory.
-	looksNew := d.lostAt > 0 && d.statusLostAt > 0
+	// With its own record lost or gone back, and RAUC's gone too, a device looks new from the factory.
+	looksNew := (d.lostAt > 0 || d.wentBackAt > 0) && d.statusLostAt > 0
 	d.Require(asked || looksNew, UnwantedStage, "%s was sent, and no intent that has passed its gates names that release", deed)
 }
 
@@ -66,4 +66,9 @@ func (d *Device) SpareIsSuperseded() bool { return d.superseded(d.next, d.Now())
 func (d *Device) NotOnWithdrawnSide(what string) {
 	a := d.withdrawn[d.boot.side]
 	d.Require(a == nil || d.lostAt > a.since, NotWithdrawn, "%s on a side that was withdrawn", what)
+}
+
+// RunsInstallByHand reports whether the running side was last written by one.
+func (d *Device) RunsInstallByHand() bool {
+	return d.writtenBy[d.boot.side] == nil && d.finished[d.boot.side] > 0
 }

@@ -107,6 +107,8 @@ func (f *file) WriteAt(data []byte, offset int64) (int, error) {
 	return copy(f.content[offset:], data), f.disk.power()
 }
 
+func (*file) Evict() {}
+
 func (f *file) Grow(size int64) error {
 	if missing := size - int64(len(f.content)); missing > 0 && !f.disk.off {
 		f.content = append(f.content, make([]byte, missing)...)
