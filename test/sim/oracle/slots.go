@@ -213,6 +213,9 @@ func (d *Device) Claimed(id string, at Position, state string) {
 	for _, o := range d.offers {
 		if a == nil && o.Position == at {
 			possible = possible || d.bearsOut(&attempt{release: o.Release, since: o.at}, state)
+			if state == "written" {
+				d.takenForAttempt = with(d.takenForAttempt, o.Release)
+			}
 		}
 	}
 	d.Require(possible, InventedOutcome, "attempt %s of %v is called %s", id, at, state)

@@ -8,6 +8,8 @@ type wanted struct {
 	writtenBy [sides]*attempt
 	// withdrawn is the attempt whose side Pawl has marked bad, superseded and before it booted.
 	withdrawn [sides]*attempt
+	// takenForAttempt are the releases whose install by hand took the place of an attempt that never reached RAUC.
+	takenForAttempt []string
 	// followed are the marks and handovers that the device has acknowledged.
 	followed []acknowledgement
 }
@@ -37,7 +39,7 @@ func (d *Device) SentOnConfirmed(deed Deed, since Tick) {
 // hasHooks reports whether a release's bundle has any.
 func (d *Device) Satisfied(at Position, hasHooks func(release string) bool) {
 	d.Require(slices.ContainsFunc(d.offers, func(o offer) bool {
-		installedByPawl := false
+		installedByPawl := slices.Contains(d.takenForAttempt, o.Release)
 		for _, a := range d.attempts {
 			installedByPawl = installedByPawl || a.release == o.Release
 		}
