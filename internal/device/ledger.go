@@ -84,3 +84,11 @@ func (d *Device) DoubtUnseenInstalls(ctx context.Context, record *campaign.Recor
 		return nil
 	})
 }
+
+// UncountUnfinishedInstall brings the ledger's counts back to RAUC's. A failure must not keep the install's outcome from being saved.
+func (d *Device) UncountUnfinishedInstall(ctx context.Context, slots slot.Snapshot) {
+	_ = d.Store.UpdateLedger(ctx, func(ledger *effect.Ledger) error {
+		ledger.UncountUnfinished(slots.Slots)
+		return nil
+	})
+}

@@ -86,6 +86,11 @@ func (a *Attempt) setState(state protocol.AttemptState, why *reason.Reason, now 
 	return a.entry(reason.Decision(state), &a.Why)
 }
 
+// BrokeOff reports whether the attempt has ended before its bundle was in place.
+func (a *Attempt) BrokeOff() bool {
+	return a.State == protocol.Failed || a.State == protocol.Interrupted
+}
+
 // isDoneWriting reports whether an install that RAUC is busy with must be another's. None outlives its boot.
 func (a *Attempt) isDoneWriting(now clock.Instant) bool {
 	return a.State == protocol.Written || (a.State == protocol.Dispatched && a.Started.Boot != now.Boot)

@@ -63,7 +63,7 @@ func (r *Record) AttemptsLeft() int {
 		return left
 	case latest.ID == r.Desired.RetryAfter || latest.givenBack():
 		return max(left, 1)
-	case latest.State == protocol.Dispatched || latest.State == protocol.Unknown || latest.State == protocol.Failed || latest.State == protocol.Interrupted:
+	case latest.State == protocol.Dispatched || latest.State == protocol.Unknown || latest.BrokeOff():
 		return left
 	}
 	return 0

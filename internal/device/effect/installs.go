@@ -40,6 +40,18 @@ func (l *Ledger) NoteInstalls(counts InstallCounts) {
 	}
 }
 
+// UncountUnfinished takes back what a hook has counted ahead for an install that then broke off.
+// It would hide one that the ledger misses later.
+func (l *Ledger) UncountUnfinished(slots []slot.Slot) {
+	counts, finished := maps.Clone(l.header.Installs), CountInstalls(slots)
+	for class := range counts {
+		counts[class] = min(counts[class], finished[class])
+	}
+	if !maps.Equal(counts, l.header.Installs) {
+		l.NoteInstalls(counts)
+	}
+}
+
 // CauseMissedInstall is why a ledger that has missed an install is rewound.
 const CauseMissedInstall = "RAUC counts an install that the ledger does not know, as when a filesystem goes back in time"
 

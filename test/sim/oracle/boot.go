@@ -79,8 +79,12 @@ func (d *Device) Checked(waiting Side, wouldBoot []Side) {
 
 // ProofRecorded notes the device's word that the running side has passed.
 func (d *Device) ProofRecorded() {
-	if !d.InRescue() {
-		d.recorded[d.boot.side], d.owesBoot, d.fromRescue = true, true, false
+	if d.InRescue() {
+		return
+	}
+	// A new log begins with what was last decided, which may be from another boot.
+	if d.recorded[d.boot.side] = true; d.markedGood {
+		d.owesBoot, d.fromRescue = true, false
 	}
 }
 
