@@ -89,9 +89,17 @@ func (l *link) noteAnswer(reply *protocol.Reply) {
 
 // tookAnswer follows once the device has acted on that answer, or has failed to.
 func (l *link) tookAnswer(err error) {
-	if l.toldToHold && err == nil {
+	if l.toldToHold {
 		l.board.tally("hold heard")
 		l.board.truth.Held()
+		l.holdUnsaved = err != nil
 	}
 	l.toldToHold = false
+}
+
+// forgetHold follows the agent's end.
+func (l *link) forgetHold() {
+	if l.holdUnsaved {
+		l.board.truth.MayGoOn()
+	}
 }

@@ -38,8 +38,9 @@ type link struct {
 	uplink     *uplink.Uplink
 	// failed is whether any check-in of this agent has.
 	failed bool
-	// toldToHold is set from an answer with a hold until the device has acted on it.
-	toldToHold bool
+	// toldToHold is set from an answer with a hold, or with a statement that cannot be saved, until the device has acted on it.
+	// holdUnsaved is set if only this process may know of the last.
+	toldToHold, holdUnsaved bool
 	// checkIns counts those that have ended. A flush waits for the count to reach wanted.
 	checkIns, wanted int
 }
@@ -71,7 +72,7 @@ func (b *board) startUplink(agent *process) {
 		}
 	})
 	// The two are one process.
-	b.link, l.onExit, agent.onExit = l, append(l.onExit, agent.kill), append(agent.onExit, l.kill)
+	b.link, l.onExit, agent.onExit = l, append(l.onExit, agent.kill, l.forgetHold), append(agent.onExit, l.kill)
 }
 
 func (b *board) isCutOff() bool { return b.health() == scenario.CutOff && !b.linkRepaired }
@@ -132,7 +133,9 @@ func (l *link) Submit(_ context.Context, content []byte, location string) (reaso
 	b := l.board
 	delivered := *b.statementOf(string(content))
 	delivered.location = location
-	return b.submit(l.Device, &delivered)
+	entry, err := b.submit(l.Device, &delivered)
+	l.toldToHold = l.toldToHold || err != nil
+	return entry, err
 }
 
 // RoundTrip implements http.RoundTripper.

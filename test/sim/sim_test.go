@@ -71,6 +71,8 @@ func TestASeedAndItsTextTellTheSameStory(t *testing.T) {
 func TestAScenarioThatMakesNoSenseIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"start c1 bundle=2":                        "it has 0 devices",
+		"device":                                   "has no id",
+		"device a flashed=9":                       `"9" is no release`,
 		"device a\ndevice b":                       "it has 2 devices",
 		"fleet\ndevice a\ndevice a":                "two devices",
 		"device a bootloader=lilo":                 `"lilo" is no bootloader`,

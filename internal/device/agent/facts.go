@@ -82,6 +82,9 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	if a.doubts.found, facts.HasLedger = false, ledger != nil; ledger == nil {
 		return facts, nil
 	}
+	if ledger.CountsUnfinished(reported.slots.Slots) {
+		a.Device.UncountUnfinishedInstall(ctx, *reported.slots)
+	}
 	if ending {
 		summary, _ := ledger.Summary(string(active.ID))
 		facts.Effects, facts.EffectsOwed = describeEffects(summary), len(summary.Owed) > 0

@@ -31,11 +31,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		if err != nil {
 			return err
 		}
-		active := tx.Record.Active()
 		entries := tx.Record.Observe(facts, a.settings)
-		if a.settings.Unmirrored && active != nil && active.BrokeOff() {
-			a.Device.UncountUnfinishedInstall(ctx, *facts.Slots)
-		}
 		entries = append(entries, tx.Record.ObserveLink(facts, a.settings)...)
 		tx.Record.NoteRedos(facts, a.Stages.Confirmed)
 		// What is worth fetching or reading depends on what has just been observed.

@@ -20,7 +20,7 @@ type Activation struct {
 	Slot slot.Name `json:"slot"`
 	// InThisBoot is whether it is known to have had no chance to boot since.
 	InThisBoot bool `json:"in_this_boot,omitzero"`
-	// MayWait is a slot that was activated before the first look of this boot, and reads as bad.
+	// MayWait is a slot that was activated while the agent did not look, and reads as bad.
 	// It has either had its try, or waits behind a one-shot flag.
 	MayWait slot.Name `json:"may_wait,omitempty"`
 
@@ -53,7 +53,8 @@ func (r *Record) lastActivation(slots slot.Snapshot, sameBoot bool) Activation {
 	if found != "" {
 		last = Activation{Slot: found, InThisBoot: sameBoot}
 	}
-	if !sameBoot {
+	// The running slot may have been made primary first, and a one-shot flag does not show that another was since.
+	if !sameBoot || found != "" && found == slots.Booted().Name {
 		last.MayWait = r.spareThatMayWait(slots)
 	}
 	return last

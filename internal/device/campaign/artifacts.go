@@ -45,7 +45,7 @@ func (a *Attempt) LeftArtifacts() bool {
 // withArtifacts adds to the reason of such an attempt what its end has not undone.
 func (a *Attempt) withArtifacts(why *reason.Reason) *reason.Reason {
 	left := "the bundle's artifacts are not taken back, and stay live"
-	if a.BrokeOff() {
+	if a.brokeOff() {
 		left = "any artifact that RAUC had installed by then stays live"
 	}
 	return why.Code.Because("%s; %s", reason.Clip(why.Text, reason.MaxTextBytes-2*len(left)), left).Then("to replace them, install a bundle with the artifacts that should run")

@@ -86,8 +86,8 @@ func (a *Attempt) setState(state protocol.AttemptState, why *reason.Reason, now 
 	return a.entry(reason.Decision(state), &a.Why)
 }
 
-// BrokeOff reports whether the attempt has ended before its bundle was in place.
-func (a *Attempt) BrokeOff() bool {
+// brokeOff reports whether the attempt has ended before its bundle was in place.
+func (a *Attempt) brokeOff() bool {
 	return a.State == protocol.Failed || a.State == protocol.Interrupted
 }
 

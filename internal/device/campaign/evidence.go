@@ -61,6 +61,11 @@ func (e *evidence) findTarget() slot.Name {
 	return ""
 }
 
+// targetIsGuess reports whether only the bootloader speaks for the target, among several.
+func (e *evidence) targetIsGuess() bool {
+	return len(e.spares()) > 1 && e.target != "" && !e.groupWritten(e.target) && e.after.Find(e.target).Status == ""
+}
+
 // handlerTarget names the slot that a bundle's own handler has left primary, for lack of other evidence.
 func (e *evidence) handlerTarget() slot.Name {
 	primary := e.after.Primary

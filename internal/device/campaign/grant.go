@@ -63,7 +63,7 @@ func (r *Record) AttemptsLeft() int {
 		return left
 	case latest.ID == r.Desired.RetryAfter || latest.givenBack():
 		return max(left, 1)
-	case latest.State == protocol.Dispatched || latest.State == protocol.Unknown || latest.BrokeOff():
+	case latest.State == protocol.Dispatched || latest.State == protocol.Unknown || latest.brokeOff():
 		return left
 	}
 	return 0

@@ -23,6 +23,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		}
 		return entries
 	}
+	replacesLost := r.PastLost && len(r.Observed.Slots.Slots) == 0
 	r.doubtNewRecord(*f.Slots)
 	hadDrifted, previous := r.Drifted(), r.Observed.Slots
 	if active == nil || active.State != protocol.Dispatched {
@@ -61,6 +62,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	if r.MustWithdraw() && (r.Discard == "" || r.isDeactivating(active)) {
 		entries = append(entries, r.withdraw(active))
 	}
+	entries = append(entries, r.withdrawUnaccounted(replacesLost, s)...)
 	r.deactivateIfHeld()
 	if r.Discard == r.Observed.Boot.Slot {
 		r.Discard = "" // Too late: it runs, and only a fall-back can leave it.

@@ -73,6 +73,8 @@ type Boot struct {
 	Leaving bool `json:"leaving,omitzero"`
 	// MadeBootable is whether the slot was marked good ahead of an update, whatever its health.
 	MadeBootable bool `json:"made_bootable,omitzero"`
+	// Unaccounted is a slot that waited to boot when a record that stands in for a lost one first looked.
+	Unaccounted slot.Name `json:"unaccounted,omitempty"`
 	// ImageVersion is what the config's image_version said at the start of the boot.
 	ImageVersion string `json:"image_version,omitempty"`
 

@@ -24,6 +24,11 @@ func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
 		state, why = protocol.Unknown, reason.EvidenceConflict.Because(
 			"the outcome of attempt %s is unknown: another install ran after the restart, and may have written slot %s", a.ID, a.Target)
 	}
+	// The bootloader may have passed over the slot that was written, for one that was not.
+	if state == protocol.Written && f.Now.Boot != a.Started.Boot && e.targetIsGuess() {
+		state, why = protocol.Unknown, reason.EvidenceConflict.Because(
+			"the outcome of attempt %s is unknown: RAUC had several slots to choose from, and has no record of slot %s", a.ID, a.Target)
+	}
 	a.ForeignInstallSeen = false
 	r.dropProofsAfter(e, state)
 	switch state {

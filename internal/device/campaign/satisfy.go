@@ -33,7 +33,7 @@ func (r *Record) doubtsRunningImages(manifest slot.Manifest, s Settings) bool {
 		return true
 	}
 	// Before 1.11, RAUC shows the previous image of a slot whose write broke off.
-	brokeOff := last != nil && last.BrokeOff()
+	brokeOff := last != nil && last.brokeOff()
 	return slices.ContainsFunc(slots.Slots, func(member slot.Slot) bool {
 		if slots.BootsWith(member) != "" || !manifest.Has(member.Class) {
 			return false

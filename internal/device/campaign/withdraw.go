@@ -25,6 +25,27 @@ func (r *Record) withdraw(a *Attempt) reason.Entry {
 		"generation %d was superseded before its reboot, so slot %s is to be withdrawn", a.Generation, a.Target))
 }
 
+// withdrawUnaccounted is withdraw for a slot whose attempt may have been lost with the record. The reconciliation
+// supersedes any such attempt. It waits until the running slot has passed, since a slot on trial may not show as primary.
+func (r *Record) withdrawUnaccounted(isFirstLook bool, s Settings) []reason.Entry {
+	boot, slots := &r.Observed.Boot, r.Observed.Slots
+	next := slots.Find(slots.Primary)
+	if isFirstLook && next.Name != boot.Slot && next.Installs > 0 && !s.isRescue(next) {
+		boot.Unaccounted = next.Name
+	}
+	if boot.Unaccounted == "" || boot.Health != protocol.HealthPassed || slots.Primary == "" {
+		return nil
+	}
+	activatedSince := boot.activatedSpare() != "" || len(r.Attempts) > 0
+	waits := next.Name == boot.Unaccounted && !activatedSince && r.Discard == ""
+	if boot.Unaccounted = ""; !waits {
+		return nil
+	}
+	r.Discard = next.Name
+	return []reason.Entry{reason.SlotDiscarded.Because(
+		"slot %s waits to boot, and the record of what wrote it is lost, so it is to be withdrawn", next.Name).Entry(reason.Superseded)}
+}
+
 // CheckDiscarded fails if the slots, read back after the marks, show that the slot in Discard still boots next.
 func (r *Record) CheckDiscarded(slots slot.Snapshot) error {
 	// A rescue system may have no slot that could take over a one-shot flag.

@@ -28,6 +28,18 @@ func TestTheSlotOfAnUnknownAttemptIsWithdrawn(t *testing.T) {
 	s.expectHold(reason.EvidenceConflict)
 }
 
+func TestASlotThatWaitsWhenTheRecordIsLostIsWithdrawn(t *testing.T) {
+	for _, lost := range []bool{true, false} {
+		s := newStory(t)
+		s.Record, s.facts.Slots.Primary = &campaign.Record{ID: "another", Domain: domain, PastLost: lost}, "B"
+		s.expectTask(campaign.CheckHealth)
+		s.Confirm(s.facts.Now)
+		if s.Observe(s.facts, s.settings); (s.Discard == "B") != lost {
+			t.Errorf("with lost=%t, the slot to discard is %q", lost, s.Discard)
+		}
+	}
+}
+
 // withdrawing has slot B written and then superseded, with RAUC yet to be told.
 func withdrawing(t *testing.T, artifacts int) *story {
 	t.Helper()

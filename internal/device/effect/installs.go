@@ -40,16 +40,24 @@ func (l *Ledger) NoteInstalls(counts InstallCounts) {
 	}
 }
 
-// UncountUnfinished takes back what a hook has counted ahead for an install that then broke off.
-// It would hide one that the ledger misses later.
-func (l *Ledger) UncountUnfinished(slots []slot.Slot) {
+// CountsUnfinished reports whether a hook has counted ahead for an install that the slots of an idle RAUC do not show.
+// That would hide one which the ledger misses later.
+func (l *Ledger) CountsUnfinished(slots []slot.Slot) bool {
+	return l.header.Installs != nil && !maps.Equal(l.finishedInstalls(slots), l.header.Installs)
+}
+
+// UncountUnfinished takes that back.
+func (l *Ledger) UncountUnfinished(slots []slot.Slot) { l.NoteInstalls(l.finishedInstalls(slots)) }
+
+func (l *Ledger) finishedInstalls(slots []slot.Slot) InstallCounts {
 	counts, finished := maps.Clone(l.header.Installs), CountInstalls(slots)
 	for class := range counts {
-		counts[class] = min(counts[class], finished[class])
+		// A larger gap is a status that RAUC has lost, and may find again.
+		if counts[class] == finished[class]+1 {
+			counts[class]--
+		}
 	}
-	if !maps.Equal(counts, l.header.Installs) {
-		l.NoteInstalls(counts)
-	}
+	return counts
 }
 
 // CauseMissedInstall is why a ledger that has missed an install is rewound.

@@ -8,8 +8,8 @@ type oldData struct {
 	// copied is the ordering at the moment that the data goes back to.
 	copied   ordering
 	copiedAt Tick
-	// copiedMidAttempt is whether an attempt was open then, which accounts for the install that RAUC counts.
-	copiedMidAttempt bool
+	// copiedMidAttempt is whether an attempt or an install by hand was open then, which accounts for the install that RAUC counts.
+	copiedMidAttempt, lastWasByHand bool
 	// installs counts Pawl's since then.
 	installs int
 	// wentBackAt is zero unless it has.
@@ -28,7 +28,8 @@ type oldData struct {
 
 // DataCopied notes the moment that the data partition may go back to.
 func (d *Device) DataCopied(midAttempt bool) {
-	d.copied, d.copiedAt, d.copiedMidAttempt, d.installs = d.ordering, d.Now(), midAttempt, 0
+	d.copied, d.copiedAt, d.installs = d.ordering, d.Now(), 0
+	d.copiedMidAttempt = midAttempt || d.began[d.spare] > d.finished[d.spare] && d.lastWasByHand
 }
 
 // DataWentBack notes that it has. witnessed is whether a fleet remembers what the device has forgotten.

@@ -92,7 +92,7 @@ func (d *Device) MayDispatch() {
 
 // Began notes that RAUC has started an install. id is empty for one by hand.
 func (d *Device) Began(id string, target Side) {
-	d.spare, d.recorded[target], d.began[target] = target, false, d.Now()
+	d.spare, d.recorded[target], d.began[target], d.lastWasByHand = target, false, d.Now(), id == ""
 	if id != "" {
 		d.allowance, d.installs = d.allowance-1, d.installs+1
 		d.Require(d.allowance >= 0, Unpermitted, "attempt %s is more than the intents and grants allow", id)

@@ -32,6 +32,23 @@ import "os"
 var plantedBug = os.Getenv("PAWL_PLANTED_BUG")
 `
 
+// nameCheckSource goes into the simulation's main package.
+const nameCheckSource = `package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+)
+
+func init() {
+	if name := os.Getenv("PAWL_PLANTED_BUG"); name != "" && !slices.Contains(%#v, name) {
+		fmt.Printf("no planted bug is called %%q; test/sim/planted lists them\n", name)
+		os.Exit(2)
+	}
+}
+`
+
 // overlay writes the patched source, and returns the file that tells the go command where it is.
 func overlay(t *testing.T) string {
 	internal, err := filepath.Abs("../../../internal")
@@ -39,7 +56,9 @@ func overlay(t *testing.T) string {
 		t.Fatal(err)
 	}
 	sources := map[string]string{}
+	var names []string
 	for _, planted := range allBugs {
+		names = append(names, planted.name)
 		path := filepath.Join(internal, planted.file)
 		if _, read := sources[path]; !read {
 			content, err := os.ReadFile(path)
@@ -55,6 +74,7 @@ func overlay(t *testing.T) string {
 		sources[path] = strings.Replace(sources[path], planted.at, patch, 1) + planted.helpers
 		sources[filepath.Join(filepath.Dir(path), "planted.go")] = fmt.Sprintf(switchSource, filepath.Base(filepath.Dir(path)))
 	}
+	sources[filepath.Join(internal, "../test/sim/simulate/planted.go")] = fmt.Sprintf(nameCheckSource, names)
 	dir, replace := t.TempDir(), map[string]string{}
 	write := func(name string, content []byte) string {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {

@@ -30,11 +30,13 @@ func TestRandomRunsFindPlantedBugs(t *testing.T) {
 	if output, err := exec.Command("go", "build", "-overlay", overlay(t), "-o", binary, "pawl/test/sim/simulate").CombinedOutput(); err != nil {
 		t.Fatalf("the patched source does not build; bring the bugs up to date: %v\n%s", err, output)
 	}
-	huntAll(t, binary, "released", releasedBugs)
-	huntAll(t, binary, "other", otherBugs)
+	if huntAll(t, binary, "released", releasedBugs)+huntAll(t, binary, "other", otherBugs) == 0 && *keepAt == "" {
+		t.Error("-run matches no bug; give it /GROUP/NAME, or /./NAME")
+	}
 }
 
-func huntAll(t *testing.T, binary, group string, bugs []bug) {
+// huntAll returns how many it has hunted.
+func huntAll(t *testing.T, binary, group string, bugs []bug) int64 {
 	var hunted, found atomic.Int64
 	t.Run(group, func(t *testing.T) {
 		for _, planted := range bugs {
@@ -58,6 +60,7 @@ func huntAll(t *testing.T, binary, group string, bugs []bug) {
 	if 10*found.Load() < 9*hunted.Load() {
 		t.Errorf("that is less than nine in ten; have test/sim/draw reach further")
 	}
+	return hunted.Load()
 }
 
 // hunt plays seeds until the bug's own checker objects. It returns how many that took, the skipped ones included, or zero.

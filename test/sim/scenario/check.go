@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -67,7 +68,10 @@ func checkWords(step Step) (err error) {
 		err = cmp.Or(among(step.Version, "release that can be unsound", Versions[1:]...), among(step.Health, "health", Sick, Hangs, CutOff, Misconfigured, WearsOut, NeedsColdStart))
 	case Device:
 		err = cmp.Or(among(cmp.Or(step.Bootloader, Bootloaders[0]), "bootloader", Bootloaders...), among(cmp.Or(step.Rescue, Named), "rescue slot", Named, Unnamed),
-			checkWindow(step.InstallWindow), checkWindow(step.RebootWindow))
+			checkWindow(step.InstallWindow), checkWindow(step.RebootWindow), checkVersions(step.Flashed))
+		if step.ID == "" {
+			err = errors.New("the device has no id; give it one, such as gw-1")
+		}
 	case Until:
 		err = among(step.Place, "place", Places...)
 	case Fail:

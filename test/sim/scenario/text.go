@@ -114,8 +114,8 @@ func (s Story) String() string { return "== " + s.Title + "\n" + s.Scenario.Stri
 
 // Parse reads stories. Each begins with "== Title", which a single one may leave out. "#" begins a comment.
 func Parse(text string) (stories []Story, err error) {
-	for i, row := range strings.Split(text, "\n") {
-		if title, isTitle := strings.CutPrefix(row, "=="); isTitle {
+	for i, row := range strings.Split(strings.TrimPrefix(text, "\uFEFF"), "\n") {
+		if title, isTitle := strings.CutPrefix(strings.TrimSpace(row), "=="); isTitle {
 			stories = append(stories, Story{Title: strings.TrimSpace(title)})
 			continue
 		}
@@ -190,7 +190,9 @@ func set(value reflect.Value, text string) (err error) {
 			}
 		}
 	default:
-		_, err = fmt.Sscanln(text, into)
+		if _, err = fmt.Sscanln(text, into); err == nil && value.CanInt() && value.Int() < 0 {
+			err = errors.New("it is negative")
+		}
 	}
 	return err
 }

@@ -94,7 +94,11 @@ func playStories(stories []scenario.Story, out io.Writer) (passed bool) {
 	passed = true
 	for _, story := range stories {
 		fmt.Fprintln(out, "==", story.Title)
-		passed = sim.Play(story.Scenario, sim.Watch{Trace: out}).Violation == nil && passed
+		result := sim.Play(story.Scenario, sim.Watch{Trace: out})
+		if result.Overdue {
+			fmt.Fprintln(out, "the place of an until did not come, so the steps after it were played late; choose another place or a lower skip")
+		}
+		passed = passed && result.Violation == nil && !result.Overdue
 	}
 	return passed
 }

@@ -20,6 +20,7 @@ func TestSeeds(t *testing.T) {
 	expect(t.Context(), t, "-seed=7 -runs=5", 0, "5 runs from seed 7, 0 failed")
 	expect(t.Context(), t, "-seed=7 -runs=1", 0, "the faults stop")
 	expect(t.Context(), t, "-seed=7 -runs=5 -pairs", 1, "some pairs have never met")
+	expect(t.Context(), t, "-seed=1 -runs=1 -fleet", 1, "every seed was skipped")
 
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
@@ -33,10 +34,13 @@ func TestScenarios(t *testing.T) {
 		exit int
 		says string
 	}{
-		"device gw-1\nstart c1 bundle=2": {0, "gw-1 agent: confirmed"},
-		"device gw-1\ngw-2: kill":        {1, "VIOLATION bad-scenario"},
-		"device gw-1\nexplode":           {2, "story.txt, line 2"},
-		"# Nothing.":                     {2, "has no scenario"},
+		"device gw-1\nstart c1 bundle=2":    {0, "gw-1 agent: confirmed"},
+		"device gw-1\ngw-2: kill":           {1, "VIOLATION bad-scenario"},
+		"device gw-1\nexplode":              {2, "story.txt, line 2"},
+		"\uFEFF == A title\r\ndevice gw-1":  {0, "== A title\n"},
+		"device gw-1\nuntil gw-1 gap":       {1, "did not come"},
+		"device gw-1\ngw-1: rot log bit=-5": {2, "negative"},
+		"# Nothing.":                        {2, "has no scenario"},
 	} {
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -46,6 +47,10 @@ func playSeeds(stopped context.Context, o options, out io.Writer) (passed bool) 
 	allMet := o.runs == 1 || b.showPairs()
 	cpu := cpuTime().Seconds()
 	fmt.Fprintf(out, "%d runs from seed %d, %d failed, in %.1f s of CPU: %.0f runs a second\n", b.begun, o.seed, b.failed, cpu, float64(b.begun)/cpu)
+	if b.begun == 0 && stopped.Err() == nil {
+		fmt.Fprintln(out, "every seed was skipped for its kind; play more of them")
+		return false
+	}
 	return b.failed == 0 && (allMet || !o.pairs)
 }
 
@@ -88,7 +93,7 @@ func (b *batch) take() (seed uint64, more bool) {
 func (b *batch) report(seed uint64, result sim.Result) {
 	b.mu.Lock()
 	b.failed++
-	fmt.Fprintf(b.out, "seed %d: %v\nreplay it with: make sim SEED=%d RUNS=1\n", seed, result.Violation, seed)
+	fmt.Fprintf(b.out, "seed %d: %v\nreplay it with: %s\n", seed, result.Violation, command(fmt.Sprint("SEED=", seed, " RUNS=1"), fmt.Sprint("-seed=", seed, " -runs=1")))
 	b.mu.Unlock()
 	if !b.shrink {
 		return
@@ -96,7 +101,15 @@ func (b *batch) report(seed uint64, result sim.Result) {
 	short := sim.Shrink(b.stopped, result)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	fmt.Fprintf(b.out, "\n%v# Seed %d, shrunk from %d lines. Save it, and run: make sim SCENARIO=FILE\n\n", short, seed, len(result.Played))
+	fmt.Fprintf(b.out, "\n%v# Seed %d, shrunk from %d lines. Save it, and run: %s\n\n", short, seed, len(result.Played), command("SCENARIO=FILE", "-scenario=FILE"))
+}
+
+// command runs this very program again. Make would build one without the bug that may be planted here.
+func command(variables, flags string) string {
+	if bug := os.Getenv("PAWL_PLANTED_BUG"); bug != "" {
+		return fmt.Sprintf("PAWL_PLANTED_BUG=%s %s %s", bug, os.Args[0], flags)
+	}
+	return "make sim " + variables
 }
 
 // showPairs reports whether every pair has met in every state.

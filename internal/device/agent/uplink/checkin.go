@@ -109,6 +109,7 @@ func (u *Uplink) deliver(ctx context.Context, view *serverView, deliveries []pro
 		entry, err := u.options.Device.Submit(ctx, []byte(delivery.Statement), u.resolveLocation(delivery.Location))
 		switch {
 		case err != nil:
+			u.holdForUnsaved()
 			return err
 		case entry.Decision == reason.Deferred:
 			deferred = deferredError{&entry.Reason} // It stays unheard, and so comes again after a pause.

@@ -1,6 +1,7 @@
 package uplink
 
 import (
+	"cmp"
 	"context"
 
 	"pawl/internal/wire/protocol"
@@ -32,6 +33,12 @@ func (u *Uplink) deliverAndHold(ctx context.Context, view *serverView, said answ
 	}
 	// A delivery may have lifted the hold that it came with.
 	return u.saveHold(ctx, view, said.Hold)
+}
+
+// holdForUnsaved stops the device for a statement that it could not save, which may have been a cancel.
+// The next answer brings that again, and lifts the hold.
+func (u *Uplink) holdForUnsaved() {
+	u.setPendingHold(cmp.Or(u.Link().PendingHold, reason.FleetHold.Because("the fleet has sent a statement that could not be saved, and has yet to send it again")))
 }
 
 func (u *Uplink) saveHold(ctx context.Context, view *serverView, hold *reason.Reason) error {
