@@ -82,6 +82,8 @@ func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progres
 	switch soakedAt := c.Waves[member.Wave-1].SoakedAt; {
 	case a != nil && a.Outcome == Failed && a.Attempt == latest.ID:
 		return Failed
+	case movedOn && member.Progress == Dropped && c.soaks(member.Wave):
+		return Dropped // The wave has passed without it.
 	case !watched, movedOn && member.Progress == Succeeded:
 		return Succeeded
 	case movedOn:

@@ -212,7 +212,9 @@ func (d *Device) Claimed(id string, at Position, state string) {
 	// RAUC never heard of an attempt that was satisfied, or whose agent died first.
 	for _, o := range d.offers {
 		if a == nil && o.Position == at {
-			possible = possible || d.bearsOut(&attempt{release: o.Release, since: o.at}, state)
+			unheard := &attempt{release: o.Release, since: o.at}
+			unheard.lookAlike = d.bearsOut(unheard, "written")
+			possible = possible || d.bearsOut(unheard, state)
 			if state == "written" {
 				d.takenForAttempt = with(d.takenForAttempt, o.Release)
 			}
