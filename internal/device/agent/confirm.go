@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 
 	"pawl/internal/device/campaign"
@@ -89,7 +90,7 @@ func (a *Agent) markGood(ctx context.Context, checked campaign.Boot) (answer rea
 		if boot := tx.Record.Observed.Boot; boot.Slot != checked.Slot || boot.Since.Boot != now.Boot {
 			return reason.Failure.Because("the state changed while slot %s was checked", checked.Slot).Then("try again")
 		}
-		if err := tx.Record.MayConfirm(); err != nil {
+		if err := cmp.Or(tx.Record.MayConfirm(), tx.Record.AwaitReading(now)); err != nil {
 			return err
 		}
 		a.noteSkippedBootStage(tx.Record)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 )
@@ -108,6 +109,8 @@ func (r *Record) PlanGoodMark(slots slot.Snapshot) GoodMark {
 	active := r.Active()
 	// It stands before the running slot, which the bootloader does not merely pass over.
 	staysAhead := slots.Primary == last.Slot && slots.Booted().Good
+	// It is no slot that a fall-back has made primary.
+	installWaits := last.Slot != boot.Slot && slots.Primary == last.Slot && last.Slot != "" && r.confirmedSlot(last.Slot) == nil
 	// That slot reads as bad already, so marking it bad could only clear its flag.
 	byName := last.MayWait != ""
 	switch {
@@ -115,12 +118,21 @@ func (r *Record) PlanGoodMark(slots slot.Snapshot) GoodMark {
 		return GoodMark{Skip: true}
 	case last.InThisBoot && last.Slot != boot.Slot:
 		return GoodMark{Keep: last.Slot}
-	case boot.FailedFallBacks > 0, active != nil && active.Target == boot.Slot && cmp.Or(last.Slot, boot.Slot) == boot.Slot:
+	case boot.FailedFallBacks > 0 && !installWaits, active != nil && active.Target == boot.Slot && cmp.Or(last.Slot, boot.Slot) == boot.Slot:
 		return GoodMark{Reclaim: true, ByName: byName}
 	case last.Slot != boot.Slot && staysAhead:
 		return GoodMark{Keep: last.Slot}
 	}
 	return GoodMark{ByName: byName}
+}
+
+// AwaitReading puts the mark off while a failed read may hide that another slot waits to boot, or returns nil.
+func (r *Record) AwaitReading(now clock.Instant) error {
+	boot := r.Observed.Boot
+	if boot.Activated.MayWait == "" || r.Observed.Slots.Primary != "" || now.AtLeastSince(boot.Since) >= badReadingTimeout {
+		return nil
+	}
+	return reason.NotBootable.Because("the bootloader cannot be read, and slot %s may wait to boot", boot.Activated.MayWait).Then("try again in %v", badReadingTimeout)
 }
 
 // MustRestore reports whether Keep has to be activated again, given the slots before and after

@@ -2,6 +2,7 @@ package campaign_test
 
 import (
 	"testing"
+	"time"
 
 	"pawl/internal/device/campaign"
 	"pawl/internal/wire/protocol"
@@ -83,6 +84,11 @@ func TestAnInstallByHandBeforeTheFirstLookOfABoot(t *testing.T) {
 			s.installBehindFlag("A")
 			s.facts.Slots.Primary = "B"
 		}, campaign.GoodMark{ByName: true}},
+		"from a slot that the device has failed to leave": {func(s *story) {
+			s.Observed.Boot.Health, s.Observed.Boot.FailedFallBacks = protocol.HealthFailed, 3
+			s.restart("A")
+			s.install("B")
+		}, campaign.GoodMark{Keep: "B"}},
 		"none: the old slot's status has come back": {func(s *story) {
 			s.install("A")
 			s.next()
@@ -104,6 +110,19 @@ func TestAnInstallByHandBeforeTheFirstLookOfABoot(t *testing.T) {
 				t.Errorf("the plan is %+v", got)
 			}
 		})
+	}
+}
+
+func TestTheMarkWaitsForABootloaderThatMayHideAnInstall(t *testing.T) {
+	s := newStory(t)
+	s.restart("A")
+	s.install("B")
+	s.facts.Slots.Primary, s.slot("A").Good, s.slot("B").Good = "", false, false
+	if s.next(); s.AwaitReading(s.facts.Now) == nil {
+		t.Error("it does not wait")
+	}
+	if s.pass(time.Minute); s.AwaitReading(s.facts.Now) != nil {
+		t.Error("it waits for ever")
 	}
 }
 

@@ -32,7 +32,7 @@ func (a *Attempt) noteUnrecordedWrite(slots slot.Snapshot) {
 // to have written it, as ahead of an operator's verdict. Only the word for its content changes.
 func (r *Record) restateProof(a *Attempt, reported slot.Snapshot) {
 	boot, proof := r.Observed.Boot, r.confirmedSlot(a.Target)
-	if proof != nil && boot.Slot == a.Target && boot.Health == protocol.HealthPassed {
+	if proof != nil && boot.Slot == a.Target && (boot.Health == protocol.HealthPassed || a.Verdict != "") {
 		now := r.withUnrecordedWrites(reported).Find(a.Target)
 		proof.Status, proof.Image = now.Status, now.Image
 	}

@@ -69,6 +69,7 @@ func (f *Fleet) noteProof(d *fleetDevice) {
 	for _, c := range f.campaigns {
 		if p := f.place(c, d); intent.Version != "" && (c.isRecall || c.owns(intent.Bundle) || c.Stone == intent.Version) {
 			p.given, known = with(p.given, intent.Bundle), true
+			p.retried = p.retried || intent.cause != c.serial // The lost campaign has stood for a retry.
 		}
 	}
 	if !known && intent.Version != "" {

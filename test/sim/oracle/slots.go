@@ -215,7 +215,7 @@ func (d *Device) Claimed(id string, at Position, state string) {
 			unheard := &attempt{release: o.Release, since: o.at}
 			unheard.lookAlike = d.bearsOut(unheard, "written")
 			possible = possible || d.bearsOut(unheard, state)
-			if state == "written" {
+			if state == "written" || state == "confirmed" {
 				d.takenForAttempt = with(d.takenForAttempt, o.Release)
 			}
 		}
