@@ -44,7 +44,8 @@ func (b offlineBoard) fallBack(written protocol.Attempt) {
 	b.live(part{name: "the fall-back", roughBoots: 5, over: func(protocol.Status) bool {
 		// Each of its boots costs a try, unless somebody marks it good.
 		left := b.bootloader().Tries[written.Slot]
-		b.require(left == 0 || left < tries, somethingBoots, "the failing slot had %d tries, and has %d after another boot", tries, left)
+		passedOver := left == tries && b.rauc.Booted() != written.Slot
+		b.require(left == 0 || left < tries || passedOver, somethingBoots, "the failing slot had %d tries, and has %d after another boot", tries, left)
 		tries = left
 		return b.attempts[written.ID].State.Ended()
 	}})

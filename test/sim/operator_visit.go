@@ -103,6 +103,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	}
 	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
 	arrived := (wantsNothing || b.runs(given) && !strings.Contains(page.Why.Next, "retry")) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
+	arrived = arrived && (status.Desired == nil || status.Desired.AttemptsLeft == 0)
 	arrived = arrived && status.Observed.Health != protocol.HealthFailed && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch
 	// Nobody opens the page of a device that the overview does not lead them to.
 	listed := page.Condition.NeedsAttention() || len(page.Queue) > 0 || !running || s.showsFailure(desired.Name, b)

@@ -88,6 +88,7 @@ func TestAnInstallByHandBeforeTheFirstLookOfABoot(t *testing.T) {
 			s.Observed.Boot.Health, s.Observed.Boot.FailedFallBacks = protocol.HealthFailed, 3
 			s.restart("A")
 			s.install("B")
+			s.facts.Slots.Primary = "B"
 		}, campaign.GoodMark{Keep: "B"}},
 		"none: the old slot's status has come back": {func(s *story) {
 			s.install("A")

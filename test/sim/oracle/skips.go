@@ -26,6 +26,7 @@ func (d *Device) Owed(work []Work, shown []string) {
 	for _, each := range work {
 		skipped := !slices.Contains(d.hooksCalled, each.Hook) && !d.done[each.Deed]
 		traced := slices.ContainsFunc(shown, func(text string) bool { return strings.Contains(text, each.Effect) })
-		d.Require(!skipped || traced || d.ledgerLost, SilentSkip, "RAUC skipped the %s hook, and nothing shows that %s did not run", each.Hook, each.Effect)
+		traceLost := d.ledgerLost || d.wentBackAt > slices.Max(d.began[:])
+		d.Require(!skipped || traced || traceLost, SilentSkip, "RAUC skipped the %s hook, and nothing shows that %s did not run", each.Hook, each.Effect)
 	}
 }
