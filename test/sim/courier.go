@@ -139,7 +139,7 @@ func (c *courier) visit(p *process) {
 		c.post(c.latest)
 	case status.Hold != nil:
 		c.lift(d, status)
-	case status.OwedStage != nil && c.wanted != nil && c.runs(c.wanted) && c.truth.RunsInstallByHand():
+	case status.OwedStage != nil && c.wanted != nil && c.runs(c.wanted) && c.truth.RunsUnrecordedInstall():
 		c.repair(c.wanted)
 	default:
 		c.current = c.atRest(status) && (c.wanted == nil || c.runs(c.wanted) && c.hasDone(c.wanted))

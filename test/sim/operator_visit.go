@@ -102,7 +102,9 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 		}
 	}
 	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
-	arrived := (wantsNothing || b.runs(given) && !strings.Contains(page.Why.Next, "retry")) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
+	// With no attempt on record, only the version tells a factory image from the release.
+	looksAlike := b.truth.HasForgotten() && b.version() == given.version && len(status.Attempts) == 0 && status.Observed.Health == protocol.HealthPassed
+	arrived := (wantsNothing || (b.runs(given) || looksAlike) && !strings.Contains(page.Why.Next, "retry")) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
 	arrived = arrived && (status.Desired == nil || status.Desired.AttemptsLeft == 0)
 	arrived = arrived && status.Observed.Health != protocol.HealthFailed && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch
 	// Nobody opens the page of a device that the overview does not lead them to.
@@ -115,7 +117,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 			s.truth.AtRest(b.ID)
 			s.truth.StaysOn(b.ID, b.version())
 		}
-		return wantsNothing || s.storming || !running || b.hasDone(given)
+		return wantsNothing || s.storming || !running || !b.runs(given) || b.hasDone(given)
 	}
 	// A stepping stone is not retried: one that no campaign has rolled out carries no transition, and a hook that needs one refuses it every time.
 	c, _ := s.campaign(desired.Name)

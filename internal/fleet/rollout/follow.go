@@ -35,7 +35,7 @@ func (f *FleetState) follow(d *Device, recalled bool) Goal {
 		case given || !hidden:
 			var target Target
 			if target, refusal = f.targetIn(c, d, member); refusal == nil {
-				goal.Action, goal.Cause, goal.Target, goal.Settled = ActionInstall, id, target, d.isSettled(member, own)
+				goal.Action, goal.Cause, goal.Target, goal.Settled = ActionInstall, id, target, d.isSettled(member, own) || d.awaitsVerdict(id, target)
 				return goal
 			}
 			hidden = true
@@ -97,6 +97,14 @@ func (d *Device) isSettled(member Member, own digest.SHA256) bool {
 		return false
 	}
 	return member.Progress.IsFailure() || member.Progress.IsSuccess() && !d.isOwedStage(own)
+}
+
+// awaitsVerdict reports whether the device has a campaign's bundle on trial, and has been given another campaign's intent since.
+// A new intent for it would have attempts of its own, and so repeat a failure.
+func (d *Device) awaitsVerdict(campaign ID, target Target) bool {
+	attempt, a := d.latestAttempt(campaign)
+	onTrial := attempt != nil && a.Bundle == target.Bundle.SHA256 && attempt.State == protocol.Written && attempt.Slot == d.Status().Observed.Booted
+	return onTrial && d.lastAssignment() != d.lastInstallFor(campaign)
 }
 
 // isOwedStage reports whether the device runs a bundle, and lacks the intent that would let its confirmed stage run.

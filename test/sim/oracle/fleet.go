@@ -53,6 +53,8 @@ type place struct {
 	given                                []Bundle
 	fellBackFrom                         []Bundle
 	approved, cancelled, retried, passes bool
+	// mayBeUngiven is set if only a lost campaign's intent, which this one may not take for its own, was given.
+	mayBeUngiven bool
 	evidence
 }
 

@@ -74,7 +74,8 @@ func (f *Fleet) forbids(recall *campaign, d *fleetDevice, cause *campaign, bundl
 		return recall.names(bundle)
 	}
 	overridden := cause != nil && cause.serial > recall.serial && cause.owns(bundle)
-	return !overridden && (recall.matches(d) || len(f.place(f.numbered(recall.of), d).given) > 0)
+	recalled := f.place(f.numbered(recall.of), d)
+	return !overridden && (recall.matches(d) || len(recalled.given) > 0 && !recalled.mayBeUngiven)
 }
 
 func (f *Fleet) checkNotRecalled(d *fleetDevice, cause *campaign, bundle Bundle) {

@@ -68,6 +68,7 @@ func (f *Fleet) noteProof(d *fleetDevice) {
 	// A campaign that would have said the same may take the intent for its own.
 	for _, c := range f.campaigns {
 		if p := f.place(c, d); intent.Version != "" && (c.isRecall || c.owns(intent.Bundle) || c.Stone == intent.Version) {
+			p.mayBeUngiven = p.mayBeUngiven || len(p.given) == 0 && intent.cause != c.serial
 			p.given, known = with(p.given, intent.Bundle), true
 			p.retried = p.retried || intent.cause != c.serial // The lost campaign has stood for a retry.
 		}

@@ -70,7 +70,11 @@ func (d *Device) NotOnWithdrawnSide(what string) {
 	d.Require(a == nil || d.lostAt > a.since, NotWithdrawn, "%s on a side that was withdrawn", what)
 }
 
-// RunsInstallByHand reports whether the running side was last written by one.
-func (d *Device) RunsInstallByHand() bool {
-	return d.writtenBy[d.boot.side] == nil && d.finished[d.boot.side] > 0
+// RunsUnrecordedInstall reports whether the running side was last written by hand, or before the records were lost or went back.
+func (d *Device) RunsUnrecordedInstall() bool {
+	finished := d.finished[d.boot.side]
+	return finished > 0 && (d.writtenBy[d.boot.side] == nil || finished < max(d.wentBackAt, d.lostAt))
 }
+
+// HasForgotten reports whether the campaign record was ever lost, or went back.
+func (d *Device) HasForgotten() bool { return max(d.wentBackAt, d.lostAt) > 0 }
