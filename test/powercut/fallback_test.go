@@ -47,7 +47,8 @@ func (b offlineBoard) fallBack(written protocol.Attempt) {
 		passedOver := left == tries && b.rauc.Booted() != written.Slot
 		b.require(left == 0 || left < tries || passedOver, somethingBoots, "the failing slot had %d tries, and has %d after another boot", tries, left)
 		tries = left
-		return b.attempts[written.ID].State.Ended()
+		// The attempt ends first, and a cut may fall before the mark that follows.
+		return b.attempts[written.ID].State.Ended() && !b.canBoot(written.Version)
 	}})
 	state := b.attempts[written.ID].State
 	b.require(state == protocol.RolledBack, nothingInvented, "the failing release is %s", state)

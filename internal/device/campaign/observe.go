@@ -44,19 +44,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, r.leaveWithdrawnSlot()...)
 	}
 	if active != nil && active.State == protocol.Written {
-		// A status that is lost looks like one that a handler has left as it was.
-		awaitsActivation := active.PrimaryIn == "" || r.isDeactivating(active)
-		if !awaitsActivation || !active.statusLost(previous, *f.Slots) {
-			active.noteUnrecordedWrite(*f.Slots)
-		}
-		if active.StaleSlots != nil {
-			r.restateProof(active, *f.Slots)
-			r.updateSlots(f, s)
-		}
-		if !active.Booted && active.Target == r.Observed.Boot.Slot {
-			active.ImageVersion = s.ImageVersion
-		}
-		entries = append(entries, r.trackWritten(active, previous, r.Observed.Slots, f.Now)...)
+		entries = append(entries, r.observeWritten(active, previous, f, s)...)
 	}
 	entries = append(entries, r.followFallBack(previous)...)
 	if r.MustWithdraw() && (r.Discard == "" || r.isDeactivating(active)) {
@@ -73,6 +61,23 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		entries = append(entries, r.driftReason().Entry(reason.Noted))
 	}
 	return entries
+}
+
+// observeWritten finds out what a written attempt has left in the slots, and follows it from there.
+func (r *Record) observeWritten(active *Attempt, previous slot.Snapshot, f Facts, s Settings) []reason.Entry {
+	// A status that is lost looks like one that a handler has left as it was.
+	awaitsActivation := active.PrimaryIn == "" || r.isDeactivating(active)
+	if !awaitsActivation || !active.statusLost(previous, *f.Slots) {
+		active.noteUnrecordedWrite(*f.Slots)
+	}
+	if active.StaleSlots != nil {
+		r.restateProof(active, *f.Slots)
+		r.updateSlots(f, s)
+	}
+	if !active.Booted && active.Target == r.Observed.Boot.Slot {
+		active.ImageVersion = s.ImageVersion
+	}
+	return r.trackWritten(active, previous, r.Observed.Slots, f.Now)
 }
 
 // ObserveBoot is Observe for a process other than the agent. It acts only on a boot
