@@ -117,7 +117,8 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 			s.truth.AtRest(b.ID)
 			s.truth.StaysOn(b.ID, b.version())
 		}
-		return wantsNothing || s.storming || !running || !b.runs(given) || b.hasDone(given)
+		owesEffects := b.runs(given) && (!status.Observed.Drift || status.OwedStage == nil)
+		return wantsNothing || s.storming || !running || !owesEffects || b.hasDone(given)
 	}
 	// A stepping stone is not retried: one that no campaign has rolled out carries no transition, and a hook that needs one refuses it every time.
 	c, _ := s.campaign(desired.Name)
