@@ -117,7 +117,8 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 			s.truth.AtRest(b.ID)
 			s.truth.StaysOn(b.ID, b.version())
 		}
-		owesEffects := b.runs(given) && (!status.Observed.Drift || status.OwedStage == nil)
+		chosenInMenu := status.Observed.Drift || slices.Index(b.bootable(), b.truth.Spare()) == 0
+		owesEffects := b.runs(given) && (!chosenInMenu || status.OwedStage == nil)
 		return wantsNothing || s.storming || !running || !owesEffects || b.hasDone(given)
 	}
 	// A stepping stone is not retried: one that no campaign has rolled out carries no transition, and a hook that needs one refuses it every time.

@@ -8,6 +8,7 @@ import (
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
+	"pawl/internal/wire/statement"
 )
 
 // This file is about rescue systems, which no update can replace. Pawl neither checks nor marks
@@ -83,7 +84,7 @@ func (r *Record) spareLastSlot(now clock.Instant) []reason.Entry {
 	}
 	mayHaveStarted := a.PrimaryIn != "" && a.PrimaryIn != now.Boot && r.Observed.Slots.Primary == a.Target
 	switch {
-	case a.State == protocol.RolledBack || a.Barred && a.State != protocol.Written:
+	case a.State == protocol.RolledBack || a.Verdict == statement.NotDone || a.Barred && a.State != protocol.Written:
 		r.Discard = ""
 	case a.Barred && mayHaveStarted:
 		r.Discard = ""
