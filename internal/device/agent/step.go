@@ -36,7 +36,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		tx.Record.NoteRedos(facts, a.Stages.Confirmed)
 		// What is worth fetching or reading depends on what has just been observed.
 		facts.Bundle = a.wantBundle(tx.Record, reported.system, facts.Now)
-		if tx.Record.HasStageLeft() {
+		if tx.Record.SlotWithStageLeft() != nil {
 			facts.Stage = a.Stages.Confirmed()
 		}
 		step = tx.Record.Next(facts, a.settings)

@@ -139,7 +139,7 @@ func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 // stageAwaitsOwner says so if only the owner's word for this boot can lead on to the stage, and is overdue.
 func (r *Record) stageAwaitsOwner(f Facts, s Settings) *reason.Reason {
 	boot := r.Observed.Boot
-	if !r.HasStageLeft() || !f.Stage.HasEffects || !s.ExternalConfirm || boot.Health != protocol.HealthFailed {
+	if r.SlotWithStageLeft() == nil || !f.Stage.HasEffects || !s.ExternalConfirm || boot.Health != protocol.HealthFailed {
 		return nil
 	}
 	return reason.AwaitingHealth.Because("slot %s is not confirmed in this boot, so its confirmed stage has not run", boot.Slot).
@@ -210,8 +210,8 @@ func (r *Record) owedReason(gate stageGate, cause string) *reason.Reason {
 
 // OwedStage says why the running slot's confirmed stage has not run, if it lacks only evidence.
 func (r *Record) OwedStage() *reason.Reason {
-	if r.HasStageLeft() {
-		return r.confirmedSlot(r.Observed.Boot.Slot).StageOwed
+	if confirmed := r.SlotWithStageLeft(); confirmed != nil {
+		return confirmed.StageOwed
 	}
 	return nil
 }
@@ -250,16 +250,18 @@ func (r *Record) CheckConfirmedStage(now clock.Instant) *reason.Reason {
 	}
 }
 
-// HasStageLeft reports whether the running slot has passed its check in some boot, and its confirmed stage has not run.
-func (r *Record) HasStageLeft() bool {
-	confirmed := r.confirmedSlot(r.Observed.Boot.Slot)
-	return confirmed != nil && !confirmed.ConfirmedStageDone
+// SlotWithStageLeft returns the running slot if it has passed its check in some boot, and its confirmed stage has not run.
+func (r *Record) SlotWithStageLeft() *ConfirmedSlot {
+	if confirmed := r.confirmedSlot(r.Observed.Boot.Slot); confirmed != nil && !confirmed.ConfirmedStageDone {
+		return confirmed
+	}
+	return nil
 }
 
 // PendingConfirmedStage returns the running slot while it is confirmed and its confirmed stage is to come.
 func (r *Record) PendingConfirmedStage() *ConfirmedSlot {
-	if r.HasStageLeft() && r.Observed.Boot.Health == protocol.HealthPassed {
-		return r.confirmedSlot(r.Observed.Boot.Slot)
+	if r.Observed.Boot.Health == protocol.HealthPassed {
+		return r.SlotWithStageLeft()
 	}
 	return nil
 }

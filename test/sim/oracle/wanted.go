@@ -31,7 +31,7 @@ func (d *Device) SentOnConfirmed(deed Deed, since Tick) {
 		return o.Release == d.boot.release && d.permitted(o) && !outdated
 	})
 	// With its own record lost or gone back, and RAUC's gone too, a device looks new from the factory.
-	looksNew := (d.lostAt > 0 || d.wentBackAt > 0) && d.statusLostAt > 0
+	looksNew := d.HasForgotten() && d.statusLostAt > 0
 	d.Require(asked || looksNew, UnwantedStage, "%s was sent, and no intent that has passed its gates names that release", deed)
 }
 
