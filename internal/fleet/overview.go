@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"time"
-
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/statement"
 )
@@ -29,21 +27,4 @@ type Overview struct {
 type VersionCount struct {
 	Version string `json:"version"`
 	Devices int    `json:"devices"`
-}
-
-// AuditQuery picks entries of the audit log, newest first.
-type AuditQuery struct {
-	Search string `query:"search" doc:"Part of an actor, action or subject, in any case."`
-	Paging
-}
-
-// AuditEntry is one change, and who made it.
-type AuditEntry struct {
-	At time.Time `json:"at"`
-	// Actor is an operator's name, or "server" for what the server did by itself.
-	Actor string `json:"actor"`
-	// Action is such as "campaign.create".
-	Action  string `json:"action"`
-	Subject string `json:"subject"`
-	Detail  string `json:"detail,omitempty"`
 }

@@ -32,7 +32,7 @@ func TestConsole(t *testing.T) {
 		"a verdict":                        verdict,
 		"an assumption and a redo":         assumptionAndRedo,
 		"a restore review":                 restoreReview,
-		"import, search and paging":        importSearchAndPaging,
+		"search and paging":                searchAndPaging,
 		"labels edited by two":             labelsEditedByTwo,
 		"a campaign started again":         campaignStartedAgain,
 		"the keyboard":                     keyboard,

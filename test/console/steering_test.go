@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"net/http"
-	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/datadir"
@@ -28,7 +27,7 @@ func startByPreview(v visit) {
 	v.fleet.Puppets(4)
 	v.running("newer", "3.0")
 	v.fleet.Upload("2.0")
-	fleettest.Get(v.fleet.Bundles.Upload(v.Context(), fleettest.Admin, fleet.BundleInfo{Version: "2.0", Compatible: "sensor"}, strings.NewReader("sensor 2.0")))(v)
+	v.fleet.UploadFor("sensor", "2.0")
 	v.open("/devices?search=version>2")
 	same(v, "devices found by a range", v.rows(), 1)
 	v.open("/campaigns/new")

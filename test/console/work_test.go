@@ -30,7 +30,7 @@ func campaignFromUploadToRecall(v visit) {
 	v.Follow("Bundles")
 	v.Click("Upload…")
 	v.Fill("Version", "2.0")
-	v.Attach("Bundle", "gateway-2.0.raucb", []byte("release 2.0"))
+	v.Attach("Bundle", "gateway-2.0.raucb", fleettest.BundleFile(fleettest.Compatible, "2.0"))
 	v.Click("Upload")
 	v.See("#bundles", "gateway-2.0.raucb")
 
@@ -133,15 +133,13 @@ func (v visit) rows() int {
 	return browser.Eval[int](v.Tab, `document.querySelectorAll("[data-row]").length`)
 }
 
-func importSearchAndPaging(v visit) {
+func searchAndPaging(v visit) {
 	list := "\ufeffOur gateways\r\n\r\nID;Site\r\n"
 	for i := range 70 {
 		list += fmt.Sprintf("gw-%02d;%s\r\n", i, []string{"köln", "lyon"}[i%2])
 	}
+	v.fleet.Import(list)
 	v.Follow("Devices")
-	v.Click("Import CSV…")
-	v.Attach("CSV file", "gateways.csv", []byte(list))
-	v.Follow("Import")
 	onFirstPage := v.rows()
 	v.TypeAndLoad("n")
 	same(v, "devices on both pages", onFirstPage+v.rows(), 70)

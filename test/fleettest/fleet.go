@@ -5,7 +5,6 @@ package fleettest
 import (
 	"cmp"
 	"crypto"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,7 +15,6 @@ import (
 	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/server"
 	"pawl/internal/fleet/service"
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/rig/rigtest"
@@ -105,13 +103,6 @@ func (f *Fleet) Skip(d time.Duration) { f.ahead.Add(int64(d)) }
 func (f *Fleet) Token(name string, role fleet.Role) string {
 	f.t.Helper()
 	return Get(f.Tokens.Create(f.t.Context(), Admin, fleet.TokenRequest{Name: name, Role: role}))(f.t).Secret
-}
-
-// Upload adds a bundle whose content is only its version.
-func (f *Fleet) Upload(version string) digest.SHA256 {
-	f.t.Helper()
-	info := fleet.BundleInfo{Name: "gateway-" + version + ".raucb", Version: version, Compatible: Compatible}
-	return Get(f.Bundles.Upload(f.t.Context(), Admin, info, strings.NewReader("release "+version)))(f.t).SHA256
 }
 
 // Launch starts campaign "release-VERSION", by default for all devices in one wave.

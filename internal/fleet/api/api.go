@@ -60,7 +60,6 @@ func New(service *service.Service, options Options) http.Handler {
 	h.admission, h.reports = newAdmission(options.MaxConnections, options.MaxOpenBundles), semaphore.NewWeighted(maxReports)
 	routes := h.newRoutes()
 	routes.addOperations()
-	routes.addStreams()
 	routes.addDevices()
 	routes.addProbes()
 	return h

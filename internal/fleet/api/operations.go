@@ -2,7 +2,7 @@ package api
 
 import (
 	"context"
-	"time"
+	"net/http"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/devicelist"
@@ -87,12 +87,6 @@ func (r routes) addOperations() {
 	operationUpTo(devicelist.MaxBytes, r, "POST assumptions", "assume", "Say whether an effect ran before the devices' ledgers began", posted(s.Effects.Assume))
 	operation(r, "POST assumptions/{name}/withdraw", "withdraw-assumption", "End an assumption, by its number", named(s.Effects.Withdraw))
 
-	operation(r, "GET bundles", "list-bundles", "Bundles, newest first", queried(s.Bundles.List))
-	operation(r, "GET bundles/{name}", "get-bundle", "A bundle, by SHA-256, name or version", named(s.Bundles.Get))
-	onNamed(r, "POST bundles/{name}/recall", "recall-bundle", "Forbid a bundle or a version everywhere, and take its devices back", s.Bundles.Recall)
-	operation(r, "POST bundles/{name}/reinstate", "reinstate-bundle", "Let a recalled bundle or version run again", named(s.Bundles.Reinstate))
-	operation(r, "POST remote-bundles", "register-bundle", "Name a bundle that a CDN or a bucket serves", posted(s.Bundles.Register))
-
 	operation(r, "GET review", "review", "What devices hold, compared with the database", bare(s.Authority.Review))
 	operation(r, "POST handover/draft", "draft-handover", "Make the next epoch and its signing key",
 		func(ctx context.Context, by fleet.Operator, in *optional[fleet.DraftRequest]) (fleet.Draft, error) {
@@ -105,7 +99,12 @@ func (r routes) addOperations() {
 	operation(r, "POST tokens/{name}/keep", "keep-token", "Let a token from before a restore work again", named(s.Tokens.Keep))
 	operation(r, "POST tokens/{name}/revoke", "revoke-token", "Revoke a token and end its sessions", named(s.Tokens.Revoke))
 
+	r.stream(http.MethodGet, "trust", "get-trust", "The trust file for new devices", shape{gives: jsonType}, r.trust)
+
+	r.addBundleOperations()
 	r.addDeviceOperations()
+	r.addImportOperations()
+	r.addTimelineOperations()
 	r.addCampaignOperations()
 }
 
@@ -113,12 +112,6 @@ func (r routes) addDeviceOperations() {
 	s := r.service
 	operation(r, "GET devices", "list-devices", "Devices, in order of id", queried(s.Devices.List))
 	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Devices.Get))
-	operation(r, "GET devices/{id}/timeline", "device-timeline", "What has happened to a device, newest first", func(ctx context.Context, by fleet.Operator, in *struct {
-		OfDevice
-		fleet.Paging
-	}) (fleet.Page[fleet.Event], error) {
-		return s.Devices.Timeline(ctx, by, in.ID, in.Paging)
-	})
 	operation(r, "GET devices/{id}/statements", "device-statements", "What a device would be told now, for another carrier", ofDevice(s.Devices.Statements))
 	operation(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", ofDevice(s.Devices.Revoke))
 	onDevice(r, "PATCH devices/{id}/labels", "label-device", "Set and remove labels", s.Devices.Label)
@@ -129,30 +122,4 @@ func (r routes) addDeviceOperations() {
 	operation(r, "POST devices/{id}/release", "release-device", "Let a device move that waits for that since an upgrade or a restore", ofDevice(s.Queue.Release))
 	onDevice(r, "POST devices/{id}/admit", "admit-claim", "Admit a new credential for a device", s.Queue.Admit)
 	onDevice(r, "POST devices/{id}/dismiss", "dismiss-claim", "Forget a claim on a device", s.Queue.Dismiss)
-}
-
-func (r routes) addCampaignOperations() {
-	s := r.service
-	operation(r, "GET campaigns", "list-campaigns", "Campaigns, newest first", queried(s.Campaigns.List))
-	operation(r, "POST campaigns", "create-campaign", "Start a campaign; safe to repeat", posted(s.Campaigns.Create))
-	operation(r, "POST campaign-previews", "preview-campaign", "Whom a campaign would reach", posted(s.Campaigns.Preview))
-	operation(r, "GET campaigns/{name}", "get-campaign", "A campaign, by name or id", func(ctx context.Context, by fleet.Operator, in *struct {
-		Named
-		Wait int `query:"wait" minimum:"0" maximum:"300" doc:"Seconds to wait for the campaign to stop running."`
-	}) (fleet.Campaign, error) {
-		return s.Campaigns.Await(ctx, by, in.Name, time.Duration(in.Wait)*time.Second)
-	})
-	operation(r, "GET campaigns/{name}/members", "list-members", "A campaign's devices, in order of id", func(ctx context.Context, by fleet.Operator, in *struct {
-		Named
-		fleet.MemberQuery
-	}) (fleet.Page[fleet.Member], error) {
-		return s.Campaigns.Members(ctx, by, in.Name, in.MemberQuery)
-	})
-	operation(r, "POST campaigns/{name}/pause", "pause-campaign", "Hold its devices where they are", named(s.Campaigns.Pause))
-	onNamed(r, "POST campaigns/{name}/resume", "resume-campaign", "Go on after a pause or a halt", s.Campaigns.Resume)
-	onNamed(r, "POST campaigns/{name}/advance", "advance-campaign", "Open the next wave now", s.Campaigns.Advance)
-	onNamed(r, "POST campaigns/{name}/cancel", "cancel-campaign", "Give devices the tombstone", s.Campaigns.Cancel)
-	onNamed(r, "POST campaigns/{name}/recall", "recall-campaign", "Take devices back to their previous bundles", s.Campaigns.Recall)
-	onNamed(r, "POST campaigns/{name}/approve", "approve-campaign", "Approve the install", s.Campaigns.Approve)
-	onNamed(r, "POST campaigns/{name}/retry", "retry-campaign", "Allow failed devices one more attempt", s.Campaigns.Retry)
 }

@@ -63,3 +63,7 @@ func registerBundle(v *visit) (outcome, error) {
 	bundle, err := v.fleet.Bundles.Register(v.ctx, v.by, remote)
 	return outcome{notice: fmt.Sprintf("Registered %s.", bundle.Title()), next: "/bundles"}, err
 }
+
+func bundleActions() map[string]action {
+	return map[string]action{"upload": uploadBundle, "register": registerBundle, "reinstate": reinstateBundle}
+}

@@ -56,7 +56,8 @@ type outcome struct {
 func pages() []page {
 	return []page{
 		{"/{$}", "overview", "overview", fleet.Read, loadOverview, nil},
-		{"/devices", "devices", "devices", fleet.Read, loadDevices, map[string]action{"import": importDevices}},
+		{"/devices", "devices", "devices", fleet.Read, loadDevices, nil},
+		importPage(),
 		// An id can be any text, such as "..", so it cannot be part of a path.
 		{"/devices/show", "device", "devices", fleet.Read, loadDevice, deviceActions()},
 		{"/devices/effects", "effects", "devices", fleet.Read, loadEffects, map[string]action{"redo": redo}},
@@ -66,7 +67,7 @@ func pages() []page {
 		{"/queue", "queue", "queue", fleet.Read, loadQueue, map[string]action{"admit-uncontested": admitUncontested, "release-all": releaseAll}},
 		{"/queue/question", "question", "queue", fleet.Read, loadQuestion, questionActions()},
 		{"/queue/assumptions", "assumptions", "queue", fleet.Read, loadAssumptions, map[string]action{"assume": assume, "withdraw": withdrawAssumption}},
-		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, map[string]action{"upload": uploadBundle, "register": registerBundle, "reinstate": reinstateBundle}},
+		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, bundleActions()},
 		{"/bundles/recall", "bundle_recall", "bundles", fleet.Operate, loadBundleRecall, map[string]action{"recall": recallBundle}},
 		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "complete": completeHandover}},
 		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "keep": keepToken, "revoke": revokeToken}},

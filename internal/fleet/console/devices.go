@@ -1,7 +1,6 @@
 package console
 
 import (
-	"fmt"
 	"strings"
 
 	"pawl/internal/fleet"
@@ -36,13 +35,4 @@ func loadDevices(v *visit) (view, error) {
 	}
 	counts, err := v.overview()
 	return devicesView{devices, countConditions(counts), query.Selector}, err
-}
-
-func importDevices(v *visit) (outcome, error) {
-	list, err := v.file()
-	if err != nil {
-		return outcome{}, err
-	}
-	imported, err := v.fleet.Devices.Import(v.ctx, v.by, list)
-	return outcome{notice: fmt.Sprintf("Imported %s: %d added, %d updated, %d unchanged.", list.name, imported.Added, imported.Updated, imported.Unchanged)}, err
 }

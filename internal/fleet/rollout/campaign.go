@@ -26,7 +26,9 @@ type Campaign struct {
 	// Installs are the stepping stones and then its own release. They never change. A recall has none.
 	Installs []Install `json:"installs,omitempty"`
 	Waves    []Wave    `json:"waves"`
-	Approved bool      `json:"approved,omitzero"`
+	// Approved is set once ApprovedBy has approved it for all its devices.
+	Approved   bool   `json:"approved,omitzero"`
+	ApprovedBy string `json:"approved_by,omitempty"`
 	// Stops counts its pauses and halts, so that a retry passes only the one that its operator saw.
 	Stops int `json:"stops,omitzero"`
 	// Unwatched is set from a pause, also one in a halt, to the next resume.

@@ -9,7 +9,9 @@ import (
 
 // PendingCommands are what has been decided for one device, until it shows that it has heard.
 type PendingCommands struct {
-	Approvals []ID `json:"approvals,omitempty"`
+	// Approvals are the campaigns that are approved for this device alone, and Approvers says by whom.
+	Approvals []ID          `json:"approvals,omitempty"`
+	Approvers map[ID]string `json:"approvers,omitempty"`
 	// Retry allows a campaign one more attempt after RetryAfter.
 	Retry      ID                  `json:"retry,omitzero"`
 	RetryAfter statement.AttemptID `json:"retry_after,omitempty"`
@@ -67,4 +69,12 @@ func (d *Device) pruneCommands() {
 			return !slices.ContainsFunc(items, func(item QueueItem) bool { return d.answers(resolution, item) })
 		})
 	}
+}
+
+func (p *PendingCommands) approve(campaign ID, by string) {
+	approvers := map[ID]string{campaign: by}
+	for _, earlier := range p.Approvals {
+		approvers[earlier] = p.Approvers[earlier]
+	}
+	p.Approvals, p.Approvers = append(p.Approvals, campaign), approvers
 }

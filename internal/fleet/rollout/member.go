@@ -78,14 +78,14 @@ func (c *Campaign) CheckApprovable() error {
 }
 
 // ApproveMember approves the campaign for one device, and reports whether that is new.
-func (c *Campaign) ApproveMember(d *Device) (approved bool, err error) {
+func (c *Campaign) ApproveMember(d *Device, by string) (approved bool, err error) {
 	if member, _ := d.Member(c.ID); member.Cancelled || member.Progress == Dropped {
 		return false, reason.WrongState.Because("device %s has left campaign %s", d.ID, c.Spec.Name).Then("leave it out, or create a new campaign for it")
 	}
 	if slices.Contains(d.Commands.Approvals, c.ID) {
 		return false, nil
 	}
-	d.Commands.Approvals = append(d.Commands.Approvals, c.ID)
+	d.Commands.approve(c.ID, by)
 	return true, nil
 }
 

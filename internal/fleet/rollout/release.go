@@ -21,6 +21,12 @@ type Bundle struct {
 	Name       string `json:"name,omitempty"`
 	Version    string `json:"version,omitempty"`
 	Compatible string `json:"compatible,omitempty"`
+	// Signer names the certificate that signed it, if the fleet has seen that.
+	Signer string `json:"signer,omitempty"`
+	// Notes are for the device's application to show.
+	Notes string `json:"notes,omitempty"`
+	// Damage is what is wrong with the server's own copy, until it is uploaded again.
+	Damage string `json:"damage,omitempty"`
 	// URL is empty for a bundle that the server itself serves.
 	URL     string    `json:"url,omitempty"`
 	AddedBy string    `json:"added_by"`

@@ -169,3 +169,13 @@ func (c *change) putBundle(said fleet.RemoteBundle, action, where string) fleet.
 	}
 	return c.presentBundle(fleet.Operator{Role: fleet.Operate}, next)
 }
+
+// apiBundle leaves out the parts of the URL that may be secret.
+func apiBundle(bundle rollout.Bundle) fleet.Bundle {
+	if address, err := url.Parse(bundle.URL); err == nil && bundle.URL != "" {
+		bundle.URL = httpclient.Redact(address)
+	}
+	return fleet.Bundle{
+		Artifact: bundle.Artifact, Name: bundle.Name, Version: bundle.Version, Compatible: bundle.Compatible, URL: bundle.URL, AddedBy: bundle.AddedBy, AddedAt: bundle.AddedAt,
+	}
+}

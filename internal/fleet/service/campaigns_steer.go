@@ -94,14 +94,14 @@ func (s Campaigns) Approve(ctx context.Context, by fleet.Operator, name string, 
 			return approved, err
 		}
 		if len(subset.Devices) == 0 {
-			next.Approved = true
+			next.Approved, next.ApprovedBy = true, by.Name
 			c.putCampaign(next)
 			c.audit("campaign.approve", next.Spec.Name, "for all its devices")
 			shown, err := c.campaign(next.ID)
 			return fleet.Affected{Devices: shown.Total.Pending + shown.Total.Underway}, err
 		}
 		err = c.eachNamed(next, subset.Devices, func(r *store.Record) error {
-			isNew, err := next.ApproveMember(r.Device)
+			isNew, err := next.ApproveMember(r.Device, by.Name)
 			if isNew {
 				approved.Devices++
 				c.note(r, "device.approve", "campaign %s is approved for this device", next.Spec.Name)

@@ -1,12 +1,9 @@
 package service
 
 import (
-	"net/url"
-
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/digest"
 )
 
@@ -44,26 +41,11 @@ func apiSpec(s rollout.Spec) fleet.Spec {
 	}
 }
 
-// apiBundle leaves out the parts of the URL that may be secret.
-func apiBundle(bundle rollout.Bundle) fleet.Bundle {
-	if address, err := url.Parse(bundle.URL); err == nil && bundle.URL != "" {
-		bundle.URL = httpclient.Redact(address)
-	}
-	return fleet.Bundle{
-		Artifact: bundle.Artifact, Name: bundle.Name, Version: bundle.Version, Compatible: bundle.Compatible, URL: bundle.URL, AddedBy: bundle.AddedBy, AddedAt: bundle.AddedAt,
-	}
-}
-
 func apiFreeze(freeze *rollout.Freeze) *fleet.Freeze {
 	if freeze == nil {
 		return nil
 	}
 	return new(fleet.Freeze(*freeze))
-}
-
-func apiEvent(event store.Event) fleet.Event {
-	event.Reason = event.Redacted() // It may have been stored as it came.
-	return fleet.Event(event)
 }
 
 func apiAuditEntry(entry store.AuditEntry) fleet.AuditEntry { return fleet.AuditEntry(entry) }

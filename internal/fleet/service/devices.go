@@ -46,21 +46,6 @@ func (s Devices) Get(ctx context.Context, by fleet.Operator, id statement.Device
 	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.DeviceDetail, error) { return v.detail(id) })
 }
 
-// Timeline lists what has happened to a device, newest first.
-func (s Devices) Timeline(ctx context.Context, by fleet.Operator, id statement.DeviceID, paging fleet.Paging) (fleet.Page[fleet.Event], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Event], err error) {
-		below, err := numberBefore(paging)
-		if err != nil {
-			return page, err
-		}
-		events, err := v.tx.Timeline(id, below, fetchSize(paging))
-		if err == nil && len(events) == 0 {
-			_, err = v.find(id)
-		}
-		return numberedPage(paging, events, apiEvent), err
-	})
-}
-
 // Statements returns what the device would be told now, whether or not it has heard it. From then on it has been given that.
 func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.Statements, error) {
 	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none fleet.Statements, err error) {

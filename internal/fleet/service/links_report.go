@@ -70,7 +70,7 @@ func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
 	result := c.state.ApplyReport(r.Device, in.State, *in.Report, c.randomText(), c.now)
 	c.state.NoteLedgerLoss(r.Device, last)
 	for _, entry := range result.Entries {
-		r.Events = append(r.Events, store.Event{At: c.now, DeviceTime: entry.Time, FromDevice: true, Entry: entry.Entry, Repeats: entry.Repeats})
+		r.Events = append(r.Events, deviceEvent(entry, c.now))
 	}
 	if result.WentBack != nil {
 		c.addEvent(rollout.ByPolicy, r, reason.DeviceBehind.Because("%s", result.WentBack.Text))

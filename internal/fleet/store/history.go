@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"pawl/internal/fleet/rollout"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -27,16 +26,6 @@ type HistoryTx interface {
 type Numbered[Entry any] struct {
 	Number int64
 	Entry  Entry
-}
-
-// Event is one line of a device's timeline.
-type Event struct {
-	At         time.Time `json:"at"`
-	DeviceTime time.Time `json:"device_time,omitzero"`
-	Operator   string    `json:"operator,omitempty"`
-	FromDevice bool      `json:"from_device"`
-	reason.Entry
-	Repeats int `json:"repeats,omitzero"`
 }
 
 // AuditEntry is one change, and who made it.

@@ -1,0 +1,63 @@
+package api
+
+import (
+	"io"
+	"net/http"
+	"reflect"
+	"time"
+
+	"pawl/internal/fleet"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
+)
+
+func (r routes) addBundleOperations() {
+	s := r.service
+	operation(r, "GET bundles", "list-bundles", "Bundles, newest first", queried(s.Bundles.List))
+	operation(r, "GET bundles/{name}", "get-bundle", "A bundle, by SHA-256, name or version", named(s.Bundles.Get))
+	onNamed(r, "POST bundles/{name}/recall", "recall-bundle", "Forbid a bundle or a version everywhere, and take its devices back", s.Bundles.Recall)
+	operation(r, "POST bundles/{name}/reinstate", "reinstate-bundle", "Let a recalled bundle or version run again", named(s.Bundles.Reinstate))
+	operation(r, "POST remote-bundles", "register-bundle", "Name a bundle that a CDN or a bucket serves", posted(s.Bundles.Register))
+	r.stream(http.MethodPost, "bundles", "upload-bundle", "Upload a bundle; safe to repeat",
+		shape{takes: bytesType, gives: jsonType, givesType: reflect.TypeFor[fleet.Bundle](), query: []string{"name", "version", "compatible", "sha256", "manifest_hash"}}, r.upload)
+	r.stream(http.MethodGet, "bundles/{name}/content", "download-bundle", "A bundle's bytes, with Range", shape{gives: bytesType}, r.download)
+}
+
+func (h *handler) upload(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
+	if err := h.service.Bundles.CheckSize(r.ContentLength); err != nil {
+		return err
+	}
+	query := r.URL.Query()
+	bundle, err := h.service.Bundles.Upload(r.Context(), by, fleet.BundleInfo{
+		Name: query.Get("name"), Version: query.Get("version"), Compatible: query.Get("compatible"),
+		SHA256: digest.SHA256(query.Get("sha256")), ManifestHash: digest.SHA256(query.Get("manifest_hash")),
+	}, r.Body)
+	if err == nil {
+		writeJSON(w, bundle)
+	}
+	return err
+}
+
+func (h *handler) download(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
+	if by.ReviewOnly {
+		return reason.FleetFrozen.Because("the fleet is frozen, and token %s is from before the restore: a review needs no bundle's content", by.Name)
+	}
+	leave, admitted := h.admission.enterWithBundle(watch)
+	if !admitted {
+		h.turnAway(w)
+		return nil
+	}
+	defer leave()
+	content, bundle, err := h.service.Bundles.Content(r.Context(), by, r.PathValue("name"))
+	if err == nil {
+		serveBundle(w, r, content, bundle.SHA256)
+	}
+	return err
+}
+
+func serveBundle(w http.ResponseWriter, r *http.Request, content io.ReadSeekCloser, sum digest.SHA256) {
+	defer content.Close()
+	w.Header().Set("Content-Type", bytesType)
+	w.Header().Set("Etag", `"`+string(sum)+`"`)
+	http.ServeContent(w, r, "", time.Time{}, content)
+}
