@@ -1,10 +1,16 @@
 package fleet
 
-import "time"
+import (
+	"time"
+
+	"pawl/internal/wire/statement"
+)
 
 // AuditQuery picks entries of the audit log, newest first.
 type AuditQuery struct {
-	Search string `query:"search" doc:"Part of an actor, action or subject, in any case."`
+	Search string             `query:"search" doc:"Part of an actor, action, subject or detail, in any case."`
+	Actor  string             `query:"actor" doc:"Only what this person or token did."`
+	Device statement.DeviceID `query:"device" doc:"Only entries about this device."`
 	Paging
 }
 

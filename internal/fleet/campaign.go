@@ -15,6 +15,7 @@ type Spec struct {
 	Bundle   digest.SHA256 `json:"bundle" doc:"The SHA-256 of a bundle that the fleet knows, or a version, which names its bundle for each board."`
 	Selector string        `json:"selector" doc:"Which devices, such as 'site=berlin|paris, ring!=canary, version<2.1', or 'all'."`
 	Closed   bool          `json:"closed,omitzero" doc:"Keeps out devices that come to match the selector later."`
+	Among    string        `json:"among,omitempty" doc:"Only devices that also match this query of a device list, such as 'condition=failed'. The campaign is then closed."`
 
 	Waves             []int `json:"waves,omitempty" doc:"The percentage of devices reached after each wave, rising to 100. Default: 5, 25, 100."`
 	MaxFailurePercent int   `json:"max_failure_percent,omitzero" doc:"The campaign halts when more than this share of a wave fails. Default: 0."`
@@ -76,11 +77,23 @@ type Campaign struct {
 	Recalls    rollout.ID `json:"recalls,omitzero"`
 	RecalledBy rollout.ID `json:"recalled_by,omitzero"`
 	// Approved is whether an operator approved it for all its devices.
-	Approved  bool      `json:"approved"`
+	Approved   bool   `json:"approved"`
+	ApprovedBy string `json:"approved_by,omitempty"`
+	// Causes are the commonest of its failures.
+	Causes    []Cause   `json:"causes,omitempty"`
 	Waves     []Wave    `json:"waves"`
 	Total     Tally     `json:"total"`
 	CreatedBy string    `json:"created_by"`
 	CreatedAt time.Time `json:"created_at"`
+}
+
+// Cause is why some devices of a campaign failed. What differs from device to device is left out of its reason.
+type Cause struct {
+	// ID is for MemberQuery.Cause.
+	ID      string      `json:"id"`
+	Code    reason.Code `json:"code"`
+	Reason  string      `json:"reason"`
+	Devices int         `json:"devices"`
 }
 
 // Wave is one wave's progress. Waves are numbered from 1.
@@ -107,6 +120,7 @@ type MemberQuery struct {
 	Wave     int              `query:"wave" minimum:"0"`
 	Progress rollout.Progress `query:"progress"`
 	Failures bool             `query:"failures" doc:"Only devices that count as failed."`
+	Cause    string           `query:"cause" doc:"Only devices that failed for the cause with this id."`
 	Paging
 }
 

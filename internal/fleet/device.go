@@ -7,16 +7,6 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// DeviceQuery picks devices, in order of id. Its filters add up.
-type DeviceQuery struct {
-	Search    string            `query:"search" doc:"Part of an id, in any case."`
-	Selector  string            `query:"selector" doc:"As for a campaign, such as 'site=berlin, version=2.1'."`
-	Condition rollout.Condition `query:"condition"`
-	Attention bool              `query:"attention" doc:"Only devices whose condition needs attention."`
-	Ahead     bool              `query:"ahead" doc:"Only devices that hold a statement which the database does not know."`
-	Paging
-}
-
 // Device is one line of a device list.
 type Device struct {
 	ID         statement.DeviceID `json:"id"`
@@ -39,4 +29,19 @@ type Device struct {
 type LabelChange struct {
 	Set    map[string]string `json:"set,omitempty"`
 	Remove []string          `json:"remove,omitempty"`
+}
+
+// DeviceChange is one change to many devices: those named, or all that a list's filter picks.
+type DeviceChange struct {
+	Devices []statement.DeviceID `json:"devices,omitempty" maxItems:"1000"`
+	Among   string               `json:"among,omitempty" doc:"In place of devices: the query of a device list, such as 'selector=site%3Dlyon&not_seen_for=90d'."`
+	Count   *int                 `json:"count,omitempty" minimum:"0" doc:"With among: how many devices the operator saw. The change is refused if another number match."`
+	LabelChange
+	Retired *bool `json:"retired,omitempty" doc:"Takes the devices out of service, or back into it."`
+}
+
+// Changed is how many devices a DeviceChange changed, and how many were so already.
+type Changed struct {
+	Changed   int `json:"changed"`
+	Unchanged int `json:"unchanged"`
 }

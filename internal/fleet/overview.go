@@ -9,8 +9,12 @@ import (
 type Overview struct {
 	statement.Domain
 	// Freeze is set while the server issues nothing.
-	Freeze  *Freeze `json:"freeze,omitempty"`
-	Devices int     `json:"devices"`
+	Freeze *Freeze `json:"freeze,omitempty"`
+	// Needs are all that waits for a person, the most urgent first.
+	Needs []Need `json:"needs"`
+	// Devices, like every other count here, leaves out the Retired.
+	Devices int `json:"devices"`
+	Retired int `json:"retired,omitzero"`
 	// Versions are those that devices run, the commonest first. An empty one is unknown.
 	Versions   []VersionCount            `json:"versions"`
 	Conditions map[rollout.Condition]int `json:"conditions"`
@@ -19,7 +23,7 @@ type Overview struct {
 	Queue     map[rollout.Question]int `json:"queue"`
 	// States counts all campaigns.
 	States map[rollout.State]int `json:"states"`
-	// Campaigns are the newest that are running, paused or halted.
+	// Campaigns are the newest that are running, paused or halted, but those with a need first.
 	Campaigns []Campaign `json:"campaigns"`
 }
 

@@ -17,4 +17,7 @@ type Page[Item any] struct {
 	Items []Item `json:"items"`
 	// Next is the After of the following page, and empty on the last.
 	Next string `json:"next,omitempty"`
+	// Total counts all that match, on the first page of a list that can. With AtLeast, the count stopped there.
+	Total   *int `json:"total,omitempty"`
+	AtLeast bool `json:"at_least,omitzero"`
 }

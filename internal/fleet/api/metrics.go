@@ -57,6 +57,8 @@ var (
 	frozenMetric       = prometheus.NewDesc("pawl_fleet_frozen", "1 while the fleet issues nothing, after a restore.", nil, nil)
 	devicesMetric      = prometheus.NewDesc("pawl_fleet_devices", "Devices of the whole fleet.", []string{"condition"}, nil)
 	queueMetric        = prometheus.NewDesc("pawl_fleet_queue_items", "Items in the operators' queue.", []string{"question"}, nil)
+	needsMetric        = prometheus.NewDesc("pawl_fleet_needs", "Needs that wait for a person.", []string{"kind"}, nil)
+	needMetric         = prometheus.NewDesc("pawl_fleet_need_since_seconds", "When each open need arose, in Unix time.", []string{"id", "kind", "subject"}, nil)
 	campaignsMetric    = prometheus.NewDesc("pawl_fleet_campaigns", "Campaigns of the whole fleet.", []string{"state"}, nil)
 )
 
@@ -122,6 +124,14 @@ func (m *metrics) census(ctx context.Context, by fleet.Operator) prometheus.Gath
 		}
 		for _, state := range rollout.States() {
 			into <- gauge(campaignsMetric, overview.States[state], string(state))
+		}
+		needs := map[rollout.NeedKind]int{}
+		for _, need := range overview.Needs {
+			needs[need.Kind]++
+			into <- gauge(needMetric, int(need.Since.Unix()), string(need.ID), string(need.Kind), need.Subject)
+		}
+		for _, kind := range rollout.NeedKinds() {
+			into <- gauge(needsMetric, needs[kind], string(kind))
 		}
 	}).gatherer()
 }

@@ -15,7 +15,7 @@ type (
 	OfDevice struct {
 		ID statement.DeviceID `path:"id"`
 	}
-	// Named is a path that names a campaign, a bundle, a token or an assumption.
+	// Named is a path that names a campaign, a bundle, a token, a webhook or an assumption.
 	Named struct {
 		Name string `path:"name"`
 	}
@@ -78,6 +78,13 @@ func (r routes) addOperations() {
 	operation(r, "GET me", "me", "The operator of this token", func(_ context.Context, by fleet.Operator, _ *nothing) (fleet.Operator, error) { return by, nil })
 	operation(r, "GET overview", "overview", "The fleet at a glance", bare(s.Overview))
 	operation(r, "GET audit", "list-audit", "Changes, newest first", queried(s.Audit))
+	operation(r, "GET history", "list-history", "Attempts and installs by hand, newest first", queried(s.History.List))
+	operation(r, "GET periods", "list-periods", "What devices ran on a date or at a time", queried(s.History.Periods))
+
+	operation(r, "GET webhooks", "list-webhooks", "Webhooks, without their secrets", bare(s.Webhooks.List))
+	operation(r, "POST webhooks", "add-webhook", "Have needs and campaigns' changes sent to an address", posted(s.Webhooks.Add))
+	operation(r, "POST webhooks/{name}/test", "test-webhook", "Send one event now", named(s.Webhooks.Test))
+	operation(r, "POST webhooks/{name}/remove", "remove-webhook", "Remove a webhook, with the events that wait for it", named(s.Webhooks.Remove))
 
 	operation(r, "GET queue", "list-queue", "What waits for an operator", queried(s.Queue.List))
 	operation(r, "POST queue/admit-uncontested", "admit-uncontested", "Admit each claim that is alone on an id without a credential", bare(s.Queue.AdmitUncontested))
@@ -106,11 +113,13 @@ func (r routes) addOperations() {
 	r.addImportOperations()
 	r.addTimelineOperations()
 	r.addCampaignOperations()
+	r.addSheets()
 }
 
 func (r routes) addDeviceOperations() {
 	s := r.service
-	operation(r, "GET devices", "list-devices", "Devices, in order of id", queried(s.Devices.List))
+	operation(r, "GET devices", "list-devices", "Devices, with how many match", queried(s.Devices.List))
+	operation(r, "POST device-changes", "change-devices", "Label, retire or bring back many devices", posted(s.Devices.Change))
 	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Devices.Get))
 	operation(r, "GET devices/{id}/statements", "device-statements", "What a device would be told now, for another carrier", ofDevice(s.Devices.Statements))
 	operation(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", ofDevice(s.Devices.Revoke))

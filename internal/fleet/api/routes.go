@@ -88,9 +88,21 @@ func operation[In, Out any](r routes, route, id, summary string, do func(context
 
 // operationUpTo is operation with another limit for the body.
 func operationUpTo[In, Out any](maxBodyBytes int64, r routes, route, id, summary string, do func(context.Context, fleet.Operator, *In) (Out, error)) {
+	described := r.forOperator(route, id, summary)
+	described.MaxBodyBytes, described.BodyReadTimeout = maxBodyBytes, ReadTimeout
+	huma.Register(r.api, described, func(ctx context.Context, in *In) (*answer[Out], error) {
+		out, err := do(ctx, operatorOf(ctx), in)
+		if err != nil {
+			return nil, r.problemOf(err)
+		}
+		return &answer[Out]{out}, nil
+	})
+}
+
+// forOperator describes a route whose token is checked first, for operatorOf.
+func (r routes) forOperator(route, id, summary string) huma.Operation {
 	method, path, _ := strings.Cut(route, " ")
 	described := describe(method, Prefix+path, id, summary, forOperators)
-	described.MaxBodyBytes, described.BodyReadTimeout = maxBodyBytes, ReadTimeout
 	described.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		request, w := humago.Unwrap(ctx)
 		by, err := r.operator(request)
@@ -100,14 +112,12 @@ func operationUpTo[In, Out any](maxBodyBytes int64, r routes, route, id, summary
 		}
 		next(huma.WithValue(ctx, operatorKey{}, by))
 	}}
-	huma.Register(r.api, described, func(ctx context.Context, in *In) (*answer[Out], error) {
-		by, _ := ctx.Value(operatorKey{}).(fleet.Operator) // The zero operator may do nothing.
-		out, err := do(ctx, by, in)
-		if err != nil {
-			return nil, r.problemOf(err)
-		}
-		return &answer[Out]{out}, nil
-	})
+	return described
+}
+
+func operatorOf(ctx context.Context) fleet.Operator {
+	by, _ := ctx.Value(operatorKey{}).(fleet.Operator) // The zero operator may do nothing.
+	return by
 }
 
 // shape describes the bodies of a route that handles them itself. A nil type is bytes.

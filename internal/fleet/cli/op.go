@@ -11,9 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pawl/internal/fleet"
 	"pawl/internal/fleet/client"
-	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -106,56 +104,4 @@ func readSmallFile(path string) (string, error) {
 // notef tells people something beside the result, so that a pipe does not get it.
 func (op operatorSession) notef(format string, args ...any) {
 	_, _ = fmt.Fprintln(op.Stderr, cmdline.Plain(fmt.Sprintf(format, args...)))
-}
-
-// listing describes a command that prints a list.
-type listing[Item any] struct {
-	fetch  func(ctx context.Context, op operatorSession, args []string, paging fleet.Paging) (fleet.Page[Item], error)
-	header []string
-	row    func(Item) []string
-	// empty is printed in place of a table with no rows.
-	empty string
-}
-
-// listed completes a command that prints a list, which it reads page by page.
-func listed[Item any](cmd *cobra.Command, list listing[Item]) *cobra.Command {
-	var (
-		limit uint
-		after string
-	)
-	cmd.Flags().UintVar(&limit, "limit", 100, "print at most `N`; 0 prints all")
-	cmd.Flags().StringVar(&after, "after", "", "go on from the `NEXT` that an earlier list ended with")
-	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
-		all := fleet.Page[Item]{Next: after}
-		hasRoom := func() bool { return limit == 0 || uint(len(all.Items)) < limit }
-		for more := true; more; more = all.Next != "" && hasRoom() {
-			paging := fleet.Paging{After: all.Next, Limit: fleet.MaxPageSize}
-			if limit > 0 {
-				paging.Limit = int(min(limit-uint(len(all.Items)), fleet.MaxPageSize))
-			}
-			page, err := list.fetch(ctx, op, args, paging)
-			if err != nil {
-				return err
-			}
-			all = fleet.Page[Item]{Items: append(all.Items, page.Items...), Next: page.Next}
-		}
-		return cmdline.Result(op.Output, all, func() {
-			printTable(op, all.Items, list.header, list.row, list.empty)
-			if all.Next != "" {
-				op.notef("There are more: add --limit 0, or --after %s", rollout.Quote(all.Next))
-			}
-		})
-	})
-}
-
-func printTable[Item any](op operatorSession, items []Item, header []string, row func(Item) []string, empty string) {
-	if len(items) == 0 {
-		op.Linef("%s", empty)
-		return
-	}
-	rows := [][]string{header}
-	for _, item := range items {
-		rows = append(rows, row(item))
-	}
-	op.Table(rows)
 }

@@ -10,6 +10,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/sheet"
 	"pawl/internal/platform/cmdline"
 )
 
@@ -70,7 +71,10 @@ func printCampaign(op operatorSession, c fleet.Campaign) {
 	} else {
 		rows = append(rows, bundleRows("Installs", c.Bundles)...)
 	}
-	rows = append(rows, []string{"Selector", c.Spec.Selector}, []string{"State", string(c.State)})
+	if rows = append(rows, []string{"Selector", c.Spec.Selector}); c.Spec.Among != "" {
+		rows = append(rows, []string{"Among", c.Spec.Among})
+	}
+	rows = append(rows, []string{"State", string(c.State)})
 	rows = append(rows, whyRows("Why", c.Why)...)
 	if c.Unheld > 0 {
 		rows = append(rows, []string{"Unheld", english.Plural(c.Unheld, "device", "") + " at work with an agent that is too old for a pause or a halt to hold"})
@@ -83,6 +87,12 @@ func printCampaign(op operatorSession, c fleet.Campaign) {
 	printTable(op, c.Waves, []string{"WAVE", "OPENED", "DEVICES", "PROGRESS"}, func(wave fleet.Wave) []string {
 		return []string{strconv.Itoa(wave.Number), utc(wave.OpenedAt), strconv.Itoa(wave.Devices), countList(wave.Progress, rollout.Progresses())}
 	}, "")
+	if len(c.Causes) > 0 {
+		op.Linef("")
+		printTable(op, c.Causes, []string{"FAILED", "CAUSE", "REASON"}, func(cause fleet.Cause) []string {
+			return []string{strconv.Itoa(cause.Devices), cause.ID, cause.Reason}
+		}, "")
+	}
 }
 
 func recallRows(c fleet.Campaign) [][]string {
@@ -115,11 +125,12 @@ func campaignDevicesCommand() *cobra.Command {
 	cmd.Flags().IntVar(&query.Wave, "wave", 0, "only devices of wave `N`")
 	cmd.Flags().StringVar((*string)(&query.Progress), "progress", "", "only devices at this `STEP`, such as installing, dropped or stranded")
 	cmd.Flags().BoolVar(&query.Failures, "failures", false, "only devices that count as failed")
+	cmd.Flags().StringVar(&query.Cause, "cause", "", "only devices that failed for the cause with this `ID`, as campaign show lists them")
 	return listed(cmd, listing[fleet.Member]{
 		fetch: func(ctx context.Context, op operatorSession, args []string, paging fleet.Paging) (fleet.Page[fleet.Member], error) {
 			query.Paging = paging
 			return op.fleet.Members(ctx, args[0], query)
 		},
-		header: memberHeader, row: memberRow, empty: "No device matches.",
+		header: memberHeader, row: memberRow, empty: "No device matches.", sheet: &sheet.Members,
 	})
 }

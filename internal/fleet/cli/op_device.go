@@ -6,36 +6,53 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/sheet"
 	"pawl/internal/platform/cmdline"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
 func deviceCommand() *cobra.Command {
-	group := cmdline.Group("device", "Find, inspect and label a fleet's devices",
-		deviceListCommand(), deviceShowCommand(), deviceLabelCommand(), deviceImportCommand(), deviceExportCommand(), deviceRevokeCommand())
+	group := cmdline.Group("device", "Find, inspect, label and retire a fleet's devices",
+		deviceListCommand(), deviceShowCommand(), deviceLabelCommand(), deviceImportCommand(), deviceExportCommand(), deviceRevokeCommand(),
+		deviceRetireCommand(), deviceUnretireCommand())
 	group.AddCommand(timelineCommands()...)
 	return group
 }
 
+// filterFlags adds a device list's filters to a command, but for the selector.
+func filterFlags(cmd *cobra.Command, query *fleet.DeviceQuery) {
+	flags := cmd.Flags()
+	flags.StringVar(&query.Search, "search", "", "only devices with this `TEXT` in their id")
+	flags.StringVar((*string)(&query.Condition), "condition", "", "only devices in this `CONDITION`, such as failed, held or retired")
+	flags.BoolVar(&query.Attention, "attention", false, "only devices that need attention")
+	flags.BoolVar(&query.Ahead, "ahead", false, "only devices that hold what the database does not know")
+	flags.StringVar(&query.Need, "need", "", "only the devices of the need with this `ID`")
+	flags.StringVar(&query.Epoch, "epoch", "", "only devices that follow this `EPOCH`; retired stands for all past ones")
+	flags.StringVar(&query.NotSeenFor, "not-seen-for", "", "only devices not heard for this `DURATION`, such as 7d, or never")
+	flags.StringVar(&query.SeenWithin, "seen-within", "", "only devices heard within this `DURATION`")
+}
+
+func selectorFlag(cmd *cobra.Command, selector *string) {
+	cmd.Flags().StringVar(selector, "selector", "", "only devices that match this `SELECTOR`")
+}
+
 func deviceListCommand() *cobra.Command {
 	var query fleet.DeviceQuery
-	cmd := &cobra.Command{Use: "list", Short: "List devices", Example: "  pawl-fleet device list --selector 'site=berlin, version>=2.0, version<3'"}
-	cmd.Flags().StringVar(&query.Search, "search", "", "only devices with this `TEXT` in their id")
-	cmd.Flags().StringVar(&query.Selector, "selector", "", "only devices that match this `SELECTOR`")
-	cmd.Flags().StringVar((*string)(&query.Condition), "condition", "", "only devices in this `CONDITION`, such as failed or held")
-	cmd.Flags().BoolVar(&query.Attention, "attention", false, "only devices that need attention")
-	cmd.Flags().BoolVar(&query.Ahead, "ahead", false, "only devices that hold what the database does not know")
+	cmd := &cobra.Command{Use: "list", Short: "List devices", Example: `  pawl-fleet device list --selector 'site=berlin, version>=2.0, version<3'
+  pawl-fleet device list --not-seen-for 7d --sort oldest-contact --csv > quiet.csv`}
+	filterFlags(cmd, &query)
+	selectorFlag(cmd, &query.Selector)
+	cmd.Flags().StringVar((*string)(&query.Sort), "sort", "", "the `ORDER`: oldest-contact or newest-contact (default: by id)")
 	return listed(cmd, listing[fleet.Device]{
 		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.Device], error) {
-			query.Paging = paging
+			query.Paging, query.Count = paging, paging.After == ""
 			return op.fleet.Devices(ctx, query)
 		},
 		header: []string{"DEVICE", "CONDITION", "VERSION", "SEEN", "LABELS"},
 		row: func(device fleet.Device) []string {
 			return []string{string(device.ID), string(device.Condition), orNone(device.Version), utc(device.SeenAt), labelList(device.Labels)}
 		},
-		empty: "No device matches.",
+		empty: "No device matches.", sheet: &sheet.Devices,
 	})
 }
 
@@ -57,26 +74,6 @@ func onDevice(cmd *cobra.Command, run func(ctx context.Context, op operatorSessi
 // withNotice prints a sentence with the device's id in it.
 func withNotice(format string) func(operatorSession, fleet.DeviceDetail) {
 	return func(op operatorSession, device fleet.DeviceDetail) { op.Linef(format, device.ID) }
-}
-
-func deviceLabelCommand() *cobra.Command {
-	var change fleet.LabelChange
-	cmd := &cobra.Command{
-		Use: "label ID [KEY=VALUE]... [--remove KEY]...", Short: "Set and remove a device's labels",
-		Example: "  pawl-fleet device label gw-1 ring=canary --remove site", Args: cobra.MinimumNArgs(1),
-	}
-	cmd.Flags().StringArrayVar(&change.Remove, "remove", nil, "remove the label with this `KEY`; may be repeated")
-	return onDevice(cmd, func(ctx context.Context, op operatorSession, id statement.DeviceID, pairs []string) (device fleet.DeviceDetail, err error) {
-		if len(pairs)+len(change.Remove) == 0 {
-			return device, reason.Usage.Because("no label is given to set or to remove")
-		}
-		if change.Set, err = parseLabels(pairs); err != nil {
-			return device, err
-		}
-		return op.fleet.Label(ctx, id, change)
-	}, func(op operatorSession, device fleet.DeviceDetail) {
-		op.Linef("The labels of %s are now: %s", device.ID, labelList(device.Labels))
-	})
 }
 
 func deviceRevokeCommand() *cobra.Command {

@@ -22,6 +22,7 @@ func specFlags(cmd *cobra.Command) func(name string) (fleet.Spec, error) {
 		soak    time.Duration
 		silence = rollout.DefaultSilence
 		stones  []string
+		among   fleet.DeviceQuery
 	)
 	flags, times := cmd.Flags(), []string{time.RFC3339}
 	flags.StringVar((*string)(&spec.Bundle), "bundle", "", "the `BUNDLE`, by its name or the start of its SHA-256; or a version, for its bundle on each board")
@@ -43,9 +44,11 @@ func specFlags(cmd *cobra.Command) func(name string) (fleet.Spec, error) {
 	flags.StringVar(&spec.Transition, "transition", "", "a `NAME` for effects that run once per transition")
 	flags.StringArrayVar(&spec.FromVersions, "from-version", nil, "install only on a device that runs `VERSION`; may be repeated")
 	flags.StringArrayVar(&stones, "via", nil, "a stepping stone, as `BUNDLE=VERSION,...`: devices on these versions take that bundle first; may be repeated, oldest first")
+	filterFlags(cmd, &among)
 	cmdline.Require(cmd, "bundle", "selector")
 	return func(name string) (fleet.Spec, error) {
 		spec.Name, spec.SoakSeconds, spec.SilenceSeconds = name, int(soak.Seconds()), int(silence.Seconds())
+		spec.Among = among.Among()
 		// The server would take a zero for its default.
 		if min(spec.Attempts, spec.QuorumPercent, spec.SilenceSeconds) < 1 {
 			return spec, reason.Usage.Because("--attempts and --quorum must be at least 1, and --silence at least 1s")

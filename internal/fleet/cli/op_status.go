@@ -41,17 +41,34 @@ func printOverview(op operatorSession, overview fleet.Overview, me fleet.Operato
 		{"You", fmt.Sprintf("%s (%s)", me.Name, me.Role)},
 	}
 	if overview.Freeze != nil {
-		rows = append(rows, []string{"FROZEN", overview.Freeze.Text}, []string{"Next", "pawl-fleet review"})
+		rows = append(rows, []string{"FROZEN", overview.Freeze.Text})
+	}
+	devices := fmt.Sprintf("%d, of which %d need attention", overview.Devices, overview.Attention)
+	if overview.Retired > 0 {
+		devices += fmt.Sprintf("; %d more are retired", overview.Retired)
 	}
 	op.Table(append(rows,
-		[]string{"Devices", fmt.Sprintf("%d, of which %d need attention", overview.Devices, overview.Attention)},
+		[]string{"Devices", devices},
 		[]string{"Conditions", countList(overview.Conditions, rollout.Conditions())},
 		[]string{"Versions", versionList(overview.Versions)},
 		[]string{"Queue", countList(overview.Queue, slices.Sorted(maps.Keys(overview.Queue)))},
 	))
+	printNeeds(op, overview.Needs)
 	if len(overview.Campaigns) > 0 {
 		op.Linef("")
 		printTable(op, overview.Campaigns, campaignHeader, campaignRow, "")
+	}
+}
+
+func printNeeds(op operatorSession, needs []fleet.Need) {
+	if op.Linef(""); len(needs) == 0 {
+		op.Linef("Nothing needs you.")
+		return
+	}
+	op.Linef("Needs you: %d", len(needs))
+	for _, need := range needs {
+		op.Linef("")
+		op.Table([][]string{{"Need", need.Reason}, {"Since", utc(need.Since)}, {"Next", need.Next}})
 	}
 }
 
@@ -69,7 +86,9 @@ func countList[Name ~string](counts map[Name]int, order []Name) string {
 func auditCommand() *cobra.Command {
 	var query fleet.AuditQuery
 	cmd := &cobra.Command{Use: "audit", Short: "List who changed what, newest first"}
-	cmd.Flags().StringVar(&query.Search, "search", "", "only entries with this `TEXT` in their actor, action or subject")
+	cmd.Flags().StringVar(&query.Search, "search", "", "only entries with this `TEXT` in their actor, action, subject or detail")
+	cmd.Flags().StringVar(&query.Actor, "actor", "", "only what the person or token of this `NAME` did")
+	cmd.Flags().StringVar((*string)(&query.Device), "device", "", "only entries about the device with this `ID`")
 	return listed(cmd, listing[fleet.AuditEntry]{
 		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.AuditEntry], error) {
 			query.Paging = paging

@@ -8,7 +8,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Devices lists devices in order of id.
+// Devices lists devices.
 func (c *Client) Devices(ctx context.Context, query fleet.DeviceQuery) (fleet.Page[fleet.Device], error) {
 	return get[fleet.Page[fleet.Device]](ctx, c, "devices", queryOf(query))
 }
@@ -31,4 +31,9 @@ func (c *Client) Label(ctx context.Context, id statement.DeviceID, change fleet.
 // RevokeDevice ends a device's credential.
 func (c *Client) RevokeDevice(ctx context.Context, id statement.DeviceID) (fleet.DeviceDetail, error) {
 	return act[fleet.DeviceDetail](ctx, c, at("devices", id, "revoke"))
+}
+
+// ChangeDevices labels, retires or brings back many devices.
+func (c *Client) ChangeDevices(ctx context.Context, asked fleet.DeviceChange) (fleet.Changed, error) {
+	return post[fleet.Changed](ctx, c, "device-changes", asked)
 }

@@ -21,6 +21,10 @@ type Device struct {
 	Commands PendingCommands `json:"orders,omitzero"`
 	// ListedCompatible is what an import says of its board. The device's own word outranks it.
 	ListedCompatible string `json:"listed_compatible,omitempty"`
+	// Retired means that it is out of service: it is given no install, and counts for nothing.
+	Retired bool `json:"retired,omitzero"`
+	// HistoryRows numbers its rows in the history.
+	HistoryRows int `json:"history_rows,omitzero"`
 }
 
 // NewDevice is a device of which nothing is known but that it is new.
@@ -43,7 +47,12 @@ func (d *Device) Compatible() string {
 
 // Online reports whether the device's next check-in is not overdue, with room for the lag of SeenAt.
 func (d *Device) Online(now time.Time) bool {
-	return d.Report != nil && !d.Revoked && now.Sub(d.SeenAt) <= d.interval()+2*LastSeenLag
+	return d.Report != nil && !d.Revoked && now.Sub(d.SeenAt) <= overdueAfter(d.interval())
+}
+
+// OpenQuestions are those that the queue lists. A retired device asks none, but a claim on its id is still news.
+func (d *Device) OpenQuestions() []QueueItem {
+	return slices.DeleteFunc(d.Questions(), func(item QueueItem) bool { return d.Retired && item.Question != QuestionClaim })
 }
 
 // Condition sums the device up. The gravest condition wins.
@@ -53,6 +62,8 @@ func (d *Device) Condition() Condition {
 		return slices.ContainsFunc(d.Questions(), func(item QueueItem) bool { return slices.Contains(questions, item.Question) })
 	}
 	switch {
+	case d.Retired:
+		return ConditionRetired
 	case d.Revoked:
 		return ConditionRevoked
 	case d.Report == nil:

@@ -82,6 +82,9 @@ func (f *FleetState) mayKeepIntent(d *Device, goal Goal) bool {
 
 // wanted is the goal if nothing stands in the way.
 func (f *FleetState) wanted(d *Device, now time.Time) Goal {
+	if d.Retired {
+		return Goal{Action: ActionNone}
+	}
 	recall := f.takingBack(d)
 	goal := f.follow(d, recall != nil)
 	if recall == nil {

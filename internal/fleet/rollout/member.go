@@ -21,6 +21,12 @@ type Member struct {
 	Cancelled bool
 	// From is the version that the campaign is meant to take the device back from, if any.
 	From string
+	// Failure is set while Progress is one.
+	Failure Failure
+	// Replaced is set if the campaign has not finished with the device, and a newer one has taken it over.
+	Replaced bool
+	// Retired takes it out of the campaign's lists and counts.
+	Retired bool
 }
 
 // Member returns the device's place in a campaign.

@@ -18,6 +18,8 @@ type Placement struct {
 	Oldest      ID           `json:"-"`
 	// Notice is what its goal asks of an operator.
 	Notice *QueueItem `json:"notice,omitempty"`
+	// GoalNeed is its goal's share of the fleet's needs.
+	GoalNeed DeviceNeed `json:"goal_need,omitzero"`
 	// Unheld is the campaign that it works on with an agent that cannot be held.
 	Unheld ID `json:"unheld,omitzero"`
 	// Drifted is whether it has left the release of its goal, which a device that has lost its record cannot see.
@@ -95,11 +97,25 @@ func (f *FleetState) Reconsider(d *Device, now time.Time) Goal {
 		}
 	}
 	f.placeInRecalls(d, goal)
-	d.Commands.Approvals = f.liveApprovals(d)
+	f.markMembers(d)
+	if d.Commands.Approvals, d.GoalNeed = f.liveApprovals(d), f.goalNeed(d, goal); len(d.Commands.Approvals) == 0 {
+		d.Commands.Approvers = nil
+	}
 	d.Notice, d.Unheld, d.DueAt, d.Oldest = notice(goal), d.unheld(), f.silentAt(d), f.oldestNeeded(d)
 	member, _ := d.Member(goal.Cause)
 	d.Drifted = member.Progress.IsSuccess() && f.runsOther(d, goal.Bundle.SHA256)
 	return goal
+}
+
+// markMembers sets what is counted of each place besides its progress.
+func (f *FleetState) markMembers(d *Device) {
+	for i, member := range d.Members {
+		c := f.Campaign(member.Campaign)
+		// A campaign that is over keeps its successes.
+		stays := member.Progress == Succeeded && !c.InProgress() && !member.Retired
+		d.Members[i].Failure, d.Members[i].Retired = d.failureIn(c, member), d.Retired && !stays
+	}
+	f.markReplaced(d)
 }
 
 func (f *FleetState) placeInRecalls(d *Device, goal Goal) {
@@ -190,6 +206,7 @@ var allFields = statement.IntentFields()
 func (d *Device) Trimmed() *Device {
 	trimmed := *d
 	trimmed.Claims, trimmed.Ahead, trimmed.Notice, trimmed.ForgottenVersions, trimmed.ProofDigest = nil, nil, nil, nil, ""
+	trimmed.GoalNeed = DeviceNeed{}
 	trimmed.Members = slices.Clone(slices.DeleteFunc(slices.Clone(d.Members), func(m Member) bool { return m.Campaign < d.Oldest }))
 	trimmed.Assignments = slices.Clone(slices.DeleteFunc(slices.Clone(d.Assignments), func(a Assignment) bool { return a.Cause < d.Oldest }))
 	if d.Report == nil {

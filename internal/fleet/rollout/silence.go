@@ -35,6 +35,9 @@ func (a AuthorityState) WithOutage(outage Outage) AuthorityState {
 func (f *FleetState) silenceAllowed(d *Device) time.Duration {
 	for _, member := range d.Members {
 		silence := time.Duration(f.Campaign(member.Campaign).Spec.SilenceSeconds) * time.Second
+		if member.Retired {
+			continue
+		}
 		switch member.Progress {
 		case Rebooting:
 			return silence

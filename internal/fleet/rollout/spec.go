@@ -22,6 +22,7 @@ type Spec struct {
 	Bundle   string `json:"bundle"`
 	Selector string `json:"selector"`
 	Closed   bool   `json:"closed,omitzero"`
+	Among    string `json:"among,omitempty"`
 
 	Waves             []int `json:"waves,omitempty"`
 	MaxFailurePercent int   `json:"max_failure_percent,omitzero"`
@@ -81,7 +82,7 @@ func (f *FleetState) Normalise(s Spec) (Spec, error) {
 	if err != nil {
 		return s, err
 	}
-	s.Selector = selector.String()
+	s.Selector, s.Closed = selector.String(), s.Closed || s.Among != ""
 	if len(s.Waves) == 0 {
 		s.Waves = []int{5, 25, 100}
 	}

@@ -100,6 +100,16 @@ func (f *FleetState) Campaign(id ID) *Campaign {
 // LastCampaign is the id of the newest campaign.
 func (f *FleetState) LastCampaign() ID { return ID(len(f.Campaigns)) }
 
+// InProgress lists the campaigns that are running, paused or halted, oldest first.
+func (f *FleetState) InProgress() (ids []ID) {
+	for _, c := range f.Campaigns {
+		if c.InProgress() {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
 // Generation is the highest that any campaign has taken, with its tombstone. It does
 // not restart with an epoch, so that a campaign can outlive a key rotation.
 func (f *FleetState) Generation() statement.Generation {

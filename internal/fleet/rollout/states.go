@@ -116,6 +116,8 @@ const (
 	ConditionRevoked Condition = "revoked"
 	// ConditionStranded means that the device runs a recalled bundle, and has no way back.
 	ConditionStranded Condition = "stranded"
+	// ConditionRetired is not among Conditions: only a list that asks for it has such a device.
+	ConditionRetired Condition = "retired"
 )
 
 // Conditions lists every condition, the quiet ones first.

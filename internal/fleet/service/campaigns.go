@@ -89,6 +89,10 @@ func (s Campaigns) Members(ctx context.Context, by fleet.Operator, name string, 
 
 // members fetches a page by the steps that are shown. What a stored step is shown as depends on its wave.
 func (v view) members(c *rollout.Campaign, query fleet.MemberQuery) (members []rollout.Member, err error) {
+	failure, err := v.failureWith(c.ID, query.Cause)
+	if err != nil {
+		return nil, err
+	}
 	waves := []int{query.Wave}
 	if byWave := query.Progress == rollout.Pending || query.Progress == rollout.Released; byWave && query.Wave == 0 {
 		waves = nil
@@ -99,10 +103,10 @@ func (v view) members(c *rollout.Campaign, query fleet.MemberQuery) (members []r
 	for _, wave := range waves {
 		steps := slices.DeleteFunc(rollout.StoredProgresses(), func(stored rollout.Progress) bool {
 			otherStep := query.Progress != "" && c.Shown(wave, stored) != query.Progress
-			noFailure := query.Failures && !stored.IsFailure()
+			noFailure := (query.Failures || failure != "") && !stored.IsFailure()
 			return otherStep || noFailure
 		})
-		found, err := v.tx.Members(store.MemberFilter{Campaign: c.ID, Wave: wave, Progress: steps}, statement.DeviceID(query.After), fetchSize(query.Paging))
+		found, err := v.tx.Members(store.MemberFilter{Campaign: c.ID, Wave: wave, Progress: steps, Failure: failure}, statement.DeviceID(query.After), fetchSize(query.Paging))
 		if err != nil {
 			return nil, err
 		}

@@ -114,6 +114,9 @@ func (c *change) list(start rollout.Sweep, candidates []rollout.Candidate) (list
 	campaign = campaign.Clone()
 	campaign.Waves[0].OpenedAt = c.now
 	c.putCampaign(campaign)
+	if err := c.sweepIfReplacing(campaign.ID); err != nil {
+		return false, err
+	}
 	return false, c.tx.EndSweep(campaign.ID)
 }
 

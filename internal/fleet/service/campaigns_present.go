@@ -1,20 +1,51 @@
 package service
 
 import (
+	"cmp"
+
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
 )
 
-// failuresNamed is how many devices a recall names that it cannot take back.
-const failuresNamed = 5
+const (
+	// failuresNamed is how many devices a recall names that it cannot take back.
+	failuresNamed = 5
+	causesShown   = 20
+)
 
 func (v view) campaign(id rollout.ID) (fleet.Campaign, error) {
 	campaigns, err := v.present(id)
 	if err != nil {
 		return fleet.Campaign{}, err
 	}
-	return campaigns[0], nil
+	if campaigns[0].Total.Failed == 0 {
+		return campaigns[0], nil
+	}
+	causes, err := store.CountFailures(v.tx, id)
+	campaigns[0].Causes = convertAll(causes[:min(len(causes), causesShown)], apiCause)
+	return campaigns[0], err
+}
+
+func apiCause(count store.Count[string]) fleet.Cause {
+	failure := rollout.Failure(count.Name)
+	code, text := failure.Reason()
+	return fleet.Cause{ID: failure.ID(), Code: code, Reason: text, Devices: count.Devices}
+}
+
+// failureWith finds a campaign's cause by its id. It is empty if that is.
+func (v view) failureWith(campaign rollout.ID, id string) (rollout.Failure, error) {
+	if id == "" {
+		return "", nil
+	}
+	causes, err := store.CountFailures(v.tx, campaign)
+	for _, count := range causes {
+		if failure := rollout.Failure(count.Name); failure.ID() == id {
+			return failure, err
+		}
+	}
+	return "", cmp.Or[error](err, reason.NotFound.Because("no device of the campaign fails for cause %q now", reason.Clip(id, 60)).Then("look at the campaign's causes again"))
 }
 
 // settledCampaign presents a campaign as the change leaves it.
@@ -51,7 +82,7 @@ func (v view) present(ids ...rollout.ID) (campaigns []fleet.Campaign, err error)
 func (v view) presentOne(c *rollout.Campaign, standing rollout.Standing) fleet.Campaign {
 	campaign := fleet.Campaign{
 		ID: c.ID, Generation: c.Generation, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Why: *c.Why(standing), Spec: apiSpec(c.Spec),
-		RecalledBy: c.RecalledBy, Approved: c.Approved, Unheld: standing.Unheld, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
+		RecalledBy: c.RecalledBy, Approved: c.Approved, ApprovedBy: c.ApprovedBy, Unheld: standing.Unheld, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
 	}
 	if recall := c.Recall; recall != nil {
 		campaign.Recalls, campaign.Reason, campaign.Reinstated = recall.Campaign, recall.Reason, recall.IsLifted()

@@ -46,6 +46,13 @@ func (v view) propose(planned *rollout.Campaign, preview string) (none rollout.P
 	if err != nil {
 		return none, err
 	}
+	if planned.Spec.Among != "" {
+		among, err := v.among(planned.Spec.Among)
+		if err != nil {
+			return none, err
+		}
+		candidates = onlyAmong(candidates, among)
+	}
 	if preview != "" && planned.Spec.Closed {
 		if candidates, err = v.onlyPreviewed(rollout.Proposal{Campaign: planned, Candidates: candidates}, preview); err != nil {
 			return none, err
@@ -73,10 +80,18 @@ func (v view) onlyPreviewed(p rollout.Proposal, preview string) ([]rollout.Candi
 	case !found && !p.HasDevicesOf(preview):
 		return nil, reason.Stale.Because("the devices are not those of preview %s, whose list the fleet does not have", reason.Clip(preview, 60)).Then("preview it again")
 	}
-	return slices.DeleteFunc(p.Candidates, func(c rollout.Candidate) bool {
-		_, shown := slices.BinarySearch(previewed, c.ID)
-		return found && !shown
-	}), nil
+	if !found {
+		return p.Candidates, nil
+	}
+	return onlyAmong(p.Candidates, previewed), nil
+}
+
+// onlyAmong takes ids that are in order.
+func onlyAmong(candidates []rollout.Candidate, ids []statement.DeviceID) []rollout.Candidate {
+	return slices.DeleteFunc(candidates, func(c rollout.Candidate) bool {
+		_, among := slices.BinarySearch(ids, c.ID)
+		return !among
+	})
 }
 
 func findCandidate(candidates []rollout.Candidate, id statement.DeviceID) *rollout.Candidate {

@@ -29,6 +29,11 @@ type change struct {
 	stepping []rollout.ID
 	// isStop keeps even a small sweep out of the commit.
 	isStop bool
+	// touchesNeeds asks for the needs to be made again, as any audited act does. absences replace the known ones.
+	touchesNeeds bool
+	absences     *rollout.Absences
+	// newNeeds and hasEvents are what came of that.
+	newNeeds, hasEvents bool
 
 	audited []store.AuditEntry
 	// touched are the devices that replicas must read again, unless cached has them.
@@ -139,6 +144,7 @@ func (c *change) step(last *rollout.Campaign, tallies rollout.Tallies) {
 func (c *change) saveBatch(batch store.Batch) error {
 	touched := batch.Touched()
 	c.touched, c.stepping = append(c.touched, touched.Devices...), append(c.stepping, touched.Campaigns...)
+	c.touchesNeeds = c.touchesNeeds || touched.Needs
 	for _, id := range touched.Devices {
 		delete(c.cached, id)
 	}
@@ -148,6 +154,9 @@ func (c *change) saveBatch(batch store.Batch) error {
 // save ends a change that began at a snapshot. It returns the next one, or nil if the state is as it was.
 func (c *change) save(from *snapshot) (*snapshot, error) {
 	if err := c.stepCampaigns(); err != nil {
+		return nil, err
+	}
+	if err := c.saveNeeds(from); err != nil {
 		return nil, err
 	}
 	if err := c.tx.AddAudit(c.audited...); err != nil || !c.ownsState {

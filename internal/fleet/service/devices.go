@@ -17,30 +17,6 @@ import (
 // Devices shows and changes devices for operators. Links is what devices themselves use.
 type Devices struct{ *core }
 
-// List lists devices in order of id.
-func (s Devices) List(ctx context.Context, by fleet.Operator, query fleet.DeviceQuery) (fleet.Page[fleet.Device], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Device], err error) {
-		filter := store.DeviceFilter{Search: strings.TrimSpace(query.Search), Condition: query.Condition, Attention: query.Attention, Ahead: query.Ahead}
-		filter.Selector, err = rollout.ParseSelector(query.Selector)
-		if err := cmp.Or(err, checkAmong("condition", query.Condition, rollout.Conditions())); err != nil {
-			return page, err
-		}
-		ids, err := v.tx.FindDevices(filter, statement.DeviceID(query.After), fetchSize(query.Paging))
-		if err != nil {
-			return page, err
-		}
-		records, err := v.records(ids...)
-		if err != nil {
-			return page, err
-		}
-		return pageOf(query.Paging, ids,
-			func(id statement.DeviceID) string { return string(id) },
-			func(id statement.DeviceID) fleet.Device {
-				return v.device(records[id], v.state.Goal(records[id].Device, v.now))
-			}), nil
-	})
-}
-
 // Get returns all that the fleet knows of one.
 func (s Devices) Get(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
 	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.DeviceDetail, error) { return v.detail(id) })
@@ -68,10 +44,7 @@ func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement
 // Label edits the operators' labels, which may bring the device into a campaign.
 func (s Devices) Label(ctx context.Context, by fleet.Operator, id statement.DeviceID, edit fleet.LabelChange) (fleet.DeviceDetail, error) {
 	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
-		changed, err := r.Relabel(edit.Set, edit.Remove)
-		if changed {
-			c.note(r, "device.label", "its labels are now: %s", spellLabels(r.AssignedLabels))
-		}
+		_, err := c.relabel(r, edit)
 		return err
 	})
 }

@@ -51,11 +51,11 @@ type hookedTx struct {
 	store *hookedStore
 }
 
-func (t hookedTx) Audit(search string, below int64, limit int) ([]store.Numbered[store.AuditEntry], error) {
+func (t hookedTx) Audit(filter store.AuditFilter, below int64, limit int) ([]store.Numbered[store.AuditEntry], error) {
 	if t.store.inAudit != nil {
 		t.store.inAudit()
 	}
-	return t.Tx.Audit(search, below, limit)
+	return t.Tx.Audit(filter, below, limit)
 }
 
 // hookedFleet has a running campaign, called "next".

@@ -66,7 +66,7 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 }
 
 func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
-	last := r.Report
+	last, ran, heardBefore := r.Report, r.Running, r.SeenAt
 	result := c.state.ApplyReport(r.Device, in.State, *in.Report, c.randomText(), c.now)
 	c.state.NoteLedgerLoss(r.Device, last)
 	for _, entry := range result.Entries {
@@ -85,8 +85,13 @@ func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
 		}
 	}
 	// Only now are all the assignments there that its attempts may name.
-	if !result.Challenged {
-		r.NoteRuns(last)
+	if result.Challenged {
+		return nil
+	}
+	r.NoteRuns(last)
+	r.News = append(r.News, c.state.HistoryNews(r.Device, last, result.Entries, c.now)...)
+	if change, changed := r.ChangeSince(ran, heardBefore); changed {
+		r.Changes = append(r.Changes, change)
 	}
 	return nil
 }

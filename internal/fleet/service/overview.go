@@ -1,7 +1,9 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"pawl/internal/fleet"
@@ -18,7 +20,10 @@ func (s *Service) Overview(ctx context.Context, by fleet.Operator) (fleet.Overvi
 		for _, c := range v.state.Campaigns {
 			overview.States[c.State]++
 		}
-		if overview.Campaigns, err = v.campaigns(overviewCampaigns, (*rollout.Campaign).InProgress); err != nil {
+		if overview.Needs, overview.Campaigns, err = v.needsAndCampaigns(); err != nil {
+			return overview, err
+		}
+		if overview.Retired, err = store.CountRetired(v.tx); err != nil {
 			return overview, err
 		}
 		if overview.Queue, err = store.CountQuestions(v.tx); err != nil {
@@ -38,6 +43,24 @@ func (s *Service) Overview(ctx context.Context, by fleet.Operator) (fleet.Overvi
 	})
 }
 
+// needsAndCampaigns shows the campaigns with a need, however old, before the newest.
+func (v view) needsAndCampaigns() ([]fleet.Need, []fleet.Campaign, error) {
+	needs, err := v.needs()
+	if err != nil {
+		return nil, nil, err
+	}
+	rank := func(id rollout.ID) int {
+		if i := slices.IndexFunc(needs, func(need rollout.Need) bool { return need.Campaign == id }); i >= 0 {
+			return i
+		}
+		return len(needs)
+	}
+	ids := v.state.InProgress()
+	slices.SortFunc(ids, func(a, b rollout.ID) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b, a)) })
+	campaigns, err := v.present(ids[:min(len(ids), overviewCampaigns)]...)
+	return convertAll(needs, apiNeed), campaigns, err
+}
+
 // Audit lists changes, newest first.
 func (s *Service) Audit(ctx context.Context, by fleet.Operator, query fleet.AuditQuery) (fleet.Page[fleet.AuditEntry], error) {
 	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.AuditEntry], err error) {
@@ -45,7 +68,7 @@ func (s *Service) Audit(ctx context.Context, by fleet.Operator, query fleet.Audi
 		if err != nil {
 			return page, err
 		}
-		entries, err := v.tx.Audit(strings.TrimSpace(query.Search), below, fetchSize(query.Paging))
+		entries, err := v.tx.Audit(store.AuditFilter{Search: strings.TrimSpace(query.Search), Actor: strings.TrimSpace(query.Actor), Device: query.Device}, below, fetchSize(query.Paging))
 		return numberedPage(query.Paging, entries, apiAuditEntry), err
 	})
 }

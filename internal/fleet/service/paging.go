@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"encoding/base64"
 	"math"
 	"slices"
 	"strconv"
@@ -28,6 +29,25 @@ func numberBefore(p fleet.Paging) (int64, error) {
 		return 0, badCursor(p)
 	}
 	return number, nil
+}
+
+// cursorFor spells a place in a list that has several parts.
+func cursorFor[Place any](place Place) string {
+	encoded, _ := store.Encode(place) // It is of text, numbers and stored times.
+	return base64.RawURLEncoding.EncodeToString([]byte(encoded))
+}
+
+// parseCursor undoes cursorFor. It returns nil for the first page.
+func parseCursor[Place any](p fleet.Paging) (*Place, error) {
+	if p.After == "" {
+		return nil, nil
+	}
+	encoded, err := base64.RawURLEncoding.DecodeString(p.After)
+	place, decodeErr := store.Decode[Place](string(encoded))
+	if cmp.Or(err, decodeErr) != nil {
+		return nil, badCursor(p)
+	}
+	return &place, nil
 }
 
 func badCursor(p fleet.Paging) error {

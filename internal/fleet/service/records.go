@@ -74,6 +74,9 @@ func (c *change) flush() error {
 	for _, r := range records {
 		c.reconsider(r)
 	}
+	if err := store.MergeHistory(c.tx, records...); err != nil {
+		return err
+	}
 	batch, err := store.Diff(records...)
 	if err != nil {
 		return err

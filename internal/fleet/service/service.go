@@ -41,11 +41,13 @@ type Service struct {
 	Bundles   Bundles
 	Campaigns Campaigns
 	Devices   Devices
+	History   History
 	Links     Links
 	Queue     Queue
 	Effects   Effects
 	Sessions  Sessions
 	Tokens    Tokens
+	Webhooks  Webhooks
 
 	*core
 	upkeep  upkeep
@@ -74,6 +76,7 @@ type core struct {
 	signIns, enrolments *authLimiter
 	refusals            *refusalLimiter
 	notifier            *changeNotifier
+	eventsAdded         chan struct{}
 
 	draining context.Context
 	drain    context.CancelFunc
@@ -91,7 +94,7 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 		options.Now = time.Now
 	}
 	c := &core{options: options, store: db, bundles: bundles, signIns: newAuthLimiter(), enrolments: newAuthLimiter(), notifier: newChangeNotifier()}
-	c.refusals = newRefusalLimiter()
+	c.refusals, c.eventsAdded = newRefusalLimiter(), make(chan struct{}, 1)
 	c.operatorReads, c.otherReads = semaphore.NewWeighted(maxOperatorReads), semaphore.NewWeighted(maxOtherReads)
 	c.replica = newReplica(options.Now, c.notifier.notify)
 	c.saveReport, c.loadDevice = unbatched(c.saveReports), unbatched(c.loadDevices)
@@ -102,8 +105,8 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 	c.draining, c.drain = context.WithCancel(context.Background())
 	return &Service{
 		Authority: Authority{c}, Bundles: Bundles{c}, Campaigns: Campaigns{c}, Devices: Devices{c},
-		Links: Links{c}, Queue: Queue{c}, Effects: Effects{c}, Sessions: Sessions{c}, Tokens: Tokens{c},
-		core: c, upkeep: upkeep{seenSavedAt: c.now()}, stop: func() {},
+		Links: Links{c}, Queue: Queue{c}, Effects: Effects{c}, Sessions: Sessions{c}, Tokens: Tokens{c}, History: History{c}, Webhooks: Webhooks{c},
+		core: c, upkeep: upkeep{startedAt: c.now(), seenSavedAt: c.now()}, stop: func() {},
 	}, nil
 }
 
@@ -123,7 +126,7 @@ func (s *Service) Start() {
 	for range runtime.GOMAXPROCS(0) {
 		s.workers.Go(func() { decisions.run(running) })
 	}
-	for _, work := range []func(context.Context){reports.run, loads.run, assignments.run, s.notifier.run, s.follow, s.keepTicking, s.keepSweeping} {
+	for _, work := range []func(context.Context){reports.run, loads.run, assignments.run, s.notifier.run, s.follow, s.keepTicking, s.keepSweeping, s.keepDelivering} {
 		s.workers.Go(func() { work(running) })
 	}
 	s.watchWrites(running)

@@ -88,7 +88,7 @@ func (s *core) write(ctx context.Context, by string, use func(*change) error) er
 		if next, err = c.save(current); err != nil {
 			return err
 		}
-		if next == nil && len(c.touched)+len(c.audited) == 0 {
+		if next == nil && len(c.touched)+len(c.audited) == 0 && !c.newNeeds {
 			return nil
 		}
 		to = from.Next()
@@ -96,6 +96,9 @@ func (s *core) write(ctx context.Context, by string, use func(*change) error) er
 	})
 	if reason.Is(err, reason.BadDatabase) {
 		s.noteWrite(err)
+	}
+	if err == nil && c.hasEvents {
+		nudge(s.eventsAdded)
 	}
 	if err != nil || to.Serial == 0 {
 		return err

@@ -14,11 +14,13 @@ var endOfTime = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // upkeep is what one Tick leaves for the next.
 type upkeep struct {
-	seenSavedAt time.Time
+	startedAt, seenSavedAt, lookedAt time.Time
+	// quiet is whether the last look found every device overdue.
+	quiet bool
 }
 
-// Tick does what only time brings about: it saves idle check-ins, ends soaks, counts silent devices as failed
-// and works off sweeps. Every replica does it, and the first wins. After Start, the service does it by itself.
+// Tick does what only time brings about: it saves idle check-ins, ends soaks, counts silent devices as failed,
+// looks for needs and works off sweeps. Every replica does it, and the first wins. After Start, the service does it by itself.
 func (s *Service) Tick(ctx context.Context) error {
 	if err := s.keepTime(ctx); err != nil {
 		return err
@@ -33,7 +35,11 @@ func (s *Service) keepTime(ctx context.Context) error {
 		}
 		s.upkeep.seenSavedAt = now
 	}
-	return s.passTime(ctx)
+	if err := s.passTime(ctx); err != nil || s.now().Sub(s.upkeep.lookedAt).Abs() < ticksPerLook*min(s.options.Tick, time.Second) {
+		return err
+	}
+	s.upkeep.lookedAt = s.now()
+	return s.lookForNeeds(ctx)
 }
 
 // saveSeen writes the idle check-ins since the last time, many to a statement.

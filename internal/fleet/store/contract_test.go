@@ -105,12 +105,12 @@ func TestAFailedWriteLeavesNothing(t *testing.T) {
 		err := db.Write(t.Context(), func(tx store.Tx) error {
 			rigtest.Must(t, tx.AddAudit(store.AuditEntry{Action: "first"}))
 			rigtest.Must(t, tx.SaveCampaign(&rollout.Campaign{ID: 1}))
-			same(t, "entries that the writer sees", len(get(tx.Audit("", newest, 10))(t)), 1)
+			same(t, "entries that the writer sees", len(get(tx.Audit(store.AuditFilter{}, newest, 10))(t)), 1)
 			return errChanged
 		})
 		same(t, "whether its error comes back", errors.Is(err, errChanged), true)
 		db.read(func(tx store.Tx) {
-			same(t, "entries and campaigns", len(get(tx.Audit("", newest, 10))(t))+len(get(tx.Campaigns())(t)), 0)
+			same(t, "entries and campaigns", len(get(tx.Audit(store.AuditFilter{}, newest, 10))(t))+len(get(tx.Campaigns())(t)), 0)
 		})
 	})
 }
@@ -233,9 +233,9 @@ func TestTheAuditLogIsSearchedNewestFirst(t *testing.T) {
 		})
 		db.read(func(tx store.Tx) {
 			type found = []store.Numbered[store.AuditEntry]
-			same(t, "an actor", get(tx.Audit("cI", newest, 9))(t), found{{3, entries[2]}, {1, entries[0]}})
-			same(t, "a per cent sign", get(tx.Audit("0%", newest, 9))(t), found{{1, entries[0]}})
-			same(t, "a page", get(tx.Audit("", 3, 1))(t), found{{2, entries[1]}})
+			same(t, "an actor", get(tx.Audit(store.AuditFilter{Actor: "cI"}, newest, 9))(t), found{{3, entries[2]}, {1, entries[0]}})
+			same(t, "a per cent sign", get(tx.Audit(store.AuditFilter{Search: "0%"}, newest, 9))(t), found{{1, entries[0]}})
+			same(t, "a page", get(tx.Audit(store.AuditFilter{}, 3, 1))(t), found{{2, entries[1]}})
 		})
 	})
 }

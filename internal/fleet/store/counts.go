@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strconv"
 	"time"
 
 	"pawl/internal/fleet/rollout"
@@ -22,7 +23,28 @@ const (
 	byHolding  CountKind = "holding"
 	byFreeze   CountKind = "heard"
 	byUnheld   CountKind = "unheld"
+	byNeed     CountKind = "need"
+	byInterval CountKind = "interval"
+	// RetiredByVersion is the only sum that a retired device is in, but for a claim on its id.
+	RetiredByVersion CountKind = "retired"
+	// byReplaced and byFailure count members.
+	byReplaced CountKind = "replaced"
 )
+
+func byFailure(campaign rollout.ID) CountKind { return CountKind("failure-" + idName(campaign)) }
+
+func idName(campaign rollout.ID) string { return strconv.FormatInt(int64(campaign), 10) }
+
+// CountsOf lists the sums that a member adds one to, besides its campaign's tallies.
+func CountsOf(member rollout.Member) (keys []CountKey) {
+	if member.Failure != "" && !member.Retired {
+		keys = append(keys, CountKey{byFailure(member.Campaign), string(member.Failure)})
+	}
+	if member.Replaced && !member.Retired {
+		keys = append(keys, CountKey{byReplaced, idName(member.Campaign)})
+	}
+	return keys
+}
 
 // CountKey names one sum.
 type CountKey struct {
@@ -36,9 +58,14 @@ type Count[Name any] struct {
 	Devices int
 }
 
-// CountDevices counts all devices.
-func CountDevices(tx DeviceTx) (devices int, err error) {
-	counts, err := tx.Counts(byCondition)
+// CountDevices counts all devices that are not retired.
+func CountDevices(tx DeviceTx) (int, error) { return sum(tx, byCondition) }
+
+// CountRetired counts the others.
+func CountRetired(tx DeviceTx) (int, error) { return sum(tx, RetiredByVersion) }
+
+func sum(tx DeviceTx, kind CountKind) (devices int, err error) {
+	counts, err := tx.Counts(kind)
 	for _, count := range counts {
 		devices += count.Devices
 	}
@@ -75,8 +102,36 @@ func CountHoldings(tx DeviceTx) ([]Count[rollout.Evidence], error) {
 }
 
 // CountUnheld counts, by campaign, the devices at work on it whose agents cannot be held.
-func CountUnheld(tx DeviceTx) (map[rollout.ID]int, error) {
-	counts, err := decodedCounts[rollout.ID](tx, byUnheld)
+func CountUnheld(tx DeviceTx) (map[rollout.ID]int, error) { return countsByCampaign(tx, byUnheld) }
+
+// CountReplaced counts, by campaign, the members that a newer one has taken over.
+func CountReplaced(tx DeviceTx) (map[rollout.ID]int, error) { return countsByCampaign(tx, byReplaced) }
+
+// CountFailures counts a campaign's failed members by cause, the commonest first.
+func CountFailures(tx DeviceTx, campaign rollout.ID) ([]Count[string], error) {
+	return tx.Counts(byFailure(campaign))
+}
+
+// CountNeeds counts devices by what they need.
+func CountNeeds(tx DeviceTx) (groups []rollout.NeedGroup, err error) {
+	counts, err := tx.Counts(byNeed)
+	for _, count := range counts {
+		groups = append(groups, rollout.NeedGroup{ID: rollout.NeedID(count.Name), Devices: count.Devices})
+	}
+	return groups, err
+}
+
+// UsualInterval is the commonest pause that devices announce between check-ins.
+func UsualInterval(tx DeviceTx) (time.Duration, error) {
+	counts, err := decodedCounts[int](tx, byInterval)
+	if len(counts) == 0 {
+		return 0, err
+	}
+	return time.Duration(counts[0].Name) * time.Second, err
+}
+
+func countsByCampaign(tx DeviceTx, kind CountKind) (map[rollout.ID]int, error) {
+	counts, err := decodedCounts[rollout.ID](tx, kind)
 	byCampaign := map[rollout.ID]int{}
 	for _, count := range counts {
 		byCampaign[count.Name] = count.Devices

@@ -20,7 +20,11 @@ type DeviceTx interface {
 	Due(by time.Time, limit int) ([]statement.DeviceID, error)
 	// FindDevices returns ids in order.
 	FindDevices(filter DeviceFilter, after statement.DeviceID, limit int) ([]statement.DeviceID, error)
-	// Candidates lists, in order of id, the devices that meet a selector and are not revoked.
+	// DevicesBySeen returns them in order of last contact, and then of id. after is nil at the start.
+	DevicesBySeen(filter DeviceFilter, newestFirst bool, after *Contact, limit int) ([]Contact, error)
+	// CountMatching stops counting at the limit.
+	CountMatching(filter DeviceFilter, limit int) (int, error)
+	// Candidates lists, in order of id, the devices that meet a selector and are neither revoked nor retired.
 	Candidates(rollout.Selector) ([]rollout.Candidate, error)
 	// Counts returns up to MaxCounts sums of a kind, the highest first, and then by name.
 	Counts(CountKind) ([]Count[string], error)
@@ -56,4 +60,20 @@ type DeviceFilter struct {
 	Selector         rollout.Selector
 	Condition        rollout.Condition
 	Attention, Ahead bool
+	// Epochs picks all if it is nil.
+	Epochs []statement.Epoch
+	Need   rollout.NeedID
+	// SeenBefore also picks those that were never seen.
+	SeenBefore, SeenSince time.Time
+	// WithRetired adds the retired devices, which only their Condition picks otherwise.
+	WithRetired bool
+}
+
+// HidesRetired reports whether the filter leaves out retired devices.
+func (f DeviceFilter) HidesRetired() bool { return f.Condition == "" && !f.WithRetired }
+
+// Contact is when a device was last heard, or zero.
+type Contact struct {
+	At     time.Time
+	Device statement.DeviceID
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 
 	"pawl/internal/fleet/rollout"
@@ -16,10 +17,14 @@ const (
 // Batch is all that has changed in some records.
 type Batch struct {
 	Devices []DeviceChange
-	// Rows are new or changed. Tallies is what that and Removed do to their campaigns' counts.
+	// Rows are new or changed. Tallies and Counts are what that and Removed do to their campaigns' sums.
 	Rows
 	Removed []rollout.Member
 	Tallies TallyChanges
+	Counts  map[CountKey]int
+	// History is added or replaced, and Changes added.
+	History []rollout.HistoryRow
+	Changes []rollout.Change
 
 	touched []statement.DeviceID
 }
@@ -34,16 +39,25 @@ type DeviceChange struct {
 	LastEvent, DropEventsUpTo int64
 }
 
+// ChangesNeeds reports whether the device's needs are others than before.
+func (c DeviceChange) ChangesNeeds() bool {
+	return !slices.Equal(cmp.Or(c.Before, new(Summary)).Needs, c.After.Needs)
+}
+
 // Touched is whom a write concerned.
 type Touched struct {
 	Devices []statement.DeviceID
 	// Campaigns are those whose tallies changed.
 	Campaigns []rollout.ID
+	// Needs is whether the fleet's needs may have changed.
+	Needs bool
 }
 
 // Touched is whom the batch concerns.
 func (b Batch) Touched() Touched {
-	return Touched{Devices: b.touched, Campaigns: b.Tallies.Campaigns()}
+	touched := Touched{Devices: b.touched, Campaigns: b.Tallies.Campaigns()}
+	touched.Needs = len(touched.Campaigns)+len(b.Counts) > 0 || slices.ContainsFunc(b.Devices, DeviceChange.ChangesNeeds)
+	return touched
 }
 
 // Diff finds what has changed in records since RecordsToChange, NewRecord or the last Diff.
@@ -51,6 +65,8 @@ func Diff(records ...*Record) (Batch, error) {
 	batch := Batch{Tallies: TallyChanges{}}
 	for _, r := range records {
 		before := batch.size()
+		batch.History, batch.Changes = append(batch.History, r.history...), append(batch.Changes, r.Changes...)
+		r.history, r.Changes = nil, nil
 		if err := batch.addDevice(r); err != nil {
 			return Batch{}, err
 		}
@@ -95,7 +111,7 @@ func (b *Batch) addRows(r *Record) {
 	for _, before := range r.savedRows.Members {
 		after, stays := r.Member(before.Campaign)
 		if after != before {
-			b.Tallies[TallyKey{before.Campaign, before.Wave, before.Progress}]--
+			b.count(before, -1)
 		}
 		if !stays {
 			b.Removed = append(b.Removed, before)
@@ -104,7 +120,7 @@ func (b *Batch) addRows(r *Record) {
 	for _, member := range r.Members {
 		if !slices.Contains(r.savedRows.Members, member) {
 			b.Members = append(b.Members, member)
-			b.Tallies[TallyKey{member.Campaign, member.Wave, member.Progress}]++
+			b.count(member, 1)
 		}
 	}
 	for _, a := range r.Assignments {
@@ -115,11 +131,23 @@ func (b *Batch) addRows(r *Record) {
 	r.savedRows = Rows{slices.Clone(r.Members), slices.Clone(r.Assignments)}
 }
 
+func (b *Batch) count(member rollout.Member, change int) {
+	if !member.Retired {
+		b.Tallies[TallyKey{member.Campaign, member.Wave, member.Progress}] += change
+	}
+	for _, key := range CountsOf(member) {
+		if b.Counts == nil {
+			b.Counts = map[CountKey]int{}
+		}
+		b.Counts[key] += change
+	}
+}
+
 // Adding is a batch of new rows alone, for devices that need not be loaded.
 func Adding(rows Rows) Batch {
 	batch := Batch{Rows: rows, Tallies: TallyChanges{}}
 	for _, member := range rows.Members {
-		batch.Tallies[TallyKey{member.Campaign, member.Wave, member.Progress}]++
+		batch.count(member, 1)
 		batch.touched = append(batch.touched, member.Device)
 	}
 	for _, a := range rows.Assignments {

@@ -1,59 +1,76 @@
 package store
 
 import (
-	"strings"
+	"slices"
 	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/statement"
 )
 
-// HistoryTx holds the timelines, the audit log and the queue.
+// HistoryTx holds what was installed, and what ran. DeviceTx.Save writes both, and nothing prunes them.
 type HistoryTx interface {
-	// Timeline returns a device's events below a number, newest first.
-	Timeline(device statement.DeviceID, below int64, limit int) ([]Numbered[Event], error)
-	// Audit returns entries below a number, newest first. search is part of an actor, action or subject, in any case.
-	Audit(search string, below int64, limit int) ([]Numbered[AuditEntry], error)
-	// AddAudit appends to the audit log, which nothing prunes.
-	AddAudit(entries ...AuditEntry) error
-	// Queue returns the items that sort after one, by device, question and key. An empty question picks all.
-	Queue(question rollout.Question, after QueueCursor, limit int) ([]QueueItem, error)
-	// QueueOf returns one device's items, by question and key.
-	QueueOf(device statement.DeviceID) ([]QueueItem, error)
+	// History returns rows newest first. below is nil at the start.
+	History(filter HistoryFilter, below *HistoryCursor, limit int) ([]rollout.HistoryRow, error)
+	// HistoryOf returns, in any order, the rows that have one of these devices and one of these keys.
+	HistoryOf(devices []statement.DeviceID, keys []string) ([]rollout.HistoryRow, error)
+	// ChangesOf returns those of some devices, by device and time.
+	ChangesOf(devices []statement.DeviceID) ([]rollout.Change, error)
 }
 
-// Numbered is an entry of a list that only grows.
-type Numbered[Entry any] struct {
-	Number int64
-	Entry  Entry
+// HistoryFilter picks rows. Its parts add up.
+type HistoryFilter struct {
+	// Selector is asked of each device as it is now.
+	Selector rollout.Selector
+	Device   statement.DeviceID
+	Campaign rollout.ID
+	// Since and Before bound the time of the result, unless they are zero.
+	Since, Before time.Time
 }
 
-// AuditEntry is one change, and who made it.
-type AuditEntry struct {
-	At      time.Time `json:"at"`
-	Actor   string    `json:"actor"`
-	Action  string    `json:"action"`
-	Subject string    `json:"subject"`
-	Detail  string    `json:"detail,omitempty"`
-}
-
-// SearchText is what a search of the audit log looks in.
-func (e AuditEntry) SearchText() string {
-	return strings.ToLower(e.Actor + "\n" + e.Action + "\n" + e.Subject)
-}
-
-// QueueItem is one of a device's questions, and when it arose.
-type QueueItem struct {
+// HistoryCursor is a row's place in the history.
+type HistoryCursor struct {
+	At     time.Time
 	Device statement.DeviceID
-	rollout.QueueItem
-	Since time.Time
+	Number int
 }
 
-// QueueCursor is a place in the queue. The zero value is its start.
-type QueueCursor struct {
-	Device statement.DeviceID
-	QuestionKey
+// CursorOf is the place of a row.
+func CursorOf(row rollout.HistoryRow) HistoryCursor {
+	return HistoryCursor{row.At, row.Device, row.Number}
 }
 
-// Cursor is the item's place.
-func (i QueueItem) Cursor() QueueCursor { return QueueCursor{i.Device, QuestionKey{i.Question, i.Key}} }
+// MergeHistory turns the news of some records into rows for Diff, with one query.
+func MergeHistory(tx HistoryTx, records ...*Record) error {
+	var (
+		devices []statement.DeviceID
+		keys    []string
+	)
+	for _, r := range records {
+		for _, news := range r.News {
+			devices, keys = append(devices, r.ID), append(keys, news.Key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	found, err := tx.HistoryOf(devices, keys)
+	type rowKey struct {
+		device statement.DeviceID
+		key    string
+	}
+	stored := map[rowKey]*rollout.HistoryRow{}
+	for i, row := range found {
+		stored[rowKey{row.Device, row.Key}] = &found[i]
+	}
+	for _, r := range records {
+		for _, news := range r.News {
+			if row, keep := r.Merge(stored[rowKey{r.ID, news.Key}], news); keep {
+				stored[rowKey{r.ID, row.Key}] = &row
+				r.history = append(slices.DeleteFunc(r.history, func(earlier rollout.HistoryRow) bool { return earlier.Key == row.Key }), row)
+			}
+		}
+		r.News = nil
+	}
+	return err
+}

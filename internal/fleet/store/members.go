@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/statement"
@@ -9,8 +10,10 @@ import (
 
 // MemberTx holds each device's place in each campaign, and its assignments. DeviceTx.Save writes them.
 type MemberTx interface {
-	// Members returns some of one campaign, in order of device.
+	// Members returns some of one campaign, in order of device. Like Tallies, it leaves out the retired ones.
 	Members(filter MemberFilter, after statement.DeviceID, limit int) ([]rollout.Member, error)
+	// HeardAmong reports whether the device of any such member has been heard since a time.
+	HeardAmong(filter MemberFilter, since time.Time) (bool, error)
 	// RowsOf returns those of some devices, in any order.
 	RowsOf(devices []statement.DeviceID, reach Reach) (Rows, error)
 	// Tallies returns the counts of these campaigns.
@@ -38,6 +41,7 @@ type MemberFilter struct {
 	// Wave and Progress pick all if they are zero.
 	Wave     int
 	Progress []rollout.Progress
+	Failure  rollout.Failure
 }
 
 // TallyKey names one count of a campaign.

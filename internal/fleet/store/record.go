@@ -14,7 +14,11 @@ type Record struct {
 	*rollout.Device
 	// Events are to be added to the timeline.
 	Events []Event
+	// News is for the history, once MergeHistory has fitted it to the stored rows.
+	News    []rollout.HistoryRow
+	Changes []rollout.Change
 
+	history   []rollout.HistoryRow
 	lastEvent int64
 	// saved is nil for a device that is not in the database.
 	saved     *Summary
@@ -53,6 +57,14 @@ func loadRecords(tx Tx, ids []statement.DeviceID, toChange bool) (map[statement.
 		}
 	}
 	return records, addRows(tx, records, RecentRows)
+}
+
+// Resummarise makes Diff write anew all that is derived from the device, for a migration that has emptied the sums.
+func (r *Record) Resummarise() {
+	r.saved = &Summary{Labels: r.saved.Labels, Questions: r.saved.Questions}
+	for key := range r.saved.Questions {
+		r.saved.Questions[key] = rollout.QueueItem{}
+	}
 }
 
 // LoadAllRows adds to each record its finished members and assignments.

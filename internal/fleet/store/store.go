@@ -43,7 +43,11 @@ type Tx interface {
 	DeviceTx
 	MemberTx
 	UpkeepTx
+	AuditTx
+	QueueTx
 	HistoryTx
+	NeedTx
+	WebhookTx
 	TokenTx
 }
 

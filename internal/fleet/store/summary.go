@@ -19,6 +19,7 @@ type Summary struct {
 	Columns
 	Labels    map[string]string
 	Questions map[QuestionKey]rollout.QueueItem
+	Needs     []rollout.DeviceNeed
 	// Counted are the sums that the device adds one to.
 	Counted []CountKey
 	// Reconcile is the digest of the reconcile statement that waits for it, if any.
@@ -30,6 +31,7 @@ type Columns struct {
 	Oldest              rollout.ID
 	SeenAt, DueAt       time.Time
 	Version, Compatible string
+	Epoch               statement.Epoch
 	Condition           rollout.Condition
 	Ahead               bool
 }
@@ -45,10 +47,13 @@ func summarise(d *rollout.Device, doc string) (*Summary, error) {
 	indexed := func(text string) string { return reason.Clip(Storable(text), maxIndexedBytes) }
 	s := &Summary{Doc: doc, Labels: d.Labels(), Questions: map[QuestionKey]rollout.QueueItem{}, Columns: Columns{
 		Oldest: d.Oldest, SeenAt: d.SeenAt, DueAt: d.DueAt, Version: indexed(observed.Version), Compatible: indexed(d.Compatible()),
-		Condition: d.Condition(), Ahead: d.Ahead != nil && !d.Revoked,
+		Condition: d.Condition(), Epoch: d.Status().Epoch, Ahead: d.Ahead != nil && !d.Revoked && !d.Retired,
 	}}
-	for _, item := range d.Questions() {
+	for _, item := range d.OpenQuestions() {
 		s.Questions[QuestionKey{item.Question, item.Key}] = item
+	}
+	for _, need := range d.Needs() {
+		s.Needs = append(s.Needs, rollout.DeviceNeed{ID: rollout.NeedID(Storable(string(need.ID))), Text: reason.Clip(Storable(need.Text), reason.MaxTextBytes)})
 	}
 	if command := d.Commands.Reconcile; command != nil {
 		s.Reconcile = digest.Of(rollout.Payload(*command))
@@ -57,12 +62,19 @@ func summarise(d *rollout.Device, doc string) (*Summary, error) {
 }
 
 func (s *Summary) count(d *rollout.Device) error {
-	s.Counted = []CountKey{{byCondition, string(s.Condition)}, {ByVersion, s.Version}}
 	for key := range s.Questions {
 		s.Counted = append(s.Counted, CountKey{byQuestion, string(key.Question)})
 	}
+	for _, need := range s.Needs {
+		s.Counted = append(s.Counted, CountKey{byNeed, string(need.ID)})
+	}
+	if d.Retired {
+		s.Counted = append(s.Counted, CountKey{RetiredByVersion, s.Version})
+		return nil
+	}
+	s.Counted = append(s.Counted, CountKey{byCondition, string(s.Condition)}, CountKey{ByVersion, s.Version})
 	if d.Unheld != 0 {
-		s.Counted = append(s.Counted, CountKey{byUnheld, strconv.FormatInt(int64(d.Unheld), 10)})
+		s.Counted = append(s.Counted, CountKey{byUnheld, idName(d.Unheld)})
 	}
 	if !d.LastFreezeHeard.IsZero() {
 		s.Counted = append(s.Counted, CountKey{byFreeze, freezeName(d.LastFreezeHeard)})
@@ -72,7 +84,7 @@ func (s *Summary) count(d *rollout.Device) error {
 		if err != nil {
 			return err
 		}
-		s.Counted = append(s.Counted, CountKey{byDomain, name})
+		s.Counted = append(s.Counted, CountKey{byDomain, name}, CountKey{byInterval, strconv.Itoa(d.Report.Interval)})
 	}
 	if s.Ahead {
 		name, err := Encode(d.Ahead)

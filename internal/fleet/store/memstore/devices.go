@@ -16,6 +16,8 @@ type device struct {
 	store.Summary
 	lastEvent int64
 	events    []store.Numbered[store.Event]
+	history   []rollout.HistoryRow
+	changes   []rollout.Change
 	// askedAt is when each of its questions arose.
 	askedAt map[store.QuestionKey]time.Time
 }
@@ -45,12 +47,13 @@ func (t *tx) Save(now time.Time, batch store.Batch) error {
 			}
 		}
 		t.saveRows(batch)
+		t.saveHistory(batch)
 		return nil
 	})
 }
 
 func (d device) after(change store.DeviceChange, now time.Time) device {
-	next := device{Summary: *change.After, lastEvent: change.LastEvent, askedAt: map[store.QuestionKey]time.Time{}}
+	next := device{Summary: *change.After, lastEvent: change.LastEvent, history: d.history, changes: d.changes, askedAt: map[store.QuestionKey]time.Time{}}
 	next.events = slices.DeleteFunc(slices.Concat(d.events, change.Events), func(event store.Numbered[store.Event]) bool {
 		return event.Number <= change.DropEventsUpTo
 	})
@@ -86,30 +89,64 @@ func (t *tx) Due(by time.Time, limit int) ([]statement.DeviceID, error) {
 	})
 }
 
+func (t *tx) matching(filter store.DeviceFilter) ([]statement.DeviceID, error) {
+	ids, err := t.selected(filter.Selector)
+	return slices.DeleteFunc(ids, func(id statement.DeviceID) bool {
+		return !containsFolded(string(id), filter.Search) || !t.devices[id].passes(filter)
+	}), err
+}
+
 func (t *tx) FindDevices(filter store.DeviceFilter, after statement.DeviceID, limit int) ([]statement.DeviceID, error) {
 	return query(t, func() ([]statement.DeviceID, error) {
-		ids, err := t.selected(filter.Selector)
-		return first(limit, slices.DeleteFunc(ids, func(id statement.DeviceID) bool {
-			return id <= after || !containsFolded(string(id), filter.Search) || !t.devices[id].passes(filter)
-		})), err
+		ids, err := t.matching(filter)
+		return first(limit, slices.DeleteFunc(ids, func(id statement.DeviceID) bool { return id <= after })), err
+	})
+}
+
+func (t *tx) CountMatching(filter store.DeviceFilter, limit int) (int, error) {
+	return query(t, func() (int, error) {
+		ids, err := t.matching(filter)
+		return min(len(ids), limit), err
+	})
+}
+
+func (t *tx) DevicesBySeen(filter store.DeviceFilter, newestFirst bool, after *store.Contact, limit int) ([]store.Contact, error) {
+	compare := func(a, b store.Contact) int {
+		if newestFirst {
+			a, b = b, a
+		}
+		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Device, b.Device))
+	}
+	return query(t, func() (contacts []store.Contact, err error) {
+		ids, err := t.matching(filter)
+		for _, id := range ids {
+			if contact := (store.Contact{At: t.devices[id].SeenAt, Device: id}); after == nil || compare(contact, *after) > 0 {
+				contacts = append(contacts, contact)
+			}
+		}
+		slices.SortFunc(contacts, compare)
+		return first(limit, contacts), err
 	})
 }
 
 func (d device) passes(filter store.DeviceFilter) bool {
+	_, hasNeed := d.need(filter.Need)
 	switch {
-	case filter.Condition != "" && d.Condition != filter.Condition:
+	case filter.HidesRetired() && d.Condition == rollout.ConditionRetired, filter.Condition != "" && d.Condition != filter.Condition:
 		return false
-	case filter.Attention && !d.Condition.NeedsAttention():
+	case filter.Attention && !d.Condition.NeedsAttention(), filter.Ahead && !d.Ahead, filter.Need != "" && !hasNeed:
+		return false
+	case filter.Epochs != nil && !slices.Contains(filter.Epochs, d.Epoch):
 		return false
 	}
-	return d.Ahead || !filter.Ahead
+	return !d.SeenAt.Before(filter.SeenSince) && (filter.SeenBefore.IsZero() || d.SeenAt.Before(filter.SeenBefore))
 }
 
 func (t *tx) Candidates(selector rollout.Selector) ([]rollout.Candidate, error) {
 	return query(t, func() (candidates []rollout.Candidate, err error) {
 		ids, err := t.selected(selector)
 		for _, id := range ids {
-			if d := t.devices[id]; d.Condition != rollout.ConditionRevoked {
+			if d := t.devices[id]; d.Condition != rollout.ConditionRevoked && d.Condition != rollout.ConditionRetired {
 				candidates = append(candidates, rollout.Candidate{
 					ID: id, Version: d.Version, Compatible: d.Compatible, SeenAt: d.SeenAt, Unseen: d.Condition == rollout.ConditionUnseen,
 				})
@@ -121,7 +158,11 @@ func (t *tx) Candidates(selector rollout.Selector) ([]rollout.Candidate, error) 
 
 // selected lists, in order, the devices that meet a selector.
 func (t *tx) selected(selector rollout.Selector) (ids []statement.DeviceID, err error) {
-	for _, id := range slices.Sorted(maps.Keys(t.devices)) {
+	all := slices.Sorted(maps.Keys(t.devices))
+	if len(selector) == 0 {
+		return all, nil
+	}
+	for _, id := range all {
 		decoded, err := t.row(id).Decode()
 		if err != nil {
 			return nil, err
@@ -136,12 +177,18 @@ func (t *tx) selected(selector rollout.Selector) (ids []statement.DeviceID, err 
 func (t *tx) Counts(kind store.CountKind) ([]store.Count[string], error) {
 	return query(t, func() (counts []store.Count[string], _ error) {
 		byName := map[string]int{}
-		for _, d := range t.devices {
-			for _, key := range d.Counted {
+		add := func(keys []store.CountKey) {
+			for _, key := range keys {
 				if key.Kind == kind {
 					byName[key.Name]++
 				}
 			}
+		}
+		for _, d := range t.devices {
+			add(d.Counted)
+		}
+		for _, m := range t.members {
+			add(store.CountsOf(m))
 		}
 		for name, devices := range byName {
 			counts = append(counts, store.Count[string]{Name: name, Devices: devices})

@@ -9,62 +9,55 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-func (t *tx) Timeline(id statement.DeviceID, below int64, limit int) ([]store.Numbered[store.Event], error) {
-	return query(t, func() (events []store.Numbered[store.Event], _ error) {
-		for _, event := range slices.Backward(t.devices[id].events) {
-			if event.Number < below {
-				events = append(events, event)
+func compareRows(a, b store.HistoryCursor) int {
+	return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Device, b.Device), cmp.Compare(a.Number, b.Number))
+}
+
+func (t *tx) History(filter store.HistoryFilter, below *store.HistoryCursor, limit int) ([]rollout.HistoryRow, error) {
+	return query(t, func() (rows []rollout.HistoryRow, err error) {
+		ids, err := t.selected(filter.Selector)
+		for _, id := range ids {
+			for _, row := range t.devices[id].history {
+				inTime := !row.At.Before(filter.Since) && (filter.Before.IsZero() || row.At.Before(filter.Before))
+				picked := id == cmp.Or(filter.Device, id) && row.Campaign == cmp.Or(filter.Campaign, row.Campaign)
+				if inTime && picked && (below == nil || compareRows(store.CursorOf(row), *below) < 0) {
+					rows = append(rows, row)
+				}
 			}
 		}
-		return first(limit, events), nil
+		slices.SortFunc(rows, func(a, b rollout.HistoryRow) int { return compareRows(store.CursorOf(b), store.CursorOf(a)) })
+		return first(limit, rows), err
 	})
 }
 
-func (t *tx) Audit(search string, below int64, limit int) ([]store.Numbered[store.AuditEntry], error) {
-	return query(t, func() (entries []store.Numbered[store.AuditEntry], _ error) {
-		for i, entry := range slices.Backward(t.audit) {
-			if number := int64(i + 1); number < below && containsFolded(entry.SearchText(), search) {
-				entries = append(entries, store.Numbered[store.AuditEntry]{Number: number, Entry: entry})
-			}
+func (t *tx) HistoryOf(devices []statement.DeviceID, keys []string) ([]rollout.HistoryRow, error) {
+	return query(t, func() (rows []rollout.HistoryRow, _ error) {
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(devices))) {
+			rows = append(rows, t.devices[id].history...)
 		}
-		return first(limit, entries), nil
+		return slices.DeleteFunc(rows, func(row rollout.HistoryRow) bool { return !slices.Contains(keys, row.Key) }), nil
 	})
 }
 
-func (t *tx) AddAudit(entries ...store.AuditEntry) error {
-	return t.exec(func() error {
-		t.audit = append(t.audit, entries...)
-		return nil
-	})
-}
-
-func (t *tx) Queue(question rollout.Question, after store.QueueCursor, limit int) ([]store.QueueItem, error) {
-	after.Question = cmp.Or(question, after.Question)
-	return query(t, func() ([]store.QueueItem, error) {
-		return first(limit, t.queueWhere(func(at store.QueueCursor) bool {
-			return at.Question == cmp.Or(question, at.Question) && compareCursors(at, after) > 0
-		})), nil
-	})
-}
-
-func (t *tx) QueueOf(id statement.DeviceID) ([]store.QueueItem, error) {
-	return query(t, func() ([]store.QueueItem, error) {
-		return t.queueWhere(func(at store.QueueCursor) bool { return at.Device == id }), nil
-	})
-}
-
-func (t *tx) queueWhere(pick func(store.QueueCursor) bool) (items []store.QueueItem) {
-	for id, d := range t.devices {
-		for key, question := range d.Questions {
-			if item := (store.QueueItem{Device: id, QueueItem: question, Since: d.askedAt[key]}); pick(item.Cursor()) {
-				items = append(items, item)
-			}
+func (t *tx) ChangesOf(devices []statement.DeviceID) ([]rollout.Change, error) {
+	return query(t, func() (changes []rollout.Change, _ error) {
+		for _, id := range slices.Sorted(slices.Values(devices)) {
+			changes = append(changes, t.devices[id].changes...)
 		}
+		return changes, nil
+	})
+}
+
+func (t *tx) saveHistory(batch store.Batch) {
+	for _, row := range batch.History {
+		d := t.devices[row.Device]
+		d.history = append(slices.DeleteFunc(slices.Clone(d.history), func(old rollout.HistoryRow) bool { return old.Key == row.Key }), row)
+		t.devices[row.Device] = d
 	}
-	slices.SortFunc(items, func(a, b store.QueueItem) int { return compareCursors(a.Cursor(), b.Cursor()) })
-	return items
-}
-
-func compareCursors(a, b store.QueueCursor) int {
-	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Question, b.Question), cmp.Compare(a.Key, b.Key))
+	for _, change := range batch.Changes {
+		d := t.devices[change.Device]
+		d.changes = append(slices.DeleteFunc(slices.Clone(d.changes), func(old rollout.Change) bool { return old.At.Equal(change.At) }), change)
+		slices.SortFunc(d.changes, func(a, b rollout.Change) int { return a.At.Compare(b.At) })
+		t.devices[change.Device] = d
+	}
 }

@@ -3,6 +3,7 @@ package memstore
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -50,11 +51,19 @@ func (t *tx) membersWhere(pick func(rollout.Member) bool) (members []rollout.Mem
 
 func (t *tx) Members(filter store.MemberFilter, after statement.DeviceID, limit int) ([]rollout.Member, error) {
 	return query(t, func() ([]rollout.Member, error) {
-		return first(limit, t.membersWhere(func(m rollout.Member) bool {
-			inWave := filter.Wave == 0 || m.Wave == filter.Wave
-			atStep := filter.Progress == nil || slices.Contains(filter.Progress, m.Progress)
-			return m.Campaign == filter.Campaign && m.Device > after && inWave && atStep
-		})), nil
+		return first(limit, t.membersWhere(func(m rollout.Member) bool { return m.Device > after && picks(filter, m) })), nil
+	})
+}
+
+func picks(filter store.MemberFilter, m rollout.Member) bool {
+	inWave := filter.Wave == 0 || m.Wave == filter.Wave
+	atStep := filter.Progress == nil || slices.Contains(filter.Progress, m.Progress)
+	return m.Campaign == filter.Campaign && !m.Retired && inWave && atStep && m.Failure == cmp.Or(filter.Failure, m.Failure)
+}
+
+func (t *tx) HeardAmong(filter store.MemberFilter, since time.Time) (bool, error) {
+	return query(t, func() (bool, error) {
+		return len(t.membersWhere(func(m rollout.Member) bool { return picks(filter, m) && !t.devices[m.Device].SeenAt.Before(since) })) > 0, nil
 	})
 }
 
@@ -77,7 +86,7 @@ func (t *tx) Tallies(campaigns ...rollout.ID) (map[rollout.ID]rollout.Tallies, e
 	return query(t, func() (map[rollout.ID]rollout.Tallies, error) {
 		all := map[rollout.ID]rollout.Tallies{}
 		for _, m := range t.members {
-			if slices.Contains(campaigns, m.Campaign) {
+			if slices.Contains(campaigns, m.Campaign) && !m.Retired {
 				store.AddTally(all, tallyOf(m), 1)
 			}
 		}

@@ -43,6 +43,8 @@ type tables struct {
 	previews    map[string]preview
 	listenedAt  time.Time
 	audit       []store.AuditEntry
+	needs       []rollout.Need
+	webhooks    map[string]webhook
 	tokens      map[string]token
 	sessions    map[digest.SHA256]store.Session
 }
@@ -51,7 +53,7 @@ func (t tables) clone() *tables {
 	t.commits, t.audit = slices.Clip(t.commits), slices.Clip(t.audit)
 	t.campaigns, t.bundles, t.issued = cloneMap(t.campaigns), cloneMap(t.bundles), cloneMap(t.issued)
 	t.devices, t.members, t.assignments = cloneMap(t.devices), cloneMap(t.members), cloneMap(t.assignments)
-	t.sweeps, t.previews = cloneMap(t.sweeps), cloneMap(t.previews)
+	t.sweeps, t.previews, t.webhooks = cloneMap(t.sweeps), cloneMap(t.previews), cloneMap(t.webhooks)
 	t.tokens, t.sessions = cloneMap(t.tokens), cloneMap(t.sessions)
 	return &t
 }

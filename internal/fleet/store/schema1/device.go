@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/fleet/store"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
@@ -17,6 +18,8 @@ type Device struct {
 	Campaign, Floor rollout.ID
 	// Members are in order of campaign.
 	Members []Member
+	// Events are those of its timeline that tell of installs, oldest first.
+	Events  []store.Event
 	Dossier struct {
 		Orders struct {
 			// RetryIn was the epoch in which a retry passed a pause.
@@ -53,6 +56,7 @@ func (f *Fleet) UpgradeDevice(d *rollout.Device, was Device, now time.Time) (pas
 		}
 	}
 	u.noteRuns()
+	d.Commands.Approvers = f.approvers[d.ID]
 	if c := f.Campaign(d.Commands.Retry); c != nil && !c.State.IsActive() && was.Dossier.Orders.RetryIn == f.Trust.Epoch {
 		d.Commands.Passes = rollout.Stop{Campaign: c.ID, Number: c.Stops}
 	}

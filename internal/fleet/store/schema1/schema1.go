@@ -52,11 +52,13 @@ func (c *Campaign) intent(domain statement.Domain, s stage, m Member) statement.
 type Fleet struct {
 	*rollout.FleetState
 	old []Campaign
+	// approvers are those who approved a campaign for one device.
+	approvers map[statement.DeviceID]map[rollout.ID]string
 }
 
 // Upgrade converts all that is not about one device.
 func Upgrade(authority rollout.AuthorityState, campaigns []Campaign, bundles []rollout.Bundle) (*Fleet, error) {
-	f := &Fleet{old: campaigns, FleetState: &rollout.FleetState{AuthorityState: authority, Bundles: map[digest.SHA256]rollout.Bundle{}}}
+	f := &Fleet{old: campaigns, approvers: map[statement.DeviceID]map[rollout.ID]string{}, FleetState: &rollout.FleetState{AuthorityState: authority, Bundles: map[digest.SHA256]rollout.Bundle{}}}
 	for _, bundle := range bundles {
 		f.Bundles[bundle.SHA256] = bundle
 	}

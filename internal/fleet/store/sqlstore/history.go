@@ -6,60 +6,60 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-func (t *tx) Timeline(device statement.DeviceID, below int64, limit int) ([]store.Numbered[store.Event], error) {
-	return numbered[store.Event](t, "SELECT number, doc FROM events WHERE device = ? AND number < ? ORDER BY number DESC LIMIT ?", device, below, limit)
-}
-
-func (t *tx) Audit(search string, below int64, limit int) ([]store.Numbered[store.AuditEntry], error) {
+func (t *tx) History(filter store.HistoryFilter, below *store.HistoryCursor, limit int) ([]rollout.HistoryRow, error) {
 	var where conditions
-	where.add("number < ?", below)
-	where.contains("folded", search)
-	return numbered[store.AuditEntry](t, "SELECT number, doc FROM audit "+where.sql()+" ORDER BY number DESC LIMIT ?", where.with(limit)...)
+	where.add("h.at >= ?", filter.Since)
+	where.addIf(!filter.Before.IsZero(), "h.at < ?", filter.Before)
+	if below != nil {
+		where.add("(h.at, h.device, h.number) < (?, ?, ?)", below.At, below.Device, below.Number)
+	}
+	where.addIf(filter.Device != "", "h.device = ?", filter.Device)
+	where.addIf(filter.Campaign != 0, "h.campaign = ?", filter.Campaign)
+	if len(filter.Selector) > 0 {
+		t.ofDevices(&where, store.DeviceFilter{Selector: filter.Selector, WithRetired: true})
+	}
+	return documents[rollout.HistoryRow](t, "SELECT h.doc FROM history h "+where.sql()+" ORDER BY h.at DESC, h.device DESC, h.number DESC LIMIT ?", where.with(limit)...)
 }
 
-func (t *tx) AddAudit(entries ...store.AuditEntry) error {
-	if len(entries) == 0 {
-		return t.err
+// ofDevices names a few devices, whose rows are then sorted. The rows of many are left to a scan by time, which soon has a page.
+func (t *tx) ofDevices(where *conditions, filter store.DeviceFilter) {
+	const many = 500
+	if ids, _ := t.FindDevices(filter, "", many); len(ids) < many {
+		where.add("h.device IN ?", ids)
+		return
 	}
-	var last int64
-	for scan := range t.rows("SELECT COALESCE(MAX(number), 0) FROM audit") {
-		scan(&last)
-	}
-	rows := make([][]any, len(entries))
-	for i, entry := range entries {
-		rows[i] = []any{last + 1 + int64(i), entry.SearchText(), t.encode(entry)}
-	}
-	t.insert("audit (number, folded, doc)", "", rows...)
-	return t.err
+	var device conditions
+	device.add("d.id = h.device")
+	t.meets(&device, filter.Selector)
+	where.add("EXISTS (SELECT 1 FROM devices d "+device.sql()+")", device.args...)
 }
 
-func numbered[Entry any](t *tx, query string, args ...any) (entries []store.Numbered[Entry], err error) {
-	for scan := range t.rows(query, args...) {
-		var one store.Numbered[Entry]
-		if scan(&one.Number, document{&one.Entry}) {
-			entries = append(entries, one)
+// HistoryOf asks by device alone and sifts the keys, since two lists would make the database try each pair.
+func (t *tx) HistoryOf(devices []statement.DeviceID, keys []string) ([]rollout.HistoryRow, error) {
+	return documents[rollout.HistoryRow](t, "SELECT doc FROM history WHERE device IN ? AND key || '' IN ?", devices, keys)
+}
+
+func (t *tx) ChangesOf(devices []statement.DeviceID) (changes []rollout.Change, err error) {
+	for scan := range t.rows("SELECT device, at, version, bundle, heard_before FROM runs WHERE device IN ? ORDER BY device, at", devices) {
+		var c rollout.Change
+		if scan(&c.Device, instant{&c.At}, &c.Version, &c.Bundle, instant{&c.HeardBefore}) {
+			changes = append(changes, c)
 		}
 	}
-	return entries, t.err
+	return changes, t.err
 }
 
-func (t *tx) Queue(question rollout.Question, after store.QueueCursor, limit int) ([]store.QueueItem, error) {
-	if question == "" {
-		return t.queue("(device, question, key) > (?, ?, ?) ORDER BY device, question, key LIMIT ?", after.Device, after.Question, after.Key, limit)
+func (t *tx) saveHistory(batch store.Batch) {
+	var rows, changes [][]any
+	for _, row := range batch.History {
+		rows = append(rows, []any{row.Device, row.Key, row.Number, row.At, row.Campaign, t.encode(row)})
 	}
-	return t.queue("question = ? AND (device, key) > (?, ?) ORDER BY device, key LIMIT ?", question, after.Device, after.Key, limit)
-}
-
-func (t *tx) QueueOf(device statement.DeviceID) ([]store.QueueItem, error) {
-	return t.queue("device = ? ORDER BY question, key", device)
-}
-
-func (t *tx) queue(where string, args ...any) (items []store.QueueItem, err error) {
-	for scan := range t.rows("SELECT device, since, doc FROM questions WHERE "+where, args...) {
-		var item store.QueueItem
-		if scan(&item.Device, instant{&item.Since}, document{&item.QueueItem}) {
-			items = append(items, item)
+	t.insert("history (device, key, number, at, campaign, doc)", replacing("device, key", "at", "doc"), rows...)
+	for i, c := range batch.Changes {
+		// One statement may not write a row twice.
+		if next := batch.Changes[min(i+1, len(batch.Changes)-1)]; i+1 == len(batch.Changes) || next.Device != c.Device || !next.At.Equal(c.At) {
+			changes = append(changes, []any{c.Device, c.At, c.Version, c.Bundle, c.HeardBefore})
 		}
 	}
-	return items, t.err
+	t.insert("runs (device, at, version, bundle, heard_before)", replacing("device, at", "version", "bundle", "heard_before"), changes...)
 }

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -11,9 +12,9 @@ import (
 )
 
 func (t *tx) members(from string, args ...any) (members []rollout.Member) {
-	for scan := range t.rows("SELECT r.campaign, r.device, r.wave, r.progress, r.cancelled, r.from_version FROM "+from, args...) {
+	for scan := range t.rows("SELECT r.campaign, r.device, r.wave, r.progress, r.cancelled, r.from_version, r.failure, r.replaced, r.retired FROM "+from, args...) {
 		var m rollout.Member
-		if scan(&m.Campaign, &m.Device, &m.Wave, &m.Progress, &m.Cancelled, &m.From) {
+		if scan(&m.Campaign, &m.Device, &m.Wave, &m.Progress, &m.Cancelled, &m.From, &m.Failure, &m.Replaced, &m.Retired) {
 			members = append(members, m)
 		}
 	}
@@ -42,11 +43,8 @@ func (t *tx) RowsOf(devices []statement.DeviceID, reach store.Reach) (store.Rows
 }
 
 func (t *tx) Members(filter store.MemberFilter, after statement.DeviceID, limit int) (members []rollout.Member, err error) {
-	var where conditions
-	where.add("campaign = ? AND device > ?", filter.Campaign, after)
-	if filter.Wave != 0 {
-		where.add("wave = ?", filter.Wave)
-	}
+	where := membersWhere(filter)
+	where.add("device > ?", after)
 	if filter.Progress == nil {
 		filter.Progress = rollout.StoredProgresses()
 	}
@@ -58,12 +56,27 @@ func (t *tx) Members(filter store.MemberFilter, after statement.DeviceID, limit 
 	return members[:min(len(members), limit)], t.err
 }
 
+// membersWhere leaves the steps to its caller.
+func membersWhere(filter store.MemberFilter) (where conditions) {
+	where.add("campaign = ? AND retired = 0", filter.Campaign)
+	where.addIf(filter.Wave != 0, "wave = ?", filter.Wave)
+	where.addIf(filter.Failure != "", "failure = ?", filter.Failure)
+	return where
+}
+
+func (t *tx) HeardAmong(filter store.MemberFilter, since time.Time) (bool, error) {
+	where := membersWhere(filter)
+	where.add("progress IN ? AND EXISTS (SELECT 1 FROM devices d WHERE d.id = r.device AND d.seen_at >= ?)", filter.Progress, since)
+	return t.number("SELECT 1 FROM members r "+where.sql()+" LIMIT 1", where.with()...) > 0, t.err
+}
+
 func (t *tx) saveRows(batch store.Batch) {
 	members := make([][]any, len(batch.Members))
 	for i, m := range batch.Members {
-		members[i] = []any{m.Device, m.Campaign, m.Wave, m.Progress, m.Cancelled, m.From}
+		members[i] = []any{m.Device, m.Campaign, m.Wave, m.Progress, m.Cancelled, m.From, m.Failure, m.Replaced, m.Retired}
 	}
-	t.insert("members (device, campaign, wave, progress, cancelled, from_version)", replacing("device, campaign", "progress", "cancelled", "from_version"), members...)
+	t.insert("members (device, campaign, wave, progress, cancelled, from_version, failure, replaced, retired)",
+		replacing("device, campaign", "progress", "cancelled", "from_version", "failure", "replaced", "retired"), members...)
 	for _, m := range batch.Removed {
 		t.exec("DELETE FROM members WHERE device = ? AND campaign = ?", m.Device, m.Campaign)
 	}

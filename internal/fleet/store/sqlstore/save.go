@@ -14,19 +14,23 @@ import (
 // saving collects the rows of many devices, so that each table gets one statement.
 type saving struct {
 	*tx
-	now                                                  time.Time
-	devices, dossiers, labels, questions, events, issued [][]any
-	relabelled                                           []statement.DeviceID
-	counts                                               map[store.CountKey]int64
+	now                                                         time.Time
+	devices, dossiers, labels, questions, events, issued, needs [][]any
+	metNeeds                                                    map[rollout.NeedID][]statement.DeviceID
+	relabelled                                                  []statement.DeviceID
+	counts                                                      map[store.CountKey]int64
 }
 
 func (t *tx) Save(now time.Time, batch store.Batch) error {
-	s := saving{tx: t, now: now, counts: map[store.CountKey]int64{}}
+	s := saving{tx: t, now: now, counts: map[store.CountKey]int64{}, metNeeds: map[rollout.NeedID][]statement.DeviceID{}}
+	for key, change := range batch.Counts {
+		s.counts[key] = int64(change)
+	}
 	for _, change := range batch.Devices {
 		s.device(change)
 	}
-	t.insert("devices (id, folded_id, oldest, seen_at, due_at, version, compatible, condition, attention, ahead)",
-		replacing("id", "oldest", "seen_at", "due_at", "version", "compatible", "condition", "attention", "ahead"), s.devices...)
+	t.insert("devices (id, folded_id, oldest, seen_at, due_at, version, compatible, epoch, condition, attention, ahead)",
+		replacing("id", "oldest", "seen_at", "due_at", "version", "compatible", "epoch", "condition", "attention", "ahead"), s.devices...)
 	t.insert("dossiers (device, last_event, doc)", replacing("device", "last_event", "doc"), s.dossiers...)
 	if len(s.relabelled) > 0 {
 		t.exec("DELETE FROM labels WHERE device IN ?", s.relabelled)
@@ -41,7 +45,9 @@ func (t *tx) Save(now time.Time, batch store.Batch) error {
 	}
 	t.insert("issued (digest)", "ON CONFLICT DO NOTHING", s.issued...)
 	s.saveCounts()
+	s.saveNeeds()
 	t.saveRows(batch)
+	t.saveHistory(batch)
 	return t.err
 }
 
@@ -60,7 +66,7 @@ func (s *saving) device(change store.DeviceChange) {
 	}
 	if after.Columns != before.Columns {
 		s.devices = append(s.devices, []any{id, strings.ToLower(string(id)), after.Oldest, after.SeenAt, after.DueAt,
-			after.Version, after.Compatible, after.Condition, after.Condition.NeedsAttention(), after.Ahead})
+			after.Version, after.Compatible, after.Epoch, after.Condition, after.Condition.NeedsAttention(), after.Ahead})
 	}
 	if after.Doc != before.Doc || len(change.Events) > 0 {
 		s.dossiers = append(s.dossiers, []any{id, change.LastEvent, after.Doc})
@@ -80,6 +86,7 @@ func (s *saving) device(change store.DeviceChange) {
 		s.issued = append(s.issued, []any{after.Reconcile})
 	}
 	s.queue(id, before.Questions, after.Questions)
+	s.needsOf(id, before.Needs, after.Needs)
 	for _, key := range before.Counted {
 		s.counts[key]--
 	}

@@ -82,6 +82,14 @@ func column[Value any](t *tx, query string, args ...any) (values []Value) {
 	return values
 }
 
+// number returns the result of a query for one number, or zero.
+func (t *tx) number(query string, args ...any) (number int64) {
+	for scan := range t.rows(query, args...) {
+		scan(&number)
+	}
+	return number
+}
+
 // documents decodes the values of a query whose one column is JSON.
 func documents[Value any](t *tx, query string, args ...any) (values []Value, err error) {
 	for scan := range t.rows(query, args...) {

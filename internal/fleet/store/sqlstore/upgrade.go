@@ -25,7 +25,9 @@ func (t *tx) upgradeFromSchema1(now time.Time) error {
 	if err != nil {
 		return err
 	}
+	t.upgradeAudit(fleet)
 	t.exec("DELETE FROM tallies")
+	t.exec("DELETE FROM counts WHERE kind <> ?", idChecksum.Kind)
 	t.exec("CREATE INDEX targets_by_device ON targets (device)")
 	for after := statement.DeviceID(""); t.err == nil; {
 		ids := column[statement.DeviceID](t, "SELECT id FROM devices WHERE id > ? ORDER BY id LIMIT ?", after, upgradedAtOnce)
@@ -66,6 +68,16 @@ func (t *tx) upgradeDevices(fleet *schema1.Fleet, ids []statement.DeviceID, now 
 			old[m.Device].Members = append(old[m.Device].Members, m)
 		}
 	}
+	// Most of a timeline says nothing of installs.
+	for scan := range t.rows(`SELECT device, doc FROM events WHERE device IN ? AND (doc LIKE '%"attempt":%' OR doc LIKE '%slots-changed%') ORDER BY device, number`, ids) {
+		var (
+			id    statement.DeviceID
+			event store.Event
+		)
+		if scan(&id, document{&event}) {
+			old[id].Events = append(old[id].Events, event)
+		}
+	}
 	records, err := store.RecordsToChange(t, ids...)
 	if err != nil {
 		return err
@@ -75,11 +87,33 @@ func (t *tx) upgradeDevices(fleet *schema1.Fleet, ids []statement.DeviceID, now 
 		for _, sum := range fleet.UpgradeDevice(r.Device, *old[id], now) {
 			issued = append(issued, []any{sum})
 		}
+		r.News, r.Changes = fleet.History(r.Device, *old[id])
+		r.Resummarise()
 	}
 	t.insert("issued (digest)", "ON CONFLICT DO NOTHING", issued...)
-	batch, err := store.Diff(slices.Collect(maps.Values(records))...)
+	all := slices.Collect(maps.Values(records))
+	if err := store.MergeHistory(t, all...); err != nil {
+		return err
+	}
+	batch, err := store.Diff(all...)
 	if err != nil {
 		return err
 	}
 	return t.Save(now, batch)
+}
+
+// upgradeAudit fills the columns that a search uses, and shows the fleet each entry, oldest first.
+func (t *tx) upgradeAudit(fleet *schema1.Fleet) {
+	for after := int64(0); t.err == nil; {
+		entries, _ := numbered[store.AuditEntry](t, "SELECT number, doc FROM audit WHERE number > ? ORDER BY number LIMIT ?", after, upgradedAtOnce)
+		if len(entries) == 0 {
+			return
+		}
+		rows := make([][]any, len(entries))
+		for i, each := range entries {
+			fleet.NoteApproval(each.Entry)
+			rows[i], after = auditRow(each.Number, each.Entry, t.encode(each.Entry)), each.Number
+		}
+		t.insert(auditColumns, replacing("number", "folded", "actor", "device"), rows...)
+	}
 }

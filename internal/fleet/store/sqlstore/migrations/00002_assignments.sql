@@ -19,6 +19,14 @@ ALTER TABLE devices DROP COLUMN floor;
 ALTER TABLE devices ADD COLUMN oldest BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE devices ADD COLUMN due_at BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX devices_due ON devices (due_at, id) WHERE due_at > 0;
+ALTER TABLE devices ADD COLUMN epoch {name} DEFAULT '';
+CREATE INDEX devices_by_epoch ON devices (epoch, id);
+CREATE INDEX devices_by_seen ON devices (seen_at, id);
+
+ALTER TABLE audit ADD COLUMN actor {name} DEFAULT '';
+ALTER TABLE audit ADD COLUMN device {name} DEFAULT '';
+CREATE INDEX audit_by_actor ON audit (actor, number);
+CREATE INDEX audit_by_device ON audit (device, number);
 
 CREATE TABLE members (
     device       {name},
@@ -27,6 +35,9 @@ CREATE TABLE members (
     progress     {name},
     cancelled    BIGINT NOT NULL,
     from_version TEXT NOT NULL,
+    failure      TEXT NOT NULL,
+    replaced     BIGINT NOT NULL,
+    retired      BIGINT NOT NULL,
     PRIMARY KEY (device, campaign)
 ) {clustered};
 CREATE INDEX members_by_progress ON members (campaign, progress, device);
@@ -50,3 +61,23 @@ CREATE TABLE assignments (
 CREATE TABLE sweeps (campaign BIGINT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE previews (id {name} PRIMARY KEY, made_at BIGINT NOT NULL, devices TEXT NOT NULL);
 CREATE TABLE listening (id BIGINT PRIMARY KEY CHECK (id = 1), listened_at BIGINT NOT NULL);
+
+-- One row for each attempt and each install by hand, and one for each change of what a device runs.
+CREATE TABLE history (
+    device   {name},
+    key      {name},
+    number   BIGINT NOT NULL,
+    at       BIGINT NOT NULL,
+    campaign BIGINT NOT NULL,
+    doc      TEXT NOT NULL,
+    PRIMARY KEY (device, key)
+);
+CREATE INDEX history_by_time ON history (at, device, number);
+CREATE INDEX history_by_campaign ON history (campaign, at, device, number);
+CREATE TABLE runs (device {name}, at BIGINT NOT NULL, version TEXT NOT NULL, bundle TEXT NOT NULL, heard_before BIGINT NOT NULL, PRIMARY KEY (device, at)) {clustered};
+
+CREATE TABLE needs (id BIGINT PRIMARY KEY CHECK (id = 1), doc TEXT NOT NULL);
+CREATE TABLE device_needs (need {name}, device {name}, text TEXT NOT NULL, PRIMARY KEY (need, device)) {clustered};
+
+CREATE TABLE webhooks (name {name} PRIMARY KEY, doc TEXT NOT NULL);
+CREATE TABLE deliveries (webhook {name}, number BIGINT NOT NULL, doc TEXT NOT NULL, PRIMARY KEY (webhook, number));

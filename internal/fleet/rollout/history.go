@@ -1,0 +1,214 @@
+package rollout
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
+)
+
+const (
+	// maxRowEffects and maxRowNameBytes bound what a device can put into a row.
+	maxRowEffects   = 128
+	maxRowNameBytes = 255
+	// approvedLocally stands for the approver where the fleet gave no approval.
+	approvedLocally = "on the device"
+)
+
+// HistoryRow is one attempt, or one install by hand. It copies all that it names, so that it stays true when those change.
+type HistoryRow struct {
+	Device statement.DeviceID `json:"device"`
+	// Key is the attempt's id, or else made of the slot. Number orders a device's rows.
+	Key    string            `json:"key"`
+	Number int               `json:"number"`
+	ByHand bool              `json:"by_hand,omitzero"`
+	Labels map[string]string `json:"labels,omitempty"`
+
+	FromVersion string        `json:"from_version,omitempty"`
+	ToVersion   string        `json:"to_version,omitempty"`
+	Bundle      digest.SHA256 `json:"bundle,omitempty"`
+	Signer      string        `json:"signer,omitempty"`
+
+	Campaign   ID     `json:"campaign,omitzero"`
+	StartedBy  string `json:"started_by,omitempty"`
+	ApprovedBy string `json:"approved_by,omitempty"`
+
+	// FirstAt is when the server first heard of it. At and DeviceTime are those of its result.
+	FirstAt    time.Time             `json:"first_at"`
+	At         time.Time             `json:"at"`
+	DeviceTime time.Time             `json:"device_time,omitzero"`
+	Result     protocol.AttemptState `json:"result"`
+	Code       reason.Code           `json:"code,omitempty"`
+	Text       string                `json:"text,omitempty"`
+	Effects    []EffectResult        `json:"effects,omitempty"`
+	// Rebuilt marks a row that was pieced together from schema 1, which kept no labels of the time.
+	Rebuilt bool `json:"rebuilt,omitzero"`
+
+	// amends is set on news that makes no row by itself.
+	amends bool
+}
+
+// EffectResult is the last that was heard of one effect of an attempt.
+type EffectResult struct {
+	Key   string `json:"key"`
+	Name  string `json:"name"`
+	State string `json:"state"`
+}
+
+// HistoryNews is what a device's new report and log entries add to its history. last is the report before, or nil. Merge fits each to the stored row.
+func (f *FleetState) HistoryNews(d *Device, last *protocol.Report, entries []protocol.LogEntry, now time.Time) (news []HistoryRow) {
+	status, before := d.Status(), (&LastReport{Report: last}).Status()
+	from := before.Observed.Version
+	for _, attempt := range status.Attempts {
+		i := slices.IndexFunc(before.Attempts, func(old protocol.Attempt) bool { return old.ID == attempt.ID })
+		changed := i < 0 || before.Attempts[i].State != attempt.State || before.Attempts[i].Code != attempt.Code
+		if effects := EffectsOf(string(attempt.ID), entries); changed || len(effects) > 0 {
+			row := f.attemptRow(d, attempt, now)
+			row.FromVersion, row.Effects = d.versionBefore(attempt, from), effects
+			news = append(news, row)
+		}
+		if changed && attempt.State.Succeeded() {
+			from = attempt.Version
+		}
+	}
+	if last != nil {
+		news = append(news, d.installsByHand(before, entries, now)...)
+	}
+	return news
+}
+
+// NewHistoryRow has what every row of the device has.
+func (d *Device) NewHistoryRow(key string, now time.Time) HistoryRow {
+	return HistoryRow{Device: d.ID, Key: key, Labels: d.Labels(), FirstAt: now, At: now}
+}
+
+func (f *FleetState) attemptRow(d *Device, attempt protocol.Attempt, now time.Time) HistoryRow {
+	row := d.NewHistoryRow(string(attempt.ID), now)
+	row.DeviceTime, row.Result, row.Code, row.Text = attempt.Since, attempt.State, attempt.Code, attempt.Text
+	var cause *Campaign
+	if a := d.AssignmentWith(attempt.Digest); a != nil {
+		cause = f.Campaign(a.Cause)
+	}
+	row.ToVersion = attempt.Version
+	return f.WithCause(row, d, cause, attempt.Bundle)
+}
+
+// WithCause adds to a row what the fleet knows of its bundle, and of its campaign unless that is nil.
+func (f *FleetState) WithCause(row HistoryRow, d *Device, cause *Campaign, bundle digest.SHA256) HistoryRow {
+	row.Bundle, row.Signer, row.ToVersion = bundle, f.Bundles[bundle].Signer, cmp.Or(row.ToVersion, f.Bundles[bundle].Version)
+	if cause == nil {
+		return row
+	}
+	if row.Campaign, row.StartedBy = cause.ID, cause.CreatedBy; d.isApproved(cause) {
+		row.ApprovedBy = cmp.Or(d.Commands.Approvers[cause.ID], cause.ApprovedBy)
+	} else if cause.Spec.Approval {
+		row.ApprovedBy = approvedLocally
+	}
+	return row
+}
+
+// versionBefore is what ran when an attempt began. known is the last version that ran before it, as far as the fleet has heard.
+func (d *Device) versionBefore(attempt protocol.Attempt, known string) string {
+	observed := d.Status().Observed
+	isLast, isBooted := attempt.ID == d.LastAttempt().ID, attempt.Slot == observed.Booted || attempt.State.Succeeded()
+	switch {
+	case attempt.State == protocol.Satisfied:
+		return cmp.Or(attempt.Version, known)
+	case isLast && !isBooted && (known == "" || !attempt.State.Ended()):
+		return observed.Version
+	case isLast && known == "":
+		for _, spare := range observed.Slots {
+			if spare.Bootname != "" && spare.Name != observed.Booted && spare.Good {
+				return spare.Version
+			}
+		}
+	}
+	return known
+}
+
+// namedEffect finds the name in an entry of an agent that has no field for it.
+var namedEffect = regexp.MustCompile(`\beffect ([A-Za-z0-9][\w.-]*\w|\w)`)
+
+// EffectsOf reads from log entries, oldest first, how an attempt's effects stand.
+func EffectsOf(attempt string, entries []protocol.LogEntry) (effects []EffectResult) {
+	for _, entry := range entries {
+		state := effectState(entry.Entry)
+		if entry.Attempt != attempt || entry.Effect == "" || state == "" {
+			continue
+		}
+		effect := EffectResult{Key: entry.Effect, State: state}
+		if match := namedEffect.FindStringSubmatch(entry.Text); match != nil {
+			effect.Name = match[1]
+		}
+		effects = withEffect(effects, effect)
+	}
+	return effects
+}
+
+// effectState is empty for an entry that shows no state.
+func effectState(entry reason.Entry) string {
+	switch decision := string(entry.Decision); {
+	case entry.Code == reason.EffectResolved && entry.Decision == reason.Accepted && strings.Contains(entry.Text, "not-done"):
+		return "ruled not done"
+	case entry.Code == reason.EffectResolved && entry.Decision == reason.Accepted && strings.Contains(entry.Text, "dismissed"):
+		return "dismissed"
+	case entry.Code == reason.EffectResolved && entry.Decision == reason.Accepted:
+		return "ruled done"
+	case entry.Code == reason.EffectSkipped || entry.Code == reason.ReceiptReused:
+		return effectSkipped
+	case decision == protocol.EffectPlanned:
+		return "not done"
+	case decision == "done" || decision == "unresolved" || decision == "in-flight":
+		return decision
+	}
+	return ""
+}
+
+const effectSkipped = "skipped"
+
+func withEffect(effects []EffectResult, effect EffectResult) []EffectResult {
+	effect.Key, effect.Name = reason.Clip(effect.Key, maxRowNameBytes), reason.Clip(effect.Name, maxRowNameBytes)
+	switch i := slices.IndexFunc(effects, func(other EffectResult) bool { return other.Key == effect.Key }); {
+	case i < 0 && len(effects) < maxRowEffects:
+		return append(slices.Clip(effects), effect)
+	// A stage that runs again skips what this very attempt has done.
+	case i >= 0 && effect.State != effectSkipped:
+		effects = slices.Clone(effects)
+		effects[i].Name, effects[i].State = cmp.Or(effects[i].Name, effect.Name), effect.State
+	}
+	return effects
+}
+
+// Merge fits news to the stored row of its key, which is nil if there is none. It reports false if there is no row to save.
+func (d *Device) Merge(stored *HistoryRow, news HistoryRow) (HistoryRow, bool) {
+	news.FromVersion, news.ToVersion = reason.Clip(news.FromVersion, maxRowNameBytes), reason.Clip(news.ToVersion, maxRowNameBytes)
+	news.Result, news.Code = protocol.AttemptState(reason.Clip(string(news.Result), maxRowNameBytes)), reason.Code(reason.Clip(string(news.Code), maxRowNameBytes))
+	news.Bundle, news.Text = digest.SHA256(reason.Clip(string(news.Bundle), maxRowNameBytes)), reason.Clip(news.Text, reason.MaxTextBytes)
+	if stored == nil {
+		if !news.amends {
+			d.HistoryRows++
+		}
+		news.Number = d.HistoryRows
+		return news, !news.amends
+	}
+	row := *stored
+	row.ToVersion = cmp.Or(row.ToVersion, news.ToVersion)
+	for _, effect := range news.Effects {
+		row.Effects = withEffect(row.Effects, effect)
+	}
+	// A device whose records went back in time tells the same attempt again, and takes back no result.
+	goesBack := row.Result.Succeeded() || row.Result.Ended() && !news.Result.Ended()
+	switch {
+	case news.Result == row.Result:
+		row.Code, row.Text = cmp.Or(news.Code, row.Code), cmp.Or(news.Text, row.Text)
+	case !goesBack:
+		row.Result, row.Code, row.Text, row.At, row.DeviceTime = news.Result, news.Code, cmp.Or(news.Text, row.Text), news.At, cmp.Or(news.DeviceTime, row.DeviceTime)
+	}
+	return row, true
+}
