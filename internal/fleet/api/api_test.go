@@ -104,8 +104,9 @@ func TestEveryRouteAsksForItsCredentialAndRole(t *testing.T) {
 	bodies := map[string]string{
 		"campaigns": `{"name":"c","bundle":"b","selector":"all"}`, "remote-bundles": `{"url":"u","size":1}`,
 		"handover": `{"statements":[]}`, "assumptions": `{"effect":"e","selector":"all","verdict":"done","reason":"r"}`, "tokens": `{"name":"t","role":"admin"}`,
+		"webhooks": `{"name":"w","url":"u"}`, "device-changes": `{}`,
 	}
-	forAdmins := []string{"tokens", "handover", "revoke", "admit", "dismiss"}
+	forAdmins := []string{"tokens", "handover", "revoke", "admit", "dismiss", "webhooks"}
 	var public []string
 	for path, methods := range openAPI(t, f).Paths {
 		for method, operation := range methods {

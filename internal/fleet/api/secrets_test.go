@@ -29,6 +29,7 @@ func TestAReadTokenSeesNoSecretOfAURL(t *testing.T) {
 	reader := "Bearer " + f.Token("reader", fleet.Read)
 	for _, path := range []string{
 		"overview", "audit", "queue", "bundles", "bundles/2.0", "devices", "devices/gw-1", "devices/gw-1/timeline", "campaigns", "campaigns/two", "campaigns/two/members",
+		"history", "history.csv", "devices.csv", "campaigns/two/members.csv",
 	} {
 		if got := send(t, f, "GET /api/v1/"+path, reader, ""); got.status != http.StatusOK || strings.Contains(got.body, "hunter2") {
 			t.Errorf("%s: %d %s", path, got.status, got.body)

@@ -43,9 +43,8 @@ func (f *FleetState) Needs(facts NeedFacts, now time.Time) []Need {
 			needs = append(needs, need)
 		}
 	}
-	// A freeze has paused them all, and refuses whatever would be advised.
 	for _, c := range f.Campaigns {
-		if c.InProgress() && c.OpenWave() > 0 && f.Freeze == nil {
+		if waitsForHandover := f.Freeze != nil && c.State == Paused; c.InProgress() && c.OpenWave() > 0 && !waitsForHandover {
 			needs = append(needs, f.campaignNeed(c, facts, needs, now)...)
 		}
 	}
@@ -132,7 +131,7 @@ func (f *FleetState) groupNeed(g NeedGroup, facts NeedFacts, now time.Time) (nee
 		need.Subject, need.Reason = b.title(), fmt.Sprintf("bundle %s of %s cannot be fetched by %s: %s", b.title(), c.title(), g.who(), g.Text)
 		need.Next, stands = "check the bundle's address and the way to it, or upload or register the bundle again", stands && b.Damage == ""
 	default:
-		need.Reason = fmt.Sprintf("%s cannot move %s: %s", c.title(), g.who(), g.Text)
+		need.Reason = fmt.Sprintf("%s cannot move %s: %s", c.Spec.Name, g.who(), g.Text)
 		need.Next, stands = "upload the bundle that they ran before, recall again with --fallback, or give them a campaign: "+g.list(), !c.State.Ended()
 	}
 	return need, stands

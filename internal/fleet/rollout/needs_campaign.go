@@ -42,15 +42,16 @@ func (f *FleetState) campaignNeed(c *Campaign, facts NeedFacts, others []Need, n
 			"cannot pass wave %d, in which every device has failed", open)
 	}
 	awaited, waits := c.Awaited(tallies, now)
-	explained := slices.ContainsFunc(others, func(other Need) bool { return other.ID == needIn(NeedApproval, c.ID, "") })
-	if !waits || !slices.Contains(facts.Unheard, c.ID) || explained || !facts.QuietSince.IsZero() {
+	id := needIn(NeedUnheard, c.ID, wave)
+	explained := HasNeed(others, needIn(NeedApproval, c.ID, "")) || HasNeed(others, NeedID(NeedQuiet))
+	if !waits || !slices.Contains(facts.Unheard, c.ID) || explained && !HasNeed(facts.Open, id) {
 		return nil
 	}
 	next := "bring them online, or retire them: pawl-fleet campaign devices " + name
 	if c.Kind == KindInstall {
 		next = "bring them online, retire them, or cancel it for them: pawl-fleet campaign devices --wave " + wave + " " + name
 	}
-	return one(needIn(NeedUnheard, c.ID, wave), next, "waits only for devices that do not check in: %d", awaited.Devices)
+	return one(id, next, "waits only for devices that do not check in: %d", awaited.Devices)
 }
 
 // isReplaced reports whether newer campaigns have taken over every device with which this one had not finished.

@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -49,7 +51,8 @@ func (f *FleetState) goalNeed(d *Device, goal Goal) DeviceNeed {
 	switch {
 	case d.Revoked || d.Retired:
 	case goal.Stranded != nil:
-		return DeviceNeed{needIn(NeedStranded, f.strandedIn(d), ""), goal.Stranded.Text}
+		_, cause, _ := strings.Cut(goal.Stranded.Text, ": ") // The need names the recall itself.
+		return DeviceNeed{needIn(NeedStranded, f.strandedIn(d), ""), cmp.Or(cause, goal.Stranded.Text)}
 	case c != nil && !goal.Settled && (slices.Contains(InFlight(), member.Progress) || member.Progress == Queued):
 		return c.needOfMember(d, goal)
 	case status.Observed.Health == protocol.HealthFailed && d.ActiveAttempt() == nil && len(goal.Waiting) == 0:

@@ -24,7 +24,7 @@ func TestADeviceComesBackAsItWasSaved(t *testing.T) {
 			r.Oldest, r.SeenAt, r.DueAt = 2, noon, noon.Add(time.Hour)
 			saved = *r.Device
 		})
-		same(t, "touched", touched, store.Touched{Devices: ids{"gw-1"}, Campaigns: []rollout.ID{2}})
+		same(t, "touched", touched, store.Touched{Devices: ids{"gw-1"}, Campaigns: []rollout.ID{2}, Needs: true})
 		same(t, "touched by no change", db.edit(noon, "gw-1", func(*store.Record) {}), store.Touched{})
 		db.read(func(tx store.Tx) {
 			records := get(store.Records(tx, "gw-1", "gw-1", "unknown"))(t)

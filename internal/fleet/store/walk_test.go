@@ -42,6 +42,7 @@ func newWalk(t *testing.T, db store.Store, seed byte) *walk {
 		info := fleet.BundleInfo{Version: version, SHA256: digest.Of([]byte(version))}
 		get(w.Bundles.Register(w.ctx, admin, fleet.RemoteBundle{BundleInfo: info, URL: "https://cdn.example/" + version, Size: 1}))(t)
 	}
+	get(w.Webhooks.Add(w.ctx, admin, fleet.WebhookRequest{Name: "pager", URL: "http://127.0.0.1:1"}))(t) // Only a server sends.
 	return w
 }
 
@@ -126,13 +127,16 @@ func (w *walk) operate(p *fleettest.Puppet) call {
 		},
 		func() (string, error) { return spelled(w.Authority.DraftHandover(ctx, admin, fleet.DraftRequest{})) },
 		func() (string, error) { return "", w.Links.Enrol(ctx, claimant) },
+		func() (string, error) {
+			return spelled(w.Devices.Change(ctx, admin, fleet.DeviceChange{Devices: ids{p.Device}, Retired: new(site == "lyon")}))
+		},
 	)
 }
 
 func (w *walk) look(p *fleettest.Puppet) call { return pick(w, w.views(p, w.recent(), w.spec())...) }
 
 func (w *walk) views(p *fleettest.Puppet, name string, spec fleet.Spec) []call {
-	ctx := w.ctx
+	ctx, few := w.ctx, fleet.Paging{Limit: 2}
 	return []call{
 		func() (string, error) { return spelled(w.Overview(ctx, admin)) },
 		func() (string, error) { return spelled(w.Audit(ctx, admin, fleet.AuditQuery{})) },
@@ -141,6 +145,21 @@ func (w *walk) views(p *fleettest.Puppet, name string, spec fleet.Spec) []call {
 		func() (string, error) { return spelled(w.Campaigns.Members(ctx, admin, name, fleet.MemberQuery{})) },
 		func() (string, error) { return spelled(w.Campaigns.Preview(ctx, admin, spec)) },
 		func() (string, error) { return spelled(w.Devices.List(ctx, admin, fleet.DeviceQuery{})) },
+		func() (string, error) {
+			return spelled(w.Devices.List(ctx, admin, fleet.DeviceQuery{Sort: fleet.NewestContact, NotSeenFor: "5s", Selector: spec.Selector, Paging: few}))
+		},
+		func() (string, error) {
+			return spelled(w.Devices.List(ctx, admin, fleet.DeviceQuery{Need: "effect:calibrate", Paging: few}))
+		},
+		func() (string, error) { return spelled(w.Campaigns.Get(ctx, admin, name)) },
+		func() (string, error) {
+			return spelled(w.History.List(ctx, admin, fleet.HistoryQuery{Selector: spec.Selector, Since: "1h"}))
+		},
+		func() (string, error) { return spelled(w.History.Periods(ctx, admin, fleet.PeriodQuery{On: "10m"})) },
+		func() (string, error) {
+			return spelled(w.Audit(ctx, admin, fleet.AuditQuery{Device: p.Device, Actor: "Admin"}))
+		},
+		func() (string, error) { return spelled(w.Webhooks.List(ctx, admin)) },
 		func() (string, error) { return spelled(w.Devices.Get(ctx, admin, p.Device)) },
 		func() (string, error) { return spelled(w.Devices.Timeline(ctx, admin, p.Device, fleet.Paging{})) },
 		func() (string, error) { return spelled(w.Queue.List(ctx, admin, fleet.QueueQuery{})) },
