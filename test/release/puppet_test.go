@@ -99,7 +99,8 @@ func (p *puppet) note(decision reason.Decision, code reason.Code, text string) {
 	entry := protocol.LogEntry{Sequence: p.Log.Head + 1, Time: puppetTime}
 	entry.Decision, entry.Code, entry.Text = decision, code, text
 	if attempts := p.Status.Attempts; len(attempts) > 0 {
-		entry.Attempt = string(attempts[len(attempts)-1].ID)
+		last := attempts[len(attempts)-1]
+		entry.Attempt, entry.Epoch, entry.Generation = string(last.ID), string(last.Epoch), uint64(last.Generation)
 	}
 	p.Log.Head, p.Log.Entries = entry.Sequence, append(p.Log.Entries, entry)
 	p.Status.Campaign.Sequence++
