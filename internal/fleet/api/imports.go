@@ -1,19 +1,36 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"reflect"
+	"strconv"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/devicelist"
+	"pawl/internal/wire/reason"
 )
 
 func (r routes) addImportOperations() {
-	r.stream(http.MethodPost, "device-imports", "import-devices", "Add devices and set labels from a CSV file",
-		shape{takes: "text/csv", gives: jsonType, givesType: reflect.TypeFor[fleet.Imported]()}, r.importDevices)
+	r.stream(http.MethodPost, "device-imports", "import-devices", "Add devices and set labels from a CSV file; with dry_run=true, only say what that would do",
+		shape{takes: "text/csv", gives: jsonType, givesType: reflect.TypeFor[fleet.Imported](), query: []string{"dry_run"}}, r.importDevices)
 }
 
 func (h *handler) importDevices(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
-	imported, err := h.service.Devices.Import(r.Context(), by, r.Body)
+	if err := devicelist.CheckSize(r.ContentLength); err != nil {
+		return err
+	}
+	run := h.service.Devices.Import
+	for _, value := range r.URL.Query()["dry_run"] {
+		dryRun, err := strconv.ParseBool(cmp.Or(value, "true"))
+		if err != nil {
+			return reason.BadRequest.Because("query.dry_run is %q: write true or false", reason.Clip(value, 60))
+		}
+		if dryRun {
+			run = h.service.Devices.PreviewImport
+		}
+	}
+	imported, err := run(r.Context(), by, r.Body)
 	if err == nil {
 		writeJSON(w, imported)
 	}

@@ -121,6 +121,7 @@ key is kept, so a device's trust file serves as well, and keeps that key offline
 			}
 			return cmdline.Result(out, rebuilt, func() {
 				out.Linef("Rebuilt the fleet of authority %s. Devices: %d.", trust.Authority, rebuilt.Devices)
+				printSkipped(out.Linef, rebuilt.Skipped)
 				printAdmin(out, rebuilt.Admin)
 				out.Linef("The fleet is frozen. Start the server, admit the devices from its queue, and run: pawl-fleet review")
 			})

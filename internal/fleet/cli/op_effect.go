@@ -38,7 +38,7 @@ the newest counts. --not-done does not hold for a ledger that is lost later.`,
 		said := verdict()
 		request := fleet.AssumptionRequest{Effect: args[0], Selector: *selector, Verdict: said.Verdict, Reason: said.Reason}
 		if cmd.Flags().Changed("devices") {
-			if request.Devices, err = readIDs(*list); err != nil {
+			if request.Devices, err = readIDs(op, *list); err != nil {
 				return err
 			}
 		}
@@ -55,16 +55,17 @@ the newest counts. --not-done does not hold for a ledger that is lost later.`,
 	})
 }
 
-func readIDs(path string) ([]statement.DeviceID, error) {
+func readIDs(op operatorSession, path string) ([]statement.DeviceID, error) {
 	file, err := openInput(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	ids, err := devicelist.ReadIDs(file)
+	ids, skipped, err := devicelist.ReadIDList(file)
 	if err != nil {
 		return nil, reason.Of(fmt.Errorf("%s: %w", path, err))
 	}
+	printSkipped(op.notef, skipped)
 	return ids, nil
 }
 

@@ -1,26 +1,119 @@
 package console
 
 import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/base64"
 	"fmt"
+	"io"
+	"strings"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/devicelist"
+	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
+// No replica keeps a previewed file. The preview's form names its digest, and carries the file
+// back, compressed. One that is too large for a form is chosen again, and must have that digest.
+
+// maxCarriedBytes leaves room for the form's other fields.
+const maxCarriedBytes = maxFormBytes - 8<<10
+
 func importPage() page {
-	return page{"/devices/import", "import", "devices", fleet.Operate, loadImport, map[string]action{"import": importDevices}}
+	return page{"/devices/import", "import", "devices", fleet.Operate, loadImport, map[string]action{"preview": previewImport, "import": importDevices}}
 }
 
-type importView struct{}
+type importView struct {
+	Preview *fleet.Imported
+	// Name and SHA256 are the previewed file's, and Carried its content if that fits.
+	Name    string
+	SHA256  digest.SHA256
+	Carried string
+}
 
 func (importView) Title() string { return "Import devices" }
 
+// importSample is a table of devices that a list adds or updates.
+type importSample struct {
+	ID, Heading string
+	Total       int
+	Devices     []fleet.ListedDevice
+}
+
+// Samples puts first what changes devices that exist.
+func (i importView) Samples() []importSample {
+	return []importSample{{"updates", "To update", i.Preview.Updated, i.Preview.Updates}, {"additions", "To add", i.Preview.Added, i.Preview.Additions}}
+}
+
 func loadImport(*visit) (view, error) { return importView{}, nil }
 
-func importDevices(v *visit) (outcome, error) {
-	list, err := v.file()
+func previewImport(v *visit) (outcome, error) {
+	file, err := v.file()
 	if err != nil {
 		return outcome{}, err
 	}
-	imported, err := v.fleet.Devices.Import(v.ctx, v.by, list)
-	return outcome{notice: fmt.Sprintf("Imported %s: %d added, %d updated, %d unchanged.", list.name, imported.Added, imported.Updated, imported.Unchanged), next: "/devices"}, err
+	content, err := readList(file)
+	if err != nil {
+		return outcome{}, err
+	}
+	preview, err := v.fleet.Devices.PreviewImport(v.ctx, v.by, bytes.NewReader(content))
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{once: importView{Preview: &preview, Name: reason.Clip(file.name, 200), SHA256: digest.Of(content), Carried: pack(content)}}, nil
+}
+
+func importDevices(v *visit) (outcome, error) {
+	content, err := v.previewedList()
+	if err != nil {
+		return outcome{}, err
+	}
+	imported, err := v.fleet.Devices.Import(v.ctx, v.by, bytes.NewReader(content))
+	notice := fmt.Sprintf("Imported %s: %s added, %d updated, %d unchanged.", v.field("name"), count(imported.Added, "device"), imported.Updated, imported.Unchanged)
+	if imported.Skipped.Count > 0 {
+		notice += fmt.Sprintf(" Skipped %s.", count(imported.Skipped.Count, "row"))
+	}
+	if imported.Kept.Count > 0 {
+		notice += fmt.Sprintf(" %s left a label as it was; to remove one, edit the labels on its device's page.", count(imported.Kept.Count, "empty cell"))
+	}
+	return outcome{notice: notice, next: "/devices"}, err
+}
+
+// previewedList returns the file that the form's preview was made of, and no other.
+func (v *visit) previewedList() ([]byte, error) {
+	file := v.upload.Reader
+	if file == nil {
+		unpacked, err := gzip.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(v.field("carried"))))
+		if err != nil {
+			return nil, reason.BadRequest.Because("the form brought no file, so nothing was imported").Then("preview the file again")
+		}
+		file = unpacked
+	}
+	content, err := readList(file)
+	if err == nil && digest.Of(content) != digest.SHA256(v.field("sha256")) {
+		return nil, reason.BadRequest.Because("this is not the file that was previewed, so nothing was imported").Then("preview it first")
+	}
+	return content, err
+}
+
+func readList(file io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(file, devicelist.MaxBytes+1))
+	if err != nil {
+		err = reason.BadRequest.Because("the file broke off: %v", err).Then("preview it again")
+	}
+	return content, cmp.Or(err, devicelist.CheckSize(int64(len(content))))
+}
+
+// pack makes a file fit for a form's field. It is empty for one that is too large.
+func pack(content []byte) string {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write(content) // A buffer takes anything.
+	_ = writer.Close()
+	if base64.RawURLEncoding.EncodedLen(packed.Len()) > maxCarriedBytes {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(packed.Bytes())
 }

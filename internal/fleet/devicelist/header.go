@@ -9,93 +9,147 @@ import (
 
 const (
 	separators = ",;\t|"
-	// maxTitleLines is how far down the header may stand.
-	maxTitleLines = 50
-	// maxHeaderBytes bounds the search for the end of a quote in a title.
-	maxHeaderBytes = 64 << 10
+	// exactID names a column whose ids are taken as they are written.
+	exactID = "exact-id"
 )
 
-// idNames are the spellings of the id's column, after keysOf.
-var idNames = []string{"id", "device", "device-id", "device_id", "deviceid"}
+// idNames are the spellings of the id's column, after keyOf.
+var idNames = []string{"id", "device", "device-id", "device_id", "deviceid", exactID}
 
 type header struct {
-	// line is its last.
-	line      int
+	record
 	separator rune
 	// keys are by column. An unnamed column has none.
 	keys []string
-	// idsOnly passes over the other columns. assumed means that the list has no header of its own.
-	idsOnly, assumed bool
+	// id is the id's column, and idName its spelling.
+	id     int
+	idName string
+	// named are the keys, sorted.
+	named []string
 }
 
-var errNoHeader = refuse(`no header names a column "id" or "device"`).Then(`begin the list with a line such as: id,site,ring`)
+// keyOf spells a header's cell as a label key: "Hardware Rev" is hardware-rev.
+func keyOf(cell string) string {
+	name, _ := valueOf(cell)
+	if name = strings.ToLower(name); strings.ContainsAny(name, " \t\n") {
+		return strings.Join(strings.Fields(name), "-")
+	}
+	return name
+}
 
-// findHeader also returns the text below the header.
-func findHeader(text string) (header, string, error) {
-	for line := 1; text != "" && line <= maxTitleLines; line++ {
-		for _, separator := range separators {
-			reader := newReader(text[:min(len(text), maxHeaderBytes)], separator)
-			cells, err := reader.Read()
-			if keys := keysOf(cells); err == nil && slices.Contains(keys, protocol.KeyID) {
-				// A heading in quotes may go on over several lines.
-				end := reader.InputOffset()
-				found := header{line: line + strings.Count(text[:end-1], "\n"), separator: separator, keys: keys}
-				return found, text[end:], found.check()
+// headerOf reads a row as a header, if it names an id.
+func headerOf(row record, separator rune) (header, bool) {
+	id := slices.IndexFunc(row.cells, func(cell string) bool { return cell != "" && slices.Contains(idNames, keyOf(cell)) })
+	if id < 0 {
+		return header{}, false
+	}
+	h := header{record: row, separator: separator, id: id, idName: keyOf(row.cells[id]), keys: make([]string, len(row.cells))}
+	for i, cell := range row.cells {
+		if h.keys[i] = keyOf(cell); slices.Contains(idNames, h.keys[i]) {
+			h.keys[i] = protocol.KeyID
+		}
+		if h.keys[i] != "" {
+			h.named = append(h.named, h.keys[i])
+		}
+	}
+	slices.Sort(h.named)
+	return h, true
+}
+
+// headerAt tries a line with each of some separators.
+func headerAt(at position, among string) (header, bool) {
+	for _, separator := range among {
+		if row, err := at.read(separator); err == nil {
+			if h, found := headerOf(row, separator); found {
+				return h, true
 			}
 		}
-		_, text, _ = strings.Cut(text, "\n")
 	}
-	return header{}, "", errNoHeader
+	return header{}, false
 }
 
-// keysOf spells a header's cells as label keys: "Hardware Rev" is hardware-rev.
-func keysOf(cells []string) []string {
-	keys := make([]string, len(cells))
-	for i, cell := range cells {
-		if keys[i] = strings.Join(strings.Fields(strings.ToLower(cell)), "-"); slices.Contains(idNames, keys[i]) {
-			keys[i] = protocol.KeyID
-		}
+// declaredSeparator reads the line sep=; that tells Excel how to open a file.
+func declaredSeparator(line string) (string, bool) {
+	rest, found := strings.CutPrefix(strings.ToLower(strings.TrimLeft(line, `"`)), "sep=")
+	if !found || rest == "" || !strings.Contains(separators+":^~", rest[:1]) {
+		return "", false
 	}
-	for len(keys) > 0 && keys[len(keys)-1] == "" {
-		keys = keys[:len(keys)-1]
-	}
-	return keys
+	return rest[:1], strings.Trim(rest[1:], separators+`" `) == ""
 }
 
-// replacedBy reports whether a row is a header too: it names an id, and has a column's name where its own id belongs.
-func (h header) replacedBy(keys []string) bool {
-	id := slices.Index(h.keys, protocol.KeyID)
-	return slices.Contains(keys, protocol.KeyID) && id < len(keys) && keys[id] != "" && slices.Contains(h.keys, keys[id])
+func (h header) isExact() bool { return h.idName == exactID }
+
+func (h header) hasKey(key string) bool {
+	_, found := slices.BinarySearch(h.named, key)
+	return found
+}
+
+// continuedBy reports whether another header goes on with the same table, in whatever order and with whatever separator.
+func (h header) continuedBy(next header) bool {
+	// A title such as "Device" has the same columns as a header "id".
+	mayBeTitle := len(h.named) == 1 && h.idName != next.idName && !h.isExact() && !next.isExact()
+	return slices.Equal(h.named, next.named) && !mayBeTitle
+}
+
+// givesWayTo decides whether a row that has a cell such as "id" is a header, or a device with such a label.
+// first means that it would be this header's first row.
+func (h header) givesWayTo(next header, first, setApart bool) (bool, error) {
+	id := cellAt(next.cells, h.id)
+	mayFollowTitle := first && setApart && h.id > 0
+	switch {
+	case h.isExact() && !first:
+		return next.isExact() && next.id == h.id || len(h.named) > 1 && h.continuedBy(next), nil
+	case next.separator != h.separator, id == "", h.hasKey(cellAt(next.keys, h.id)):
+		return true, nil
+	case first && len(next.named) > len(h.named):
+		return true, nil
+	case hasDigit(id) && !mayFollowTitle, h.isExact():
+		return false, nil
+	}
+	// Ids tend to have digits, so the row below may show which column has them.
+	below, _ := next.next.skipEmpty().read(h.separator) // A row that cannot be read shows nothing.
+	if inOld, inNew := hasDigit(cellAt(below.cells, h.id)), hasDigit(cellAt(below.cells, next.id)); inOld != inNew {
+		return inNew, nil
+	}
+	switch {
+	case !setApart && (!first || h.id == 0):
+		return false, nil
+	case mayFollowTitle && !hasDigit(id):
+		return true, nil
+	}
+	return false, refuse("lines %d and %d could both be the header", h.line, next.line).Then("remove the one that is not" + orExact)
+}
+
+func cellAt(cells []string, column int) string {
+	if column >= len(cells) {
+		return ""
+	}
+	return tidy(cells[column])
 }
 
 func isLabel(key string) bool {
 	return key != "" && key != protocol.KeyID && key != protocol.KeyCompatible
 }
 
-func (h header) check() error {
-	labels := 0
+// check refuses columns that cannot be labels. With idsOnly, only the id's column counts.
+func (h header) check(idsOnly bool) error {
+	labels, columns := 0, map[string]int{}
 	for i, key := range h.keys {
-		switch {
-		case key == "":
-		case slices.Index(h.keys, key) < i:
-			return h.checkColumn(key)
-		case isLabel(key):
-			if err := protocol.CheckLabel(key, "any"); err != nil {
-				return refuse("line %d, column %d: %v", h.line, i+1, err).Then("rename or remove the column")
-			}
-			if labels++; labels > protocol.MaxLabels {
-				return refuse("line %d names more than the limit of %d labels", h.line, protocol.MaxLabels)
-			}
+		if key == "" || idsOnly && key != protocol.KeyID {
+			continue
 		}
-	}
-	return nil
-}
-
-// checkColumn refuses a header with two columns for a key that it has.
-func (h header) checkColumn(key string) error {
-	first := slices.Index(h.keys, key) + 1
-	if gap := slices.Index(h.keys[first:], key) + 1; gap > 0 {
-		return refuse("line %d: columns %d and %d both stand for %s", h.line, first, first+gap, key).Then("rename or remove one of them")
+		if earlier, repeated := columns[key]; repeated {
+			return refuse("line %d: columns %d and %d both stand for %s", h.line, earlier+1, i+1, key).Then("rename or remove one of them")
+		}
+		if columns[key] = i; !isLabel(key) {
+			continue
+		}
+		if err := protocol.CheckLabel(shown(key), "any"); err != nil {
+			return refuse("line %d, column %d: %v", h.line, i+1, err).Then("rename or remove the column")
+		}
+		if labels++; labels > protocol.MaxLabels {
+			return refuse("line %d names more than the limit of %d labels", h.line, protocol.MaxLabels)
+		}
 	}
 	return nil
 }

@@ -15,6 +15,13 @@ func TestReadIDs(t *testing.T) {
 		"Sold in May\nVersion;Device ID;Prix (€)\n1;gw-1;\n2;gw-2;9": "[gw-1 gw-2]",
 		"id,note\ngw-1,a\ngw-1,b\n":                                  "[gw-1]",
 		"":                                                           "names no device",
+		"id,site\ngw-1,lyon\nTotal,1\n":                              `line 3 is "Total,1", which is no device`,
+		"Serial\ngw-1\ngw-2\n":                                       `line 1 has the id "Serial"`,
+		"gw-1\n#N/A\n":                                               "line 2",
+		"gw-1\nGW-1\n":                                               "only in letter case",
+		"gw\u200b-1\n=\"007\"\n'008\n":                               "[gw-1 007 008]",
+		"gw-1\nid\ngw-2\n":                                           "line 1 looks like device gw-1",
+		"exact-id\nTotal\n":                                          "[Total]",
 		"id\n":                                                       "names no device",
 		"gw-1,gw-2\n":                                                "line 1 is more than an id",
 		"serial;site\ngw-1;lyon\n":                                   "line 1 is more than an id",
@@ -31,5 +38,12 @@ func TestReadIDs(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q gives %s, want %s", file, got, want)
 		}
+	}
+}
+
+func TestAListOfIDsNamesWhatItSkips(t *testing.T) {
+	ids, skipped, err := devicelist.ReadIDList(strings.NewReader("gw-1\ngw-2\nTotal: 2\n"))
+	if got := fmt.Sprint(ids, skipped, err); got != "[gw-1 gw-2] {1 [{3 Total: 2 it is a sum}]} <nil>" {
+		t.Error(got)
 	}
 }

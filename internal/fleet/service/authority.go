@@ -58,8 +58,9 @@ func (s Authority) Bootstrap(ctx context.Context, getKeys func() (Keys, error)) 
 
 // Rebuilt is the result of a rebuild.
 type Rebuilt struct {
-	Devices int         `json:"devices"`
-	Admin   fleet.Token `json:"admin"`
+	Devices int           `json:"devices"`
+	Skipped fleet.Skipped `json:"skipped"`
+	Admin   fleet.Token   `json:"admin"`
 }
 
 // Rebuild starts a frozen fleet in an empty database, for devices whose own is lost.
@@ -79,13 +80,13 @@ func (s Authority) Rebuild(ctx context.Context, trust statement.Trust, csv io.Re
 			return err
 		}
 		// One commit, since half a fleet could not be rebuilt again. It has no campaign to stop.
-		var imported fleet.Imported
+		imported := fleet.Imported{Labels: list.Keys()}
 		for rows := range slices.Chunk(list.Rows, jobBatch) {
-			if imported, err = c.importBatch(imported, rows, len(list.Rows), rollout.RebuiltDevice); err != nil {
+			if imported, err = c.importBatch(imported, list, rows, rollout.RebuiltDevice); err != nil {
 				return err
 			}
 		}
-		rebuilt.Devices = imported.Added
+		rebuilt.Devices, rebuilt.Skipped = imported.Added, list.Skipped
 		rebuilt.Admin, err = c.createAdmin()
 		return err
 	})

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/devicelist"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -18,22 +20,16 @@ import (
 // Import adds the devices of a CSV list, and sets their labels and compatibles. It checks the
 // whole list first, and then commits it in batches, so that no pause waits for all of it.
 func (s Devices) Import(ctx context.Context, by fleet.Operator, csv io.Reader) (fleet.Imported, error) {
-	if err := requireOperate(by); err != nil {
-		return fleet.Imported{}, err
-	}
-	list, err := devicelist.Read(csv)
+	list, _, err := s.checkImport(ctx, by, csv)
 	if err != nil {
 		return fleet.Imported{}, err
 	}
-	if err := s.checkImport(ctx, by, list); err != nil {
-		return fleet.Imported{}, err
-	}
 	ctx = context.WithoutCancel(ctx) // A proxy's time limit must not leave half a list.
-	imported := fleet.Imported{Labels: list.Keys}
+	imported := fleet.Imported{Labels: list.Keys(), Skipped: list.Skipped}
 	for done := 0; done < len(list.Rows); done += jobBatch {
 		rows := list.Rows[done:min(done+jobBatch, len(list.Rows))]
 		imported, err = writeBatchAs(ctx, s.core, by, fleet.Operate, func(c *change) (fleet.Imported, error) {
-			return c.importBatch(imported, rows, len(list.Rows), rollout.NewDevice)
+			return c.importBatch(imported, list, rows, rollout.NewDevice)
 		})
 		if err != nil && done > 0 {
 			return fleet.Imported{}, s.stoppedMidway(fmt.Sprintf("the first %d of %d devices are imported, those above line %d", done, len(list.Rows), rows[0].Line), err).
@@ -45,27 +41,81 @@ func (s Devices) Import(ctx context.Context, by fleet.Operator, csv io.Reader) (
 	return imported, nil
 }
 
-// checkImport finds the rows that are wrong only with what the fleet has already.
-func (s Devices) checkImport(ctx context.Context, by fleet.Operator, list devicelist.List) error {
+// PreviewImport says what Import would do now, and changes nothing.
+func (s Devices) PreviewImport(ctx context.Context, by fleet.Operator, csv io.Reader) (fleet.Imported, error) {
+	_, preview, err := s.checkImport(ctx, by, csv)
+	return preview, err
+}
+
+// checkImport reads a list, and tries it on copies of the fleet's devices.
+func (s Devices) checkImport(ctx context.Context, by fleet.Operator, csv io.Reader) (list devicelist.List, none fleet.Imported, err error) {
+	if err := requireOperate(by); err != nil {
+		return list, none, err
+	}
+	// Only a list with a new or a suspicious id has to be compared with the whole fleet.
+	existing := sync.OnceValues(func() ([]statement.DeviceID, error) { return s.allIDs(ctx, by) })
+	var lookupErr error
+	list, err = devicelist.ReadFor(csv, func(id statement.DeviceID) (found bool) {
+		var ids []statement.DeviceID
+		ids, lookupErr = existing()
+		_, found = slices.BinarySearch(ids, id)
+		return found
+	})
+	if err := cmp.Or(lookupErr, err); err != nil {
+		return list, none, err
+	}
+	preview, added, err := s.tryImport(ctx, by, list)
+	if err != nil || len(added) == 0 {
+		return list, preview, err
+	}
+	ids, err := existing()
+	if err := cmp.Or(err, devicelist.CheckNew(added, ids)); err != nil {
+		return list, none, err
+	}
+	return list, preview, nil
+}
+
+// tryImport also returns the rows of new devices.
+func (s Devices) tryImport(ctx context.Context, by fleet.Operator, list devicelist.List) (preview fleet.Imported, added []devicelist.Row, err error) {
+	preview = fleet.Imported{DryRun: true, Labels: list.Keys(), Skipped: list.Skipped}
 	for rows := range slices.Chunk(list.Rows, jobBatch) {
 		records, err := readAs(ctx, s.core, by, fleet.Operate, func(v view) (map[statement.DeviceID]*store.Record, error) {
 			return store.Records(v.tx, idsOfRows(rows)...)
 		})
+		if err != nil {
+			return fleet.Imported{}, nil, err
+		}
 		for _, row := range rows {
-			if r := records[row.ID]; r != nil && err == nil {
-				_, err = applyRow(r.Device, row)
+			d, isNew := rollout.NewDevice(row.ID), records[row.ID] == nil
+			if isNew {
+				added = append(added, row)
+			} else {
+				d = records[row.ID].Device
+			}
+			if _, err := applyRow(&preview, d, isNew, list, row); err != nil {
+				return fleet.Imported{}, nil, err
 			}
 		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return preview, added, nil
 }
 
-// importBatch takes some of a list's total rows, and adds them to the counts of those before.
-func (c *change) importBatch(before fleet.Imported, rows []devicelist.Row, total int, newDevice func(statement.DeviceID) *rollout.Device) (fleet.Imported, error) {
-	after := before
+// allIDs reads the ids of the whole fleet, in order. Other reads get their turn between its pages.
+func (s Devices) allIDs(ctx context.Context, by fleet.Operator) (all []statement.DeviceID, err error) {
+	const pageSize = 20 * jobBatch
+	for after := statement.DeviceID(""); ; after = all[len(all)-1] {
+		ids, err := readAs(ctx, s.core, by, fleet.Operate, func(v view) ([]statement.DeviceID, error) {
+			return v.tx.FindDevices(store.DeviceFilter{}, after, pageSize)
+		})
+		if all = append(all, ids...); err != nil || len(ids) < pageSize {
+			return all, err
+		}
+	}
+}
+
+// importBatch takes some of a list's rows, and adds them to the result of those before.
+func (c *change) importBatch(before fleet.Imported, list devicelist.List, rows []devicelist.Row, newDevice func(statement.DeviceID) *rollout.Device) (fleet.Imported, error) {
+	after, total := before, len(list.Rows)
 	if err := c.load(idsOfRows(rows)...); err != nil {
 		return before, err
 	}
@@ -75,16 +125,12 @@ func (c *change) importBatch(before fleet.Imported, rows []devicelist.Row, total
 			r = store.NewRecord(newDevice(row.ID))
 			c.records[row.ID] = r
 		}
-		switch changed, err := applyRow(r.Device, row); {
-		case err != nil:
+		updated, err := applyRow(&after, r.Device, !known, list, row)
+		if err != nil {
 			return before, err
-		case !known:
-			after.Added++
-		case changed:
-			after.Updated++
+		}
+		if updated {
 			c.addEvent(c.by, r, describeImported(r.Device))
-		default:
-			after.Unchanged++
 		}
 	}
 	switch {
@@ -97,11 +143,44 @@ func (c *change) importBatch(before fleet.Imported, rows []devicelist.Row, total
 	return after, c.flush()
 }
 
-func applyRow(d *rollout.Device, row devicelist.Row) (changed bool, err error) {
-	if changed, err = d.Relabel(row.Labels, nil); err != nil {
+// applyRow changes a device as its row says, and adds that to the result. A dry run and an import both count here.
+func applyRow(result *fleet.Imported, d *rollout.Device, isNew bool, list devicelist.List, row devicelist.Row) (updated bool, err error) {
+	labels, compatible := list.Cells(row)
+	old := d.Labels()
+	var changes []fleet.ListedChange
+	for _, key := range result.Labels {
+		switch assigned := d.AssignedLabels[key]; {
+		case labels[key] == "" && old[key] != "":
+			result.Kept.Count, result.Kept.Next = result.Kept.Count+1, "pawl-fleet device label ID --remove KEY"
+			result.Kept.Labels = addToSample(result.Kept.Labels, fleet.KeptLabel{Line: row.Line, Device: row.ID, Key: key, Value: old[key]})
+		case labels[key] != assigned:
+			changes = append(changes, fleet.ListedChange{Key: key, Old: old[key], New: labels[key], Reported: old[key] != assigned})
+		}
+	}
+	if _, err := d.Relabel(labels, nil); err != nil {
 		return false, reason.BadDeviceList.Because("line %d, with the labels that device %s has already: %v", row.Line, row.ID, err)
 	}
-	return d.SetListedCompatible(cmp.Or(row.Compatible, d.ListedCompatible)) || changed, nil
+	if listed := d.ListedCompatible; d.SetListedCompatible(cmp.Or(compatible, listed)) {
+		changes = append(changes, fleet.ListedChange{Key: protocol.KeyCompatible, Old: listed, New: compatible})
+	}
+	count, sample := &result.Updated, &result.Updates
+	if isNew {
+		count, sample = &result.Added, &result.Additions
+	} else if len(changes) == 0 {
+		result.Unchanged++
+		return false, nil
+	}
+	if *count++; result.DryRun {
+		*sample = addToSample(*sample, fleet.ListedDevice{Line: row.Line, ID: row.ID, Changes: changes})
+	}
+	return !isNew, nil
+}
+
+func addToSample[Item any](sample []Item, item Item) []Item {
+	if len(sample) == fleet.MaxImportSample {
+		return sample
+	}
+	return append(sample, item)
 }
 
 func describeImported(d *rollout.Device) *reason.Reason {
