@@ -3,6 +3,7 @@ package devicelist
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -97,11 +98,18 @@ type fault struct{ what, next string }
 func valueFault(value string) *fault {
 	switch {
 	case strings.ContainsAny(value, "#:") && errorValue.MatchString(value):
-		return &fault{"that is a spreadsheet's error", "correct the formula, or empty the cell"}
-	case strings.Contains(value, "+") && rounded.MatchString(value):
+		return &fault{"that is a spreadsheet's error", "correct the formula, or what it looks up"}
+	case strings.Contains(value, "+") && rounded.MatchString(value) && !showsEveryDigit(value):
 		return lostDigits
 	}
 	return nil
+}
+
+// showsEveryDigit is true of 1.2345E+03, and not of 1.23E+11.
+func showsEveryDigit(number string) bool {
+	mantissa, power, _ := strings.Cut(number, "+")
+	places, err := strconv.Atoi(power)
+	return err == nil && places <= len(mantissa)-len("1.E")
 }
 
 var lostDigits = &fault{"the spreadsheet took it for a number, and has lost digits", "format the column as text, and enter its values again"}

@@ -18,7 +18,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("title\nDevice;a\n\"x\";\"y\"\"\"\n")
 	f.Add("compatible\tid\nboard b\tgw-1\n")
 	f.Add("gw-1\ngw-2\n")
-	f.Add("Report,Device\n\nid,site\n=\"007\",'-1\nTotal,1\nsite;exact id\nlyon;Total\nPage 1 of 1\n")
+	f.Add("Report,Device\n\nid,site\n=\"007\",'-1\nTotal,1\nsite;exact id\nlyon;Total\n")
 	f.Fuzz(func(t *testing.T, file string) {
 		ids, _, idsErr := devicelist.ReadIDList(strings.NewReader(file))
 		list, err := devicelist.Read(strings.NewReader(file))

@@ -97,13 +97,17 @@ func (h header) givesWayTo(next header, first, setApart bool) (bool, error) {
 	id := cellAt(next.cells, h.id)
 	mayFollowTitle := first && setApart && h.id > 0
 	switch {
-	case h.isExact() && !first:
-		return next.isExact() && next.id == h.id || len(h.named) > 1 && h.continuedBy(next), nil
-	case next.separator != h.separator, id == "", h.hasKey(cellAt(next.keys, h.id)):
+	case next.separator != h.separator:
+		return true, nil
+	case h.isExact():
+		// Here even "device" is an id.
+		beginsList := next.id == h.id && (next.isExact() || next.idName == protocol.KeyID)
+		return beginsList || len(h.named) > 1 && h.continuedBy(next), nil
+	case id == "", h.hasKey(cellAt(next.keys, h.id)):
 		return true, nil
 	case first && len(next.named) > len(h.named):
 		return true, nil
-	case hasDigit(id) && !mayFollowTitle, h.isExact():
+	case hasDigit(id) && !mayFollowTitle:
 		return false, nil
 	}
 	// Ids tend to have digits, so the row below may show which column has them.

@@ -7,11 +7,14 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
+	"pawl/internal/wire/visible"
 )
 
 // maxTitleLines is how many rows may stand above the header.
@@ -56,8 +59,7 @@ func (r *reader) read(file io.Reader) (List, error) {
 		if at = at.skipEmpty(); at.rest == "" {
 			break
 		}
-		seen := r.list.Skipped.Count + len(r.list.Rows)
-		if seen >= MaxRows {
+		if r.list.Skipped.Count+len(r.list.Rows) >= MaxRows {
 			return List{}, reason.TooLarge.Because("the list is over the limit of %d rows at line %d", MaxRows, at.line).Then("import it in parts")
 		}
 		var empty bool
@@ -305,9 +307,13 @@ func checkValue(line int, key, value string, guarded bool) error {
 	if isCutGuard := !guarded && strings.HasPrefix(value, `="`) && strings.Count(value, `"`) == 1; isCutGuard {
 		return errOpenQuote(line)
 	}
+	if at := strings.IndexFunc(value, unicode.IsControl); at >= 0 {
+		control, _ := utf8.DecodeRuneInString(value[at:])
+		return refuse("line %d has %s in column %s", line, visible.Describe(control), key).Then("remove it, or close the quote that is open there")
+	}
 	if key == protocol.KeyCompatible {
 		if !statement.IsLabel(value) {
-			return refuse("line %d: the compatible is too long, or is not plain text", line)
+			return refuse("line %d: the compatible is too long", line)
 		}
 	} else if err := protocol.CheckLabel(key, value); err != nil {
 		return refuse("line %d: %v", line, err)
