@@ -84,7 +84,7 @@ func writeSimulated(path string, release Release) error {
 	content, err := simulated.Bundle{
 		Compatible: Compatible, Version: release.Version, Files: files,
 		Images: []simulated.Image{{Class: "rootfs", Hooks: release.hooks()}},
-	}.Encode()
+	}.File()
 	if err != nil {
 		return err
 	}

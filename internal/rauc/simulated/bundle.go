@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/slot"
@@ -160,17 +161,17 @@ func (b Bundle) Encode() ([]byte, error) {
 	return append([]byte(magic), encoded...), err
 }
 
-// DecodeBundle reads what Encode wrote.
+// DecodeBundle reads what Encode or File wrote.
 func DecodeBundle(content []byte) (bundle Bundle, err error) {
-	encoded, found := bytes.CutPrefix(content, []byte(magic))
+	_, encoded, found := bytes.Cut(content, []byte(magic))
 	if !found {
 		return Bundle{}, errors.New("this is not a simulated bundle")
 	}
-	err = json.Unmarshal(encoded, &bundle)
+	err = json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(encoded)), &bundle)
 	return bundle, err
 }
 
-// ReadBundle reads a file that holds what Encode wrote.
+// ReadBundle reads a file that holds what Encode or File wrote.
 func ReadBundle(path string) (Bundle, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
