@@ -33,7 +33,7 @@ func (s *fleetStory) start(ctx context.Context, campaign fleet.Spec, version, pl
 		return err
 	}
 	defer content.Close()
-	if _, err := s.host.client.UploadBundle(ctx, fleet.BundleInfo{Name: name, Version: version, Compatible: board.Compatible}, content); err != nil {
+	if _, err := s.host.client.UploadBundle(ctx, fleet.BundleInfo{Name: name}, content); err != nil {
 		return err
 	}
 	waves := strings.ReplaceAll(strings.Trim(fmt.Sprint(campaign.Waves), "[]"), " ", ",")

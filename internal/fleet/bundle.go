@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"pawl/internal/rauc/bundlefile"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/statement"
 )
@@ -14,6 +15,11 @@ type Bundle struct {
 	Name       string `json:"name,omitempty"`
 	Version    string `json:"version,omitempty"`
 	Compatible string `json:"compatible,omitempty"`
+	Format     string `json:"format,omitempty" doc:"plain, verity or crypt. It is missing if the file has not been read."`
+	Encrypted  bool   `json:"encrypted,omitzero"`
+	Signer     string `json:"signer,omitempty" doc:"The subject and fingerprint of each certificate that the signature names. It is not verified."`
+	Notes      string `json:"notes,omitempty" doc:"The release notes, in plain text."`
+	Damage     string `json:"damage,omitempty" doc:"What is wrong with the server's copy. Uploading it again repairs it."`
 	// URL is empty for a bundle that the server itself serves.
 	URL     string    `json:"url,omitempty"`
 	AddedBy string    `json:"added_by"`
@@ -32,19 +38,59 @@ type BundleRecallRequest struct {
 // Title names a bundle for people, by the most telling thing that is known of it.
 func (b Bundle) Title() string { return cmp.Or(b.Version, b.Name, b.SHA256.Short()) }
 
+// FormatText is the format for people, or empty.
+func (b Bundle) FormatText() string {
+	switch {
+	case b.Encrypted:
+		return b.Format + ", encrypted"
+	case b.NeedsEncrypting():
+		return b.Format + ", not encrypted"
+	}
+	return b.Format
+}
+
+// NeedsEncrypting reports whether it is a crypt bundle that has not been through rauc encrypt.
+func (b Bundle) NeedsEncrypting() bool { return b.Format == string(bundlefile.Crypt) && !b.Encrypted }
+
 // BundleInfo is what an operator says about a bundle.
 type BundleInfo struct {
 	Name       string `json:"name,omitempty" query:"name" doc:"For people, such as the file's name."`
-	Version    string `json:"version,omitempty" query:"version" doc:"The manifest's version. A recall finds a factory image's bundle by it."`
-	Compatible string `json:"compatible,omitempty" query:"compatible" doc:"The manifest's compatible. Campaigns leave out devices that report another."`
+	Version    string `json:"version,omitempty" query:"version" doc:"The manifest's version, where that cannot be read. A recall finds a factory image's bundle by it."`
+	Compatible string `json:"compatible,omitempty" query:"compatible" doc:"The manifest's compatible, where that cannot be read. Campaigns leave out devices that report another."`
 	// SHA256 is checked against an upload, if it is given.
 	SHA256       digest.SHA256 `json:"sha256,omitempty" query:"sha256"`
-	ManifestHash digest.SHA256 `json:"manifest_hash,omitempty" query:"manifest_hash" doc:"Lets RAUC stream the bundle."`
+	ManifestHash digest.SHA256 `json:"manifest_hash,omitempty" query:"manifest_hash" doc:"Lets RAUC stream a bundle whose manifest cannot be read."`
+	Notes        string        `json:"notes,omitempty" query:"notes" doc:"Release notes: up to 4096 bytes of plain text. Without them, a known bundle keeps its own."`
 }
 
 // RemoteBundle is a bundle that a CDN or a bucket serves. The server never fetches it.
 type RemoteBundle struct {
 	BundleInfo
-	URL  string `json:"url"`
-	Size int64  `json:"size"`
+	URL      string          `json:"url"`
+	Size     int64           `json:"size"`
+	Manifest *BundleManifest `json:"manifest,omitempty" doc:"What the client has read from a copy of the file."`
+}
+
+// BundleManifest is what a bundle's file says of itself.
+type BundleManifest struct {
+	Format     string        `json:"format" doc:"plain, verity or crypt."`
+	Encrypted  bool          `json:"encrypted,omitzero" doc:"Nothing else could be read."`
+	Version    string        `json:"version,omitempty"`
+	Compatible string        `json:"compatible,omitempty"`
+	Hash       digest.SHA256 `json:"hash,omitempty" doc:"The manifest hash that rauc info shows."`
+	Signer     string        `json:"signer,omitempty"`
+	Casync     bool          `json:"casync,omitzero" doc:"An image is an index of casync chunks."`
+}
+
+// ManifestOf puts a reading in the API's terms.
+func ManifestOf(read bundlefile.Info) BundleManifest {
+	return BundleManifest{
+		Format: string(read.Format), Encrypted: read.Encrypted, Version: read.Version, Compatible: read.Compatible,
+		Hash: read.ManifestHash, Signer: read.Signer, Casync: read.Casync,
+	}
+}
+
+// NotesRequest replaces release notes.
+type NotesRequest struct {
+	Notes *string `json:"notes" doc:"Up to 4096 bytes of plain text. An empty one removes the notes."`
 }

@@ -96,16 +96,6 @@ func namesHandler(ctx context.Context, path string) (named, known bool) {
 	return err == nil && manifest.Handler != "", err == nil
 }
 
-// InspectFile reads a bundle's manifest with the rauc program in PATH. It needs
-// no service, and does not check the signature.
-func InspectFile(ctx context.Context, path string) (slot.Manifest, error) {
-	location, err := filepath.Abs(path)
-	if err != nil {
-		return slot.Manifest{}, err
-	}
-	return inspectWithProgram(ctx, defaultProgram, Source{Location: location})
-}
-
 // inspectWithProgram serves 1.8, whose bus interface shows no images. It leaves
 // the signature to the install: the caller has checked the file's digest.
 func inspectWithProgram(ctx context.Context, program string, source Source) (slot.Manifest, error) {

@@ -15,6 +15,7 @@
 //	logged DECISION CODE [REGEXP]  check that the log has such an entry
 //	await-log DECISION CODE [REGEXP]
 //	spoil FILE...                  flip a bit in each file
+//	simulate-bundle FILE COMPATIBLE VERSION
 //	follow PAGE HEADING            run the shell blocks of a section of docs/PAGE
 //
 // A PATH is like attempts.-1.state, where -1 is the last element and count the length.
@@ -55,6 +56,7 @@ func Run(t *testing.T, params testscript.Params) {
 	commands := Commands{
 		"provision": provision, "configure": configure, "sign": sign, "forge": forge, "exits": exits, "spoil": spoil, "follow": follow,
 		"json": checkJSON, "keep": keep, "status": checkStatus, "await": awaitStatus, "fleet": awaitFleet, "remember": remember, "logged": checkLog, "await-log": awaitLog,
+		"simulate-bundle": simulateBundle,
 	}
 	maps.Copy(commands, params.Cmds)
 	files, err := filepath.Glob("testdata/*.txtar")

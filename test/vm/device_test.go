@@ -186,7 +186,8 @@ func (s *story) stream(t *testing.T) {
 	if freeKiB, err := strconv.ParseInt(s.run(t, "df -k /data | awk 'END { print $4 }'"), 10, 64); err != nil || freeKiB<<10 > release.Size/10 {
 		t.Fatalf("the data partition has %d KiB free (%v), for a bundle of %d bytes", freeKiB, err, release.Size)
 	}
-	s.fleet.rollOut(t, release.pinnedBy(manifestHash(t, release.Path)))
+	release.streamed = true
+	s.fleet.rollOut(t, release)
 	s.awaitAttempts(t, "8.0", protocol.Confirmed)
 	s.expect(t, seen{tries: "B", boots: []string{"8.0 in B"}, calibrations: []string{"8.0"}})
 

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -96,7 +97,13 @@ func (f *fleetServer) provisioning(t *testing.T) files {
 // rollOut uploads a release and starts a campaign with a name such as v2.0.
 func (f *fleetServer) rollOut(t *testing.T, r release, flags ...string) {
 	t.Helper()
-	f.operate(t, "bundle", "upload", r.Path, "--manifest-hash="+string(r.manifestHash))
+	if version := r.Manifest.Version; !r.streamed {
+		// An upload keeps the manifest hash of a bundle that a campaign uses.
+		f.operate(t, "bundle", "register", "https://127.0.0.1/"+version, "--sha256", string(r.SHA256), "--size", fmt.Sprint(r.Size),
+			"--version", version, "--manifest-hash="+string(r.manifestHash))
+		f.operate(t, "campaign", "create", "pin-"+version, "--bundle", version, "--selector", "id=nobody")
+	}
+	f.operate(t, "bundle", "upload", r.Path)
 	f.operate(t, append([]string{"campaign", "create", "v" + r.Manifest.Version, "--bundle", r.Manifest.Version, "--selector", "all", "--waves", "100"}, flags...)...)
 }
 

@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-
 	"pawl/internal/wire/digest"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
@@ -16,7 +14,8 @@ import (
 // release is a verity bundle, as an operator would hand it to the fleet.
 type release struct {
 	rig.BundleFile
-	// manifestHash, if set, lets the device stream it.
+	// streamed leaves it to the fleet to read the manifest hash. Otherwise that is manifestHash, and with none the device downloads.
+	streamed     bool
 	manifestHash digest.SHA256
 }
 
@@ -43,15 +42,4 @@ func (s *story) bundle(t *testing.T, version string, system []byte) release {
 	}.Write(filepath.Join(t.TempDir(), version+".raucb"))
 	rigtest.Must(t, err)
 	return release{BundleFile: built}
-}
-
-func manifestHash(t *testing.T, bundle string) digest.SHA256 {
-	keyring, err := rig.Keyring()
-	rigtest.Must(t, err)
-	keyringFile := write(t, filepath.Join(t.TempDir(), "keyring.pem"), string(keyring), 0o644)
-	var info struct {
-		Hash digest.SHA256 `json:"hash"`
-	}
-	rigtest.Must(t, json.Unmarshal(run(t, rig.Program(), "info", "--keyring", keyringFile, "--output-format=json", bundle), &info))
-	return info.Hash
 }

@@ -138,7 +138,7 @@ func TestEveryRouteAsksForItsCredentialAndRole(t *testing.T) {
 }
 
 func TestBadInputGetsAProblemThatNamesIt(t *testing.T) {
-	f := fleettest.StartWith(t, server.Options{Options: datadir.Options{MaxBundleBytes: 100}})
+	f := fleettest.StartWith(t, server.Options{Options: datadir.Options{MaxBundleBytes: 2000}})
 	f.Launch("2.0", fleet.Spec{})
 	admin, device := "Bearer "+f.AdminToken, f.Puppet("gw-1", nil).Authorization()
 	campaign := func(more string) string { return `{"name":"c","bundle":"2.0","selector":"all"` + more + `}` }
@@ -165,7 +165,10 @@ func TestBadInputGetsAProblemThatNamesIt(t *testing.T) {
 		{"GET /api/v1/devices/gw%2F9", "", 404, reason.NotFound, "gw/9"},
 		{"GET /api/v1/nothing", "", 404, reason.NotFound, "no route"},
 		{"DELETE /api/v1/campaigns/release-2.0", "", 405, reason.BadRequest, "GET"},
-		{"POST /api/v1/bundles", strings.Repeat("x", 101), 413, reason.TooLarge, "100 bytes"},
+		{"POST /api/v1/bundles", strings.Repeat("x", 2001), 413, reason.TooLarge, "2000 bytes"},
+		{"POST /api/v1/bundles?version=2.0&compatible=gateway", "notes", 400, reason.BadRequest, "not a RAUC bundle"},
+		{"POST /api/v1/bundles?notes=%1b", "x", 400, reason.BadRequest, "control character"},
+		{"PUT /api/v1/bundles/2.0/notes", "", 400, reason.BadRequest, "notes is missing"},
 		{"POST /api/v1/bundles", "", 400, reason.BadRequest, "empty"},
 		{"POST /api/v1/bundles?sha256=" + strings.Repeat("0", 64), "x", 400, reason.BadRequest, "SHA-256 is"},
 		{"POST /api/v1/remote-bundles", `{"url":"file:///etc/passwd","size":1}`, 400, reason.BadRequest, "https://"},
@@ -207,7 +210,7 @@ func TestADownloadResumes(t *testing.T) {
 	fleettest.OnBoth(t, func(t *testing.T, database string) {
 		f := fleettest.Start(t, database)
 		got := send(t, f, "GET "+protocol.BundlePath+string(f.Upload("2.0")), f.Puppet("gw-1", nil).Authorization(), "", "Range", "bytes=8-")
-		if got.status != http.StatusPartialContent || got.body != "2.0" {
+		if got.status != http.StatusPartialContent || got.body != string(fleettest.BundleFile(fleettest.Compatible, "2.0")[8:]) {
 			t.Errorf("got %d %q", got.status, got.body)
 		}
 	})

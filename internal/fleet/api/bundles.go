@@ -15,11 +15,12 @@ func (r routes) addBundleOperations() {
 	s := r.service
 	operation(r, "GET bundles", "list-bundles", "Bundles, newest first", queried(s.Bundles.List))
 	operation(r, "GET bundles/{name}", "get-bundle", "A bundle, by SHA-256, name or version", named(s.Bundles.Get))
+	onNamed(r, "PUT bundles/{name}/notes", "set-bundle-notes", "Replace the release notes of a bundle or a version", s.Bundles.SetNotes)
 	onNamed(r, "POST bundles/{name}/recall", "recall-bundle", "Forbid a bundle or a version everywhere, and take its devices back", s.Bundles.Recall)
 	operation(r, "POST bundles/{name}/reinstate", "reinstate-bundle", "Let a recalled bundle or version run again", named(s.Bundles.Reinstate))
 	operation(r, "POST remote-bundles", "register-bundle", "Name a bundle that a CDN or a bucket serves", posted(s.Bundles.Register))
-	r.stream(http.MethodPost, "bundles", "upload-bundle", "Upload a bundle; safe to repeat",
-		shape{takes: bytesType, gives: jsonType, givesType: reflect.TypeFor[fleet.Bundle](), query: []string{"name", "version", "compatible", "sha256", "manifest_hash"}}, r.upload)
+	r.stream(http.MethodPost, "bundles", "upload-bundle", "Upload a RAUC bundle, whose manifest is read; safe to repeat",
+		shape{takes: bytesType, gives: jsonType, givesType: reflect.TypeFor[fleet.Bundle](), query: []string{"name", "version", "compatible", "sha256", "manifest_hash", "notes"}}, r.upload)
 	r.stream(http.MethodGet, "bundles/{name}/content", "download-bundle", "A bundle's bytes, with Range", shape{gives: bytesType}, r.download)
 }
 
@@ -29,7 +30,7 @@ func (h *handler) upload(w http.ResponseWriter, r *http.Request, by fleet.Operat
 	}
 	query := r.URL.Query()
 	bundle, err := h.service.Bundles.Upload(r.Context(), by, fleet.BundleInfo{
-		Name: query.Get("name"), Version: query.Get("version"), Compatible: query.Get("compatible"),
+		Name: query.Get("name"), Version: query.Get("version"), Compatible: query.Get("compatible"), Notes: query.Get("notes"),
 		SHA256: digest.SHA256(query.Get("sha256")), ManifestHash: digest.SHA256(query.Get("manifest_hash")),
 	}, r.Body)
 	if err == nil {

@@ -13,14 +13,14 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/platform/cmdline"
-	"pawl/internal/rauc"
+	"pawl/internal/rauc/bundlefile"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 )
 
 func bundleCommand() *cobra.Command {
-	return cmdline.Group("bundle", "Give a fleet the bundles that campaigns install", bundleListCommand(), bundleUploadCommand(), bundleRegisterCommand(),
-		bundleRecallCommand(), bundleReinstateCommand())
+	return cmdline.Group("bundle", "Give a fleet the bundles that campaigns install", bundleListCommand(), bundleShowCommand(), bundleUploadCommand(), bundleRegisterCommand(),
+		bundleNotesCommand(), bundleRecallCommand(), bundleReinstateCommand())
 }
 
 func bundleListCommand() *cobra.Command {
@@ -28,11 +28,11 @@ func bundleListCommand() *cobra.Command {
 		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.Bundle], error) {
 			return op.fleet.Bundles(ctx, paging)
 		},
-		header: []string{"SHA-256", "VERSION", "COMPATIBLE", "SIZE", "ADDED", "NAME", "RECALLED"},
+		header: []string{"SHA-256", "VERSION", "COMPATIBLE", "SIZE", "ADDED", "NAME", "RECALLED", "DAMAGE"},
 		row: func(bundle fleet.Bundle) []string {
 			return []string{
 				bundle.SHA256.Short(), orNone(bundle.Version), orNone(bundle.Compatible), humanize.IBytes(uint64(bundle.Size)),
-				utc(bundle.AddedAt), orNone(bundle.Name), orNone(bundle.RecallReason),
+				utc(bundle.AddedAt), orNone(bundle.Name), orNone(bundle.RecallReason), orNone(bundle.Damage),
 			}
 		},
 		empty: "The fleet has no bundle yet.",
@@ -41,36 +41,42 @@ func bundleListCommand() *cobra.Command {
 
 func bundleFlags(cmd *cobra.Command, info *fleet.BundleInfo) {
 	cmd.Flags().StringVar(&info.Name, "name", "", "a `NAME` for people (default: the file's)")
-	cmd.Flags().StringVar(&info.Version, "version", "", "the manifest's `VERSION` (default: what rauc info shows)")
-	cmd.Flags().StringVar(&info.Compatible, "compatible", "", "the manifest's compatible `STRING` (default: what rauc info shows)")
-	cmd.Flags().StringVar((*string)(&info.ManifestHash), "manifest-hash", "", "the `HASH` that rauc info shows for a verity bundle; lets devices stream it")
+	cmd.Flags().StringVar(&info.Version, "version", "", "the `VERSION`, if the manifest is encrypted or not at hand")
+	cmd.Flags().StringVar(&info.Compatible, "compatible", "", "the compatible `STRING`, if the manifest is encrypted or not at hand")
+	cmd.Flags().StringVar((*string)(&info.ManifestHash), "manifest-hash", "", "the `HASH` that rauc info shows, if the manifest is encrypted or not at hand; lets devices stream")
 }
 
-// describeBundle fills in from a file what the flags left open, and returns its size.
-func describeBundle(ctx context.Context, op operatorSession, path string, info *fleet.BundleInfo) (size int64, err error) {
+// readBundle reads a file as the server would, and fills in its name and digest.
+func readBundle(path string, info *fleet.BundleInfo) (manifest fleet.BundleManifest, size int64, err error) {
 	// A pipe could be read only once.
 	if found, err := os.Stat(path); err == nil && !found.Mode().IsRegular() {
-		return 0, reason.Usage.Because("%s is not a regular file", path).Then("name the bundle's file")
+		return manifest, 0, reason.Usage.Because("%s is not a regular file", path).Then("name the bundle's file")
 	}
 	artifact, err := measureBundle(path)
 	if err != nil {
-		return 0, err
+		return manifest, 0, err
 	}
 	info.Name, info.SHA256 = cmp.Or(info.Name, filepath.Base(path)), artifact.SHA256
-	if info.Version == "" || info.Compatible == "" {
-		manifest, err := rauc.InspectFile(ctx, path)
-		info.Version, info.Compatible = cmp.Or(info.Version, manifest.Version), cmp.Or(info.Compatible, manifest.Compatible)
-		if err != nil {
-			op.notef("The manifest could not be read (%v). Give --version and --compatible, so that campaigns can leave out other boards and recalls can find this bundle.", err)
-		}
+	file, err := os.Open(path)
+	if err != nil {
+		return manifest, 0, err
 	}
-	return artifact.Size, nil
+	defer file.Close()
+	read, err := bundlefile.Read(file, artifact.Size)
+	return fleet.ManifestOf(read), artifact.Size, err
 }
 
 func bundleUploadCommand() *cobra.Command {
-	var info fleet.BundleInfo
-	cmd := &cobra.Command{Use: "upload FILE", Short: "Upload a bundle for the server to serve", Args: cobra.ExactArgs(1)}
+	var (
+		info  fleet.BundleInfo
+		notes notesFlags
+	)
+	cmd := &cobra.Command{
+		Use: "upload FILE", Short: "Upload a bundle for the server to serve",
+		Example: "  pawl-fleet bundle upload gateway-2.1.raucb --notes-file NOTES.txt", Args: cobra.ExactArgs(1),
+	}
 	bundleFlags(cmd, &info)
+	notes.addTo(cmd)
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		// A refusal in the middle of an upload may arrive as no more than a broken connection.
 		if me, err := op.fleet.Me(ctx); err != nil {
@@ -78,7 +84,12 @@ func bundleUploadCommand() *cobra.Command {
 		} else if !me.May(fleet.Operate) {
 			return reason.Forbidden.Because("an upload needs the role %s, and %s has the role %s", fleet.Operate, me.Name, me.Role)
 		}
-		size, err := describeBundle(ctx, op, args[0], &info)
+		text, err := notes.read()
+		if err != nil {
+			return err
+		}
+		// The server reads it too, but only after the whole upload.
+		_, size, err := readBundle(args[0], &info)
 		if err != nil {
 			return err
 		}
@@ -90,6 +101,11 @@ func bundleUploadCommand() *cobra.Command {
 		meter := newMeter(op.Stderr, "Uploading "+info.Name, size)
 		bundle, err := op.fleet.UploadBundle(ctx, info, io.TeeReader(file, meter))
 		meter.finish()
+		if err == nil && text != "" {
+			// An upload's notes would be in its URL, which a proxy may find too long.
+			_, err = op.fleet.SetBundleNotes(ctx, string(bundle.SHA256), text)
+			bundle.Notes = text
+		}
 		return printBundle(op, bundle, err)
 	})
 }
@@ -98,12 +114,14 @@ func bundleRegisterCommand() *cobra.Command {
 	var (
 		remote fleet.RemoteBundle
 		file   string
+		notes  notesFlags
 	)
 	cmd := &cobra.Command{
 		Use: "register URL (--file FILE | --sha256 HASH --size BYTES)", Short: "Register a bundle that a CDN or a bucket serves",
 		Example: "  pawl-fleet bundle register https://cdn.example.com/2.1.raucb --file 2.1.raucb", Args: cobra.ExactArgs(1),
 	}
 	bundleFlags(cmd, &remote.BundleInfo)
+	notes.addTo(cmd)
 	cmd.Flags().StringVar(&file, "file", "", "take the digest, size and manifest from this local copy, a `FILE`")
 	cmd.Flags().StringVar((*string)(&remote.SHA256), "sha256", "", "the bundle's SHA-256 `HASH`")
 	cmd.Flags().Int64Var(&remote.Size, "size", 0, "the bundle's size in `BYTES`")
@@ -112,8 +130,12 @@ func bundleRegisterCommand() *cobra.Command {
 	cmd.MarkFlagsRequiredTogether("sha256", "size")
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) (err error) {
 		remote.URL, remote.SHA256 = args[0], digest.SHA256(strings.ToLower(string(remote.SHA256)))
+		if remote.Notes, err = notes.read(); err != nil {
+			return err
+		}
 		if file != "" {
-			if remote.Size, err = describeBundle(ctx, op, file, &remote.BundleInfo); err != nil {
+			remote.Manifest = new(fleet.BundleManifest)
+			if *remote.Manifest, remote.Size, err = readBundle(file, &remote.BundleInfo); err != nil {
 				return err
 			}
 		}
@@ -128,6 +150,9 @@ func printBundle(op operatorSession, bundle fleet.Bundle, err error) error {
 	}
 	return cmdline.Result(op.Output, bundle, func() {
 		op.Linef("The fleet has bundle %s for %s, with SHA-256 %s.", bundle.Title(), cmp.Or(bundle.Compatible, "any board"), bundle.SHA256)
+		if bundle.NeedsEncrypting() {
+			op.notef("It is a crypt bundle that is not encrypted yet, and RAUC will not install it. Use the file that rauc encrypt makes of it.")
+		}
 		if bundle.RecalledBy != "" {
 			op.notef("It is recalled by %s: %s", bundle.RecalledBy, bundle.RecallReason)
 		}

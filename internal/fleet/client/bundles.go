@@ -32,6 +32,11 @@ func (c *Client) RegisterBundle(ctx context.Context, remote fleet.RemoteBundle) 
 	return post[fleet.Bundle](ctx, c, "remote-bundles", remote)
 }
 
+// SetBundleNotes replaces the release notes of a bundle, or of all of a version.
+func (c *Client) SetBundleNotes(ctx context.Context, name, notes string) (fleet.Page[fleet.Bundle], error) {
+	return send[fleet.Page[fleet.Bundle]](ctx, c, http.MethodPut, at("bundles", name, "notes"), fleet.NotesRequest{Notes: &notes})
+}
+
 // RecallBundle forbids a bundle, or all of a version, everywhere. It returns the recall.
 func (c *Client) RecallBundle(ctx context.Context, name string, asked fleet.BundleRecallRequest) (fleet.Campaign, error) {
 	return post[fleet.Campaign](ctx, c, at("bundles", name, "recall"), asked)

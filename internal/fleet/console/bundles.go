@@ -1,20 +1,35 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
-type bundlesView struct{ fleet.Page[fleet.Bundle] }
+type bundlesView struct {
+	fleet.Page[fleet.Bundle]
+	// Editing is the bundle whose notes are in a form, or nil.
+	Editing *fleet.Bundle
+}
 
 func (bundlesView) Title() string { return "Bundles" }
 
+// SeenNotes stands for the notes that the form shows.
+func (b bundlesView) SeenNotes() digest.SHA256 { return notesDigest(*b.Editing) }
+
 func loadBundles(v *visit) (view, error) {
 	bundles, err := v.fleet.Bundles.List(v.ctx, v.by, v.paging())
-	return bundlesView{bundles}, err
+	shown := bundlesView{Page: bundles}
+	if name := v.query.Get("notes"); name != "" && err == nil {
+		shown.Editing = new(fleet.Bundle)
+		*shown.Editing, err = v.fleet.Bundles.Get(v.ctx, v.by, name)
+	}
+	return shown, err
 }
 
 // bundleChoice is one option of a form.
@@ -39,7 +54,7 @@ func (v *visit) bundleInfo() fleet.BundleInfo {
 	hash := func(name string) digest.SHA256 { return digest.SHA256(strings.ToLower(v.field(name))) }
 	return fleet.BundleInfo{
 		Name: v.field("name"), Version: v.field("version"), Compatible: v.field("compatible"),
-		SHA256: hash("sha256"), ManifestHash: hash("manifest_hash"),
+		SHA256: hash("sha256"), ManifestHash: hash("manifest_hash"), Notes: v.field("notes"),
 	}
 }
 
@@ -51,7 +66,8 @@ func uploadBundle(v *visit) (outcome, error) {
 	info := v.bundleInfo()
 	info.Name = file.name
 	bundle, err := v.fleet.Bundles.Upload(v.ctx, v.by, info, file)
-	return outcome{notice: fmt.Sprintf("Stored %s with SHA-256 %s.", file.name, bundle.SHA256), next: "/bundles"}, err
+	notice := fmt.Sprintf("Stored %s as %s for %s, with SHA-256 %s.", file.name, bundle.Title(), cmp.Or(bundle.Compatible, "any board"), bundle.SHA256)
+	return outcome{notice: notice, next: "/bundles"}, err
 }
 
 func registerBundle(v *visit) (outcome, error) {
@@ -64,6 +80,25 @@ func registerBundle(v *visit) (outcome, error) {
 	return outcome{notice: fmt.Sprintf("Registered %s.", bundle.Title()), next: "/bundles"}, err
 }
 
+// saveNotes takes a form that names the notes which it showed.
+func saveNotes(v *visit) (outcome, error) {
+	bundle, err := v.fleet.Bundles.Get(v.ctx, v.by, v.field("subject"))
+	if err != nil {
+		return outcome{}, err
+	}
+	notes, err := rollout.CleanNotes(v.field("notes"))
+	if err != nil {
+		return outcome{}, err
+	}
+	if seen := v.field("seen"); seen != string(notesDigest(bundle)) && notes != bundle.Notes {
+		return outcome{}, reason.Stale.Because("somebody else has changed these release notes, and yours were not saved").Then("compare the two, and save again")
+	}
+	_, err = v.fleet.Bundles.SetNotes(v.ctx, v.by, string(bundle.SHA256), fleet.NotesRequest{Notes: &notes})
+	return outcome{notice: fmt.Sprintf("Saved the release notes of %s.", bundle.Title()), next: "/bundles"}, err
+}
+
+func notesDigest(bundle fleet.Bundle) digest.SHA256 { return digest.Of([]byte(bundle.Notes)) }
+
 func bundleActions() map[string]action {
-	return map[string]action{"upload": uploadBundle, "register": registerBundle, "reinstate": reinstateBundle}
+	return map[string]action{"upload": uploadBundle, "register": registerBundle, "notes": saveNotes, "reinstate": reinstateBundle}
 }

@@ -185,7 +185,7 @@ func copyBundles(ctx context.Context, backup store.Store, from, to *bundleStore)
 			continue
 		}
 		// A lost or damaged bundle can be uploaded again, and must not cost the fleet its backup.
-		if err := copyBundle(ctx, sum, from, to); reason.Is(err, reason.NotFound) || reason.Is(err, reason.BadRequest) {
+		if err := copyBundle(ctx, bundles[sum].Artifact, from, to); reason.Is(err, reason.NotFound) || reason.Is(err, reason.BadRequest) {
 			copied.MissingBundles = append(copied.MissingBundles, string(sum))
 		} else if err != nil {
 			return copied, err
@@ -194,16 +194,19 @@ func copyBundles(ctx context.Context, backup store.Store, from, to *bundleStore)
 	return copied, nil
 }
 
-func copyBundle(ctx context.Context, sum digest.SHA256, from, to *bundleStore) error {
-	if _, err := os.Stat(to.path(sum)); err == nil && !to.db.Shared() {
+func copyBundle(ctx context.Context, bundle statement.Artifact, from, to *bundleStore) error {
+	if info, err := os.Stat(to.path(bundle.SHA256)); err == nil && info.Size() == bundle.Size && !to.db.Shared() {
 		return nil
 	}
-	content, err := from.Open(ctx, sum)
+	content, err := from.Open(ctx, bundle)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	_, _, err = to.keep(ctx, content, sum)
+	err = to.keep(ctx, content, bundle.SHA256)
+	if isBadCache := reason.Is(err, reason.BadRequest) && from.db.Shared(); isBadCache {
+		return to.keep(ctx, from.db.Content(ctx, bundle.SHA256), bundle.SHA256)
+	}
 	return err
 }
 

@@ -4,19 +4,20 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
+	"pawl/internal/fleet/service"
 	"pawl/internal/fleet/store/sqlstore"
 	"pawl/internal/platform/durable"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 const (
@@ -31,6 +32,9 @@ type bundleStore struct {
 	db       *sqlstore.Store
 	maxBytes int64
 	fetches  singleflight.Group
+
+	mu     sync.Mutex
+	opened map[digest.SHA256]struct{}
 }
 
 func makeBundleDir(data string) error { return durable.OS{}.MkdirAll(filepath.Join(data, bundleDir)) }
@@ -57,66 +61,77 @@ func (s *bundleStore) CheckSize(size int64) error {
 	return checkFits(s.dir, size)
 }
 
-func (s *bundleStore) Put(ctx context.Context, content io.Reader, want digest.SHA256) (digest.SHA256, int64, error) {
-	return s.keep(ctx, upload{content, s.dir}, want)
+func (s *bundleStore) Put(ctx context.Context, content io.Reader, want digest.SHA256, accept service.AcceptBundle) error {
+	return s.write(upload{content, s.dir}, want, s.maxBytes, func(file io.ReaderAt, sum digest.SHA256, size int64) error {
+		if err := accept(file, sum, size); err != nil {
+			return err
+		}
+		return s.share(ctx)(file, sum, size)
+	})
 }
 
 // keep is Put for a bundle that the fleet has already taken, which may use all of a disk.
-func (s *bundleStore) keep(ctx context.Context, content io.Reader, want digest.SHA256) (digest.SHA256, int64, error) {
-	sum, size, err := s.write(content, want, s.maxBytes)
-	if err != nil || !s.db.Shared() {
-		return sum, size, err
+func (s *bundleStore) keep(ctx context.Context, content io.Reader, want digest.SHA256) error {
+	return s.write(content, want, noLimit, s.share(ctx))
+}
+
+// share gives a bundle to the other replicas, if there can be any.
+func (s *bundleStore) share(ctx context.Context) service.AcceptBundle {
+	return func(file io.ReaderAt, sum digest.SHA256, size int64) error {
+		if !s.db.Shared() {
+			return nil
+		}
+		return s.db.PutContent(ctx, sum, io.NewSectionReader(file, 0, size))
 	}
-	file, err := os.Open(s.path(sum))
-	if err != nil {
-		return "", 0, err
-	}
-	defer file.Close()
-	return sum, size, s.db.PutContent(ctx, sum, file)
 }
 
 // write makes a file appear whole and durable under its digest, or not at all.
-func (s *bundleStore) write(content io.Reader, want digest.SHA256, limit int64) (sum digest.SHA256, size int64, err error) {
+func (s *bundleStore) write(content io.Reader, want digest.SHA256, limit int64, accept service.AcceptBundle) error {
 	file, err := os.CreateTemp(s.dir, partialPattern)
 	if err != nil {
-		return "", 0, err
+		return err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
 	hash := sha256.New()
-	size, err = io.CopyBuffer(io.MultiWriter(file, hash), io.LimitReader(content, limit+1), make([]byte, 256<<10))
-	switch sum = digest.Sum(hash); {
+	size, err := io.CopyBuffer(io.MultiWriter(file, hash), io.LimitReader(content, limit+1), make([]byte, 256<<10))
+	sum := digest.Sum(hash)
+	switch {
 	case err != nil:
+		return err
 	case size > limit:
-		err = overLimit(limit)
+		return overLimit(limit)
 	case size == 0:
-		err = reason.BadRequest.Because("the bundle is empty")
+		return reason.BadRequest.Because("the bundle is empty")
 	case want != "" && sum != want:
-		err = reason.BadRequest.Because("the bundle's SHA-256 is %s, not %s", sum, want)
-	default:
-		if err = file.Sync(); err == nil {
-			err = cmp.Or(os.Rename(file.Name(), s.path(sum)), durable.OS{}.SyncDir(s.dir))
-		}
+		return reason.BadRequest.Because("the bundle's SHA-256 is %s, not %s", sum, want)
 	}
-	return sum, size, err
+	if err := accept(file, sum, size); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return cmp.Or(os.Rename(file.Name(), s.path(sum)), durable.OS{}.SyncDir(s.dir))
 }
 
 func overLimit(limit int64) error {
 	return reason.TooLarge.Because("the bundle is over the server's limit of %d bytes", limit).Then("register it by URL, or raise --max-bundle-size")
 }
 
-func (s *bundleStore) Open(ctx context.Context, sum digest.SHA256) (io.ReadSeekCloser, error) {
-	file, err := os.Open(s.path(sum))
-	if errors.Is(err, fs.ErrNotExist) && s.db.Shared() {
-		if err = s.fetch(ctx, sum); err == nil {
-			file, err = os.Open(s.path(sum))
+func (s *bundleStore) Open(ctx context.Context, bundle statement.Artifact) (io.ReadSeekCloser, error) {
+	defer s.noteOpened(bundle.SHA256) // Not before, or a check would race with the fetch.
+	file, damage, err := s.openWhole(bundle)
+	if damage != "" && s.db.Shared() {
+		if err = s.fetch(ctx, bundle.SHA256); err == nil {
+			file, damage, err = s.openWhole(bundle)
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) || reason.Is(err, reason.BadRequest) {
-		return nil, reason.NotFound.Because("the server does not hold the content of bundle %s", sum.Short()).Then("upload the bundle")
-	}
-	if err != nil {
+	switch {
+	case err != nil && !reason.Is(err, reason.BadRequest):
 		return nil, err
+	case damage != "":
+		return nil, reason.NotFound.Because("the server does not hold the content of bundle %s", bundle.SHA256.Short()).Then("upload the bundle")
 	}
 	return file, nil
 }
@@ -124,8 +139,7 @@ func (s *bundleStore) Open(ctx context.Context, sum digest.SHA256) (io.ReadSeekC
 // fetch copies a bundle out of the database once, however many ask, and goes on if they give up.
 func (s *bundleStore) fetch(ctx context.Context, sum digest.SHA256) error {
 	done := s.fetches.DoChan(string(sum), func() (any, error) {
-		_, _, err := s.write(s.db.Content(context.WithoutCancel(ctx), sum), sum, noLimit)
-		return nil, err
+		return nil, s.write(s.db.Content(context.WithoutCancel(ctx), sum), sum, noLimit, func(io.ReaderAt, digest.SHA256, int64) error { return nil })
 	})
 	select {
 	case result := <-done:

@@ -21,11 +21,16 @@ type Bundle struct {
 	Name       string `json:"name,omitempty"`
 	Version    string `json:"version,omitempty"`
 	Compatible string `json:"compatible,omitempty"`
+	// Format is empty unless its file has been read. That of an Encrypted one showed no more.
+	Format    string `json:"format,omitempty"`
+	Encrypted bool   `json:"encrypted,omitzero"`
+	// StreamsUnasked is set if it has a ManifestHash that no operator gave.
+	StreamsUnasked bool `json:"streams_unasked,omitzero"`
 	// Signer names the certificate that signed it, if the fleet has seen that.
 	Signer string `json:"signer,omitempty"`
 	// Notes are for the device's application to show.
 	Notes string `json:"notes,omitempty"`
-	// Damage is what is wrong with the server's own copy, until it is uploaded again.
+	// Damage is what is wrong with the server's own copy, until that is whole again.
 	Damage string `json:"damage,omitempty"`
 	// URL is empty for a bundle that the server itself serves.
 	URL     string    `json:"url,omitempty"`
@@ -88,6 +93,18 @@ func (f *FleetState) ReleaseNamed(name string) (release Release, err error) {
 		release = append(release, b.Artifact)
 	}
 	return release, err
+}
+
+// ForAttempts returns a release as a campaign with so many attempts pins it. With only one, devices stream
+// only where an operator asked for that: a stream that fails can cost an attempt, where a download costs none.
+func (f *FleetState) ForAttempts(release Release, attempts int) Release {
+	release = slices.Clone(release)
+	for i, bundle := range release {
+		if attempts == 1 && f.Bundles[bundle.SHA256].StreamsUnasked {
+			release[i].ManifestHash = ""
+		}
+	}
+	return release
 }
 
 // nameOf names a release so that ReleaseNamed finds it again.

@@ -109,7 +109,7 @@ func TestACrowdOfDownloadsLeavesFilesOpenToOthers(t *testing.T) {
 	f := fleettest.Start(t, "")
 	p := f.Puppet("gw-1", nil)
 	f.Launch("2.0", fleet.Spec{})
-	large := fleettest.Get(f.Bundles.Upload(t.Context(), fleettest.Admin, fleet.BundleInfo{}, bytes.NewReader(make([]byte, 32<<20))))(t)
+	large := fleettest.Get(f.Bundles.Upload(t.Context(), fleettest.Admin, fleet.BundleInfo{}, bytes.NewReader(fleettest.PaddedBundleFile(fleettest.Compatible, "3.0", 32<<20))))(t)
 	f.Stop()
 	log := fleettest.Get(os.Create(filepath.Join(t.TempDir(), "log")))(t)
 	defer log.Close()
@@ -141,7 +141,7 @@ func TestARequestThatOutlivesItsTokenChangesNothing(t *testing.T) {
 	for i, c := range []struct{ route, body string }{
 		{"POST /api/v1/tokens", `{"name":"late","role":"admin"}`},
 		{"POST /api/v1/device-imports", "id\ngw-1\n"},
-		{"POST /api/v1/bundles", "release 2.0"},
+		{"POST /api/v1/bundles", string(fleettest.BundleFile(fleettest.Compatible, "2.0"))},
 	} {
 		name := fmt.Sprint("leaver-", i)
 		conn := begin(t, f.URL, head(c.route, "Bearer "+f.Token(name, fleet.Admin), len(c.body), "Expect: 100-continue"))

@@ -126,7 +126,7 @@ func TestAnUploadLeavesTheDatabaseRoom(t *testing.T) {
 	if left := fleettest.Get(os.ReadDir(filepath.Join(f.Options.Data, "bundles")))(t); len(left) > 0 {
 		t.Errorf("the upload left %v", left)
 	}
-	if status, answer := ask(t, f.URL, "POST /api/v1/bundles", f.AdminToken, bytes.NewReader(almostAll[:smallDiskBytes/2])); status != http.StatusOK {
+	if status, answer := ask(t, f.URL, "POST /api/v1/bundles", f.AdminToken, bytes.NewReader(fleettest.PaddedBundleFile(fleettest.Compatible, "3.0", smallDiskBytes/2))); status != http.StatusOK {
 		t.Errorf("one that fits: %d %s", status, answer)
 	}
 	expect(t, f.URL, "GET /healthz", "", http.StatusOK, "ok")

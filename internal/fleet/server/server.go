@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"pawl/internal/fleet/api"
@@ -59,6 +60,8 @@ type Server struct {
 
 	http   *http.Server
 	served chan error
+	// stopWatching ends the watch over the bundles' copies.
+	stopWatching func()
 }
 
 // Start returns once the server answers.
@@ -105,6 +108,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 		// Strangers can fail handshakes all day, but a panic must be seen.
 		ErrorLog: slog.NewLogLogger(quietHandshakes{options.Service.Logger.Handler()}, slog.LevelWarn),
 	}
+	s.stopWatching = inBackground(s.Service.Bundles.Watch)
 	go func() {
 		if security.tls != nil {
 			s.served <- s.http.ServeTLS(bounded, "", "")
@@ -133,7 +137,19 @@ func (s *Server) Close() error {
 	if s.http.Shutdown(ctx) != nil {
 		_ = s.http.Close() // Downloads resume, and uploads are safe to repeat.
 	}
+	s.stopWatching()
 	return s.Service.Close()
+}
+
+// inBackground starts some work. stop waits for its end.
+func inBackground(work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var working sync.WaitGroup
+	working.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		working.Wait()
+	}
 }
 
 func (o Options) publicURL(listening net.Addr) (*url.URL, error) {

@@ -33,16 +33,17 @@ func (s Links) Bundle(ctx context.Context, pass protocol.Credential, sum digest.
 	if err := s.checkPass(ctx, pass, sum); err != nil {
 		return nil, err
 	}
-	if _, known := s.replica.current.Load().Bundles[sum]; !known {
+	bundle, known := s.replica.current.Load().Bundles[sum]
+	if !known {
 		// Another replica may have given out the intent a moment ago.
 		if err := s.catchUp(ctx); err != nil {
 			return nil, err
 		}
-		if _, known := s.replica.current.Load().Bundles[sum]; !known {
+		if bundle, known = s.replica.current.Load().Bundles[sum]; !known {
 			return nil, reason.NotFound.Because("the fleet has no such bundle")
 		}
 	}
-	return s.bundles.Open(ctx, sum)
+	return s.openBundle(ctx, bundle)
 }
 
 // authenticate returns what the replica has of the device, if the credential is still its own.

@@ -35,7 +35,8 @@ var oddLines = map[string]string{
 }
 
 func TestAManifestIsReadAsRAUCReadsIt(t *testing.T) {
-	rigtest.Require(t)
+	client := rigtest.NewBoard(t, rig.Options{}).Client(nil)
+	defer client.Close()
 	const usual = "[update]\ncompatible=board\n[bundle]\nformat=plain\n[hooks]\nfilename=a.img\n[image.rootfs]\nfilename=a.img\n"
 	for name, lines := range oddLines {
 		t.Run(name, func(t *testing.T) {
@@ -48,7 +49,7 @@ func TestAManifestIsReadAsRAUCReadsIt(t *testing.T) {
 			} else if refusal != nil {
 				return
 			}
-			want, err := rauc.InspectFile(t.Context(), packed)
+			want, err := client.Inspect(t.Context(), rauc.Source{Location: packed})
 			rigtest.Must(t, err)
 
 			// A hook sees the manifest as RAUC wrote it again, with its digests.

@@ -31,6 +31,9 @@ const (
 	Crypt  Format = "crypt"
 )
 
+// Valid reports whether it is one of the three.
+func (f Format) Valid() bool { return f == Plain || f == Verity || f == Crypt }
+
 const (
 	lengthBytes = 8
 	// maxSignatureBytes is 64 times RAUC's default limit, which a device may raise for many recipients.

@@ -43,7 +43,7 @@ func (s *site) release(args []string) {
 	}
 	bundle, err := s.lab.Build(args[0]+".raucb", release)
 	s.ts.Check(err)
-	s.ts.Check(s.ts.Exec("pawl-fleet", "bundle", "upload", bundle.Path, "--version", args[0], "--compatible", board.Compatible))
+	s.ts.Check(s.ts.Exec("pawl-fleet", "bundle", "upload", bundle.Path))
 }
 
 func (s *site) addBoard(args []string) {

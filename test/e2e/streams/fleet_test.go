@@ -49,7 +49,10 @@ key_file = "key.pem"`)
 
 	content := fleettest.Get(os.Open(bundle))(d)
 	defer content.Close()
-	uploaded := fleettest.Get(f.Bundles.Upload(d.Context(), fleettest.Admin, fleet.BundleInfo{ManifestHash: digest.SHA256(hash)}, content))(d)
+	uploaded := fleettest.Get(f.Bundles.Upload(d.Context(), fleettest.Admin, fleet.BundleInfo{}, content))(d)
+	if uploaded.ManifestHash != digest.SHA256(hash) {
+		d.Fatalf("the fleet read the manifest hash %q, and RAUC %q", uploaded.ManifestHash, hash)
+	}
 	fleettest.Get(f.Campaigns.Create(d.Context(), fleettest.Admin, fleet.Spec{Name: "two", Bundle: uploaded.SHA256, Selector: "all", Waves: []int{100}}))(d)
 	return f, proxy
 }

@@ -12,7 +12,7 @@ import (
 const chunkBytes = 1 << 20
 
 // PutContent keeps a bundle's bytes in the database, where every replica finds
-// them. It does not take the writer's turn: equal digests mean equal rows.
+// them, and repairs the rows that differ. It does not take the writer's turn: equal digests mean equal rows.
 func (s *Store) PutContent(ctx context.Context, sum digest.SHA256, content io.Reader) error {
 	chunk := make([]byte, chunkBytes)
 	for start := int64(0); ; start += chunkBytes {
@@ -23,7 +23,8 @@ func (s *Store) PutContent(ctx context.Context, sum digest.SHA256, content io.Re
 			return err
 		}
 		if err := s.transact(ctx, s.writes, nil, func(t *tx) error {
-			t.exec("INSERT INTO bundle_chunks (sha256, start, content) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", sum, start, chunk[:n])
+			t.exec(`INSERT INTO bundle_chunks (sha256, start, content) VALUES (?, ?, ?) ON CONFLICT (sha256, start)
+				DO UPDATE SET content = excluded.content WHERE bundle_chunks.content <> excluded.content`, sum, start, chunk[:n])
 			return nil
 		}); err != nil {
 			return err

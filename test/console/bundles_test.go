@@ -1,0 +1,51 @@
+package console_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"pawl/internal/fleet"
+	"pawl/test/browser"
+	"pawl/test/fleettest"
+	"pawl/test/rig/rigtest"
+)
+
+func TestBundlesInTheConsole(t *testing.T) {
+	v := visit{t, browser.Start(t).NewTab(t), fleettest.Start(t, "")}
+	v.signIn(v.fleet.AdminToken)
+	stored := func() fleet.Bundle { return fleettest.Get(v.fleet.Bundles.Get(t.Context(), fleettest.Admin, "2.0"))(t) }
+	const notes = "Fixes <b>a leak</b>."
+
+	v.open("/bundles")
+	v.Click("Upload…")
+	v.Fill("Release notes", notes)
+	v.Attach("Bundle", "notes.txt", []byte("These are no bundle.\n"))
+	v.Click("Upload")
+	v.See("#upload", "not a RAUC bundle")
+	v.checkLegible("a refused upload")
+	v.Attach("Bundle", "update.raucb", fleettest.BundleFile(fleettest.Compatible, "2.0"))
+	v.Click("Upload")
+	v.See("#bundles", "update.raucb", "2.0", fleettest.Compatible, "plain")
+	v.Click("Release notes")
+	v.Click("Signer")
+	v.See("#bundles", notes, "CN=SIMULATED signer")
+
+	v.Follow("Edit notes")
+	v.Fill("Release notes", "Mine")
+	fleettest.Get(v.fleet.Bundles.SetNotes(t.Context(), fleettest.Admin, "2.0", fleet.NotesRequest{Notes: new("Theirs")}))(t)
+	same(v, "a stale form", v.Follow("Save the notes"), http.StatusConflict)
+	v.See("main", "Somebody else", "Theirs")
+	v.checkLegible("notes edited by two")
+	v.Follow("Save the notes")
+	same(v, "the notes", stored().Notes, "Mine")
+
+	v.fleet.Puppet("gw-1", nil)
+	v.fleet.Launch("2.0", fleet.Spec{})
+	rigtest.Must(t, os.Remove(filepath.Join(v.fleet.Options.Data, "bundles", string(stored().SHA256)+".raucb")))
+	v.See("#bundles", "damaged", "copy is missing")
+	v.Click("Release notes")
+	v.Click("Signer")
+	v.checkLegible("a damaged bundle")
+}
