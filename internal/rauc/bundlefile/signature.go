@@ -2,7 +2,7 @@ package bundlefile
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // It only finds damage, in a bundle that was signed with it.
+	"crypto/sha1" // It only finds damage, in a bundle that was signed with it.
 	"crypto/sha256"
 	"crypto/sha512"
 	"crypto/x509/pkix"
