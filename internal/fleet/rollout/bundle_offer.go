@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -70,6 +71,9 @@ func (f *FleetState) TakeBundle(offer BundleOffer, user *Campaign, by string, no
 	if offer.ManifestHash != "" || next.ManifestHash != last.ManifestHash {
 		next.StreamsUnasked = offer.ManifestHash == "" && next.ManifestHash != ""
 	}
+	if next.StreamsUnasked && user == nil && mayHoldSecret(offer.URL) {
+		next.ManifestHash, next.StreamsUnasked = "", false // RAUC logs the URL of a stream.
+	}
 	if unlabelled := next.Version == "" || next.Compatible == ""; read.Encrypted && unlabelled && !known {
 		return next, reason.BadRequest.Because("the bundle is encrypted, so its version and compatible cannot be read").
 			Then("give both, as with --version and --compatible")
@@ -81,6 +85,11 @@ func (f *FleetState) TakeBundle(offer BundleOffer, user *Campaign, by string, no
 	next.Size, next.URL, next.Damage = offer.Size, offer.URL, ""
 	next.Name, next.Notes = cmp.Or(offer.Name, last.Name), cmp.Or(offer.Notes, last.Notes)
 	return next, rule.refusal
+}
+
+func mayHoldSecret(location string) bool {
+	address, err := url.Parse(location)
+	return err != nil || address.User != nil || address.RawQuery != ""
 }
 
 func checkSize(last Bundle, offer BundleOffer, user *Campaign) error {

@@ -39,6 +39,8 @@ func TestABundlesLabelsComeFromItsManifestAndStayWhileItIsUsed(t *testing.T) {
 		"nor with its true hash":     {offer: offer{Manifest: plain, Artifact: hashed("hash")}, want: "[2.0 gateway ]"},
 		"casync does not":            {offer: offer{Manifest: casync}, want: "[2.0 gateway ]"},
 		"unless it is told to":       {offer: offer{Manifest: casync, Artifact: hashed("hash")}, want: "[2.0 gateway hash]"},
+		"nor does a signed URL":      {offer: offer{Manifest: verity, URL: cdn + "?signature=s"}, want: "[2.0 gateway ]"},
+		"though another URL does":    {offer: offer{Manifest: verity, URL: cdn}, want: "[2.0 gateway hash]"},
 		"flags that agree":           {offer: offer{Manifest: verity, Version: "2.0", Compatible: "gateway"}, want: "[2.0 gateway hash]"},
 		"another version":            {offer: offer{Manifest: verity, Version: "3.0"}, want: `has the version "2.0", not "3.0"`},
 		"another compatible":         {offer: offer{Manifest: plain, Compatible: "sensor"}, want: `has the compatible "gateway"`},
