@@ -15,7 +15,7 @@ PACKAGES := gcc libc6-dev rauc rauc-service dbus squashfs-tools openssl e2fsprog
 # The Debian suites whose RAUC is tested besides this machine's own.
 RAUC_SUITES := trixie forky
 # Each of them must behave as Pawl expects, and run the hook.
-RAUC_CONTRACT_TESTS := ./internal/rauc ./internal/rauc/bundle ./test/rig ./test/e2e/effects ./test/e2e/streams
+RAUC_CONTRACT_TESTS := ./internal/rauc ./internal/rauc/bundle ./internal/rauc/bundlefile ./test/rig ./test/e2e/effects ./test/e2e/streams
 # The newest also gets the other tests that meet RAUC. Of the fleet's scenarios only some do, and the database makes no difference to it.
 RAUC_TESTS := $(filter-out %/fleet $(RAUC_CONTRACT_TESTS),$(wildcard ./test/e2e/*))
 RAUC_SCENARIOS = $(shell cd test/e2e/fleet/testdata && grep -l '^real-rauc' *.txtar | sed 's/\.txtar$$//' | paste -sd '|')

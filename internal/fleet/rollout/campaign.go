@@ -65,6 +65,7 @@ func (f *FleetState) Plan(spec Spec, by string, now time.Time) (c *Campaign, err
 		if install.Bundles, err = f.ReleaseNamed(stone.Bundle); err != nil {
 			return nil, err
 		}
+		install.Bundles = f.ForAttempts(install.Bundles, spec.Attempts)
 		// A device that already runs the release must not be sent back to a stone.
 		if version := f.versionOf(install.Bundles); version != "" && !install.admits(version) {
 			install.FromVersions = append(slices.Clone(install.FromVersions), version)

@@ -105,7 +105,7 @@ func (s Devices) allIDs(ctx context.Context, by fleet.Operator) (all []statement
 	const pageSize = 20 * jobBatch
 	for after := statement.DeviceID(""); ; after = all[len(all)-1] {
 		ids, err := readAs(ctx, s.core, by, fleet.Operate, func(v view) ([]statement.DeviceID, error) {
-			return v.tx.FindDevices(store.DeviceFilter{}, after, pageSize)
+			return v.tx.FindDevices(store.DeviceFilter{WithRetired: true}, after, pageSize)
 		})
 		if all = append(all, ids...); err != nil || len(ids) < pageSize {
 			return all, err

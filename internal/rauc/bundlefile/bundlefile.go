@@ -4,6 +4,9 @@
 // A bundle is a payload, a CMS structure, and the length of that in eight bytes. A plain bundle's
 // payload is a squashfs with the manifest in it, and its CMS is a detached signature. The other
 // formats have the manifest in the CMS, and a dm-verity hash tree at the end of the payload.
+//
+// It reads both itself. The CMS libraries refuse signers that RAUC takes, such as those on a Brainpool
+// curve or named by key id, and the squashfs ones decompress an uploaded file without a bound.
 package bundlefile
 
 import (
