@@ -72,6 +72,8 @@ type Campaign struct {
 	Reinstated bool `json:"reinstated,omitzero"`
 	// Unheld counts the devices at work on it whose agents are too old to be held by a pause or a halt.
 	Unheld int `json:"unheld,omitzero"`
+	// Stops counts its pauses and halts, for Seen.
+	Stops int `json:"stops,omitzero"`
 	// Recalls is the campaign that this one takes back; RecalledBy is the reverse.
 	Recalls    rollout.ID `json:"recalls,omitzero"`
 	RecalledBy rollout.ID `json:"recalled_by,omitzero"`

@@ -14,7 +14,7 @@ type DeviceDetail struct {
 	Device
 	// Goal is what the fleet wants the device to do: install, hold, stop or none.
 	Goal rollout.Action `json:"goal"`
-	// Why answers "why has this device not updated?" in one sentence.
+	// Why says in one sentence how the device stands, and always has a next step.
 	Why reason.Reason `json:"why"`
 	// Desired is what the fleet wants; Status.Desired is what the device has accepted.
 	Desired *Assignment `json:"desired,omitempty"`
@@ -25,6 +25,10 @@ type DeviceDetail struct {
 	// Status is the device's last report, with Observed and its attempts.
 	Status *protocol.Status `json:"status,omitempty"`
 	Queue  []QueueItem      `json:"queue"`
+	// Answers are the last few that operators gave to its questions, newest first.
+	Answers []Answer `json:"answers,omitempty"`
+	// Unchanged is set in the answer to a verdict that somebody had given already, and says who.
+	Unchanged string `json:"unchanged,omitempty"`
 	// AssignedLabels are the operators' share of Labels.
 	AssignedLabels map[string]string `json:"assigned_labels"`
 	Agent          string            `json:"agent,omitempty"`
@@ -45,4 +49,10 @@ type Assignment struct {
 	Generation statement.Generation `json:"generation"`
 	// Bundle is nil for a tombstone.
 	Bundle *Bundle `json:"bundle,omitempty"`
+	// TakenOut is set once the device alone is out of the campaign.
+	TakenOut bool `json:"taken_out,omitzero"`
+	// Retryable is whether a retry would be granted.
+	Retryable bool `json:"retryable,omitzero"`
+	// Stops is the campaign's, for Seen.
+	Stops int `json:"stops,omitzero"`
 }

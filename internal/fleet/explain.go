@@ -30,3 +30,17 @@ func (d DeviceDetail) WhyNoIntent() string {
 	}
 	return d.Why.Text
 }
+
+// NeedsRetry reports whether the device has failed its campaign, and waits for an operator to let it try again.
+func (d DeviceDetail) NeedsRetry() bool {
+	return d.Desired != nil && d.Desired.Retryable && d.Desired.Progress == rollout.Failed
+}
+
+// AfterVerdict says what has yet to happen once a verdict is signed.
+func (d DeviceDetail) AfterVerdict() string {
+	text := fmt.Sprintf("%s gets it when it next checks in.", d.ID)
+	if d.NeedsRetry() {
+		text += fmt.Sprintf(" It has no attempt left in %s, so it installs nothing until you retry it.", d.Desired.Name)
+	}
+	return text
+}

@@ -38,6 +38,8 @@ type Review struct {
 	Lost string `json:"lost,omitempty"`
 	// SuspendedTokens counts those from before a restore that no admin has kept or revoked.
 	SuspendedTokens int `json:"suspended_tokens,omitzero"`
+	// Unchanged is set in the answer to a handover that was complete already.
+	Unchanged string `json:"unchanged,omitempty"`
 }
 
 // EpochCount is how many devices report an epoch.
@@ -66,7 +68,7 @@ func (e Evidence) String() string { return rollout.Evidence(e).String() }
 
 // DraftRequest starts a handover. The signing key always changes.
 type DraftRequest struct {
-	RootKeysFrom string `json:"root_keys_from,omitempty" doc:"The content of a trust file whose root keys replace the present ones."`
+	RootKeysFrom string `json:"root_keys_from,omitempty" doc:"The content of a trust file whose root keys replace the present ones. Default: those of the last draft."`
 }
 
 // Draft is a handover before it is signed. The root key signs one statement for
@@ -75,6 +77,17 @@ type Draft struct {
 	From []statement.Domain `json:"from"`
 	// To is the content of the next trust file.
 	To string `json:"to"`
+	// ReplacesRoot means that To has other root keys than the fleet has now.
+	ReplacesRoot bool `json:"replaces_root_key,omitzero"`
+}
+
+// SignCommand signs the draft in a file.
+func (d Draft) SignCommand(file string) string {
+	command := "pawl-fleet handover sign --root-key root.pem -o handover.jws "
+	if d.ReplacesRoot {
+		command += "--replace-root-key "
+	}
+	return command + rollout.Operand(file)
 }
 
 // SignedHandovers completes a handover.

@@ -54,6 +54,30 @@ type ReconcileRequest struct {
 	Transitions []string `json:"transitions,omitempty" doc:"For such a ledger: more transitions in doubt. Those of the device's campaigns always are."`
 	NeverRan    bool     `json:"never_ran,omitzero" doc:"For such a ledger: it has missed no effect, as after a board swap."`
 	Only        bool     `json:"only,omitzero" doc:"For such a ledger: no release or transition has run but those named, and those that the fleet knows of."`
+	Keys        []string `json:"keys,omitempty" maxItems:"3" doc:"The keys of the queue items that the operator saw. It is refused if the device has another loss, or none."`
+}
+
+// ReleaseRequest says what the operator saw.
+type ReleaseRequest struct {
+	Reason string `json:"reason,omitempty" doc:"The queue item's reason. The release is refused if the device would now do something else."`
+}
+
+// AllRequest says what the operator saw, who answers all questions of one kind.
+type AllRequest struct {
+	Questions *int `json:"questions,omitempty" minimum:"0" doc:"How many of that kind the queue had. It is refused if there is another number."`
+}
+
+// Answer is an operator's answer to a question about a device.
+type Answer struct {
+	Question rollout.Question `json:"question"`
+	Key      string           `json:"key"`
+	Name     string           `json:"name,omitempty"`
+	Dispatch int              `json:"dispatch,omitzero"`
+	Deed     rollout.Deed     `json:"answer"`
+	By       string           `json:"by"`
+	At       time.Time        `json:"at"`
+	// Text says who answered what.
+	Text string `json:"text"`
 }
 
 // Claim names a credential that asks to stand for a known device.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"pawl/internal/wire/digest"
@@ -62,6 +63,7 @@ type Token struct {
 	ExpiresAt time.Time           `json:"expires_at,omitzero"`
 	RevokedAt time.Time           `json:"revoked_at,omitzero"`
 	Suspended bool                `json:"suspended,omitzero" doc:"The token is from before a restore, and no admin has kept it."`
+	Unchanged string              `json:"unchanged,omitempty" doc:"Why keeping or revoking it changed nothing."`
 }
 
 // TokenStatus is whether a token works, or why it does not.
@@ -89,4 +91,10 @@ func (t Token) Status(now time.Time) TokenStatus {
 		return TokenSuspended
 	}
 	return TokenValid
+}
+
+// IsLastAdmin reports whether the token is an admin's that works, and no other of all is.
+func (t Token) IsLastAdmin(all []Token, now time.Time) bool {
+	works := func(t Token) bool { return t.Role == Admin && t.Status(now) == TokenValid }
+	return works(t) && !slices.ContainsFunc(all, func(other Token) bool { return other.Name != t.Name && works(other) })
 }

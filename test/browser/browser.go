@@ -151,6 +151,27 @@ func (tab Tab) Follow(words string) int {
 	return tab.loading("follow "+words, tab.click(words))
 }
 
+// FollowTwice is Follow with a double click.
+func (tab Tab) FollowTwice(words string) int {
+	tab.t.Helper()
+	tab.Await("a control "+words, "!!"+find(words))
+	// With the mouse, the next page might come between the two.
+	clicks := chromedp.Evaluate[chromedp.Void](`(control => { control.click(); setTimeout(() => control.click()); })(` + find(words) + `)`)
+	return tab.loading("double-click "+words, clicks)
+}
+
+// Reload loads the page again, as F5 does, and returns its status.
+func (tab Tab) Reload() int {
+	tab.t.Helper()
+	return tab.loading("reload", chromedp.Reload())
+}
+
+// Back goes to the page before, which the browser may have kept.
+func (tab Tab) Back() {
+	tab.t.Helper()
+	Eval[bool](tab, "(setTimeout(() => history.back()), true)")
+}
+
 // Offers reports whether the page has a control with this text or label.
 func (tab Tab) Offers(words string) bool {
 	tab.t.Helper()

@@ -1,4 +1,4 @@
-// Lists a page's faults: sideways scrolling, controls with no name, repeated ids,
+// Lists a page's faults: sideways scrolling, hidden navigation, broken tables, raw times, controls with no name, repeated ids,
 // files from elsewhere, and text with less contrast than WCAG's level AA asks for.
 (() => {
   const faults = [];
@@ -7,6 +7,14 @@
 
   const root = document.documentElement;
   if (root.scrollWidth > root.clientWidth) faults.push(`the page is ${root.scrollWidth}px wide in a window of ${root.clientWidth}px`);
+  for (const link of all(".top nav a")) {
+    if (link.getBoundingClientRect().right > link.parentElement.getBoundingClientRect().right + 1) faults.push(`out of sight: ${describe(link)}`);
+  }
+  for (const table of all(".card table")) {
+    if (table.offsetWidth > table.closest(".card").offsetWidth) faults.push(`wider than its card: ${describe(table)}`);
+  }
+  const raw = document.body.innerText.match(/\d{4}-\d\d-\d\d[T ]\d\d:\d\d|pawl-intent|tombstone/);
+  if (raw) faults.push(`not in an operator's words: ${raw}`);
   if (all("h1").length !== 1) faults.push(`the page has ${all("h1").length} main headings`);
   for (const control of all("a, button, input:not([type=hidden]), select, textarea")) {
     if (!control.ariaLabel && !control.labels?.length && !control.matches("a, button")) faults.push(`no label: ${describe(control)}`);

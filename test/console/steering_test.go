@@ -73,7 +73,7 @@ func staleSteering(v visit) {
 	fleettest.Get(v.fleet.Campaigns.Advance(v.Context(), fleettest.Admin, "release-2.0", fleet.AdvanceRequest{Wave: 3}))(v)
 	v.Click("Open wave 3…")
 	same(v, "an advance after a colleague's", v.Follow("Open wave 3"), http.StatusConflict)
-	v.See("[role=alert]", "Nothing was done", "wave 3 of campaign release-2.0 was opened at", "by admin")
+	v.See("[role=alert]", "Nothing was done", "Wave 3 of campaign release-2.0 was opened at", "UTC by admin")
 }
 
 func unheldAgents(v visit) {
@@ -145,5 +145,5 @@ func releaseFromTheQueue(v visit) {
 	v.Follow("Release the device")
 	v.Click("Release all…")
 	v.Follow("Release all")
-	v.See("main", "Released 2 devices", "Nothing waits")
+	v.See("main", "You released 2 devices", "Nothing waits")
 }

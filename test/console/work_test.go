@@ -74,7 +74,7 @@ func haltAndResume(v visit) {
 	v.Follow("release-2.0")
 	v.See("#why", "1 of 2 devices in wave 1 failed")
 	v.Follow(string(first[0].Device))
-	v.See("#why", "Why has this device not updated?", "rolled-back")
+	v.See("#why", "the update to 2.0 was rolled back", "Next: retry the device")
 	v.See("#desired", "2.0")
 	v.See("#observed", "1.0")
 
@@ -177,7 +177,7 @@ func campaignStartedAgain(v visit) {
 	v.open("/campaigns/new?preview=on&name=release-2.0&bundle=2.0&selector=all&waves=100")
 	v.Follow("Start the campaign")
 	notice := v.Text("main > [role=status]")
-	same(v, "the notice", notice, "Nothing was started: release-2.0 exists already, and is cancelled.")
+	same(v, "the notice", notice, "Nothing was started: release-2.0 exists already, and is cancelled. admin started it.")
 }
 
 func keyboard(v visit) {

@@ -24,7 +24,7 @@ func printDevice(op operatorSession, device fleet.DeviceDetail) {
 	if device.Online {
 		link = "online"
 	}
-	rows := append([][]string{{"Device", fmt.Sprintf("%s, %s", device.ID, device.Condition)}, {"Goal", goalText(device)}}, whyRows("Why", device.Why)...)
+	rows := append(whyRows("Why", device.Why), []string{"Device", fmt.Sprintf("%s, %s", device.ID, device.Condition)}, []string{"Goal", goalText(device)})
 	rows = append(rows, []string{"Desired", assignment(device.Desired)})
 	if device.Upcoming != nil {
 		rows = append(rows, []string{"Upcoming", assignment(device.Upcoming)})
@@ -63,7 +63,7 @@ func goalText(device fleet.DeviceDetail) string {
 		}
 		return "hold: stay where it is"
 	case rollout.ActionStop:
-		return "stop: give up work that was taken back"
+		return "stop: give up an install that is no longer wanted"
 	case rollout.ActionNone:
 	}
 	return orNone(device.Goal)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"fmt"
@@ -76,7 +77,7 @@ func handoverCommand() *cobra.Command {
 func handoverDraftCommand() *cobra.Command {
 	var rootKeysFrom, output string
 	cmd := &cobra.Command{Use: "draft", Short: "Have the server make the next epoch and its signing key"}
-	cmd.Flags().StringVar(&rootKeysFrom, "root-keys-from", "", "also replace the root keys, with those of this trust `FILE`")
+	cmd.Flags().StringVar(&rootKeysFrom, "root-keys-from", "", "also replace the root keys, with those of this trust `FILE` (default: those of the last draft)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the draft to `FILE`")
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, _ []string) (err error) {
 		var request fleet.DraftRequest
@@ -97,6 +98,10 @@ func handoverDraftCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if draft.ReplacesRoot {
+			op.notef("This draft replaces the root key. To keep the present one, draft again with --root-keys-from and the fleet's trust file.")
+		}
+		op.notef("Sign it where the present root key is: %s", draft.SignCommand(cmp.Or(output, "draft.json")))
 		return deliverFile(op.Output, draft, append(content, '\n'), output)
 	})
 }
@@ -185,7 +190,9 @@ func handoverCompleteCommand() *cobra.Command {
 			return err
 		}
 		return cmdline.Result(op.Output, review, func() {
-			op.Linef("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)
+			if !op.saidUnchanged(review.Unchanged) {
+				op.Linef("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)
+			}
 			if review.SuspendedTokens > 0 {
 				op.Linef("Tokens: %s.", suspendedTokens(review))
 			}

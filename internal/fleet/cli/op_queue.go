@@ -95,7 +95,7 @@ send the effect again.`,
 		if err != nil {
 			return device, err
 		}
-		item, err := inDoubt(device, key[0])
+		item, err := inDoubt(device, key[0], cmd.Flags().Changed("dispatch"))
 		if err != nil {
 			return device, err
 		}
@@ -104,20 +104,36 @@ send the effect again.`,
 		}
 		said := verdict()
 		return op.fleet.Resolve(ctx, id, fleet.Ruling{Question: item.Question, Key: item.Key, Dispatch: dispatch, Verdict: said.Verdict, Reason: said.Reason})
-	}, withNotice("Signed your verdict. %s gets it when it next checks in."))
+	}, printVerdict)
 }
 
-// inDoubt finds the one effect or attempt that an operator means.
-func inDoubt(device fleet.DeviceDetail, named string) (fleet.QueueItem, error) {
-	matches := slices.DeleteFunc(slices.Clone(device.Queue), func(item fleet.QueueItem) bool {
-		takesVerdict := item.Question == rollout.QuestionEffect || item.Question == rollout.QuestionAttempt
-		isNamed := item.Name == named || strings.HasPrefix(item.Key, named)
-		return !takesVerdict || !isNamed
-	})
-	switch len(matches) {
-	case 1:
+func printVerdict(op operatorSession, device fleet.DeviceDetail) {
+	if !op.saidUnchanged(device.Unchanged) {
+		op.Linef("Signed your verdict. %s", device.AfterVerdict())
+	}
+	if device.NeedsRetry() {
+		op.Linef("Next: pawl-fleet campaign retry --device=%s %s", rollout.Quote(device.ID), rollout.Operand(device.Desired.Name))
+	}
+}
+
+// inDoubt finds the one effect or attempt that an operator means. saw is whether they named its dispatch.
+func inDoubt(device fleet.DeviceDetail, named string, saw bool) (fleet.QueueItem, error) {
+	isMeant := func(question rollout.Question, name, key string) bool {
+		takesVerdict := question == rollout.QuestionEffect || question == rollout.QuestionAttempt
+		return takesVerdict && (name == named || strings.HasPrefix(key, named))
+	}
+	matches := slices.DeleteFunc(slices.Clone(device.Queue), func(item fleet.QueueItem) bool { return !isMeant(item.Question, item.Name, item.Key) })
+	answered := slices.IndexFunc(device.Answers, func(a fleet.Answer) bool { return isMeant(a.Question, a.Name, a.Key) })
+	switch {
+	case len(matches) == 1:
 		return matches[0], nil
-	case 0:
+	case len(matches) == 0 && answered >= 0:
+		code := reason.NotFound
+		if saw {
+			code = reason.Stale
+		}
+		return fleet.QueueItem{}, code.Because("%s, so device %s is no longer in doubt", device.Answers[answered].Text, device.ID)
+	case len(matches) == 0:
 		return fleet.QueueItem{}, reason.NotFound.Because("device %s has no effect or attempt %q in doubt", device.ID, named).Then("pawl-fleet queue list")
 	}
 	return fleet.QueueItem{}, reason.Usage.Because("%q fits %d items of device %s", named, len(matches), device.ID).Then("give more of the key")
@@ -134,6 +150,7 @@ every bundle that is not newer than all that the device and the fleet know it ha
 	cmd.Flags().StringArrayVar(&request.Transitions, "transition", nil, "a further `TRANSITION` whose effects may have run; may be repeated")
 	cmd.Flags().BoolVar(&request.Only, "only", false, "give your word that no other release or transition has run")
 	cmd.Flags().BoolVar(&request.NeverRan, "never-ran", false, "give your word that the ledger has missed no effect, as after a board swap")
+	cmd.Flags().StringArrayVar(&request.Keys, "key", nil, "refuse if the device has another loss than that with this `KEY`; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("never-ran", "only")
 	cmd.MarkFlagsMutuallyExclusive("never-ran", "release")
 	cmd.MarkFlagsMutuallyExclusive("never-ran", "transition")

@@ -47,14 +47,17 @@ that turns up later. Run this again to give it another fallback.
 The recall is listed as a campaign. This command shows it, and "campaign wait"
 can follow it.`,
 	}
+	var seen fleet.Seen
+	stateFlag(cmd, &seen)
 	readRequest := fallbackFlag(cmd)
 	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
 		request, err := readRequest()
 		if err != nil {
 			return fleet.Campaign{}, err
 		}
+		request.Seen = seen
 		recalled, err := op.fleet.Recall(ctx, name, request)
-		if err != nil {
+		if err != nil || recalled.Kind == rollout.KindRecall {
 			return recalled, err
 		}
 		op.notef("Campaign %s was %s.", recalled.Spec.Name, recalled.Why.Text)

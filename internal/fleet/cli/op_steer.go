@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/client"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -20,16 +19,34 @@ func steeringCommands() []*cobra.Command {
 		campaignAdvanceCommand(),
 		campaignCancelCommand(),
 		campaignRecallCommand(),
-		grantCommand("approve NAME", "Let devices install a campaign that asks for approval", "Approved %s.", (*client.Client).Approve),
-		grantCommand("retry NAME", "Give failed devices one more attempt", "Granted one more attempt to %s.", (*client.Client).Retry),
+		campaignApproveCommand(),
+		campaignRetryCommand(),
+	}
+}
+
+// stateFlag adds --state, which names what the operator saw of a campaign.
+func stateFlag(cmd *cobra.Command, seen *fleet.Seen) {
+	cmd.Flags().StringVar((*string)(&seen.State), "state", "", "refuse unless the campaign is still in the `STATE` that you saw")
+}
+
+// failuresFlag adds --failures to a command, and returns what reads it.
+func failuresFlag(cmd *cobra.Command) func() *int {
+	failures := cmd.Flags().Uint("failures", 0, "refuse unless the campaign has `N` failed devices")
+	return func() *int {
+		if !cmd.Flags().Changed("failures") {
+			return nil
+		}
+		return new(int(*failures))
 	}
 }
 
 func campaignPauseCommand() *cobra.Command {
-	return onCampaign(&cobra.Command{Use: "pause NAME", Short: "Hold the campaign's devices where they are"},
-		func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
-			return op.fleet.Pause(ctx, name)
-		})
+	var seen fleet.Seen
+	cmd := &cobra.Command{Use: "pause NAME", Short: "Hold the campaign's devices where they are"}
+	stateFlag(cmd, &seen)
+	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
+		return op.fleet.PauseAsSeen(ctx, name, seen)
+	})
 }
 
 func campaignResumeCommand() *cobra.Command {
@@ -41,12 +58,11 @@ func campaignResumeCommand() *cobra.Command {
 If the campaign has another number, or runs already, nothing changes and the exit
 code is 14. Without it, failures that came during a pause are not forgiven.`,
 	}
-	failures := cmd.Flags().Uint("failures", 0, "refuse unless the campaign has `N` failed devices")
+	var request fleet.ResumeRequest
+	failures := failuresFlag(cmd)
+	stateFlag(cmd, &request.Seen)
 	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
-		var request fleet.ResumeRequest
-		if cmd.Flags().Changed("failures") {
-			request.Failures = new(int(*failures))
-		}
+		request.Failures = failures()
 		return op.fleet.Resume(ctx, name, request)
 	})
 }
@@ -71,10 +87,13 @@ result yet.`,
 	})
 }
 
-// subsetFlag adds --device to a command, and returns what reads it.
-func subsetFlag(cmd *cobra.Command) func() fleet.Subset {
+// subsetFlags adds --device and --state to a command, and returns what reads them.
+func subsetFlags(cmd *cobra.Command) func() fleet.Subset {
+	var seen fleet.Seen
+	stateFlag(cmd, &seen)
 	devices := cmd.Flags().StringArray("device", nil, "only the device with this `ID`; may be repeated")
-	return func() (subset fleet.Subset) {
+	return func() fleet.Subset {
+		subset := fleet.Subset{Seen: seen}
 		for _, id := range *devices {
 			subset.Devices = append(subset.Devices, statement.DeviceID(id))
 		}
@@ -84,24 +103,60 @@ func subsetFlag(cmd *cobra.Command) func() fleet.Subset {
 
 func campaignCancelCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "cancel NAME", Short: "Stop the campaign for good; devices that already run its bundle keep it"}
-	subset := subsetFlag(cmd)
+	subset := subsetFlags(cmd)
 	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
-		return op.fleet.Cancel(ctx, name, subset())
+		campaign, err := op.fleet.Cancel(ctx, name, subset())
+		if devices := subset().Devices; err == nil && len(devices) > 0 && !campaign.State.Ended() {
+			op.notef("Campaign %s goes on without %s.", campaign.Name, commaList(devices))
+		}
+		return campaign, err
 	})
 }
 
-func grantCommand(use, short, done string, grant func(*client.Client, context.Context, string, fleet.Subset) (fleet.Affected, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}
-	subset := subsetFlag(cmd)
+func campaignApproveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "approve NAME", Short: "Let devices install a campaign that asks for approval", Args: cobra.ExactArgs(1)}
+	subset := subsetFlags(cmd)
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
-		affected, err := grant(op.fleet, ctx, args[0], subset())
+		approved, err := op.fleet.Approve(ctx, args[0], subset())
 		if err != nil {
 			return err
 		}
-		return printAffected(op, done, affected)
+		if approved == (fleet.Affected{}) {
+			return cmdline.Result(op.Output, approved, func() { op.Linef("Approved the campaign. No device waits for that now.") })
+		}
+		return printAffected(op, "Approved %s.", approved)
+	})
+}
+
+func campaignRetryCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "retry NAME", Short: "Give failed devices one more attempt", Args: cobra.ExactArgs(1)}
+	subset, failures := subsetFlags(cmd), failuresFlag(cmd)
+	attempt := cmd.Flags().String("attempt", "", "refuse unless the device's last attempt has this `ID`")
+	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
+		request := subset()
+		if request.Failures, request.Attempt = failures(), statement.AttemptID(*attempt); *attempt != "" && len(request.Devices) != 1 {
+			return reason.Usage.Because("--attempt is about one device").Then("name it with --device")
+		}
+		retried, err := op.fleet.Retry(ctx, args[0], request)
+		if err != nil {
+			return err
+		}
+		return printAffected(op, "Granted one more attempt to %s.", retried)
 	})
 }
 
 func printAffected(op operatorSession, format string, affected fleet.Affected) error {
-	return cmdline.Result(op.Output, affected, func() { op.Linef(format, english.Plural(affected.Devices, "device", "")) })
+	return cmdline.Result(op.Output, affected, func() {
+		if !op.saidUnchanged(affected.Unchanged) {
+			op.Linef(format, english.Plural(affected.Devices, "device", ""))
+		}
+	})
+}
+
+// saidUnchanged prints why an action changed nothing, if it did not.
+func (op operatorSession) saidUnchanged(why string) bool {
+	if why != "" {
+		op.Linef("Nothing was changed: %s.", why)
+	}
+	return why != ""
 }

@@ -107,11 +107,16 @@ suspended. Keep those that you know were not revoked, and revoke the rest.`,
 
 func tokenRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a token, and the console sessions that it started", Args: cobra.ExactArgs(1)}
+	cmd.Long = "End a token, and the console sessions that it started.\n\nThe last admin token that works is refused: make another first."
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		token, err := op.fleet.RevokeToken(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(op.Output, token, func() { op.Linef("Revoked %s.", token.Name) })
+		return cmdline.Result(op.Output, token, func() {
+			if !op.saidUnchanged(token.Unchanged) {
+				op.Linef("Revoked %s.", token.Name)
+			}
+		})
 	})
 }

@@ -46,6 +46,11 @@ func (c *Client) Pause(ctx context.Context, name string) (fleet.Campaign, error)
 	return act[fleet.Campaign](ctx, c, at("campaigns", name, "pause"))
 }
 
+// PauseAsSeen is Pause for an operator who says what they saw.
+func (c *Client) PauseAsSeen(ctx context.Context, name string, seen fleet.Seen) (fleet.Campaign, error) {
+	return post[fleet.Campaign](ctx, c, at("campaigns", name, "pause"), seen)
+}
+
 // Resume goes on after a pause or a halt.
 func (c *Client) Resume(ctx context.Context, name string, asked fleet.ResumeRequest) (fleet.Campaign, error) {
 	return post[fleet.Campaign](ctx, c, at("campaigns", name, "resume"), asked)
@@ -56,7 +61,7 @@ func (c *Client) Advance(ctx context.Context, name string, asked fleet.AdvanceRe
 	return post[fleet.Campaign](ctx, c, at("campaigns", name, "advance"), asked)
 }
 
-// Cancel gives a campaign's devices, or some of them, its tombstone.
+// Cancel stops a campaign for good, or takes some devices out of it.
 func (c *Client) Cancel(ctx context.Context, name string, subset fleet.Subset) (fleet.Campaign, error) {
 	return post[fleet.Campaign](ctx, c, at("campaigns", name, "cancel"), subset)
 }

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/digest"
@@ -20,6 +21,8 @@ type draftCampaignView struct {
 	// Stones are the form's rows of stepping stones, with an empty one to fill.
 	Stones  []fleet.Stone
 	Preview *fleet.Preview
+	// RecalledBy names a recall that the chosen bundle would override.
+	RecalledBy string
 	// Members are one page of the preview's devices.
 	Members fleet.Page[fleet.PreviewMember]
 }
@@ -32,7 +35,13 @@ func loadDraftCampaign(v *visit) (view, error) {
 		return nil, err
 	}
 	spec, err := readSpec(v.query)
-	shown := draftCampaignView{Bundles: bundles, Stones: append(spec.Via, fleet.Stone{})}
+	for _, stone := range spec.Via {
+		bundles = including(bundles, stone.Bundle)
+	}
+	shown := draftCampaignView{Bundles: including(bundles, spec.Bundle), Stones: append(spec.Via, fleet.Stone{})}
+	if i := slices.IndexFunc(bundles, func(c releaseChoice) bool { return c.Name == spec.Bundle }); i >= 0 {
+		shown.RecalledBy = bundles[i].RecalledBy
+	}
 	// A live update is for the page's header, and must not cost a preview.
 	if !v.query.Has("preview") || v.r.Header.Get(liveHeader) != "" {
 		return shown, nil
@@ -44,9 +53,20 @@ func loadDraftCampaign(v *visit) (view, error) {
 	if err == nil {
 		shown.Preview, shown.Members = &preview, pageOfPreview(preview.Members, v.query.Get("after"))
 	} else {
-		v.refuse(err) // The form stays on the page, to be corrected.
+		v.refuse(inFormWords(err)) // The form stays on the page, to be corrected.
 	}
 	return shown, nil
+}
+
+var formWords = strings.NewReplacer("max_failure_percent", "failures tolerated", "quorum_percent", "quorum", "soak_seconds", "soak", "silence_seconds", "silence",
+	"max_in_flight", "most in flight", "from_versions", "from versions", "not_before", "not before", "not_after", "not after")
+
+// inFormWords names a spec's fields as the form does.
+func inFormWords(err error) error {
+	if why := reason.Of(err); why.Code == reason.BadRequest {
+		return why.Code.Because("%s", formWords.Replace(why.Text)).Then("%s", why.Next)
+	}
+	return err
 }
 
 // pageOfPreview puts first the devices that an operator may not expect. after is how many earlier pages have shown.
@@ -76,11 +96,14 @@ func createCampaign(v *visit) (outcome, error) {
 	}
 	_, absent := v.fleet.Campaigns.Get(v.ctx, v.by, spec.Name)
 	campaign, err := v.fleet.Campaigns.Create(v.ctx, v.by, spec)
-	notice := fmt.Sprintf("Started %s for %s.", campaign.Name, count(campaign.Total.Devices, "device"))
-	if absent == nil {
-		notice = fmt.Sprintf("Nothing was started: %s exists already, and is %s.", campaign.Name, campaign.State)
+	if err != nil {
+		return outcome{}, err
 	}
-	return outcome{notice: notice, next: campaignPath(campaign.ID)}, forStalePage(err)
+	notice := fmt.Sprintf("You started %s, which installs %s on %s.", campaign.Name, campaign.Bundles[0].Title(), count(campaign.Total.Devices, "device"))
+	if absent == nil {
+		notice = fmt.Sprintf("Nothing was started: %s exists already, and is %s. %s started it.", campaign.Name, campaign.State, campaign.CreatedBy)
+	}
+	return outcome{notice: notice, next: campaignPath(campaign.ID)}, nil
 }
 
 func readSpec(values url.Values) (fleet.Spec, error) {

@@ -9,6 +9,7 @@ package console
 import (
 	"net/http"
 	"net/url"
+	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/service"
@@ -49,7 +50,7 @@ type outcome struct {
 	notice string
 	// next is the page that follows. Without one, the form's page loads again.
 	next string
-	// once is shown in place of a redirect, for what must not be stored.
+	// once is shown in place of a redirect, for a form that changes nothing.
 	once view
 }
 
@@ -69,10 +70,29 @@ func pages() []page {
 		{"/queue/assumptions", "assumptions", "queue", fleet.Read, loadAssumptions, map[string]action{"assume": assume, "withdraw": withdrawAssumption}},
 		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, bundleActions()},
 		{"/bundles/recall", "bundle_recall", "bundles", fleet.Operate, loadBundleRecall, map[string]action{"recall": recallBundle}},
-		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "complete": completeHandover}},
+		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "keep-root": keepRootKey, "complete": completeHandover}},
 		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "keep": keepToken, "revoke": revokeToken}},
 		{"/audit", "audit", "audit", fleet.Read, loadAudit, nil},
 		{"/", "error", "", fleet.Read, loadNothing, nil},
+	}
+}
+
+// section is an entry of the navigation. Key follows "g" in its shortcut.
+type section struct {
+	Name, Path, Title, Key string
+	Role                   fleet.Role
+}
+
+func sections() []section {
+	return []section{
+		{"overview", "/", "Overview", "o", fleet.Read},
+		{"devices", "/devices", "Devices", "d", fleet.Read},
+		{"campaigns", "/campaigns", "Campaigns", "c", fleet.Read},
+		{"queue", "/queue", "Queue", "q", fleet.Read},
+		{"bundles", "/bundles", "Bundles", "b", fleet.Read},
+		{"review", "/review", "Authority", "r", fleet.Read},
+		{"tokens", "/tokens", "Tokens", "t", fleet.Admin},
+		{"audit", "/audit", "Audit", "a", fleet.Read},
 	}
 }
 
@@ -144,17 +164,39 @@ func (p page) act(v *visit) error {
 	done, err := act(v)
 	switch {
 	case err != nil:
-		v.refuse(err)
+		v.refuse(forPage(err))
 		return p.show(v)
 	case done.once != nil:
-		v.form = nil
+		v.form, v.isOnce = nil, true
 		return v.render(p.template, done.once)
 	case done.next == "":
 		done.next = v.r.URL.RequestURI()
 	}
-	v.leaveNotice(done.notice)
+	if done.notice != "" {
+		v.leaveNotice(done.notice)
+	}
 	v.redirect(done.next)
 	return nil
+}
+
+// forPage words a conflict for the page that comes back with it, where a flag is no remedy.
+func forPage(err error) error {
+	why := reason.Of(err)
+	if why.Code != reason.Stale && why.Code != reason.WrongState && why.Code != reason.NotFound {
+		return err
+	}
+	if why.Code == reason.Stale && (why.Next == "" || strings.Contains(why.Next, " --")) {
+		why.Next = "this page shows how things stand now; look at it before you act again"
+	}
+	return why.Code.Because("%s. Nothing was done", why.Text).Then("%s", why.Next)
+}
+
+// refusedIf turns an action that changed nothing into a refusal.
+func refusedIf(unchanged string, err error) error {
+	if err != nil || unchanged == "" {
+		return err
+	}
+	return reason.Stale.Because("%s", unchanged)
 }
 
 func loadNothing(v *visit) (view, error) {

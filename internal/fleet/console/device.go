@@ -3,10 +3,10 @@ package console
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"pawl/internal/fleet"
@@ -31,6 +31,33 @@ func (d deviceView) UpToDate() bool {
 	return d.Why.Code == reason.NoCampaign || d.Why.Code == reason.CampaignEnded
 }
 
+// Standing is the device's word in the heading. One that is out of touch is not called steady.
+func (d deviceView) Standing() string {
+	atEase := d.Condition == rollout.ConditionSteady || d.Condition == rollout.ConditionUpdating || d.Condition == rollout.ConditionHeld
+	if atEase && !d.Online {
+		return "offline"
+	}
+	return string(d.Condition)
+}
+
+// Tone is that of its first sentence. Green is for a device that is in touch and needs nothing.
+func (d deviceView) Tone() tone {
+	if d.Standing() != string(rollout.ConditionSteady) {
+		return toneOf(d.Standing())
+	}
+	switch d.Why.Code {
+	case reason.AwaitingWave, reason.AwaitingCheckIn, reason.DeviceUpdating:
+		return busy
+	case reason.NoCampaign, reason.CampaignEnded:
+		if d.Why.Next == rollout.NothingNeeded {
+			return good
+		}
+		return quiet
+	default:
+		return waiting
+	}
+}
+
 // Accepted reports whether the device has the intent that the fleet wants it to have.
 func (d deviceView) Accepted() bool {
 	return d.Desired != nil && d.Status != nil && d.Status.Desired != nil && d.Status.Desired.Generation == d.Desired.Generation
@@ -53,57 +80,62 @@ func loadDevice(v *visit) (view, error) {
 	return shown, err
 }
 
-// deviceControls are the buttons that fit the device's state and the operator's
-// role. Those about a campaign name it, so a page that is out of date cannot act on a newer one.
+// deviceControls are the buttons that fit the device's state and the operator's role. Each posts what the page shows.
 func deviceControls(device fleet.DeviceDetail, by fleet.Operator, maySteer bool) (controls []control) {
+	revoked := device.Condition == rollout.ConditionRevoked
 	for _, assigned := range []*fleet.Assignment{device.Desired, device.Upcoming} {
-		if assigned == nil || !maySteer || assigned.State.Ended() || assigned.Progress == rollout.Dropped {
-			continue
-		}
-		campaign := strconv.FormatInt(int64(assigned.Campaign), 10)
-		if assigned == device.Desired && device.Status != nil && device.Status.HoldCode == reason.AwaitingApproval {
-			controls = append(controls, control{Do: "approve", Subject: campaign, Label: "Approve", Primary: true})
-		}
-		if canRetry(*assigned, device.Condition) {
-			controls = append(controls, control{Do: "retry", Subject: campaign, Label: "Retry", Primary: true})
-		}
-		if assigned.Progress != rollout.Succeeded {
-			controls = append(controls, control{Do: "cancel", Subject: campaign, Label: "Take out of " + assigned.Name, Danger: true,
-				Warning: "The device gets a tombstone and starts no install of this campaign. A slot that it has written and not booted is withdrawn. The other devices go on."})
+		if assigned != nil && maySteer && !revoked {
+			controls = append(controls, memberControls(device, assigned)...)
 		}
 	}
-	if by.May(fleet.Admin) && device.Fingerprint != "" && device.Condition != rollout.ConditionRevoked {
-		controls = append(controls, control{Do: "revoke", Label: "Revoke credential", Danger: true,
+	if by.May(fleet.Admin) && device.Fingerprint != "" && !revoked {
+		controls = append(controls, control{Do: "revoke", Subject: device.Fingerprint, Label: "Revoke credential", Danger: true,
 			Warning: "The fleet refuses this device's check-ins and downloads until an admin admits a new credential from the queue."})
 	}
 	return controls
 }
 
+func memberControls(device fleet.DeviceDetail, assigned *fleet.Assignment) (controls []control) {
+	status, seen := cmp.Or(device.Status, new(protocol.Status)), shownOf(assigned.State, assigned.Stops)
+	if n := len(status.Attempts); n > 0 {
+		seen["attempt"] = string(status.Attempts[n-1].ID)
+	}
+	offer := func(fits bool, button control) {
+		if fits && !assigned.State.Ended() && !assigned.TakenOut && assigned.Progress != rollout.Dropped {
+			button.Subject, button.Seen = fmt.Sprint(assigned.Campaign), seen
+			controls = append(controls, button)
+		}
+	}
+	offer(assigned == device.Desired && device.Why.Code == reason.AwaitingApproval, control{Do: "approve", Label: "Approve", Primary: true})
+	offer(assigned.Retryable, control{Do: "retry", Label: "Retry", Primary: true})
+	offer(assigned.Progress != rollout.Succeeded, control{Do: "cancel", Label: "Take out of " + reason.Clip(assigned.Name, 40), Danger: true,
+		Warning: "The device starts no other install of this campaign, and one that it has written and not booted is withdrawn. The other devices go on. This cannot be undone."})
+	return controls
+}
+
 func deviceActions() map[string]action {
-	only := func(v *visit) fleet.Subset { return fleet.Subset{Devices: []statement.DeviceID{v.deviceID()}} }
+	only := func(v *visit) fleet.Subset {
+		return fleet.Subset{Devices: []statement.DeviceID{v.deviceID()}, Seen: v.seen(), Attempt: statement.AttemptID(v.field("attempt"))}
+	}
 	return map[string]action{
 		"approve": func(v *visit) (outcome, error) {
-			affected, err := v.fleet.Campaigns.Approve(v.ctx, v.by, v.field("subject"), only(v))
-			return reached("Approved", affected), err
+			approved, err := v.fleet.Campaigns.Approve(v.ctx, v.by, v.field("subject"), only(v))
+			return said("You approved the campaign for %s.", v.deviceID()), refusedIf(approved.Unchanged, err)
 		},
 		"retry": func(v *visit) (outcome, error) {
-			affected, err := v.fleet.Campaigns.Retry(v.ctx, v.by, v.field("subject"), only(v))
-			return reached("Granted one more attempt to", affected), err
+			retried, err := v.fleet.Campaigns.Retry(v.ctx, v.by, v.field("subject"), only(v))
+			return said("You granted %s one more attempt.", v.deviceID()), refusedIf(retried.Unchanged, err)
 		},
 		"cancel": func(v *visit) (outcome, error) {
 			campaign, err := v.fleet.Campaigns.Cancel(v.ctx, v.by, v.field("subject"), only(v))
-			return outcome{notice: fmt.Sprintf("Took the device out of %s.", campaign.Name)}, err
+			return said("You took %s out of %s, which goes on without it.", v.deviceID(), campaign.Name), err
 		},
 		"revoke": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Devices.Revoke(v.ctx, v.by, v.deviceID())
-			return outcome{notice: "Revoked the device's credential."}, err
+			_, err := v.fleet.Devices.RevokeAsSeen(v.ctx, v.by, v.deviceID(), fleet.Claim{Fingerprint: v.field("subject")})
+			return said("You revoked the credential of %s.", v.deviceID()), err
 		},
 		"label": labelDevice,
 	}
-}
-
-func reached(did string, affected fleet.Affected) outcome {
-	return outcome{notice: did + " " + count(affected.Devices, "device") + "."}
 }
 
 // labelDevice changes only what was edited in the form, and so keeps what
@@ -155,9 +187,4 @@ func downloadStatements(v *visit) error {
 	}
 	v.offer("statements.zip", "application/zip", packed.Bytes())
 	return nil
-}
-
-func canRetry(assigned fleet.Assignment, condition rollout.Condition) bool {
-	drifted := assigned.Progress == rollout.Succeeded && condition == rollout.ConditionDrifted
-	return assigned.Progress == rollout.Failed || drifted
 }

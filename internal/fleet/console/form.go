@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
+	"pawl/internal/platform/tomlfile"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -48,9 +51,9 @@ func (v *visit) readFields() error {
 		v.form = v.r.PostForm
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return reason.TooLarge.Because("the form is larger than %d bytes", maxFormBytes)
+		return reason.TooLarge.Because("the form is larger than %s", humanize.IBytes(maxFormBytes))
 	} else if err != nil {
-		return reason.BadRequest.Because("the form cannot be read: %v", err)
+		return reason.BadRequest.Because("the form did not arrive whole, so nothing was done").Then("send it again")
 	}
 	return nil
 }
@@ -95,7 +98,7 @@ func (v *visit) smallFile() (string, error) {
 	}
 	content, err := io.ReadAll(io.LimitReader(v.upload, maxFormBytes+1))
 	if len(content) > maxFormBytes {
-		return "", reason.TooLarge.Because("%s is larger than %d bytes", v.upload.name, maxFormBytes)
+		return "", reason.TooLarge.Because("%s is larger than %s", v.upload.name, humanize.IBytes(maxFormBytes))
 	}
 	return string(content), err
 }
@@ -121,6 +124,14 @@ func (f *fields) number(name string) int {
 	return number
 }
 
+// optional is a number that is nil if it was left out.
+func (f *fields) optional(name string) *int {
+	if f.text(name) == "" {
+		return nil
+	}
+	return new(f.number(name))
+}
+
 func (f *fields) size(name string) int64 {
 	size, err := strconv.ParseInt(f.text(name), 10, 64)
 	f.check(err, name, "a number of bytes")
@@ -137,8 +148,8 @@ func (f *fields) percentages(name string) (numbers []int) {
 }
 
 func (f *fields) seconds(name string) int {
-	duration, err := time.ParseDuration(strings.ReplaceAll(f.text(name), " ", ""))
-	f.check(err, name, "a duration such as 30m or 12h")
+	duration, err := tomlfile.ParseDuration(strings.ReplaceAll(f.text(name), " ", ""))
+	f.check(err, name, "a duration such as 30m, 12h or 2d")
 	return int(duration.Seconds())
 }
 

@@ -1,9 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"html/template"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -33,17 +35,21 @@ func functions() template.FuncMap {
 		"bytes":    func(size int64) string { return humanize.IBytes(uint64(size)) },
 		"ago":      ago,
 		"utc":      func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05") },
+		"moment":   func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") },
 		"duration": duration,
+		"advice":   adviceOf,
 		"sentence": sentence,
 		"join":     func(entries []string) string { return strings.Join(entries, ", ") },
 		"share":    share,
 		"origin":   origin,
 
-		"tone":    toneOf,
-		"meaning": func(condition rollout.Condition) string { return conditionMeanings[condition] },
-		"asks":    func(question rollout.Question) string { return questionTitles[question] },
-		"bar":     bar,
-		"steps":   steps,
+		"tone":      toneOf,
+		"outlook":   outlookOf,
+		"statement": rollout.StatementWords,
+		"meaning":   func(condition rollout.Condition) string { return conditionMeanings[condition] },
+		"asks":      func(question rollout.Question) string { return questionTitles[question] },
+		"bar":       bar,
+		"steps":     steps,
 	}
 }
 
@@ -61,20 +67,56 @@ func count(n int, noun string) string {
 
 func ago(t time.Time) string {
 	// The fleet notes check-ins in batches, so seconds would claim too much.
-	if time.Since(t).Abs() < time.Minute {
+	since := time.Since(t)
+	switch days := int(since / humanize.Day); {
+	case since.Abs() < time.Minute:
 		return "just now"
+	case days >= 7 && days < 60: // Nine days are not "1 week".
+		return count(days, "day") + " ago"
 	}
 	return humanize.Time(t)
 }
 
-// duration spells 5400 seconds as 1h30m.
-func duration(seconds int) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace((time.Duration(seconds) * time.Second).String())
+// duration spells 5400 seconds as 1h30m, and 172800 as 2d.
+func duration(seconds int) (spelled string) {
+	for _, unit := range []struct {
+		seconds int
+		letter  string
+	}{{24 * 60 * 60, "d"}, {60 * 60, "h"}, {60, "m"}, {1, "s"}} {
+		if seconds >= unit.seconds {
+			spelled, seconds = spelled+fmt.Sprint(seconds/unit.seconds, unit.letter), seconds%unit.seconds
+		}
+	}
+	return cmp.Or(spelled, "0s")
 }
 
-// sentence gives a reason's text a capital and a full stop.
+var timestamp = regexp.MustCompile(`\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
+
+// readableTimes spells out the times in a text. Devices and older releases have written them, so the page must do it.
+func readableTimes(text string) string {
+	return timestamp.ReplaceAllStringFunc(text, func(stamp string) string {
+		if t, err := time.Parse(time.RFC3339, stamp); err == nil {
+			return t.UTC().Format("2 Jan 2006, 15:04 UTC")
+		}
+		return stamp
+	})
+}
+
+// advice is a next step, with the command that it ends in set apart.
+type advice struct{ Words, Command string }
+
+var command = regexp.MustCompile(`(^|: )(pawl(-fleet)? .*)$`)
+
+func adviceOf(next string) advice {
+	if at := command.FindStringSubmatchIndex(next); at != nil {
+		return advice{next[:at[4]], next[at[4]:]}
+	}
+	return advice{Words: readableTimes(strings.TrimSuffix(next, ".")) + "."}
+}
+
+// sentence gives a reason's text a capital, a full stop and readable times.
 func sentence(text string) string {
-	if text == "" {
+	if text = readableTimes(text); text == "" {
 		return ""
 	}
 	// A name such as health_command or rootfs.1 keeps its spelling.

@@ -16,14 +16,14 @@ import (
 func TestFormGivesEverySettingOfACampaign(t *testing.T) {
 	typed := url.Values{
 		"name": {" spring "}, "bundle": {"abc"}, "selector": {"site=lyon"}, "closed": {"on"}, "waves": {"1%, 10 %;100"}, "max_failures": {"5"},
-		"quorum": {"90"}, "soak": {"1h 30m"}, "silence": {"10m"}, "attempts": {"2"}, "approval": {"on"},
+		"quorum": {"90"}, "soak": {"1h 30m"}, "silence": {"1d"}, "attempts": {"2"}, "approval": {"on"},
 		"not_before": {"2027-01-31T22:00"}, "not_after": {"2027-02-28T06:00"}, "transition": {"t"}, "from_versions": {"1.9, 2.0,"},
 		"via": {"def", ""}, "via_from": {"1.0,1.1", ""},
 		"canaries": {"3"}, "manual_advance": {"on"}, "max_in_flight": {"20"}, "allow_downgrade": {"on"},
 	}
 	want := fleet.Spec{
 		Name: "spring", Bundle: "abc", Selector: "site=lyon", Closed: true, Waves: []int{1, 10, 100}, MaxFailurePercent: 5,
-		QuorumPercent: 90, SoakSeconds: 5400, SilenceSeconds: 600, Attempts: 2, Approval: true,
+		QuorumPercent: 90, SoakSeconds: 5400, SilenceSeconds: 86400, Attempts: 2, Approval: true,
 		NotBefore: time.Date(2027, 1, 31, 22, 0, 0, 0, time.UTC), NotAfter: time.Date(2027, 2, 28, 6, 0, 0, 0, time.UTC),
 		Transition: "t", FromVersions: []string{"1.9", "2.0"}, Via: []fleet.Stone{{Bundle: "def", FromVersions: []string{"1.0", "1.1"}}},
 		Canaries: 3, ManualAdvance: true, MaxInFlight: 20, AllowDowngrade: true,
@@ -58,7 +58,7 @@ func TestCampaignOffersWhatFitsItsState(t *testing.T) {
 		for _, button := range campaignControls(fleet.Campaign{
 			Kind: rollout.KindInstall, State: state, Waves: []fleet.Wave{{Number: 1, OpenedAt: time.Now()}, {Number: 2}},
 			Total: fleet.Tally{Progress: map[rollout.Progress]int{rollout.Failed: 1}},
-		}, nil) {
+		}, nil, true) {
 			offered = append(offered, button.Do)
 		}
 		if got := strings.Join(offered, " "); got != want {
@@ -94,7 +94,7 @@ func TestEveryConditionIsExplainedAndAlarmsStandOut(t *testing.T) {
 }
 
 func TestDuration(t *testing.T) {
-	for seconds, want := range map[int]string{30: "30s", 600: "10m", 610: "10m10s", 5400: "1h30m", 36000: "10h"} {
+	for seconds, want := range map[int]string{30: "30s", 600: "10m", 610: "10m10s", 5400: "1h30m", 36000: "10h", 90000: "1d1h"} {
 		if got := duration(seconds); got != want {
 			t.Errorf("%d seconds are %s, want %s", seconds, got, want)
 		}
@@ -102,7 +102,8 @@ func TestDuration(t *testing.T) {
 }
 
 func TestASentenceKeepsTheSpellingOfAName(t *testing.T) {
-	for text, want := range map[string]string{"slot rootfs.1 is written": "Slot rootfs.1 is written.", "health_command: exit 1": "health_command: exit 1.", "done.": "Done."} {
+	for text, want := range map[string]string{"slot rootfs.1 is written": "Slot rootfs.1 is written.", "health_command: exit 1": "health_command: exit 1.", "done.": "Done.",
+		"it soaks until 2027-01-04T13:00:00+01:00": "It soaks until 4 Jan 2027, 12:00 UTC."} {
 		if got := sentence(text); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

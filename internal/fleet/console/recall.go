@@ -6,6 +6,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 )
 
 // bundleRecallView is the form that recalls a bundle everywhere.
@@ -35,69 +36,51 @@ func loadBundleRecall(v *visit) (view, error) {
 }
 
 func (v *visit) recallRequest() fleet.RecallRequest {
-	return fleet.RecallRequest{Fallback: digest.SHA256(v.field("fallback"))}
+	return fleet.RecallRequest{Fallback: digest.SHA256(v.field("fallback")), Seen: v.seen()}
 }
 
 func recallBundle(v *visit) (outcome, error) {
-	recall, err := v.fleet.Bundles.Recall(v.ctx, v.by, v.field("bundle"), fleet.BundleRecallRequest{Reason: v.field("reason"), RecallRequest: v.recallRequest()})
-	return outcome{notice: "Recalled. No device is given it any more, and those that run it are taken off.", next: campaignPath(recall.ID)}, err
+	request := fleet.BundleRecallRequest{Reason: v.field("reason"), RecallRequest: v.recallRequest()}
+	request.First = true
+	recall, err := v.fleet.Bundles.Recall(v.ctx, v.by, v.field("bundle"), request)
+	return outcome{notice: "You recalled the bundle, and no device is given it any more. This page follows the devices that run it.", next: campaignPath(recall.ID)}, err
 }
 
-func reinstateBundle(v *visit) (outcome, error) {
-	_, err := v.fleet.Bundles.Reinstate(v.ctx, v.by, v.field("subject"))
-	return outcome{notice: reinstated}, err
-}
-
-const (
-	reinstated       = "Reinstated. Campaigns may give it out again."
-	reinstateWarning = "This lifts every recall of %s. Devices that still run it keep it, and campaigns may give it out again. The campaigns that a recall ended stay ended."
-)
+const reinstateWarning = "This lifts every recall of %s. Devices that still run it keep it, and campaigns may give it out again. The campaigns that a recall ended stay ended."
 
 // Reinstatement is the button of a recalled bundle.
 func (bundlesView) Reinstatement(bundle fleet.Bundle) control {
-	return control{Do: "reinstate", Subject: string(bundle.SHA256), Label: "Reinstate", Warning: fmt.Sprintf(reinstateWarning, bundle.Title())}
+	return control{Do: "reinstate", Subject: string(bundle.SHA256), Seen: map[string]string{"recall": bundle.RecalledBy},
+		Label: "Reinstate", Warning: fmt.Sprintf(reinstateWarning, bundle.Title())}
 }
 
-// recallControls are the buttons that only a recall has.
-func recallControls(recall fleet.Campaign, fallbacks []releaseChoice) (controls []control) {
-	if !recall.State.Ended() && len(fallbacks) > 0 {
-		controls = append(controls, control{Do: "fallback", Label: "Set the fallback", Fallbacks: fallbacks, Primary: recall.Total.Failed > 0,
-			Warning: "Devices that have no other way back install the fallback, now or when they turn up."})
+func reinstateBundle(v *visit) (outcome, error) {
+	return v.reinstate(v.field("subject"), v.field("recall"))
+}
+
+func reinstateRecalled(v *visit) (outcome, error) { return v.reinstate("", v.campaign()) }
+
+func (v *visit) reinstate(bundle, recall string) (outcome, error) {
+	bundles, err := v.fleet.Bundles.ReinstateAsSeen(v.ctx, v.by, bundle, recall)
+	if err != nil {
+		return outcome{}, err
 	}
-	// A recall that was merely cancelled still forbids its bundles.
-	if len(recall.Bundles) > 0 && !recall.Reinstated {
-		controls = append(controls, control{Do: "reinstate", Label: "Reinstate", Warning: fmt.Sprintf(reinstateWarning, recall.Bundles[0].Title())})
-	}
-	return controls
+	return said("You reinstated %s. Campaigns may give it out again.", bundles[0].Title()), nil
 }
 
 func recallCampaign(v *visit) (outcome, error) {
 	recalled, err := v.fleet.Campaigns.Recall(v.ctx, v.by, v.campaign(), v.recallRequest())
-	return outcome{notice: fmt.Sprintf("Recalled %s. This recall takes its devices back.", recalled.Name), next: campaignPath(recalled.RecalledBy)}, err
+	return outcome{notice: fmt.Sprintf("You recalled %s. This page follows the devices that installed it.", recalled.Name), next: campaignPath(recalled.RecalledBy)}, err
 }
 
-// setFallback recalls again what the page's recall is about.
 func setFallback(v *visit) (outcome, error) {
-	recall, err := v.fleet.Campaigns.Get(v.ctx, v.by, v.campaign())
-	switch {
-	case err != nil:
-	case recall.State.Ended():
-		// Recalling again would start a new recall.
-		return outcome{notice: fmt.Sprintf("Nothing was changed: the recall is %s.", recall.State)}, nil
-	case v.field("fallback") == "":
-		return outcome{notice: "Nothing was changed: no fallback was chosen."}, nil
-	case recall.Recalls != 0:
-		_, err = v.fleet.Campaigns.Recall(v.ctx, v.by, fmt.Sprint(recall.Recalls), v.recallRequest())
-	default:
-		_, err = v.fleet.Bundles.Recall(v.ctx, v.by, string(recall.StillRecalled().SHA256), fleet.BundleRecallRequest{Reason: recall.Reason, RecallRequest: v.recallRequest()})
+	request := v.recallRequest()
+	if request.Replaces = new(digest.SHA256(v.field("replaces"))); request.Fallback == "" {
+		return outcome{}, reason.BadRequest.Because("no fallback was chosen, so nothing was done")
 	}
-	return outcome{notice: "Set the fallback."}, err
-}
-
-func reinstateRecalled(v *visit) (outcome, error) {
-	recall, err := v.fleet.Campaigns.Get(v.ctx, v.by, v.campaign())
-	for i := 0; i < len(recall.Bundles) && err == nil; i++ {
-		_, err = v.fleet.Bundles.Reinstate(v.ctx, v.by, string(recall.Bundles[i].SHA256))
+	recall, err := v.fleet.Campaigns.Recall(v.ctx, v.by, v.campaign(), request)
+	if err != nil {
+		return outcome{}, err
 	}
-	return outcome{notice: reinstated}, err
+	return said("You set the fallback of %s to %s.", recall.Name, recall.Fallback[0].Title()), nil
 }

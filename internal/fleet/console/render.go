@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"pawl/internal/fleet"
@@ -70,14 +71,14 @@ type frame struct {
 	Token       string
 	Notice      string
 	Problem     *reason.Reason
-	// Live is whether loading the address again gives the same page.
-	Live bool
+	// Live is whether loading the address again gives the same page, and Refusal whether this one answers a form.
+	Live, Refusal bool
 }
 
 func (v *visit) render(name string, shown view) error {
 	f := frame{
 		View: shown, Operator: v.by, Section: v.section, Server: v.public.String(), Path: v.r.URL.EscapedPath(),
-		Query: v.query, Form: v.form, Problem: v.problem,
+		Query: v.query, Form: v.form, Problem: v.problem, Refusal: v.r.Method == http.MethodPost && v.problem != nil,
 	}
 	if v.by.May(fleet.Read) {
 		var err error
@@ -85,7 +86,7 @@ func (v *visit) render(name string, shown view) error {
 		if f.Fleet, err = v.overview(); err != nil && v.problem == nil {
 			return err
 		}
-		f.Token, f.Notice, f.Live = v.formToken(), v.takeNotice(), v.r.Method == http.MethodGet && v.problem == nil
+		f.Token, f.Notice, f.Live = v.formToken(), v.takeNotice(), name != "error" && !v.isOnce
 	}
 	var html bytes.Buffer
 	if err := v.templates[name].ExecuteTemplate(&html, "layout", f); err != nil {
@@ -99,6 +100,11 @@ func (v *visit) render(name string, shown view) error {
 
 // May reports whether the operator has a role.
 func (f frame) May(role fleet.Role) bool { return f.Operator.May(role) }
+
+// Sections are the entries of the navigation that are open to the operator.
+func (f frame) Sections() []section {
+	return slices.DeleteFunc(sections(), func(s section) bool { return !f.May(s.Role) })
+}
 
 // Questions is the length of the queue.
 func (f frame) Questions() (total int) {
@@ -160,6 +166,8 @@ type control struct {
 	Primary, Danger    bool
 	// Subject tells apart the controls of a list, and is posted with the form.
 	Subject string
+	// Seen is what the page shows of the subject. It is posted too, so that a stale page changes nothing.
+	Seen map[string]string
 	// Fallbacks are the bundles that a recall offers.
 	Fallbacks []releaseChoice
 	Token     string

@@ -10,6 +10,7 @@ import (
 	"pawl/internal/fleet/authority"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 type reviewView struct {
@@ -43,8 +44,29 @@ func draftHandover(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	draft, err := v.fleet.Authority.DraftHandover(v.ctx, v.by, fleet.DraftRequest{RootKeysFrom: rootKeys})
-	return outcome{notice: fmt.Sprintf("Drafted a handover from %s. Nothing changes until it is signed.", count(len(draft.From), "epoch"))}, err
+	if _, err := statement.ParseTrust(v.upload.name, []byte(rootKeys)); err != nil && v.upload.Reader != nil {
+		return outcome{}, reason.BadTrust.Because("%s is not a trust file with a root key, so nothing was drafted", v.upload.name).
+			Then("choose the trust.json that was made with the new root key")
+	}
+	return v.draft(rootKeys)
+}
+
+// keepRootKey drafts again with the fleet's present root keys.
+func keepRootKey(v *visit) (outcome, error) {
+	trust, err := v.trustFile()
+	if err != nil {
+		return outcome{}, err
+	}
+	return v.draft(string(trust))
+}
+
+func (v *visit) draft(rootKeysFrom string) (outcome, error) {
+	draft, err := v.fleet.Authority.DraftHandover(v.ctx, v.by, fleet.DraftRequest{RootKeysFrom: rootKeysFrom})
+	root := "keeps"
+	if draft.ReplacesRoot {
+		root = "replaces"
+	}
+	return said("You drafted a handover from %s, which %s the root key. Nothing changes until it is signed.", count(len(draft.From), "epoch"), root), err
 }
 
 func completeHandover(v *visit) (outcome, error) {
@@ -56,15 +78,19 @@ func completeHandover(v *visit) (outcome, error) {
 		return outcome{}, err
 	}
 	review, err := v.fleet.Authority.CompleteHandover(v.ctx, v.by, fleet.ParseHandovers(signed))
-	return outcome{notice: fmt.Sprintf("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)}, err
+	return outcome{notice: fmt.Sprintf("The fleet is now in epoch %s. Devices follow when they check in.", review.Epoch)}, refusedIf(review.Unchanged, err)
+}
+
+func (v *visit) trustFile() ([]byte, error) {
+	trust, err := v.fleet.Authority.Trust(v.ctx, v.by)
+	if err != nil {
+		return nil, err
+	}
+	return authority.EncodeTrust(trust)
 }
 
 func downloadTrust(v *visit) error {
-	trust, err := v.fleet.Authority.Trust(v.ctx, v.by)
-	if err != nil {
-		return err
-	}
-	content, err := authority.EncodeTrust(trust)
+	content, err := v.trustFile()
 	if err == nil {
 		v.offer(authority.TrustFile, "application/json", content)
 	}

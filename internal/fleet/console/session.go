@@ -16,6 +16,8 @@ import (
 const (
 	sessionCookie = "pawl_session"
 	noticeCookie  = "pawl_notice"
+	// tokenCookie carries a new token's secret to the page that shows it, so that loading that again sends no form.
+	tokenCookie = "pawl_new_token"
 	// unsent marks a way to the sign-in page on which a form was lost.
 	unsent = "unsent"
 	// maxNoticeBytes keeps a notice well inside what a cookie can hold.
@@ -84,25 +86,31 @@ func (v *visit) vouch(purpose string) string {
 
 func (v *visit) formToken() string { return v.vouch("form") }
 
-// leaveNotice carries a sentence over a redirect. It is signed, since any
-// service on the same host can set a cookie.
 func (v *visit) leaveNotice(notice string) {
-	notice = reason.Clip(notice, maxNoticeBytes)
-	v.setCookie(noticeCookie, v.vouch("notice "+notice)+"."+url.QueryEscape(notice), time.Minute)
+	v.leave(noticeCookie, reason.Clip(notice, maxNoticeBytes), time.Minute)
 }
 
-func (v *visit) takeNotice() string {
-	signature, escaped, found := strings.Cut(v.cookie(noticeCookie), ".")
+func (v *visit) takeNotice() string { return v.take(noticeCookie) }
+
+// leave carries a text over a redirect. It is signed, since any service on the same host can set a cookie.
+// With a life of zero, a browser does not save it beyond its session.
+func (v *visit) leave(cookie, text string, life time.Duration) {
+	v.setCookie(cookie, v.vouch(cookie+" "+text)+"."+url.QueryEscape(text), life)
+}
+
+// take reads such a text once.
+func (v *visit) take(cookie string) string {
+	signature, escaped, found := strings.Cut(v.cookie(cookie), ".")
 	// A live update of another tab must not use it up.
 	if !found || v.r.Header.Get(liveHeader) != "" {
 		return ""
 	}
-	v.setCookie(noticeCookie, "", -time.Second)
-	notice, err := url.QueryUnescape(escaped)
-	if err != nil || v.secret == "" || !hmac.Equal([]byte(signature), []byte(v.vouch("notice "+notice))) {
+	v.setCookie(cookie, "", -time.Second)
+	text, err := url.QueryUnescape(escaped)
+	if err != nil || v.secret == "" || !hmac.Equal([]byte(signature), []byte(v.vouch(cookie+" "+text))) {
 		return ""
 	}
-	return notice
+	return text
 }
 
 func (v *visit) cookie(name string) string {

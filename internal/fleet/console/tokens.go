@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"pawl/internal/fleet"
@@ -20,23 +21,33 @@ type tokenRow struct {
 	fleet.Token
 	Status       fleet.TokenStatus
 	Keep, Revoke control
+	// LastAdmin tokens cannot be revoked.
+	LastAdmin bool
 }
 
-func loadTokens(v *visit) (view, error) { return v.tokens() }
-
-func (v *visit) tokens() (shown tokensView, err error) {
+func loadTokens(v *visit) (view, error) {
 	tokens, err := v.fleet.Tokens.List(v.ctx, v.by)
+	if err != nil {
+		return nil, err // A new token's secret stays for the next try.
+	}
+	var shown tokensView
+	if secret, name, found := strings.Cut(v.take(tokenCookie), " "); found {
+		shown.Created = &fleet.Token{Name: name, Secret: secret}
+	}
 	for _, token := range tokens.Items {
 		warning := fmt.Sprintf("The token %s stops working at once, and so does every session that was started with it.", token.Name)
+		if token.Name == v.by.Name {
+			warning = "This is your own token. " + warning + " You will be signed out."
+		}
 		if token.Role == fleet.Enrol {
 			warning = fmt.Sprintf("No more devices can enrol with %s. Those that have enrolled keep their own credentials.", token.Name)
 		}
 		keep := control{Do: "keep", Subject: token.Name, Label: "Keep",
 			Warning: fmt.Sprintf("The token %s works again. If it was revoked after the backup, the restore has forgotten that.", token.Name)}
 		revoke := control{Do: "revoke", Subject: token.Name, Label: "Revoke", Danger: true, Warning: warning}
-		shown.Tokens = append(shown.Tokens, tokenRow{token, token.Status(time.Now()), keep, revoke})
+		shown.Tokens = append(shown.Tokens, tokenRow{token, token.Status(time.Now()), keep, revoke, token.IsLastAdmin(tokens.Items, time.Now())})
 	}
-	return shown, err
+	return shown, nil
 }
 
 func createToken(v *visit) (outcome, error) {
@@ -49,20 +60,18 @@ func createToken(v *visit) (outcome, error) {
 		return outcome{}, typed.err
 	}
 	token, err := v.fleet.Tokens.Create(v.ctx, v.by, request)
-	if err != nil {
-		return outcome{}, err
+	if err == nil {
+		v.leave(tokenCookie, token.Secret+" "+token.Name, 0)
 	}
-	shown, _ := v.tokens() // The secret cannot be had again, so it is shown even without the list.
-	shown.Created = &token
-	return outcome{once: shown}, nil
+	return outcome{}, err
 }
 
 func keepToken(v *visit) (outcome, error) {
 	token, err := v.fleet.Tokens.Keep(v.ctx, v.by, v.field("subject"))
-	return outcome{notice: fmt.Sprintf("Kept %s.", token.Name)}, err
+	return said("The token %s works again.", token.Name), refusedIf(token.Unchanged, err)
 }
 
 func revokeToken(v *visit) (outcome, error) {
 	token, err := v.fleet.Tokens.Revoke(v.ctx, v.by, v.field("subject"))
-	return outcome{notice: fmt.Sprintf("Revoked %s.", token.Name)}, err
+	return said("You revoked the token %s.", token.Name), refusedIf(token.Unchanged, err)
 }

@@ -28,6 +28,8 @@ type visit struct {
 
 	section string
 	counts  *fleet.Overview
+	// isOnce marks a page that only its form can bring back.
+	isOnce bool
 	// problem is why the request or its form was refused.
 	problem *reason.Reason
 }
@@ -41,7 +43,7 @@ func (c *console) anyone(handle func(*visit) error) http.Handler {
 			return
 		}
 		v.refuse(err)
-		if err := v.render("error", errorView{http.StatusText(v.status())}); err != nil {
+		if err := v.render("error", errorView{errorHeading(v.status())}); err != nil {
 			slog.Error("show an error page", "error", err)
 			http.Error(w, v.problem.Text, v.status())
 		}
@@ -51,6 +53,18 @@ func (c *console) anyone(handle func(*visit) error) http.Handler {
 type errorView struct{ heading string }
 
 func (e errorView) Title() string { return e.heading }
+
+func errorHeading(status int) string {
+	switch {
+	case status == http.StatusNotFound:
+		return "There is no such page"
+	case status == http.StatusForbidden:
+		return "That is not allowed"
+	case status >= http.StatusInternalServerError:
+		return "The server has a problem"
+	}
+	return "That cannot be done"
+}
 
 // refuse keeps an error for the page. The text of one that is no refusal may
 // name the database or the disk, so only the log gets it.

@@ -1,6 +1,12 @@
 package console
 
-import "pawl/internal/fleet/rollout"
+import (
+	"time"
+
+	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/reason"
+)
 
 // tone is the colour of a state. The state's name always stands beside it.
 type tone string
@@ -23,7 +29,7 @@ var tones = map[string]tone{
 	"written": busy, "rebooting": busy, "verifying": busy, "checking": busy, "install": busy, "in-flight": busy,
 
 	"held": waiting, "hold": waiting, "stop": waiting, "paused": waiting, "deferred": waiting, "drifted": waiting, "recalled": waiting, "interrupted": waiting,
-	"unsettled": waiting, "unresolved": waiting, "claimed": waiting, "falling-back": waiting, "suspended": waiting,
+	"unsettled": waiting, "unresolved": waiting, "claimed": waiting, "falling-back": waiting, "suspended": waiting, "offline": waiting,
 
 	"failed": bad, "halted": bad, "silent": bad, "in-doubt": bad, "unknown": bad, "lost-state": bad, "foreign": bad,
 	"rolled-back": bad, "unhealthy": bad, "rejected": bad, "conflict": bad, "proven": bad, "stranded": bad,
@@ -60,4 +66,28 @@ var questionTitles = map[rollout.Question]string{
 	rollout.QuestionClaim:        "New credential",
 	rollout.QuestionStranded:     "No way back",
 	rollout.QuestionRelease:      "Waits to be released",
+}
+
+// outlookOf is the tone of a campaign. Its state alone would make green of one that has left devices behind.
+func outlookOf(c fleet.Campaign) tone {
+	isRecall := c.Kind == rollout.KindRecall
+	switch {
+	case c.State.Ended() || c.State == rollout.Halted:
+	case isRecall && c.Total.Failed > 0:
+		return bad
+	case c.State == rollout.Paused:
+	case c.Why.Code == reason.NoDevices, hasExpired(c):
+		return waiting
+	case c.State == rollout.Running && c.Why.Next != "":
+		return waiting
+	case c.State == rollout.Completed && c.Total.Failed > 0, isRecall && c.Total.Dropped > 0:
+		return waiting
+	}
+	return toneOf(string(c.State))
+}
+
+// hasExpired reports whether the campaign's time to install is over, with devices left.
+func hasExpired(c fleet.Campaign) bool {
+	left := c.Total.Succeeded+c.Total.Dropped < c.Total.Devices
+	return left && !c.State.Ended() && !c.Spec.NotAfter.IsZero() && time.Now().After(c.Spec.NotAfter)
 }

@@ -33,6 +33,8 @@ type Campaign struct {
 	Stops int `json:"stops,omitzero"`
 	// Unwatched is set from a pause, also one in a halt, to the next resume.
 	Unwatched bool `json:"unwatched,omitzero"`
+	// LastAct is its last resume or retry of all failures, such as "resumed by ada".
+	LastAct string `json:"last_act,omitempty"`
 	// Full is set while as many devices are in flight as its spec allows.
 	Full bool `json:"full,omitzero"`
 	// Recall is set in a recall, and RecalledBy in a campaign that one has ended.

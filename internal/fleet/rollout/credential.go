@@ -189,6 +189,17 @@ func (c *Credential) Revoke() bool {
 	return true
 }
 
+// CheckRevocable refuses to revoke another credential than the operator saw, or one that is revoked.
+func (d *Device) CheckRevocable(fingerprint string) error {
+	switch {
+	case d.Revoked:
+		return reason.Stale.Because("the credential of device %s was already revoked%s", d.ID, d.lastAct(func(a Act) bool { return a.Deed == DeedRevoked && a.Key == d.Fingerprint() }).by())
+	case fingerprint != d.Fingerprint():
+		return reason.Stale.Because("%s", d.lastDeed(DeedAdmitted, 0).explain("device %s has another credential than you saw", d.ID))
+	}
+	return nil
+}
+
 // Dismiss forgets a claim.
 func (d *Device) Dismiss(fingerprint string) error {
 	i, err := d.claim(fingerprint)
@@ -214,7 +225,9 @@ func (d *Device) bind(credential digest.SHA256, now time.Time) {
 func (d *Device) claim(fingerprint string) (int, error) {
 	i := slices.IndexFunc(d.Claims, func(claim Claim) bool { return protocol.Fingerprint(claim.Credential) == fingerprint })
 	if i < 0 {
-		return 0, reason.NotFound.Because("device %s has no claim with the fingerprint %q", d.ID, fingerprint).
+		// Admitting one claim ends the others.
+		answer := cmp.Or(d.lastAnswer(QuestionClaim, fingerprint), d.lastDeed(DeedAdmitted, 0))
+		return 0, reason.NotFound.Because("%s", answer.explain("device %s has no claim with the fingerprint %q", d.ID, fingerprint)).
 			Then("compare the queue with pawl status on the device")
 	}
 	return i, nil

@@ -19,6 +19,8 @@ type Device struct {
 	Runs
 	RestoreEvidence
 	Commands PendingCommands `json:"orders,omitzero"`
+	// Acts are the last few things that operators did about it, oldest first.
+	Acts []Act `json:"acts,omitempty"`
 	// ListedCompatible is what an import says of its board. The device's own word outranks it.
 	ListedCompatible string `json:"listed_compatible,omitempty"`
 }

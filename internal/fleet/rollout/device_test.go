@@ -61,6 +61,10 @@ func (w *world) act(ids, words []string) {
 			observed.Health = protocol.HealthPassed
 		case "is-flashed":
 			observed.Version, observed.Drift = words[1], len(p.Status.Attempts) > 0
+		case "doubts":
+			p.Doubt(words[1]).Status.Ledger.Attention[0].Key = "key-of-" + words[1]
+		case "doubts-no-more":
+			p.Status.Ledger.Attention = nil
 		case "loses-its-attempts":
 			p.Status.Attempts = nil
 		default:

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -36,11 +37,18 @@ func (f *FleetState) RequiresFreeze(finding Finding) bool {
 // FrozenByProof returns the fleet after a finding that RequiresFreeze.
 func (f *FleetState) FrozenByProof(finding Finding, device statement.DeviceID, now time.Time) AuthorityState {
 	fleet := f.Frozen(Freeze{Since: now, Device: device, Reason: *reason.RestoreProven.Because(
-		"device %s holds %s, which the authority signed and the database does not know", device, finding.Ahead)})
+		"device %s holds a signed %s that the database does not know", device, finding.Ahead.words())})
 	if finding.Epoch != nil {
 		fleet.Proven = append(slices.Clone(fleet.Proven), *finding.Epoch)
 	}
 	return fleet
+}
+
+func (e Evidence) words() string {
+	if e.Generation == 0 {
+		return fmt.Sprintf("%s of epoch %s", StatementWords(e.Kind), e.Epoch)
+	}
+	return fmt.Sprintf("%s, generation %d of epoch %s,", StatementWords(e.Kind), e.Generation, e.Epoch)
 }
 
 // Frozen returns the fleet in a freeze. An earlier freeze keeps its reason.

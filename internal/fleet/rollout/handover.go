@@ -43,8 +43,24 @@ func (f *FleetState) Draft(to statement.Trust, reported []statement.Domain) Draf
 
 // CanKeep reports whether an earlier draft's epoch and signing key still serve for a handover to these root keys.
 func (f *FleetState) CanKeep(draft Draft, roots []jose.JSONWebKey) bool {
-	sameKey := func(a, b jose.JSONWebKey) bool { return reflect.DeepEqual(a.Key, b.Key) }
-	return slices.EqualFunc(draft.To.RootKeys, roots, sameKey) && f.EpochStatus(draft.To.Domain) == EpochClaimed
+	return sameKeys(draft.To.RootKeys, roots) && f.EpochStatus(draft.To.Domain) == EpochClaimed
+}
+
+// NextRoots are the root keys of a draft that names none: those of the earlier draft, if that is still open, or else the present ones.
+func (f *FleetState) NextRoots(earlier *Draft) []jose.JSONWebKey {
+	if earlier != nil && f.EpochStatus(earlier.To.Domain) == EpochClaimed {
+		return earlier.To.RootKeys
+	}
+	return f.Trust.RootKeys
+}
+
+// ReplacesRoot reports whether a draft gives the fleet to other root keys.
+func (f *FleetState) ReplacesRoot(draft Draft) bool {
+	return !sameKeys(draft.To.RootKeys, f.Trust.RootKeys)
+}
+
+func sameKeys(a, b []jose.JSONWebKey) bool {
+	return slices.EqualFunc(a, b, func(a, b jose.JSONWebKey) bool { return reflect.DeepEqual(a.Key, b.Key) })
 }
 
 func (f *FleetState) mustLeave() []statement.Domain {
@@ -106,18 +122,11 @@ func (f *FleetState) HandedOverBy(statements []string) bool {
 
 // checkHandover also reports whether the signature fits. Any does where the epoch's root key is not known: its devices judge.
 func (f *FleetState) checkHandover(draft Draft, compact string) (PastEpoch, bool, error) {
-	signed, err := statement.Parse([]byte(compact))
-	if err != nil {
-		return PastEpoch{}, false, err
-	}
-	said, err := signed.Decode()
-	if err != nil {
-		return PastEpoch{}, false, err
-	}
+	signed, said := decode(compact)
 	handover, ok := said.(statement.Handover)
 	switch {
 	case !ok:
-		return PastEpoch{}, false, reason.BadField.Because("it is a %s, not a handover", signed.Kind)
+		return PastEpoch{}, false, reason.BadField.Because("it is not a signed handover")
 	case !sameTrust(handover.To, draft.To):
 		return PastEpoch{}, false, reason.BadField.Because("it does not lead to the draft's epoch %s with the draft's keys", draft.To.Epoch)
 	case !handover.Scope.All || !slices.Contains(draft.From, handover.From):

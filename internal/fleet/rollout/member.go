@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -89,10 +90,65 @@ func (c *Campaign) ApproveMember(d *Device, by string) (approved bool, err error
 	return true, nil
 }
 
+// WhoApproved says why an approval changed nothing. d is nil for one of the whole campaign.
+func (c *Campaign) WhoApproved(d *Device) string {
+	if c.Approved {
+		return fmt.Sprintf("campaign %s was already approved for all its devices by %s", c.Spec.Name, cmp.Or(c.ApprovedBy, "an operator"))
+	}
+	return fmt.Sprintf("campaign %s was already approved for device %s by %s", c.Spec.Name, d.ID, cmp.Or(d.Commands.Approvers[c.ID], "an operator"))
+}
+
+// WhoCancelled says why taking a device out changed nothing.
+func (c *Campaign) WhoCancelled(d *Device) string {
+	if c.State.Ended() {
+		return c.describeState(nil)
+	}
+	return fmt.Sprintf("device %s was already taken out of %s%s", d.ID, c.title(), d.lastDeed(DeedTakenOut, c.ID).by())
+}
+
+// WhoRetried says why a retry changed nothing.
+func (c *Campaign) WhoRetried(d *Device) string {
+	return fmt.Sprintf("device %s was already granted a retry%s, and has yet to make it", d.ID, d.lastDeed(DeedRetried, c.ID).by())
+}
+
+// WhyLeft says why an operator's act keeps the campaign from one of its devices, or is nil.
+func (c *Campaign) WhyLeft(d *Device, member Member) *reason.Reason {
+	switch {
+	case member.Progress.IsSuccess():
+		return nil
+	case d.Revoked:
+		return reason.DeviceRevoked.Because("its credential is revoked")
+	case member.Cancelled:
+		return reason.CampaignEnded.Because("it was taken out of the campaign%s", d.lastDeed(DeedTakenOut, c.ID).by())
+	}
+	return nil
+}
+
+// MayRetry reports whether a retry would be granted now, room permitting. It changes nothing.
+func (f *FleetState) MayRetry(d *Device, c *Campaign, now time.Time) bool {
+	trial := *d
+	trial.Assignments = slices.Clone(d.Assignments)
+	allowed, _ := f.RetryMember(&trial, c, 1, now) // A refusal allows nothing.
+	return allowed && !c.State.Ended() && f.Freeze == nil
+}
+
+// NeedsRetry reports whether the device has failed its goal, and will not try again until an operator says so.
+func (f *FleetState) NeedsRetry(d *Device, goal Goal, now time.Time) bool {
+	member, _ := d.Member(goal.Cause)
+	return member.Progress == Failed && f.MayRetry(d, f.Campaign(goal.Cause), now)
+}
+
 // RetryMember allows one more attempt, and reports whether that is new. It passes
 // the present pause or halt. room is how many more devices may be in flight.
 func (f *FleetState) RetryMember(d *Device, c *Campaign, room int, now time.Time) (allowed bool, err error) {
-	if d.Commands.Retry == c.ID && !c.holds(d) {
+	member, _ := d.Member(c.ID)
+	switch {
+	case d.Revoked:
+		return false, reason.WrongState.Because("the credential of device %s is revoked, so it cannot be retried", d.ID).Then("admit a new credential for it first")
+	case member.Cancelled:
+		return false, reason.WrongState.Because("device %s was taken out of %s%s, so it cannot be retried there", d.ID, c.title(), d.lastDeed(DeedTakenOut, c.ID).by()).
+			Then("give it a new campaign")
+	case d.Commands.Retry == c.ID && !c.holds(d):
 		return false, nil
 	}
 	if d.watchAgain(c) {
@@ -102,7 +158,6 @@ func (f *FleetState) RetryMember(d *Device, c *Campaign, room int, now time.Time
 		return false, reason.WrongState.Because("campaign %s has the most devices in flight that it allows: %d", c.Spec.Name, c.Spec.MaxInFlight).Then("retry device %s later", d.ID)
 	}
 	if !f.grantRetry(d, c, now) {
-		member, _ := d.Member(c.ID)
 		return false, reason.WrongState.Because("device %s is %s in campaign %s, and has no failed attempt there to retry", d.ID, c.Shown(member.Wave, member.Progress), c.Spec.Name)
 	}
 	if !c.State.IsActive() {

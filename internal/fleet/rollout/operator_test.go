@@ -17,16 +17,19 @@ import (
 var admin = fleettest.Admin
 
 // operate takes one of an operator's steps: a verb, what it is about, and settings.
+// by=NAME is who acts, and saw=STATE, stops=N, failures=N and attempt=ID are what they saw.
 func (w *world) operate(verb string, args []string) {
 	ctx, name, settings := w.t.Context(), "", map[string]string{}
 	if len(args) > 0 {
 		name, settings = args[0], settingsOf(args[1:])
 	}
-	var subset fleet.Subset
+	admin := fleet.Operator{Name: cmp.Or(settings["by"], admin.Name), Role: fleet.Admin}
+	seen := fleet.Seen{State: rollout.State(settings["saw"]), Stops: w.optional(settings["stops"])}
+	subset := fleet.Subset{Seen: seen, Failures: w.optional(settings["failures"]), Attempt: statement.AttemptID(settings["attempt"])}
 	if id := settings["device"]; id != "" {
 		subset.Devices = []statement.DeviceID{statement.DeviceID(id)}
 	}
-	recall := fleet.RecallRequest{Fallback: digest.SHA256(settings["fallback"])}
+	recall := fleet.RecallRequest{Fallback: digest.SHA256(settings["fallback"]), Seen: seen, First: settings["saw"] == "no-recall"}
 	switch verb {
 	case "bundles":
 		for _, bundle := range args {
@@ -39,21 +42,17 @@ func (w *world) operate(verb string, args []string) {
 	case "start":
 		w.accepted(w.Campaigns.Create(ctx, admin, w.spec(name, settings)))
 	case "pause":
-		w.accepted(w.Campaigns.Pause(ctx, admin, name))
+		w.accepted(w.Campaigns.PauseAsSeen(ctx, admin, name, seen))
 	case "resume":
-		var request fleet.ResumeRequest
-		if _, named := settings["failures"]; named {
-			request.Failures = new(w.number(settings["failures"]))
-		}
-		w.accepted(w.Campaigns.Resume(ctx, admin, name, request))
+		w.accepted(w.Campaigns.Resume(ctx, admin, name, fleet.ResumeRequest{Seen: seen, Failures: subset.Failures}))
 	case "advance":
 		w.accepted(w.Campaigns.Advance(ctx, admin, name, fleet.AdvanceRequest{Wave: w.number(settings["wave"])}))
 	case "cancel":
 		w.accepted(w.Campaigns.Cancel(ctx, admin, name, subset))
 	case "approve":
-		w.accepted(w.Campaigns.Approve(ctx, admin, name, subset))
+		w.reached(w.Campaigns.Approve(ctx, admin, name, subset))
 	case "retry":
-		w.accepted(w.Campaigns.Retry(ctx, admin, name, subset))
+		w.reached(w.Campaigns.Retry(ctx, admin, name, subset))
 	case "recall":
 		w.accepted(w.Campaigns.Recall(ctx, admin, name, recall))
 	case "recall-bundle":
@@ -62,10 +61,25 @@ func (w *world) operate(verb string, args []string) {
 		w.accepted(w.Bundles.Reinstate(ctx, admin, name))
 	case "release":
 		w.accepted(w.Queue.Release(ctx, admin, statement.DeviceID(name)))
+	case "revoke":
+		w.accepted(w.Devices.Revoke(ctx, admin, statement.DeviceID(name)))
+	case "rule":
+		ruling := fleet.Ruling{Question: rollout.QuestionEffect, Key: "key-of-" + settings["effect"], Verdict: statement.Verdict(settings["verdict"]), Reason: "looked", Dispatch: w.optional(settings["dispatch"])}
+		detail, err := w.Queue.Resolve(ctx, admin, statement.DeviceID(name), ruling)
+		if w.accepted(detail, err) {
+			w.say("%s", cmp.Or(detail.Unchanged, "signed: "+detail.AfterVerdict()))
+		}
 	case "hand-over":
 		w.HandOver()
 	default:
 		w.look(verb, name, settings)
+	}
+}
+
+// reached notes a refusal, or why an action changed nothing.
+func (w *world) reached(affected fleet.Affected, err error) {
+	if w.accepted(affected, err) && affected.Unchanged != "" {
+		w.say("unchanged: %s", affected.Unchanged)
 	}
 }
 
@@ -82,6 +96,13 @@ func (w *world) look(verb, name string, settings map[string]string) {
 	case "why":
 		d := fleettest.Get(w.Devices.Get(ctx, admin, statement.DeviceID(name)))(w.t)
 		w.say("goal %s: %s", d.Goal, d.Why.Text)
+	case "page":
+		d := fleettest.Get(w.Devices.Get(ctx, admin, statement.DeviceID(name)))(w.t)
+		w.say("%s", d.Why.Text)
+		w.say("next: %s", d.Why.Next)
+	case "last-audited":
+		entry := fleettest.Get(w.Audit(ctx, admin, fleet.AuditQuery{}))(w.t).Items[0]
+		w.say("%s, %s: %s", entry.Actor, entry.Action, entry.Detail)
 	case "queue":
 		for _, item := range fleettest.Get(w.Queue.List(ctx, admin, fleet.QueueQuery{}))(w.t).Items {
 			w.say("%s: %s", item.Device, item.Question)
@@ -158,3 +179,11 @@ func (w *world) spec(name string, settings map[string]string) fleet.Spec {
 }
 
 func (w *world) number(text string) int { return fleettest.Get(strconv.Atoi(cmp.Or(text, "0")))(w.t) }
+
+// optional is nil for a setting that was left out.
+func (w *world) optional(text string) *int {
+	if text == "" {
+		return nil
+	}
+	return new(w.number(text))
+}

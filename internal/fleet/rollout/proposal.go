@@ -34,6 +34,8 @@ type Candidate struct {
 type Proposal struct {
 	Campaign   *Campaign
 	Candidates []Candidate
+	// Overrides are the recalls of campaigns that had its bundles.
+	Overrides []*Campaign
 }
 
 // StoneRecalls lists the recalls that forbid a stepping stone of the campaign to some devices.
@@ -67,7 +69,7 @@ func (f *FleetState) Propose(planned *Campaign, candidates []Candidate, now time
 	}
 	waves, err := Deal(c.Spec, f.versionOf(c.Final().Bundles), candidates, now)
 	c.Waves = make([]Wave, waves)
-	return Proposal{Campaign: c, Candidates: candidates}, err
+	return Proposal{Campaign: c, Candidates: candidates, Overrides: f.RecallsOf(c.Final().Bundles)}, err
 }
 
 // judge does for a candidate what Goal will do for the device.
@@ -113,7 +115,7 @@ func (p Proposal) Count(pick func(Candidate) bool) (devices int) {
 // Downgrades counts the devices that would go to a lower version.
 func (p Proposal) Downgrades() int { return p.Count(func(c Candidate) bool { return c.Downgraded }) }
 
-// ID is what a start names its preview by: its bundles, its downgrades and, if it is closed, its devices.
+// ID is what a start names its preview by: its bundles with their recalls, its downgrades and, if it is closed, its devices.
 func (p Proposal) ID() string {
 	id := p.bundlesID() + "-" + strconv.Itoa(p.Downgrades())
 	if p.Campaign.Spec.Closed {
@@ -140,6 +142,9 @@ func (p Proposal) bundlesID() string {
 	for _, install := range p.Campaign.Installs {
 		said = append(said, fmt.Sprint(install.Bundles))
 	}
+	for _, recall := range p.Overrides {
+		said = append(said, recall.Spec.Name)
+	}
 	return digest.Of([]byte(strings.Join(append(said, p.Campaign.Spec.Selector), "\n"))).Short()
 }
 
@@ -151,7 +156,7 @@ func (p Proposal) CheckPreview(id string) error {
 	case err != nil || len(parts) < 2:
 		return reason.BadRequest.Because("%q is not the id of a preview", reason.Clip(id, 60)).Then("take it from a preview of this campaign")
 	case parts[0] != p.bundlesID():
-		return stale("the campaign's bundles or its selector are not those of the preview").Then("preview it again")
+		return stale("the campaign's bundles or its selector are not those of the preview, or a bundle was recalled or reinstated since").Then("preview it again")
 	case p.Downgrades() > counted:
 		return stale("the preview counted %d devices that would be downgraded, and now there are %d", counted, p.Downgrades()).Then("preview it again")
 	}
@@ -171,6 +176,9 @@ func (f *FleetState) Warnings(p Proposal, now time.Time) (warnings []string) {
 	}
 	c, spec := p.Campaign, p.Campaign.Spec
 	earlier := f.CampaignNamed(spec.Name)
+	for _, recall := range p.Overrides {
+		warn(true, "This bundle was recalled by %s. The campaign overrides %s, and gives it out again.", recall.CreatedBy, recall.Spec.Name)
+	}
 	warn(f.Freeze != nil, "The fleet is frozen, and starts no campaign until a handover.")
 	warn(earlier != nil && earlier.Spec.Same(spec), "This campaign exists already, and creating it again changes nothing.")
 	warn(earlier != nil && !earlier.Spec.Same(spec), "A campaign of this name exists with other settings.")
@@ -185,14 +193,10 @@ func (f *FleetState) Warnings(p Proposal, now time.Time) (warnings []string) {
 	canaries := p.Count(func(d Candidate) bool { return d.Wave == 1 })
 	warn(canaries < spec.Canaries, "Only %d of the %d canaries could be found among the devices heard in the last day.", canaries, spec.Canaries)
 	warn(f.Bundles[c.Final().Bundles[0].SHA256].Compatible == "", "The bundle names no compatible, so devices of other products are not left out.")
-	warn(!spec.NotAfter.IsZero() && spec.NotAfter.Before(now), "not_after has passed, so no device will install it.")
+	warn(!spec.NotAfter.IsZero() && spec.NotAfter.Before(now), "Its time to install (not after) has passed, so no device will install it.")
 	taken := map[ID]int{}
 	for _, candidate := range p.Candidates {
 		taken[candidate.TakenFrom]++
-	}
-	for _, other := range f.Campaigns {
-		overrides := other.Recall != nil && slices.ContainsFunc(c.Final().Bundles, func(b statement.Artifact) bool { return other.Recall.names(b.SHA256) })
-		warn(overrides, "It overrides %s, which recalled this bundle.", other.Spec.Name)
 	}
 	for _, id := range slices.Sorted(maps.Keys(taken)) {
 		if other := f.Campaign(id); other != nil && other != earlier {

@@ -93,40 +93,75 @@ func (d *Device) answers(resolution statement.Resolution, item QueueItem) bool {
 		item.Dispatch == *resolution.Dispatch && resolution.Ledger == d.Status().Ledger.ID
 }
 
-// Resolve records a verdict on an effect or an attempt. The resolution brings the
-// verdict, who gave it and why, and perhaps the dispatch that they saw.
-func (f *FleetState) Resolve(d *Device, question Question, key string, resolution statement.Resolution) error {
+// Asks returns the device's question of this kind and key.
+func (d *Device) Asks(question Question, key string) (item QueueItem, asked bool) {
 	items := d.Questions()
-	i := slices.IndexFunc(items, func(item QueueItem) bool { return item.Question == question && item.Key == key })
-	takesVerdict := question == QuestionEffect || question == QuestionAttempt
-	if i < 0 || !takesVerdict {
-		return reason.NotFound.Because("device %s has no %s %q that waits for a verdict", d.ID, question, key)
+	if i := slices.IndexFunc(items, func(item QueueItem) bool { return item.Question == question && item.Key == key }); i >= 0 {
+		return items[i], true
 	}
-	item := items[i]
+	return item, false
+}
+
+// PendingVerdict returns the verdict on an item that the device has yet to hear, or nil.
+func (d *Device) PendingVerdict(item QueueItem) *Act {
+	for _, resolution := range d.Commands.Resolutions {
+		if d.answers(resolution, item) {
+			act := item.Answered(Deed(resolution.Verdict))
+			act.By, act.Reason = resolution.By, resolution.Reason
+			if last := d.LastAttempt(); last != nil {
+				act.Attempt = last.ID
+			}
+			return &act
+		}
+	}
+	return nil
+}
+
+// Resolve records a verdict on an effect or an attempt. The resolution brings the verdict,
+// who gave it and why, and perhaps the dispatch that they saw. One that agrees with an earlier changes nothing.
+func (f *FleetState) Resolve(d *Device, question Question, key string, resolution statement.Resolution) error {
+	item, asked := d.Asks(question, key)
+	answer := d.lastAnswer(question, key)
 	resolution.Domain, resolution.Device = f.Trust.Domain, d.ID
-	switch {
+	switch takesVerdict := question == QuestionEffect || question == QuestionAttempt; {
+	case !asked && answer != nil && resolution.Dispatch != nil:
+		return reason.Stale.Because("%s", answer.explain("device %s is no longer in doubt", d.ID))
+	case !asked || !takesVerdict:
+		return reason.NotFound.Because("%s", answer.explain("device %s has no %s %q that waits for a verdict", d.ID, question, key))
 	case item.Owed():
 		return reason.WrongState.Because("effect %s is owed, not in doubt: it was never dispatched, so it takes no verdict", item.Name).
 			Then("install a bundle whose hook runs it")
 	case question == QuestionAttempt:
 		resolution.Attempt, resolution.Dispatch = statement.AttemptID(key), nil
 	case resolution.Dispatch != nil && *resolution.Dispatch != item.Dispatch:
-		return reason.WrongState.Because("the verdict is on dispatch %d of effect %s, and the one in doubt is dispatch %d", *resolution.Dispatch, item.Name, item.Dispatch)
+		return reason.WrongState.Because("%s", answer.explain("the verdict is on dispatch %d of effect %s, and the one in doubt is dispatch %d", *resolution.Dispatch, item.Name, item.Dispatch))
 	default:
 		resolution.Ledger, resolution.Key, resolution.Dispatch = d.Status().Ledger.ID, key, &item.Dispatch
 	}
+	if resolution.Reason == "" {
+		return reason.BadRequest.Because("the verdict has no reason").Then("say how you know")
+	}
 	if _, err := statement.Encode(resolution); err != nil {
-		return reason.BadRequest.Because("the device would reject this resolution: %v", err)
+		return reason.BadRequest.Because("the device would reject this verdict: %v", err)
 	}
-	for _, earlier := range d.Commands.Resolutions {
-		switch {
-		case !d.answers(earlier, item):
-		case earlier.Verdict == resolution.Verdict:
-			return nil
-		default:
-			return reason.WrongState.Because("%s has already ruled %s, and the device may have acted on that", earlier.By, earlier.Verdict)
-		}
+	switch earlier := d.PendingVerdict(item); {
+	case earlier == nil:
+		d.Commands.Resolutions = append(d.Commands.Resolutions, resolution)
+	case earlier.Deed != Deed(resolution.Verdict):
+		return reason.WrongState.Because("%s, and the device may have acted on that", earlier)
 	}
-	d.Commands.Resolutions = append(d.Commands.Resolutions, resolution)
+	return nil
+}
+
+// CheckRelease refuses to release a device that somebody has released, or that
+// would do something else than its operator read. seen is that sentence, or empty.
+func (d *Device) CheckRelease(seen string) error {
+	waits := d.Notice != nil && d.Notice.Question == QuestionRelease
+	switch released := d.lastDeed(DeedReleased, 0); {
+	case !waits && released != nil:
+		return reason.WrongState.Because("%s", released.explain("device %s does not wait to be released", d.ID))
+	case waits && seen != "" && seen != d.Notice.Text:
+		return reason.Stale.Because("device %s waits for something else now: %s", d.ID, d.Notice.Text)
+	}
 	return nil
 }

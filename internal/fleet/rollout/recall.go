@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,9 @@ type Recall struct {
 	Reinstated []digest.SHA256 `json:"reinstated,omitempty"`
 	// Fallback is for devices with no other way back.
 	Fallback Release `json:"fallback,omitempty"`
-	Reason   string  `json:"reason,omitempty"`
+	// FallbackBy is who has changed it last.
+	FallbackBy string `json:"fallback_by,omitempty"`
+	Reason     string `json:"reason,omitempty"`
 	// Counted is set once every device has been looked at.
 	Counted bool `json:"counted,omitzero"`
 }
@@ -37,7 +40,7 @@ func (r *Recall) names(bundle digest.SHA256) bool {
 // Asking again, or naming the recall itself, changes at most the fallback.
 func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, now time.Time) ([]*Campaign, error) {
 	if c.Kind == KindRecall && len(fallback) > 0 && !c.State.Ended() {
-		return c.withFallback(fallback), f.checkFallback(&Recall{Bundles: c.Recall.Bundles, Fallback: fallback})
+		return c.withFallback(fallback, by), f.checkFallback(&Recall{Bundles: c.Recall.Bundles, Fallback: fallback})
 	}
 	if c.Kind == KindRecall {
 		return nil, reason.WrongState.Because("campaign %s is itself a recall", c.Spec.Name).Then("create a campaign for the bundle that devices should run")
@@ -47,7 +50,7 @@ func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, no
 		return nil, err
 	}
 	if earlier := f.Campaign(c.RecalledBy); earlier != nil && !earlier.State.Ended() {
-		return earlier.withFallback(fallback), nil
+		return earlier.withFallback(fallback, by), nil
 	}
 	recall.Spec.Selector, recall.selector = c.Spec.Selector, c.selector
 	recall.Spec.SilenceSeconds, recall.Spec.Attempts = c.Spec.SilenceSeconds, c.Spec.Attempts
@@ -68,7 +71,7 @@ func (f *FleetState) RecallBundles(bundles []Bundle, fallback Release, why, by s
 	}
 	earlier := f.BundleRecall(bundles[0].SHA256)
 	if earlier != nil && !earlier.State.Ended() && !slices.ContainsFunc(bundles, func(b Bundle) bool { return !earlier.Recall.names(b.SHA256) }) {
-		return earlier.withFallback(fallback), nil
+		return earlier.withFallback(fallback, by), nil
 	}
 	name := "recall-" + bundles[0].title()
 	if CheckName("campaign", name) != nil {
@@ -105,10 +108,10 @@ func (c *Campaign) recalledBy(recall *Campaign) *Campaign {
 }
 
 // withFallback returns the recall, as a clone if the fallback is new.
-func (c *Campaign) withFallback(fallback Release) []*Campaign {
+func (c *Campaign) withFallback(fallback Release, by string) []*Campaign {
 	if len(fallback) > 0 && !slices.Equal(fallback, c.Recall.Fallback) {
 		c = c.Clone()
-		c.Recall.Fallback = fallback
+		c.Recall.Fallback, c.Recall.FallbackBy = fallback, by
 	}
 	return []*Campaign{c}
 }
@@ -153,6 +156,62 @@ func (f *FleetState) BundleRecall(bundle digest.SHA256) *Campaign {
 		}
 	}
 	return nil
+}
+
+// RecallsOf lists, newest first, the recalls that forbid one of these bundles, everywhere or in a campaign's scope.
+func (f *FleetState) RecallsOf(bundles Release) (recalls []*Campaign) {
+	for _, c := range slices.Backward(f.Campaigns) {
+		if slices.ContainsFunc(bundles, func(b statement.Artifact) bool { return c.Recall.names(b.SHA256) }) {
+			recalls = append(recalls, c)
+		}
+	}
+	return recalls
+}
+
+// Recalls names the newest recall of each bundle that one forbids.
+func (f *FleetState) Recalls() map[digest.SHA256]string {
+	names := map[digest.SHA256]string{}
+	for _, c := range f.Campaigns {
+		for _, bundle := range cmp.Or(c.Recall, &Recall{}).Bundles {
+			if c.Recall.names(bundle.SHA256) {
+				names[bundle.SHA256] = c.Spec.Name
+			}
+		}
+	}
+	return names
+}
+
+// CheckFirstRecall refuses to recall bundles that a recall is taking devices off already.
+func (f *FleetState) CheckFirstRecall(bundles []Bundle) error {
+	var recall *Campaign
+	for _, bundle := range bundles {
+		if recall = f.BundleRecall(bundle.SHA256); recall == nil || recall.State.Ended() {
+			return nil
+		}
+	}
+	return reason.Stale.Because("bundle %s was already recalled by %s: %s", bundles[0].title(), recall.CreatedBy, recall.Recall.Reason)
+}
+
+// CheckFallbackSeen refuses to replace another fallback than the operator saw. seen is one of its bundles, or empty for none.
+func (f *FleetState) CheckFallbackSeen(c *Campaign, seen *digest.SHA256) error {
+	if earlier := f.Campaign(c.RecalledBy); earlier != nil {
+		c = earlier
+	}
+	if seen == nil || c.Recall == nil || len(c.Recall.Fallback) == 0 || c.Recall.Fallback.Has(*seen) {
+		return nil
+	}
+	return reason.Stale.Because("the fallback of %s was already set to %s by %s", c.Spec.Name, f.Bundles[c.Recall.Fallback[0].SHA256].title(), cmp.Or(c.Recall.FallbackBy, c.CreatedBy))
+}
+
+// CheckForbids refuses to reinstate bundles of which the recall that the operator saw forbids none any more.
+func (c *Campaign) CheckForbids(bundles []Bundle) error {
+	switch {
+	case slices.ContainsFunc(bundles, func(b Bundle) bool { return c.Recall.names(b.SHA256) }):
+		return nil
+	case c.Recall != nil && c.Recall.IsLifted():
+		return reason.Stale.Because("the bundle of %s was already %s", c.Spec.Name, c.Cause)
+	}
+	return reason.Stale.Because("%s no longer forbids that bundle", c.title())
 }
 
 func (f *FleetState) checkNotRecalled(bundle digest.SHA256) error {

@@ -2,16 +2,46 @@ package rollout
 
 import (
 	"slices"
+	"strings"
 
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
+
+// OpenLosses lists the lost records that wait for an operator.
+func (d *Device) OpenLosses() []QueueItem {
+	return slices.DeleteFunc(d.losses(), func(item QueueItem) bool { return item.AnsweredBy != "" })
+}
+
+// CheckLosses refuses to reconcile a device that has lost other records than its operator saw. seen are the starts of their keys, or none.
+func (d *Device) CheckLosses(seen []string) error {
+	if len(seen) == 0 {
+		return nil
+	}
+	open := d.OpenLosses()
+	if len(open) == 0 {
+		return reason.Stale.Because("%s", d.lostNothing())
+	}
+	for _, item := range open {
+		if !slices.ContainsFunc(seen, func(start string) bool { return start != "" && strings.HasPrefix(item.Key, start) }) {
+			return reason.Stale.Because("device %s has a loss that you have not seen: %s", d.ID, item.Text)
+		}
+	}
+	return nil
+}
+
+func (d *Device) lostNothing() string {
+	return d.lastDeed(DeedReconciled, 0).explain("device %s has lost nothing that waits for an operator", d.ID)
+}
 
 // Reconcile answers whatever the device has lost. It needs all of the device's rows.
 func (f *FleetState) Reconcile(d *Device, past LedgerPast, by string) error {
 	describes := len(past.Releases)+len(past.Transitions) > 0 || past.Only
 	if past.NeverRan && describes {
 		return reason.BadRequest.Because("never_ran excludes releases and transitions, and only")
+	}
+	if len(d.OpenLosses()) == 0 {
+		return reason.WrongState.Because("%s", d.lostNothing())
 	}
 	ledger := d.Status().Ledger
 	lost := ledger.Nonce != "" && d.Commands.Ledger == nil
@@ -20,9 +50,6 @@ func (f *FleetState) Reconcile(d *Device, past LedgerPast, by string) error {
 	if saysPast && !lost && !wentBack {
 		return reason.WrongState.Because("device %s waits for no new ledger, and only one that is lost or went back can be told what has run", d.ID).
 			Then("reconcile it without naming a past")
-	}
-	if !slices.ContainsFunc(d.losses(), func(item QueueItem) bool { return item.AnsweredBy == "" }) {
-		return reason.WrongState.Because("device %s has lost nothing that waits for an operator", d.ID)
 	}
 	if forgot := wentBack && !past.NeverRan; lost || forgot {
 		if err := f.prepareLedger(d, f.ledgerWith(d, past)); err != nil {

@@ -32,9 +32,9 @@ func (c *Campaign) Resume(seen *int, tallies Tallies) error {
 	}
 	switch failures := tallies.Total().Failures(); {
 	case seen != nil && c.State.IsActive():
-		return reason.Stale.Because("campaign %s is %s already, and has %s", c.Spec.Name, c.State, english.Plural(failures, "failure", ""))
+		return reason.Stale.Because("campaign %s is %s already, and has %s%s", c.Spec.Name, c.State, english.Plural(failures, "failure", ""), c.afterLastAct())
 	case seen != nil && *seen != failures:
-		return c.nameFailures(failures, reason.Stale.Because("campaign %s has %s now, not %d", c.Spec.Name, english.Plural(failures, "failure", ""), *seen))
+		return c.nameFailures(failures, c.otherFailures(failures, *seen))
 	case c.State.IsActive():
 		return nil
 	}
@@ -70,8 +70,10 @@ func (c *Campaign) Advance(wave int, tallies Tallies, by string, now time.Time) 
 	switch {
 	case wave > 0 && wave <= open:
 		return reason.Stale.Because("%s", c.describeOpening(wave))
-	case c.State != Running || open == 0:
-		return reason.WrongState.Because("campaign %s is %s, and only one with an open wave that runs can be advanced", c.Spec.Name, c.State)
+	case c.State != Running:
+		return reason.WrongState.Because("%s, so no wave can be opened", c.describeState(tallies))
+	case open == 0:
+		return reason.WrongState.Because("campaign %s is still listing its devices, so no wave can be opened", c.Spec.Name)
 	case open == len(c.Waves):
 		return reason.WrongState.Because("every wave of campaign %s is already open", c.Spec.Name)
 	case wave != 0 && wave != open+1:
@@ -102,7 +104,7 @@ func (c *Campaign) Cancel(by string) {
 // CheckLive refuses an action on a campaign that has ended.
 func (c *Campaign) CheckLive(action string) error {
 	if c.State.Ended() {
-		return reason.WrongState.Because("campaign %s is %s, and cannot be %s", c.Spec.Name, c.State, action).Then("create a new campaign")
+		return reason.WrongState.Because("%s, and cannot be %s", c.describeState(nil), action).Then("create a new campaign")
 	}
 	return nil
 }

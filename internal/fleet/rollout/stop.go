@@ -65,7 +65,7 @@ func (f *FleetState) StopAtOnce(d *Device, now time.Time) Answer {
 func (f *FleetState) whyUnwanted(d *Device, goal Goal, w work) *reason.Reason {
 	a, cause := w.assignment, f.causeOf(w)
 	if a != nil && f.isCancelled(d, a) {
-		return reason.CampaignEnded.Because("%s was taken back", cause.title())
+		return reason.CampaignEnded.Because("%s", f.whyCancelled(d, a.Cause))
 	}
 	if recall := f.forbidding(d, cause, w.bundle); recall != nil && !f.isLeftOn(d, w.bundle) {
 		return f.whyForbidden(recall, w.bundle)

@@ -28,7 +28,7 @@ func (c *Campaign) Why(s Standing) *reason.Reason {
 	}
 	switch {
 	case c.State == Halted:
-		return reason.CampaignHalted.Because("halted: %s%s", c.Cause, unheld)
+		return reason.CampaignHalted.Because("halted: %s%s", c.whyHalted(s.Tallies), unheld)
 	case c.State == Paused:
 		return reason.CampaignPaused.Because("%s%s", c.Cause, unheld)
 	case c.State.Ended():
@@ -47,14 +47,40 @@ func (c *Campaign) Why(s Standing) *reason.Reason {
 	return c.whyRunning(s.Tallies[c.OpenWave()])
 }
 
+// whyHalted has the present numbers. Cause keeps those of the moment when it halted.
+func (c *Campaign) whyHalted(tallies Tallies) string {
+	var waves []string
+	exceeded := false
+	for i, wave := range c.Waves {
+		if counts := tallies[i+1]; counts.Failures() > 0 {
+			waves = append(waves, fmt.Sprintf("%d of %d devices in wave %d", counts.Failures(), counts.live(), i+1))
+			exceeded = exceeded || c.exceeds(counts.Failures()-wave.Forgiven, counts)
+		}
+	}
+	if len(waves) == 0 {
+		return "devices had failed, and none counts as failed any more"
+	}
+	text := fmt.Sprintf("%s failed, and the campaign tolerates %d%%", english.WordSeries(waves, "and"), c.Spec.MaxFailurePercent)
+	if !exceeded {
+		text += "; more had failed when it halted"
+	}
+	return text
+}
+
 func (c *Campaign) whyRunning(counts Counts) *reason.Reason {
 	open := c.OpenWave()
 	wave, name := c.Waves[open-1], fmt.Sprintf("wave %d of %d", open, len(c.Waves))
 	switch {
+	case wave.FinishedAt.IsZero() && c.Spec.Approval && !c.Approved:
+		return reason.CampaignRunning.Because("%s waits for an approval: %d of its %d devices have a result", name, counts.results(), counts.live()).
+			Then("approve it: pawl-fleet campaign approve %s", Operand(c.Spec.Name))
+	case wave.FinishedAt.IsZero() && counts.live() > 0 && counts.Failures() == counts.live():
+		return reason.CampaignRunning.Because("all devices of %s have failed, and a wave passes only with a success", name).Then("retry them, or cancel the campaign")
 	case wave.FinishedAt.IsZero():
 		return reason.CampaignRunning.Because("%s is open: %d of its %d devices have a result, and %d%% must", name, counts.results(), counts.live(), c.Spec.QuorumPercent)
 	case c.hasPassed(wave, counts):
-		return reason.CampaignRunning.Because("%s has passed, and the next waits for an operator", name).Then("pawl-fleet campaign advance --wave %d %s", open+1, Operand(c.Spec.Name))
+		return reason.CampaignRunning.Because("%s has passed, and the next waits for an operator", name).
+			Then("open wave %d: pawl-fleet campaign advance --wave %d %s", open+1, open+1, Operand(c.Spec.Name))
 	case wave.SoakedAt.IsZero():
 		return reason.CampaignRunning.Because("%s soaks until %s", name, c.soakEnd().UTC().Format(time.RFC3339))
 	}
@@ -67,6 +93,8 @@ func (c *Campaign) whyRecall(total Counts, failed []statement.DeviceID) *reason.
 	case c.State == Completed && total[Dropped] > 0:
 		return reason.CampaignCompleted.Because("completed: %s taken off the bundle; left on it, since they are revoked or the recall is cancelled for them: %d",
 			english.Plural(total[Succeeded], "device", ""), total[Dropped])
+	case c.State == Completed && total[Succeeded] == 0:
+		return reason.CampaignCompleted.Because("completed: no device is known to run the bundle, and any that turns up is taken off it")
 	case c.State == Completed:
 		return reason.CampaignCompleted.Because("completed: %s taken off the bundle, and no other is known to run it", english.Plural(total[Succeeded], "device", ""))
 	case !c.Recall.Counted:
@@ -82,5 +110,5 @@ func (c *Campaign) whyRecall(total Counts, failed []statement.DeviceID) *reason.
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	return reason.CampaignRunning.Because("still on the bundle, or yet to confirm a stop: %s; with no way back, or one that failed: %s", left, strings.Join(names, ", ")).
-		Then("upload the bundle that they ran before, or recall again with --fallback")
+		Then("upload the bundle that they ran before, or give the recall a fallback")
 }

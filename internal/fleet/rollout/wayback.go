@@ -124,7 +124,7 @@ func (f *FleetState) strandedByRestore(d *Device, goal Goal) *reason.Reason {
 func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason {
 	if last := d.lastInstallFor(recall.ID); last != nil && last.Outcome == Failed {
 		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.Bundles[last.Bundle].title()).
-			Then("retry the device, or recall again with another --fallback")
+			Then("retry the device, or give the recall another fallback")
 	}
 	return reason.Stranded.Because("the device still runs the bundle of %s: the fleet has no bundle that it ran before", recall.Spec.Name)
 }

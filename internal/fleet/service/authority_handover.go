@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/go-jose/go-jose/v4"
 
@@ -51,29 +52,31 @@ func (v view) review() (review fleet.Review, err error) {
 		review.Holdings, review.Ahead = append(review.Holdings, apiHolding(count)), review.Ahead+count.Devices
 	}
 	if v.authority.Draft != nil {
-		draft, err := apiDraft(*v.authority.Draft)
+		draft, err := v.draft(*v.authority.Draft)
 		review.Draft = &draft
 		return review, err
 	}
 	return review, nil
 }
 
-func apiDraft(draft rollout.Draft) (fleet.Draft, error) {
+func (v view) draft(draft rollout.Draft) (fleet.Draft, error) {
 	to, err := authority.EncodeTrust(draft.To)
-	return fleet.Draft{From: draft.From, To: string(to)}, err
+	return fleet.Draft{From: draft.From, To: string(to), ReplacesRoot: v.state.ReplacesRoot(draft)}, err
 }
 
-// DraftHandover makes the next epoch and its signing key. Asking again keeps both,
-// so that signatures already made stay good, and adds the epochs heard of since.
+// DraftHandover makes the next epoch and its signing key. Asking again keeps both, and the draft's
+// root keys, so that signatures already made stay good, and adds the epochs heard of since.
 func (s Authority) DraftHandover(ctx context.Context, by fleet.Operator, request fleet.DraftRequest) (fleet.Draft, error) {
 	return writeInReviewAs(ctx, s.core, by, fleet.Admin, func(c *change) (none fleet.Draft, err error) {
-		rootsFrom := c.state.Trust
+		roots := c.state.NextRoots(c.authority.Draft)
 		if request.RootKeysFrom != "" {
-			if rootsFrom, err = statement.ParseTrust("in root_keys_from", []byte(request.RootKeysFrom)); err != nil {
+			trust, err := statement.ParseTrust("in root_keys_from", []byte(request.RootKeysFrom))
+			if err != nil {
 				return none, err
 			}
+			roots = trust.RootKeys
 		}
-		to, key, err := c.nextEpoch(rootsFrom.RootKeys)
+		to, key, err := c.nextEpoch(roots)
 		if err != nil {
 			return none, err
 		}
@@ -86,7 +89,7 @@ func (s Authority) DraftHandover(ctx context.Context, by fleet.Operator, request
 		next.Draft, next.DraftKey = &draft, key
 		c.putAuthority(next)
 		c.audit("handover.draft", to.String(), "from %v", draft.From)
-		return apiDraft(draft)
+		return c.draft(draft)
 	})
 }
 
@@ -105,11 +108,16 @@ func (c *change) nextEpoch(roots []jose.JSONWebKey) (statement.Trust, string, er
 // CompleteHandover moves the fleet into the draft's epoch, and ends a freeze.
 func (s Authority) CompleteHandover(ctx context.Context, by fleet.Operator, signed fleet.SignedHandovers) (fleet.Review, error) {
 	return writeInReviewAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Review, error) {
-		if c.state.HandedOverBy(signed.Statements) {
-			return c.review() // The answer to the first request was lost.
-		}
 		draft := c.authority.Draft
-		if draft == nil {
+		switch old := c.state.HandedOverBy(signed.Statements); {
+		case old && draft != nil:
+			return fleet.Review{}, reason.Stale.Because("this is the earlier handover, to the present epoch %s, so no key was rotated", c.state.Trust.Epoch).
+				Then("sign the present draft, which leads to epoch %s", draft.To.Epoch)
+		case old: // The answer to the first request may have been lost.
+			review, err := c.review()
+			review.Unchanged = fmt.Sprintf("the handover to epoch %s was complete already, so no key was rotated", review.Epoch)
+			return review, err
+		case draft == nil:
 			return fleet.Review{}, reason.WrongState.Because("no handover has been drafted").Then("draft one, and sign that")
 		}
 		next, err := c.state.HandOver(*draft, signed.Statements)

@@ -53,6 +53,7 @@ func (v view) presentOne(c *rollout.Campaign, standing rollout.Standing) fleet.C
 		ID: c.ID, Generation: c.Generation, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Why: *c.Why(standing), Spec: apiSpec(c.Spec),
 		RecalledBy: c.RecalledBy, Approved: c.Approved, Unheld: standing.Unheld, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
 	}
+	campaign.Stops = c.Stops
 	if recall := c.Recall; recall != nil {
 		campaign.Recalls, campaign.Reason, campaign.Reinstated = recall.Campaign, recall.Reason, recall.IsLifted()
 		campaign.Bundles, campaign.Fallback = v.bundles(recall.Bundles), v.bundles(recall.Fallback)

@@ -7,7 +7,7 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/wire/statement"
+	"pawl/internal/wire/reason"
 )
 
 // onCampaign runs an operator's change on a clone of a campaign. None is allowed
@@ -23,11 +23,14 @@ func onCampaign[Result any](ctx context.Context, s *core, by fleet.Operator, nam
 }
 
 // steer saves and audits a change of state or of the open wave.
-func (s Campaigns) steer(ctx context.Context, by fleet.Operator, name, action string, do func(*change, *rollout.Campaign, rollout.Tallies) error) (fleet.Campaign, error) {
+func (s Campaigns) steer(ctx context.Context, by fleet.Operator, name, action string, seen fleet.Seen, do func(*change, *rollout.Campaign, rollout.Tallies) error) (fleet.Campaign, error) {
 	return onCampaign(ctx, s.core, by, name, func(c *change, next *rollout.Campaign) (none fleet.Campaign, err error) {
 		last := c.state.Campaign(next.ID)
 		tallies, err := c.tx.Tallies(next.ID)
 		if err != nil {
+			return none, err
+		}
+		if err := next.CheckSeen(rollout.Seen(seen), tallies[next.ID]); err != nil {
 			return none, err
 		}
 		if err := do(c, next, tallies[next.ID]); err != nil {
@@ -44,25 +47,55 @@ func (s Campaigns) steer(ctx context.Context, by fleet.Operator, name, action st
 	})
 }
 
-// Pause holds the campaign's devices where they are.
+// Pause holds the campaign's devices where they are, whatever its state.
 func (s Campaigns) Pause(ctx context.Context, by fleet.Operator, name string) (fleet.Campaign, error) {
-	return s.steer(ctx, by, name, "campaign.pause", func(_ *change, next *rollout.Campaign, tallies rollout.Tallies) error {
+	return s.PauseAsSeen(ctx, by, name, fleet.Seen{})
+}
+
+// PauseAsSeen is Pause for an operator who says what they saw.
+func (s Campaigns) PauseAsSeen(ctx context.Context, by fleet.Operator, name string, seen fleet.Seen) (fleet.Campaign, error) {
+	return s.steer(ctx, by, name, "campaign.pause", seen, func(_ *change, next *rollout.Campaign, tallies rollout.Tallies) error {
 		return next.Pause("paused by "+by.Name, tallies)
 	})
 }
 
 // Resume goes on after a pause or a halt.
 func (s Campaigns) Resume(ctx context.Context, by fleet.Operator, name string, request fleet.ResumeRequest) (fleet.Campaign, error) {
-	return s.steer(ctx, by, name, "campaign.resume", func(_ *change, next *rollout.Campaign, tallies rollout.Tallies) error {
-		return next.Resume(request.Failures, tallies)
+	return s.steer(ctx, by, name, "campaign.resume", request.Seen, func(_ *change, next *rollout.Campaign, tallies rollout.Tallies) error {
+		err := next.Resume(request.Failures, tallies)
+		next.LastAct = "resumed by " + by.Name
+		return err
 	})
 }
 
 // Advance opens the next wave without waiting for the quorum.
 func (s Campaigns) Advance(ctx context.Context, by fleet.Operator, name string, request fleet.AdvanceRequest) (fleet.Campaign, error) {
-	return s.steer(ctx, by, name, "campaign.advance", func(c *change, next *rollout.Campaign, tallies rollout.Tallies) error {
+	return s.steer(ctx, by, name, "campaign.advance", request.Seen, func(c *change, next *rollout.Campaign, tallies rollout.Tallies) error {
 		return next.Advance(request.Wave, tallies, by.Name, c.now)
 	})
+}
+
+// checkSeen gives one of the campaign's checks its tallies, which it reads only if something is named.
+func (c *change) checkSeen(id rollout.ID, seen fleet.Seen, check func(rollout.Seen, rollout.Tallies) error) error {
+	if !rollout.Seen(seen).IsNamed() {
+		return nil
+	}
+	tallies, err := c.tx.Tallies(id)
+	return cmp.Or(err, check(rollout.Seen(seen), tallies[id]))
+}
+
+// repeated is the refusal of an action that changed nothing. One that names nothing is not refused.
+func repeated(seen fleet.Seen, unchanged string) error {
+	if unchanged == "" || !rollout.Seen(seen).IsNamed() {
+		return nil
+	}
+	return reason.Stale.Because("%s", unchanged)
+}
+
+// remember keeps an act of this change's operator with the device.
+func (c *change) remember(r *store.Record, act rollout.Act) {
+	act.By, act.At = c.by, c.now
+	r.Remember(act)
 }
 
 // Cancel takes the campaign back from all its devices, or from some.
@@ -72,6 +105,9 @@ func (s Campaigns) Cancel(ctx context.Context, by fleet.Operator, name string, s
 		if err := cmp.Or(err, c.state.CheckNotFrozen()); err != nil {
 			return 0, err
 		}
+		if err := c.checkSeen(last.ID, subset.Seen, last.CheckSeenToEnd); err != nil {
+			return 0, err
+		}
 		if next := last.Clone(); len(subset.Devices) == 0 && !last.State.Ended() {
 			next.Cancel(by.Name)
 			c.putCampaign(next)
@@ -79,10 +115,12 @@ func (s Campaigns) Cancel(ctx context.Context, by fleet.Operator, name string, s
 		}
 		return last.ID, c.eachNamed(last, subset.Devices, func(r *store.Record) error {
 			isNew, err := c.state.CancelMember(r.Device, last)
-			if isNew {
-				c.note(r, "device.cancel", "campaign %s is cancelled for this device", last.Spec.Name)
+			if !isNew {
+				return cmp.Or(err, repeated(subset.Seen, last.WhoCancelled(r.Device)))
 			}
-			return err
+			c.remember(r, rollout.Act{Deed: rollout.DeedTakenOut, Campaign: last.ID})
+			c.note(r, "device.cancel", "the device is taken out of campaign %s", last.Spec.Name)
+			return nil
 		})
 	})
 }
@@ -90,7 +128,11 @@ func (s Campaigns) Cancel(ctx context.Context, by fleet.Operator, name string, s
 // Approve approves the campaign for some devices, or for all that it has and will have.
 func (s Campaigns) Approve(ctx context.Context, by fleet.Operator, name string, subset fleet.Subset) (fleet.Affected, error) {
 	return onCampaign(ctx, s.core, by, name, func(c *change, next *rollout.Campaign) (approved fleet.Affected, err error) {
-		if err := next.CheckApprovable(); err != nil || next.Approved {
+		if next.Approved && !next.State.Ended() {
+			approved.Unchanged = next.WhoApproved(nil)
+			return approved, repeated(subset.Seen, approved.Unchanged)
+		}
+		if err := cmp.Or(c.checkSeen(next.ID, subset.Seen, next.CheckSeen), next.CheckApprovable()); err != nil {
 			return approved, err
 		}
 		if len(subset.Devices) == 0 {
@@ -103,50 +145,20 @@ func (s Campaigns) Approve(ctx context.Context, by fleet.Operator, name string, 
 		err = c.eachNamed(next, subset.Devices, func(r *store.Record) error {
 			isNew, err := next.ApproveMember(r.Device, by.Name)
 			if isNew {
-				approved.Devices++
 				c.note(r, "device.approve", "campaign %s is approved for this device", next.Spec.Name)
 			}
+			countReached(&approved, isNew, next.WhoApproved(r.Device))
 			return err
 		})
-		return approved, err
+		return approved, cmp.Or(err, repeated(subset.Seen, approved.Unchanged))
 	})
 }
 
-// Retry allows one more attempt to some devices or, a batch at a time, to all that have failed.
-func (s Campaigns) Retry(ctx context.Context, by fleet.Operator, name string, subset fleet.Subset) (retried fleet.Affected, err error) {
-	for after, more := statement.DeviceID(""), true; more && err == nil; {
-		_, err = onCampaign(ctx, s.core, by, name, func(c *change, campaign *rollout.Campaign) (none struct{}, err error) {
-			if err := campaign.CheckLive("retried"); err != nil {
-				return none, err
-			}
-			named, ids := len(subset.Devices) > 0, subset.Devices
-			if !named {
-				failed, err := c.tx.Members(store.MemberFilter{Campaign: campaign.ID, Progress: []rollout.Progress{rollout.Failed}}, after, jobBatch)
-				if err != nil {
-					return none, err
-				}
-				ids = devicesOf(failed)
-			}
-			if more = !named && len(ids) == jobBatch; more {
-				after = ids[len(ids)-1]
-			}
-			tallies, err := c.tx.Tallies(campaign.ID)
-			if err != nil {
-				return none, err
-			}
-			room := campaign.Room(tallies[campaign.ID])
-			return none, c.eachNamed(campaign, ids, func(r *store.Record) error {
-				isNew, err := c.state.RetryMember(r.Device, campaign, room, c.now)
-				if isNew {
-					retried.Devices, room = retried.Devices+1, room-1
-					c.note(r, "device.retry", "campaign %s may make one more attempt", campaign.Spec.Name)
-				}
-				if !named {
-					return nil // Nobody asked for one that cannot be retried.
-				}
-				return err
-			})
-		})
+// countReached adds a device to what an action reached, or else keeps why it has reached none so far.
+func countReached(affected *fleet.Affected, isNew bool, unchanged string) {
+	if isNew {
+		affected.Devices, affected.Unchanged = affected.Devices+1, ""
+	} else if affected.Devices == 0 {
+		affected.Unchanged = unchanged
 	}
-	return retried, err
 }

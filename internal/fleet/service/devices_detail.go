@@ -1,9 +1,12 @@
 package service
 
 import (
+	"slices"
+
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -16,7 +19,9 @@ func (v view) device(r *store.Record, goal rollout.Goal) fleet.Device {
 	switch last, doubts := r.LastAttempt(), status.Ledger.Attention; {
 	case goal.Stranded != nil:
 		device.Note = goal.Stranded.Text
-	case status.Hold != nil:
+	case status.Hold != nil && r.Report.Held && goal.Action == rollout.ActionHold:
+		device.Note = v.state.WhyHeld(r.Device, goal).Text
+	case status.Hold != nil && status.HoldCode != reason.BudgetSpent:
 		device.Note = *status.Hold
 	case len(doubts) > 0:
 		device.Note = doubts[0].Text
@@ -43,6 +48,16 @@ func (v view) detail(id statement.DeviceID) (detail fleet.DeviceDetail, err erro
 		Desired: v.assignment(v.state.Concern(r.Device, goal, v.now)), Upcoming: v.assignment(v.state.Upcoming(r.Device, goal, v.now)),
 		Queue: convertAll(queue, apiQueueItem), AssignedLabels: r.AssignedLabels, Fingerprint: r.Fingerprint(), EnrolledAt: r.EnrolledAt,
 	}
+	for _, assigned := range []*fleet.Assignment{detail.Desired, detail.Upcoming} {
+		if assigned != nil {
+			assigned.Retryable = v.state.MayRetry(r.Device, v.state.Campaign(assigned.Campaign), v.now)
+		}
+	}
+	for _, a := range slices.Backward(r.Acts) {
+		if a.Question != "" {
+			detail.Answers = append(detail.Answers, fleet.Answer{Question: a.Question, Key: a.Key, Name: a.Name, Dispatch: a.Dispatch, Deed: a.Deed, By: a.By, At: a.At, Text: a.String()})
+		}
+	}
 	if r.Report != nil {
 		detail.Status, detail.Agent = &r.Report.Status, r.Report.Agent
 	}
@@ -57,7 +72,7 @@ func (v view) assignment(concern rollout.Concern) *fleet.Assignment {
 	}
 	return &fleet.Assignment{
 		Campaign: c.ID, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Wave: member.Wave, Progress: c.Shown(member.Wave, member.Progress),
-		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle),
+		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle), Stops: c.Stops, TakenOut: member.Cancelled,
 	}
 }
 
@@ -65,7 +80,9 @@ func (v view) assignment(concern rollout.Concern) *fleet.Assignment {
 func (v view) member(c *rollout.Campaign, m rollout.Member, r *store.Record) fleet.Member {
 	goal := v.state.Goal(r.Device, v.now)
 	member := fleet.Member{Device: v.device(r, goal), Wave: m.Wave, Progress: c.Shown(m.Wave, m.Progress)}
-	if c.Kind == rollout.KindRecall {
+	if left := c.WhyLeft(r.Device, m); left != nil {
+		member.Why = left
+	} else if c.Kind == rollout.KindRecall {
 		member.Bundle = r.WayBack(c.ID, goal)
 		member.Why = goal.Stranded
 	} else if goal.RefusedBy == c.ID {

@@ -8,9 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -46,19 +49,30 @@ func parseQueueCursor(paging fleet.Paging) (after store.QueueCursor, err error) 
 	return after, nil
 }
 
-// Resolve sends a verdict to the device as a signed resolution.
+// Resolve sends a verdict to the device as a signed resolution. One that agrees with an earlier changes nothing, and says so.
 func (s Queue) Resolve(ctx context.Context, by fleet.Operator, id statement.DeviceID, ruling fleet.Ruling) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
+	var unchanged string
+	detail, err := s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
 		if err := c.state.CheckNotFrozen(); err != nil {
 			return err
 		}
-		earlier, why := len(r.Commands.Resolutions), strings.TrimSpace(ruling.Reason)
-		err := c.state.Resolve(r.Device, ruling.Question, ruling.Key, statement.Resolution{Verdict: ruling.Verdict, By: by.Name, Reason: why, Dispatch: ruling.Dispatch})
-		if len(r.Commands.Resolutions) > earlier {
-			c.note(r, "device.resolve", "%s %s is ruled %s: %s", ruling.Question, ruling.Key, ruling.Verdict, why)
+		item, _ := r.Asks(ruling.Question, ruling.Key)
+		earlier := r.PendingVerdict(item)
+		resolution := statement.Resolution{Verdict: ruling.Verdict, By: by.Name, Reason: strings.TrimSpace(ruling.Reason), Dispatch: ruling.Dispatch}
+		if err := c.state.Resolve(r.Device, ruling.Question, ruling.Key, resolution); err != nil {
+			return err
 		}
-		return err
+		if earlier != nil {
+			unchanged = earlier.String()
+			return nil
+		}
+		verdict := *r.PendingVerdict(item)
+		c.remember(r, verdict)
+		c.note(r, "device.resolve", "%s is ruled %s: %s", verdict.Subject(), verdict.Deed, verdict.Reason)
+		return nil
 	})
+	detail.Unchanged = unchanged
+	return detail, err
 }
 
 // Reconcile lets a device that lost state go on.
@@ -70,8 +84,16 @@ func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.De
 		if err := store.LoadAllRows(c.tx, r); err != nil {
 			return err
 		}
-		if err := c.state.Reconcile(r.Device, rollout.LedgerPast(request), by.Name); err != nil {
+		if err := r.CheckLosses(request.Keys); err != nil {
 			return err
+		}
+		losses := r.OpenLosses()
+		past := rollout.LedgerPast{Releases: request.Releases, Transitions: request.Transitions, NeverRan: request.NeverRan, Only: request.Only}
+		if err := c.state.Reconcile(r.Device, past, by.Name); err != nil {
+			return err
+		}
+		for _, loss := range losses {
+			c.remember(r, loss.Answered(rollout.DeedReconciled))
 		}
 		switch ledger := r.Commands.Ledger; {
 		case ledger == nil && request.NeverRan:
@@ -89,28 +111,39 @@ func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.De
 
 // Release lets a device move that has waited for an operator since an upgrade of the server or a restore.
 func (s Queue) Release(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Operate, id, (*change).release)
+	return s.ReleaseAsSeen(ctx, by, id, fleet.ReleaseRequest{})
 }
 
-func (c *change) release(r *store.Record) error {
+// ReleaseAsSeen is Release for an operator who says what they saw.
+func (s Queue) ReleaseAsSeen(ctx context.Context, by fleet.Operator, id statement.DeviceID, seen fleet.ReleaseRequest) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error { return c.release(r, seen.Reason) })
+}
+
+func (c *change) release(r *store.Record, seen string) error {
 	c.state.Reconsider(r.Device, c.now)
 	notice := r.Notice
-	if err := c.state.CheckNotFrozen(); err != nil {
+	if err := cmp.Or(c.state.CheckNotFrozen(), r.CheckRelease(seen)); err != nil {
 		return err
 	}
 	if err := r.Release(); err != nil {
 		return err
 	}
+	c.remember(r, notice.Answered(rollout.DeedReleased))
 	c.note(r, "device.release", "released, though %s", notice.Text)
 	return nil
 }
 
 // ReleaseAll releases every device that waits for that.
 func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator) (fleet.Affected, error) {
+	return s.ReleaseAllAsSeen(ctx, by, fleet.AllRequest{})
+}
+
+// ReleaseAllAsSeen is ReleaseAll for an operator who says what they saw.
+func (s Queue) ReleaseAllAsSeen(ctx context.Context, by fleet.Operator, seen fleet.AllRequest) (fleet.Affected, error) {
 	if err := s.replica.current.Load().CheckNotFrozen(); err != nil {
 		return fleet.Affected{}, err
 	}
-	return s.answerAll(ctx, by, fleet.Operate, rollout.QuestionRelease, func(c *change, r *store.Record) bool { return c.release(r) == nil })
+	return s.answerAll(ctx, by, fleet.Operate, rollout.QuestionRelease, seen, func(c *change, r *store.Record) bool { return c.release(r, "") == nil })
 }
 
 // Admit replaces a device's credential with one that claims its id.
@@ -121,6 +154,7 @@ func (s Queue) Admit(ctx context.Context, by fleet.Operator, id statement.Device
 func (c *change) admit(r *store.Record, fingerprint string) error {
 	err := r.Admit(fingerprint, c.now)
 	if err == nil {
+		c.remember(r, rollout.Act{Deed: rollout.DeedAdmitted, Question: rollout.QuestionClaim, Key: fingerprint})
 		c.note(r, "device.admit", "the credential with the fingerprint %s is admitted", fingerprint)
 	}
 	return err
@@ -129,25 +163,50 @@ func (c *change) admit(r *store.Record, fingerprint string) error {
 // Dismiss forgets a claim. Whoever made it can make it again while their token or certificate holds.
 func (s Queue) Dismiss(ctx context.Context, by fleet.Operator, id statement.DeviceID, claim fleet.Claim) (fleet.DeviceDetail, error) {
 	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error {
+		if err := r.Dismiss(claim.Fingerprint); err != nil {
+			return err
+		}
+		c.remember(r, rollout.Act{Deed: rollout.DeedDismissed, Question: rollout.QuestionClaim, Key: claim.Fingerprint})
 		c.note(r, "device.dismiss", "the claim with the fingerprint %s is dismissed", claim.Fingerprint)
-		return r.Dismiss(claim.Fingerprint)
+		return nil
+	})
+}
+
+// RevokeAsSeen is Revoke for an operator who says which credential they saw.
+func (s Devices) RevokeAsSeen(ctx context.Context, by fleet.Operator, id statement.DeviceID, seen fleet.Claim) (fleet.DeviceDetail, error) {
+	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error {
+		if err := r.CheckRevocable(seen.Fingerprint); err != nil {
+			return err
+		}
+		r.Revoke()
+		c.remember(r, rollout.Act{Deed: rollout.DeedRevoked, Key: seen.Fingerprint})
+		c.note(r, "device.revoke", "its credential is revoked")
+		return nil
 	})
 }
 
 // AdmitUncontested admits every claim that is the only one on an id with no credential, as after a rebuild.
 func (s Queue) AdmitUncontested(ctx context.Context, by fleet.Operator) (fleet.Affected, error) {
-	return s.answerAll(ctx, by, fleet.Admin, rollout.QuestionClaim, func(c *change, r *store.Record) bool {
+	return s.AdmitUncontestedAsSeen(ctx, by, fleet.AllRequest{})
+}
+
+// AdmitUncontestedAsSeen is AdmitUncontested for an operator who says what they saw.
+func (s Queue) AdmitUncontestedAsSeen(ctx context.Context, by fleet.Operator, seen fleet.AllRequest) (fleet.Affected, error) {
+	return s.answerAll(ctx, by, fleet.Admin, rollout.QuestionClaim, seen, func(c *change, r *store.Record) bool {
 		fingerprint, alone := r.Uncontested()
 		return alone && c.admit(r, fingerprint) == nil
 	})
 }
 
 // answerAll visits every device with a question, a batch at a time, and counts those that were answered.
-func (s Queue) answerAll(ctx context.Context, by fleet.Operator, needs fleet.Role, question rollout.Question, answer func(*change, *store.Record) bool) (fleet.Affected, error) {
+func (s Queue) answerAll(ctx context.Context, by fleet.Operator, needs fleet.Role, question rollout.Question, seen fleet.AllRequest, answer func(*change, *store.Record) bool) (fleet.Affected, error) {
 	var done fleet.Affected
 	for after := (store.QueueCursor{}); ; {
 		answered := 0
 		items, err := writeBatchAs(ctx, s.core, by, needs, func(c *change) ([]store.QueueItem, error) {
+			if err := c.checkQuestions(question, seen); err != nil {
+				return nil, err
+			}
 			items, err := c.tx.Queue(question, after, jobBatch)
 			ids := slices.Compact(convertAll(items, func(item store.QueueItem) statement.DeviceID { return item.Device }))
 			if err := cmp.Or(err, c.load(ids...)); err != nil {
@@ -167,8 +226,21 @@ func (s Queue) answerAll(ctx context.Context, by fleet.Operator, needs fleet.Rol
 			return done, err
 		}
 		if done.Devices += answered; len(items) < jobBatch {
+			countReached(&done, false, fmt.Sprintf("the queue has no %s question that can be answered this way", question))
 			return done, nil
 		}
-		after = items[len(items)-1].Cursor()
+		after, seen = items[len(items)-1].Cursor(), fleet.AllRequest{}
 	}
+}
+
+func (c *change) checkQuestions(question rollout.Question, seen fleet.AllRequest) error {
+	if seen.Questions == nil {
+		return nil
+	}
+	counts, err := store.CountQuestions(c.tx)
+	if err == nil && counts[question] != *seen.Questions {
+		return reason.Stale.Because("the queue has %s now, not %d", english.Plural(counts[question], string(question)+" question", ""), *seen.Questions).
+			Then("the audit log says who has answered any")
+	}
+	return err
 }

@@ -19,6 +19,9 @@ func (s Campaigns) Recall(ctx context.Context, by fleet.Operator, name string, r
 		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
 			return 0, err
 		}
+		if err := cmp.Or(c.checkSeen(recalled.ID, request.Seen, recalled.CheckSeenToEnd), c.state.CheckFallbackSeen(recalled, request.Replaces)); err != nil {
+			return 0, err
+		}
 		changed, err := c.state.RecallCampaign(recalled, fallback, c.by, c.now)
 		if err == nil {
 			c.putRecall(changed, "campaign.recall", recalled.Spec.Name)
@@ -33,6 +36,9 @@ func (s Bundles) Recall(ctx context.Context, by fleet.Operator, name string, req
 		bundles, err := c.bundlesOfVersion(name)
 		fallback, fallbackErr := c.fallback(request.Fallback)
 		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
+			return 0, err
+		}
+		if err := c.state.CheckFirstRecall(bundles); err != nil && request.First {
 			return 0, err
 		}
 		changed, err := c.state.RecallBundles(bundles, fallback, request.Reason, c.by, c.now)
@@ -50,13 +56,38 @@ func (s Bundles) Reinstate(ctx context.Context, by fleet.Operator, name string) 
 		if err := cmp.Or(err, c.state.CheckNotFrozen()); err != nil {
 			return page, err
 		}
-		for _, recall := range c.state.Reinstate(bundles, c.by) {
-			c.putCampaign(recall)
-			c.audit("bundle.reinstate", apiBundle(bundles[0]).Title(), "%s no longer forbids it", recall.Spec.Name)
-		}
-		page.Items = convertAll(bundles, func(b rollout.Bundle) fleet.Bundle { return c.presentBundle(by, b) })
+		page.Items = c.reinstate(by, bundles)
 		return page, nil
 	})
+}
+
+// ReinstateAsSeen is Reinstate for one bundle of the recall that the operator saw or, with no name, for all of them.
+func (s Bundles) ReinstateAsSeen(ctx context.Context, by fleet.Operator, name, recall string) ([]fleet.Bundle, error) {
+	return onCampaign(ctx, s.core, by, recall, func(c *change, seen *rollout.Campaign) ([]fleet.Bundle, error) {
+		var bundles []rollout.Bundle
+		for _, bundle := range cmp.Or(seen.Recall, new(rollout.Recall)).Bundles {
+			if name == "" || name == string(bundle.SHA256) {
+				bundles = append(bundles, c.state.Bundles[bundle.SHA256])
+			}
+		}
+		if err := seen.CheckForbids(bundles); err != nil {
+			return nil, err
+		}
+		return c.reinstate(by, bundles), nil
+	})
+}
+
+func (c *change) reinstate(by fleet.Operator, bundles []rollout.Bundle) []fleet.Bundle {
+	for _, recall := range c.state.Reinstate(bundles, c.by) {
+		c.putCampaign(recall)
+		c.audit("bundle.reinstate", apiBundle(bundles[0]).Title(), "%s no longer forbids it", recall.Spec.Name)
+	}
+	return convertAll(bundles, func(b rollout.Bundle) fleet.Bundle { return c.presentBundle(by, b) })
+}
+
+// Recalls names the newest recall of each bundle that one forbids, everywhere or in a campaign's scope.
+func (s Bundles) Recalls(ctx context.Context, by fleet.Operator) (map[digest.SHA256]string, error) {
+	return readAs(ctx, s.core, by, fleet.Read, func(v view) (map[digest.SHA256]string, error) { return v.state.Recalls(), nil })
 }
 
 // bundlesOfVersion is one bundle, or every build of a version.

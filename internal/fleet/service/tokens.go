@@ -111,13 +111,27 @@ func (s Tokens) Revoke(ctx context.Context, by fleet.Operator, name string) (fle
 		if err != nil {
 			return fleet.Token{}, err
 		}
-		if token.RevokedAt.IsZero() {
-			token.RevokedAt = c.now
-			c.audit("token.revoke", name, "role %s", token.Role)
-			err = c.tx.UpdateToken(*token)
+		if err := c.checkNotLastAdmin(*token); err != nil {
+			return fleet.Token{}, err
 		}
-		return apiToken(*token), err
+		if !token.RevokedAt.IsZero() {
+			revoked := apiToken(*token)
+			revoked.Unchanged = fmt.Sprintf("token %s was already revoked at %s; the audit log says by whom", name, token.RevokedAt.Format(time.RFC3339))
+			return revoked, nil
+		}
+		token.RevokedAt = c.now
+		c.audit("token.revoke", name, "role %s", token.Role)
+		return apiToken(*token), c.tx.UpdateToken(*token)
 	})
+}
+
+func (v view) checkNotLastAdmin(stored store.Token) error {
+	all, err := v.tx.Tokens()
+	if err == nil && v.token(stored).IsLastAdmin(convertAll(all, v.token), v.now) {
+		return reason.WrongState.Because("%s is the last admin token that works, and without it nobody could make another", stored.Name).
+			Then("make another admin token first, and revoke this one with that")
+	}
+	return err
 }
 
 // tokenNamed reads a token, which must exist.

@@ -28,6 +28,10 @@ func (s Tokens) Keep(ctx context.Context, by fleet.Operator, name string) (fleet
 		if status := apiToken(*stored).Status(c.now); status != fleet.TokenValid {
 			return fleet.Token{}, reason.WrongState.Because("token %s is %s, so it cannot be kept", name, status).Then("pawl-fleet token create")
 		}
+		if token := c.token(*stored); !token.Suspended {
+			token.Unchanged = "token " + name + " works already"
+			return token, nil
+		}
 		err = c.keep(stored)
 		return c.token(*stored), err
 	})

@@ -56,7 +56,7 @@ var (
 	CampaignPaused = define("campaign-paused", ExitNotDone,
 		"The campaign is paused, and holds its devices where they are.", "resume or cancel the campaign")
 	Stranded = define("stranded", ExitFailure,
-		"The device runs a recalled bundle, and has no way back.", "upload the bundle that it ran before, or recall again with --fallback")
+		"The device runs a recalled bundle, and has no way back.", "upload the bundle that it ran before, or give the recall a fallback")
 	NoDevices = define("no-devices", ExitConflict,
 		"The campaign has no device to update, so it has not succeeded.", "check the selector, and cancel the campaign if it is wrong")
 	WouldDowngrade = define("would-downgrade", ExitOK,

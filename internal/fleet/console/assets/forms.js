@@ -3,6 +3,9 @@
 function prepare() {
   document.querySelector("[data-reopen]")?.showPopover();
 
+  // Loading a refused form's page again then shows the page, and sends nothing.
+  if ("refusal" in document.body.dataset) history.replaceState(null, "", location.href);
+
   // A sign-in link carries its token in the fragment, which no server or proxy
   // sees. It is only filled in: a link must not sign anybody in by itself.
   const field = document.getElementById("token");
@@ -14,10 +17,27 @@ function prepare() {
 }
 
 // A campaign starts as it was previewed, so an edited form needs a new preview.
-document.addEventListener("input", ({ target }) => {
-  if (!target.closest("#spec") || !document.getElementById("stale")) return;
-  document.getElementById("stale").hidden = false;
-  document.getElementById("create").disabled = true;
+function markPreview(stale) {
+  if (!document.getElementById("stale")) return;
+  document.getElementById("stale").hidden = !stale;
+  document.getElementById("create").disabled = stale;
+}
+document.addEventListener("input", ({ target }) => target.closest("#spec") && markPreview(true));
+
+// A second click would be refused as stale, and that answer would take the place of the first.
+let sentAt = -Infinity;
+document.addEventListener("submit", (event) => {
+  const doubleClick = 1000;
+  if (event.target.method !== "post" || event.target.querySelector("progress")) return;
+  if (event.timeStamp - sentAt < doubleClick) event.preventDefault();
+  else sentAt = event.timeStamp;
+});
+
+// Going back must not show the form of a later preview beside an earlier one.
+addEventListener("pageshow", () => {
+  if (!document.getElementById("stale")) return;
+  document.getElementById("spec").reset();
+  markPreview(false);
 });
 
 // A bundle can take minutes, and only XMLHttpRequest reports an upload's progress.

@@ -5,12 +5,20 @@ let stream, retry;
 let loading = false;
 let outdated = false;
 
-// patch makes a node equal to a fresh one. Nodes that stay keep the focus and
-// what was typed. One whose id differs is another thing, and is replaced.
+// identity tells what a node stands for. A row is known by its first link or form, so
+// that it keeps the focus when others come and go, and never hands it to another's button.
+function identity(node) {
+  if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
+  const name = (element) => element?.getAttribute("id") ?? element?.getAttribute("href") ?? element?.getAttribute("name");
+  const row = node.matches("[data-row], tr") ? name(node.querySelector("a[href], [id]")) : null;
+  return `${node.nodeName} ${name(node) ?? row ?? ""}`;
+}
+
+// patch makes a node equal to a fresh one. Nodes that stay keep the focus and what was typed.
 function patch(node, fresh) {
   if (node.isEqualNode(fresh)) return;
-  if (node.nodeType !== Node.ELEMENT_NODE || node.nodeName !== fresh.nodeName || node.id !== fresh.id) {
-    node.replaceWith(fresh);
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    node.nodeValue = fresh.nodeValue;
     return;
   }
   for (const name of node.getAttributeNames()) {
@@ -19,10 +27,32 @@ function patch(node, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
-  const children = [...node.childNodes];
-  const wanted = [...fresh.childNodes];
-  wanted.forEach((child, i) => (i < children.length ? patch(children[i], child) : node.append(child)));
-  children.slice(wanted.length).forEach((child) => child.remove());
+  const present = Map.groupBy(node.childNodes, identity);
+  const wanted = [...fresh.childNodes].map((child) => {
+    const same = present.get(identity(child))?.shift();
+    if (same) patch(same, child);
+    return same ?? child;
+  });
+  for (const gone of [...present.values()].flat()) gone.remove();
+  let next = node.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else node.insertBefore(child, next);
+  }
+}
+
+const topic = () => document.querySelector("[data-topic]")?.dataset.topic;
+
+function update(page) {
+  const [focused, before] = [document.activeElement, topic()];
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(region.getAttribute("id"));
+    if (fresh) patch(region, fresh);
+  }
+  // A row that moves loses the focus.
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  // "You resumed it" must not stand above a campaign that has halted again.
+  if (topic() !== before) document.querySelectorAll("[data-answer]").forEach((answer) => answer.remove());
 }
 
 function showOffline(offline) {
@@ -52,11 +82,7 @@ async function load() {
   if (response.redirected) return location.reload();
   showOffline(response.status >= 500);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (!response.ok || document.querySelector(":popover-open")) return;
-  for (const region of document.querySelectorAll("[data-live]")) {
-    const fresh = page.getElementById(region.id);
-    if (fresh) patch(region, fresh);
-  }
+  if (response.status < 500 && !document.querySelector(":popover-open")) update(page);
 }
 
 // Only a visible tab listens, since browsers allow few connections to one server.
