@@ -64,7 +64,7 @@ type Evidence struct {
 	Bundle digest.SHA256 `json:"bundle,omitempty"`
 }
 
-func (e Evidence) String() string { return rollout.Evidence(e).String() }
+func (e Evidence) String() string { return rollout.Evidence(e).Words() }
 
 // DraftRequest starts a handover. The signing key always changes.
 type DraftRequest struct {

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"fmt"
+	"net/http"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
@@ -33,6 +34,7 @@ func assumptionAndRedo(v visit) {
 	v.Fill("Why must it happen again?", "a new valve")
 	v.Follow("Do it again")
 	v.See("main", "admin has ordered it done again")
+	same(v, "the same redo again", v.post(`{do: "redo", key: "0123456789", reason: "again", `+formToken+`}`), http.StatusConflict)
 	redo, _ := p.Sync().Told[1].(statement.Redo)
 	same(v, "the redo", redo.Key+"/"+redo.Reason, "0123456789/a new valve")
 }

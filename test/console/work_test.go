@@ -42,7 +42,7 @@ func campaignFromUploadToRecall(v visit) {
 	v.Fill("Devices", "site=berlin|lyon")
 	v.Fill("Waves", "25, 100")
 	v.Follow("Preview")
-	v.See("#preview", "4 devices", "1, 3")
+	v.See("#preview", "4 devices", "1 → 3")
 	previewed := v.Text("#preview")
 	same(v, "campaigns after a preview", v.campaigns(), 0)
 	v.Follow("Start the campaign")

@@ -11,13 +11,15 @@ import (
 var (
 	online    = regexp.MustCompile(`"online":(true|false)`)
 	challenge = regexp.MustCompile(`"challenge":"\w+"`)
+	unheard   = regexp.MustCompile(`(offline|silent) for \d+ (hours|days)`)
 	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
 )
 
-// mask takes out what the clock or chance decides: whether a device was seen lately,
+// mask takes out what the clock or chance decides: whether a device was seen lately and how long ago,
 // a challenge's nonce, and times since the test began. Recorded times stay.
 func mask(body []byte, began time.Time) []byte {
 	body = online.ReplaceAll(body, []byte(`"online":"MASKED"`))
+	body = unheard.ReplaceAll(body, []byte(`$1 for MASKED`))
 	body = challenge.ReplaceAll(body, []byte(`"challenge":"MASKED"`))
 	return timestamp.ReplaceAllFunc(body, func(text []byte) []byte {
 		at, err := time.Parse(time.RFC3339, string(text))

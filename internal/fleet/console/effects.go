@@ -5,6 +5,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/devicelist"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -63,6 +64,15 @@ func loadEffects(v *visit) (view, error) {
 }
 
 func redo(v *visit) (outcome, error) {
-	_, err := v.fleet.Effects.Redo(v.ctx, v.by, v.deviceID(), fleet.RedoRequest{Effect: v.field("key"), Reason: v.field("reason")})
+	finished, err := v.fleet.Effects.Finished(v.ctx, v.by, v.deviceID())
+	if err != nil {
+		return outcome{}, err
+	}
+	for _, effect := range finished.Items {
+		if effect.Key == v.field("key") && effect.RedoBy != "" {
+			return outcome{}, reason.Stale.Because("effect %s was already ordered done again by %s", effect.Name, effect.RedoBy)
+		}
+	}
+	_, err = v.fleet.Effects.Redo(v.ctx, v.by, v.deviceID(), fleet.RedoRequest{Effect: v.field("key"), Reason: v.field("reason")})
 	return outcome{notice: "Signed the redo. The device gets it when it next checks in."}, err
 }

@@ -66,7 +66,7 @@ func (v *visit) draft(rootKeysFrom string) (outcome, error) {
 	if draft.ReplacesRoot {
 		root = "replaces"
 	}
-	return said("You drafted a handover from %s, which %s the root key. Nothing changes until it is signed.", count(len(draft.From), "epoch"), root), err
+	return said("You drafted a handover that %s the root key. Nothing changes until it is signed.", root), err
 }
 
 func completeHandover(v *visit) (outcome, error) {

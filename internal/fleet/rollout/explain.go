@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -35,12 +35,25 @@ func (f *FleetState) Explain(d *Device, goal Goal, now time.Time) *reason.Reason
 	if owed := d.Status().OwedStage; owed != nil && atRest {
 		why = owed.Code.Because("%s; %s", why.Text, owed.Text)
 	}
+	if item, asks := d.openQuestion(); asks && why.Next == "" && why.Code != item.Code {
+		why = why.Code.Because("%s, but %s", why.Text, item.Text).Then("answer its question in the fleet's queue")
+	}
 	why = forOperator(why)
 	if why.Code == reason.EffectUnresolved && f.NeedsRetry(d, goal, now) {
 		why = why.Then("%s; then retry the device, which has no attempt left", why.Next)
 	}
 	why = f.withLink(d, why, now)
 	return why.Then("%s", cmp.Or(why.Next, nothingToDo(why.Code)))
+}
+
+// openQuestion returns a question that takes an answer, and has none.
+func (d *Device) openQuestion() (item QueueItem, asks bool) {
+	for _, item := range d.Questions() {
+		if item.AnsweredBy == "" && !item.Owed() {
+			return item, true
+		}
+	}
+	return item, false
 }
 
 // nothingToDo is the next step of a device that needs no operator.
@@ -73,12 +86,15 @@ func (f *FleetState) withLink(d *Device, why *reason.Reason, now time.Time) *rea
 }
 
 func (d *Device) unheardFor(now time.Time) string {
-	return humanize.CustomRelTime(d.SeenAt, now, "", "", []humanize.RelTimeMagnitude{
-		{D: 2 * time.Minute, Format: "a minute", DivBy: 1},
-		{D: 2 * time.Hour, Format: "%d minutes", DivBy: time.Minute},
-		{D: 2 * humanize.Day, Format: "%d hours", DivBy: time.Hour},
-		{D: humanize.LongTime, Format: "%d days", DivBy: humanize.Day},
-	})
+	const day = 24 * time.Hour
+	switch unheard := now.Sub(d.SeenAt); {
+	case unheard >= 2*day:
+		return fmt.Sprintf("%d days", unheard/day)
+	case unheard >= 2*time.Hour:
+		return fmt.Sprintf("%d hours", unheard/time.Hour)
+	default:
+		return english.Plural(max(int(unheard.Minutes()), 1), "minute", "")
+	}
 }
 
 // forOperator replaces a remedy that needs a shell on the device with the fleet's own.

@@ -84,8 +84,10 @@ func (f *FleetState) whyNotSelected(d *Device) *reason.Reason {
 	_, fits := f.bundleFor(c.Final().Bundles, d.Compatible())
 	switch unmet := c.selector.unmet(d); {
 	case len(unmet) > 0:
-		return why.Code.Because("%s: the newest, %s, asks for %s, and the device has %s", why.Text, c.Spec.Name, unmet[:1], d.spell(unmet[0].Key)).
-			Then("if it belongs there, correct its labels, or else give it a campaign of its own")
+		if !unmet[0].Reported() {
+			why = why.Then("if it belongs there, correct its labels, or else give it a campaign of its own")
+		}
+		return why.Code.Because("%s: the newest, %s, asks for %s, and the device has %s", why.Text, c.Spec.Name, reason.Clip(unmet[:1].String(), 200), d.spell(unmet[0].Key)).Then("%s", why.Next)
 	case !fits:
 		return why.Code.Because("%s: the newest, %s, has no bundle for its board %s", why.Text, c.Spec.Name, d.Compatible()).Then("upload a bundle for it, and give it a campaign")
 	case c.Spec.Closed:

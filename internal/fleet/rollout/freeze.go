@@ -37,18 +37,22 @@ func (f *FleetState) RequiresFreeze(finding Finding) bool {
 // FrozenByProof returns the fleet after a finding that RequiresFreeze.
 func (f *FleetState) FrozenByProof(finding Finding, device statement.DeviceID, now time.Time) AuthorityState {
 	fleet := f.Frozen(Freeze{Since: now, Device: device, Reason: *reason.RestoreProven.Because(
-		"device %s holds a signed %s that the database does not know", device, finding.Ahead.words())})
+		"device %s holds %s, which the authority signed and the database does not know", device, finding.Ahead.Words())})
 	if finding.Epoch != nil {
 		fleet.Proven = append(slices.Clone(fleet.Proven), *finding.Epoch)
 	}
 	return fleet
 }
 
-func (e Evidence) words() string {
-	if e.Generation == 0 {
-		return fmt.Sprintf("%s of epoch %s", StatementWords(e.Kind), e.Epoch)
+// Words describes the statement to an operator.
+func (e Evidence) Words() string {
+	switch {
+	case e.Kind == statement.KindHandover:
+		return fmt.Sprintf("the handover to epoch %s", e.Epoch)
+	case e.Bundle != "":
+		return fmt.Sprintf("the order to install generation %d of epoch %s", e.Generation, e.Epoch)
 	}
-	return fmt.Sprintf("%s, generation %d of epoch %s,", StatementWords(e.Kind), e.Generation, e.Epoch)
+	return fmt.Sprintf("the %s for generation %d of epoch %s", StatementWords(e.Kind), e.Generation, e.Epoch)
 }
 
 // Frozen returns the fleet in a freeze. An earlier freeze keeps its reason.

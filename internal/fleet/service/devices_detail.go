@@ -2,6 +2,7 @@ package service
 
 import (
 	"slices"
+	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
@@ -19,7 +20,7 @@ func (v view) device(r *store.Record, goal rollout.Goal) fleet.Device {
 	switch last, doubts := r.LastAttempt(), status.Ledger.Attention; {
 	case goal.Stranded != nil:
 		device.Note = goal.Stranded.Text
-	case status.Hold != nil && r.Report.Held && goal.Action == rollout.ActionHold:
+	case status.Hold != nil && goal.Action == rollout.ActionHold && strings.Contains(*status.Hold, goal.Why.Text): // It repeats the fleet's words.
 		device.Note = v.state.WhyHeld(r.Device, goal).Text
 	case status.Hold != nil && status.HoldCode != reason.BudgetSpent:
 		device.Note = *status.Hold

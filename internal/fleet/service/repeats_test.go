@@ -8,6 +8,7 @@ import (
 	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store/memstore"
+	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -86,4 +87,15 @@ func TestADraftKeepsItsNewRootKeyAndAnOldHandoverRotatesNothing(t *testing.T) {
 	same(t, "its command", strings.Contains(second.SignCommand("draft.json"), "--replace-root-key"), true)
 	refusedWith(f.Authority.CompleteHandover(ctx, admin, old))(t, reason.Stale, "no key was rotated")
 	same(t, "a draft with the present root key replaces it", draft(get(f.Authority.Trust(ctx, admin))(t)).ReplacesRoot, false)
+}
+
+func TestAStaleFallbackOrReinstatementChangesNothing(t *testing.T) {
+	f, ctx := fleettest.Start(t, ""), t.Context()
+	first, second, none := f.Upload("1.5"), f.Upload("1.6"), digest.SHA256("")
+	recall := get(f.Bundles.Recall(ctx, admin, string(f.Upload("2.0")), fleet.BundleRecallRequest{Reason: "it crashes"}))(t).Name
+	get(f.Campaigns.Recall(ctx, ada, recall, fleet.RecallRequest{Fallback: first, Replaces: &none}))(t)
+	refusedWith(f.Campaigns.Recall(ctx, admin, recall, fleet.RecallRequest{Fallback: second, Replaces: &none}))(t, reason.Stale, "set to 1.5 by ada")
+	get(f.Bundles.ReinstateAsSeen(ctx, ada, "", recall))(t)
+	get(f.Bundles.Recall(ctx, ada, "2.0", fleet.BundleRecallRequest{Reason: "it crashes after all"}))(t)
+	refusedWith(f.Bundles.ReinstateAsSeen(ctx, admin, "", recall))(t, reason.Stale, "reinstated by ada")
 }
