@@ -73,7 +73,7 @@ func staleSteering(v visit) {
 	fleettest.Get(v.fleet.Campaigns.Advance(v.Context(), fleettest.Admin, "release-2.0", fleet.AdvanceRequest{Wave: 3}))(v)
 	v.Click("Open wave 3…")
 	same(v, "an advance after a colleague's", v.Follow("Open wave 3"), http.StatusConflict)
-	v.See("[role=alert]", "Nothing was done", "wave 3 of campaign release-2.0 was opened at", "by admin")
+	v.See("[role=alert]", "Nothing was done", "Wave 3 of campaign release-2.0 was opened at", "UTC by admin")
 }
 
 func unheldAgents(v visit) {
@@ -143,7 +143,12 @@ func releaseFromTheQueue(v visit) {
 	v.See("main", "Waits to be released", "a campaign that a restore has lost")
 	v.checkLegible("a question of release")
 	v.Follow("Release the device")
+	v.open("/queue/question?question=release&key=install&id=sim-000000")
+	v.See("#answer", "already released by admin")
+	v.open("/queue/question?question=release&key=install&id=sim-000001")
+	same(v, "a release of something else", v.post(`{do: "release", shown: "an earlier sentence", `+formToken+`}`), http.StatusConflict)
+	v.open("/queue")
 	v.Click("Release all…")
 	v.Follow("Release all")
-	v.See("main", "Released 2 devices", "Nothing waits")
+	v.See("main", "You released 2 devices", "Nothing waits")
 }
