@@ -119,7 +119,7 @@ func (w *world) look(verb, name string, settings map[string]string) {
 	case "preview":
 		w.showPreview(w.spec(name, settings))
 	default:
-		w.t.Fatalf("there is no step %q", verb)
+		w.attend(verb, name, settings)
 	}
 }
 
@@ -158,7 +158,7 @@ func (w *world) spec(name string, settings map[string]string) fleet.Spec {
 		Name: name, Bundle: digest.SHA256(settings["bundle"]), Selector: cmp.Or(settings["selector"], rollout.Selector{}.String()), Transition: settings["transition"],
 		MaxFailurePercent: w.number(settings["max-failures"]), Canaries: w.number(settings["canaries"]), MaxInFlight: w.number(settings["max-in-flight"]),
 		SoakSeconds: seconds("soak"), SilenceSeconds: seconds("silence"),
-		Closed: has("closed"), Approval: has("approval"), AllowDowngrade: has("allow-downgrade"), ManualAdvance: has("manual-advance"),
+		Among: strings.ReplaceAll(settings["among"], ":", "="), Closed: has("closed"), Approval: has("approval"), AllowDowngrade: has("allow-downgrade"), ManualAdvance: has("manual-advance"),
 	}
 	if strings.Contains(settings["bundle"], "/") {
 		spec.Bundle = digest.Of([]byte(settings["bundle"]))
@@ -171,6 +171,9 @@ func (w *world) spec(name string, settings map[string]string) fleet.Spec {
 	}
 	if stone, from, found := strings.Cut(settings["via"], ":"); found {
 		spec.Via = []fleet.Stone{{Bundle: digest.SHA256(stone), FromVersions: strings.Split(from, ",")}}
+	}
+	if has("expires") {
+		spec.NotAfter = w.Options.Service.Now().Add(time.Duration(seconds("expires")) * time.Second)
 	}
 	if has("as-previewed") {
 		spec.Preview = w.preview
