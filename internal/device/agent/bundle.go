@@ -3,12 +3,12 @@ package agent
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/campaign"
 	"pawl/internal/platform/clock"
+	"pawl/internal/platform/logline"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
@@ -129,7 +129,7 @@ func (a *Agent) inspect(ctx context.Context, system rauc.System) error {
 	case streamed:
 		return a.suspendStream(ctx, err)
 	default:
-		slog.Warn("RAUC cannot read the bundle's manifest", "error", err)
+		logline.Warn("RAUC cannot read the bundle's manifest", "error", err)
 		current.inspected = true
 	}
 	return nil //nolint:nilerr // The next step meets the fault again, where it can be saved.

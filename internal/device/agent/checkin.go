@@ -35,7 +35,7 @@ func checkInAlone(ctx context.Context, h *host.Host, version string) (uplink.Con
 	if err != nil {
 		return uplink.Contact{}, err
 	}
-	link, err := newUplink(ctx, h.Config, d, version, nil, func() {})
+	link, err := newUplink(ctx, h.Config, d, version, false, func() {})
 	if err != nil {
 		return uplink.Contact{}, err
 	}

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"log/slog"
 	"net/http"
 	"reflect"
 
@@ -12,6 +11,7 @@ import (
 	"pawl/internal/device/state"
 	"pawl/internal/device/watch"
 	"pawl/internal/platform/durable"
+	"pawl/internal/platform/logline"
 	"pawl/internal/wire/reason"
 )
 
@@ -85,7 +85,7 @@ func wakeOnChange(ctx context.Context, wake watch.Signal, dir string) {
 	if err == nil {
 		return
 	}
-	slog.Warn("the state is polled", "cause", err)
+	logline.Warn("the state is polled", "cause", err)
 	go func() {
 		for ; ctx.Err() == nil; sleep(ctx, repairInterval, nil) {
 			wake.Raise()
@@ -102,7 +102,7 @@ func (r refuseDownloads) RoundTrip(*http.Request) (*http.Response, error) { retu
 func logFaults(ctx context.Context, d *device.Device, faults []*reason.Reason) {
 	var entries []reason.Entry
 	for _, fault := range faults {
-		slog.Error(fault.Text, "code", fault.Code, "next", fault.Next)
+		logline.Error(fault.Text, "code", fault.Code, "next", fault.Next)
 		entries = append(entries, fault.Entry(reason.Noted))
 	}
 	if len(entries) > 0 {

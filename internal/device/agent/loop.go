@@ -2,9 +2,9 @@ package agent
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
+	"pawl/internal/platform/logline"
 	"pawl/internal/wire/reason"
 )
 
@@ -28,7 +28,7 @@ func (a *Agent) loop(ctx context.Context, wake <-chan struct{}, standby *Standby
 		a.stepBegan.Store(new(time.Now()))
 		wait, err := a.Step(ctx)
 		if err != nil && ctx.Err() == nil && err.Error() != lastFailure {
-			slog.Error(err.Error(), "code", reason.Of(err).Code)
+			logline.Error(err.Error(), "code", reason.Of(err).Code)
 		}
 		wait = standby.After(ctx, wait, err)
 		a.stepBegan.Store(nil)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"pawl/internal/device/config"
 	"pawl/internal/platform/durable"
 	"pawl/internal/platform/httpclient"
+	"pawl/internal/platform/logline"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/reason"
 )
@@ -38,17 +38,17 @@ func newNetwork(ctx context.Context, c config.Config, d *device.Device, version 
 		return n
 	}
 	var err error
-	if n.fleet, err = newUplink(ctx, c, d, version, slog.Default(), onChange); err != nil {
-		slog.Error("the device has no link to its fleet", "error", err)
+	if n.fleet, err = newUplink(ctx, c, d, version, true, onChange); err != nil {
+		logline.Error("the device has no link to its fleet", "error", err)
 	}
 	return n
 }
 
-func newUplink(ctx context.Context, c config.Config, d *device.Device, version string, logger *slog.Logger, onChange func()) (*uplink.Uplink, error) {
+func newUplink(ctx context.Context, c config.Config, d *device.Device, version string, logChanges bool, onChange func()) (*uplink.Uplink, error) {
 	note, log := &contact.Note{StateDir: c.StateDir}, logOncePerCode(ctx, d)
 	return uplink.New(uplink.Options{
 		Config: c.Fleet, StateDir: c.StateDir, Device: d, FS: durable.OS{}, Clock: d.Clock, Random: rand.Reader,
-		Agent: version, Logger: logger, LastContact: contact.ReadNote(c.StateDir).Last,
+		Agent: version, LogChanges: logChanges, LastContact: contact.ReadNote(c.StateDir).Last,
 		OnChange: func(now uplink.Contact) {
 			note.Save(now)
 			log(now.Failure)
@@ -72,7 +72,7 @@ func (n network) run(ctx context.Context) {
 	var link sync.WaitGroup
 	link.Go(func() { n.fleet.Run(ctx) })
 	if err := contact.Serve(ctx, n.config.StateDir, n.fleet); err != nil {
-		slog.Warn("pawl status cannot ask the agent for its last contact", "error", err)
+		logline.Warn("pawl status cannot ask the agent for its last contact", "error", err)
 	}
 	link.Wait()
 }

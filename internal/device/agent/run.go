@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -21,6 +20,7 @@ import (
 	"pawl/internal/device/host"
 	"pawl/internal/device/state"
 	"pawl/internal/device/watch"
+	"pawl/internal/platform/logline"
 	"pawl/internal/rauc"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
@@ -118,9 +118,9 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, 
 		workers.Go(func() { run.Watchdog(ctx, a.alive) })
 	}
 
-	slog.Info("the agent is running", "version", run.Version, "state", c.StateDir)
+	logline.Info("the agent is running", "version", run.Version, "state", c.StateDir)
 	if err := a.loop(ctx, wake, hostStandby(h, a)); err != nil {
-		slog.Error("the state directory has vanished", "error", err)
+		logline.Error("the state directory has vanished", "error", err)
 	}
 	stop()
 	return <-repaired, nil
@@ -187,7 +187,7 @@ func runInbox(ctx context.Context, d *device.Device, dirs []string) {
 	if err := box.Run(ctx); err != nil {
 		why := reason.Failure.Because("the inbox is not read: %v", err).Then("correct inbox_dirs, and restart the agent")
 		if err := d.Store.Log(ctx, why.Entry(reason.Noted)); err != nil {
-			slog.Error(why.Text)
+			logline.Error(why.Text)
 		}
 	}
 }

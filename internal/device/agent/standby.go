@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
+	"pawl/internal/platform/logline"
 	"pawl/internal/wire/reason"
 )
 
@@ -61,7 +61,7 @@ func (s *Standby) After(ctx context.Context, wait time.Duration, failure error) 
 	}
 	if err.Error() != s.said {
 		s.said = err.Error()
-		slog.Warn("the running slot is not marked good", "cause", s.said)
+		logline.Warn("the running slot is not marked good", "cause", s.said)
 	}
 	if errors.Is(err, errNoEvidence) {
 		return wait
@@ -127,7 +127,7 @@ func (s *Standby) Confirm(ctx context.Context) (reason.Entry, error) {
 		return answer, err
 	}
 	if err := s.Confirmed.Raise(); err != nil {
-		slog.Warn("the slot is marked good, but the agent will not learn of it", "error", err)
+		logline.Warn("the slot is marked good, but the agent will not learn of it", "error", err)
 	}
 	return answer, nil
 }
@@ -189,7 +189,7 @@ func (s *Standby) confirm(ctx context.Context, record *campaign.Record, standing
 	}
 	s.settled = true
 	why := record.ConfirmedReason()
-	slog.Info(why.Text, "code", why.Code)
+	logline.Info(why.Text, "code", why.Code)
 	return why.Entry(reason.Accepted), nil
 }
 
@@ -201,11 +201,11 @@ func (s *Standby) leave(ctx context.Context, record *campaign.Record) error {
 		return err
 	}
 	s.settled = true
-	slog.Error("the new slot cannot use its state, and is left", "slot", running, "next", proven)
+	logline.Error("the new slot cannot use its state, and is left", "slot", running, "next", proven)
 	after := a.queryRAUC(ctx).slots
 	switched := record.Observed.Slots.Primary == running && after != nil && after.Primary == proven
 	if !switched || a.settings.ManualReboot {
-		slog.Warn("the device stays up until it is rebooted")
+		logline.Warn("the device stays up until it is rebooted")
 		return nil
 	}
 	if err := a.Commands.Run(ctx, a.Config.RebootCommand); err != nil {

@@ -2,11 +2,11 @@ package agent
 
 import (
 	"context"
-	"log/slog"
 
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
+	"pawl/internal/platform/logline"
 	"pawl/internal/wire/reason"
 )
 
@@ -54,7 +54,7 @@ func (a *Agent) withdrawOnChange(ctx context.Context, wake <-chan struct{}) (sto
 		defer close(done)
 		for sleep(watching, errorDelay, wake); watching.Err() == nil; sleep(watching, errorDelay, wake) {
 			if err := a.Withdraw(ctx); err != nil && ctx.Err() == nil {
-				slog.Error("a superseded or held slot is still in the boot order", "error", err)
+				logline.Error("a superseded or held slot is still in the boot order", "error", err)
 				sleep(watching, minErrorDelay, nil)
 			}
 			if a.AfterStep != nil {

@@ -2,36 +2,43 @@ package cli
 
 import (
 	"context"
-	"log/slog"
+	"fmt"
+	"io"
+	"log"
 	"os"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"pawl/internal/platform/cmdline"
+	"pawl/internal/platform/logline"
 	"pawl/internal/wire/reason"
 )
 
 // logToStderr sends the agent's own messages, and each reason that it saves, to
 // the service's log.
 func (e *environment) logToStderr() {
-	options := &slog.HandlerOptions{}
-	if os.Getenv("JOURNAL_STREAM") != "" {
-		options.ReplaceAttr = func(_ []string, attr slog.Attr) slog.Attr {
-			if attr.Key == slog.TimeKey {
-				return slog.Attr{} // The journal has its own.
-			}
-			return attr
-		}
+	log.SetFlags(0)
+	if os.Getenv("JOURNAL_STREAM") == "" {
+		log.SetOutput(timedLines{e.Stderr})
+	} else {
+		log.SetOutput(e.Stderr) // The journal has its own times.
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(e.Stderr, options)))
-	e.OnLog = func(entry reason.Entry) { slog.Info(entry.Text, "decision", entry.Decision, "code", entry.Code) }
+	e.OnLog = func(entry reason.Entry) { logline.Info(entry.Text, "decision", entry.Decision, "code", entry.Code) }
+}
+
+// timedLines puts the time before each line that package log writes.
+type timedLines struct{ to io.Writer }
+
+func (t timedLines) Write(line []byte) (int, error) {
+	_, err := fmt.Fprintf(t.to, "time=%s %s", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), line)
+	return len(line), err
 }
 
 // notify tells systemd. Under any other init system it does nothing.
 func notify(message string) {
 	if _, err := daemon.SdNotify(false, message); err != nil {
-		slog.Warn("notify systemd", "error", err)
+		logline.Warn("notify systemd", "error", err)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"sort"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/state"
 	"pawl/internal/device/watch"
+	"pawl/internal/platform/logline"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -64,7 +64,7 @@ func (in *Inbox) Run(ctx context.Context) error {
 	for {
 		var retry <-chan time.Time
 		if err := in.Scan(ctx); err != nil && ctx.Err() == nil {
-			slog.Error("read the inbox", "error", err)
+			logline.Error("read the inbox", "error", err)
 			retry = time.After(retryInterval)
 		} else if len(in.answered) > 0 {
 			retry = time.After(retryInterval)

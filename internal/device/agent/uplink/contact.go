@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"pawl/internal/device/campaign"
+	"pawl/internal/platform/logline"
 	"pawl/internal/wire/reason"
 )
 
@@ -48,10 +49,11 @@ func (u *Uplink) noteResult(err error) {
 	switch {
 	case before.At.Boot != "" && reason.Equal(before.Failure, failure):
 		return
+	case !u.options.LogChanges:
 	case failure != nil:
-		u.options.Logger.Warn(failure.Text, "code", failure.Code, "next", failure.Next)
+		logline.Warn(failure.Text, "code", failure.Code, "next", failure.Next)
 	case before.Failure != nil:
-		u.options.Logger.Info("the fleet is answering again")
+		logline.Info("the fleet is answering again")
 	}
 	if u.options.OnChange != nil {
 		u.options.OnChange(u.Contact())

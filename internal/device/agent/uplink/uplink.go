@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -44,7 +43,8 @@ type Options struct {
 
 	// The rest is optional.
 
-	Logger *slog.Logger
+	// LogChanges prints a line when the link fails in a new way, or works again.
+	LogChanges bool
 	// Transport replaces the one that Config's TLS files describe.
 	Transport http.RoundTripper
 	// OnDelivery is called when the fleet has said something, to wake the agent.
@@ -88,9 +88,6 @@ func New(options Options) (*Uplink, error) {
 	}
 	if options.Transport == nil {
 		options.Transport = httpclient.NewReloading(tlsFiles(fleet))
-	}
-	if options.Logger == nil {
-		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	u := &Uplink{
 		options: options, server: server, interval: interval, file: credentialFileOf(fleet, options.FS, options.StateDir),
