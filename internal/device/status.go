@@ -69,6 +69,9 @@ func describe(record *campaign.Record) protocol.Status {
 			Generation: desired.Generation, Digest: desired.Digest, Action: desired.Action, Artifact: desired.Artifact,
 			Reconciled: desired.Reconciled, Approved: desired.Approved, RetryAfter: desired.RetryAfter, AttemptsLeft: record.AttemptsLeft(),
 		}
+		if notes := desired.Notes; notes != nil {
+			status.Desired.Version, status.Desired.Notes = notes.Version, notes.Text
+		}
 	}
 	for _, attempt := range record.Attempts {
 		status.Attempts = append(status.Attempts, describeAttempt(attempt))

@@ -9,6 +9,7 @@ import (
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
@@ -18,16 +19,16 @@ import (
 // says where an intent's bundle is, and may be empty. The answer is durable; an
 // error means that nothing is acknowledged.
 func (d *Device) Submit(ctx context.Context, content []byte, location string) (reason.Entry, error) {
-	return d.submit(ctx, content, location, d.RequireHeardIntent)
+	return d.SubmitWithNotes(ctx, content, location, nil)
 }
 
-// SubmitFromInbox is Submit for a file that may have lain on the device for any
+// SubmitFromInbox is SubmitWithNotes for a file that may have lain on the device for any
 // time, and so does not count as heard in this boot.
-func (d *Device) SubmitFromInbox(ctx context.Context, content []byte, location string) (reason.Entry, error) {
-	return d.submit(ctx, content, location, false)
+func (d *Device) SubmitFromInbox(ctx context.Context, content []byte, location string, notes *protocol.Notes) (reason.Entry, error) {
+	return d.submit(ctx, content, campaign.Delivery{Location: location, Notes: notes}, false)
 }
 
-func (d *Device) submit(ctx context.Context, content []byte, location string, heard bool) (reason.Entry, error) {
+func (d *Device) submit(ctx context.Context, content []byte, delivery campaign.Delivery, heard bool) (reason.Entry, error) {
 	signed, err := statement.Parse(content)
 	if err != nil {
 		refusal := reject(err)
@@ -59,7 +60,7 @@ func (d *Device) submit(ctx context.Context, content []byte, location string, he
 		if ledger, ok := stmt.(statement.Ledger); ok {
 			return d.applyLedger(ctx, tx, ledger, slots, now)
 		}
-		delivery := campaign.Delivery{Location: storableLocation(location)}
+		delivery.Location = storableLocation(delivery.Location)
 		if heard {
 			delivery.HeardIn = now.Boot
 		}

@@ -17,3 +17,12 @@ type Event struct {
 	reason.Entry
 	Repeats int `json:"repeats,omitzero"`
 }
+
+// LogPage is a page of the events that came from a device's own log, newest first.
+type LogPage struct {
+	Items []Event `json:"items"`
+	// Next is the After of the following page, and empty on the last.
+	Next string `json:"next,omitempty"`
+	// Note says why the log may lack output, if the device's agent sends none.
+	Note string `json:"note,omitempty"`
+}

@@ -11,6 +11,7 @@ import (
 
 	"pawl/internal/device/agent"
 	"pawl/internal/device/config"
+	"pawl/internal/wire/reason"
 	"pawl/test/rig/rigtest"
 )
 
@@ -18,6 +19,15 @@ func TestExecQuotesTheEndOfTheOutput(t *testing.T) {
 	err := agent.Exec{Timeout: time.Hour}.Run(t.Context(), config.Command{"sh", "-c", "seq 100000; echo the modem is missing >&2; exit 3"})
 	if err == nil || err.Error() != "exit status 3: the modem is missing" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestExecBlanksSecretsBeforeItCutsTheOutput(t *testing.T) {
+	commands := agent.Exec{Timeout: time.Hour, Secrets: func() []string { return []string{"0005000"} }}
+	err := commands.Run(t.Context(), config.Command{"sh", "-c", `seq -f %07g 5000; printf 'password=%05000d\n' 7; exit 1`})
+	output := reason.OutputOf(err)
+	if err == nil || err.Error() != "exit status 1: password=…" || len(output) != reason.MaxOutputBytes || !strings.HasSuffix(output, "0004999\n…\npassword=…") {
+		t.Errorf("got %v, after %q", err, output)
 	}
 }
 

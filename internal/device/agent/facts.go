@@ -72,7 +72,7 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	ending := active != nil && active.State == protocol.Dispatched
 	if ending {
 		if completion, ok := a.Installer.Completion(string(active.ID)); ok {
-			facts.Completion = &campaign.Completion{Succeeded: completion.Succeeded, Error: completion.Error}
+			facts.Completion = &campaign.Completion{Succeeded: completion.Succeeded, Error: reason.BlankSecrets(completion.Error)}
 		}
 	}
 

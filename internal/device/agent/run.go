@@ -169,11 +169,12 @@ func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stder
 	conf, err := rauc.ReadSystemConf(h.Config.SystemConf)
 	return Options{
 		Config: h.Config, Device: d, Installer: installer, Random: rand.Reader,
-		Commands: Exec{Timeout: h.Config.CommandTimeout.Duration},
+		Commands: Exec{Timeout: h.Config.CommandTimeout.Duration, Secrets: h.Secrets},
 		Stages: PlanFile{
 			Path: h.Config.EffectsFile,
 			Runner: hook.Runner{
-				Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr}, Env: os.Environ(), ReadSlots: h.RecordedSlots, HasFleet: h.Config.Fleet.Enabled(),
+				Store: d.Store, Clock: d.Clock, Targets: runner.Targets{Stderr: stderr, Secrets: h.Secrets}, Env: os.Environ(),
+				ReadSlots: h.RecordedSlots, HasFleet: h.Config.Fleet.Enabled(),
 			},
 		},
 		NoActivate: err == nil && !conf.ActivateInstalled, SkipSame: conf.SlotsThatSkipSame(),

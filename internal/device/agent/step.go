@@ -45,7 +45,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		}
 		if step.Do == "" {
 			a.bundle.stream.idled, a.checkedIn = true, campaign.CommandResult{}
-			entries = append(entries, tx.Record.SetHold(step.Hold)...)
+			entries = append(entries, tx.Record.SetHoldOf(step, facts)...)
 		}
 		if err := tx.Commit(entries...); err != nil {
 			return err

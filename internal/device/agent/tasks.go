@@ -71,7 +71,7 @@ func (a *Agent) recordResult(result *campaign.CommandResult, step campaign.Step,
 	} else if failure == nil || result.Intent != step.Intent {
 		failure = code.Because("%s: %v", name, outcome)
 	}
-	*result = campaign.CommandResult{Intent: step.Intent, At: now, Failure: failure}
+	*result = campaign.CommandResult{Intent: step.Intent, At: now, Failure: failure, Output: reason.OutputOf(outcome)}
 	a.justRan = result
 	return err
 }

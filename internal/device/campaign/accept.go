@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"pawl/internal/platform/clock"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -15,12 +16,15 @@ type Delivery struct {
 	// HeardIn is the boot in which the intent last arrived from outside the
 	// device. It is kept only where the device demands that.
 	HeardIn clock.BootID `json:"heard_in,omitempty"`
+	// Notes are those of the bundle's release.
+	Notes *protocol.Notes `json:"notes,omitzero"`
 }
 
 // Accept applies the acceptance table to a verified intent. The last entry is
 // the answer to its sender.
 func (r *Record) Accept(intent statement.Intent, signed *statement.Signed, delivery Delivery) []reason.Entry {
 	id := IntentID{Domain: intent.Domain, Generation: intent.Generation, Digest: signed.Digest()}
+	delivery.Notes = delivery.Notes.For(intent.Artifact.SHA256)
 	var (
 		decision reason.Decision
 		why      *reason.Reason
@@ -97,6 +101,9 @@ func (r *Record) redeliver(delivery Delivery) {
 	}
 	if delivery.Location != "" {
 		r.Desired.Location = delivery.Location
+	}
+	if delivery.Notes != nil {
+		r.Desired.Notes = delivery.Notes
 	}
 	if delivery.HeardIn != "" && r.MayDispatch() {
 		r.Desired.HeardIn = delivery.HeardIn

@@ -121,12 +121,32 @@ func (r *Record) FailHealthCheck(f Facts, s Settings) []reason.Entry {
 		why := reason.HealthFailed.Because("%s; falling back to slot %s", text, boot.FallBackTo)
 		if active := r.Active(); active != nil && active.Booted {
 			active.Why = *reason.HealthFailed.Because("%s", text)
-			return []reason.Entry{active.entry(reason.Noted, why)}
+			return []reason.Entry{r.withHealthOutput(active.entry(reason.Noted, why), f.Health)}
 		}
-		return []reason.Entry{why.Entry(reason.Noted)}
+		return []reason.Entry{r.withHealthOutput(why.Entry(reason.Noted), f.Health)}
 	}
 	boot.Health = protocol.HealthFailed
-	return append([]reason.Entry{reason.HealthFailed.Because("%s; it keeps running, unhealthy", text).Entry(reason.Noted)}, r.endBootedAttempt(f.Now)...)
+	verdict := r.withHealthOutput(reason.HealthFailed.Because("%s; it keeps running, unhealthy", text).Entry(reason.Noted), f.Health)
+	return append([]reason.Entry{verdict}, r.endBootedAttempt(f.Now)...)
+}
+
+// SetHoldOf is SetHold for a step that Next has returned. The first failure of a health check is
+// logged with its output, since the device may not last until the deadline, when the last one is.
+func (r *Record) SetHoldOf(step Step, f Facts) []reason.Entry {
+	entries := r.SetHold(step.Hold)
+	if len(entries) > 0 && step.Hold == f.Health.Failure {
+		entries[0] = r.withHealthOutput(entries[0], f.Health)
+	}
+	return entries
+}
+
+// withHealthOutput adds what the check printed to an entry, and ties that to the attempt which is being checked.
+func (r *Record) withHealthOutput(entry reason.Entry, check CommandResult) reason.Entry {
+	if active := r.Active(); active != nil && active.Booted && check.Output != "" {
+		entry = active.entry(entry.Decision, &entry.Reason)
+	}
+	entry.Output = check.Output
+	return entry
 }
 
 // endBootedAttempt ends a written attempt whose slot has had its verdict.

@@ -116,6 +116,8 @@ type CommandResult struct {
 	At     clock.Instant
 	// Failure is nil if the command succeeded.
 	Failure *reason.Reason
+	// Output is what it printed, if it failed.
+	Output string
 }
 
 // ranFor reports whether the command ran for this intent and in this boot.

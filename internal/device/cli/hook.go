@@ -90,7 +90,7 @@ func (e *environment) runPoint(ctx context.Context, point plan.Point) (hook.Repo
 	hooks.InstallerPresent, hooks.LaterGates = present, e.laterGates(dir, variables)
 	if point == plan.InstallCheck && !e.JSON {
 		// RAUC drops this hook's standard error, all but a refusal's last line.
-		hooks.Targets = runner.Targets{Stderr: e.Stdout}
+		hooks.Targets = runner.Targets{Stderr: e.Stdout, Secrets: e.Secrets}
 	}
 	hooks.Slots, hooks.Unmirrored = e.RecordedSlots(), e.Config.MirrorDir == ""
 	return hooks.RunHook(ctx, p, point)
@@ -124,7 +124,7 @@ func (e *environment) hookRunner(p *plan.Plan) (hook.Runner, error) {
 	if e.Config.DeviceIDFile == "" {
 		e.Config.DeviceIDFile = p.DeviceIDFile
 	}
-	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr}, Env: os.Environ(), HasFleet: e.Config.Fleet.Enabled()}
+	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr, Secrets: e.Secrets}, Env: os.Environ(), HasFleet: e.Config.Fleet.Enabled()}
 	var err error
 	if hooks.Device, err = e.ReadDeviceID(); err != nil {
 		return hooks, err

@@ -34,6 +34,7 @@ func logCommand() *cobra.Command {
 					text += fmt.Sprintf(" (%d times)", entry.Repeats+1)
 				}
 				rows = append(rows, []string{entry.Time.UTC().Format(time.RFC3339), string(entry.Decision), text})
+				rows = append(rows, cmdline.QuotedRows(2, entry.Output)...)
 			}
 			env.Table(rows)
 		})

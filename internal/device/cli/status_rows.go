@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -21,7 +22,7 @@ func (v statusView) rows() [][]string {
 		{"Agent", v.agent()},
 		{"Running", v.running()},
 		{"Desired", v.desired()},
-	}, v.attemptRows(), v.progressRows(), v.stageRows(), v.effectRows(), v.faultRows(), v.holdRows())
+	}, v.notesRows(), v.attemptRows(), v.progressRows(), v.stageRows(), v.effectRows(), v.faultRows(), v.holdRows())
 }
 
 func (v statusView) agent() string {
@@ -80,6 +81,14 @@ func (v statusView) desired() string {
 	default:
 		return fmt.Sprintf("generation %d: install bundle %s", d.Generation, d.Artifact.SHA256.Short())
 	}
+}
+
+func (v statusView) notesRows() [][]string {
+	if v.Desired == nil || v.Desired.Notes == "" {
+		return nil
+	}
+	heading := []string{"Notes", "of version " + cmp.Or(v.Desired.Version, "unknown")}
+	return append([][]string{heading}, cmdline.QuotedRows(1, v.Desired.Notes)...)
 }
 
 func (v statusView) attemptRows() [][]string {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/device/agent/download"
+	"pawl/internal/device/agent/inbox"
 	"pawl/internal/device/state"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
@@ -43,7 +44,7 @@ lost, 20 superseded, 21 rejected.`,
 		} else if err != nil {
 			return err
 		}
-		return env.printAnswer(d.Submit(ctx, content, location))
+		return env.printAnswer(d.SubmitWithNotes(ctx, content, location, inbox.NotesBeside(args[0], content)))
 	})
 	return cmd
 }

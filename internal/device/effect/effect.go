@@ -131,6 +131,8 @@ type Answer struct {
 	Receipt string
 	// Detail is a phrase such as "exit code 3". It holds no secret.
 	Detail string
+	// Output is what a command printed, as reason.Output leaves it. The ledger does not keep it.
+	Output string
 	// Form is a service's status and media type, by which two speakers may differ.
 	Form string
 	// CatchAll is set if the query's URL says done of anything, in that Form.

@@ -139,7 +139,7 @@ func (r Record) ResolveCommand() string {
 // Entry makes a log entry about the record.
 func (r Record) Entry(decision reason.Decision, why *reason.Reason) reason.Entry {
 	entry := why.Entry(decision)
-	entry.Effect, entry.Attempt = string(r.Key), r.Attempt
+	entry.Effect, entry.Name, entry.Attempt = string(r.Key), r.Name, r.Attempt
 	return entry
 }
 

@@ -51,7 +51,7 @@ func (s *session) readInstallAttempt(ctx context.Context, manifest *bundle.Manif
 // admitStage finds the attempt that a stage belongs to, unless the record refuses the stage.
 func (s *session) admitStage(ctx context.Context) error {
 	return s.fence(ctx, func(record *campaign.Record, now clock.Instant) *reason.Reason {
-		s.owner = record.StageOwner(s.owner.Attempt)
+		s.owner, s.onTrial = record.StageOwner(s.owner.Attempt), record.OnTrial()
 		if s.point == plan.Boot {
 			return record.CheckBootStage(now)
 		}

@@ -85,7 +85,7 @@ func (s *session) preflight(ctx context.Context, later []boundEffect) error {
 			return err
 		}
 		if why != nil {
-			s.log(why, b.request.Key())
+			s.log(why, b.Name, b.request.Key())
 		}
 		if why != nil && first == nil {
 			first = why

@@ -123,17 +123,26 @@ func (r *effectRun) round(ctx context.Context) (step effect.Step, err error) {
 		queried = r.call(ctx, limitQuery(*r.query, record, r.boundEffect.request, at))
 	}
 	step = effect.Decide(record, r.boundEffect.request, queried, at)
+	foundDone := false
 	if step.Action == effect.Send && r.mayDispatch() {
 		if step, err = r.send(ctx, step, at); err != nil {
 			return step, err
 		}
 	} else if step.Action == effect.Finish && record.InDoubt() {
-		r.log(reason.EffectDone.Because("effect %s was in doubt, and its query finds it done", r.Name), record.Key)
+		r.log(reason.EffectDone.Because("effect %s was in doubt, and its query finds it done", r.Name), r.Name, record.Key)
+		foundDone = true
 	}
+	saved := step.Record
 	if r.point.IsStage() {
-		return step, r.save(ctx, at, step.Record.ToBeRetried(record))
+		saved = saved.ToBeRetried(record)
 	}
-	return step, r.save(ctx, at, step.Record)
+	if err := r.save(ctx, at, saved); err != nil {
+		return step, err
+	}
+	if isNews := record.State != effect.Done || r.dispatches > 0; step.Action == effect.Finish && isNews && !foundDone {
+		r.logDone(r.boundEffect, record.Key)
+	}
+	return step, nil
 }
 
 // mayDispatch allows an assignment one dispatch: its failure is no lost reply,
@@ -148,7 +157,7 @@ func (r *effectRun) mayDispatch() bool {
 // call calls the target, and notes when it wants to hear from the device again.
 func (r *effectRun) call(ctx context.Context, call runner.Call) effect.Answer {
 	call.Device = string(r.Device)
-	answer := r.Targets.Call(ctx, call)
+	answer := r.callTarget(ctx, call)
 	r.retryAfter = answer.RetryAfter
 	if call.Purpose == runner.Dispatch && answer.RetryAfter > MaxSettleWait {
 		// A query can still find that this dispatch has landed.
@@ -181,7 +190,7 @@ func (r *effectRun) send(ctx context.Context, step effect.Step, at effect.Moment
 		return effect.Step{Action: effect.Stop, Record: step.Record.Stopped(why, at), Why: why}, nil
 	}
 	if r.precondition != nil {
-		if answer := r.Targets.Call(ctx, *r.precondition); answer.Outcome != effect.OutcomeDone {
+		if answer := r.callTarget(ctx, *r.precondition); answer.Outcome != effect.OutcomeDone {
 			return decline(reason.CheckRefused.Because("effect %s was not sent: its precondition refused (%s)", r.Name, answer.Detail))
 		}
 	}

@@ -30,6 +30,8 @@ type session struct {
 	lastLedger effect.Ledger
 	// owner is the attempt that this call belongs to.
 	owner campaign.EffectOwner
+	// onTrial is whether a stage runs in a slot that has yet to be confirmed.
+	onTrial bool
 
 	// expected are the requests to be marked as owed. They ride on the first
 	// commit that the call makes anyway.
@@ -39,6 +41,8 @@ type session struct {
 	// entries go to the log in one commit at the end.
 	entries []reason.Entry
 	report  Report
+	// printed is the output of the effect under way.
+	printed printed
 	// loggedFailure is the failure that entries already has.
 	loggedFailure error
 }
@@ -92,19 +96,33 @@ func (s *session) save(ctx context.Context, at effect.Moment, records ...effect.
 	return err
 }
 
-// addResult adds an effect's result to the report. Failures go to the log; a plain
-// success does not, since the record's history tells it at no further sync.
+// addResult adds an effect's result to the report, and to the log if it is a failure.
 func (s *session) addResult(result Result) {
 	s.report.Effects = append(s.report.Effects, result)
-	if result.Why != nil {
-		s.log(result.Why, result.Key)
+	if result.Why == nil {
+		return
+	}
+	s.log(result.Why, result.Name, result.Key)
+	s.entries[len(s.entries)-1].Output = s.printed.output()
+}
+
+func (s *session) log(why *reason.Reason, name string, key effect.Key) {
+	s.entries, s.loggedFailure = append(s.entries, s.entry(DecisionFor(why), why, name, key)), why
+}
+
+// logDone logs that this call has finished an effect, for the fleet's history. That costs a
+// commit, which is spared where there is no fleet, and for what runs again at every boot.
+func (s *session) logDone(b boundEffect, key effect.Key) {
+	routine := s.point == plan.Boot && !s.onTrial && !b.Class.AtMostOnce()
+	if s.HasFleet && b.HasSideEffects() && !routine {
+		s.entries = append(s.entries, s.entry(reason.Decision(effect.Done), reason.EffectDone.Because("effect %s is done", b.Name), b.Name, key))
 	}
 }
 
-func (s *session) log(why *reason.Reason, key effect.Key) {
-	entry := why.Entry(DecisionFor(why))
-	entry.Effect, entry.Attempt = string(key), string(s.owner.Attempt)
-	s.entries, s.loggedFailure = append(s.entries, entry), why
+func (s *session) entry(decision reason.Decision, why *reason.Reason, name string, key effect.Key) reason.Entry {
+	entry := why.Entry(decision)
+	entry.Effect, entry.Name, entry.Attempt = string(key), name, string(s.owner.Attempt)
+	return entry
 }
 
 // DecisionFor is the word under which the log has a hook's reason.
@@ -146,13 +164,13 @@ func (s *session) close(ctx context.Context, failure error) (Report, error) {
 		s.Store.PruneKeyLocks(&s.lastLedger)
 	}
 	if failure != nil && !errors.Is(failure, s.loggedFailure) {
-		s.log(reason.Of(failure), "")
+		s.log(reason.Of(failure), "", "")
 	}
 	if s.Store == nil || len(s.entries) == 0 || !s.Store.Exists() {
 		return s.report, failure
 	}
 	log := s.Store.Log
-	if waiting {
+	if s.point.IsStage() { // A boot stage that passes is run again too, for as long as the health check fails.
 		log = s.Store.LogNews
 	}
 	// A log that cannot be written does not change how the effects stand.
@@ -183,6 +201,7 @@ func (s *session) runAll(ctx context.Context, effects []boundEffect) error {
 }
 
 func (s *session) runOne(ctx context.Context, b boundEffect) (Result, error) {
+	s.printed = printed{}
 	if !b.Class.Ledgered() {
 		return s.runUnledgered(ctx, b), nil
 	}
@@ -217,9 +236,10 @@ func (s *session) runUnledgered(ctx context.Context, b boundEffect) Result {
 		}
 	}
 	result.Dispatches = 1
-	switch answer := s.Targets.Call(ctx, *b.dispatch); {
+	switch answer := s.callTarget(ctx, *b.dispatch); {
 	case answer.Outcome == effect.OutcomeDone:
 		result.State = effect.Done
+		s.logDone(b, "")
 	case b.Class == effect.Check:
 		result.Why = reason.CheckRefused.Because("check %s refused (%s)", b.Name, answer.Detail)
 	case answer.Outcome == effect.OutcomeConflict:

@@ -79,7 +79,7 @@ func (s *session) noteHookCalled(class slot.Class) {
 func (s *session) noteReusedReceipt(b boundEffect) {
 	record, _, _ := s.lastLedger.Find(b.request.Key()) // The effect was just decided on this record.
 	if why := record.ReusedReceipt(b.request); why != nil {
-		s.log(why, record.Key)
+		s.log(why, b.Name, record.Key)
 		s.report.Notes = append(s.report.Notes, *why)
 	}
 }

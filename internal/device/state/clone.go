@@ -16,6 +16,7 @@ func unshareCampaign(c *storedCampaign) {
 	r := &c.Record
 	if unshare(&r.Desired) {
 		r.Desired.Policy.FromVersions = slices.Clone(r.Desired.Policy.FromVersions)
+		unshare(&r.Desired.Notes)
 	}
 	unshare(&r.FleetHold)
 	unshare(&r.Carried)

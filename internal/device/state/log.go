@@ -83,7 +83,7 @@ func (s *Store) LogNews(ctx context.Context, entries ...reason.Entry) error {
 	return s.Log(ctx, slices.DeleteFunc(slices.Clone(entries), func(entry reason.Entry) bool {
 		return slices.ContainsFunc(latest, func(old protocol.LogEntry) bool {
 			alike := reason.Alike(&old.Reason, &entry.Reason)
-			old.Reason = entry.Reason
+			old.Reason, old.Output = entry.Reason, entry.Output // An output may differ at every try.
 			return alike && old.Entry == entry
 		})
 	})...)
@@ -108,7 +108,7 @@ func (s *Store) readLog(ctx context.Context, after uint64) (log Log, repairs []r
 		log.ID = stored.ID
 		for _, entry := range stored.Entries {
 			if log.Head = entry.Sequence; entry.Sequence > after {
-				entry.Reason = entry.Redacted() // An older Pawl may have saved the secret of a URL.
+				entry.Reason = entry.Redacted() // An older Pawl may have saved a secret.
 				log.Entries = append(log.Entries, entry.LogEntry)
 			}
 		}

@@ -14,4 +14,10 @@ func (r routes) addTimelineOperations() {
 	}) (fleet.Page[fleet.Event], error) {
 		return s.Devices.Timeline(ctx, by, in.ID, in.Paging)
 	})
+	operation(r, "GET devices/{id}/log", "device-log", "A device's own reasons and the output of what failed, newest first", func(ctx context.Context, by fleet.Operator, in *struct {
+		OfDevice
+		fleet.Paging
+	}) (fleet.LogPage, error) {
+		return s.Devices.Log(ctx, by, in.ID, in.Paging)
+	})
 }

@@ -1,15 +1,18 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
@@ -25,7 +28,7 @@ import (
 // exported is one file on the stick.
 type exported struct {
 	Path string `json:"path"`
-	// Holds is a statement's typ, or "bundle".
+	// Holds is a statement's typ, "bundle" or "notes".
 	Holds string `json:"holds"`
 }
 
@@ -34,13 +37,14 @@ func deviceExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "export ID DIR", Short: "Put what the fleet has to tell a device on a USB stick", Args: cobra.ExactArgs(2),
 		Long: `Put what the fleet has to tell a device on a USB stick: its signed statements,
-and the bundle that its intent names. Several devices can share a directory.
+and the bundle that its intent names, with its release notes. Several devices can
+share a directory.
 
 If the fleet has bundles for several boards, it must know the device's compatible,
 from a check-in or from "device import". Otherwise the exit code is 14.`,
 		Example: "  pawl-fleet device export gw-1 /media/stick/pawl",
 	}
-	cmd.Flags().BoolVar(&noBundle, "no-bundle", false, "write only the statements")
+	cmd.Flags().BoolVar(&noBundle, "no-bundle", false, "leave the bundle out")
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
 		statements, err := op.fleet.Statements(ctx, statement.DeviceID(args[0]))
 		if err != nil {
@@ -74,7 +78,7 @@ func noteNoIntent(ctx context.Context, op operatorSession, id statement.DeviceID
 	op.notef("The export has no intent: %s.", device.WhyNoIntent())
 }
 
-// exportDelivery writes an intent's bundle first, so that a stick which is
+// exportDelivery writes an intent's bundle and notes first, so that a stick which is
 // pulled early never has the intent alone.
 func exportDelivery(ctx context.Context, op operatorSession, delivery protocol.Delivery, dir string, withBundle bool) (files []exported, err error) {
 	signed, err := statement.Parse([]byte(delivery.Statement))
@@ -85,15 +89,38 @@ func exportDelivery(ctx context.Context, op operatorSession, delivery protocol.D
 	if err != nil {
 		return nil, err
 	}
-	if intent, ok := said.(statement.Intent); ok && intent.Action == statement.Install && withBundle {
+	intent, _ := said.(statement.Intent)
+	if intent.Action == statement.Install && withBundle {
 		path := filepath.Join(dir, intent.Artifact.SHA256.Short()+".raucb")
 		if err := exportBundle(ctx, op, intent.Artifact, path); err != nil {
 			return nil, err
 		}
 		files = append(files, exported{path, "bundle"})
 	}
+	if intent.Action == statement.Install {
+		written, err := exportNotes(delivery.Notes, filepath.Join(dir, protocol.NotesFile(intent.Artifact.SHA256)))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, written...)
+	}
 	path, content := filepath.Join(dir, fleet.StatementFile(delivery)), delivery.Statement+"\n"
 	return append(files, exported{path, string(signed.Kind)}), place(path, strings.NewReader(content), digest.Of([]byte(content)))
+}
+
+// exportNotes leaves no notes of an earlier export, if the bundle has none now.
+func exportNotes(notes *protocol.Notes, path string) ([]exported, error) {
+	if notes == nil {
+		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		return nil, nil
+	}
+	content, err := json.Marshal(notes)
+	if err != nil {
+		return nil, err
+	}
+	return []exported{{path, "notes"}}, place(path, bytes.NewReader(content), digest.Of(content))
 }
 
 func exportBundle(ctx context.Context, op operatorSession, artifact statement.Artifact, path string) error {

@@ -26,7 +26,7 @@ type ReportResult struct {
 // the last is taken only in answer to a challenge, for which nonce is new.
 func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Report, nonce string, now time.Time) ReportResult {
 	before, behind := d.Status(), d.Behind
-	d.SeenAt, report.Status = now, report.Status.Redacted()
+	d.SeenAt, report.Status = now, report.Status.Redacted().WithoutNotes()
 	if d.Report != nil && regresses(*d.Report, report) {
 		if d.Challenge == "" || report.Challenge != d.Challenge {
 			if d.Challenge == "" {
@@ -116,7 +116,7 @@ func (r *LastReport) takeLog(log protocol.Log) (taken []protocol.LogEntry) {
 		if entry.Sequence <= r.Cursor || entry.Sequence > log.Head {
 			continue
 		}
-		entry.Reason = entry.Redacted()
+		entry.Entry = entry.Bounded()
 		if taken, r.Cursor = append(taken, entry), entry.Sequence; entry.Code == reason.Rebooting {
 			r.Rebooting = statement.AttemptID(entry.Attempt)
 		}

@@ -19,6 +19,7 @@ type Message struct {
 	Payload  []byte
 	Signed   string
 	Location string
+	Notes    *protocol.Notes
 	// opens is the bundle that the device will fetch once it has heard this.
 	opens digest.SHA256
 }
@@ -172,11 +173,20 @@ func (f *FleetState) intentMessages(d *Device, a *Assignment) []Message {
 	// Each retry needs the intent heard anew, so it enters the delivery's id.
 	offer := messageOf(statement.KindIntent, []byte(a.Payload), cmp.Or(f.Bundles[a.Bundle].URL, protocol.BundlePath+string(a.Bundle)), string(desired.RetryAfter))
 	offer.opens = a.Bundle
+	offer.addNotes(f.Bundles[a.Bundle])
 	if hasApproval := accepted && desired.Approved; c.Spec.Approval && d.isApproved(c) && !hasApproval {
 		grant.Grant = statement.Approve
 		return []Message{offer, newMessage(grant)}
 	}
 	return []Message{offer}
+}
+
+// addNotes puts a bundle's notes beside its intent. They enter the delivery's id, so that a correction is heard.
+func (m *Message) addNotes(b Bundle) {
+	if b.Notes != "" {
+		m.Notes = &protocol.Notes{Bundle: b.SHA256, Version: b.Version, Text: b.Notes}
+		m.ID = deliveryID([]byte(string(m.ID) + " " + b.Version + " " + b.Notes))
+	}
 }
 
 // retryAfter names the attempt after which the device may make another, if it may. It counts those

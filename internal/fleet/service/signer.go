@@ -37,7 +37,7 @@ func (s signer) deliver(messages []rollout.Message) (deliveries []protocol.Deliv
 				return nil, err
 			}
 		}
-		deliveries = append(deliveries, protocol.Delivery{ID: message.ID, Statement: message.Signed, Location: message.Location})
+		deliveries = append(deliveries, protocol.Delivery{ID: message.ID, Statement: message.Signed, Location: message.Location, Notes: message.Notes})
 	}
 	return deliveries, nil
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"pawl/internal/fleet"
@@ -23,6 +24,40 @@ func (s Devices) Timeline(ctx context.Context, by fleet.Operator, id statement.D
 		}
 		return numberedPage(paging, events, apiEvent), err
 	})
+}
+
+// Log lists the entries of a device's own log that the fleet has, newest first.
+func (s Devices) Log(ctx context.Context, by fleet.Operator, id statement.DeviceID, paging fleet.Paging) (fleet.LogPage, error) {
+	return readAs(ctx, s.core, by, fleet.Read, func(v view) (log fleet.LogPage, err error) {
+		below, err := numberBefore(paging)
+		if err != nil {
+			return log, err
+		}
+		r, err := v.find(id)
+		if err != nil {
+			return log, err
+		}
+		events, err := eventsFromDevice(v.tx, id, below, fetchSize(paging))
+		page := numberedPage(paging, events, apiEvent)
+		log = fleet.LogPage{Items: page.Items, Next: page.Next}
+		if r.Report != nil && !r.Report.SendsOutput {
+			log.Note = "This device's agent sends no output of its hooks or health check, because it is too old. Install a release with a newer Pawl."
+		}
+		return log, err
+	})
+}
+
+// eventsFromDevice reads a timeline until it has at least so many of the device's own events, or all.
+func eventsFromDevice(tx store.HistoryTx, id statement.DeviceID, below int64, wanted int) (found []store.Numbered[store.Event], err error) {
+	for len(found) < wanted {
+		events, err := tx.Timeline(id, below, max(wanted, fleet.DefaultPageSize))
+		if err != nil || len(events) == 0 {
+			return found, err
+		}
+		below = events[len(events)-1].Number
+		found = append(found, slices.DeleteFunc(events, func(event store.Numbered[store.Event]) bool { return !event.Entry.FromDevice })...)
+	}
+	return found, nil
 }
 
 func apiEvent(event store.Event) fleet.Event {

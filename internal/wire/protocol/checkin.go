@@ -62,6 +62,8 @@ type Report struct {
 	// Holdable means that it obeys Reply.Hold, and Held that it has saved one.
 	Holdable bool `json:"holdable,omitzero"`
 	Held     bool `json:"held,omitzero"`
+	// SendsOutput means that its log has the output of commands that failed.
+	SendsOutput bool `json:"sends_output,omitzero"`
 	// Agent is the version of the device's Pawl.
 	Agent string `json:"agent,omitempty"`
 	// Interval is the most seconds that pass between two check-ins.
@@ -121,6 +123,8 @@ type Delivery struct {
 	Statement string     `json:"statement"`
 	// Location is the URL of an intent's bundle. It may be relative to the fleet's URL.
 	Location string `json:"location,omitempty"`
+	// Notes are those of that bundle, if it has any.
+	Notes *Notes `json:"notes,omitzero"`
 }
 
 // Problem is the part of an error response (RFC 9457) that a device reads.

@@ -6,10 +6,10 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// Redacted returns the status with no secret of a URL in its reasons, whichever Pawl worded them.
+// Redacted returns the status with no secret in its reasons, whichever Pawl worded them.
 func (s Status) Redacted() Status {
 	if s.Hold != nil {
-		s.Hold, s.HoldNext = new(reason.Redact(*s.Hold)), reason.Redact(s.HoldNext)
+		s.Hold, s.HoldNext = new(reason.RedactQuotes(*s.Hold)), reason.Redact(s.HoldNext)
 	}
 	s.Attempts = slices.Clone(s.Attempts)
 	for i := range s.Attempts {

@@ -51,6 +51,9 @@ type Desired struct {
 	Digest     digest.SHA256        `json:"digest"`
 	Action     statement.Action     `json:"action"`
 	Artifact   statement.Artifact   `json:"artifact,omitzero"`
+	// Notes are those of the bundle's release, and come with its Version. A report has neither.
+	Version string `json:"version,omitempty"`
+	Notes   string `json:"notes,omitempty"`
 	// Reconciled marks a tombstone set by a reconciliation, not by an intent.
 	Reconciled bool `json:"reconciled,omitzero"`
 	Approved   bool `json:"approved,omitzero"`

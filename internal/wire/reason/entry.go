@@ -27,6 +27,10 @@ type Entry struct {
 	Attempt    string `json:"attempt,omitempty"`
 	// Effect is an effect's key.
 	Effect string `json:"effect,omitempty"`
+	// Name is that of the effect. One that keeps no record has a name and no key.
+	Name string `json:"name,omitempty"`
+	// Output is the end of what a command that failed has printed, as the function Output leaves it.
+	Output string `json:"output,omitempty"`
 	// Unauthenticated marks an entry that anyone could have caused. These share
 	// a small quota of the log, so that they cannot push out its history.
 	Unauthenticated bool `json:"unauthenticated,omitzero"`

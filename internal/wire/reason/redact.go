@@ -28,7 +28,30 @@ func Redact(text string) string {
 
 // Redacted is for a reason that was worded elsewhere: by a device, or by an older Pawl.
 func (r *Reason) Redacted() Reason {
-	return Reason{Code: r.Code, Text: safeText(r.Text), Next: safeText(r.Next)}
+	return Reason{Code: r.Code, Text: RedactQuotes(r.Text), Next: safeText(r.Next)}
+}
+
+// RedactQuotes is Redact for a reason's text that may quote a command's output with its secrets.
+func RedactQuotes(text string) string {
+	text = Clip(text, OutputWindowBytes)
+	quoteAt := len(text)
+	// This spares most texts the slow pattern.
+	if strings.Contains(text, ": ") {
+		if found := quotation.FindStringIndex(text); found != nil {
+			quoteAt = found[1]
+		}
+	}
+	return safeText(blankSecrets(text, quoteAt, nil))
+}
+
+// Bounded returns an entry that a device has sent, within the limits and with its secrets blanked.
+func (e Entry) Bounded() Entry {
+	const maxNameBytes = 256
+	e.Reason, e.Name = e.Redacted(), Clip(e.Name, maxNameBytes)
+	if e.Output != "" {
+		e.Output = Output(e.Output)
+	}
+	return e
 }
 
 // safeText redacts first, since a URL that is cut off may no longer show its password as one.

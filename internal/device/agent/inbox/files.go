@@ -14,6 +14,7 @@ import (
 
 	"pawl/internal/device/campaign"
 	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
 )
 
@@ -26,6 +27,7 @@ type statementFile struct {
 	kind    statement.Kind
 	domain  statement.Domain
 	intent  statement.Intent
+	notes   *protocol.Notes
 	// siblings are the other files of its directory.
 	siblings []file
 }
@@ -56,7 +58,7 @@ func readDirs(dirs []string) ([]statementFile, error) {
 		for _, found := range statements {
 			parsed, err := readStatement(found.path)
 			if errs = append(errs, err); err == nil {
-				parsed.siblings = others
+				parsed.siblings, parsed.notes = others, notesIn(dir, parsed.intent)
 				files = append(files, parsed)
 			}
 		}
@@ -94,10 +96,12 @@ func readStatement(path string) (statementFile, error) {
 		return statementFile{}, err
 	}
 	defer source.Close()
-	var s statementFile
-	if s.content, err = io.ReadAll(io.LimitReader(source, statement.MaxFileBytes+1)); err != nil {
-		return statementFile{}, err
-	}
+	content, err := io.ReadAll(io.LimitReader(source, statement.MaxFileBytes+1))
+	return parseStatement(content), err
+}
+
+func parseStatement(content []byte) statementFile {
+	s := statementFile{content: content}
 	// What cannot be read here is submitted all the same, and refused with a reason.
 	if signed, err := statement.Parse(s.content); err == nil {
 		address, _ := signed.Address()
@@ -105,7 +109,7 @@ func readStatement(path string) (statementFile, error) {
 		s.kind, s.domain = signed.Kind, address.Domain
 		s.intent, _ = decoded.(statement.Intent)
 	}
-	return s, nil
+	return s
 }
 
 // bundleFinder matches intents to files by content, so names do not matter.

@@ -16,6 +16,7 @@ import (
 	"pawl/internal/device/watch"
 	"pawl/internal/platform/logline"
 	"pawl/internal/wire/digest"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -40,10 +41,11 @@ type Inbox struct {
 	lastReadError string
 }
 
-// submission is a statement with the location found for it.
+// submission is a statement with the location and the notes found for it.
 type submission struct {
 	content  digest.SHA256
 	location string
+	notes    protocol.Notes
 }
 
 // deviceState is what can turn a refused statement into an accepted one.
@@ -146,11 +148,11 @@ func (in *Inbox) submit(ctx context.Context, files []statementFile) (moved bool,
 	}
 	present := map[submission]bool{}
 	for _, file := range files {
-		found := submission{digest.Of(file.content), in.bundles.find(file, desired)}
+		found := submission{digest.Of(file.content), in.bundles.find(file, desired), *cmp.Or(file.notes, &protocol.Notes{})}
 		if present[found] = true; in.answered[found] {
 			continue
 		}
-		answer, err := in.Device.SubmitFromInbox(ctx, file.content, found.location)
+		answer, err := in.Device.SubmitFromInbox(ctx, file.content, found.location, file.notes)
 		if err != nil {
 			return false, err
 		}

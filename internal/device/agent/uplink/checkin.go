@@ -106,7 +106,7 @@ func (u *Uplink) deliver(ctx context.Context, view *serverView, deliveries []pro
 	}
 	var deferred error
 	for _, delivery := range deliveries {
-		entry, err := u.options.Device.Submit(ctx, []byte(delivery.Statement), u.resolveLocation(delivery.Location))
+		entry, err := u.submit(ctx, view, delivery)
 		switch {
 		case err != nil:
 			u.holdForUnsaved()

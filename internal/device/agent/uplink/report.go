@@ -28,6 +28,9 @@ type serverView struct {
 
 	heard   []protocol.DeliveryID
 	heardIn heardScope
+	// lastOffer is the last delivery that named a bundle, and hasNotes whether the device had notes at its last report.
+	lastOffer protocol.DeliveryID
+	hasNotes  bool
 
 	// held is whether the device was held at its last report.
 	held bool
@@ -69,11 +72,12 @@ func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.C
 		view.heard, view.heardIn = nil, scope
 	}
 	status.Ledger.Attention = mostUrgent(status.Ledger.Attention)
+	view.hasNotes = status.Desired != nil && status.Desired.Notes != ""
 	report := &protocol.Report{
-		Status: status, Proof: proof, Fields: statement.IntentFields(), Labels: u.options.Config.Labels, Agent: u.options.Agent,
+		Status: status.WithoutNotes(), Proof: proof, Fields: statement.IntentFields(), Labels: u.options.Config.Labels, Agent: u.options.Agent,
 		Interval: int(cmp.Or(u.interval, maxPoll+maxPollGap).Round(time.Second).Seconds()), Heard: slices.Clone(view.heard),
 		Log: protocol.Log{ID: log.ID, Head: log.Head}, Ledger: u.options.Device.LedgerDetail(ctx, status.Ledger.ID), DoubtsByVersion: true,
-		Holdable: true, Held: held,
+		Holdable: true, Held: held, SendsOutput: true,
 	}
 	checkIn := protocol.CheckIn{State: string(digest.Of(encode(report))[:32]), Report: report}
 	report.Challenge = view.challenge

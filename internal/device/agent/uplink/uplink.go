@@ -26,6 +26,8 @@ type Device interface {
 	Proof(ctx context.Context) (protocol.Proof, error)
 	Log(ctx context.Context, after uint64, limit int) (protocol.Log, error)
 	Submit(ctx context.Context, content []byte, location string) (reason.Entry, error)
+	SubmitWithNotes(ctx context.Context, content []byte, location string, notes *protocol.Notes) (reason.Entry, error)
+	DropNotes(ctx context.Context) error
 	Held(ctx context.Context) (bool, error)
 	SetHold(ctx context.Context, hold *reason.Reason) error
 }

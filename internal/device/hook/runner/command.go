@@ -21,19 +21,18 @@ const (
 )
 
 const (
-	// stderrBytes is how much of each end of standard error is kept.
-	stderrBytes     = 16 << 10
-	maxQuotedBytes  = 300
+	// capturedBytes is how much of each end of a command's two outputs is read.
+	capturedBytes   = reason.OutputWindowBytes
 	keptOutputBytes = 2 * effect.MaxReceiptBytes
 )
 
 func (t Targets) run(ctx context.Context, call Call) effect.Answer {
-	stdout, err := newCapture(keptOutputBytes)
+	stdout, err := newCapture(capturedBytes)
 	if err != nil {
 		return call.notSent(err.Error())
 	}
 	defer stdout.close()
-	stderr, err := newCapture(stderrBytes)
+	stderr, err := newCapture(capturedBytes)
 	if err != nil {
 		return call.notSent(err.Error())
 	}
@@ -57,18 +56,32 @@ func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 	stdout.finish()
 	stderr.finish()
 
-	errorText := stderr.text()
 	if call.Command.NoReceipt {
 		t.forward(stdout.text())
 	}
-	t.forward(errorText)
+	t.forward(stderr.text())
 	answer := call.exited(ctx, cmd.ProcessState)
+	outText, errorText := t.blanked(call.Command, stdout), t.blanked(call.Command, stderr)
+	answer.Output = reason.Tail(strings.TrimSpace(outText+"\n"+errorText), reason.MaxOutputBytes)
 	if answer.Outcome == effect.OutcomeDone {
-		answer.Receipt = receipt(string(stdout.head))
+		answer.Receipt = receipt(string(stdout.head[:min(len(stdout.head), keptOutputBytes)]))
 	} else if call.Command.QuoteStderr && errorText != "" {
-		answer.Detail += ": " + reason.Clip(visible.Line(errorText[strings.LastIndexByte(errorText, '\n')+1:]), maxQuotedBytes)
+		answer.Detail += ": " + reason.LastLine(errorText)
 	}
 	return answer
+}
+
+// blanked is the end of one of a command's outputs, without the secrets that the command was given or could read.
+func (t Targets) blanked(command *Command, output *capture) string {
+	if len(output.head) == 0 {
+		return ""
+	}
+	secrets := reason.Secrets(command.Env, command.Argv)
+	if t.Secrets != nil {
+		secrets = append(secrets, t.Secrets()...)
+	}
+	// If there is a gap between the two, the tail fills the window by itself.
+	return reason.Output(string(output.head)+string(output.tail), secrets...)
 }
 
 func (t Targets) forward(text string) {

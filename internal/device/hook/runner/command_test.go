@@ -24,12 +24,12 @@ func shell(t *testing.T, script string) runner.Call {
 
 func TestHowACommandEnds(t *testing.T) {
 	for script, want := range map[string]effect.Answer{
-		`echo " $GIVEN$HOME"; echo noise >&2`: {Outcome: effect.OutcomeDone, Receipt: "a b"},
+		`echo " $GIVEN$HOME"; echo noise >&2`: {Outcome: effect.OutcomeDone, Receipt: "a b", Output: "a b\nnoise"},
 		"cat":                                 {Outcome: effect.OutcomeDone},
-		"echo s3cret; exit 75":                {Outcome: effect.OutcomeAbsent, Detail: "exit code 75"},
+		"echo busy; exit 75":                  {Outcome: effect.OutcomeAbsent, Detail: "exit code 75", Output: "busy"},
 		"exit 3":                              {Outcome: effect.OutcomeAbsent, Detail: "exit code 3"},
 		"exit 65":                             {Outcome: effect.OutcomeConflict, Detail: "exit code 65"},
-		"echo s3cret >&2; exit 1":             {Outcome: effect.OutcomeUnknown, Detail: "exit code 1"},
+		"echo pin=1234 >&2; exit 1":           {Outcome: effect.OutcomeUnknown, Detail: "exit code 1", Output: "pin=…"},
 		"kill -KILL $$":                       {Outcome: effect.OutcomeUnknown, Detail: "signal: killed"},
 	} {
 		call := shell(t, script)

@@ -56,7 +56,7 @@ type Command struct {
 	// Tag, if set, marks the command and its children for StillRuns, whatever they close.
 	Tag effect.Tag
 	// QuoteStderr is set if the last line of standard error says why the command
-	// refuses. Other commands' words may hold secrets, and are not kept.
+	// refuses.
 	QuoteStderr bool
 	// NoReceipt is set if standard output is only talk, and is passed on.
 	NoReceipt bool
@@ -75,6 +75,8 @@ type Targets struct {
 	// Stderr, if set, gets the start and the end of what each command says,
 	// other than a receipt.
 	Stderr io.Writer
+	// Secrets, if set, lists those of the device, which are blanked in a command's output.
+	Secrets func() []string
 }
 
 // Call makes the call and waits for its end or its time-out.
