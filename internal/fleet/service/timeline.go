@@ -37,7 +37,7 @@ func (s Devices) Log(ctx context.Context, by fleet.Operator, id statement.Device
 		if err != nil {
 			return log, err
 		}
-		events, err := eventsFromDevice(v.tx, id, below, fetchSize(paging))
+		events, err := v.eventsFromDevice(id, below, fetchSize(paging))
 		page := numberedPage(paging, events, apiEvent)
 		log = fleet.LogPage{Items: page.Items, Next: page.Next}
 		if r.Report != nil && !r.Report.SendsOutput {
@@ -48,9 +48,9 @@ func (s Devices) Log(ctx context.Context, by fleet.Operator, id statement.Device
 }
 
 // eventsFromDevice reads a timeline until it has at least so many of the device's own events, or all.
-func eventsFromDevice(tx store.HistoryTx, id statement.DeviceID, below int64, wanted int) (found []store.Numbered[store.Event], err error) {
+func (v view) eventsFromDevice(id statement.DeviceID, below int64, wanted int) (found []store.Numbered[store.Event], err error) {
 	for len(found) < wanted {
-		events, err := tx.Timeline(id, below, max(wanted, fleet.DefaultPageSize))
+		events, err := v.tx.Timeline(id, below, max(wanted, fleet.DefaultPageSize))
 		if err != nil || len(events) == 0 {
 			return found, err
 		}
