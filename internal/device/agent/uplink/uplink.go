@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -27,6 +26,8 @@ type Device interface {
 	Proof(ctx context.Context) (protocol.Proof, error)
 	Log(ctx context.Context, after uint64, limit int) (protocol.Log, error)
 	Submit(ctx context.Context, content []byte, location string) (reason.Entry, error)
+	SubmitWithNotes(ctx context.Context, content []byte, location string, notes *protocol.Notes) (reason.Entry, error)
+	DropNotes(ctx context.Context) error
 	Held(ctx context.Context) (bool, error)
 	SetHold(ctx context.Context, hold *reason.Reason) error
 }
@@ -44,7 +45,8 @@ type Options struct {
 
 	// The rest is optional.
 
-	Logger *slog.Logger
+	// LogChanges prints a line when the link fails in a new way, or works again.
+	LogChanges bool
 	// Transport replaces the one that Config's TLS files describe.
 	Transport http.RoundTripper
 	// OnDelivery is called when the fleet has said something, to wake the agent.
@@ -88,9 +90,6 @@ func New(options Options) (*Uplink, error) {
 	}
 	if options.Transport == nil {
 		options.Transport = httpclient.NewReloading(tlsFiles(fleet))
-	}
-	if options.Logger == nil {
-		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	u := &Uplink{
 		options: options, server: server, interval: interval, file: credentialFileOf(fleet, options.FS, options.StateDir),
