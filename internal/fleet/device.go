@@ -45,3 +45,8 @@ type Changed struct {
 	Changed   int `json:"changed"`
 	Unchanged int `json:"unchanged"`
 }
+
+// RevokeRequest says what the operator saw.
+type RevokeRequest struct {
+	Fingerprint *string `json:"fingerprint,omitempty" doc:"Refuses unless the device has this credential, and that is not revoked yet."`
+}

@@ -79,7 +79,7 @@ func probe(t *testing.T, f *fleettest.Fleet, campaign string, p *fleettest.Puppe
 	}
 	for {
 		pauses = append(pauses, timed(func() error {
-			_, err := f.Campaigns.Pause(t.Context(), fleettest.Admin, campaign)
+			_, err := f.Campaigns.Pause(t.Context(), fleettest.Admin, campaign, fleet.Seen{})
 			return err
 		}))
 		p.Note(reason.Noted, reason.FleetActed.Because("the simulated device has news"))

@@ -74,7 +74,7 @@ func staleTab(v visit) {
 	v.See(alert, "already approved for all its devices by ada", "Nothing was done")
 	v.checkLegible("a refusal")
 
-	fleettest.Get(v.fleet.Campaigns.Pause(v.Context(), ada, "release-2.0"))(v)
+	fleettest.Get(v.fleet.Campaigns.Pause(v.Context(), ada, "release-2.0", fleet.Seen{}))(v)
 	v.See("#why", "Paused by ada")
 	v.Click("Cancel campaign…")
 	fleettest.Get(v.fleet.Campaigns.Resume(v.Context(), ada, "release-2.0", fleet.ResumeRequest{}))(v)

@@ -84,7 +84,7 @@ func (f *realFleet) steer(verb, number string) (err error) {
 	ctx, name := f.t.Context(), f.campaigns[fleettest.Get(strconv.Atoi(number))(f.t)-1]
 	switch verb {
 	case "pause":
-		_, err = f.Campaigns.Pause(ctx, fleettest.Admin, name)
+		_, err = f.Campaigns.Pause(ctx, fleettest.Admin, name, fleet.Seen{})
 	case "resume":
 		_, err = f.Campaigns.Resume(ctx, fleettest.Admin, name, fleet.ResumeRequest{})
 	default:

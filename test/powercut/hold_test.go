@@ -74,7 +74,9 @@ func (b fleetBoard) pause(version string) {
 	}
 	b.live(part{
 		name: "the pause", roughBoots: 3,
-		begin: func() { fleettest.Get(b.fleet.Campaigns.Pause(b.Context(), fleettest.Admin, "v"+version))(b) },
+		begin: func() {
+			fleettest.Get(b.fleet.Campaigns.Pause(b.Context(), fleettest.Admin, "v"+version, fleet.Seen{}))(b)
+		},
 		// A slot that the cut left first in the boot order starts, and only its confirmed stage waits.
 		over: func(protocol.Status) bool { return acknowledged && (b.running() == version || !b.canBoot(version)) },
 	})

@@ -103,7 +103,7 @@ func (s *server) label(device, site string) bool {
 }
 
 func (s *server) pause(name string) bool {
-	if !s.accepted(s.Campaigns.Pause(background, admin, name)) {
+	if !s.accepted(s.Campaigns.Pause(background, admin, name, fleet.Seen{})) {
 		return false
 	}
 	s.truth.Paused(name)

@@ -174,7 +174,7 @@ func (s *server) answer(b *board, queue []fleet.QueueItem, status protocol.Statu
 		switch {
 		case item.AnsweredBy != "" || item.Owed() || item.Question == rollout.QuestionStranded:
 		case item.Question == rollout.QuestionRelease:
-			s.accepted(s.Queue.Release(background, admin, b.id))
+			s.accepted(s.Queue.Release(background, admin, b.id, fleet.ReleaseRequest{}))
 		case item.Question == rollout.QuestionClaim:
 			s.accepted(s.Queue.Admit(background, admin, b.id, fleet.Claim{Fingerprint: item.Key})) // Admitting one claim drops the others.
 		case item.Question == rollout.QuestionEffect:

@@ -24,7 +24,7 @@ func (r routes) addCampaignOperations() {
 	}) (fleet.Page[fleet.Member], error) {
 		return s.Campaigns.Members(ctx, by, in.Name, in.MemberQuery)
 	})
-	onNamed(r, "POST campaigns/{name}/pause", "pause-campaign", "Hold its devices where they are", s.Campaigns.PauseAsSeen)
+	onNamed(r, "POST campaigns/{name}/pause", "pause-campaign", "Hold its devices where they are", s.Campaigns.Pause)
 	onNamed(r, "POST campaigns/{name}/resume", "resume-campaign", "Go on after a pause or a halt", s.Campaigns.Resume)
 	onNamed(r, "POST campaigns/{name}/advance", "advance-campaign", "Open the next wave now", s.Campaigns.Advance)
 	onNamed(r, "POST campaigns/{name}/cancel", "cancel-campaign", "Stop it for good, or take some devices out of it", s.Campaigns.Cancel)

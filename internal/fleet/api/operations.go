@@ -47,6 +47,12 @@ func posted[Body, Out any](do func(context.Context, fleet.Operator, Body) (Out, 
 	return func(ctx context.Context, by fleet.Operator, in *with[Body]) (Out, error) { return do(ctx, by, in.Body) }
 }
 
+func optionally[Body, Out any](do func(context.Context, fleet.Operator, Body) (Out, error)) func(context.Context, fleet.Operator, *optional[Body]) (Out, error) {
+	return func(ctx context.Context, by fleet.Operator, in *optional[Body]) (Out, error) {
+		return do(ctx, by, orZero(in.Body))
+	}
+}
+
 func named[Out any](do func(context.Context, fleet.Operator, string) (Out, error)) func(context.Context, fleet.Operator, *Named) (Out, error) {
 	return func(ctx context.Context, by fleet.Operator, in *Named) (Out, error) { return do(ctx, by, in.Name) }
 }
@@ -87,18 +93,15 @@ func (r routes) addOperations() {
 	operation(r, "POST webhooks/{name}/remove", "remove-webhook", "Remove a webhook, with the events that wait for it", named(s.Webhooks.Remove))
 
 	operation(r, "GET queue", "list-queue", "What waits for an operator", queried(s.Queue.List))
-	operation(r, "POST queue/admit-uncontested", "admit-uncontested", "Admit each claim that is alone on an id without a credential", bare(s.Queue.AdmitUncontested))
-	operation(r, "POST queue/release", "release-all", "Release every device that waits for that since an upgrade or a restore", bare(s.Queue.ReleaseAll))
+	operation(r, "POST queue/admit-uncontested", "admit-uncontested", "Admit each claim that is alone on an id without a credential", optionally(s.Queue.AdmitUncontested))
+	operation(r, "POST queue/release", "release-all", "Release every device that waits for that since an upgrade or a restore", optionally(s.Queue.ReleaseAll))
 
 	operation(r, "GET assumptions", "list-assumptions", "The standing assumptions, oldest first", bare(s.Effects.Assumptions))
 	operationUpTo(devicelist.MaxBytes, r, "POST assumptions", "assume", "Say whether an effect ran before the devices' ledgers began", posted(s.Effects.Assume))
 	operation(r, "POST assumptions/{name}/withdraw", "withdraw-assumption", "End an assumption, by its number", named(s.Effects.Withdraw))
 
 	operation(r, "GET review", "review", "What devices hold, compared with the database", bare(s.Authority.Review))
-	operation(r, "POST handover/draft", "draft-handover", "Make the next epoch and its signing key",
-		func(ctx context.Context, by fleet.Operator, in *optional[fleet.DraftRequest]) (fleet.Draft, error) {
-			return s.Authority.DraftHandover(ctx, by, orZero(in.Body))
-		})
+	operation(r, "POST handover/draft", "draft-handover", "Make the next epoch and its signing key", optionally(s.Authority.DraftHandover))
 	operation(r, "POST handover", "complete-handover", "Move to the draft's epoch, with the root key's statements", posted(s.Authority.CompleteHandover))
 
 	operation(r, "GET tokens", "list-tokens", "Tokens, without their secrets", bare(s.Tokens.List))
@@ -122,13 +125,13 @@ func (r routes) addDeviceOperations() {
 	operation(r, "POST device-changes", "change-devices", "Label, retire or bring back many devices", posted(s.Devices.Change))
 	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Devices.Get))
 	operation(r, "GET devices/{id}/statements", "device-statements", "What a device would be told now, for another carrier", ofDevice(s.Devices.Statements))
-	operation(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", ofDevice(s.Devices.Revoke))
+	onDevice(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", s.Devices.Revoke)
 	onDevice(r, "PATCH devices/{id}/labels", "label-device", "Set and remove labels", s.Devices.Label)
 	onDevice(r, "POST devices/{id}/resolve", "resolve", "Give a verdict on an effect or an attempt", s.Queue.Resolve)
 	operation(r, "GET devices/{id}/effects", "list-finished-effects", "The finished effects that a device can do again", ofDevice(s.Effects.Finished))
 	onDevice(r, "POST devices/{id}/redo", "redo", "Have a device do a finished effect again", s.Effects.Redo)
 	onDevice(r, "POST devices/{id}/reconcile", "reconcile", "Let a device that lost state go on", s.Queue.Reconcile)
-	operation(r, "POST devices/{id}/release", "release-device", "Let a device move that waits for that since an upgrade or a restore", ofDevice(s.Queue.Release))
+	onDevice(r, "POST devices/{id}/release", "release-device", "Let a device move that waits for that since an upgrade or a restore", s.Queue.Release)
 	onDevice(r, "POST devices/{id}/admit", "admit-claim", "Admit a new credential for a device", s.Queue.Admit)
 	onDevice(r, "POST devices/{id}/dismiss", "dismiss-claim", "Forget a claim on a device", s.Queue.Dismiss)
 }

@@ -45,7 +45,7 @@ func campaignPauseCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pause NAME", Short: "Hold the campaign's devices where they are"}
 	stateFlag(cmd, &seen)
 	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
-		return op.fleet.PauseAsSeen(ctx, name, seen)
+		return op.fleet.Pause(ctx, name, seen)
 	})
 }
 

@@ -42,12 +42,7 @@ func (c *Client) CreateCampaign(ctx context.Context, spec fleet.Spec) (fleet.Cam
 }
 
 // Pause holds a campaign's devices where they are.
-func (c *Client) Pause(ctx context.Context, name string) (fleet.Campaign, error) {
-	return act[fleet.Campaign](ctx, c, at("campaigns", name, "pause"))
-}
-
-// PauseAsSeen is Pause for an operator who says what they saw.
-func (c *Client) PauseAsSeen(ctx context.Context, name string, seen fleet.Seen) (fleet.Campaign, error) {
+func (c *Client) Pause(ctx context.Context, name string, seen fleet.Seen) (fleet.Campaign, error) {
 	return post[fleet.Campaign](ctx, c, at("campaigns", name, "pause"), seen)
 }
 

@@ -56,7 +56,7 @@ func TestAnswersThatAreNotTheFleets(t *testing.T) {
 				w.WriteHeader(test.status)
 				_, _ = io.WriteString(w, "<html>")
 			})
-			_, err := connect(t, client.Options{URL: url}).Pause(t.Context(), "release")
+			_, err := connect(t, client.Options{URL: url}).Pause(t.Context(), "release", fleet.Seen{})
 			if !reason.Is(err, test.code) || !strings.Contains(err.Error(), test.says) {
 				t.Errorf("got %+v, want %s with %q", reason.Of(err), test.code, test.says)
 			}

@@ -86,7 +86,7 @@ func said(format string, args ...any) outcome { return outcome{notice: fmt.Sprin
 var errNothingShown = reason.BadRequest.Because("the form does not say what its page showed").Then("try again from this page")
 
 func pause(v *visit) (outcome, error) {
-	c, err := v.fleet.Campaigns.PauseAsSeen(v.ctx, v.by, v.campaign(), v.seen())
+	c, err := v.fleet.Campaigns.Pause(v.ctx, v.by, v.campaign(), v.seen())
 	return said("You paused %s. Devices hold where they are as soon as they hear of it.", c.Name), err
 }
 

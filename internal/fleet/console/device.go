@@ -131,7 +131,7 @@ func deviceActions() map[string]action {
 			return said("You took %s out of %s, which goes on without it.", v.deviceID(), campaign.Name), err
 		},
 		"revoke": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Devices.RevokeAsSeen(v.ctx, v.by, v.deviceID(), fleet.Claim{Fingerprint: v.field("subject")})
+			_, err := v.fleet.Devices.Revoke(v.ctx, v.by, v.deviceID(), fleet.RevokeRequest{Fingerprint: new(v.field("subject"))})
 			return said("You revoked the credential of %s.", v.deviceID()), err
 		},
 		"label": labelDevice,

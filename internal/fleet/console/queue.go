@@ -36,12 +36,12 @@ func loadQueue(v *visit) (view, error) {
 }
 
 func admitUncontested(v *visit) (outcome, error) {
-	admitted, err := v.fleet.Queue.AdmitUncontestedAsSeen(v.ctx, v.by, fleet.AllRequest{Questions: v.shownNumber("questions")})
+	admitted, err := v.fleet.Queue.AdmitUncontested(v.ctx, v.by, fleet.AllRequest{Questions: v.shownNumber("questions")})
 	return reached("You admitted", admitted), refusedIf(admitted.Unchanged, err)
 }
 
 func releaseAll(v *visit) (outcome, error) {
-	released, err := v.fleet.Queue.ReleaseAllAsSeen(v.ctx, v.by, fleet.AllRequest{Questions: v.shownNumber("questions")})
+	released, err := v.fleet.Queue.ReleaseAll(v.ctx, v.by, fleet.AllRequest{Questions: v.shownNumber("questions")})
 	return reached("You released", released), refusedIf(released.Unchanged, err)
 }
 
@@ -106,7 +106,7 @@ func questionActions() map[string]action {
 			return answered(v, "You reconciled %s. It goes on when it next checks in."), err
 		},
 		"release": func(v *visit) (outcome, error) {
-			_, err := v.fleet.Queue.ReleaseAsSeen(v.ctx, v.by, v.deviceID(), fleet.ReleaseRequest{Reason: v.form.Get("shown")})
+			_, err := v.fleet.Queue.Release(v.ctx, v.by, v.deviceID(), fleet.ReleaseRequest{Reason: v.form.Get("shown")})
 			return answered(v, "You released %s. It goes on when it next checks in."), err
 		},
 		"admit": func(v *visit) (outcome, error) {

@@ -61,7 +61,7 @@ func reinstateBundle(v *visit) (outcome, error) {
 func reinstateRecalled(v *visit) (outcome, error) { return v.reinstate("", v.campaign()) }
 
 func (v *visit) reinstate(bundle, recall string) (outcome, error) {
-	bundles, err := v.fleet.Bundles.ReinstateAsSeen(v.ctx, v.by, bundle, recall)
+	bundles, err := v.fleet.Bundles.ReinstateFrom(v.ctx, v.by, bundle, recall)
 	if err != nil {
 		return outcome{}, err
 	}

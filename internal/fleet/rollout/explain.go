@@ -24,6 +24,9 @@ const (
 
 // Explain says in one sentence how the device stands, and what its operator can do next.
 func (f *FleetState) Explain(d *Device, goal Goal, now time.Time) *reason.Reason {
+	if d.Retired {
+		return reason.DeviceRetired.Because("the device is retired, and is given no install")
+	}
 	why := cmp.Or(f.blocker(d, goal, now), goal.Stranded, f.undelivered(d, goal, now))
 	if d.Report == nil && why.Code == reason.AwaitingCheckIn && goal.Action == ActionHold {
 		why = f.WhyHeld(d, goal) // It may get its updates by stick alone.

@@ -2,9 +2,7 @@ package rollout
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"pawl/internal/wire/digest"
@@ -65,10 +63,14 @@ type EffectResult struct {
 func (f *FleetState) HistoryNews(d *Device, last *protocol.Report, entries []protocol.LogEntry, now time.Time) (news []HistoryRow) {
 	status, before := d.Status(), (&LastReport{Report: last}).Status()
 	from := before.Observed.Version
+	var working []int
 	for _, attempt := range status.Attempts {
 		i := slices.IndexFunc(before.Attempts, func(old protocol.Attempt) bool { return old.ID == attempt.ID })
 		changed := i < 0 || before.Attempts[i].State != attempt.State || before.Attempts[i].Code != attempt.Code
-		if effects := EffectsOf(string(attempt.ID), entries); changed || len(effects) > 0 {
+		if effects := EffectsOf(string(attempt.ID), entries); changed || len(effects) > 0 || !attempt.State.Ended() {
+			if changed || !attempt.State.Ended() {
+				working = append(working, len(news))
+			}
 			row := f.attemptRow(d, attempt, now)
 			row.FromVersion, row.Effects = d.versionBefore(attempt, from), effects
 			news = append(news, row)
@@ -77,10 +79,14 @@ func (f *FleetState) HistoryNews(d *Device, last *protocol.Report, entries []pro
 			from = attempt.Version
 		}
 	}
-	if last != nil {
-		news = append(news, d.installsByHand(before, entries, now)...)
+	if last == nil {
+		return news
 	}
-	return news
+	byHand := d.installsByHand(before, entries, now)
+	if len(working) == 1 && !slices.ContainsFunc(byHand, func(row HistoryRow) bool { return !row.amends }) {
+		news[working[0]].Effects = d.withUnlogged(news[working[0]].Effects, last, entries)
+	}
+	return append(news, byHand...)
 }
 
 // NewHistoryRow has what every row of the device has.
@@ -130,59 +136,6 @@ func (d *Device) versionBefore(attempt protocol.Attempt, known string) string {
 		}
 	}
 	return known
-}
-
-// namedEffect finds the name in an entry of an agent that has no field for it.
-var namedEffect = regexp.MustCompile(`\beffect ([A-Za-z0-9][\w.-]*\w|\w)`)
-
-// EffectsOf reads from log entries, oldest first, how an attempt's effects stand.
-func EffectsOf(attempt string, entries []protocol.LogEntry) (effects []EffectResult) {
-	for _, entry := range entries {
-		state := effectState(entry.Entry)
-		if entry.Attempt != attempt || entry.Effect == "" || state == "" {
-			continue
-		}
-		effect := EffectResult{Key: entry.Effect, State: state}
-		if match := namedEffect.FindStringSubmatch(entry.Text); match != nil {
-			effect.Name = match[1]
-		}
-		effects = withEffect(effects, effect)
-	}
-	return effects
-}
-
-// effectState is empty for an entry that shows no state.
-func effectState(entry reason.Entry) string {
-	switch decision := string(entry.Decision); {
-	case entry.Code == reason.EffectResolved && entry.Decision == reason.Accepted && strings.Contains(entry.Text, "not-done"):
-		return "ruled not done"
-	case entry.Code == reason.EffectResolved && entry.Decision == reason.Accepted && strings.Contains(entry.Text, "dismissed"):
-		return "dismissed"
-	case entry.Code == reason.EffectResolved && entry.Decision == reason.Accepted:
-		return "ruled done"
-	case entry.Code == reason.EffectSkipped || entry.Code == reason.ReceiptReused:
-		return effectSkipped
-	case decision == protocol.EffectPlanned:
-		return "not done"
-	case decision == "done" || decision == "unresolved" || decision == "in-flight":
-		return decision
-	}
-	return ""
-}
-
-const effectSkipped = "skipped"
-
-func withEffect(effects []EffectResult, effect EffectResult) []EffectResult {
-	effect.Key, effect.Name = reason.Clip(effect.Key, maxRowNameBytes), reason.Clip(effect.Name, maxRowNameBytes)
-	switch i := slices.IndexFunc(effects, func(other EffectResult) bool { return other.Key == effect.Key }); {
-	case i < 0 && len(effects) < maxRowEffects:
-		return append(slices.Clip(effects), effect)
-	// A stage that runs again skips what this very attempt has done.
-	case i >= 0 && effect.State != effectSkipped:
-		effects = slices.Clone(effects)
-		effects[i].Name, effects[i].State = cmp.Or(effects[i].Name, effect.Name), effect.State
-	}
-	return effects
 }
 
 // Merge fits news to the stored row of its key, which is nil if there is none. It reports false if there is no row to save.

@@ -27,7 +27,7 @@ func (f *FleetState) campaignNeed(c *Campaign, facts NeedFacts, others []Need, n
 	case c.State == Halted:
 		return one(needIn(NeedHalted, c.ID, ""), "see why, then resume, recall or replace it: pawl-fleet campaign show "+name,
 			"is halted, with %d failed and %d updated of %s", total.Failures(), total.successes(), english.Plural(total.live(), "device", ""))
-	case c.State == Paused && strings.HasPrefix(c.Cause, "paused by "):
+	case c.State == Paused && strings.HasPrefix(c.Cause, PausedBy):
 		return nil
 	case c.State == Paused:
 		return one(needIn(NeedPaused, c.ID, ""), "resume or cancel it: pawl-fleet campaign resume "+name, "is %s", c.Cause)

@@ -42,7 +42,7 @@ func (w *world) operate(verb string, args []string) {
 	case "start":
 		w.accepted(w.Campaigns.Create(ctx, admin, w.spec(name, settings)))
 	case "pause":
-		w.accepted(w.Campaigns.PauseAsSeen(ctx, admin, name, seen))
+		w.accepted(w.Campaigns.Pause(ctx, admin, name, seen))
 	case "resume":
 		w.accepted(w.Campaigns.Resume(ctx, admin, name, fleet.ResumeRequest{Seen: seen, Failures: subset.Failures}))
 	case "advance":
@@ -60,9 +60,9 @@ func (w *world) operate(verb string, args []string) {
 	case "reinstate":
 		w.accepted(w.Bundles.Reinstate(ctx, admin, name))
 	case "release":
-		w.accepted(w.Queue.Release(ctx, admin, statement.DeviceID(name)))
+		w.accepted(w.Queue.Release(ctx, admin, statement.DeviceID(name), fleet.ReleaseRequest{}))
 	case "revoke":
-		w.accepted(w.Devices.Revoke(ctx, admin, statement.DeviceID(name)))
+		w.accepted(w.Devices.Revoke(ctx, admin, statement.DeviceID(name), fleet.RevokeRequest{}))
 	case "rule":
 		ruling := fleet.Ruling{Question: rollout.QuestionEffect, Key: "key-of-" + settings["effect"], Verdict: statement.Verdict(settings["verdict"]), Reason: "looked", Dispatch: w.optional(settings["dispatch"])}
 		detail, err := w.Queue.Resolve(ctx, admin, statement.DeviceID(name), ruling)

@@ -9,6 +9,9 @@ import (
 	"pawl/internal/wire/reason"
 )
 
+// PausedBy starts the cause of a pause that an operator has asked for.
+const PausedBy = "paused by "
+
 // Pause holds the campaign's devices. In a pause or a halt, it also holds those that were retried meanwhile.
 func (c *Campaign) Pause(cause string, tallies Tallies) error {
 	if c.State.IsActive() {

@@ -47,7 +47,7 @@ func TestAPassOpensOneBundleAndNothingElse(t *testing.T) {
 	rigtest.Must(t, get(f.Links.Bundle(t.Context(), pass, bundle))(t).Close())
 	same(t, "another bundle", fleettest.Refusal(f.Links.Bundle(t.Context(), pass, other)), reason.NotEnrolled)
 	same(t, "a check-in", fleettest.Refusal(f.Links.Open(t.Context(), pass)), reason.NotEnrolled)
-	get(f.Devices.Revoke(t.Context(), admin, p.Device))(t)
+	get(f.Devices.Revoke(t.Context(), admin, p.Device, fleet.RevokeRequest{}))(t)
 	same(t, "after a revocation", fleettest.Refusal(f.Links.Bundle(t.Context(), pass, bundle)), reason.DeviceRevoked)
 }
 
@@ -56,7 +56,7 @@ func TestARevokedDeviceStaysOut(t *testing.T) {
 		f := fleettest.Start(t, database)
 		p := f.Puppet("gw-1", nil)
 		answered := poll(t, p)
-		get(f.Devices.Revoke(t.Context(), admin, "gw-1"))(t)
+		get(f.Devices.Revoke(t.Context(), admin, "gw-1", fleet.RevokeRequest{}))(t)
 		f.Launch("2.0", fleet.Spec{})
 		same(t, "its waiting poll", <-answered, nil)
 		same(t, "a check-in", codeOf(p.TrySync()), reason.DeviceRevoked)

@@ -48,14 +48,9 @@ func (s Campaigns) steer(ctx context.Context, by fleet.Operator, name, action st
 }
 
 // Pause holds the campaign's devices where they are, whatever its state.
-func (s Campaigns) Pause(ctx context.Context, by fleet.Operator, name string) (fleet.Campaign, error) {
-	return s.PauseAsSeen(ctx, by, name, fleet.Seen{})
-}
-
-// PauseAsSeen is Pause for an operator who says what they saw.
-func (s Campaigns) PauseAsSeen(ctx context.Context, by fleet.Operator, name string, seen fleet.Seen) (fleet.Campaign, error) {
+func (s Campaigns) Pause(ctx context.Context, by fleet.Operator, name string, seen fleet.Seen) (fleet.Campaign, error) {
 	return s.steer(ctx, by, name, "campaign.pause", seen, func(_ *change, next *rollout.Campaign, tallies rollout.Tallies) error {
-		return next.Pause("paused by "+by.Name, tallies)
+		return next.Pause(rollout.PausedBy+by.Name, tallies)
 	})
 }
 

@@ -50,9 +50,15 @@ func (s Devices) Label(ctx context.Context, by fleet.Operator, id statement.Devi
 }
 
 // Revoke shuts a device out. An intent that it has accepted stays with it.
-func (s Devices) Revoke(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
+func (s Devices) Revoke(ctx context.Context, by fleet.Operator, id statement.DeviceID, seen fleet.RevokeRequest) (fleet.DeviceDetail, error) {
 	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error {
+		if seen.Fingerprint != nil {
+			if err := r.CheckRevocable(*seen.Fingerprint); err != nil {
+				return err
+			}
+		}
 		if r.Revoke() {
+			c.remember(r, rollout.Act{Deed: rollout.DeedRevoked, Key: r.Fingerprint()})
 			c.note(r, "device.revoke", "its credential is revoked")
 		}
 		return nil

@@ -19,7 +19,7 @@ func TestADeviceOnASteppingStoneIsSaidToWaitForItsPausedCampaign(t *testing.T) {
 	p := f.Puppet("gw-1", nil)
 	c := f.Launch("3.0", fleet.Spec{FromVersions: []string{"2.0"}, Via: []fleet.Stone{{Bundle: f.Upload("2.0"), FromVersions: []string{"1.0"}}}})
 	p.Sync()
-	get(f.Campaigns.Pause(t.Context(), admin, c.Name))(t)
+	get(f.Campaigns.Pause(t.Context(), admin, c.Name, fleet.Seen{}))(t)
 	same(t, "why, before the stone", whyNot(t, p).Code, reason.DeviceUpdating)
 	p.Reach(protocol.Confirmed, "2.0").Sync()
 	same(t, "why, on the stone", whyNot(t, p).Code, reason.CampaignPaused)

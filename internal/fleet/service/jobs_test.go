@@ -105,7 +105,7 @@ func TestAPauseWaitsForOneBatchOfALongJob(t *testing.T) {
 			db.inWrite = func(number int) error {
 				switch number {
 				case 2:
-					operator.Go(func() { _, _ = f.Campaigns.Pause(t.Context(), admin, "next") }) // Its effect is checked.
+					operator.Go(func() { _, _ = f.Campaigns.Pause(t.Context(), admin, "next", fleet.Seen{}) }) // Its effect is checked.
 					rigtest.Eventually(t, "the pause to wait", func() bool { return f.WaitingWriters() == 1 })
 				case 4:
 					seen = f.Show("next").State
@@ -169,7 +169,7 @@ func TestLongReadsHoldUpNoStop(t *testing.T) {
 	}
 	rigtest.Eventually(t, "the reads to begin", func() bool { return reading.Load() >= store.Readers/2 })
 	by := get(f.Tokens.Authenticate(t.Context(), f.AdminToken, fleettest.Loopback))(t)
-	get(f.Campaigns.Pause(t.Context(), by, "next"))(t)
+	get(f.Campaigns.Pause(t.Context(), by, "next", fleet.Seen{}))(t)
 	p.Sync()
 	rigtest.Must(t, f.Check(t.Context()))
 	same(t, "whether the reads had to end first", held.Err(), nil)

@@ -139,7 +139,7 @@ func TestADeviceWhoseHandoverCannotBeVerifiedGetsNoCampaignOfTheBackup(t *testin
 	get(f.Authority.CompleteHandover(t.Context(), admin, fleettest.SignHandovers(t, draft, oldRoot)))(t)
 	f.Root = next.Root
 	f.HandOver()
-	get(f.Campaigns.Pause(t.Context(), admin, "release-3.0"))(t)
+	get(f.Campaigns.Pause(t.Context(), admin, "release-3.0", fleet.Seen{}))(t)
 
 	// It has no mark now, and its last handover is by a root key that the backup never knew.
 	p.Sync().Fleet, p.Told = restore(t, backup, ""), nil

@@ -110,12 +110,7 @@ func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.De
 }
 
 // Release lets a device move that has waited for an operator since an upgrade of the server or a restore.
-func (s Queue) Release(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
-	return s.ReleaseAsSeen(ctx, by, id, fleet.ReleaseRequest{})
-}
-
-// ReleaseAsSeen is Release for an operator who says what they saw.
-func (s Queue) ReleaseAsSeen(ctx context.Context, by fleet.Operator, id statement.DeviceID, seen fleet.ReleaseRequest) (fleet.DeviceDetail, error) {
+func (s Queue) Release(ctx context.Context, by fleet.Operator, id statement.DeviceID, seen fleet.ReleaseRequest) (fleet.DeviceDetail, error) {
 	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error { return c.release(r, seen.Reason) })
 }
 
@@ -134,12 +129,7 @@ func (c *change) release(r *store.Record, seen string) error {
 }
 
 // ReleaseAll releases every device that waits for that.
-func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator) (fleet.Affected, error) {
-	return s.ReleaseAllAsSeen(ctx, by, fleet.AllRequest{})
-}
-
-// ReleaseAllAsSeen is ReleaseAll for an operator who says what they saw.
-func (s Queue) ReleaseAllAsSeen(ctx context.Context, by fleet.Operator, seen fleet.AllRequest) (fleet.Affected, error) {
+func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator, seen fleet.AllRequest) (fleet.Affected, error) {
 	if err := s.replica.current.Load().CheckNotFrozen(); err != nil {
 		return fleet.Affected{}, err
 	}
@@ -172,26 +162,8 @@ func (s Queue) Dismiss(ctx context.Context, by fleet.Operator, id statement.Devi
 	})
 }
 
-// RevokeAsSeen is Revoke for an operator who says which credential they saw.
-func (s Devices) RevokeAsSeen(ctx context.Context, by fleet.Operator, id statement.DeviceID, seen fleet.Claim) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error {
-		if err := r.CheckRevocable(seen.Fingerprint); err != nil {
-			return err
-		}
-		r.Revoke()
-		c.remember(r, rollout.Act{Deed: rollout.DeedRevoked, Key: seen.Fingerprint})
-		c.note(r, "device.revoke", "its credential is revoked")
-		return nil
-	})
-}
-
 // AdmitUncontested admits every claim that is the only one on an id with no credential, as after a rebuild.
-func (s Queue) AdmitUncontested(ctx context.Context, by fleet.Operator) (fleet.Affected, error) {
-	return s.AdmitUncontestedAsSeen(ctx, by, fleet.AllRequest{})
-}
-
-// AdmitUncontestedAsSeen is AdmitUncontested for an operator who says what they saw.
-func (s Queue) AdmitUncontestedAsSeen(ctx context.Context, by fleet.Operator, seen fleet.AllRequest) (fleet.Affected, error) {
+func (s Queue) AdmitUncontested(ctx context.Context, by fleet.Operator, seen fleet.AllRequest) (fleet.Affected, error) {
 	return s.answerAll(ctx, by, fleet.Admin, rollout.QuestionClaim, seen, func(c *change, r *store.Record) bool {
 		fingerprint, alone := r.Uncontested()
 		return alone && c.admit(r, fingerprint) == nil

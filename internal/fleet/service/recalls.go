@@ -61,8 +61,8 @@ func (s Bundles) Reinstate(ctx context.Context, by fleet.Operator, name string) 
 	})
 }
 
-// ReinstateAsSeen is Reinstate for one bundle of the recall that the operator saw or, with no name, for all of them.
-func (s Bundles) ReinstateAsSeen(ctx context.Context, by fleet.Operator, name, recall string) ([]fleet.Bundle, error) {
+// ReinstateFrom is Reinstate for one bundle of the recall that the operator saw or, with no name, for all of them.
+func (s Bundles) ReinstateFrom(ctx context.Context, by fleet.Operator, name, recall string) ([]fleet.Bundle, error) {
 	return onCampaign(ctx, s.core, by, recall, func(c *change, seen *rollout.Campaign) ([]fleet.Bundle, error) {
 		var bundles []rollout.Bundle
 		for _, bundle := range cmp.Or(seen.Recall, new(rollout.Recall)).Bundles {

@@ -25,7 +25,7 @@ func TestALapsedTokenMakesOnlyAFewClaimsOnKnownDevices(t *testing.T) {
 			p.Secret = fmt.Sprintf("%064d", i)
 			same(t, "a known device", codeOf(p.Enrol(token)), want)
 		}
-		same(t, "admitted in bulk", get(f.Queue.AdmitUncontested(t.Context(), admin))(t).Devices, 0)
+		same(t, "admitted in bulk", get(f.Queue.AdmitUncontested(t.Context(), admin, fleet.AllRequest{}))(t).Devices, 0)
 		same(t, "a listed device", codeOf(f.NewPuppet("listed", nil).Enrol(token)), reason.NotEnrolled)
 		same(t, "its page", get(f.Devices.Get(t.Context(), admin, "listed"))(t).Why.Text, "an enrolment for this id was refused: enrolment token old is revoked")
 	})

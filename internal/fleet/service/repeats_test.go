@@ -47,15 +47,15 @@ func TestASecondAnswerToAClaimIsToldOfTheFirst(t *testing.T) {
 		return fleet.Claim{Fingerprint: protocol.Fingerprint(p.Hash())}
 	}
 	a, b, c := claim("a"), claim("b"), claim("c")
-	refusedWith(f.Queue.AdmitUncontestedAsSeen(ctx, admin, fleet.AllRequest{Questions: new(2)}))(t, reason.Stale, "3 claim questions now, not 2")
+	refusedWith(f.Queue.AdmitUncontested(ctx, admin, fleet.AllRequest{Questions: new(2)}))(t, reason.Stale, "3 claim questions now, not 2")
 	get(f.Queue.Dismiss(ctx, ada, "gw-1", a))(t)
 	refusedWith(f.Queue.Admit(ctx, admin, "gw-1", a))(t, reason.NotFound, "dismissed by ada")
 	get(f.Queue.Admit(ctx, ada, "gw-1", b))(t)
 	refusedWith(f.Queue.Dismiss(ctx, admin, "gw-1", c))(t, reason.NotFound, "admitted by ada")
 
-	refusedWith(f.Devices.RevokeAsSeen(ctx, admin, "gw-1", first))(t, reason.Stale, "another credential than you saw")
-	get(f.Devices.RevokeAsSeen(ctx, ada, "gw-1", b))(t)
-	refusedWith(f.Devices.RevokeAsSeen(ctx, admin, "gw-1", b))(t, reason.Stale, "already revoked by ada")
+	refusedWith(f.Devices.Revoke(ctx, admin, "gw-1", fleet.RevokeRequest{Fingerprint: &first.Fingerprint}))(t, reason.Stale, "another credential than you saw")
+	get(f.Devices.Revoke(ctx, ada, "gw-1", fleet.RevokeRequest{Fingerprint: &b.Fingerprint}))(t)
+	refusedWith(f.Devices.Revoke(ctx, admin, "gw-1", fleet.RevokeRequest{Fingerprint: &b.Fingerprint}))(t, reason.Stale, "already revoked by ada")
 }
 
 func TestAReconciliationNamesItsLosses(t *testing.T) {
@@ -95,7 +95,7 @@ func TestAStaleFallbackOrReinstatementChangesNothing(t *testing.T) {
 	recall := get(f.Bundles.Recall(ctx, admin, string(f.Upload("2.0")), fleet.BundleRecallRequest{Reason: "it crashes"}))(t).Name
 	get(f.Campaigns.Recall(ctx, ada, recall, fleet.RecallRequest{Fallback: first, Replaces: &none}))(t)
 	refusedWith(f.Campaigns.Recall(ctx, admin, recall, fleet.RecallRequest{Fallback: second, Replaces: &none}))(t, reason.Stale, "set to 1.5 by ada")
-	get(f.Bundles.ReinstateAsSeen(ctx, ada, "", recall))(t)
+	get(f.Bundles.ReinstateFrom(ctx, ada, "", recall))(t)
 	get(f.Bundles.Recall(ctx, ada, "2.0", fleet.BundleRecallRequest{Reason: "it crashes after all"}))(t)
-	refusedWith(f.Bundles.ReinstateAsSeen(ctx, admin, "", recall))(t, reason.Stale, "reinstated by ada")
+	refusedWith(f.Bundles.ReinstateFrom(ctx, admin, "", recall))(t, reason.Stale, "reinstated by ada")
 }

@@ -93,7 +93,7 @@ func TestAPausedCampaignTellsNobody(t *testing.T) {
 		f := fleettest.Start(t, database)
 		puppets := f.Puppets(2)
 		c := f.Launch("2.0", fleet.Spec{})
-		get(f.Campaigns.Pause(t.Context(), admin, c.Name))(t)
+		get(f.Campaigns.Pause(t.Context(), admin, c.Name, fleet.Seen{}))(t)
 		same(t, "devices told", len(told(puppets, c.Generation)), 0)
 		same(t, "why", get(f.Devices.Get(t.Context(), admin, puppets[0].Device))(t).Why.Code, reason.CampaignPaused)
 		get(f.Campaigns.Resume(t.Context(), admin, c.Name, fleet.ResumeRequest{}))(t)

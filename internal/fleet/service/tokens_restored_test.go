@@ -77,7 +77,7 @@ func TestARestoredTokenOnlyReviewsAndHandsOver(t *testing.T) {
 			"a new token":  fleettest.Refusal(f.Tokens.Create(ctx, leaver, fleet.TokenRequest{Name: "again", Role: fleet.Admin})),
 			"keeping":      fleettest.Refusal(f.Tokens.Keep(ctx, leaver, "leaver")),
 			"revoking":     fleettest.Refusal(f.Tokens.Revoke(ctx, leaver, "admin")),
-			"a device":     fleettest.Refusal(f.Devices.Revoke(ctx, leaver, "gw-1")),
+			"a device":     fleettest.Refusal(f.Devices.Revoke(ctx, leaver, "gw-1", fleet.RevokeRequest{})),
 			"an import":    fleettest.Refusal(f.Devices.Import(ctx, leaver, strings.NewReader("id\ngw-2\n"))),
 			"a new bundle": fleettest.Refusal(f.Bundles.Upload(ctx, leaver, fleet.BundleInfo{}, strings.NewReader("release"))),
 		} {

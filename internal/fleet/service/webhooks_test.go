@@ -145,7 +145,7 @@ func TestReplicasSendEachEventOnce(t *testing.T) {
 	one.Launch("2.0", fleet.Spec{})
 	want := []string{"campaign.running"}
 	for range 5 {
-		get(other.Campaigns.Pause(t.Context(), admin, "release-2.0"))(t)
+		get(other.Campaigns.Pause(t.Context(), admin, "release-2.0", fleet.Seen{}))(t)
 		get(one.Campaigns.Resume(t.Context(), admin, "release-2.0", fleet.ResumeRequest{}))(t)
 		want = append(want, "campaign.paused", "campaign.running")
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -65,7 +66,8 @@ func MergeHistory(tx HistoryTx, records ...*Record) error {
 	}
 	for _, r := range records {
 		for _, news := range r.News {
-			if row, keep := r.Merge(stored[rowKey{r.ID, news.Key}], news); keep {
+			before := stored[rowKey{r.ID, news.Key}]
+			if row, keep := r.Merge(before, news); keep && !reflect.DeepEqual(before, &row) {
 				stored[rowKey{r.ID, row.Key}] = &row
 				r.history = append(slices.DeleteFunc(r.history, func(earlier rollout.HistoryRow) bool { return earlier.Key == row.Key }), row)
 			}

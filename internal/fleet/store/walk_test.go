@@ -109,7 +109,7 @@ func (w *walk) operate(p *fleettest.Puppet) call {
 		func() (string, error) { return spelled(w.Campaigns.Recall(ctx, admin, name, fleet.RecallRequest{})) },
 		func() (string, error) { return spelled(w.Campaigns.Advance(ctx, admin, name, fleet.AdvanceRequest{})) },
 		func() (string, error) { return spelled(w.Campaigns.Resume(ctx, admin, name, fleet.ResumeRequest{})) },
-		func() (string, error) { return spelled(w.Campaigns.Pause(ctx, admin, name)) },
+		func() (string, error) { return spelled(w.Campaigns.Pause(ctx, admin, name, fleet.Seen{})) },
 		func() (string, error) {
 			return spelled(w.Bundles.Recall(ctx, admin, "3.0", fleet.BundleRecallRequest{Reason: "it crashes"}))
 		},
@@ -121,7 +121,7 @@ func (w *walk) operate(p *fleettest.Puppet) call {
 		func() (string, error) {
 			return spelled(w.Queue.Reconcile(ctx, admin, p.Device, fleet.ReconcileRequest{}))
 		},
-		func() (string, error) { return spelled(w.Queue.AdmitUncontested(ctx, admin)) },
+		func() (string, error) { return spelled(w.Queue.AdmitUncontested(ctx, admin, fleet.AllRequest{})) },
 		func() (string, error) {
 			return spelled(w.Devices.Import(ctx, admin, strings.NewReader("id,site\nlisted,lyon\n"+string(p.Device)+","+site)))
 		},

@@ -86,6 +86,8 @@ var (
 		"reconcile it from the fleet's queue")
 	AgentTooOld = define("agent-too-old", ExitFailure,
 		"The campaign uses an intent field that the device's Pawl does not understand.", "first update it with a campaign that does without that field")
+	DeviceRetired = define("device-retired", ExitOK,
+		"An operator has taken the device out of service.", "nothing is needed, unless it is back in use: pawl-fleet device unretire")
 	FleetActed = define("fleet-acted", ExitOK,
 		"An operator or the server changed something about the device; the text says what.", "")
 	RestoreProven = define("restore-proven", ExitState,
