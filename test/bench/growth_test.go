@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet"
+	"pawl/internal/wire/protocol"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -39,6 +40,7 @@ func TestFleetGrowth(t *testing.T) {
 		}
 		for _, page := range []string{
 			"/", "/devices", "/devices?search=site%3Dlyon", "/devices?search=sim-009999", "/devices/show?id=sim-005000", "/campaigns", "/campaigns/release-2.0", "/queue",
+			"/devices?sort=oldest-contact", "/devices?seen_within=1h", "/history", "/history?selector=site%3Dlyon", "/history?on=1m", "/audit?device=sim-005000",
 		} {
 			compare(page, pageTarget, 10*rounds, func(f *fleettest.Fleet, _ int) {
 				request := fleettest.Get(http.NewRequestWithContext(t.Context(), http.MethodGet, f.URL+page, nil))(t)
@@ -57,6 +59,11 @@ func rollingFleet(t *testing.T, database string, devices int) *fleettest.Fleet {
 	f := fleettest.Start(t, database)
 	puppets := f.Puppets(devices)
 	f.Launch("2.0", fleet.Spec{Waves: []int{5, 25, 100}})
-	rigtest.Must(t, fleettest.Together(puppets, (*fleettest.Puppet).TrySync))
+	rigtest.Must(t, fleettest.Together(puppets, func(p *fleettest.Puppet) error {
+		if err := p.TrySync(); err != nil || p.Status.Desired == nil {
+			return err
+		}
+		return p.Reach(protocol.Dispatched, "2.0").TrySync()
+	}))
 	return f
 }

@@ -45,6 +45,8 @@ type Options struct {
 
 	// Stream returns how RAUC can reach a URL. Without it, nothing is streamed.
 	Stream func(url string) rauc.Source
+	// Throttled keeps streams for bundles that do not fit, since only a download obeys the rate limit.
+	Throttled bool
 	// CheckSlots can refuse a dispatch to these slots.
 	CheckSlots func(slot.Snapshot) error
 	// OnIdle is told, in words, what the agent waits for.

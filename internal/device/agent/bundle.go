@@ -70,6 +70,7 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 	// Each attempt inspects anew, so a link that is down holds a stream and costs no attempt.
 	if current.bundleKey != key {
 		*current = bundleState{bundleKey: key, artifact: desired.Artifact, stream: streamAfter(record)}
+		current.stream.suspended = current.stream.suspended || a.Throttled
 	}
 	bundle := campaign.Bundle{Intent: desired.IntentID}
 

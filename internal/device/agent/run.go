@@ -107,7 +107,7 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, 
 	network.attach(&options)
 	workers.Go(func() { network.run(ctx) })
 	if c.Download.Stream {
-		options.Stream = network.stream
+		options.Stream, options.Throttled = network.stream, c.Download.RateLimit > 0
 	}
 	a := New(options)
 	a.Meanwhile = func(ctx context.Context) func() { return a.withdrawOnChange(ctx, wake) }

@@ -51,6 +51,19 @@ func TestABundleThatCannotBeStreamedIsDownloadedWithNoAttemptSpent(t *testing.T)
 	}
 }
 
+func TestADeviceWithARateLimitDownloadsWhatFits(t *testing.T) {
+	requireStreaming(t)
+	bundle, d := rigtest.Build(t, rig.Bundle{Version: "2.0"}).Path, newDevice(t, rig.Options{})
+	cdn := serveHTTP(t, func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, bundle) })
+	d.start("[download]\nrate_limit = \"10 MB\"")
+	d.order(bundle, cdn.URL+"/2.0.raucb", "--manifest-hash", someHash)
+	d.awaitWritten("rootfs 2.0")
+	// A stream of this plain bundle would have failed.
+	if log := string(d.pawl("log")); strings.Contains(log, "cannot be streamed") {
+		t.Errorf("a stream was tried:\n%s", log)
+	}
+}
+
 func TestAStreamThatRAUCCannotOpenIsGivenBackAndKeepsItsSecrets(t *testing.T) {
 	requireStreaming(t)
 	bundle, hash := verityBundle(t)
