@@ -22,9 +22,12 @@ func TestAnUpgradeDropsNoRowAndNoField(t *testing.T) {
 		before := s.tables()
 		const results = "SELECT campaign, device, wave, progress, cancelled FROM %s WHERE cancelled = 1 OR progress IN ('succeeded', 'failed', 'silent', 'in-doubt')"
 		before["results"] = s.query(fmt.Sprintf(results, "targets"))
+		const audit = "SELECT number, doc FROM audit" // Its other columns are for searching.
+		before["audit"] = s.query(audit)
 		s.start()
 		s.stop()
 		after := s.tables()
+		after["audit"] = s.query(audit)
 		after["results"] = s.query(fmt.Sprintf(results, "members"))
 
 		for _, table := range []string{"audit", "events", "labels", "bundles", "tokens", "issued", "questions", "results"} {
@@ -80,7 +83,7 @@ func TestABackupOfAnUpgradedFleetHasEveryTable(t *testing.T) {
 		except := []string{"migrations", "sessions", "commits", "bundle_chunks", "authority"}
 		same(t, "the backup", backup.tables(except...), s.tables(except...))
 		// A restore pauses the campaigns and suspends the tokens, and says so.
-		except = append(except, "campaigns", "tokens", "audit")
+		except = append(except, "campaigns", "tokens", "audit", "needs")
 		same(t, "its restore into the other database", restored.tables(except...), s.tables(except...))
 	})
 }

@@ -104,7 +104,8 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	wantsNothing := page.Goal == rollout.ActionNone || page.Goal == rollout.ActionStop
 	// With no attempt on record, only the version tells a factory image from the release.
 	looksAlike := b.truth.HasForgotten() && b.version() == given.version && len(status.Attempts) == 0 && status.Observed.Health == protocol.HealthPassed
-	arrived := (wantsNothing || (b.runs(given) || looksAlike) && !strings.Contains(page.Why.Next, "retry")) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
+	saysFailed := strings.Contains(page.Why.Next, "retry") || page.Why.Code == reason.BudgetSpent
+	arrived := (wantsNothing || (b.runs(given) || looksAlike) && !saysFailed) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
 	arrived = arrived && (status.Desired == nil || status.Desired.AttemptsLeft == 0)
 	arrived = arrived && status.Observed.Health != protocol.HealthFailed && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch
 	// Nobody opens the page of a device that the overview does not lead them to.

@@ -71,7 +71,7 @@ func headerAt(at position, among string) (header, bool) {
 // declaredSeparator reads the line sep=; that tells Excel how to open a file.
 func declaredSeparator(line string) (string, bool) {
 	rest, found := strings.CutPrefix(strings.ToLower(strings.TrimLeft(line, `"`)), "sep=")
-	if !found || rest == "" || !strings.Contains(separators+":^~", rest[:1]) {
+	if !found || rest == "" || !strings.ContainsAny(rest[:1], separators+":^~") {
 		return "", false
 	}
 	return rest[:1], strings.Trim(rest[1:], separators+`" `) == ""

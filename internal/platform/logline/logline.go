@@ -20,11 +20,11 @@ func Warn(message string, pairs ...any) { write("WARN", message, pairs) }
 func Error(message string, pairs ...any) { write("ERROR", message, pairs) }
 
 func write(level, message string, pairs []any) {
-	line := "level=" + level + " msg=" + quote(message)
+	line := []string{"level=" + level, "msg=" + quote(message)}
 	for ; len(pairs) >= 2; pairs = pairs[2:] {
-		line += fmt.Sprintf(" %v=%s", pairs[0], quote(fmt.Sprint(pairs[1])))
+		line = append(line, fmt.Sprintf("%v=%s", pairs[0], quote(fmt.Sprint(pairs[1]))))
 	}
-	log.Print(line)
+	log.Print(strings.Join(line, " "))
 }
 
 func quote(text string) string {
