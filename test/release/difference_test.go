@@ -116,7 +116,9 @@ func (c *comparison) lists(place string, was, now []any) {
 	shared := func(names []string) string {
 		return strings.Join(slices.DeleteFunc(names, func(name string) bool { return wasItems[name] == nil || nowItems[name] == nil }), ", ")
 	}
-	c.note("order of "+place, shared(wasNames), shared(nowNames))
+	if place != "campaigns" { // The overview orders them by their needs, some of which come with time.
+		c.note("order of "+place, shared(wasNames), shared(nowNames))
+	}
 }
 
 func nameItems(list []any) (names []string, items map[string]any) {
