@@ -88,17 +88,6 @@ type Config struct {
 	RebootSchedule  window.Schedule `toml:"-"`
 }
 
-// Download is the [download] table.
-type Download struct {
-	CacheDir string `toml:"cache_dir"`
-	CAFile   string `toml:"ca_file"`
-	// RateLimit is per second. Zero means none.
-	RateLimit Bytes `toml:"rate_limit"`
-	KeepFree  Bytes `toml:"keep_free"`
-	// Stream lets RAUC stream a bundle that an intent pins by manifest hash.
-	Stream bool `toml:"stream"`
-}
-
 // Handlers is the [handlers] table, for Pawl's optional RAUC system handlers.
 type Handlers struct {
 	// PreInstall and PostInstall are the product's own handlers, which run after Pawl's.
@@ -124,7 +113,7 @@ func Default() Config {
 		HealthDeadline: lasting(10 * time.Minute),
 		LinkDeadline:   lasting(30 * time.Minute),
 		CommandTimeout: lasting(time.Minute),
-		Download:       Download{KeepFree: 1 << 20, Stream: true},
+		Download:       defaultDownload(),
 	}
 }
 
