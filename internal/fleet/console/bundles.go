@@ -15,6 +15,8 @@ type bundlesView struct {
 	fleet.Page[fleet.Bundle]
 	// Editing is the bundle whose notes are in a form, or nil.
 	Editing *fleet.Bundle
+	// Recalls names the recall of each bundle that has one, also through a campaign.
+	Recalls map[digest.SHA256]string
 }
 
 func (bundlesView) Title() string { return "Bundles" }
@@ -23,8 +25,9 @@ func (bundlesView) Title() string { return "Bundles" }
 func (b bundlesView) SeenNotes() digest.SHA256 { return notesDigest(*b.Editing) }
 
 func loadBundles(v *visit) (view, error) {
-	bundles, err := v.fleet.Bundles.List(v.ctx, v.by, v.paging())
-	shown := bundlesView{Page: bundles}
+	bundles, listErr := v.fleet.Bundles.List(v.ctx, v.by, v.paging())
+	recalls, recallsErr := v.fleet.Bundles.Recalls(v.ctx, v.by)
+	shown, err := bundlesView{Page: bundles, Recalls: recalls}, cmp.Or(listErr, recallsErr)
 	if name := v.query.Get("notes"); name != "" && err == nil {
 		shown.Editing = new(fleet.Bundle)
 		*shown.Editing, err = v.fleet.Bundles.Get(v.ctx, v.by, name)

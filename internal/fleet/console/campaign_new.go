@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/digest"
@@ -43,7 +44,7 @@ func loadDraftCampaign(v *visit) (view, error) {
 		shown.RecalledBy = bundles[i].RecalledBy
 	}
 	// A live update is for the page's header, and must not cost a preview.
-	if !v.query.Has("preview") || v.r.Header.Get(liveHeader) != "" {
+	if !v.query.Has("preview") || v.isLiveUpdate() {
 		return shown, nil
 	}
 	var preview fleet.Preview
@@ -59,9 +60,10 @@ func loadDraftCampaign(v *visit) (view, error) {
 }
 
 var formWords = strings.NewReplacer("max_failure_percent", "failures tolerated", "quorum_percent", "quorum", "soak_seconds", "soak", "silence_seconds", "silence",
-	"max_in_flight", "most in flight", "from_versions", "from versions", "not_before", "not before", "not_after", "not after")
+	"max_in_flight", "most in flight", "from_versions", "from versions", "not_before", "not before", "not_after", "not after",
+	"not_seen_for", "not seen for", "seen_within", "seen within")
 
-// inFormWords names a spec's fields as the form does.
+// inFormWords names the fields of a spec or a query as their form does.
 func inFormWords(err error) error {
 	if why := reason.Of(err); why.Code == reason.BadRequest {
 		return why.Code.Because("%s", formWords.Replace(why.Text)).Then("%s", why.Next)
@@ -69,8 +71,8 @@ func inFormWords(err error) error {
 	return err
 }
 
-// pageOfPreview puts first the devices that an operator may not expect. after is how many earlier pages have shown.
-func pageOfPreview(members []fleet.PreviewMember, after string) (page fleet.Page[fleet.PreviewMember]) {
+// pageOfPreview puts first the devices that an operator may not expect.
+func pageOfPreview(members []fleet.PreviewMember, after string) fleet.Page[fleet.PreviewMember] {
 	const pageSize = 100
 	rank := func(m fleet.PreviewMember) int {
 		return slices.Index([]bool{m.Downgraded, m.Dropped != "", true}, true)
@@ -78,12 +80,7 @@ func pageOfPreview(members []fleet.PreviewMember, after string) (page fleet.Page
 	members = slices.SortedStableFunc(slices.Values(members), func(a, b fleet.PreviewMember) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Wave, b.Wave))
 	})
-	shown, _ := strconv.Atoi(after) // Anything else is the first page.
-	shown = min(max(shown, 0), len(members))
-	if page.Items = members[shown:]; len(page.Items) > pageSize {
-		page.Items, page.Next = page.Items[:pageSize], strconv.Itoa(shown+pageSize)
-	}
-	return page
+	return pageOf(members, after, pageSize)
 }
 
 func createCampaign(v *visit) (outcome, error) {
@@ -109,7 +106,7 @@ func createCampaign(v *visit) (outcome, error) {
 func readSpec(values url.Values) (fleet.Spec, error) {
 	typed := fields{Values: values}
 	spec := fleet.Spec{
-		Name: typed.text("name"), Bundle: digest.SHA256(typed.text("bundle")), Selector: typed.text("selector"), Closed: typed.Has("closed"),
+		Name: typed.text("name"), Bundle: digest.SHA256(typed.text("bundle")), Selector: typed.text("selector"), Closed: typed.Has("closed"), Among: typed.text("among"),
 		Waves: typed.percentages("waves"), MaxFailurePercent: typed.number("max_failures"), QuorumPercent: typed.number("quorum"),
 		SoakSeconds: typed.seconds("soak"), SilenceSeconds: typed.seconds("silence"),
 		Canaries: typed.number("canaries"), ManualAdvance: typed.Has("manual_advance"),
@@ -125,4 +122,41 @@ func readSpec(values url.Values) (fleet.Spec, error) {
 		}
 	}
 	return spec, typed.err
+}
+
+// startAgain is the address of a form with an earlier campaign's settings, less its name and the times that have passed.
+func startAgain(spec fleet.Spec, now time.Time) string {
+	var waves []string
+	for _, percent := range spec.Waves {
+		waves = append(waves, strconv.Itoa(percent))
+	}
+	values := url.Values{}
+	set := func(name, value string, applies bool) {
+		if applies {
+			values.Set(name, value)
+		}
+	}
+	for name, text := range map[string]string{
+		"bundle": string(spec.Bundle), "selector": spec.Selector, "among": spec.Among, "waves": strings.Join(waves, ", "),
+		"transition": spec.Transition, "from_versions": strings.Join(spec.FromVersions, ", "),
+	} {
+		set(name, text, text != "")
+	}
+	for name, number := range map[string]int{
+		"max_failures": spec.MaxFailurePercent, "quorum": spec.QuorumPercent, "canaries": spec.Canaries, "max_in_flight": spec.MaxInFlight, "attempts": spec.Attempts,
+	} {
+		set(name, strconv.Itoa(number), number != 0)
+	}
+	for name, on := range map[string]bool{"closed": spec.Closed, "manual_advance": spec.ManualAdvance, "allow_downgrade": spec.AllowDowngrade, "approval": spec.Approval} {
+		set(name, "on", on)
+	}
+	set("soak", duration(spec.SoakSeconds), spec.SoakSeconds != 0)
+	set("silence", duration(spec.SilenceSeconds), spec.SilenceSeconds != 0)
+	set("not_before", spec.NotBefore.UTC().Format(instantLayout), spec.NotBefore.After(now))
+	set("not_after", spec.NotAfter.UTC().Format(instantLayout), spec.NotAfter.After(now))
+	for _, stone := range spec.Via {
+		values.Add("via", string(stone.Bundle))
+		values.Add("via_from", strings.Join(stone.FromVersions, ", "))
+	}
+	return withQuery("/campaigns/new", values, nil)
 }

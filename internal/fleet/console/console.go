@@ -57,7 +57,9 @@ type outcome struct {
 func pages() []page {
 	return []page{
 		{"/{$}", "overview", "overview", fleet.Read, loadOverview, nil},
+		{"/needs", "needs", "overview", fleet.Read, loadNeeds, nil},
 		{"/devices", "devices", "devices", fleet.Read, loadDevices, nil},
+		{"/devices/change", "selection", "devices", fleet.Operate, loadSelection, selectionActions()},
 		importPage(),
 		// An id can be any text, such as "..", so it cannot be part of a path.
 		{"/devices/show", "device", "devices", fleet.Read, loadDevice, deviceActions()},
@@ -70,8 +72,11 @@ func pages() []page {
 		{"/queue/assumptions", "assumptions", "queue", fleet.Read, loadAssumptions, map[string]action{"assume": assume, "withdraw": withdrawAssumption}},
 		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, bundleActions()},
 		{"/bundles/recall", "bundle_recall", "bundles", fleet.Operate, loadBundleRecall, map[string]action{"recall": recallBundle}},
+		{"/history", "history", "history", fleet.Read, loadHistory, nil},
+		{"/history/ran", "periods", "history", fleet.Read, loadPeriods, nil},
 		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "keep-root": keepRootKey, "complete": completeHandover}},
 		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "keep": keepToken, "revoke": revokeToken}},
+		{"/webhooks", "webhooks", "webhooks", fleet.Admin, loadWebhooks, webhookActions()},
 		{"/audit", "audit", "audit", fleet.Read, loadAudit, nil},
 		{"/", "error", "", fleet.Read, loadNothing, nil},
 	}
@@ -90,8 +95,10 @@ func sections() []section {
 		{"campaigns", "/campaigns", "Campaigns", "c", fleet.Read},
 		{"queue", "/queue", "Queue", "q", fleet.Read},
 		{"bundles", "/bundles", "Bundles", "b", fleet.Read},
+		{"history", "/history", "History", "h", fleet.Read},
 		{"review", "/review", "Authority", "r", fleet.Read},
 		{"tokens", "/tokens", "Tokens", "t", fleet.Admin},
+		{"webhooks", "/webhooks", "Webhooks", "w", fleet.Admin},
 		{"audit", "/audit", "Audit", "a", fleet.Read},
 	}
 }
@@ -110,6 +117,10 @@ func New(service *service.Service, public *url.URL) http.Handler {
 	mux.Handle("POST /sign-in", c.anyone(signIn))
 	mux.Handle("POST /sign-out", c.anyone(signOut))
 	mux.Handle("GET /changes", c.signedIn(streamChanges))
+	mux.Handle("GET /devices.csv", c.signedIn(downloadDevices))
+	mux.Handle("GET /campaigns/{campaign}/devices.csv", c.signedIn(downloadMembers))
+	mux.Handle("GET /history.csv", c.signedIn(downloadHistory))
+	mux.Handle("GET /history/ran.csv", c.signedIn(downloadPeriods))
 	mux.Handle("GET /devices/statements.zip", c.signedIn(downloadStatements))
 	mux.Handle("GET /review/trust.json", c.signedIn(downloadTrust))
 	mux.Handle("GET /review/draft.json", c.signedIn(downloadDraft))
@@ -154,6 +165,9 @@ func (p page) show(v *visit) error {
 
 func (p page) act(v *visit) error {
 	v.section = p.section
+	if p.pattern == importPath && v.by.May(p.role) {
+		v.formLimit = maxImportFormBytes
+	}
 	if err := v.readForm(); err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"pawl/internal/fleet"
@@ -19,12 +18,17 @@ import (
 type deviceView struct {
 	fleet.DeviceDetail
 	Timeline fleet.Page[fleet.Event]
-	// Attempts are the latest, newest first.
-	Attempts []protocol.Attempt
+	// LogNote says why the device's own log may lack output.
+	LogNote string
+	// History has its latest installs.
+	History  fleet.Page[fleet.Install]
 	Controls []control
 }
 
 func (d deviceView) Title() string { return string(d.ID) }
+
+// Retired reports whether the device is out of service.
+func (d deviceView) Retired() bool { return d.Condition == rollout.ConditionRetired }
 
 // UpToDate reports whether the device has done all that is asked of it.
 func (d deviceView) UpToDate() bool {
@@ -71,10 +75,13 @@ func loadDevice(v *visit) (view, error) {
 		return nil, err
 	}
 	shown := deviceView{DeviceDetail: device, Controls: deviceControls(device, v.by, v.maySteer())}
-	if device.Status != nil {
-		attempts := device.Status.Attempts
-		shown.Attempts = slices.Clone(attempts[max(len(attempts)-overviewItems, 0):])
-		slices.Reverse(shown.Attempts)
+	if shown.History, err = v.fleet.History.List(v.ctx, v.by, fleet.HistoryQuery{Device: device.ID, Paging: fleet.Paging{Limit: overviewItems}}); err != nil {
+		return nil, err
+	}
+	if v.query.Has("log") {
+		log, err := v.fleet.Devices.Log(v.ctx, v.by, device.ID, v.paging())
+		shown.Timeline, shown.LogNote = fleet.Page[fleet.Event]{Items: log.Items, Next: log.Next}, log.Note
+		return shown, err
 	}
 	shown.Timeline, err = v.fleet.Devices.Timeline(v.ctx, v.by, device.ID, v.paging())
 	return shown, err
@@ -82,11 +89,16 @@ func loadDevice(v *visit) (view, error) {
 
 // deviceControls are the buttons that fit the device's state and the operator's role. Each posts what the page shows.
 func deviceControls(device fleet.DeviceDetail, by fleet.Operator, maySteer bool) (controls []control) {
-	revoked := device.Condition == rollout.ConditionRevoked
+	revoked, retired := device.Condition == rollout.ConditionRevoked, device.Condition == rollout.ConditionRetired
 	for _, assigned := range []*fleet.Assignment{device.Desired, device.Upcoming} {
-		if assigned != nil && maySteer && !revoked {
+		if assigned != nil && maySteer && !revoked && !retired {
 			controls = append(controls, memberControls(device, assigned)...)
 		}
+	}
+	if by.May(fleet.Operate) && retired {
+		controls = append(controls, control{Do: "unretire", Label: "Bring back", Warning: unretireWarning})
+	} else if by.May(fleet.Operate) {
+		controls = append(controls, control{Do: "retire", Label: "Retire", Danger: true, Warning: retireWarning})
 	}
 	if by.May(fleet.Admin) && device.Fingerprint != "" && !revoked {
 		controls = append(controls, control{Do: "revoke", Subject: device.Fingerprint, Label: "Revoke credential", Danger: true,
@@ -134,8 +146,22 @@ func deviceActions() map[string]action {
 			_, err := v.fleet.Devices.Revoke(v.ctx, v.by, v.deviceID(), fleet.RevokeRequest{Fingerprint: new(v.field("subject"))})
 			return said("You revoked the credential of %s.", v.deviceID()), err
 		},
+		"retire": func(v *visit) (outcome, error) {
+			return said("You retired %s.", v.deviceID()), v.setRetired(true, "was already retired")
+		},
+		"unretire": func(v *visit) (outcome, error) {
+			return said("You brought %s back into service.", v.deviceID()), v.setRetired(false, "is already back in service")
+		},
 		"label": labelDevice,
 	}
+}
+
+func (v *visit) setRetired(retired bool, ifUnchanged string) error {
+	done, err := v.fleet.Devices.Change(v.ctx, v.by, fleet.DeviceChange{Devices: []statement.DeviceID{v.deviceID()}, Retired: &retired})
+	if err == nil && done.Changed == 0 {
+		return reason.Stale.Because("device %s %s", v.deviceID(), ifUnchanged)
+	}
+	return err
 }
 
 // labelDevice changes only what was edited in the form, and so keeps what

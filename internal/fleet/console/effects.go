@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/devicelist"
@@ -32,8 +33,9 @@ func loadAssumptions(v *visit) (view, error) {
 
 func assume(v *visit) (done outcome, err error) {
 	request := fleet.AssumptionRequest{Effect: v.field("effect"), Selector: v.field("selector"), Verdict: statement.Verdict(v.field("verdict")), Reason: v.field("reason")}
+	var skipped fleet.Skipped
 	if v.upload.Reader != nil {
-		if request.Devices, err = devicelist.ReadIDs(v.upload); err != nil {
+		if request.Devices, skipped, err = devicelist.ReadIDList(v.upload); err != nil {
 			return done, err
 		}
 	}
@@ -42,7 +44,24 @@ func assume(v *visit) (done outcome, err error) {
 	if assumed.Unknown > 0 {
 		done.notice += fmt.Sprintf(" The fleet does not have %s of the list, such as %s.", count(assumed.Unknown, "id"), assumed.UnknownSample[0])
 	}
+	done.notice += skippedWords(skipped)
 	return done, err
+}
+
+// skippedWords names as many rows as a notice has room for.
+func skippedWords(skipped fleet.Skipped) string {
+	const named, rowBytes = 5, 40
+	if skipped.Count == 0 {
+		return ""
+	}
+	var rows []string
+	for _, row := range skipped.Rows[:min(len(skipped.Rows), named)] {
+		rows = append(rows, fmt.Sprintf("line %d, “%s”, since %s", row.Line, reason.Clip(row.Text, rowBytes), row.Why))
+	}
+	if more := skipped.Count - len(rows); more > 0 {
+		rows = append(rows, fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Sprintf(" Skipped %s of the file: %s.", count(skipped.Count, "row"), strings.Join(rows, "; "))
 }
 
 func withdrawAssumption(v *visit) (outcome, error) {

@@ -46,12 +46,12 @@ func (v *visit) readFields() error {
 	if parts, notMultipart := v.r.MultipartReader(); notMultipart == nil {
 		err = v.readParts(parts)
 	} else {
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, int64(v.formLimit))
 		err = v.r.ParseForm()
 		v.form = v.r.PostForm
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return reason.TooLarge.Because("the form is larger than %s", humanize.IBytes(maxFormBytes))
+		return reason.TooLarge.Because("the form is larger than %s", humanize.IBytes(v.formLimit))
 	} else if err != nil {
 		return reason.BadRequest.Because("the form did not arrive whole, so nothing was done").Then("send it again")
 	}
@@ -153,9 +153,11 @@ func (f *fields) seconds(name string) int {
 	return int(duration.Seconds())
 }
 
+const instantLayout = "2006-01-02T15:04"
+
 // instant reads a datetime-local field, which the console labels as UTC.
 func (f *fields) instant(name string) time.Time {
-	instant, err := time.Parse("2006-01-02T15:04", f.text(name))
+	instant, err := time.Parse(instantLayout, f.text(name))
 	f.check(err, name, "a time such as 2027-01-31T22:00")
 	return instant
 }
@@ -171,6 +173,14 @@ func (f *fields) labels() map[string]string {
 		labels[strings.ToLower(strings.TrimSpace(key))] = strings.TrimSpace(value)
 	}
 	return labels
+}
+
+// keys reads the keys of labels. With a value, one would seem to go only where it has that value.
+func (f *fields) keys(name string) []string {
+	if strings.Contains(f.Get(name), "=") {
+		f.check(errors.ErrUnsupported, name, "keys without values, such as ring, rack")
+	}
+	return split(strings.ToLower(f.Get(name)), ",")
 }
 
 // split cuts a list, and drops spaces and empty entries.

@@ -27,6 +27,7 @@ func functions() template.FuncMap {
 		"asset":    func(file string) string { return address("/assets/"+file, "v", assetVersions[file]) },
 		"device":   devicePath,
 		"campaign": campaignPath,
+		"named":    namedCampaignPath,
 		"labelled": devicesWith,
 		"running":  func(version string) string { return devicesWith(protocol.KeyVersion, version) },
 
@@ -39,12 +40,14 @@ func functions() template.FuncMap {
 		"duration": duration,
 		"advice":   adviceOf,
 		"sentence": sentence,
+		"readable": readableTimes,
+		"among":    amongWords,
 		"join":     func(entries []string) string { return strings.Join(entries, ", ") },
 		"share":    share,
 		"origin":   origin,
 
 		"tone":      toneOf,
-		"outlook":   outlookOf,
+		"health":    healthOf,
 		"statement": rollout.StatementWords,
 		"meaning":   func(condition rollout.Condition) string { return conditionMeanings[condition] },
 		"asks":      func(question rollout.Question) string { return questionTitles[question] },
@@ -56,6 +59,14 @@ func functions() template.FuncMap {
 func devicePath(id statement.DeviceID) string { return address("/devices/show", "id", string(id)) }
 
 func campaignPath(id rollout.ID) string { return fmt.Sprintf("/campaigns/%d", id) }
+
+// namedCampaignPath is for a campaign of which only the name is known.
+func namedCampaignPath(name string) string {
+	if name == "new" { // That path is the form's.
+		return address("/campaigns", "search", name)
+	}
+	return "/campaigns/" + url.PathEscape(name)
+}
 
 func devicesWith(key, value string) string {
 	return address("/devices", "search", rollout.Selector{{Key: key, Values: []string{value}}}.String())

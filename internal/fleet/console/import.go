@@ -15,19 +15,21 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// No replica keeps a previewed file. The preview's form names its digest, and carries the file
-// back, compressed. One that is too large for a form is chosen again, and must have that digest.
+// No replica keeps a previewed file. The preview's form names its digest, and carries the file back, compressed.
 
-// maxCarriedBytes leaves room for the form's other fields.
-const maxCarriedBytes = maxFormBytes - 8<<10
+const (
+	importPath = "/devices/import"
+	// maxImportFormBytes has room for the largest list in base64, even if it does not compress.
+	maxImportFormBytes = devicelist.MaxBytes*4/3 + maxFormBytes
+)
 
 func importPage() page {
-	return page{"/devices/import", "import", "devices", fleet.Operate, loadImport, map[string]action{"preview": previewImport, "import": importDevices}}
+	return page{importPath, "import", "devices", fleet.Operate, loadImport, map[string]action{"preview": previewImport, "import": importDevices}}
 }
 
 type importView struct {
 	Preview *fleet.Imported
-	// Name and SHA256 are the previewed file's, and Carried its content if that fits.
+	// Name and SHA256 are the previewed file's, and Carried its content.
 	Name    string
 	SHA256  digest.SHA256
 	Carried string
@@ -76,20 +78,16 @@ func importDevices(v *visit) (outcome, error) {
 		notice += fmt.Sprintf(" Skipped %s.", count(imported.Skipped.Count, "row"))
 	}
 	if imported.Kept.Count > 0 {
-		notice += fmt.Sprintf(" %s left a label as it was; to remove one, edit the labels on its device's page.", count(imported.Kept.Count, "empty cell"))
+		notice += fmt.Sprintf(" %s left a label as it was; to remove one, list its devices and choose “Label or retire”.", count(imported.Kept.Count, "empty cell"))
 	}
 	return outcome{notice: notice, next: "/devices"}, err
 }
 
 // previewedList returns the file that the form's preview was made of, and no other.
 func (v *visit) previewedList() ([]byte, error) {
-	file := v.upload.Reader
-	if file == nil {
-		unpacked, err := gzip.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(v.field("carried"))))
-		if err != nil {
-			return nil, reason.BadRequest.Because("the form brought no file, so nothing was imported").Then("preview the file again")
-		}
-		file = unpacked
+	file, err := gzip.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(v.field("carried"))))
+	if err != nil {
+		return nil, reason.BadRequest.Because("the form brought no file, so nothing was imported").Then("preview the file again")
 	}
 	content, err := readList(file)
 	if err == nil && digest.Of(content) != digest.SHA256(v.field("sha256")) {
@@ -106,14 +104,11 @@ func readList(file io.Reader) ([]byte, error) {
 	return content, cmp.Or(err, devicelist.CheckSize(int64(len(content))))
 }
 
-// pack makes a file fit for a form's field. It is empty for one that is too large.
+// pack makes a file fit for a form's field.
 func pack(content []byte) string {
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	_, _ = writer.Write(content) // A buffer takes anything.
 	_ = writer.Close()
-	if base64.RawURLEncoding.EncodedLen(packed.Len()) > maxCarriedBytes {
-		return ""
-	}
 	return base64.RawURLEncoding.EncodeToString(packed.Bytes())
 }

@@ -15,6 +15,8 @@ const (
 	changeGap = time.Second
 )
 
+func (v *visit) isLiveUpdate() bool { return v.r.Header.Get(liveHeader) != "" }
+
 // streamChanges tells a page when to load itself again. An event says nothing
 // more, and the stream ends with the session.
 func streamChanges(v *visit) error {

@@ -116,10 +116,13 @@ func (f frame) Questions() (total int) {
 
 // With is the page's own path with some parameters changed, from its first page
 // unless they say otherwise. An empty value removes a parameter.
-func (f frame) With(pairs ...string) string {
+func (f frame) With(pairs ...string) string { return f.At(f.Path, pairs...) }
+
+// At is With for another path that takes the same filters.
+func (f frame) At(path string, pairs ...string) string {
 	query := maps.Clone(f.Query)
-	query.Del("after")
-	return withQuery(f.Path, query, pairs)
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return name == "after" || name == "count" })
+	return withQuery(path, query, pairs)
 }
 
 // address is a path with parameters, given as names and values in turn.

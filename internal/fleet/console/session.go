@@ -18,6 +18,8 @@ const (
 	noticeCookie  = "pawl_notice"
 	// tokenCookie carries a new token's secret to the page that shows it, so that loading that again sends no form.
 	tokenCookie = "pawl_new_token"
+	// webhookCookie does the same for a webhook's.
+	webhookCookie = "pawl_new_webhook"
 	// unsent marks a way to the sign-in page on which a form was lost.
 	unsent = "unsent"
 	// maxNoticeBytes keeps a notice well inside what a cookie can hold.
@@ -102,7 +104,7 @@ func (v *visit) leave(cookie, text string, life time.Duration) {
 func (v *visit) take(cookie string) string {
 	signature, escaped, found := strings.Cut(v.cookie(cookie), ".")
 	// A live update of another tab must not use it up.
-	if !found || v.r.Header.Get(liveHeader) != "" {
+	if !found || v.isLiveUpdate() {
 		return ""
 	}
 	v.setCookie(cookie, "", -time.Second)

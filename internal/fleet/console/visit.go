@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"pawl/internal/fleet"
@@ -25,6 +26,8 @@ type visit struct {
 	// form is what was posted, and upload its file, which has not been read yet.
 	form   url.Values
 	upload upload
+	// formLimit bounds a form that has no file.
+	formLimit uint64
 
 	section string
 	counts  *fleet.Overview
@@ -37,7 +40,7 @@ type visit struct {
 // anyone serves a handler, and shows its error as a page.
 func (c *console) anyone(handle func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{console: c, ctx: r.Context(), w: w, r: r, query: r.URL.Query()}
+		v := &visit{console: c, ctx: r.Context(), w: w, r: r, query: r.URL.Query(), formLimit: maxFormBytes}
 		err := handle(v)
 		if err == nil || v.ctx.Err() != nil {
 			return
@@ -95,7 +98,18 @@ func (v *visit) redirect(path string) {
 
 func (v *visit) paging() fleet.Paging { return fleet.Paging{After: v.query.Get("after")} }
 
-func (v *visit) search() string { return strings.TrimSpace(v.query.Get("search")) }
+// filter is a field of a list's form.
+func (v *visit) filter(name string) string { return strings.TrimSpace(v.query.Get(name)) }
+
+// pageOf cuts a page from a whole list. after is how many items earlier pages have shown.
+func pageOf[Item any](items []Item, after string, size int) (page fleet.Page[Item]) {
+	shown, _ := strconv.Atoi(after) // Anything else is the first page.
+	shown = min(max(shown, 0), len(items))
+	if page.Items = items[shown:]; len(page.Items) > size {
+		page.Items, page.Next = page.Items[:size], strconv.Itoa(shown+size)
+	}
+	return page
+}
 
 // offer sends a file for the browser to save.
 func (v *visit) offer(name, contentType string, content []byte) {

@@ -42,6 +42,14 @@ func toneOf(state string) tone {
 	return quiet
 }
 
+// healthOf is the tone of a device's condition. Green is for one that is in touch.
+func healthOf(device fleet.Device) tone {
+	if found := toneOf(string(device.Condition)); found != good || device.Online {
+		return found
+	}
+	return quiet
+}
+
 var conditionMeanings = map[rollout.Condition]string{
 	rollout.ConditionSteady:    "Nothing is asked of it",
 	rollout.ConditionUpdating:  "Working on a campaign",
@@ -55,6 +63,7 @@ var conditionMeanings = map[rollout.Condition]string{
 	rollout.ConditionLostState: "Lost its records, or they went back in time",
 	rollout.ConditionForeign:   "Follows an epoch with no handover to this one",
 	rollout.ConditionStranded:  "Runs a recalled bundle, and has no way back",
+	rollout.ConditionRetired:   "Is out of service, and counts for nothing",
 }
 
 var questionTitles = map[rollout.Question]string{

@@ -12,17 +12,7 @@ import (
 // ReadIDList reads only the ids of a list, each once. Other columns may hold anything,
 // and a file with one id on each line needs no header.
 func ReadIDList(file io.Reader) ([]statement.DeviceID, fleet.Skipped, error) {
-	return (&reader{known: noneKnown, idsOnly: true}).readIDs(file)
-}
-
-// ReadIDs is ReadIDList for a caller that cannot show what was skipped. It refuses a sum or a footer.
-func ReadIDs(file io.Reader) ([]statement.DeviceID, error) {
-	ids, _, err := (&reader{known: noneKnown, idsOnly: true, refuseNotes: true}).readIDs(file)
-	return ids, err
-}
-
-func (r *reader) readIDs(file io.Reader) ([]statement.DeviceID, fleet.Skipped, error) {
-	list, err := r.readAlone(file)
+	list, err := (&reader{known: noneKnown, idsOnly: true}).readAlone(file)
 	if err != nil {
 		return nil, fleet.Skipped{}, err
 	}

@@ -8,14 +8,14 @@ import (
 	"pawl/internal/fleet/devicelist"
 )
 
-func TestReadIDs(t *testing.T) {
+func TestReadIDList(t *testing.T) {
 	for file, want := range map[string]string{
 		"gw-1\ngw-2\n":                          "[gw-1 gw-2]",
 		"\uFEFF gw-1 \r\n\r\n\"gw-2\",\r\ngw-1": "[gw-1 gw-2]",
 		"Sold in May\nVersion;Device ID;Prix (€)\n1;gw-1;\n2;gw-2;9": "[gw-1 gw-2]",
 		"id,note\ngw-1,a\ngw-1,b\n":                                  "[gw-1]",
 		"":                                                           "names no device",
-		"id,site\ngw-1,lyon\nTotal,1\n":                              `line 3 is "Total,1", which is no device`,
+		"id,site\ngw-1,lyon\nTotal,1\n":                              "[gw-1]",
 		"Serial\ngw-1\ngw-2\n":                                       `line 1 has the id "Serial"`,
 		"gw-1\n#N/A\n":                                               "line 2",
 		"gw-1\nGW-1\n":                                               "only in letter case",
@@ -30,7 +30,7 @@ func TestReadIDs(t *testing.T) {
 		"gw-1\n3.5E+14\n":                                            "has lost digits",
 		"id,device\n1,gw-1\n":                                        "columns 1 and 2 both stand for id",
 	} {
-		ids, err := devicelist.ReadIDs(strings.NewReader(file))
+		ids, _, err := devicelist.ReadIDList(strings.NewReader(file))
 		got := fmt.Sprint(ids)
 		if err != nil {
 			got = err.Error()

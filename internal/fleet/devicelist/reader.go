@@ -25,8 +25,6 @@ type reader struct {
 	known Known
 	// idsOnly lets the other columns hold anything, and a list do without a header.
 	idsOnly bool
-	// refuseNotes is for a caller that cannot show what was skipped.
-	refuseNotes bool
 
 	list List
 	// separators are those that a header may have, the likeliest first.
@@ -214,9 +212,6 @@ func (r *reader) take(from record, setApart bool) (err error) {
 		}
 	}
 	if why := r.noteIn(from, string(row.ID)); why != "" && !row.exact && !r.known(row.ID) {
-		if r.refuseNotes {
-			return refuse("line %d is %q, which is no device: %s", from.line, shown(from.text), why).Then("remove the row" + orExact)
-		}
 		r.skip(from.line, from.text, why)
 		return nil
 	}
