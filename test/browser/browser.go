@@ -18,6 +18,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -46,6 +47,8 @@ func Start(t *testing.T, trusted ...*x509.Certificate) Browser {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		// Each new window would render a toolbar that nobody sees, which takes longer than most tests.
+		chromedp.Flag("disable-features", "Translate,InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"),
 		// Chromium is to reach nothing but the test's own servers.
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
@@ -125,6 +128,13 @@ func (tab Tab) Open(url string) int {
 	return tab.loading("open "+url, chromedp.Navigate(url))
 }
 
+// SetCookie gives the tab a cookie of a site that scripts cannot read.
+func (tab Tab) SetCookie(site, name, value string) {
+	tab.t.Helper()
+	_, err := chromedp.Call(tab.ctx, network.SetCookie, network.SetCookieParams{URL: site, Name: name, Value: value, HTTPOnly: new(true), SameSite: network.CookieSameSiteLax})
+	rigtest.Must(tab.t, err)
+}
+
 // find is an expression for the visible control with this text or label.
 func find(words string) string { return fmt.Sprintf("(%s)(%q)", findScript, words) }
 
@@ -182,8 +192,13 @@ func (tab Tab) Offers(words string) bool {
 func (tab Tab) Fill(label, text string) {
 	tab.t.Helper()
 	tab.Await("a field "+label, "!!"+find(label))
-	Eval[bool](tab, `(field => (field.focus(), field.select?.(), true))(`+find(label)+`)`)
-	tab.Type(text)
+	if takesText := Eval[bool](tab, `(field => (field.focus(), field.select?.(), !!field.select))(`+find(label)+`)`); !takesText {
+		tab.Type(text)
+		return
+	}
+	// Pasting is much quicker than a key for each letter.
+	_, err := chromedp.Call(tab.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	rigtest.Must(tab.t, err)
 }
 
 // Value is the content of the field with this label.

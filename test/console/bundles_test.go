@@ -4,18 +4,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"testing"
 
 	"pawl/internal/fleet"
-	"pawl/test/browser"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
 
-func TestBundlesInTheConsole(t *testing.T) {
-	v := visit{t, browser.Start(t).NewTab(t), fleettest.Start(t, "")}
-	v.signIn(v.fleet.AdminToken)
-	stored := func() fleet.Bundle { return fleettest.Get(v.fleet.Bundles.Get(t.Context(), fleettest.Admin, "2.0"))(t) }
+func bundlesAndNotes(v visit) {
+	stored := func() fleet.Bundle { return fleettest.Get(v.fleet.Bundles.Get(v.Context(), fleettest.Admin, "2.0"))(v) }
 	const notes = "Fixes <b>a leak</b>."
 
 	v.open("/bundles")
@@ -34,7 +30,7 @@ func TestBundlesInTheConsole(t *testing.T) {
 
 	v.Follow("Edit notes")
 	v.Fill("Release notes", "Mine")
-	fleettest.Get(v.fleet.Bundles.SetNotes(t.Context(), fleettest.Admin, "2.0", fleet.NotesRequest{Notes: new("Theirs")}))(t)
+	fleettest.Get(v.fleet.Bundles.SetNotes(v.Context(), fleettest.Admin, "2.0", fleet.NotesRequest{Notes: new("Theirs")}))(v)
 	same(v, "a stale form", v.Follow("Save the notes"), http.StatusConflict)
 	v.See("main", "Somebody else", "Theirs")
 	v.checkLegible("notes edited by two")
@@ -43,7 +39,7 @@ func TestBundlesInTheConsole(t *testing.T) {
 
 	v.fleet.Puppet("gw-1", nil)
 	v.fleet.Launch("2.0", fleet.Spec{})
-	rigtest.Must(t, os.Remove(filepath.Join(v.fleet.Options.Data, "bundles", string(stored().SHA256)+".raucb")))
+	rigtest.Must(v, os.Remove(filepath.Join(v.fleet.Options.Data, "bundles", string(stored().SHA256)+".raucb")))
 	v.See("#bundles", "damaged", "copy is missing")
 	v.Click("Release notes")
 	v.Click("Signer")

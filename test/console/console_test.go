@@ -2,6 +2,7 @@
 package console_test
 
 import (
+	"net/netip"
 	"testing"
 
 	"pawl/internal/fleet"
@@ -51,14 +52,29 @@ func TestConsole(t *testing.T) {
 		"a failed device's retry":             failedDevicesRetry,
 		"the last admin token and a reload":   lastAdminAndReload,
 		"the focus in live lists and dialogs": focus,
+		"needs lead to their pages":           needsLeadToTheirPages,
+		"the history and a device's log":      historyAndLog,
+		"webhooks":                            webhooks,
+		"a selection is changed":              changeASelection,
+		"a device is retired":                 retireADevice,
+		"a filter becomes a campaign":         filterBecomesACampaign,
+		"bundles and their notes":             bundlesAndNotes,
+		"an import by its preview":            importByPreview,
+		"a long import":                       importLongList,
 		"every page is legible":               everyPageIsLegible,
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := visit{t, chromium.NewTab(t), fleettest.Start(t, "")}
-			v.signIn(v.fleet.AdminToken)
+			v.startSession()
 			play(v)
 		})
 	}
+}
+
+// startSession signs in as the admin and loads no page, which takes a browser long.
+func (v visit) startSession() {
+	v.Helper()
+	v.SetCookie(v.fleet.URL, "pawl_session", fleettest.Get(v.fleet.Sessions.SignIn(v.Context(), v.fleet.AdminToken, netip.Addr{}))(v).Secret)
 }
 
 func (v visit) signIn(token string) int {

@@ -5,24 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"testing"
 
 	"pawl/internal/wire/protocol"
-	"pawl/test/browser"
 	"pawl/test/fleettest"
 )
-
-func TestImport(t *testing.T) {
-	chromium := browser.Start(t)
-	for name, play := range map[string]func(visit){"a preview, and its import": importByPreview, "long lists": importLongLists} {
-		t.Run(name, func(t *testing.T) {
-			v := visit{t, chromium.NewTab(t), fleettest.Start(t, "")}
-			v.signIn(v.fleet.AdminToken)
-			v.DisableScripts()
-			play(v)
-		})
-	}
-}
 
 func (v visit) previewList(list string) int {
 	v.Helper()
@@ -37,6 +23,7 @@ func (v visit) fleetSize() int {
 }
 
 func importByPreview(v visit) {
+	v.DisableScripts()
 	v.fleet.Import("id,site,ring\ngw-1,berlin,canary\n")
 	same(v, "a list with an error", v.previewList("id,site\ngw-2,lyon\n#N/A,paris\n"), http.StatusBadRequest)
 	v.See("[role=alert]", "Line 3", "spreadsheet's error")
@@ -57,29 +44,15 @@ func importByPreview(v visit) {
 	v.See("#import", "would change nothing")
 }
 
-func importLongLists(v visit) {
-	var numbered strings.Builder
-	for i := range 100_000 {
-		fmt.Fprintf(&numbered, "gw-%06d,site-%d\n", i, i%7)
-	}
-	v.previewList("id,site\n" + numbered.String())
-	v.See("#additions", "The first 100 of 100,000")
-	same(v, "whether it has to be chosen again", v.Offers("The same file again"), false)
-
-	random := randomList(200)
-	for _, again := range []struct {
-		list, says string
-		devices    int
-	}{{random + "\ngw-200", "not the file that was previewed", 0}, {random, "200 devices added", 200}} {
-		v.previewList(random)
-		v.Attach("The same file again", "stock.csv", []byte(again.list))
-		v.Follow("Import")
-		v.See("main", again.says)
-		same(v, "devices", v.fleetSize(), again.devices)
-	}
+func importLongList(v visit) {
+	v.previewList(randomList(200))
+	v.See("#additions", "The first 100 of 200")
+	same(v, "the import of another file than was previewed", v.post(`{do: "import", carried: document.querySelector("[name=carried]").value, sha256: "0", `+formToken+`}`), http.StatusBadRequest)
+	v.Follow("Import")
+	v.See("main", "200 devices added")
 }
 
-// randomList does not compress, so that a few rows are too much for a form.
+// randomList does not compress, so that a few rows are too much for any other form.
 func randomList(devices int) string {
 	var list strings.Builder
 	list.WriteString("id")

@@ -22,6 +22,7 @@ var (
 )
 
 func everyPageIsLegible(v visit) {
+	v.open("/")
 	v.checkLegible("an empty fleet")
 	long := strings.Repeat("gateway0123456789", 5)
 	puppets := v.fleet.Puppets(*crowd)
@@ -54,6 +55,8 @@ func everyPageIsLegible(v visit) {
 		"campaigns": "/campaigns", "campaign": "/campaigns/release-2.0", "campaign with a long name": "/campaigns/" + long,
 		"new campaign": "/campaigns/new", "a preview of all": "/campaigns/new?preview=on&name=next&selector=all&bundle=1.0",
 		"queue": "/queue", "question": "/queue/question?question=effect&id=" + long + "&key=" + long,
+		"needs": "/needs", "filtered devices": "/devices?search=site%3Dlyon&seen_within=1h&sort=newest-contact", "a selection": "/devices/change?search=0",
+		"history": "/history", "what ran": "/history/ran?on=" + time.Now().UTC().Format(time.DateOnly),
 		"bundles": "/bundles", "authority": "/review", "tokens": "/tokens", "audit": "/audit", "no page": "/nowhere",
 	} {
 		began := time.Now()

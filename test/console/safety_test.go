@@ -17,8 +17,7 @@ import (
 func rolesAndSessions(v visit) {
 	v.fleet.Puppets(1)
 	v.fleet.Launch("2.0", fleet.Spec{})
-	v.open("/") // A live update would take the empty fleet's link from under the click.
-	v.Follow("Tokens")
+	v.open("/tokens")
 	v.Click("New token…")
 	v.Fill("Name", "viewer")
 	v.Follow("Create")
@@ -88,7 +87,7 @@ func textStaysText(v visit) {
 	p.Agent, p.Status.Observed.Version = markup, markup
 	p.Sync().Reach(protocol.Failed, markup).Note(reason.Deferred, reason.NotReady.Because("%s", markup))
 	p.Doubt("calibrate").Sync()
-	for _, path := range []string{"/", "/devices", "/devices/show?id=" + url.QueryEscape(markup), "/campaigns/release-2.0", "/queue"} {
+	for _, path := range []string{"/", "/devices", "/devices/show?id=" + url.QueryEscape(markup), "/campaigns/release-2.0", "/queue", "/history", "/devices/change"} {
 		v.open(path)
 		v.See("main", markup)
 		same(v, "elements that the device put into "+path, browser.Eval[int](v.Tab, `document.querySelectorAll("#x").length`), 0)

@@ -26,6 +26,9 @@ func stuckRecall(v visit) {
 	v.See("#why", "with no way back", "gw-1")
 	same(v, "the recall is red", v.has("#why.bad") && v.has("h1 .bad"), true)
 
+	v.open("/bundles")
+	v.See("#bundles", "recalled Through its campaign, by recall-release-2.0")
+
 	sound := v.fleet.Upload("1.9")
 	v.open("/campaigns/new")
 	same(v, "the bundle that the form starts with", v.Value("Bundle"), string(sound))

@@ -26,8 +26,7 @@ func told(puppets []*fleettest.Puppet) []*fleettest.Puppet {
 
 func campaignFromUploadToRecall(v visit) {
 	puppets, factory := v.fleet.Puppets(6), v.fleet.Upload("1.0")
-	v.open("/") // A live update would take the empty fleet's link from under the click.
-	v.Follow("Bundles")
+	v.open("/bundles")
 	v.Click("Upload…")
 	v.Fill("Version", "2.0")
 	v.Attach("Bundle", "gateway-2.0.raucb", fleettest.BundleFile(fleettest.Compatible, "2.0"))
@@ -87,13 +86,13 @@ func haltAndResume(v visit) {
 
 func verdict(v visit) {
 	p := v.fleet.Puppet("gw-1", nil)
-	v.Follow("Queue")
+	v.open("/queue")
 	v.See("#queue", "Nothing waits")
 	p.Doubt("calibrate").Sync()
 	v.See("#queue", "The reply to calibrate was lost")
 	v.Follow("Overview")
-	v.See("main", "unsettled", "The reply to calibrate was lost")
-	v.Follow("Queue")
+	v.See("main", "unsettled", "Effect calibrate may or may not have happened")
+	v.Follow("Answer in the queue")
 	v.Type("j")
 	v.TypeAndLoad("\r")
 	v.Click("It did not happen")
@@ -139,7 +138,7 @@ func searchAndPaging(v visit) {
 		list += fmt.Sprintf("gw-%02d;%s\r\n", i, []string{"köln", "lyon"}[i%2])
 	}
 	v.fleet.Import(list)
-	v.Follow("Devices")
+	v.open("/devices")
 	onFirstPage := v.rows()
 	v.TypeAndLoad("n")
 	same(v, "devices on both pages", onFirstPage+v.rows(), 70)
@@ -182,6 +181,7 @@ func campaignStartedAgain(v visit) {
 
 func keyboard(v visit) {
 	v.fleet.Puppets(3)
+	v.open("/")
 	v.TypeAndLoad("gd")
 	v.Type("/")
 	v.TypeAndLoad("sim\r")

@@ -3,6 +3,7 @@ package console
 import (
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,14 +16,14 @@ import (
 
 func TestFormGivesEverySettingOfACampaign(t *testing.T) {
 	typed := url.Values{
-		"name": {" spring "}, "bundle": {"abc"}, "selector": {"site=lyon"}, "closed": {"on"}, "waves": {"1%, 10 %;100"}, "max_failures": {"5"},
+		"name": {" spring "}, "bundle": {"abc"}, "selector": {"site=lyon"}, "closed": {"on"}, "among": {"seen_within=1h"}, "waves": {"1%, 10 %;100"}, "max_failures": {"5"},
 		"quorum": {"90"}, "soak": {"1h 30m"}, "silence": {"1d"}, "attempts": {"2"}, "approval": {"on"},
 		"not_before": {"2027-01-31T22:00"}, "not_after": {"2027-02-28T06:00"}, "transition": {"t"}, "from_versions": {"1.9, 2.0,"},
 		"via": {"def", ""}, "via_from": {"1.0,1.1", ""},
 		"canaries": {"3"}, "manual_advance": {"on"}, "max_in_flight": {"20"}, "allow_downgrade": {"on"},
 	}
 	want := fleet.Spec{
-		Name: "spring", Bundle: "abc", Selector: "site=lyon", Closed: true, Waves: []int{1, 10, 100}, MaxFailurePercent: 5,
+		Name: "spring", Bundle: "abc", Selector: "site=lyon", Closed: true, Among: "seen_within=1h", Waves: []int{1, 10, 100}, MaxFailurePercent: 5,
 		QuorumPercent: 90, SoakSeconds: 5400, SilenceSeconds: 86400, Attempts: 2, Approval: true,
 		NotBefore: time.Date(2027, 1, 31, 22, 0, 0, 0, time.UTC), NotAfter: time.Date(2027, 2, 28, 6, 0, 0, 0, time.UTC),
 		Transition: "t", FromVersions: []string{"1.9", "2.0"}, Via: []fleet.Stone{{Bundle: "def", FromVersions: []string{"1.0", "1.1"}}},
@@ -31,6 +32,12 @@ func TestFormGivesEverySettingOfACampaign(t *testing.T) {
 	got, err := readSpec(typed)
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Errorf("%v\n%s", err, diff)
+	}
+	form, _ := url.Parse(startAgain(want, want.NotBefore.Add(-time.Hour)))
+	again, err := readSpec(form.Query())
+	again.Name = want.Name
+	if diff := cmp.Diff(want, again); diff != "" || err != nil {
+		t.Errorf("started again: %v\n%s", err, diff)
 	}
 	for field, value := range reflect.ValueOf(got).Fields() {
 		// The preview's id comes with the button that starts it.
@@ -106,6 +113,37 @@ func TestASentenceKeepsTheSpellingOfAName(t *testing.T) {
 		"it soaks until 2027-01-04T13:00:00+01:00": "It soaks until 4 Jan 2027, 12:00 UTC."} {
 		if got := sentence(text); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestEveryKindOfNeedLeadsToAPage(t *testing.T) {
+	ofCampaigns := []rollout.NeedKind{
+		rollout.NeedHalted, rollout.NeedPaused, rollout.NeedExpired, rollout.NeedApproval, rollout.NeedAdvance, rollout.NeedStalled, rollout.NeedUnheard, rollout.NeedBlocked,
+	}
+	ofDevices := []rollout.NeedKind{rollout.NeedOwed, rollout.NeedUnhealthy, rollout.NeedForeign}
+	for _, kind := range rollout.NeedKinds() {
+		need := fleet.Need{Kind: kind}
+		if slices.Contains(ofCampaigns, kind) {
+			need.Campaign = 7
+		} else if slices.Contains(ofDevices, kind) {
+			need.Devices = 2
+		}
+		if len(linksFor(need)) == 0 {
+			t.Errorf("a need of the kind %s leads nowhere", kind)
+		}
+	}
+}
+
+func TestEveryFilterOfDevicesIsReadAndSpelled(t *testing.T) {
+	for field := range reflect.TypeFor[fleet.DeviceQuery]().Fields() {
+		name := field.Tag.Get("query")
+		if slices.Contains([]string{"", "selector", "sort", "count"}, name) {
+			continue
+		}
+		picked := selection{(&visit{query: url.Values{name: {"true"}}}).deviceQuery()}
+		if picked.Filter.Among() != name+"=true" || picked.Words() == "" {
+			t.Errorf("%s is read as %q, and spelled %q", name, picked.Filter.Among(), picked.Words())
 		}
 	}
 }
