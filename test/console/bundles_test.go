@@ -41,6 +41,7 @@ func bundlesAndNotes(v visit) {
 	v.fleet.Launch("2.0", fleet.Spec{})
 	rigtest.Must(v, os.Remove(filepath.Join(v.fleet.Options.Data, "bundles", string(stored().SHA256)+".raucb")))
 	v.See("#bundles", "damaged", "copy is missing")
+	same(v, "a damaged bundle is offered", v.Offers("Roll out"), false)
 	v.Click("Release notes")
 	v.Click("Signer")
 	v.checkLegible("a damaged bundle")

@@ -34,6 +34,7 @@ func needsLeadToTheirPages(v visit) {
 	v.fleet.Import("id\nunheard\n")
 	v.open("/")
 	v.See("#needs", "Nothing needs you", "not every device is online")
+	v.checkLegible("no needs")
 	same(v, "something is green while a device is offline", v.has("main .good"), false)
 
 	v.fleet.Launch("2.0", fleet.Spec{Selector: "site=berlin|lyon|porto"})
@@ -51,10 +52,13 @@ func needsLeadToTheirPages(v visit) {
 	v.See("#overview .columns", "release-2.0 halted", "Started just now")
 	same(v, "the needs name a command", strings.Contains(v.Text("#needs"), "pawl-fleet"), false)
 
+	v.checkLegible("many needs")
+
 	v.Follow("Open the campaign")
 	v.See("#needs", "is halted, with 3 failed")
 	v.See("#causes", "2 devices No carrier", "1 device Disk full")
 	v.Follow("2 devices")
+	v.checkLegible("a halted campaign")
 	same(v, "the rows of one cause's file", v.csvRows(), 2)
 
 	v.open("/needs?kind=effect")
@@ -92,6 +96,7 @@ func historyAndLog(v visit) {
 	v.open("/devices/show?log=on&id=gw-1")
 	v.See("#timeline pre", "<b>no carrier</b>")
 	v.See("#history", "1.0 → 2.0 confirmed")
+	v.checkLegible("a device's log")
 }
 
 func webhooks(v visit) {

@@ -66,6 +66,7 @@ func filterBecomesACampaign(v visit) {
 	v.Fill("Name", "spring")
 	v.Follow("Preview")
 	v.See("#preview", "on 1 device", "site=lyon", "Only those seen within 1h")
+	v.checkLegible("a preview with a filter")
 	v.Follow("Start the campaign")
 	v.See("#campaign", "Only those seen within 1h")
 	same(v, "the campaign's filter", v.fleet.Show("spring").Spec.Among, "seen_within=1h")

@@ -124,6 +124,8 @@ func restoreReview(v visit) {
 	v.Attach("The signed handover", "handover.jws", []byte(fleettest.SignHandovers(v, *draft, before.Root).Statements[0]+"\r\n"))
 	v.Follow("Complete the handover")
 	v.See("#handover", "Rotate keys")
+	v.Follow("1 device")
+	v.See("#matches", "1 device in epoch "+string(epoch))
 	same(v, "the device has left its epoch", p.Sync().Status.Epoch != epoch, true)
 }
 

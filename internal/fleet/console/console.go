@@ -202,7 +202,7 @@ func forPage(err error) error {
 	if why.Code == reason.Stale && (why.Next == "" || strings.Contains(why.Next, " --")) {
 		why.Next = "this page shows how things stand now; look at it before you act again"
 	}
-	return why.Code.Because("%s. Nothing was done", why.Text).Then("%s", why.Next)
+	return why.Code.Because("%s. Nothing was done", strings.TrimSuffix(why.Text, ", so nothing was changed")).Then("%s", why.Next)
 }
 
 // refusedIf turns an action that changed nothing into a refusal.

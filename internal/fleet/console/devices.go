@@ -44,7 +44,7 @@ func (s selection) Words() string {
 	say(q.Selector != "", "selected by %s", q.Selector)
 	say(q.Search != "", "with “%s” in the id", q.Search)
 	say(q.Condition != "", "in the condition %s", q.Condition)
-	say(q.Attention, "in need of attention")
+	say(q.Attention, "in trouble")
 	say(q.Ahead, "ahead of the database")
 	say(q.Need != "", "with the need “%s”", q.Need)
 	say(q.Epoch == fleet.PastEpochs, "in a retired epoch")
