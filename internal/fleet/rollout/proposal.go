@@ -179,6 +179,10 @@ func (f *FleetState) Warnings(p Proposal, now time.Time) (warnings []string) {
 	for _, recall := range p.Overrides {
 		warn(true, "This bundle was recalled by %s. The campaign overrides %s, and gives it out again.", recall.CreatedBy, recall.Spec.Name)
 	}
+	for _, offered := range c.OfferedBundles() {
+		bundle := f.Bundles[offered.SHA256]
+		warn(bundle.Damage != "", "No device can fetch bundle %s until it is uploaded again: %s.", bundle.title(), bundle.Damage)
+	}
 	warn(f.Freeze != nil, "The fleet is frozen, and starts no campaign until a handover.")
 	warn(earlier != nil && earlier.Spec.Same(spec), "This campaign exists already, and creating it again changes nothing.")
 	warn(earlier != nil && !earlier.Spec.Same(spec), "A campaign of this name exists with other settings.")

@@ -76,8 +76,12 @@ func (c *change) start(planned *rollout.Campaign, p rollout.Proposal, preview st
 	}
 	planned.Waves = slices.Clone(p.Campaign.Waves)
 	c.putCampaign(planned)
+	devices := planned.Spec.Selector
+	if planned.Spec.Among != "" {
+		devices += ", among " + planned.Spec.Among
+	}
 	c.audit("campaign.create", planned.Spec.Name, "bundle %s as generation %d, for %d devices that meet: %s",
-		planned.Final().Bundles[0].SHA256.Short(), planned.Generation, len(p.Candidates), planned.Spec.Selector)
+		planned.Final().Bundles[0].SHA256.Short(), planned.Generation, len(p.Candidates), devices)
 	return c.list(rollout.Sweep{Campaign: planned.ID, Kind: rollout.SweepStart, Preview: preview}, p.Candidates)
 }
 

@@ -74,10 +74,10 @@ func (v view) count(filter store.DeviceFilter, query fleet.DeviceQuery) (devices
 	}
 	limit := countedAtOnce
 	if query.Count {
-		limit = math.MaxInt32
+		limit = math.MaxInt32 - 1
 	}
-	devices, err = v.tx.CountMatching(filter, limit)
-	return devices, devices == limit, err
+	devices, err = v.tx.CountMatching(filter, limit+1)
+	return min(devices, limit), devices > limit, err
 }
 
 func (v view) deviceFilter(query fleet.DeviceQuery) (filter store.DeviceFilter, err error) {

@@ -76,7 +76,26 @@ func (t *tx) matching(filter store.DeviceFilter, after statement.DeviceID) (from
 		filter.Selector = slices.Delete(slices.Clone(filter.Selector), lead, lead+1)
 	}
 	t.passes(&where, filter, after)
+	t.nameFewSeen(&where, filter)
 	return from, order, where
+}
+
+// fewDevices is how many a query names by id. More are left to a scan, which soon has a page.
+const fewDevices = 500
+
+// nameFewSeen spares a list in order of id the scan for a rare time of last contact.
+func (t *tx) nameFewSeen(where *conditions, filter store.DeviceFilter) {
+	var seen conditions
+	if seen.seen(filter); len(seen.clauses) == 0 {
+		return
+	}
+	ids := column[statement.DeviceID](t, "SELECT d.id FROM devices d "+seen.sql()+" ORDER BY d.seen_at LIMIT ?", seen.with(fewDevices)...)
+	where.addIf(len(ids) < fewDevices, "d.id IN ?", ids)
+}
+
+func (c *conditions) seen(filter store.DeviceFilter) {
+	c.addIf(!filter.SeenBefore.IsZero(), "d.seen_at < ?", filter.SeenBefore)
+	c.addIf(!filter.SeenSince.IsZero(), "d.seen_at >= ?", filter.SeenSince)
 }
 
 // passes asks a whole filter of devices d. after only spares a search the ids before it.
@@ -91,8 +110,7 @@ func (t *tx) passes(where *conditions, filter store.DeviceFilter, after statemen
 	where.addIf(filter.Ahead, "d.ahead = 1")
 	where.addIf(filter.Epochs != nil, "d.epoch IN ?", filter.Epochs)
 	where.addIf(filter.Need != "", "EXISTS (SELECT 1 FROM device_needs n WHERE n.need = ? AND n.device = d.id)", filter.Need)
-	where.addIf(!filter.SeenBefore.IsZero(), "d.seen_at < ?", filter.SeenBefore)
-	where.addIf(!filter.SeenSince.IsZero(), "d.seen_at >= ?", filter.SeenSince)
+	where.seen(filter)
 }
 
 func (t *tx) FindDevices(filter store.DeviceFilter, after statement.DeviceID, limit int) ([]statement.DeviceID, error) {
@@ -129,8 +147,7 @@ func (t *tx) DevicesBySeen(filter store.DeviceFilter, newestFirst bool, after *s
 // searchIDs names the devices whose ids have a rare part. A common one is left
 // to a scan from its first match, which soon has a page.
 func (t *tx) searchIDs(where *conditions, part string, after statement.DeviceID) {
-	const common = 500
-	if ids := t.idIndex().containing(store.Storable(part), after, common); len(ids) < common {
+	if ids := t.idIndex().containing(store.Storable(part), after, fewDevices); len(ids) < fewDevices {
 		where.add("d.id IN ?", ids)
 	} else {
 		where.add("d.id >= ?", ids[0])
