@@ -60,8 +60,9 @@ func (f *FleetState) isReplaced(c *Campaign, total Counts, replaced int) bool {
 	if unfinished > 0 || c.Kind == KindRecall {
 		return unfinished > 0 && replaced >= unfinished
 	}
-	hadDevices := total.live()+total[Dropped] > 0
-	return hadDevices && total[Soaking] == 0 && (c.State != Running || total.live() == 0) &&
+	// It has finished with all that it has left. One that runs and has lost none was not replaced.
+	givesWay := total[Dropped] > 0 || c.State != Running && total.live() > 0
+	return givesWay && total[Soaking] == 0 &&
 		slices.ContainsFunc(f.Campaigns[c.ID:], func(newer *Campaign) bool { return newer.Kind == KindInstall && !newer.State.Ended() })
 }
 

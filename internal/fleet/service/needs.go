@@ -122,7 +122,7 @@ func (s *Service) lookForNeeds(ctx context.Context) error {
 
 func (v view) absences(facts rollout.NeedFacts, listeningSince time.Time) (found rollout.Absences, err error) {
 	listening := rollout.Listening{Now: v.now, Since: listeningSince, Known: facts.Absences}
-	if listening.Interval, err = store.UsualInterval(v.tx); err != nil {
+	if listening.Interval, listening.Expected, err = store.UsualInterval(v.tx); err != nil {
 		return found, err
 	}
 	last, err := v.tx.DevicesBySeen(store.DeviceFilter{}, true, nil, 1)

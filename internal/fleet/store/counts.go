@@ -121,13 +121,13 @@ func CountNeeds(tx DeviceTx) (groups []rollout.NeedGroup, err error) {
 	return groups, err
 }
 
-// UsualInterval is the commonest pause that devices announce between check-ins.
-func UsualInterval(tx DeviceTx) (time.Duration, error) {
+// UsualInterval is the commonest pause that devices announce between check-ins. It reports false if none is expected to check in.
+func UsualInterval(tx DeviceTx) (time.Duration, bool, error) {
 	counts, err := decodedCounts[int](tx, byInterval)
 	if len(counts) == 0 {
-		return 0, err
+		return 0, false, err
 	}
-	return time.Duration(counts[0].Name) * time.Second, err
+	return time.Duration(counts[0].Name) * time.Second, true, err
 }
 
 func countsByCampaign(tx DeviceTx, kind CountKind) (map[rollout.ID]int, error) {
