@@ -256,6 +256,9 @@ func (r *reader) checkID(row Row, from record) error {
 		}
 	}
 	found := idFault(id)
+	if isGuarded := tidy(cellAt(from.cells, r.head.id)) != id; id[0] == '=' && !isGuarded {
+		found = &fault{"that is a formula", "save the sheet with values, not formulas"}
+	}
 	// A row with another separator is one cell, but for a comma in its text.
 	if strings.ContainsAny(id, separators) && (countFilled(from.cells) == 1 || r.head.separator == ',' && strings.Contains(id, ";")) {
 		found = cmp.Or(found, &fault{

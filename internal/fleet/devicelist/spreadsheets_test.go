@@ -57,6 +57,7 @@ func TestARowInDoubtIsRefusedWithItsLine(t *testing.T) {
 		"a sum":                 {"Kokku,2", "Viso,,12", "Total,berlin,4", "2", "2,Total", "Iš viso,,2"},
 		"a footer":              {"Confidential", "Exported by,Bob", "Source:,CMDB", "Lapa 1 no 1", "Printed 2027-01-02,by Bob", "Made by Stock 2.1,internal", "2 rows", "(2 rows)"},
 		"has no id":             {",,12", ",berlin"},
+		"is a formula":          {"=A2,lyon", "=SUM(B2:B3)"},
 		"spreadsheet's error":   {"#N/A", "#REF!,lyon", "#NV,#NV", "#¡VALOR!", "#ЗНАЧ!", "########,lyon", "Err:502", "gw-3,#N/A", "gw-3,lyon,#DIV/0!"},
 		"lost digits":           {"1.23E+11,lyon", `"1,23E+11",lyon`, "1e+21,lyon", "1.5E11,lyon", "gw-3,lyon,3.5E+14", "8949020000123450000,lyon"},
 		"formatted it":          {"12345.0,lyon", `"1,234,567",lyon`, "1.234.567,lyon"},
