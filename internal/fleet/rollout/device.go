@@ -27,6 +27,10 @@ type Device struct {
 	Retired bool `json:"retired,omitzero"`
 	// HistoryRows numbers its rows in the history.
 	HistoryRows int `json:"history_rows,omitzero"`
+	// HandEffects are those of an install by hand that has yet to write a slot, and so to get its row.
+	HandEffects []EffectResult `json:"hand_effects,omitempty"`
+	// Approval is the last that its log has told of.
+	Approval TakenApproval `json:"approval,omitzero"`
 }
 
 // NewDevice is a device of which nothing is known but that it is new.

@@ -8,6 +8,7 @@ import (
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
 
@@ -15,8 +16,6 @@ const (
 	// maxRowEffects and maxRowNameBytes bound what a device can put into a row.
 	maxRowEffects   = 128
 	maxRowNameBytes = 255
-	// approvedLocally stands for the approver where the fleet gave no approval.
-	approvedLocally = "on the device"
 )
 
 // HistoryRow is one attempt, or one install by hand. It copies all that it names, so that it stays true when those change.
@@ -50,6 +49,11 @@ type HistoryRow struct {
 
 	// amends is set on news that makes no row by itself.
 	amends bool
+	// verdicts count only for effects that the row has.
+	verdicts []EffectResult
+	approval TakenApproval
+	// slot is the one that an install by hand wrote.
+	slot slot.Name
 }
 
 // EffectResult is the last that was heard of one effect of an attempt.
@@ -62,17 +66,21 @@ type EffectResult struct {
 // HistoryNews is what a device's new report and log entries add to its history. last is the report before, or nil. Merge fits each to the stored row.
 func (f *FleetState) HistoryNews(d *Device, last *protocol.Report, entries []protocol.LogEntry, now time.Time) (news []HistoryRow) {
 	status, before := d.Status(), (&LastReport{Report: last}).Status()
-	from := before.Observed.Version
+	from, earlierApproval := before.Observed.Version, d.Approval
+	approvals := d.takeApprovals(entries)
 	var working []int
 	for _, attempt := range status.Attempts {
 		i := slices.IndexFunc(before.Attempts, func(old protocol.Attempt) bool { return old.ID == attempt.ID })
 		changed := i < 0 || before.Attempts[i].State != attempt.State || before.Attempts[i].Code != attempt.Code
-		if effects := EffectsOf(string(attempt.ID), entries); changed || len(effects) > 0 || !attempt.State.Ended() {
+		// An agent that has just started sends its status a round before its log.
+		effects, approval := EffectsOf(string(attempt.ID), entries), approvalOf(attempt, approvals...)
+		if logged := len(effects) > 0 || approval != (TakenApproval{}); changed || logged || !attempt.State.Ended() {
 			if changed || !attempt.State.Ended() {
 				working = append(working, len(news))
 			}
 			row := f.attemptRow(d, attempt, now)
 			row.FromVersion, row.Effects = d.versionBefore(attempt, from), effects
+			row.approval = approvalOf(attempt, approval, earlierApproval)
 			news = append(news, row)
 		}
 		if changed && attempt.State.Succeeded() {
@@ -86,7 +94,7 @@ func (f *FleetState) HistoryNews(d *Device, last *protocol.Report, entries []pro
 	if len(working) == 1 && !slices.ContainsFunc(byHand, func(row HistoryRow) bool { return !row.amends }) {
 		news[working[0]].Effects = d.withUnlogged(news[working[0]].Effects, last, entries)
 	}
-	return append(news, byHand...)
+	return append(news, d.withHandEffects(byHand, before.Observed, entries, now)...)
 }
 
 // NewHistoryRow has what every row of the device has.
@@ -147,18 +155,23 @@ func (d *Device) Merge(stored *HistoryRow, news HistoryRow) (HistoryRow, bool) {
 		if !news.amends {
 			d.HistoryRows++
 		}
-		news.Number = d.HistoryRows
+		news.Number, news.ApprovedBy = d.HistoryRows, news.approval.approver(news.ApprovedBy)
 		return news, !news.amends
 	}
 	row := *stored
-	row.ToVersion = cmp.Or(row.ToVersion, news.ToVersion)
+	row.ToVersion, row.ApprovedBy = cmp.Or(row.ToVersion, news.ToVersion), news.approval.approver(row.ApprovedBy)
 	for _, effect := range news.Effects {
 		row.Effects = withEffect(row.Effects, effect)
+	}
+	for _, verdict := range news.verdicts {
+		if slices.ContainsFunc(row.Effects, verdict.isSame) {
+			row.Effects = withEffect(row.Effects, verdict)
+		}
 	}
 	// A device whose records went back in time tells the same attempt again, and takes back no result.
 	goesBack := row.Result.Succeeded() || row.Result.Ended() && !news.Result.Ended()
 	switch {
-	case news.Result == row.Result:
+	case news.Result == row.Result || news.Result == "":
 		row.Code, row.Text = cmp.Or(news.Code, row.Code), cmp.Or(news.Text, row.Text)
 	case !goesBack:
 		row.Result, row.Code, row.Text, row.At, row.DeviceTime = news.Result, news.Code, cmp.Or(news.Text, row.Text), news.At, cmp.Or(news.DeviceTime, row.DeviceTime)

@@ -27,18 +27,23 @@ var verdictGiven = regexp.MustCompile(`resolved effect \S+ as (done|not-done): |
 // EffectsOf reads from log entries, oldest first, how an attempt's effects stand.
 func EffectsOf(attempt string, entries []protocol.LogEntry) (effects []EffectResult) {
 	for _, entry := range entries {
-		if entry.Attempt != attempt {
-			continue
-		}
-		effect := EffectResult{Key: entry.Effect, Name: entry.Name, State: effectState(entry.Entry)}
-		if match := namedEffect.FindStringSubmatch(entry.Text); match != nil {
-			effect.Name = cmp.Or(effect.Name, match[1])
-		}
-		if effect.State != "" && effect.Name != "" {
-			effects = withEffect(effects, effect)
+		if entry.Attempt == attempt {
+			effects = withEffectIn(effects, entry.Entry)
 		}
 	}
 	return effects
+}
+
+// withEffectIn adds what an entry says of an effect, if anything.
+func withEffectIn(effects []EffectResult, entry reason.Entry) []EffectResult {
+	effect := EffectResult{Key: entry.Effect, Name: entry.Name, State: effectState(entry)}
+	if match := namedEffect.FindStringSubmatch(entry.Text); match != nil {
+		effect.Name = cmp.Or(effect.Name, match[1])
+	}
+	if effect.State == "" || effect.Name == "" {
+		return effects
+	}
+	return withEffect(effects, effect)
 }
 
 // effectState is empty for an entry that shows no state.
@@ -76,10 +81,14 @@ func (d *Device) withUnlogged(effects []EffectResult, last *protocol.Report, ent
 	return effects
 }
 
-// withEffect tells effects apart by their keys or, as one that is repeated has none, by their names.
+// isSame tells effects apart by their keys or, as one that is repeated has none, by their names.
+func (e EffectResult) isSame(other EffectResult) bool {
+	return other.Key == e.Key && other.Name == e.Name
+}
+
 func withEffect(effects []EffectResult, effect EffectResult) []EffectResult {
 	effect.Key, effect.Name = reason.Clip(effect.Key, maxRowNameBytes), reason.Clip(effect.Name, maxRowNameBytes)
-	switch i := slices.IndexFunc(effects, func(other EffectResult) bool { return other.Key == effect.Key && other.Name == effect.Name }); {
+	switch i := slices.IndexFunc(effects, effect.isSame); {
 	case i < 0 && len(effects) < maxRowEffects:
 		return append(slices.Clip(effects), effect)
 	// A stage that runs again skips what this very attempt has done.

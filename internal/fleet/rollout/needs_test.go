@@ -32,7 +32,11 @@ func (w *world) attend(verb, name string, settings map[string]string) {
 			w.say("%d, the first %s: %s", cause.Devices, members[0].Device.ID, cause.Reason)
 		}
 	case "retire", "unretire":
-		w.accepted(w.Devices.Change(ctx, admin, fleet.DeviceChange{Devices: []statement.DeviceID{statement.DeviceID(name)}, Retired: new(verb == "retire")}))
+		change := fleet.DeviceChange{Devices: []statement.DeviceID{statement.DeviceID(name)}, Retired: new(verb == "retire")}
+		if change.Count = w.optional(settings["count"]); change.Count != nil {
+			change.Devices, change.Among = nil, name
+		}
+		w.accepted(w.Devices.Change(ctx, admin, change))
 	case "devices":
 		page := fleettest.Get(w.Devices.List(ctx, admin, fleettest.Get(fleet.ParseAmong(name))(w.t)))(w.t)
 		var ids []statement.DeviceID
@@ -63,7 +67,8 @@ func (w *world) checkDevicesOf(need fleet.Need) {
 	}
 }
 
-// reports is the step "reports ID hold=CODE | doubt=EFFECT | failure=WORDS_WITH_UNDERSCORES | by-hand=VERSION | boots=SLOT".
+// reports is the step "reports ID hold=CODE | doubt=EFFECT | failure=WORDS_WITH_UNDERSCORES | by-hand=VERSION | boots=SLOT",
+// or with install=EFFECT or stage=EFFECT for one that is done outside any attempt, or ruled=EFFECT for a verdict on it.
 func (w *world) reports(p *fleettest.Puppet, settings map[string]string) {
 	status := &p.Status
 	status.Observed.Slots, status.Attempts = slices.Clone(status.Observed.Slots), slices.Clone(status.Attempts)
@@ -84,6 +89,11 @@ func (w *world) reports(p *fleettest.Puppet, settings map[string]string) {
 			for _, name := range []slot.Name{"appfs.1", spare.Name} {
 				p.Note(reason.Noted, reason.SlotsChanged.Because("an install that Pawl did not dispatch wrote version %q to slot %s", value, name))
 			}
+		case "install", "stage":
+			p.Note(reason.Noted, reason.EffectDone.Because("effect %s is done", value))
+			p.Log.Entries[len(p.Log.Entries)-1].During = reason.During(what)
+		case "ruled":
+			p.Note(reason.Accepted, reason.EffectResolved.Because("an operator resolved effect %s as not-done: looked", value))
 		case "boots":
 			booted := slot.Snapshot{Slots: status.Observed.Slots}.Find(slot.Name(value))
 			status.Observed.Booted, status.Observed.Version = booted.Name, booted.Version

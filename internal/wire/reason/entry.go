@@ -29,12 +29,23 @@ type Entry struct {
 	Effect string `json:"effect,omitempty"`
 	// Name is that of the effect. One that keeps no record has a name and no key.
 	Name string `json:"name,omitempty"`
+	// During is set for an effect that belongs to no attempt.
+	During During `json:"during,omitempty"`
 	// Output is the end of what a command that failed has printed, as the function Output leaves it.
 	Output string `json:"output,omitempty"`
 	// Unauthenticated marks an entry that anyone could have caused. These share
 	// a small quota of the log, so that they cannot push out its history.
 	Unauthenticated bool `json:"unauthenticated,omitzero"`
 }
+
+// During tells the hooks of an install by hand from the stages of the system that runs.
+type During string
+
+// The values of During.
+const (
+	DuringInstall During = "install"
+	DuringStage   During = "stage"
+)
 
 // Entry makes a log entry of the reason.
 func (r *Reason) Entry(decision Decision) Entry {

@@ -48,6 +48,7 @@ func RedactQuotes(text string) string {
 func (e Entry) Bounded() Entry {
 	const maxNameBytes = 256
 	e.Reason, e.Name = e.Redacted(), Clip(e.Name, maxNameBytes)
+	e.During = During(Clip(string(e.During), maxNameBytes))
 	if e.Output != "" {
 		e.Output = Output(e.Output)
 	}

@@ -95,6 +95,10 @@ func (s *site) board(id string) *board.Board {
 	return s.boards[id]
 }
 
+func (s *site) installByHand(args []string) {
+	s.ts.Check(s.board(args[0]).InstallByHand(context.Background(), board.Bundle{Path: s.ts.MkAbs(args[1] + ".raucb")}))
+}
+
 func (s *site) power(args []string) {
 	switch b := s.board(args[0]); args[1] {
 	case "off":

@@ -11,6 +11,7 @@
 //	board ID [FLAG...]           switch a new board on, and wait for it to enrol
 //	                             -sick VERSION, -config LINE, -manual (it reboots only when told), -shelf (it stays off),
 //	                             -installed VERSION (by hand, before the agent first starts)
+//	by-hand ID VERSION           install a release with RAUC, behind the agent's back
 //	power ID on|off|hang         boot a board or cut its power; with hang it falls back
 //	link ID up|down|deaf         down gives its requests 503; deaf delivers them, and loses the answers
 //	on ID ARG...                 run pawl on a board
@@ -70,7 +71,7 @@ func play(t *testing.T, postgres bool) {
 			"release": on((*site).release), "board": on((*site).addBoard), "power": on((*site).power), "link": on((*site).setLink),
 			"on": on((*site).runOn), "device": on((*site).awaitStatus), "runs": on((*site).awaitVersion), "installs": on((*site).checkInstalls),
 			"timelines": on((*site).compareTimelines), "await-stage": on((*site).awaitStage), "fails": on((*site).failOn), "edit": on((*site).editConfig),
-			"downloads": on((*site).checkDownloads), "stall": on((*site).stall),
+			"downloads": on((*site).checkDownloads), "stall": on((*site).stall), "by-hand": on((*site).installByHand),
 		},
 	}
 	if postgres {
