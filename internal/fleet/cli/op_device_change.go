@@ -83,7 +83,7 @@ in: to shut it out, revoke it too. "device list --condition retired" lists them.
 }
 
 func deviceUnretireCommand() *cobra.Command {
-	return serviceCommand(&cobra.Command{Use: "unretire (ID... | --condition retired [FILTER] --count N)", Short: "Bring retired devices back into service"},
+	return serviceCommand(&cobra.Command{Use: "unretire (ID... | FILTER --count N)", Short: "Bring retired devices back into service"},
 		false, "Brought %s back into service.", "In service already")
 }
 

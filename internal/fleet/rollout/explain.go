@@ -25,7 +25,8 @@ const (
 // Explain says in one sentence how the device stands, and what its operator can do next.
 func (f *FleetState) Explain(d *Device, goal Goal, now time.Time) *reason.Reason {
 	if d.Retired {
-		return reason.DeviceRetired.Because("the device is retired, and is given no install")
+		return reason.DeviceRetired.Because("the device is retired, and is given no install").
+			Then("nothing is needed, unless it is back in use: pawl-fleet device unretire %s", Operand(string(d.ID)))
 	}
 	why := cmp.Or(f.blocker(d, goal, now), goal.Stranded, f.undelivered(d, goal, now))
 	if d.Report == nil && why.Code == reason.AwaitingCheckIn && goal.Action == ActionHold {

@@ -47,7 +47,7 @@ func (v view) propose(planned *rollout.Campaign, preview string) (none rollout.P
 		return none, err
 	}
 	if planned.Spec.Among != "" {
-		among, err := v.among(planned.Spec.Among)
+		among, err := v.among(planned.Spec.Among, "")
 		if err != nil {
 			return none, err
 		}

@@ -59,7 +59,11 @@ func (v view) selection(asked fleet.DeviceChange) ([]statement.DeviceID, error) 
 		}
 		return ids, err
 	}
-	ids, err := v.among(asked.Among)
+	var condition rollout.Condition
+	if bringsBack := asked.Retired != nil && !*asked.Retired; bringsBack {
+		condition = rollout.ConditionRetired
+	}
+	ids, err := v.among(asked.Among, condition)
 	switch matches := english.Plural(len(ids), "device", ""); {
 	case err != nil:
 		return nil, err

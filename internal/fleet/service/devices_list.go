@@ -101,12 +101,13 @@ func (v view) deviceFilter(query fleet.DeviceQuery) (filter store.DeviceFilter, 
 	return filter, cmp.Or(err, beforeErr, sinceErr, checkAmong("condition", query.Condition, append(rollout.Conditions(), rollout.ConditionRetired)))
 }
 
-// among lists, in order, all the devices that a list's query picks.
-func (v view) among(among string) ([]statement.DeviceID, error) {
+// among lists, in order, all the devices that a list's query picks. condition stands in if it names none.
+func (v view) among(among string, condition rollout.Condition) ([]statement.DeviceID, error) {
 	query, err := fleet.ParseAmong(among)
 	if err != nil {
 		return nil, err
 	}
+	query.Condition = cmp.Or(query.Condition, condition)
 	filter, err := v.deviceFilter(query)
 	if err != nil {
 		return nil, err
