@@ -122,6 +122,11 @@ func (s *session) logDone(b boundEffect, key effect.Key) {
 func (s *session) entry(decision reason.Decision, why *reason.Reason, name string, key effect.Key) reason.Entry {
 	entry := why.Entry(decision)
 	entry.Effect, entry.Name, entry.Attempt = string(key), name, string(s.owner.Attempt)
+	if name != "" && entry.Attempt == "" {
+		if entry.During = reason.DuringInstall; s.point.IsStage() {
+			entry.During = reason.DuringStage
+		}
+	}
 	return entry
 }
 
