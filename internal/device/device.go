@@ -8,6 +8,7 @@ import (
 
 	"pawl/internal/device/effect"
 	"pawl/internal/device/state"
+	"pawl/internal/device/usage"
 	"pawl/internal/platform/clock"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
@@ -26,6 +27,8 @@ type Device struct {
 	ImageVersion string
 	// RequireHeardIntent is campaign.Settings.RequireHeardIntent.
 	RequireHeardIntent bool
+	// DataLimits are shown beside the bytes that it has used.
+	DataLimits usage.Limits
 }
 
 // Init makes the state of a device on which no effect has ever run. trust may be nil where only the hook is used.

@@ -1,7 +1,9 @@
 package device
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"pawl/internal/device/state"
 	"pawl/internal/platform/clock"
@@ -16,7 +18,8 @@ func (d *Device) Grant(ctx context.Context, permission statement.Permission, gen
 		record := tx.Record
 		installDesired := record.Desired != nil && record.Desired.Action == statement.Install
 		if !record.Reconciling() && generation == 0 && !installDesired {
-			return []reason.Entry{reason.NotApplicable.Because("there is nothing to %s: no install is desired", permission).Entry(reason.Rejected)}, nil
+			verb, _, _ := strings.Cut(string(permission), "-")
+			return []reason.Entry{reason.NotApplicable.Because("there is nothing to %s: no install is desired", verb).Entry(reason.Rejected)}, nil
 		}
 		grant := statement.Grant{Domain: record.Domain, Generation: record.Mark(), Grant: permission}
 		if generation != 0 {
@@ -28,6 +31,7 @@ func (d *Device) Grant(ctx context.Context, permission statement.Permission, gen
 		if latest := record.Latest(); latest != nil {
 			grant.AfterAttempt = latest.ID
 		}
+		grant.AfterAttempt = cmp.Or(record.StoppedDownload(), grant.AfterAttempt)
 		return []reason.Entry{record.Grant(grant, by)}, nil
 	})
 }

@@ -40,6 +40,9 @@ func (d *Device) Status(ctx context.Context) (status protocol.Status, err error)
 		}
 		return err
 	})
+	if err == nil {
+		status.Data = d.dataUse(ctx)
+	}
 	return status.Redacted(), err
 }
 
@@ -68,6 +71,7 @@ func describe(record *campaign.Record) protocol.Status {
 		status.Desired = &protocol.Desired{
 			Generation: desired.Generation, Digest: desired.Digest, Action: desired.Action, Artifact: desired.Artifact,
 			Reconciled: desired.Reconciled, Approved: desired.Approved, RetryAfter: desired.RetryAfter, AttemptsLeft: record.AttemptsLeft(),
+			StoppedDownload: record.StoppedDownload(), BudgetWaived: desired.Data.BudgetWaived,
 		}
 		if notes := desired.Notes; notes != nil {
 			status.Desired.Version, status.Desired.Notes = notes.Version, notes.Text

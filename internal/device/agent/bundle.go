@@ -31,6 +31,9 @@ const chunksRecheck = 5 * time.Second
 type bundleState struct {
 	bundleKey
 	artifact statement.Artifact
+	// retry and waived are what operators have granted it.
+	retry  string
+	waived bool
 
 	// source is empty while there is none. That of a stream is completed by its inspection.
 	source    rauc.Source
@@ -51,17 +54,57 @@ type bundleKey struct {
 }
 
 func (b *bundleState) request() download.Request {
-	return download.Request{SHA256: b.artifact.SHA256, Size: b.artifact.Size, Location: b.location, Intent: b.intent.Digest, Chunked: b.chunked}
+	return download.Request{SHA256: b.artifact.SHA256, Size: b.artifact.Size, Location: b.location, Chunked: b.chunked, Retry: b.retry, BudgetWaived: b.waived}
 }
 
 // wantBundle starts or continues to get the desired bundle.
 func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now clock.Instant) campaign.Bundle {
-	if record.Held() {
-		a.Bundles.Stop()
-	}
+	a.tally(record)
 	if !record.WantsBundle(now, a.settings) {
+		a.Bundles.Stop()
 		return campaign.Bundle{}
 	}
+	desired, current := record.Desired, &a.bundle
+	a.followDesired(record)
+	bundle := campaign.Bundle{Intent: desired.IntentID}
+	// Until RAUC has answered, it is not known whether it streams.
+	if system.Compatible == "" && desired.Artifact.ManifestHash != "" {
+		return bundle
+	}
+
+	streams := a.mayStream(desired, system)
+	streamOnly := a.Config.Download.StreamOnly && isURL(desired.Location) && !current.waived
+	var cached download.State
+	if !streams || current.stream.suspended {
+		cached, bundle.Retry = a.wantCached(desired, streamOnly)
+	}
+	if streams && cached.Problem != nil {
+		cached.Problem, bundle.Retry = current.stream.maybeResume(cached.Problem, now, record.GaveUpStreaming(now))
+	}
+	bundle.Streamed = streams && !current.stream.suspended
+	switch wasStreamed := current.source.ManifestHash != ""; {
+	case bundle.Streamed && !wasStreamed:
+		current.use(rauc.Source{Location: desired.Location, ManifestHash: desired.Artifact.ManifestHash})
+	case !bundle.Streamed && current.source.Location != cached.Path:
+		current.use(rauc.Source{Location: cached.Path})
+	}
+	bundle.Ready, bundle.Inspected, bundle.Manifest = current.source.Location != "", current.inspected, current.manifest
+	// An inspection costs little, and may show that there is nothing to fetch.
+	if bundle.Streamed && current.inspected && record.Active() == nil && record.MustWrite(current.manifest, a.settings) {
+		cached, bundle.Ready = a.admitStream(streamOnly)
+	}
+	bundle.Problem, bundle.IdleSinceInspect = cached.Problem, current.stream.idled
+	if cached.Path == "" && desired.Location == "" {
+		bundle.Problem = reason.NoLocation.Because("generation %d needs bundle %s, and nobody has said where it is", desired.Generation, desired.Artifact.SHA256.Short())
+	}
+	if awaitsInspection := bundle.Streamed && !current.inspected; !awaitsInspection {
+		desired.Data.Stopped = cached.Stopped
+	}
+	return bundle
+}
+
+// followDesired forgets what is known of another bundle, location or attempt.
+func (a *Agent) followDesired(record *campaign.Record) {
 	desired, current := record.Desired, &a.bundle
 	key := bundleKey{intent: desired.IntentID, location: desired.Location}
 	if latest := record.Latest(); latest != nil {
@@ -69,46 +112,31 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 	}
 	// Each attempt inspects anew, so a link that is down holds a stream and costs no attempt.
 	if current.bundleKey != key {
+		a.cleanCache(record) // What is no longer needed may have to give way.
 		*current = bundleState{bundleKey: key, artifact: desired.Artifact, stream: streamAfter(record)}
-		current.stream.suspended = current.stream.suspended || a.Throttled
+		hasBegun := download.Received(a.Config.CacheDir(), desired.Artifact.SHA256) > 0
+		current.stream.suspended = current.stream.suspended || a.Throttled || hasBegun
 	}
-	bundle := campaign.Bundle{Intent: desired.IntentID}
-
-	var path string
-	streams := a.mayStream(desired, system)
-	downloads := !streams || current.stream.suspended
-	// Until RAUC has answered, it is not known whether it streams.
-	mayYetStream := system.Compatible == "" && desired.Artifact.ManifestHash != ""
-	if downloads && !mayYetStream {
-		path, bundle.Problem, bundle.Retry = a.wantCached()
-	}
-	if streams && bundle.Problem != nil {
-		bundle.Problem, bundle.Retry = current.stream.maybeResume(bundle.Problem, now, record.GaveUpStreaming(now))
-	}
-	bundle.Streamed = streams && !current.stream.suspended
-	switch wasStreamed := current.source.ManifestHash != ""; {
-	case bundle.Streamed && !wasStreamed:
-		current.use(rauc.Source{Location: desired.Location, ManifestHash: desired.Artifact.ManifestHash})
-	case !bundle.Streamed && current.source.Location != path:
-		current.use(rauc.Source{Location: path})
-	}
-	if path == "" && desired.Location == "" {
-		bundle.Problem = reason.NoLocation.Because("generation %d needs bundle %s, and nobody has said where it is", desired.Generation, desired.Artifact.SHA256.Short())
-	}
-	bundle.Ready, bundle.Inspected, bundle.Manifest = current.source.Location != "", current.inspected, current.manifest
-	bundle.IdleSinceInspect = current.stream.idled
-	return bundle
+	current.retry, current.waived = desired.LastRetry(), desired.Data.BudgetWaived
 }
 
 func (b *bundleState) use(source rauc.Source) { b.source, b.inspected, b.manifest = source, false, nil }
 
-// wantCached returns the bundle's path once RAUC could install it from there.
-func (a *Agent) wantCached() (path string, problem *reason.Reason, retry time.Duration) {
-	cached := a.Bundles.Want(a.bundle.request())
-	if a.bundle.needsStore && cached.NoChunks != nil {
-		return "", cached.NoChunks, chunksRecheck
+// wantCached has the bundle's path once RAUC could install it from there.
+func (a *Agent) wantCached(desired *campaign.Desired, streamOnly bool) (cached download.State, retry time.Duration) {
+	request := a.bundle.request()
+	if streamOnly {
+		if download.Received(a.Config.CacheDir(), request.SHA256) != request.Size {
+			a.Bundles.Stop()
+			return download.State{Problem: a.whyNoStream(desired)}, 0
+		}
+		request.Location = "" // A copy that proves damaged is not fetched again.
 	}
-	return cached.Path, cached.Problem, 0
+	cached = a.Bundles.Want(request)
+	if a.bundle.needsStore && cached.NoChunks != nil {
+		return download.State{Problem: cached.NoChunks}, chunksRecheck
+	}
+	return cached, 0
 }
 
 // inspect asks RAUC for the manifest. A stream that cannot be opened gives way to
@@ -144,8 +172,9 @@ func (a *Agent) readManifest(ctx context.Context, file rauc.Source) (slot.Manife
 	return manifest, err
 }
 
-// cleanCache stops the transfer of, and deletes, every bundle that is not needed.
-// That of an intent that failed stays: a retry may come after the stick has gone.
+// cleanCache stops the transfer of every bundle that is not needed. That of an intent that failed
+// is: a retry may come after the stick has gone. The others stay while there is room, since a
+// cancelled campaign is often made again, and go once the desired intent has succeeded.
 func (a *Agent) cleanCache(record *campaign.Record) {
 	heldAcrossHandover := record.Held() && record.Desired == nil
 	if record.Reconciling() || heldAcrossHandover {
@@ -160,5 +189,9 @@ func (a *Agent) cleanCache(record *campaign.Record) {
 	if record.MayDispatch() || mayBeRetried {
 		needed = append(needed, record.Desired.Artifact.SHA256)
 	}
-	a.Bundles.Keep(needed...)
+	if metered, spares := a.Bundles.(meteredBundles); spares && (latest == nil || len(needed) > 0) {
+		metered.KeepWithSpares(needed...)
+	} else {
+		a.Bundles.Keep(needed...)
+	}
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,10 +48,13 @@ func cannotStream(intent campaign.IntentID, cause error) *reason.Reason {
 	return reason.StreamFailed.Because("the bundle of generation %d cannot be streamed: %v", intent.Generation, cause)
 }
 
+func isURL(location string) bool {
+	scheme, _, _ := strings.Cut(strings.ToLower(location), "://")
+	return scheme == "https" || scheme == "http"
+}
+
 func (a *Agent) mayStream(desired *campaign.Desired, system rauc.System) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(desired.Location), "://")
-	remote := scheme == "https" || scheme == "http"
-	return remote && a.Stream != nil && system.Streams && desired.Artifact.ManifestHash != ""
+	return isURL(desired.Location) && a.Stream != nil && system.Streams && desired.Artifact.ManifestHash != ""
 }
 
 // suspendStream turns to a download. Only the first failure is logged and kept,
@@ -69,7 +73,7 @@ func (a *Agent) suspendStream(ctx context.Context, cause error) (err error) {
 // other download is left to get over its problem, which a stream would share.
 // It returns what stands in the way, and how soon to ask again.
 func (s *streamState) maybeResume(download *reason.Reason, now clock.Instant, gaveUp bool) (*reason.Reason, time.Duration) {
-	if download.Code != reason.CacheFull && download.Code != reason.CacheUnwritable && download.Code != reason.ChunksMissing {
+	if !slices.Contains([]reason.Code{reason.CacheFull, reason.CacheUnwritable, reason.ChunksMissing, reason.NotStreamable}, download.Code) {
 		return download, 0
 	}
 	wait := s.pause - now.AtLeastSince(s.failedAt)
@@ -77,9 +81,13 @@ func (s *streamState) maybeResume(download *reason.Reason, now clock.Instant, ga
 		s.suspended = false
 		return nil, 0
 	}
-	hold := reason.StreamFailed.Because("%s; nor can it be installed from a download: %s", reason.Clip(s.failure.Text, reason.MaxTextBytes/2), download.Text)
+	cause := reason.Clip(s.failure.Text, reason.MaxTextBytes/2)
+	hold, otherWay := reason.StreamFailed.Because("%s; nor can it be installed from a download: %s", cause, download.Text), "make room for the bundle"
+	if download.Code == reason.NotStreamable {
+		hold, otherWay = forbiddenDownload(cause), "allow a whole download with pawl waive-budget"
+	}
 	if gaveUp {
-		return hold.Then("make room for the bundle, or repair streaming and then reboot or run: pawl retry"), 0
+		return hold.Then("%s, or repair streaming and then reboot or run: pawl retry", otherWay), 0
 	}
 	return hold, wait
 }

@@ -197,3 +197,27 @@ func TestLinkThatFailsDuringAWaitCostsNoAttempt(t *testing.T) {
 		}
 	}
 }
+
+func TestStreamOnlyNeverDownloadsUnlessItIsWaived(t *testing.T) {
+	for cause, prepare := range map[string]func(*streamer){
+		"no route":         func(s *streamer) { s.want(t, streamURL); s.failStream(t, "no route") },
+		"no manifest hash": func(s *streamer) { s.record.Desired.Artifact.ManifestHash = "" },
+	} {
+		s := newStreamer(t)
+		s.Config.Download.StreamOnly, s.Throttled, s.cached = true, true, download.State{Path: "/cache/bundle"}
+		s.record.Desired.Artifact.Size = 1
+		prepare(s)
+		if hold := s.want(t, "").Problem; hold.Code != reason.NotStreamable || !strings.Contains(hold.Text, cause) {
+			t.Errorf("the hold is %+v, want %q", hold, cause)
+		}
+		s.record.Desired.Data.BudgetWaived = true
+		s.want(t, "/cache/bundle")
+	}
+}
+
+func TestStreamOnlyStreamsAgainAfterAFailedAttempt(t *testing.T) {
+	s := newStreamer(t)
+	s.Config.Download.StreamOnly, s.record.Desired.Artifact.Size = true, 1
+	s.record.Attempts = []campaign.Attempt{{ID: "first", IntentID: s.record.Desired.IntentID, State: protocol.Failed, Streamed: true}}
+	s.want(t, streamURL)
+}

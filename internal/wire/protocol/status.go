@@ -10,7 +10,7 @@ import (
 )
 
 // Status is what a device says of itself, to pawl status and to its fleet.
-// It changes only when the device's records do.
+// It changes only when the device's records do, or when bytes leave the period of Data.
 type Status struct {
 	Device    statement.DeviceID `json:"device"`
 	Authority string             `json:"authority"`
@@ -34,6 +34,9 @@ type Status struct {
 
 	// OwedStage is set while the running slot's confirmed stage lacks evidence that its release is wanted.
 	OwedStage *reason.Reason `json:"owed_stage,omitzero"`
+
+	// Data is absent if the device has no limit on data and has fetched no bundle, or its agent is too old to count.
+	Data *DataUse `json:"data,omitzero"`
 
 	// Campaign tells this campaign record from a lost or an older one.
 	Campaign Revision `json:"campaign_record"`
@@ -59,6 +62,10 @@ type Desired struct {
 	Approved   bool `json:"approved,omitzero"`
 	// RetryAfter is the attempt named by the last retry grant.
 	RetryAfter statement.AttemptID `json:"retry_after,omitempty"`
+	// StoppedDownload is set while the device has stopped fetching the bundle. A retry names it in an attempt's place.
+	StoppedDownload statement.AttemptID `json:"stopped_download,omitempty"`
+	// BudgetWaived means that the bundle is fetched whatever the device's limits on data.
+	BudgetWaived bool `json:"budget_waived,omitzero"`
 	// AttemptsLeft is how many more the device may start without a grant.
 	AttemptsLeft int `json:"attempts_left"`
 }

@@ -26,6 +26,8 @@ type Manifest struct {
 	Artifacts int `json:"artifacts,omitzero"`
 	// Chunked is whether RAUC builds an image from a casync store, which lies outside the bundle.
 	Chunked bool `json:"chunked,omitzero"`
+	// Adaptive is whether an image has an index with which a stream passes over what the slots hold.
+	Adaptive bool `json:"adaptive,omitzero"`
 	// ImagesOnly is whether the bundle is known to have no hook and no handler, so
 	// that installing it does nothing but write.
 	ImagesOnly bool `json:"images_only,omitzero"`

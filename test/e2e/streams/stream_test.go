@@ -149,3 +149,29 @@ func TestAWrongManifestHashIsFoundBeforeAnAttempt(t *testing.T) {
 		t.Errorf("the cache holds %v", left)
 	}
 }
+
+func TestLimitsOnDataHoldAStreamBeforeRAUCIsAsked(t *testing.T) {
+	requireStreaming(t)
+	bundle := rigtest.Build(t, rig.Bundle{Version: "2.0", Verity: true, Manifest: "adaptive=block-hash-index"}).Path
+	for cause, c := range map[string]struct {
+		setting string
+		hold    reason.Code
+	}{
+		"never fit":      {`budget = "1 kB/30d"`, reason.OverDataBudget},
+		"data-directory": {"stream_only = true", reason.NotStreamable},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			d := newDevice(t, rig.Options{})
+			cdn := serveHTTP(t, serving(bundle))
+			// RAUC has read its config already.
+			d.write("system.conf", strings.Replace(d.read("system.conf"), "data-directory=", "statusfile=", 1))
+			d.start("[download]\n" + c.setting)
+			d.order(bundle, cdn.URL+"/2.0.raucb", "--manifest-hash", manifestHashOf(t, bundle))
+			if hold := *d.awaitHold(c.hold).Hold; !strings.Contains(hold, cause) || len(cdn.seen(fromRAUC))+len(cdn.seen(isDownload)) > 0 {
+				t.Errorf("after %d requests the hold is: %s", len(cdn.seen(anyRequest)), hold)
+			}
+			d.pawl("waive-budget")
+			awaitRAUC(t, cdn)
+		})
+	}
+}

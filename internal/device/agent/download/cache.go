@@ -15,9 +15,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
+	"pawl/internal/device/usage"
+	"pawl/internal/platform/clock"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 )
@@ -33,10 +35,15 @@ type Request struct {
 	Size   int64
 	// Location is an absolute path, or a file, http or https URL.
 	Location string
-	// Intent is the digest of the intent that asks. Another intent may fetch what this one has given up.
-	Intent digest.SHA256
+	// Retry changes with each of an operator's retries, which allows one more download.
+	Retry string
+	// BudgetWaived lets it pass the budget.
+	BudgetWaived bool
 	// Chunked is set once the bundle is known to be a casync bundle.
 	Chunked bool
+
+	// streamed asks only for leave to stream it.
+	streamed bool
 }
 
 // State is how a request stands. It is empty while the bundle is on its way.
@@ -45,11 +52,13 @@ type State struct {
 	Path string
 	// Problem is why it is not advancing. One fault keeps one text.
 	Problem *reason.Reason
+	// Stopped means that it has come in vain, and comes again late or never unless an operator retries it.
+	Stopped bool
 	// NoChunks is why RAUC would find no store beside Path, if the request is Chunked.
 	NoChunks *reason.Reason
 }
 
-// Options configure a Cache. Only Dir is required.
+// Options configure a Cache. Dir, Usage and Now are required.
 type Options struct {
 	Dir string
 	// Transport defaults to one that takes its proxies from the environment.
@@ -61,8 +70,10 @@ type Options struct {
 	BytesPerSecond int64
 	// KeepFreeBytes is the room that a bundle must leave on its partition.
 	KeepFreeBytes int64
-	// WasteFile keeps the count of downloads in vain from one process to the next.
-	WasteFile string
+	// Budget limits downloads and streams, but not copies of local files.
+	Budget usage.Budget
+	Usage  UsageStore
+	Now    func() (clock.Instant, error)
 	// OnChange is called when the wanted bundle's State changes. It must not block.
 	OnChange func()
 }
@@ -81,8 +92,13 @@ type Cache struct {
 	verified map[digest.SHA256]fs.FileInfo
 	closed   bool
 
-	// disk is held for each change to the directory; see transfer.change.
+	// disk is held for each change to the directory; see transfer.modify.
 	disk sync.Mutex
+	// spares are the files that give way when room is needed, oldest first. disk guards them and their timer.
+	spares     []fs.FileInfo
+	spareTimer *time.Timer
+
+	meter meter
 }
 
 // New makes a cache. It touches nothing until a bundle is wanted.
@@ -93,12 +109,14 @@ func New(options Options) *Cache {
 	if dir, err := filepath.Abs(options.Dir); err == nil {
 		options.Dir = dir // RAUC has another working directory.
 	}
-	return &Cache{options: options, client: newClient(options), freeBytes: freeBytes, root: os.DirFS("/"), verified: map[digest.SHA256]fs.FileInfo{}}
+	c := &Cache{options: options, client: newClient(options), freeBytes: freeBytes, root: os.DirFS("/"), verified: map[digest.SHA256]fs.FileInfo{}}
+	c.meter.options = &c.options
+	return c
 }
 
 // Want says how the request stands, and never waits. The work goes on in the
 // background until another request, Keep or Stop ends it. It outlasts any outage, but
-// fetches a bundle in vain only a few times.
+// keeps to the budget, and spends no more than twice a bundle's size on one location.
 func (c *Cache) Want(request Request) State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -108,7 +126,7 @@ func (c *Cache) Want(request Request) State {
 	switch {
 	case !request.SHA256.Valid() || request.Size <= 0:
 		return State{Problem: reason.Failure.Because("no bundle has the digest %.80q and a size of %d bytes", request.SHA256, request.Size)}
-	case c.hasVerified(request):
+	case !request.streamed && c.hasVerified(request):
 		state := State{Path: c.path(request.SHA256, completeSuffix)}
 		if request.Chunked {
 			state.NoChunks = c.linkChunks(request)
@@ -116,14 +134,18 @@ func (c *Cache) Want(request Request) State {
 		return state
 	case c.current == nil && !c.closed:
 		ctx, stop := context.WithCancel(context.Background())
-		started := &transfer{Request: request, cache: c, stop: stop}
+		c.disk.Lock()
+		c.spares = slices.DeleteFunc(c.spares, func(spare fs.FileInfo) bool { return bundleOf(spare.Name()) == request.SHA256 })
+		c.disk.Unlock()
+		// A refusal that has outlasted a reboot is told at once, so that the hold does not come and go.
+		started := &transfer{Request: request, cache: c, stop: stop, sourceID: request.id(), state: stateAfter(c.refusal(request))}
 		c.current = started
 		c.workers.Go(func() { started.run(ctx) })
 	}
 	if c.current == nil {
 		return State{}
 	}
-	return State{Problem: c.current.problem}
+	return c.current.state
 }
 
 // hasVerified reports whether the file that was verified is still the one in place.
@@ -154,33 +176,6 @@ func (c *Cache) Stop() {
 	c.stopCurrent()
 }
 
-// Keep stops the transfer of any other bundle and deletes all others, whole or
-// partial. A file that cannot be deleted is tried again at the next call.
-func (c *Cache) Keep(digests ...digest.SHA256) {
-	c.mu.Lock()
-	if c.current != nil && !slices.Contains(digests, c.current.SHA256) {
-		c.stopCurrent()
-	}
-	for known := range c.verified {
-		if !slices.Contains(digests, known) {
-			delete(c.verified, known)
-		}
-	}
-	c.mu.Unlock()
-
-	c.disk.Lock()
-	defer c.disk.Unlock()
-	entries, _ := os.ReadDir(c.options.Dir) // No directory is a clean one.
-	for _, entry := range entries {
-		suffix := filepath.Ext(entry.Name())
-		named := digest.SHA256(strings.TrimSuffix(entry.Name(), suffix))
-		cacheSuffix := suffix == completeSuffix || suffix == partialSuffix || suffix == storeSuffix
-		if named.Valid() && cacheSuffix && !slices.Contains(digests, named) {
-			_ = os.Remove(c.path(named, suffix))
-		}
-	}
-}
-
 // Close stops the transfer. What has arrived stays, for the next process.
 func (c *Cache) Close() {
 	c.mu.Lock()
@@ -188,6 +183,11 @@ func (c *Cache) Close() {
 	c.stopCurrent()
 	c.mu.Unlock()
 	c.workers.Wait()
+	c.disk.Lock()
+	defer c.disk.Unlock()
+	if c.spares = nil; c.spareTimer != nil {
+		c.spareTimer.Stop()
+	}
 }
 
 func (c *Cache) path(d digest.SHA256, suffix string) string {
@@ -195,22 +195,32 @@ func (c *Cache) path(d digest.SHA256, suffix string) string {
 }
 
 // report publishes a transfer's problem, or that it has none any more.
-func (c *Cache) report(from *transfer, problem *reason.Reason) {
+func (c *Cache) report(from *transfer, problem error) {
+	state := stateAfter(problem)
 	c.mu.Lock()
-	changed := c.current == from && !reason.Equal(from.problem, problem)
-	from.problem = problem
+	changed := c.current == from && (!reason.Equal(from.state.Problem, state.Problem) || from.state.Stopped != state.Stopped)
+	from.state = state
 	c.mu.Unlock()
 	if changed {
 		c.options.OnChange()
 	}
 }
 
-// finish publishes a verified file.
+func stateAfter(problem error) State {
+	if problem == nil {
+		return State{}
+	}
+	return State{Problem: reason.Of(problem), Stopped: isStop(problem)}
+}
+
+// finish publishes a verified file, or with none that a stream is admitted.
 func (c *Cache) finish(from *transfer, file fs.FileInfo) {
 	c.mu.Lock()
 	changed := c.current == from
 	if changed {
-		c.verified[from.SHA256] = file
+		if file != nil {
+			c.verified[from.SHA256] = file
+		}
 		c.stopCurrent()
 	}
 	c.mu.Unlock()

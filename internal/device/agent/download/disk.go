@@ -1,6 +1,7 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -32,6 +33,8 @@ type partial struct {
 	file *os.File
 	// flushed is where writeback was last started.
 	flushed int64
+	// unsound is set once a sync has failed, which the next need not tell again.
+	unsound bool
 }
 
 func emptyPartial() *partial { return &partial{position: position{hash: sha256.New()}} }
@@ -141,8 +144,13 @@ func (t *transfer) closePartial() {
 // promote makes the finished file durable under its final name. It is closed
 // first, because RAUC refuses a bundle that anyone has open for writing.
 func (t *transfer) promote(ctx context.Context) (fs.FileInfo, error) {
-	if err := t.partial.file.Sync(); err != nil {
+	err := t.partial.file.Sync()
+	if t.partial.unsound {
+		err = cmp.Or(err, error(unix.EIO))
+	}
+	if err != nil {
 		// What reads back now need not be what the disk holds.
+		t.settle()
 		_ = t.discardPartial(ctx)
 		return nil, retryError{reason.Of(t.diskProblem(err)), refetchBackoff(t.Size)}
 	}
@@ -198,6 +206,9 @@ func hashFile(ctx context.Context, sum hash.Hash, file *os.File) (size int64, er
 }
 
 func (t *transfer) checkSpace() error {
+	t.cache.disk.Lock()
+	t.cache.makeRoom(t.Size - t.partial.size)
+	t.cache.disk.Unlock()
 	free, err := t.cache.freeBytes(t.cache.options.Dir)
 	if err != nil {
 		return t.diskProblem(err)

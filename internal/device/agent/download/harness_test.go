@@ -19,6 +19,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"pawl/internal/device/usage"
+	"pawl/internal/platform/clock"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/test/rig/rigtest"
@@ -58,20 +60,56 @@ type world struct {
 	// sent counts the bytes that crossed the link to the device.
 	sent atomic.Int64
 
+	// usage is the SIMULATED record, which outlasts a restart.
+	usage usageStore
+	// The device's boot, and whether its clock is trusted.
+	boots    int
+	bootedAt time.Time
+	trusted  bool
+
 	mu       sync.Mutex
 	handler  http.HandlerFunc
 	requests []*http.Request
 }
 
+type usageStore struct {
+	saved usage.Record
+	saves int
+	// off makes it take no write, as after a power cut.
+	off atomic.Bool
+}
+
+func (s *usageStore) ReadUsage(context.Context) (usage.Record, error) { return *s.saved.Clone(), nil }
+
+func (s *usageStore) SaveUsage(_ context.Context, record *usage.Record) error {
+	if !s.off.Load() {
+		s.saved, s.saves = *record.Clone(), s.saves+1
+	}
+	return nil
+}
+
+func (w *world) now() (clock.Instant, error) {
+	return clock.Instant{Boot: clock.BootID(strconv.Itoa(w.boots)), UptimeMillis: time.Since(w.bootedAt).Milliseconds(), Wall: time.Now(), Trusted: w.trusted}, nil
+}
+
+// cutPower ends the cache with no chance to save its count, and boots again.
+func (w *world) cutPower() {
+	w.usage.off.Store(true)
+	w.cache.Close()
+	w.usage.off.Store(false)
+	w.boots, w.bootedAt = w.boots+1, time.Now()
+	w.restart()
+}
+
 func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, handler: serving(bundle)}
+		w := &world{T: t, handler: serving(bundle), bootedAt: time.Now()}
 		w.free.Store(1 << 40)
 		link := &pipes{accepted: make(chan net.Conn), closed: make(chan struct{})}
 		server := &http.Server{Handler: w, ErrorLog: log.New(io.Discard, "", 0)}
 		go func() { _ = server.Serve(link) }() // It ends with Close.
-		w.options = Options{Dir: t.TempDir() + "/cache", OnChange: func() { w.changes.Add(1) }, Transport: &http.Transport{
+		w.options = Options{Dir: t.TempDir() + "/cache", Usage: &w.usage, Now: w.now, OnChange: func() { w.changes.Add(1) }, Transport: &http.Transport{
 			DialContext: func(context.Context, string, string) (net.Conn, error) { return w.dial(link) },
 		}}
 		w.restart()

@@ -57,6 +57,9 @@ func (c *Cache) sourceFor(request Request) (source, error) {
 	return &local{path: path, size: request.Size}, nil
 }
 
+// maxLocalMismatches is how often a wrong file is copied while it does not change.
+const maxLocalMismatches = 3
+
 // local is a file on this device. It is copied even so: RAUC takes ownership of
 // a plain bundle, a stick can be pulled, and a file can change after its check.
 type local struct {
@@ -83,7 +86,7 @@ func (l *local) open(_ context.Context, offset int64) (io.ReadCloser, error) {
 	case info.Size() != l.size:
 		// Its size stays out of the text: it may still be growing.
 		return nil, retryError{reason.BundleMismatch.Because("%s does not have the %d bytes that the intent says", l.path, l.size), localBackoff}
-	case l.mismatch != nil && unchanged(l.opened, info) && (l.mismatches >= usualRounds || time.Now().Before(l.ignoreUntil)):
+	case l.mismatch != nil && unchanged(l.opened, info) && (l.mismatches >= maxLocalMismatches || time.Now().Before(l.ignoreUntil)):
 		return nil, l.mismatch
 	}
 	l.opened, l.mismatch = info, nil

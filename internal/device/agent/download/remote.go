@@ -52,8 +52,6 @@ type remote struct {
 	limiter *rate.Limiter
 	// skipRange asks for the whole file next, after a range that was of no use.
 	skipRange bool
-	// fetched counts the bytes of bundle that have crossed the link.
-	fetched int64
 }
 
 func newRemote(cache *Cache, address *url.URL, size int64) *remote {
@@ -72,7 +70,7 @@ func (r *remote) reportMismatch(what string) error {
 
 func (r *remote) open(ctx context.Context, offset int64) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	body := &remoteBody{remote: r, ctx: ctx, cancel: cancel}
+	body := &remoteBody{remote: r, ctx: ctx, cancel: cancel, onRepeat: func(int) {}}
 	body.watchdog = time.AfterFunc(stallTimeout, func() { cancel(context.DeadlineExceeded) })
 	if err := body.request(offset); err != nil {
 		_ = body.Close()
@@ -120,7 +118,11 @@ func (r *remote) checkResponse(response *http.Response, offset int64, ranged boo
 	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
 		return span{}, reason.BundleUnavailable.Because("%s gives a web page, not the bundle: the network may want a login", r.name())
 	case total >= 0:
-		return span{}, reason.BundleMismatch.Because("%s does not have the %d bytes that the intent says", r.name(), r.size)
+		mismatch := reason.BundleMismatch.Because("%s does not have the %d bytes that the intent says", r.name(), r.size)
+		if total < recoveryBytes {
+			return span{}, mismatch // It may be an error page, and costs little.
+		}
+		return span{}, retryError{mismatch, probeBackoff}
 	}
 	return part, nil
 }
@@ -129,7 +131,7 @@ func (r *remote) refused(response *http.Response) error {
 	problem := reason.BundleUnavailable.Because("%s answers %d %s", r.name(), response.StatusCode, http.StatusText(response.StatusCode))
 	if asked := httpclient.RetryAfter(response.Header, time.Now()); asked > 0 {
 		// Jitter takes off up to a half, and the pause is to be at least what the server asks.
-		return retryError{problem, backoff{2 * asked, max(2*asked, outageBackoff.limit)}}
+		return retryError{problem, backoff{initial: 2 * asked, limit: max(2*asked, outageBackoff.limit)}}
 	}
 	return problem
 }
@@ -160,6 +162,9 @@ type remoteBody struct {
 	left span
 	// wanted is the offset at which the reply starts to be of use.
 	wanted int64
+	// readBytes is all that it has cost, and onRepeat hears of the part before wanted.
+	readBytes int64
+	onRepeat  func(bytes int)
 }
 
 func (b *remoteBody) request(offset int64) error {
@@ -181,7 +186,8 @@ func (b *remoteBody) request(offset int64) error {
 // So what it has is safe from a reply that turns out to be something else.
 func (b *remoteBody) Read(chunk []byte) (int, error) {
 	for b.left.start < b.wanted {
-		if _, err := b.read(chunk[:min(int64(len(chunk)), b.wanted-b.left.start)]); err != nil {
+		n, err := b.read(chunk[:min(int64(len(chunk)), b.wanted-b.left.start)])
+		if b.onRepeat(n); err != nil {
 			return 0, err
 		}
 	}
@@ -196,7 +202,7 @@ func (b *remoteBody) read(chunk []byte) (int, error) {
 	n, err := b.body.Read(chunk[:min(len(chunk), b.limiter.Burst())])
 	b.watchdog.Stop()
 	b.left.start += int64(n)
-	b.fetched += int64(n)
+	b.readBytes += int64(n)
 	if waitErr := b.limiter.WaitN(b.ctx, n); err == nil {
 		err = waitErr
 	}

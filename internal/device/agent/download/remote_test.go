@@ -66,10 +66,11 @@ func TestWrongBundleIsNotKeptAndSeldomFetched(t *testing.T) {
 				w.serve(server)
 				w.expectProblem(day, wanted, reason.BundleMismatch, bundleURL)
 				w.expectFiles()
-				// The shortest pauses allow 14 tries, and up to two of them both look at the file's end and fetch it.
-				if fetches := len(w.asked("Range")); fetches > 16 {
-					w.Errorf("it was fetched %d times in a day", fetches)
+				// The shortest pauses allow 21 looks at the file's end.
+				if requests := len(w.asked("Range")); requests > 24 {
+					w.Errorf("it was asked for %d times in a day", requests)
 				}
+				w.expectSent(1, 2)
 				w.serve(serving(bundle))
 				w.expectBundle(day, wanted)
 			})

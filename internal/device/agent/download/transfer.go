@@ -1,6 +1,7 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"pawl/internal/device/usage"
 	"pawl/internal/wire/reason"
 )
 
@@ -18,19 +20,23 @@ const (
 )
 
 // backoff is a pause that doubles with each failure, up to a cap.
-type backoff struct{ initial, limit time.Duration }
+type backoff struct {
+	initial, limit time.Duration
+	// inVain marks the long pauses after data has come in vain, which an operator may cut short.
+	inVain bool
+}
 
 var (
-	outageBackoff = backoff{time.Second, 5 * time.Minute}
+	outageBackoff = backoff{initial: time.Second, limit: 5 * time.Minute}
 	// Looking at a path or at the free space costs nearly nothing.
-	localBackoff = backoff{time.Second / 4, 10 * time.Second}
+	localBackoff = backoff{initial: time.Second / 4, limit: 10 * time.Second}
 )
 
 // refetchBackoff follows a fetch that was in vain. Another would cost the bundle's
 // whole size again, maybe on a metered link, so a larger one waits longer.
 func refetchBackoff(size int64) backoff {
 	const bytesPerSecond, longestFirstSeconds = 64 << 10, 3600
-	return backoff{time.Duration(min(size/bytesPerSecond+1, longestFirstSeconds)) * time.Second, 24 * time.Hour}
+	return backoff{initial: time.Duration(min(size/bytesPerSecond+1, longestFirstSeconds)) * time.Second, limit: 24 * time.Hour, inVain: true}
 }
 
 // delay has jitter, so that a fleet does not come back all at once.
@@ -46,6 +52,15 @@ type retryError struct {
 }
 
 func (s retryError) Unwrap() error { return s.Reason }
+
+func waitAfter(problem error) backoff {
+	if known, ok := errors.AsType[retryError](problem); ok {
+		return known.wait
+	}
+	return outageBackoff
+}
+
+func isStop(problem error) bool { return waitAfter(problem).inVain }
 
 // errRetryNow ends a try that should be followed by another at once.
 var errRetryNow = errors.New("try again")
@@ -64,14 +79,14 @@ type transfer struct {
 	Request
 	cache *Cache
 	stop  context.CancelFunc
-	// problem is guarded by the cache's mutex.
-	problem *reason.Reason
+	// state is guarded by the cache's mutex.
+	state State
 
-	source  source
-	partial *partial
+	sourceID usage.SourceID
+	source   source
+	partial  *partial
 	// restarted is whether a wrong digest was already blamed on resumed bytes.
 	restarted bool
-	waste     waste
 }
 
 // modify makes a change to the cache unless the transfer has been stopped. So
@@ -87,10 +102,10 @@ func (t *transfer) modify(ctx context.Context, do func() error) error {
 
 func (t *transfer) run(ctx context.Context) {
 	defer t.closePartial()
-	t.loadWaste()
+	defer t.settle()
 	failures := map[backoff]int{}
 	for {
-		before, fetchedBefore := Received(t.cache.options.Dir, t.SHA256), t.fetched()
+		before := Received(t.cache.options.Dir, t.SHA256)
 		complete, err := t.try(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -101,16 +116,12 @@ func (t *transfer) run(ctx context.Context) {
 		case errors.Is(err, errRetryNow):
 			continue
 		}
-		wait := outageBackoff
-		if known, ok := errors.AsType[retryError](err); ok {
-			wait = known.wait
-		}
-		if gained := Received(t.cache.options.Dir, t.SHA256) - before; gained > 0 {
+		err = t.noteFailure(ctx, err)
+		if Received(t.cache.options.Dir, t.SHA256) > before {
 			delete(failures, outageBackoff)
-		} else {
-			t.noteWaste(ctx, t.fetched()-fetchedBefore-gained, reason.Of(err))
 		}
-		t.cache.report(t, reason.Of(err))
+		t.cache.report(t, err)
+		wait := waitAfter(err)
 		select {
 		case <-time.After(wait.delay(failures[wait])):
 			failures[wait]++
@@ -120,22 +131,25 @@ func (t *transfer) run(ctx context.Context) {
 	}
 }
 
-// fetched is how much this transfer has taken from a server.
-func (t *transfer) fetched() int64 {
-	if server, isRemote := t.source.(*remote); isRemote {
-		return server.fetched
-	}
-	return 0
+// server is nil for a local file.
+func (t *transfer) server() *remote {
+	server, _ := t.source.(*remote)
+	return server
 }
 
 func (t *transfer) try(ctx context.Context) (complete fs.FileInfo, err error) {
-	if complete, err = t.verifyComplete(ctx); complete != nil || err != nil {
-		return complete, err
+	if !t.streamed {
+		if complete, err = t.verifyComplete(ctx); complete != nil || err != nil {
+			return complete, err
+		}
 	}
 	if t.source == nil {
 		if t.source, err = t.cache.sourceFor(t.Request); err != nil {
 			return nil, err
 		}
+	}
+	if t.streamed {
+		return nil, t.admit(ctx)
 	}
 	if err := t.loadPartial(ctx); err != nil {
 		return nil, err
@@ -147,12 +161,16 @@ func (t *transfer) try(ctx context.Context) (complete fs.FileInfo, err error) {
 		}
 	}
 	if t.partial.digest() == t.SHA256 {
-		return t.promote(ctx)
+		if complete, err = t.promote(ctx); err == nil {
+			t.succeed()
+		}
+		return complete, err
 	}
+	t.settle()
 	if err := t.discardPartial(ctx); err != nil {
 		return nil, err
 	}
-	if resumed && !t.restarted {
+	if resumed && !t.restarted && t.refusal(ctx) == nil {
 		// A power cut, or another location, may have spoilt the start.
 		t.restarted = true
 		return nil, errRetryNow
@@ -162,10 +180,14 @@ func (t *transfer) try(ctx context.Context) (complete fs.FileInfo, err error) {
 
 // fetch adds what one reply of the source brings to the partial file.
 func (t *transfer) fetch(ctx context.Context) error {
+	// A refusal comes before the room, since it would hold a stream too.
+	if t.refusal(ctx) != nil {
+		return cmp.Or(t.admit(ctx), errRetryNow)
+	}
 	if err := t.checkSpace(); err != nil {
 		return err
 	}
-	if err := t.checkWaste(ctx); err != nil {
+	if err := t.admit(ctx); err != nil {
 		return err
 	}
 	start, err := t.partial.snapshot()
@@ -177,10 +199,18 @@ func (t *transfer) fetch(ctx context.Context) error {
 		return err
 	}
 	defer body.Close()
+	reply, isRemote := body.(*remoteBody)
+	if isRemote {
+		reply.onRepeat = t.countRepeated
+		if err := t.admitReply(ctx, reply); err != nil {
+			return err
+		}
+	}
 	chunk := make([]byte, chunkBytes)
 	for recovered := false; ; {
 		n, readErr := body.Read(chunk[:min(chunkBytes, t.Size-t.partial.size)])
-		if err := t.append(ctx, chunk[:n]); err != nil {
+		err := t.append(ctx, chunk[:n])
+		if t.countAppended(n); err != nil {
 			return err
 		}
 		if !recovered && t.partial.size-start.size >= recoveryBytes {
@@ -191,7 +221,7 @@ func (t *transfer) fetch(ctx context.Context) error {
 		case t.partial.size == t.Size:
 			return nil
 		case errors.Is(readErr, io.EOF):
-			return t.endedEarly(ctx, start)
+			return t.endedEarly(ctx, start, reply)
 		case readErr != nil:
 			return readErr
 		}
@@ -199,14 +229,26 @@ func (t *transfer) fetch(ctx context.Context) error {
 }
 
 // endedEarly takes back a reply that was complete and yet too short: it was not
-// the bundle.
-func (t *transfer) endedEarly(ctx context.Context, start position) error {
-	cheap := t.partial.size-start.size < recoveryBytes
+// the bundle. reply is nil for a local file.
+func (t *transfer) endedEarly(ctx context.Context, start position, reply *remoteBody) error {
+	cost := t.partial.size - start.size
+	if reply != nil {
+		cost = reply.readBytes
+	}
+	isErrorPage := cost < min(recoveryBytes, t.Size/2)
+	if isErrorPage && reply != nil {
+		// It may be a portal's, and says nothing of the source.
+		t.withSource(ctx, func(source *usage.Source) {
+			source.FetchedBytes, source.CachedBytes = source.FetchedBytes-cost, start.size
+		})
+	} else {
+		t.settle()
+	}
 	if err := t.rewind(ctx, start); err != nil {
 		return err
 	}
 	err := t.source.reportMismatch("is shorter than the intent says")
-	if cheap {
+	if isErrorPage {
 		return reason.Of(err)
 	}
 	return err
