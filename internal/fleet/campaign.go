@@ -81,6 +81,8 @@ type Campaign struct {
 	// Approved is whether an operator approved it for all its devices.
 	Approved   bool   `json:"approved"`
 	ApprovedBy string `json:"approved_by,omitempty"`
+	// BudgetWaivedBy has let it pass the limits on data of all its devices.
+	BudgetWaivedBy string `json:"budget_waived_by,omitempty"`
 	// Causes are the commonest of its failures.
 	Causes    []Cause   `json:"causes,omitempty"`
 	Waves     []Wave    `json:"waves"`

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
 )
 
@@ -22,7 +23,8 @@ type Device struct {
 	// SeenAt may lag by half a minute.
 	SeenAt time.Time `json:"seen_at,omitzero"`
 	// Online is whether the device's next check-in is not overdue.
-	Online bool `json:"online"`
+	Online bool              `json:"online"`
+	Data   *protocol.DataUse `json:"data,omitempty" doc:"The bytes of bundles that it has downloaded or streamed, by its own count at its last report. Check-ins and the overhead of TLS and IP are not counted. Absent if it has reported none."`
 }
 
 // LabelChange edits the labels that operators gave a device.

@@ -30,6 +30,7 @@ func TestConsole(t *testing.T) {
 		"a bundle's recall":                   bundleRecall,
 		"a release from the queue":            releaseFromTheQueue,
 		"agents that cannot be held":          unheldAgents,
+		"data budgets":                        dataBudgets,
 		"a verdict":                           verdict,
 		"an assumption and a redo":            assumptionAndRedo,
 		"a restore review":                    restoreReview,

@@ -30,5 +30,6 @@ func (r routes) addCampaignOperations() {
 	onNamed(r, "POST campaigns/{name}/cancel", "cancel-campaign", "Stop it for good, or take some devices out of it", s.Campaigns.Cancel)
 	onNamed(r, "POST campaigns/{name}/recall", "recall-campaign", "Take devices back to their previous bundles", s.Campaigns.Recall)
 	onNamed(r, "POST campaigns/{name}/approve", "approve-campaign", "Approve the install", s.Campaigns.Approve)
-	onNamed(r, "POST campaigns/{name}/retry", "retry-campaign", "Allow failed devices one more attempt", s.Campaigns.Retry)
+	onNamed(r, "POST campaigns/{name}/retry", "retry-campaign", "Allow failed devices one more attempt, and stopped downloads one more try", s.Campaigns.Retry)
+	onNamed(r, "POST campaigns/{name}/waive-budget", "waive-budget", "Let devices pass their limits on data", s.Campaigns.WaiveBudget)
 }

@@ -41,6 +41,7 @@ func printDevice(op operatorSession, device fleet.DeviceDetail) {
 	}
 	op.Table(append(rows,
 		[]string{"Seen", utc(device.SeenAt) + ", " + link},
+		[]string{"Data", dataText(device.Device)},
 		[]string{"Labels", labelList(device.Labels)},
 		[]string{"Compatible", orNone(device.Compatible)},
 		[]string{"Fingerprint", orNone(device.Fingerprint)},

@@ -21,6 +21,7 @@ func steeringCommands() []*cobra.Command {
 		campaignRecallCommand(),
 		campaignApproveCommand(),
 		campaignRetryCommand(),
+		campaignWaiveBudgetCommand(),
 	}
 }
 
@@ -129,7 +130,7 @@ func campaignApproveCommand() *cobra.Command {
 }
 
 func campaignRetryCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "retry NAME", Short: "Give failed devices one more attempt", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "retry NAME", Short: "Give failed devices one more attempt, and stopped downloads one more try", Args: cobra.ExactArgs(1)}
 	subset, failures := subsetFlags(cmd), failuresFlag(cmd)
 	attempt := cmd.Flags().String("attempt", "", "refuse unless the device's last attempt has this `ID`")
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {

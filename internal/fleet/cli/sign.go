@@ -18,7 +18,7 @@ import (
 func signCommand() *cobra.Command {
 	sign := cmdline.Group("sign", "Sign a statement with no server",
 		signIntentCommand(), signTombstoneCommand(), signHandoverCommand(),
-		signApprovalCommand(), signRetryCommand(), signResolutionCommand(), signRedoCommand(), signReconcileCommand(), signLedgerCommand())
+		signApprovalCommand(), signRetryCommand(), signWaiverCommand(), signResolutionCommand(), signRedoCommand(), signReconcileCommand(), signLedgerCommand())
 	sign.Long = `Sign a statement with no server.
 
 These commands are for an authority that has no server. One that has must issue

@@ -20,7 +20,7 @@ func signApprovalCommand() *cobra.Command {
 func signRetryCommand() *cobra.Command {
 	grant := statement.Grant{Grant: statement.Retry}
 	cmd := &cobra.Command{Use: "retry INTENT-FILE --device ID --after-attempt ATTEMPT", Short: "Sign a grant of one more attempt"}
-	cmd.Flags().StringVar((*string)(&grant.AfterAttempt), "after-attempt", "", "the id of the device's last `ATTEMPT`, from pawl status")
+	cmd.Flags().StringVar((*string)(&grant.AfterAttempt), "after-attempt", "", "the id of the device's last `ATTEMPT`, or its stopped_download, from pawl status")
 	cmdline.Require(cmd, "after-attempt")
 	return signingGrant(&grant, cmd)
 }

@@ -71,6 +71,11 @@ func (c *Client) Approve(ctx context.Context, name string, subset fleet.Subset) 
 	return post[fleet.Affected](ctx, c, at("campaigns", name, "approve"), subset)
 }
 
+// WaiveBudget lets a campaign's devices, or some of them, pass their limits on data.
+func (c *Client) WaiveBudget(ctx context.Context, name string, subset fleet.Subset) (fleet.Affected, error) {
+	return post[fleet.Affected](ctx, c, at("campaigns", name, "waive-budget"), subset)
+}
+
 // Retry grants a campaign's failed devices, or some of them, one more attempt.
 func (c *Client) Retry(ctx context.Context, name string, subset fleet.Subset) (fleet.Affected, error) {
 	return post[fleet.Affected](ctx, c, at("campaigns", name, "retry"), subset)

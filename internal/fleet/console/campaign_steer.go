@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"slices"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
@@ -76,7 +77,7 @@ func nextShutWave(c fleet.Campaign) fleet.Wave {
 
 func campaignActions() map[string]action {
 	return map[string]action{
-		"pause": pause, "resume": resume, "advance": advance, "approve": approve, "retry": retry, "cancel": cancel,
+		"pause": pause, "resume": resume, "advance": advance, "approve": approve, "retry": retry, "waive": waive, "cancel": cancel,
 		"recall": recallCampaign, "fallback": setFallback, "reinstate": reinstateRecalled,
 	}
 }
@@ -127,6 +128,21 @@ func approve(v *visit) (outcome, error) {
 func retry(v *visit) (outcome, error) {
 	retried, err := v.fleet.Campaigns.Retry(v.ctx, v.by, v.campaign(), fleet.Subset{Seen: v.seen(), Failures: v.shownNumber("failures")})
 	return reached("You granted one more attempt to", retried), refusedIf(retried.Unchanged, err)
+}
+
+// waiverControls has a button once a limit on data holds some of the campaign's devices.
+func waiverControls(c fleet.Campaign, needs []fleet.Need) []control {
+	isHeld := func(need fleet.Need) bool { return need.Campaign == c.ID && need.ID.IsAboutData() }
+	if c.BudgetWaivedBy != "" || !slices.ContainsFunc(needs, isHeld) {
+		return nil
+	}
+	return []control{{Do: "waive", Label: "Waive data budgets", Seen: shownOf(c.State, c.Stops),
+		Warning: "Every device of the campaign fetches its bundle, whatever that costs on its data plan. This cannot be taken back."}}
+}
+
+func waive(v *visit) (outcome, error) {
+	waived, err := v.fleet.Campaigns.WaiveBudget(v.ctx, v.by, v.campaign(), fleet.Subset{Seen: v.seen()})
+	return reached("You waived the data budget of", waived), refusedIf(waived.Unchanged, err)
 }
 
 func reached(did string, affected fleet.Affected) outcome {

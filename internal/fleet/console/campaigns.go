@@ -81,7 +81,7 @@ func loadCampaign(v *visit) (view, error) {
 	}
 	fallbacks, choicesErr := v.releaseChoices(campaign.Bundles...)
 	mayRetry, retryErr := v.fleet.Campaigns.MayRetry(v.ctx, v.by, v.campaign())
-	shown.Controls = campaignControls(campaign, fallbacks, mayRetry)
+	shown.Controls = append(waiverControls(campaign, shown.Needs), campaignControls(campaign, fallbacks, mayRetry)...)
 	return shown, errors.Join(choicesErr, retryErr)
 }
 

@@ -119,6 +119,8 @@ func memberControls(device fleet.DeviceDetail, assigned *fleet.Assignment) (cont
 		}
 	}
 	offer(assigned == device.Desired && device.Why.Code == reason.AwaitingApproval, control{Do: "approve", Label: "Approve", Primary: true})
+	offer(assigned == device.Desired && rollout.IsDataLimit(device.Why.Code), control{Do: "waive", Label: "Waive data budget",
+		Warning: "The device fetches this campaign's bundle, whatever that costs on its data plan. This cannot be taken back."})
 	offer(assigned.Retryable, control{Do: "retry", Label: "Retry", Primary: true})
 	offer(assigned.Progress != rollout.Succeeded, control{Do: "cancel", Label: "Take out of " + reason.Clip(assigned.Name, 40), Danger: true,
 		Warning: "The device starts no other install of this campaign, and one that it has written and not booted is withdrawn. The other devices go on. This cannot be undone."})
@@ -137,6 +139,10 @@ func deviceActions() map[string]action {
 		"retry": func(v *visit) (outcome, error) {
 			retried, err := v.fleet.Campaigns.Retry(v.ctx, v.by, v.field("subject"), only(v))
 			return said("You granted %s one more attempt.", v.deviceID()), refusedIf(retried.Unchanged, err)
+		},
+		"waive": func(v *visit) (outcome, error) {
+			waived, err := v.fleet.Campaigns.WaiveBudget(v.ctx, v.by, v.field("subject"), only(v))
+			return said("You waived the data budget of %s.", v.deviceID()), refusedIf(waived.Unchanged, err)
 		},
 		"cancel": func(v *visit) (outcome, error) {
 			campaign, err := v.fleet.Campaigns.Cancel(v.ctx, v.by, v.field("subject"), only(v))

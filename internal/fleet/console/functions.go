@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
 )
@@ -34,6 +35,8 @@ func functions() template.FuncMap {
 		"number":   func(n int) string { return humanize.Comma(int64(n)) },
 		"count":    count,
 		"bytes":    func(size int64) string { return humanize.IBytes(uint64(size)) },
+		"data":     func(size int64) string { return humanize.Bytes(uint64(size)) }, // As a data plan counts.
+		"period":   func(seconds int64) string { return cmdline.Period(time.Duration(seconds) * time.Second) },
 		"ago":      ago,
 		"utc":      func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05") },
 		"moment":   func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05") },

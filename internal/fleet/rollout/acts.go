@@ -25,6 +25,7 @@ const (
 	DeedDismissed  = Deed("dismissed")
 	DeedRevoked    = Deed("revoked")
 	DeedRetried    = Deed("retried")
+	DeedWaived     = Deed("waived")
 	DeedTakenOut   = Deed("taken-out")
 )
 

@@ -29,6 +29,8 @@ type Campaign struct {
 	// Approved is set once ApprovedBy has approved it for all its devices.
 	Approved   bool   `json:"approved,omitzero"`
 	ApprovedBy string `json:"approved_by,omitempty"`
+	// BudgetWaivedBy has let it pass the limits on data of all its devices.
+	BudgetWaivedBy string `json:"budget_waived_by,omitempty"`
 	// Stops counts its pauses and halts, so that a retry passes only the one that its operator saw.
 	Stops int `json:"stops,omitzero"`
 	// Unwatched is set from a pause, also one in a halt, to the next resume.

@@ -15,6 +15,9 @@ type PendingCommands struct {
 	// Retry allows a campaign one more attempt after RetryAfter.
 	Retry      ID                  `json:"retry,omitzero"`
 	RetryAfter statement.AttemptID `json:"retry_after,omitempty"`
+	// RetryDownload ends a stop, and Waivers are the campaigns that may pass this device's limits on data.
+	RetryDownload DownloadRetry `json:"retry_download,omitzero"`
+	Waivers       []ID          `json:"waivers,omitempty"`
 	// Passes is the pause or the halt in which an operator retried the device.
 	Passes      Stop                   `json:"passes,omitzero"`
 	Reconcile   *statement.Reconcile   `json:"reconcile,omitempty"`
@@ -61,6 +64,9 @@ func (d *Device) pruneCommands() {
 	}
 	if last := d.LastAttempt(); last == nil || last.ID != commands.RetryAfter {
 		commands.Retry, commands.RetryAfter = 0, ""
+	}
+	if commands.RetryDownload != d.stoppedDownload() {
+		commands.RetryDownload = DownloadRetry{}
 	}
 	d.pruneRedos()
 	if len(commands.Resolutions) > 0 {

@@ -113,6 +113,12 @@ func forOperator(why *reason.Reason) *reason.Reason {
 		return why.Then(retryOrChange)
 	case why.Code == reason.StageSkipped:
 		return why.Then("if the release is wanted, give it a campaign for the bundle that it runs")
+	case why.Code == reason.OverDataBudget:
+		return why.Then("wait if it will fit or, if the release is urgent, waive the device's data budget")
+	case why.Code == reason.NotStreamable:
+		return why.Then("mend that or, to allow a whole download, waive the device's data budget")
+	case strings.HasSuffix(why.Next, ", or run: pawl retry"):
+		return why.Then("%sretry the device", strings.TrimSuffix(why.Next, "run: pawl retry"))
 	case strings.HasPrefix(why.Next, "pawl "):
 		return why.Then("on the device, run: %s", why.Next)
 	}
@@ -179,8 +185,10 @@ func (f *FleetState) describe(message Message, d *Device, goal Goal) string {
 		return fmt.Sprintf("the order to stop, since %s", goal.Why.Text)
 	case message.Kind == statement.KindIntent && c != nil:
 		return fmt.Sprintf("its update to %s from %s", f.Bundles[goal.Bundle.SHA256].title(), c.title())
-	case message.Kind == statement.KindGrant && d.desired().AttemptsLeft == 0:
+	case message.Kind == statement.KindGrant && (d.desired().AttemptsLeft == 0 || d.Commands.RetryDownload.Stop != ""):
 		return "its retry"
+	case message.Kind == statement.KindGrant && c != nil && d.hasWaiver(c) && !d.desired().BudgetWaived && d.Status().Data.IsLimited():
+		return "the waiver of its data budget"
 	case message.Kind == statement.KindGrant:
 		return "its approval"
 	}

@@ -154,6 +154,8 @@ func (f *FleetState) RetryMember(d *Device, c *Campaign, room int, now time.Time
 	case member.Cancelled:
 		return false, reason.WrongState.Because("device %s was taken out of %s%s, so it cannot be retried there", d.ID, c.title(), d.lastDeed(DeedTakenOut, c.ID).by()).
 			Then("give it a new campaign")
+	case d.HasStoppedFetching(c):
+		return d.retryDownload(), nil
 	case d.Commands.Retry == c.ID && !c.holds(d):
 		return false, nil
 	}

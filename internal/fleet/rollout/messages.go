@@ -174,11 +174,12 @@ func (f *FleetState) intentMessages(d *Device, a *Assignment) []Message {
 	offer := messageOf(statement.KindIntent, []byte(a.Payload), cmp.Or(f.Bundles[a.Bundle].URL, protocol.BundlePath+string(a.Bundle)), string(desired.RetryAfter))
 	offer.opens = a.Bundle
 	offer.addNotes(f.Bundles[a.Bundle])
+	messages := append([]Message{offer}, d.dataGrants(c, grant)...)
 	if hasApproval := accepted && desired.Approved; c.Spec.Approval && d.isApproved(c) && !hasApproval {
 		grant.Grant = statement.Approve
-		return []Message{offer, newMessage(grant)}
+		messages = append(messages, newMessage(grant))
 	}
-	return []Message{offer}
+	return messages
 }
 
 // addNotes puts a bundle's notes beside its intent. They enter the delivery's id, so that a correction is heard.

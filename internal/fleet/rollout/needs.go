@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"pawl/internal/wire/digest"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -126,10 +127,16 @@ func (f *FleetState) groupNeed(g NeedGroup, facts NeedFacts, now time.Time) (nee
 	case NeedBlocked:
 		need.Reason = fmt.Sprintf("%s is blocked on %s: %s", c.title(), g.who(), g.Text)
 		need.Next = "mend the devices, or cancel it for them: " + g.list()
+		switch waive := ": pawl-fleet campaign waive-budget " + Operand(c.Spec.Name); reason.Code(detail) {
+		case reason.OverDataBudget:
+			need.Next = "wait if it will fit or, if the release is urgent, waive their budget" + waive
+		case reason.NotStreamable:
+			need.Next = "mend the bundle or the devices, or allow them a whole download" + waive
+		}
 	case NeedUnfetchable:
 		b := f.Bundles[digest.SHA256(detail)]
 		need.Subject, need.Reason = b.title(), fmt.Sprintf("bundle %s of %s cannot be fetched by %s: %s", b.title(), c.title(), g.who(), g.Text)
-		need.Next, stands = "check the bundle's address and the way to it, or upload or register the bundle again", stands && b.Damage == ""
+		need.Next, stands = "check the bundle's address and the way to it, or upload or register the bundle again; then retry devices that have stopped: pawl-fleet campaign retry "+Operand(c.Spec.Name), stands && b.Damage == ""
 	default:
 		need.Reason = fmt.Sprintf("%s cannot move %s: %s", c.Spec.Name, g.who(), g.Text)
 		need.Next, stands = "upload the bundle that they ran before, recall again with --fallback, or give them a campaign: "+g.list(), !c.State.Ended()

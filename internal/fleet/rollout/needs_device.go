@@ -74,6 +74,9 @@ func (c *Campaign) needOfMember(d *Device, goal Goal) DeviceNeed {
 	if tooOld := d.tooOldFor(c, goal.Target); tooOld != nil && !accepted {
 		return DeviceNeed{needIn(NeedBlocked, c.ID, string(tooOld.Code)), tooOld.Text}
 	}
+	if need := c.needOfData(d, goal); need.ID != "" {
+		return need
+	}
 	if approved := d.isApproved(c) || accepted && d.desired().Approved; c.Spec.Approval && !approved && d.attempting(c.ID) == nil {
 		return DeviceNeed{ID: needIn(NeedApproval, c.ID, "")}
 	}
@@ -91,6 +94,18 @@ func (c *Campaign) needOfMember(d *Device, goal Goal) DeviceNeed {
 		return DeviceNeed{needIn(NeedBlocked, c.ID, string(code)), *status.Hold}
 	case reason.ClockUntrusted, reason.InstallerUnreachable:
 		return DeviceNeed{needIn(NeedBlocked, c.ID, string(code)+passing), *status.Hold}
+	}
+	return DeviceNeed{}
+}
+
+// needOfData comes before an approval, which such a device does not get as far as. A download
+// that has stopped is a need at once: whatever its cause, that does not pass by itself.
+func (c *Campaign) needOfData(d *Device, goal Goal) DeviceNeed {
+	switch status := d.Status(); {
+	case d.HasStoppedFetching(c):
+		return DeviceNeed{needIn(NeedUnfetchable, c.ID, string(goal.Bundle.SHA256)), *cmp.Or(status.Hold, new("it has stopped fetching it"))}
+	case status.Hold != nil && d.hasAccepted(c.ID) && IsDataLimit(status.HoldCode):
+		return DeviceNeed{needIn(NeedBlocked, c.ID, string(status.HoldCode)), *status.Hold}
 	}
 	return DeviceNeed{}
 }

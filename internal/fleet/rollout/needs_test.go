@@ -63,7 +63,7 @@ func (w *world) checkDevicesOf(need fleet.Need) {
 	}
 }
 
-// reports is the step "reports ID hold=CODE | doubt=EFFECT | failure=WORDS_WITH_UNDERSCORES | by-hand=VERSION | boots=SLOT".
+// reports is the step "reports ID hold=CODE | stopped=DOWNLOAD | budget=BYTES | doubt=EFFECT | failure=WORDS_WITH_UNDERSCORES | by-hand=VERSION | boots=SLOT".
 func (w *world) reports(p *fleettest.Puppet, settings map[string]string) {
 	status := &p.Status
 	status.Observed.Slots, status.Attempts = slices.Clone(status.Observed.Slots), slices.Clone(status.Attempts)
@@ -73,6 +73,11 @@ func (w *world) reports(p *fleettest.Puppet, settings map[string]string) {
 			if status.Hold, status.HoldCode = nil, reason.Code(value); value != "" {
 				status.Hold = new("its words for " + value)
 			}
+		case "stopped":
+			status.Desired = new(*status.Desired)
+			status.Desired.StoppedDownload = statement.AttemptID(value)
+		case "budget":
+			status.Data = &protocol.DataUse{BudgetBytes: new(int64(w.number(value)))}
 		case "doubt":
 			p.Doubt(value)
 		case "failure":

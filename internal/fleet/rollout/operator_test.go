@@ -51,6 +51,8 @@ func (w *world) operate(verb string, args []string) {
 		w.accepted(w.Campaigns.Cancel(ctx, admin, name, subset))
 	case "approve":
 		w.reached(w.Campaigns.Approve(ctx, admin, name, subset))
+	case "waive":
+		w.reached(w.Campaigns.WaiveBudget(ctx, admin, name, subset))
 	case "retry":
 		w.reached(w.Campaigns.Retry(ctx, admin, name, subset))
 	case "recall":

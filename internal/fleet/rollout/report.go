@@ -108,6 +108,9 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 	const maxSequence = 1 << 53
 	names := []string{status.Authority, string(status.Epoch), string(nonceOf(status)), string(status.Ledger.Nonce),
 		status.Ledger.ID, status.Campaign.ID, report.Log.ID, report.Agent}
+	if status.Desired != nil {
+		names = append(names, string(status.Desired.StoppedDownload))
+	}
 	for _, effect := range status.Ledger.Attention {
 		names = append(names, effect.Key)
 	}
@@ -126,6 +129,8 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 			protocol.MaxEntries, protocol.MaxHeard, protocol.MaxAttention, 4*protocol.MaxAttemptsKept)
 	case report.Interval < 0 || float64(report.Interval) > protocol.MaxInterval.Seconds():
 		return refuse("the report's interval must be from 0 to %.0f seconds", protocol.MaxInterval.Seconds())
+	case !status.Data.IsValid():
+		return refuse("the report's count of bytes is out of range")
 	case report.Log.Head > maxSequence || markOf(status) > statement.MaxGeneration:
 		return refuse("the report's log head or generation is out of range")
 	}

@@ -82,7 +82,7 @@ func (v view) present(ids ...rollout.ID) (campaigns []fleet.Campaign, err error)
 func (v view) presentOne(c *rollout.Campaign, standing rollout.Standing) fleet.Campaign {
 	campaign := fleet.Campaign{
 		ID: c.ID, Generation: c.Generation, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Why: *c.Why(standing), Spec: apiSpec(c.Spec),
-		RecalledBy: c.RecalledBy, Approved: c.Approved, ApprovedBy: c.ApprovedBy, Unheld: standing.Unheld, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
+		RecalledBy: c.RecalledBy, Approved: c.Approved, ApprovedBy: c.ApprovedBy, BudgetWaivedBy: c.BudgetWaivedBy, Unheld: standing.Unheld, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
 	}
 	campaign.Stops = c.Stops
 	if recall := c.Recall; recall != nil {

@@ -12,7 +12,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Retry allows one more attempt to some devices or, a batch at a time, to all that have failed.
+// Retry allows one more attempt to some devices or, a batch at a time, to all that have failed or have stopped fetching.
 func (s Campaigns) Retry(ctx context.Context, by fleet.Operator, name string, subset fleet.Subset) (fleet.Affected, error) {
 	job := retryJob{Subset: subset}
 	for {
@@ -43,17 +43,20 @@ func (j *retryJob) nextBatch(c *change, campaign *rollout.Campaign) (more bool, 
 	if len(j.Devices) > 0 {
 		return false, c.eachNamed(campaign, j.Devices, func(r *store.Record) error { return j.retry(c, campaign, r, &room) })
 	}
-	ids, err := c.failedIn(campaign, j.after, jobBatch)
+	ids, err := c.membersAt(campaign, j.after, jobBatch, rollout.Failed, rollout.Accepted)
 	if err != nil {
 		return false, err
 	}
 	countReached(&j.retried, false, fmt.Sprintf("campaign %s has no failed device to retry", campaign.Spec.Name))
 	err = c.eachNamed(campaign, ids, func(r *store.Record) error {
+		j.after = r.ID
+		if member, _ := r.Member(campaign.ID); member.Progress != rollout.Failed && !r.HasStoppedFetching(campaign) {
+			return nil
+		}
 		// Nobody asked for one that cannot be retried.
 		if refusal := j.retry(c, campaign, r, &room); refusal != nil {
 			countReached(&j.retried, false, "none of its failed devices can be retried: "+refusal.Error())
 		}
-		j.after = r.ID
 		return nil
 	})
 	if act := "retried by " + c.by; j.retried.Devices > 0 && campaign.LastAct != act {
@@ -72,16 +75,18 @@ func (j *retryJob) retry(c *change, campaign *rollout.Campaign, r *store.Record,
 		return err
 	}
 	if countReached(&j.retried, isNew, campaign.WhoRetried(r.Device)); isNew {
-		*room--
+		if !r.HasStoppedFetching(campaign) { // That one is in flight already.
+			*room--
+		}
 		c.remember(r, rollout.Act{Deed: rollout.DeedRetried, Campaign: campaign.ID})
 		c.note(r, "device.retry", "campaign %s may make one more attempt", campaign.Spec.Name)
 	}
 	return nil
 }
 
-func (v view) failedIn(campaign *rollout.Campaign, after statement.DeviceID, limit int) ([]statement.DeviceID, error) {
-	failed, err := v.tx.Members(store.MemberFilter{Campaign: campaign.ID, Progress: []rollout.Progress{rollout.Failed}}, after, limit)
-	return devicesOf(failed), err
+func (v view) membersAt(campaign *rollout.Campaign, after statement.DeviceID, limit int, steps ...rollout.Progress) ([]statement.DeviceID, error) {
+	members, err := v.tx.Members(store.MemberFilter{Campaign: campaign.ID, Progress: steps}, after, limit)
+	return devicesOf(members), err
 }
 
 // MayRetry reports whether Retry might reach a device. It looks at one page of failures, and takes more than that for a yes.
@@ -91,7 +96,14 @@ func (s Campaigns) MayRetry(ctx context.Context, by fleet.Operator, name string)
 		if err != nil {
 			return false, err
 		}
-		ids, err := v.failedIn(campaign, "", fleet.DefaultPageSize+1)
+		needs, err := v.tx.Needs()
+		cannotFetch := func(need rollout.Need) bool {
+			return need.Campaign == campaign.ID && need.Kind == rollout.NeedUnfetchable
+		}
+		if err != nil || slices.ContainsFunc(needs, cannotFetch) {
+			return err == nil, err
+		}
+		ids, err := v.membersAt(campaign, "", fleet.DefaultPageSize+1, rollout.Failed)
 		if err != nil || len(ids) > fleet.DefaultPageSize {
 			return err == nil, err
 		}

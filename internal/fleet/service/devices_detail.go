@@ -16,6 +16,7 @@ func (v view) device(r *store.Record, goal rollout.Goal) fleet.Device {
 	device := fleet.Device{
 		ID: r.ID, Labels: r.Labels(), Condition: r.Condition(), Version: status.Observed.Version, Compatible: r.Compatible(),
 		Epoch: status.Epoch, Campaign: v.state.Concern(r.Device, goal, v.now).Member.Campaign, SeenAt: r.SeenAt, Online: r.Online(v.now),
+		Data: status.Data,
 	}
 	switch last, doubts := r.LastAttempt(), status.Ledger.Attention; {
 	case goal.Stranded != nil:

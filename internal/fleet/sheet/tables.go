@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -8,14 +9,29 @@ import (
 	"time"
 
 	"pawl/internal/fleet"
+	"pawl/internal/wire/protocol"
 )
 
-var deviceHeader = []string{"id", "condition", "version", "compatible", "last_contact", "online", "epoch", "labels", "note"}
+var deviceHeader = []string{
+	"id", "condition", "version", "compatible", "last_contact", "online", "epoch", "labels", "note",
+	"bundle_bytes_used", "bundle_period_seconds", "bundle_bytes_budget", "bundle_bytes_total",
+}
 
 func deviceRow(d fleet.Device) []string {
-	return []string{
+	return append([]string{
 		string(d.ID), string(d.Condition), d.Version, d.Compatible, utc(d.SeenAt), strconv.FormatBool(d.Online), string(d.Epoch), labels(d.Labels), d.Note,
+	}, dataCells(d.Data)...)
+}
+
+func dataCells(data *protocol.DataUse) []string {
+	if data == nil {
+		return make([]string, 4)
 	}
+	var budget string
+	if data.BudgetBytes != nil {
+		budget = fmt.Sprint(*data.BudgetBytes)
+	}
+	return []string{fmt.Sprint(data.UsedBytes), fmt.Sprint(data.PeriodSeconds), budget, fmt.Sprint(data.TotalBytes)}
 }
 
 // Devices is a list of devices.
