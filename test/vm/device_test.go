@@ -31,6 +31,11 @@ type story struct {
 }
 
 func newStory(t *testing.T, makeLoader func(*testing.T) bootloader) *story {
+	return newStoryWith(t, makeLoader, nil)
+}
+
+// newStoryWith adds files to every release.
+func newStoryWith(t *testing.T, makeLoader func(*testing.T) bootloader, more files) *story {
 	rigtest.Require(t)
 	if _, err := exec.LookPath("qemu-system-x86_64"); err != nil || os.Getenv(baseSystemVariable) == "" {
 		rigtest.Unavailable(t, "a whole device needs QEMU and a base system: run make test-vm")
@@ -38,7 +43,7 @@ func newStory(t *testing.T, makeLoader func(*testing.T) bootloader) *story {
 	keyring, err := rig.Keyring()
 	rigtest.Must(t, err)
 	s, loader := &story{fleet: startFleet(t)}, makeLoader(t)
-	s.factory = s.fleet.provisioning(t).with(loader.inSystem).with(files{"etc/rauc/keyring.pem": string(keyring)})
+	s.factory = s.fleet.provisioning(t).with(loader.inSystem).with(files{"etc/rauc/keyring.pem": string(keyring)}).with(more)
 	s.machine = newMachine(t, loader, s.system(t, "1.0", nil), s.fleet.port)
 	return s
 }

@@ -34,8 +34,13 @@ func emptySystem(t *testing.T) []byte { return ext4(t, 8<<20, "-O", "^has_journa
 
 // bundle packs a root filesystem with a hook that calibrates the valve.
 func (s *story) bundle(t *testing.T, version string, system []byte) release {
+	return s.bundleWith(t, version, system, "")
+}
+
+// bundleWith adds a line to the image's section of the manifest.
+func (s *story) bundleWith(t *testing.T, version string, system []byte, line string) release {
 	built, err := rig.Bundle{
-		Compatible: "pawl-vm", Version: version, Verity: true,
+		Compatible: "pawl-vm", Version: version, Verity: true, Manifest: line,
 		Images: []rig.Image{{Class: "rootfs", Content: string(system), Hooks: []string{"post-install"}}},
 		Hook:   []byte("#!/bin/sh\nexec pawl hook \"$1\"\n"),
 		Files:  map[string]string{"effects.toml": s.valve.plan(version)},
