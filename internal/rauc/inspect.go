@@ -63,6 +63,7 @@ func manifestFrom(reported dictionary) slot.Manifest {
 			manifest.Artifacts++
 			continue
 		}
+		manifest.Adaptive = manifest.Adaptive || len(field[[]string](image, "adaptive")) > 0
 		manifest.Chunked = manifest.Chunked || needsChunks(field[string](image, "filename"), field[[]string](image, "hooks"))
 		manifest.Images = append(manifest.Images, slot.Image{
 			Class:   slot.Class(field[string](image, "slot-class")),

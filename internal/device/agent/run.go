@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"pawl/internal/device"
@@ -98,7 +97,8 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, 
 	}
 	cache := download.New(download.Options{
 		Dir: c.CacheDir(), Transport: transport, Authorize: network.authorize, OnChange: wake.Raise,
-		BytesPerSecond: int64(c.Download.RateLimit), KeepFreeBytes: int64(c.Download.KeepFree), WasteFile: filepath.Join(c.StateDir, "download-waste"),
+		BytesPerSecond: int64(c.Download.RateLimit), KeepFreeBytes: int64(c.Download.KeepFree),
+		Budget: c.Download.Limits().Budget, Usage: d.Store, Now: d.Clock.Now,
 	})
 	defer cache.Close()
 

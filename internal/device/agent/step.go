@@ -124,6 +124,7 @@ func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campai
 		return err
 	}
 	a.checkedIn = campaign.CommandResult{}
+	a.beginStream(tx.Record.Active())
 	// A shutdown must not turn a request that is about to arrive into a doubt.
 	err := a.Installer.Install(context.WithoutCancel(ctx), rauc.Request{Source: a.bundle.source, Transaction: string(id)})
 	if errors.Is(err, rauc.ErrBusy) || errors.Is(err, rauc.ErrNotStarted) {

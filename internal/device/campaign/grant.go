@@ -22,6 +22,9 @@ func (r *Record) Grant(grant statement.Grant, by string) reason.Entry {
 	case grant.Grant == statement.Approve:
 		return id.entry(r.approve(by))
 	}
+	if decision, why := r.grantData(grant, by); why != nil {
+		return id.entry(decision, why)
+	}
 	return id.entry(r.allowRetry(grant.AfterAttempt, by))
 }
 

@@ -91,6 +91,8 @@ type Desired struct {
 	// Continues is an attempt from before a handover that counts as this intent's.
 	Continues statement.AttemptID `json:"continues,omitempty"`
 
+	Data DataGrants `json:"data,omitzero"`
+
 	Unknown jsontext.Value `json:",embed"`
 }
 

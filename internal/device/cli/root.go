@@ -19,7 +19,7 @@ func Root() *cobra.Command {
 		cmdline.Group("stage", "Run a confirmed stage that is owed", stageRunCommand()),
 		cmdline.Group("hold", "Lift the fleet's hold", holdLiftCommand()),
 		cmdline.Group("recover", "Replace a record that is lost", recoverCampaignCommand(), recoverLedgerCommand(), recoverPastCommand()),
-		hookCommand(), effectCommand(), planCommand(),
+		hookCommand(), effectCommand(), planCommand(), waiveBudgetCommand(),
 	)
 	root.AddCommand(bundleHookCommands()...)
 	root.PersistentFlags().String("config", "", "config `FILE` (default $PAWL_CONFIG, else /etc/pawl/config.toml)")

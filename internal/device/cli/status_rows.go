@@ -22,7 +22,7 @@ func (v statusView) rows() [][]string {
 		{"Agent", v.agent()},
 		{"Running", v.running()},
 		{"Desired", v.desired()},
-	}, v.notesRows(), v.attemptRows(), v.progressRows(), v.stageRows(), v.effectRows(), v.faultRows(), v.holdRows())
+	}, v.notesRows(), v.attemptRows(), v.progressRows(), v.dataRows(), v.stageRows(), v.effectRows(), v.faultRows(), v.holdRows())
 }
 
 func (v statusView) agent() string {

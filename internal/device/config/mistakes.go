@@ -49,7 +49,7 @@ func (c Config) NewStateDoubt() error {
 
 // DownloadDoubt says why no bundle must be fetched over the network.
 func (c Config) DownloadDoubt() error {
-	return c.Doubt("download.ca_file", "download.rate_limit", "download.cache_dir", "download.keep_free")
+	return c.Doubt("download.ca_file", "download.rate_limit", "download.cache_dir", "download.keep_free", "download.budget", "download.stream_only")
 }
 
 // takeCare gives each setting in doubt the value that does least, since its default

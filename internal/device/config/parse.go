@@ -131,6 +131,7 @@ func (c *Config) checkValues() (bad []badValue) {
 		{"download.cache_dir", c.CacheDir() != c.StateDir && c.CacheDir() != c.MirrorDir, "must be a directory of its own, since the agent cleans it"},
 		{"download.rate_limit", c.Download.RateLimit >= 0, "must not be negative"},
 		{"download.keep_free", c.Download.KeepFree >= 0, "must not be negative"},
+		{"download.stream_only", c.Download.Stream || !c.Download.StreamOnly, "leaves no way to fetch a bundle with stream = false; remove one of them"},
 		{"reboot", c.Reboot == Auto || c.Reboot == Manual, `must be "auto" or "manual"`},
 		{"reboot_windows", c.Reboot != Manual || len(c.RebootWindows) == 0, `has no effect with reboot = "manual"; remove one of them`},
 		{"reboot_command", c.Reboot == Manual || canReboot, program + `; for no reboot, set reboot = "manual"`},

@@ -79,7 +79,7 @@ func (h *Host) OpenReadOnlyDevice(cause error) *device.Device {
 func (h *Host) newDevice(store *state.Store) *device.Device {
 	return &device.Device{
 		Store: store, Clock: h.Clock(), RequireHeardIntent: h.Config.RequireHeardIntent(),
-		Slots: h.querySlots, ImageVersion: h.Config.ImageVersion,
+		Slots: h.querySlots, ImageVersion: h.Config.ImageVersion, DataLimits: h.Config.Download.Limits(),
 		Compatible: func(ctx context.Context) string { return tryQuery(ctx, h.Connect, rauc.Installer.System).Compatible },
 	}
 }

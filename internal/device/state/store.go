@@ -65,6 +65,7 @@ type Options struct {
 type Store struct {
 	options                         Options
 	identity, campaign, ledger, log record
+	usage                           record
 
 	// logged is the last batch that is known to be in the log. The identity lock guards it.
 	logged batchID
@@ -77,6 +78,7 @@ func Open(options Options) *Store {
 		return record{name: name, dir: options.Dir, Record: durable.New(options.FS, options.Dir, options.MirrorDir, name)}
 	}
 	s := &Store{options: options, identity: named("identity"), campaign: named("campaign"), ledger: named("ledger"), log: named("log")}
+	s.usage = named("usage")
 	s.identity.log, s.campaign.log, s.ledger.log = s.Log, s.Log, s.Log
 	return s
 }

@@ -48,9 +48,9 @@ func deviceListCommand() *cobra.Command {
 			query.Paging, query.Count = paging, paging.After == ""
 			return op.fleet.Devices(ctx, query)
 		},
-		header: []string{"DEVICE", "CONDITION", "VERSION", "SEEN", "LABELS"},
+		header: []string{"DEVICE", "CONDITION", "VERSION", "SEEN", "BUNDLE DATA", "LABELS"},
 		row: func(device fleet.Device) []string {
-			return []string{string(device.ID), string(device.Condition), orNone(device.Version), utc(device.SeenAt), labelList(device.Labels)}
+			return []string{string(device.ID), string(device.Condition), orNone(device.Version), utc(device.SeenAt), dataCell(device), labelList(device.Labels)}
 		},
 		empty: "No device matches.", sheet: &sheet.Devices,
 	})

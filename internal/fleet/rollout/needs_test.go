@@ -67,7 +67,7 @@ func (w *world) checkDevicesOf(need fleet.Need) {
 	}
 }
 
-// reports is the step "reports ID hold=CODE | doubt=EFFECT | failure=WORDS_WITH_UNDERSCORES | by-hand=VERSION | boots=SLOT",
+// reports is the step "reports ID hold=CODE | stopped=DOWNLOAD | budget=BYTES | doubt=EFFECT | failure=WORDS_WITH_UNDERSCORES | by-hand=VERSION | boots=SLOT",
 // or with install=EFFECT or stage=EFFECT for one that is done outside any attempt, or ruled=EFFECT for a verdict on it.
 func (w *world) reports(p *fleettest.Puppet, settings map[string]string) {
 	status := &p.Status
@@ -78,6 +78,11 @@ func (w *world) reports(p *fleettest.Puppet, settings map[string]string) {
 			if status.Hold, status.HoldCode = nil, reason.Code(value); value != "" {
 				status.Hold = new("its words for " + value)
 			}
+		case "stopped":
+			status.Desired = new(*status.Desired)
+			status.Desired.StoppedDownload = statement.AttemptID(value)
+		case "budget":
+			status.Data = &protocol.DataUse{BudgetBytes: new(int64(w.number(value)))}
 		case "doubt":
 			p.Doubt(value)
 		case "failure":

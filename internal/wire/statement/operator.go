@@ -12,6 +12,8 @@ type Permission string
 const (
 	Approve Permission = "approve"
 	Retry   Permission = "retry"
+	// WaiveBudget is only for a device that reports a limit on data. An older Pawl rejects it.
+	WaiveBudget Permission = "waive-budget"
 )
 
 // Grant approves an intent, or allows it one more attempt.
@@ -32,12 +34,12 @@ func (g Grant) validate(present fields) error {
 	err := firstError(g.check(""), checkLabel("device", g.Device), checkGeneration(g.Generation, 1, present),
 		require(g.Digest.Valid(), "digest must be 64 lower-case hex digits"))
 	switch g.Grant {
-	case Approve:
-		return firstError(err, require(!present["/after_attempt"], `after_attempt is not allowed with grant "approve"`))
+	case Approve, WaiveBudget:
+		return firstError(err, require(!present["/after_attempt"], "after_attempt is not allowed with grant %q", g.Grant))
 	case Retry:
 		return firstError(err, checkLabel("after_attempt", g.AfterAttempt))
 	}
-	return firstError(err, badField(`grant is %q: it must be "approve" or "retry"`, g.Grant))
+	return firstError(err, badField(`grant is %q: it must be "approve", "retry" or "waive-budget"`, g.Grant))
 }
 
 // Verdict is what an operator found out about an effect or an attempt.

@@ -113,7 +113,7 @@ func TestBundleWhoseNameIsNotUTF8IsFound(t *testing.T) {
 		return nil
 	}))
 	changed := watch.NewSignal()
-	cache := download.New(download.Options{Dir: t.TempDir(), OnChange: changed.Raise})
+	cache := download.New(download.Options{Dir: t.TempDir(), OnChange: changed.Raise, Usage: b.Device.Store, Now: b.Device.Clock.Now})
 	defer cache.Close()
 	cache.Want(request)
 	<-changed
