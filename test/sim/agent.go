@@ -125,7 +125,7 @@ func (b *board) wakeAgent() {
 }
 
 // Run implements agent.Commands.
-func (s *surroundings) Run(_ context.Context, command config.Command) error {
+func (s *surroundings) Run(_ context.Context, command config.Command, _ ...string) error {
 	b := s.board
 	if command[0] == "health" {
 		err := b.checkHealth(s.process)

@@ -17,9 +17,12 @@ import (
 	"time"
 
 	"pawl/internal/device"
+	"pawl/internal/device/agent/download"
 	"pawl/internal/device/campaign"
 	"pawl/internal/device/config"
+	"pawl/internal/device/watch"
 	"pawl/internal/rauc"
+	"pawl/internal/wire/digest"
 	"pawl/internal/wire/slot"
 )
 
@@ -49,6 +52,10 @@ type Options struct {
 	Throttled bool
 	// CheckSlots can refuse a dispatch to these slots.
 	CheckSlots func(slot.Snapshot) error
+	// Received is how many bytes of a bundle have arrived. By default it looks into the config's cache.
+	Received func(digest.SHA256) int64
+	// BeforeReboot is called just before each run of reboot_command.
+	BeforeReboot func()
 	// OnIdle is told, in words, what the agent waits for.
 	OnIdle func(activity string)
 	// AfterStep and CheckIn let the fleet hear of changes.
@@ -63,8 +70,8 @@ type Options struct {
 
 // Commands runs the owner's commands.
 type Commands interface {
-	// Run returns nil if the command exits with 0 in time.
-	Run(ctx context.Context, command config.Command) error
+	// Run returns nil if the command exits with 0 in time. env adds to its environment.
+	Run(ctx context.Context, command config.Command, env ...string) error
 }
 
 // Agent is one device's agent. It is not safe for concurrent use.
@@ -74,17 +81,25 @@ type Agent struct {
 
 	// What follows is lost with the process, and is then found out again.
 	bundle                    bundleState
-	ready, health, reboot     campaign.CommandResult
+	answers                   [campaign.Gates]campaign.Answer
+	health, reboot            campaign.CommandResult
 	bootStage, confirmedStage campaign.CommandResult
 	madeBootable, checkedIn   campaign.CommandResult
 	markFailures              markFailures
 	verified                  campaign.Verified
 	doubts                    doubtSchedule
-	// skippedBootStage is whether the last check went without that stage, for want of usable state.
-	skippedBootStage bool
+	// skippedBootStage is whether the last check went without that stage, for want of usable state or because bootStageWaits.
+	skippedBootStage, bootStageWaits bool
 	// justRan is the result that the last step recorded, if it did.
 	justRan *campaign.CommandResult
 
+	// milestone is how far the device had come when inventoryDue was last raised.
+	milestone    string
+	inventoryDue watch.Signal
+	// loggedURLFailure belongs to proveURL.
+	loggedURLFailure bool
+	// outdated ends the loop after its step, for a start with other settings.
+	outdated atomic.Bool
 	// stepBegan is nil between steps.
 	stepBegan atomic.Pointer[time.Time]
 }
@@ -92,12 +107,17 @@ type Agent struct {
 // New makes an agent. It touches nothing.
 func New(options Options) *Agent {
 	c := options.Config
-	return &Agent{Options: options, settings: campaign.Settings{
+	a := &Agent{Options: options, inventoryDue: watch.NewSignal(), settings: campaign.Settings{
 		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, SkipSame: options.SkipSame, ReadOnly: options.ReadOnly, BootNext: options.BootNext,
-		RequireHeardIntent: options.Device.RequireHeardIntent, Unmirrored: c.MirrorDir == "",
-		InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
-		HasReadyCommand: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
+		RequireHeardIntent: options.Device.RequireHeardIntent, Offline: c.Offline, Unmirrored: c.MirrorDir == "",
+		DownloadWindows: c.DownloadSchedule, InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
+		Gates: gateRules(c), ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,
-		HealthInterval: c.HealthInterval.Duration, HealthDeadline: c.HealthDeadline.Duration, LinkDeadline: c.LinkDeadline.Duration,
+		HealthInterval: c.HealthInterval.Duration, HealthDeadline: c.HealthDeadline.Duration, LinkDeadline: c.LinkDeadlineInForce(),
 	}}
+	a.Throttled = a.Throttled || !a.settings.WindowsAllowStream()
+	if a.Received == nil {
+		a.Received = func(bundle digest.SHA256) int64 { return download.Received(c.CacheDir(), bundle) }
+	}
+	return a
 }

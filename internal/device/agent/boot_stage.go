@@ -12,17 +12,18 @@ import (
 )
 
 // runBootStage is the first half of the running slot's check. A new slot also needs sound
-// settings, or it might take no further update. No other slot fails for its settings or
-// for unusable state, since it would only run out of tries.
+// settings, or it might take no further update. No other slot fails for its settings, for
+// unusable state or for a precondition that says "later", since it would only run out of tries.
 func (a *Agent) runBootStage(ctx context.Context, record *campaign.Record) error {
 	if !record.OnTrial() {
 		err := a.runStage(ctx, plan.Boot, record)
-		if a.skippedBootStage = state.IsUnusable(err); a.skippedBootStage {
+		a.bootStageWaits = reason.Is(err, reason.EffectLater)
+		if a.skippedBootStage = state.IsUnusable(err) || a.bootStageWaits; a.skippedBootStage {
 			return nil
 		}
 		return err
 	}
-	if fault := cmp.Or(record.FirstNewFault(a.Config.Faults()), a.Config.MissingPlan()); fault != nil {
+	if fault := cmp.Or(record.FirstNewFault(a.Config.ImageFaults()), a.Config.MissingPlan()); fault != nil {
 		return fault
 	}
 	return a.runStage(ctx, plan.Boot, record)

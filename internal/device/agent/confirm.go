@@ -20,7 +20,9 @@ func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step c
 		if failure := a.runBootStage(ctx, record); failure != nil {
 			return a.recordResult(&a.health, step, reason.AwaitingHealth, "the boot stage", failure)
 		}
-		a.health.Failure = nil
+		if !a.bootStageWaits {
+			a.health.Failure = nil
+		}
 	}
 	if !a.settings.ExternalConfirm {
 		var failure error
@@ -33,6 +35,9 @@ func (a *Agent) checkHealth(ctx context.Context, record *campaign.Record, step c
 		if failure == nil {
 			_, err := a.markGood(ctx, boot)
 			return err
+		}
+		if a.bootStageWaits {
+			return nil // The check may need the stage's work, so the next one tries that again.
 		}
 	}
 	return a.update(ctx, func(record *campaign.Record, _ clock.Instant) []reason.Entry {

@@ -42,7 +42,7 @@ func (a *Agent) queryRAUC(ctx context.Context) raucState {
 
 // readZone follows the device's time zone, which may change or be repaired at any time.
 func (a *Agent) readZone() {
-	for _, schedule := range []*window.Schedule{&a.settings.InstallWindows, &a.settings.RebootWindows} {
+	for _, schedule := range []*window.Schedule{&a.settings.DownloadWindows, &a.settings.InstallWindows, &a.settings.RebootWindows} {
 		if !schedule.Always() {
 			schedule.Zone, schedule.ZoneErr = zone.Read(a.Config.TimeZone)
 		}
@@ -62,7 +62,7 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	record := tx.Record
 	facts := campaign.Facts{
 		Now: now, Compatible: reported.system.Compatible, Slots: reported.slots, Unreachable: reported.unreachable,
-		Ready: a.ready, Health: a.health, Reboot: a.reboot, BootStage: a.bootStage, ConfirmedStage: a.confirmedStage,
+		Answers: a.answers, Health: a.health, Reboot: a.reboot, BootStage: a.bootStage, ConfirmedStage: a.confirmedStage,
 		Verified: a.verified, Link: a.link(now), MadeBootable: a.madeBootable, CheckedIn: a.checkedIn, MarksFailingFor: a.markFailures.span,
 	}
 	if reported.slots == nil {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// maxReadyAge is how long a check-in may take before ready_command is asked again.
+	// maxReadyAge is how long a check-in may take before a ready command is asked again.
 	maxReadyAge = 2 * time.Second
 	// minCheckInInterval keeps a dispatch that fails again and again from checking in each time.
 	minCheckInInterval = time.Minute
@@ -23,7 +23,7 @@ func (a *Agent) checkInBeforeDispatch(ctx context.Context, step campaign.Step) e
 	a.checkIn(ctx)
 	now, err := a.Device.Clock.Now()
 	if err != nil || now.AtLeastSince(began) > maxReadyAge {
-		a.ready = campaign.CommandResult{}
+		a.answers[campaign.InstallGate].Stale = true
 	}
 	a.checkedIn = campaign.CommandResult{Intent: step.Intent, At: now}
 	return err

@@ -20,11 +20,11 @@ const (
 	repairInterval = 2 * time.Second
 )
 
-// loop takes steps until the context ends, and sleeps between them until wake
+// loop takes steps until the context ends or the settings are outdated, and sleeps between them until wake
 // or a step's own timer. It fails only if the state directory is gone.
 func (a *Agent) loop(ctx context.Context, wake <-chan struct{}, standby *Standby) error {
 	var lastFailure string
-	for ctx.Err() == nil {
+	for ctx.Err() == nil && !a.outdated.Load() {
 		a.stepBegan.Store(new(time.Now()))
 		wait, err := a.Step(ctx)
 		if err != nil && ctx.Err() == nil && err.Error() != lastFailure {

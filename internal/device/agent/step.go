@@ -35,7 +35,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		entries = append(entries, tx.Record.ObserveLink(facts, a.settings)...)
 		tx.Record.NoteRedos(facts, a.Stages.Confirmed)
 		// What is worth fetching or reading depends on what has just been observed.
-		facts.Bundle = a.wantBundle(tx.Record, reported.system, facts.Now)
+		facts.Bundle = a.wantBundleIfAllowed(tx.Record, reported.system, &facts)
 		if tx.Record.SlotWithStageLeft() != nil {
 			facts.Stage = a.Stages.Confirmed()
 		}
@@ -50,10 +50,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		if err := tx.Commit(entries...); err != nil {
 			return err
 		}
-		// Readiness is good for the step that follows it and for no later one but across a check-in.
-		if a.ready.Failure == nil && step.Do != campaign.CheckInBeforeDispatch {
-			a.ready = campaign.CommandResult{}
-		}
+		a.ageAnswers(step)
 		record = *tx.Record
 		return a.actLocked(ctx, tx, step, facts)
 	})
@@ -61,6 +58,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 	case err != nil:
 	case step.Do == "":
 		a.cleanCache(&record)
+		a.noteMilestone(&record)
 		if a.OnIdle != nil {
 			a.OnIdle(record.Activity())
 		}
@@ -118,7 +116,7 @@ func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campai
 	}
 	id := newAttemptID(a.Random)
 	entries = append(entries, tx.Record.Dispatch(id, facts))
-	tx.Record.NoteOldFaults(a.Config.Faults())
+	tx.Record.NoteOldFaults(a.Config.ImageFaults())
 	tx.Record.NoteLinkBeforeReboot(facts.Link, a.settings) // The power may fail as soon as RAUC has activated the slot.
 	if err := tx.CommitDispatch(entries...); err != nil {
 		return err

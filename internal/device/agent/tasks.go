@@ -38,8 +38,8 @@ func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step 
 		return a.verify(ctx, record, reported.slots.Service)
 	case campaign.Inspect:
 		return a.inspect(ctx, reported.system)
-	case campaign.CheckReady:
-		return a.recordResult(&a.ready, step, reason.NotReady, "ready_command", a.Commands.Run(ctx, a.Config.ReadyCommand))
+	case campaign.AskProduct:
+		return a.askProduct(ctx, *step.Question)
 	case campaign.Reboot:
 		return a.rebootDevice(ctx, step)
 	case campaign.CheckHealth:
@@ -65,13 +65,16 @@ func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step 
 // kept, since new ones would be a write to the flash at every try.
 func (a *Agent) recordResult(result *campaign.CommandResult, step campaign.Step, code reason.Code, name string, outcome error) error {
 	now, err := a.Device.Clock.Now()
-	failure := result.Failure
+	if reason.Is(outcome, reason.EffectLater) {
+		code = reason.EffectLater
+	}
+	failure, since := result.Failure, result.FailingSince
 	if outcome == nil {
 		failure = nil
-	} else if failure == nil || result.Intent != step.Intent {
-		failure = code.Because("%s: %v", name, outcome)
+	} else if failure == nil || failure.Code != code || result.Intent != step.Intent {
+		failure, since = code.Because("%s: %v", name, outcome), now
 	}
-	*result = campaign.CommandResult{Intent: step.Intent, At: now, Failure: failure, Output: reason.OutputOf(outcome)}
+	*result = campaign.CommandResult{Intent: step.Intent, At: now, Failure: failure, FailingSince: since, Output: reason.OutputOf(outcome)}
 	a.justRan = result
 	return err
 }
@@ -108,6 +111,9 @@ func (a *Agent) verify(ctx context.Context, record *campaign.Record, service str
 func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
 	if a.CheckIn != nil {
 		a.CheckIn(ctx)
+		if ready, err := a.stillReady(ctx, step.Question); !ready {
+			return err
+		}
 		recalled := false // The fleet may have answered with a newer intent, or a hold.
 		err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
 			err := a.noteLink(tx)
@@ -118,5 +124,5 @@ func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
 			return err
 		}
 	}
-	return a.recordResult(&a.reboot, step, reason.RebootFailed, "reboot_command", a.Commands.Run(ctx, a.Config.RebootCommand))
+	return a.recordResult(&a.reboot, step, reason.RebootFailed, "reboot_command", a.runRebootCommand(ctx))
 }

@@ -64,6 +64,8 @@ type Attempt struct {
 	NotInSlot bool `json:"not_in_slot,omitzero"`
 	// StaleSlots is what RAUC goes on saying of the slots that the bundle's own handler wrote.
 	StaleSlots []slot.Slot `json:"stale_slots,omitempty"`
+	// RebootDeferral is dropped when the attempt ends.
+	RebootDeferral Deferral `json:"reboot_deferral,omitzero"`
 	// Link is whether Target must reach the fleet, and has.
 	Link LinkCheck `json:"link,omitzero"`
 	// OldFaults are digests of the faults in the settings of the system that dispatched it.
@@ -78,7 +80,7 @@ type Attempt struct {
 func (a *Attempt) setState(state protocol.AttemptState, why *reason.Reason, now clock.Instant) reason.Entry {
 	a.State, a.Why, a.Since = state, *why, now
 	if state.Ended() {
-		a.Before = nil
+		a.Before, a.RebootDeferral = nil, Deferral{}
 	}
 	if a.LeftArtifacts() {
 		a.Why = *a.withArtifacts(why)

@@ -33,6 +33,6 @@ func (r *Record) begin(id statement.AttemptID, f Facts) *Attempt {
 		ID: id, IntentID: d.IntentID, Started: f.Now,
 		Bundle: d.Artifact.SHA256, Transition: d.Transition, Manifest: f.Bundle.Manifest,
 	})
-	r.Hold = nil
+	r.Hold, d.DownloadDeferral, d.InstallDeferral = nil, Deferral{}, Deferral{}
 	return r.last()
 }

@@ -25,7 +25,7 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 	case boot.Health != protocol.HealthChecking || r.lacksOnlyLink():
 		return Step{}
 	}
-	left := s.HealthDeadline - f.Now.AtLeastSince(boot.Since)
+	left := r.timeLeftForCheck(f.Now, s)
 	waitsForOwner := s.ExternalConfirm && boot.BootStagePassed
 	// However late the agent starts, the slot gets one try.
 	checkFailed := f.Health.ranFor(IntentID{}, f.Now) && f.Health.Failure != nil
@@ -33,7 +33,7 @@ func (r *Record) nextForBoot(f Facts, s Settings) Step {
 	if left <= 0 && hadItsTry {
 		return Step{Do: FailHealthCheck}
 	}
-	step := f.Health.repeatAfter(CheckHealth, IntentID{}, f.Now, s.HealthInterval)
+	step := f.Health.repeatAfter(CheckHealth, IntentID{}, f.Now, f.Health.pause(s.HealthInterval, s))
 	if waitsForOwner {
 		step = Step{Hold: reason.AwaitingHealth.Because("slot %s waits for its confirmation", boot.Slot).Then("pawl confirm"), Wait: left}
 	}
@@ -115,12 +115,18 @@ func (r *Record) FailHealthCheck(f Facts, s Settings) []reason.Entry {
 	} else if f.MarksFailingFor > 0 {
 		cause = "the bootloader does not take the mark that it is good"
 	}
-	text := "slot " + string(boot.Slot) + " was not confirmed within " + s.HealthDeadline.String() + " (" + cause + ")"
+	allowed := s.HealthDeadline
+	if boot.StageWaits {
+		allowed = f.Now.AtLeastSince(boot.Since).Round(time.Second)
+	}
+	text := "slot " + string(boot.Slot) + " was not confirmed within " + allowed.String() + " (" + cause + ")"
 	if r.confirmedSlot(boot.Slot) == nil && r.lastConfirmedSlot() != "" {
 		boot.Health, boot.FallBackTo = protocol.HealthFallingBack, r.lastConfirmedSlot()
 		why := reason.HealthFailed.Because("%s; falling back to slot %s", text, boot.FallBackTo)
 		if active := r.Active(); active != nil && active.Booted {
-			active.Why = *reason.HealthFailed.Because("%s", text)
+			if waitCutShort := active.waits() && active.Superseded; !waitCutShort {
+				active.Why = *reason.HealthFailed.Because("%s", text)
+			}
 			return []reason.Entry{r.withHealthOutput(active.entry(reason.Noted, why), f.Health)}
 		}
 		return []reason.Entry{r.withHealthOutput(why.Entry(reason.Noted), f.Health)}

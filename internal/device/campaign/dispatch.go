@@ -72,9 +72,11 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	if gate, closed := r.closedGate(f, s); closed {
 		return gate
 	}
-	ready := f.Ready.ranFor(d.IntentID, f.Now) && f.Ready.Failure == nil
-	if s.HasReadyCommand && !ready {
-		return f.Ready.repeatAfter(CheckReady, d.IntentID, f.Now, s.ReadyInterval)
+	if step, waits := r.awaitStream(f, s); waits {
+		return step
+	}
+	if step, waits := r.awaitProduct(InstallGate, d.IntentID, f, s); waits {
+		return step
 	}
 	// The link may have gone down during the wait. Finding that out here costs no attempt.
 	if f.Bundle.Streamed && f.Bundle.IdleSinceInspect {

@@ -89,15 +89,15 @@ func TestAFleetDeviceDispatchesOnlyWhatItHeardInThisBoot(t *testing.T) {
 
 func TestDelayedWorkOfAnotherIntentCountsForNothing(t *testing.T) {
 	s := newStory(t)
-	s.settings.HasReadyCommand = true
+	s.settings.Gates[campaign.InstallGate].HasCommand = true
 	s.accept(intent(41, statement.Policy{}), campaign.Delivery{})
 	stale := s.facts.Bundle
-	s.facts.Ready = campaign.CommandResult{Intent: s.Desired.IntentID, At: s.facts.Now}
+	s.facts.Answers[campaign.InstallGate].CommandResult = campaign.CommandResult{Intent: s.Desired.IntentID, At: s.facts.Now}
 	s.accept(intent(42, statement.Policy{}), campaign.Delivery{})
-	if step := s.next(); step.Do != campaign.CheckReady {
+	if step := s.next(); step.Do != campaign.AskProduct {
 		t.Errorf("with the readiness of 41, the step is %q", step.Do)
 	}
-	s.settings.HasReadyCommand, s.facts.Bundle = false, stale
+	s.settings.Gates[campaign.InstallGate].HasCommand, s.facts.Bundle = false, stale
 	if step := s.next(); step.Do != "" {
 		t.Errorf("with the download of 41, the step is %q", step.Do)
 	}

@@ -24,12 +24,14 @@ type Settings struct {
 	// RequireHeardIntent demands that an intent was heard in this boot. It guards against a
 	// filesystem that went back in time, where no mirror would show that.
 	RequireHeardIntent bool
+	// Offline means that the device waits for no word from its fleet.
+	Offline bool
 	// Unmirrored means that both copies of the record can go back in time together.
 	Unmirrored bool
 
-	InstallWindows, RebootWindows window.Schedule
-	HasReadyCommand               bool
-	ManualReboot, ExternalConfirm bool
+	DownloadWindows, InstallWindows, RebootWindows window.Schedule
+	Gates                                          [Gates]GateRule
+	ManualReboot, ExternalConfirm                  bool
 
 	RetryBackoff, StallAfter       time.Duration
 	ReadyInterval                  time.Duration
@@ -63,7 +65,9 @@ type Facts struct {
 	// Stage is the running system's confirmed stage, while that is to come.
 	Stage StagePlan
 
-	Bundle   Bundle
+	Bundle Bundle
+	// Cached is whether all of the desired bundle has arrived. It may not be verified yet.
+	Cached   bool
 	Verified Verified
 	Link     Link
 	// MadeBootable is the last run of that task, if nothing was written or activated since.
@@ -73,7 +77,8 @@ type Facts struct {
 	// MarksFailingFor is how long RAUC has failed to confirm the running slot, or to leave it.
 	MarksFailingFor time.Duration
 	// The last run of each outside command.
-	Ready, Health, Reboot, BootStage, ConfirmedStage CommandResult
+	Answers                                   [Gates]Answer
+	Health, Reboot, BootStage, ConfirmedStage CommandResult
 }
 
 // StagePlan is what a plan says of its confirmed stage.
@@ -116,6 +121,8 @@ type CommandResult struct {
 	At     clock.Instant
 	// Failure is nil if the command succeeded.
 	Failure *reason.Reason
+	// FailingSince is when it first failed in this way.
+	FailingSince clock.Instant
 	// Output is what it printed, if it failed.
 	Output string
 }

@@ -34,7 +34,7 @@ func (r *Record) nextForFallBack(f Facts, s Settings) Step {
 		return Step{Do: CancelFallBack}
 	case f.MarksFailingFor >= markTimeout && !s.ManualReboot:
 		// The slot is not marked good, so the bootloader leaves it when its tries are used up.
-		return reboot(IntentID{}, f, s, "")
+		return r.reboot(FallBackGate, IntentID{}, f, s, "")
 	case !f.Slots.ReadsGood(to):
 		if f.Now.AtLeastSince(boot.FallBackBadSince) >= timeToBelieveBad(*f.Slots) {
 			return Step{Do: CancelFallBack}
@@ -43,9 +43,9 @@ func (r *Record) nextForFallBack(f Facts, s Settings) Step {
 	case boot.FallBackTo != "":
 		return Step{Do: FallBack}
 	case boot.Withdrawn:
-		return reboot(IntentID{}, f, s, "slot "+string(boot.Slot)+" has booted though it was withdrawn")
+		return r.reboot(FallBackGate, IntentID{}, f, s, "slot "+string(boot.Slot)+" has booted though it was withdrawn")
 	}
-	return reboot(IntentID{}, f, s, "slot "+string(boot.Slot)+" failed its check")
+	return r.reboot(FallBackGate, IntentID{}, f, s, "slot "+string(boot.Slot)+" failed its check")
 }
 
 func timeToBelieveBad(slots slot.Snapshot) time.Duration {

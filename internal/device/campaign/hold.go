@@ -9,6 +9,7 @@ import (
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // This file is about the fleet's hold, as in a pause or a halt. It delays whatever takes a device
@@ -27,6 +28,8 @@ type FleetHold struct {
 	Why reason.Reason `json:"why"`
 	// Intent is the digest of what was desired when the fleet last said so.
 	Intent digest.SHA256 `json:"intent,omitempty"`
+	// During is the attempt that RAUC was working on when it did, if there was one.
+	During statement.AttemptID `json:"during,omitempty"`
 	// StageRequested is whether an operator has asked for the confirmed stage since the hold began.
 	StageRequested bool `json:"stage_requested,omitzero"`
 
@@ -49,6 +52,9 @@ func (r *Record) SaveFleetHold(said *reason.Reason, now clock.Instant) (entries 
 	}
 	if r.Desired != nil {
 		r.FleetHold.Intent = r.Desired.Digest
+	}
+	if a := r.Active(); a != nil && a.State == protocol.Dispatched {
+		r.FleetHold.During = a.ID
 	}
 	// A power cut may clear a one-shot flag before the agent's next step, and that is no fall-back.
 	if a := r.Active(); a != nil && a.PrimaryIn == now.Boot {

@@ -108,11 +108,11 @@ func TestADeviceWithNoFleetSaysHowToGetOutOfAHold(t *testing.T) {
 
 func TestTheFleetIsAskedLastBeforeADispatch(t *testing.T) {
 	s := newStory(t)
-	s.facts.Link.HasFleet, s.settings.HasReadyCommand = true, true
+	s.facts.Link.HasFleet, s.settings.Gates[campaign.InstallGate].HasCommand = true, true
 	s.accept(intent(1, statement.Policy{}), campaign.Delivery{})
-	s.expectTask(campaign.CheckReady)
+	s.expectTask(campaign.AskProduct)
 	ran := campaign.CommandResult{Intent: s.Desired.IntentID, At: s.facts.Now}
-	s.facts.Ready = ran
+	s.facts.Answers[campaign.InstallGate].CommandResult = ran
 	s.expectTask(campaign.CheckInBeforeDispatch)
 	s.facts.CheckedIn, s.facts.Link.Failure = ran, reason.Unreachable.Because("the modem is silent")
 	s.dispatch()

@@ -253,7 +253,7 @@ func (r *Record) judgeLink(a *Attempt, f Facts, s Settings) []reason.Entry {
 
 func (r *Record) timesGivenBack(intent IntentID) (times int) {
 	for i := range r.Attempts {
-		if a := &r.Attempts[i]; a.givenBack() && a.IntentID == intent {
+		if a := &r.Attempts[i]; a.givenBack() && a.State == protocol.RolledBack && a.IntentID == intent {
 			times++
 		}
 	}
@@ -264,7 +264,9 @@ func (a *Attempt) givenBack() bool { return a.Why.Code == reason.AttemptGivenBac
 
 // awaitLinkForRetry holds an attempt that was given back until the outage is over, or returns nil.
 func (r *Record) awaitLinkForRetry(f Facts, s Settings) *reason.Reason {
-	if latest := r.Latest(); latest == nil || !latest.givenBack() || f.Link.Up() || s.LinkDeadline == 0 {
+	latest := r.Latest()
+	missedFleet := latest != nil && latest.givenBack() && latest.Link.Failure != ""
+	if !missedFleet || f.Link.Up() || s.LinkDeadline == 0 {
 		return nil
 	}
 	return reason.AwaitingLink.Because("generation %d is tried again once the fleet answers; its last attempt was given back", r.Mark())

@@ -17,7 +17,7 @@ type Task string
 // supersession can be acknowledged between the decision and the act.
 const (
 	Inspect           Task = "inspect"
-	CheckReady        Task = "check-ready"
+	AskProduct        Task = "ask-product"
 	Satisfy           Task = "satisfy"
 	MakeBootable      Task = "make-bootable"
 	Dispatch          Task = "dispatch"
@@ -45,6 +45,8 @@ type Step struct {
 	Do Task
 	// Intent is the intent that the task serves, if it serves one.
 	Intent IntentID
+	// Question is that of AskProduct. A Reboot has it too, in case the answer has grown old by then.
+	Question *Question
 	// Hold is what stands in the way, if anything does.
 	Hold *reason.Reason
 	// Wait is how soon to look again. Zero means only when something happens.
@@ -54,10 +56,11 @@ type Step struct {
 // Next decides what to do, given a record that has observed the same facts.
 func (r *Record) Next(f Facts, s Settings) Step {
 	next := Step{Hold: r.BlockingHold()}
-	concerns := []func(Facts, Settings) Step{r.awaitInstaller}
+	concerns := []func(Facts, Settings) Step{r.awaitInstaller, r.nextForDownload}
 	if f.Slots != nil {
 		concerns = []func(Facts, Settings) Step{
-			r.nextForAttempt, r.nextForBoot, r.nextForLink, r.nextForDesired, r.nextForBootStage, r.nextForConfirmedStage, r.nextForUnhealthySlot,
+			r.nextForAttempt, r.nextForBoot, r.nextForLink, r.nextForDesired, r.nextForDownload,
+			r.nextForBootStage, r.nextForConfirmedStage, r.nextForUnhealthySlot,
 		}
 	}
 	for _, concern := range concerns {
@@ -123,7 +126,12 @@ func (r *Record) awaitInstaller(f Facts, s Settings) Step {
 	writing := active != nil && active.State == protocol.Dispatched && active.Started.Boot == f.Now.Boot
 	hasWork := active != nil || r.MayDispatch()
 	switch {
-	case writing && f.Now.AtLeastSince(active.Started) >= s.StallAfter:
+	case writing && active.waits() && f.Unreachable == nil:
+		if step.Hold = &active.Why; r.HoldsWaitingHook(active.ID) {
+			step.Hold = r.heldStep(f).Hold
+		}
+		return step
+	case writing && f.Now.AtLeastSince(active.Since) >= s.StallAfter:
 		step.Hold = reason.InstallerStalled.Because("attempt %s is stalled: RAUC has not ended it within %v", active.ID, s.StallAfter)
 		return step
 	case f.Unreachable != nil:
@@ -133,7 +141,7 @@ func (r *Record) awaitInstaller(f Facts, s Settings) Step {
 		step.Hold = reason.InstallerBusy.Because("RAUC is busy with an install that Pawl did not dispatch")
 	}
 	if writing {
-		step.Wait = min(step.Wait, s.StallAfter-f.Now.AtLeastSince(active.Started))
+		step.Wait = min(step.Wait, s.StallAfter-f.Now.AtLeastSince(active.Since))
 	}
 	return step
 }

@@ -12,7 +12,10 @@ import (
 // observed and the active attempt, never what is desired.
 func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	entries := r.liftOutdatedHold()
-	if late := f.Ready.Intent; late != (IntentID{}) && !r.IsDesired(late) && f.Ready.Failure == nil {
+	r.countDeferrals(f.Now, s)
+	ready := f.Answers[InstallGate]
+	justSaidYes := ready.isYes(ready.Intent, f.Now) && !ready.Stale
+	if late := ready.Intent; justSaidYes && !r.IsDesired(late) {
 		entries = append(entries, late.entry(reason.Superseded, reason.StaleIntent.Because(
 			"generation %d became ready after it was superseded, and is not dispatched", late.Generation)))
 	}
@@ -46,6 +49,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	if active != nil && active.State == protocol.Written {
 		entries = append(entries, r.observeWritten(active, previous, f, s)...)
 	}
+	entries = append(entries, r.observeStageWait(f)...)
 	entries = append(entries, r.followFallBack(previous)...)
 	if r.MustWithdraw() && (r.Discard == "" || r.isDeactivating(active)) {
 		entries = append(entries, r.withdraw(active))

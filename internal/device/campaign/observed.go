@@ -61,8 +61,11 @@ type Boot struct {
 	Health protocol.Health `json:"health"`
 	// BootStagePassed keeps the boot stage of effects from running again in this boot.
 	BootStagePassed bool `json:"prepared,omitzero"`
-	// BootStageOwed is set if that stage was passed over for want of a ledger.
+	// BootStageOwed is set if that stage was passed over for want of a ledger, or because it had to wait.
 	BootStageOwed bool `json:"boot_stage_owed,omitzero"`
+	// StageWaits is set while a precondition of that stage says "later", and StageWaitEnded when it last stopped.
+	StageWaits     bool          `json:"stage_waits,omitzero"`
+	StageWaitEnded clock.Instant `json:"stage_wait_ended,omitzero"`
 	// Withdrawn is whether the slot was not meant to boot. It is then neither checked nor confirmed.
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// FallBackTo is the slot to make primary, until RAUC has done so.
@@ -71,6 +74,8 @@ type Boot struct {
 	FallBackBadSince clock.Instant `json:"fall_back_bad_since,omitzero"`
 	// Leaving is set once only the reboot is left of a fall-back.
 	Leaving bool `json:"leaving,omitzero"`
+	// FallBackDeferral is the product's of that reboot.
+	FallBackDeferral Deferral `json:"fall_back_deferral,omitzero"`
 	// MadeBootable is whether the slot was marked good ahead of an update, whatever its health.
 	MadeBootable bool `json:"made_bootable,omitzero"`
 	// Unaccounted is a slot that waited to boot when a record that stands in for a lost one first looked.

@@ -42,6 +42,7 @@ func (r *Record) recordOutcome(a *Attempt, f Facts, s Settings) reason.Entry {
 		a.NotInSlot = e.untouched()
 		r.refundStoppedAttempt(a, f)
 		r.refundUnopenedStream(a, e, f)
+		why = r.refundWait(a, why)
 		// RAUC leaves the parent bootable when it fails on a child-only bundle.
 		if a.Target != "" && e.groupChanged(a.Target) && (e.skipsActivation() || f.Slots.Find(a.Target).Good) {
 			r.Discard = a.Target
@@ -154,7 +155,7 @@ func (r *Record) trackWritten(a *Attempt, previous, slots slot.Snapshot, now clo
 		// Somebody has chosen the rescue system, and the target has yet to be tried.
 	case a.Booted || rebootedSinceActivation:
 		r.Discard = a.Target
-		return []reason.Entry{a.setState(protocol.RolledBack, a.rollbackReason(booted), now)}
+		return []reason.Entry{a.setState(protocol.RolledBack, r.rollbackReason(a, booted), now)}
 	case statusLost && a.PrimaryIn == "":
 		return a.doubtForgottenSlot(now)
 	}
@@ -172,7 +173,10 @@ func (a *Attempt) doubtForgottenSlot(now clock.Instant) []reason.Entry {
 		"the outcome of attempt %s is unknown: RAUC lost the status of slot %s before it was activated", a.ID, a.Target)), now)}
 }
 
-func (a *Attempt) rollbackReason(booted slot.Name) *reason.Reason {
+func (r *Record) rollbackReason(a *Attempt, booted slot.Name) *reason.Reason {
+	if why := r.refundStageWait(a, booted); why != nil {
+		return why
+	}
 	if why := a.suspectLink(booted); why != nil {
 		return why
 	}

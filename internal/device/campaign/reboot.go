@@ -65,7 +65,7 @@ func (r *Record) nextForAttempt(f Facts, s Settings) Step {
 		}
 		return Step{Do: Activate, Intent: a.IntentID}
 	}
-	return reboot(a.IntentID, f, s, a.describeTarget()+" is written")
+	return r.reboot(RebootGate, a.IntentID, f, s, a.describeTarget()+" is written")
 }
 
 // completesGroup reports whether booting the target would run only this bundle
@@ -90,14 +90,23 @@ func (a *Attempt) completesGroup(slots slot.Snapshot) bool {
 	})
 }
 
-func reboot(intent IntentID, f Facts, s Settings, cause string) Step {
+func (r *Record) reboot(gate Gate, intent IntentID, f Facts, s Settings, cause string) Step {
 	if s.ManualReboot {
 		return Step{Hold: reason.AwaitingReboot.Because("%s, and the reboot is left to the device's owner", cause)}
 	}
+	interval := rebootTimeout
 	if f.Reboot.Failure != nil {
-		return f.Reboot.repeatAfter(Reboot, intent, f.Now, rebootRetry)
+		interval = rebootRetry
 	}
-	return f.Reboot.repeatAfter(Reboot, intent, f.Now, rebootTimeout)
+	step := f.Reboot.repeatAfter(Reboot, intent, f.Now, interval)
+	if step.Do == "" {
+		return step
+	}
+	if asking, waits := r.awaitProduct(gate, intent, f, s); waits {
+		return asking
+	}
+	step.Question = r.question(gate, intent, f.Now, s)
+	return step
 }
 
 // AwaitsReboot reports whether the active attempt is written, and is neither held nor to be withdrawn.
@@ -114,6 +123,9 @@ func (r *Record) AwaitsReboot() bool {
 // Rebooting returns the entry that precedes a reboot. A fleet takes silence
 // after it for a failure.
 func (r *Record) Rebooting() reason.Entry {
+	if r.Hold != nil && r.Hold.Code == reason.RebootDeferred {
+		r.Hold = nil
+	}
 	// A one-shot flag need not show as primary.
 	boot, active, into := &r.Observed.Boot, r.Active(), r.Observed.Slots.Primary
 	if boot.Health == protocol.HealthFallingBack {

@@ -54,6 +54,8 @@ type Record struct {
 	Discard slot.Name `json:"discard,omitempty"`
 
 	Observed Observed `json:"observed,omitzero"`
+	// Inventory is the labels that inventory_command last gave, as KEY=VALUE lines.
+	Inventory string `json:"inventory,omitempty"`
 	// Hold is what the agent last found in the way of progress.
 	Hold *reason.Reason `json:"hold,omitzero"`
 
@@ -90,6 +92,9 @@ type Desired struct {
 	RetryAfter statement.AttemptID `json:"retry_after,omitempty"`
 	// Continues is an attempt from before a handover that counts as this intent's.
 	Continues statement.AttemptID `json:"continues,omitempty"`
+	// The product's deferrals of the next attempt.
+	DownloadDeferral Deferral `json:"download_deferral,omitzero"`
+	InstallDeferral  Deferral `json:"install_deferral,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
 }

@@ -100,12 +100,12 @@ func (r *Record) doubtThatWanted(confirmed *ConfirmedSlot) string {
 	return "its campaign is superseded"
 }
 
-// nextForBootStage makes up for a boot stage that had no ledger. The next boot may be years away.
-func (r *Record) nextForBootStage(f Facts, _ Settings) Step {
+// nextForBootStage makes up for a boot stage that had no ledger, or was told "later". The next boot may be years away.
+func (r *Record) nextForBootStage(f Facts, s Settings) Step {
 	if boot := r.Observed.Boot; !boot.BootStageOwed || boot.Health != protocol.HealthPassed || !f.HasLedger || r.Active() != nil {
 		return Step{}
 	}
-	return f.BootStage.repeatAfter(RunBootStage, IntentID{}, f.Now, stageRetry)
+	return f.BootStage.repeatAfter(RunBootStage, IntentID{}, f.Now, f.BootStage.pause(stageRetry, s))
 }
 
 // nextForConfirmedStage runs the confirmed stage of effects, once for each confirmed slot.
@@ -114,6 +114,9 @@ func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 	gate, _ := r.gateConfirmedStage(f.Now)
 	if confirmed == nil || gate == stageWaits || gate == stageOwed {
 		return Step{Hold: r.stageAwaitsOwner(f, s)}
+	}
+	if r.Observed.Boot.BootStageOwed && f.BootStage.saidLater() {
+		return Step{} // The stages keep their order.
 	}
 	if wait := f.Stage.Soak - f.Now.AtLeastSince(confirmed.Since); wait > 0 {
 		return Step{Wait: wait}
@@ -133,7 +136,7 @@ func (r *Record) nextForConfirmedStage(f Facts, s Settings) Step {
 	if f.ConfirmedStage.Failure == nil {
 		return Step{Do: RunConfirmedStage, Intent: intent}
 	}
-	return f.ConfirmedStage.repeatAfter(RunConfirmedStage, intent, f.Now, stageRetry)
+	return f.ConfirmedStage.repeatAfter(RunConfirmedStage, intent, f.Now, f.ConfirmedStage.pause(stageRetry, s))
 }
 
 // stageAwaitsOwner says so if only the owner's word for this boot can lead on to the stage, and is overdue.
@@ -151,7 +154,7 @@ func (r *Record) stageAwaitsOwner(f Facts, s Settings) *reason.Reason {
 func (r *Record) awaitFleetWord(confirmed *ConfirmedSlot, f Facts, s Settings) Step {
 	link := f.Link
 	switch {
-	case !f.Stage.HasEffects || !link.HasFleet || link.Reached:
+	case !f.Stage.HasEffects || !link.HasFleet || link.Reached || s.Offline:
 		return Step{}
 	case link.Failure == nil:
 		return Step{Wait: firstCheckInRecheck}

@@ -124,7 +124,8 @@ func (e *environment) hookRunner(p *plan.Plan) (hook.Runner, error) {
 	if e.Config.DeviceIDFile == "" {
 		e.Config.DeviceIDFile = p.DeviceIDFile
 	}
-	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr, Secrets: e.Secrets}, Env: os.Environ(), HasFleet: e.Config.Fleet.Enabled()}
+	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr, Secrets: e.Secrets}, Env: os.Environ()}
+	hooks.HasFleet, hooks.Offline = e.Config.Fleet.Enabled(), e.Config.Offline
 	var err error
 	if hooks.Device, err = e.ReadDeviceID(); err != nil {
 		return hooks, err

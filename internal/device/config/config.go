@@ -23,6 +23,9 @@ const (
 	DefaultStateDir    = "/var/lib/pawl"
 )
 
+// maxFallBackDeferral keeps short the time for which a product can prolong a release that has failed.
+const maxFallBackDeferral = 15 * time.Minute
+
 // Mode is who takes a step: the agent, or something outside Pawl.
 type Mode string
 
@@ -49,7 +52,20 @@ type Config struct {
 	TrustRTC           bool   `toml:"trust_rtc"`
 	ImageVersion       string `toml:"image_version"`
 
+	SiteFile string `toml:"site_file"`
+
 	InboxDirs []string `toml:"inbox_dirs"`
+	// Offline is for a device that gets its updates by stick, though it belongs to a fleet.
+	Offline bool `toml:"offline"`
+
+	InventoryCommand  Command           `toml:"inventory_command"`
+	InventoryInterval tomlfile.Duration `toml:"inventory_interval"`
+
+	DownloadReadyCommand Command  `toml:"download_ready_command"`
+	DownloadWindows      []string `toml:"download_windows"`
+	// MaxDeferral is zero if a ready command may say no for ever.
+	MaxDeferral      tomlfile.Duration `toml:"max_deferral"`
+	FallBackDeferral tomlfile.Duration `toml:"fall_back_deferral"`
 
 	ReadyCommand   Command           `toml:"ready_command"`
 	ReadyInterval  tomlfile.Duration `toml:"ready_interval"`
@@ -57,10 +73,11 @@ type Config struct {
 	RetryBackoff   tomlfile.Duration `toml:"retry_backoff"`
 	StallAfter     tomlfile.Duration `toml:"stall_after"`
 
-	Reboot        Mode     `toml:"reboot"`
-	RebootCommand Command  `toml:"reboot_command"`
-	RebootWindows []string `toml:"reboot_windows"`
-	TimeZone      string   `toml:"time_zone"`
+	Reboot             Mode     `toml:"reboot"`
+	RebootCommand      Command  `toml:"reboot_command"`
+	RebootReadyCommand Command  `toml:"reboot_ready_command"`
+	RebootWindows      []string `toml:"reboot_windows"`
+	TimeZone           string   `toml:"time_zone"`
 
 	Confirm        Mode              `toml:"confirm"`
 	HealthCommand  Command           `toml:"health_command"`
@@ -83,9 +100,12 @@ type Config struct {
 	EffectsFileSet bool `toml:"-"`
 	// Mistakes are the parts of the file that LoadAround left out.
 	Mistakes []Mistake `toml:"-"`
-	// InstallSchedule and RebootSchedule are the windows, in TimeZone.
-	InstallSchedule window.Schedule `toml:"-"`
-	RebootSchedule  window.Schedule `toml:"-"`
+	// Site is what WithSite has made of SiteFile.
+	Site Site `toml:"-"`
+	// The schedules are the windows, in TimeZone.
+	DownloadSchedule window.Schedule `toml:"-"`
+	InstallSchedule  window.Schedule `toml:"-"`
+	RebootSchedule   window.Schedule `toml:"-"`
 }
 
 // Handlers is the [handlers] table, for Pawl's optional RAUC system handlers.
@@ -100,20 +120,22 @@ type Handlers struct {
 func Default() Config {
 	lasting := func(d time.Duration) tomlfile.Duration { return tomlfile.Duration{Duration: d} }
 	return Config{
-		StateDir:       DefaultStateDir,
-		TrustFile:      DefaultTrustFile,
-		EffectsFile:    DefaultEffectsFile,
-		ReadyInterval:  lasting(10 * time.Second),
-		RetryBackoff:   lasting(5 * time.Second),
-		StallAfter:     lasting(time.Hour),
-		Reboot:         Auto,
-		RebootCommand:  Command{"reboot"},
-		Confirm:        Auto,
-		HealthInterval: lasting(2 * time.Second),
-		HealthDeadline: lasting(10 * time.Minute),
-		LinkDeadline:   lasting(30 * time.Minute),
-		CommandTimeout: lasting(time.Minute),
-		Download:       defaultDownload(),
+		StateDir:          DefaultStateDir,
+		TrustFile:         DefaultTrustFile,
+		EffectsFile:       DefaultEffectsFile,
+		ReadyInterval:     lasting(10 * time.Second),
+		FallBackDeferral:  lasting(2 * time.Minute),
+		InventoryInterval: lasting(time.Hour),
+		RetryBackoff:      lasting(5 * time.Second),
+		StallAfter:        lasting(time.Hour),
+		Reboot:            Auto,
+		RebootCommand:     Command{"reboot"},
+		Confirm:           Auto,
+		HealthInterval:    lasting(2 * time.Second),
+		HealthDeadline:    lasting(10 * time.Minute),
+		LinkDeadline:      lasting(30 * time.Minute),
+		CommandTimeout:    lasting(time.Minute),
+		Download:          defaultDownload(),
 	}
 }
 
@@ -139,7 +161,7 @@ func LoadAround(flagPath string) Config {
 	if dir := os.Getenv("PAWL_STATE_DIR"); dir != "" {
 		config.StateDir, config.StateDirSet = absolute(dir), true
 	}
-	return config
+	return config.WithSite()
 }
 
 // absolute leaves a path as it is if the working directory is gone. Its use then fails.
@@ -149,9 +171,42 @@ func absolute(path string) string {
 }
 
 // RequireHeardIntent reports whether an intent must have been heard in the boot that
-// dispatches it. A fleet can repeat one; only a mirror makes that needless.
+// dispatches it. A fleet can repeat one; a mirror makes that needless, and an offline device does without.
 func (c Config) RequireHeardIntent() bool {
-	return (c.Fleet.Enabled() || c.fleetInDoubt()) && c.MirrorDir == ""
+	return (c.Fleet.Enabled() || c.fleetInDoubt()) && c.MirrorDir == "" && !c.Offline
+}
+
+// LinkDeadlineInForce is zero if a new slot need not reach the fleet.
+func (c Config) LinkDeadlineInForce() time.Duration {
+	if c.Offline {
+		return 0
+	}
+	return c.LinkDeadline.Duration
+}
+
+// LongestFallBackDeferral is zero if the product is not asked about a fall-back.
+func (c Config) LongestFallBackDeferral() time.Duration {
+	return min(c.FallBackDeferral.Duration, cmp.Or(c.MaxDeferral.Duration, maxFallBackDeferral))
+}
+
+// HasWindows reports whether any step waits for a time of day.
+func (c Config) HasWindows() bool {
+	return len(c.DownloadWindows)+len(c.InstallWindows)+len(c.RebootWindows) > 0
+}
+
+// NamedCommand is a command with the setting that gives it.
+type NamedCommand struct {
+	Setting string
+	Command Command
+}
+
+// Commands lists the settings that are commands, set or not.
+func (c Config) Commands() []NamedCommand {
+	return []NamedCommand{
+		{"reboot_command", c.RebootCommand}, {"health_command", c.HealthCommand}, {"ready_command", c.ReadyCommand},
+		{"download_ready_command", c.DownloadReadyCommand}, {"reboot_ready_command", c.RebootReadyCommand}, {"inventory_command", c.InventoryCommand},
+		{"handlers.pre_install", c.Handlers.PreInstall}, {"handlers.post_install", c.Handlers.PostInstall},
+	}
 }
 
 // CacheDir is where bundles are kept.

@@ -26,7 +26,7 @@ func TestParse(t *testing.T) {
 	want.Path, want.StateDir, want.StateDirSet, want.TrustFile = "/etc/pawl/config.toml", "/data/pawl", true, "/etc/pawl/keys/trust.json"
 	want.Reboot, want.HealthDeadline.Duration = config.Manual, 90*time.Second
 	want.Download.RateLimit, want.Download.KeepFree = 3<<19, 1000
-	want.InstallSchedule.Zone, want.RebootSchedule.Zone = time.UTC, time.UTC
+	want.DownloadSchedule.Zone, want.InstallSchedule.Zone, want.RebootSchedule.Zone = time.UTC, time.UTC, time.UTC
 	for name, content := range map[string]string{
 		"clean":        sample,
 		"from Notepad": "\uFEFF" + strings.ReplaceAll(sample, "\n", "\r\n"),

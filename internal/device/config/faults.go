@@ -8,12 +8,15 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// Faults lists the config's mistakes, and then the files that it names and that cannot be used now.
-func (c Config) Faults() (faults []*reason.Reason) {
+// Faults lists the faults of the image's config, and then those of the site file.
+func (c Config) Faults() []*reason.Reason { return append(c.ImageFaults(), c.Site.Faults...) }
+
+// ImageFaults lists the config's mistakes, and then the files that it names and that cannot be used now.
+func (c Config) ImageFaults() (faults []*reason.Reason) {
 	for _, mistake := range c.Mistakes {
 		faults = append(faults, mistake.Why)
 	}
-	if len(c.InstallWindows)+len(c.RebootWindows) > 0 {
+	if c.HasWindows() {
 		if _, err := zone.Read(c.TimeZone); err != nil {
 			faults = append(faults, reason.Of(err))
 		}

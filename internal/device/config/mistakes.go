@@ -61,8 +61,9 @@ func (c *Config) takeCare() {
 		}
 		schedule.Unreadable = c.Doubt(settings...)
 	}
-	shut(&c.InstallSchedule, "install_windows", "ready_command", "handlers.pre_install", "image_version", "system_conf")
-	shut(&c.RebootSchedule, "reboot_windows")
+	shut(&c.DownloadSchedule, "download_windows", "download_ready_command", "site_file")
+	shut(&c.InstallSchedule, "install_windows", "site_file", "ready_command", "handlers.pre_install", "image_version", "system_conf")
+	shut(&c.RebootSchedule, "reboot_windows", "reboot_ready_command", "site_file")
 	if c.Doubt("reboot", "reboot_command") != nil {
 		c.Reboot = Manual
 	}
@@ -88,9 +89,9 @@ func (c Config) fleetInDoubt() bool {
 	return c.Doubt("fleet.url", "fleet.ca_file", "fleet.cert_file", "fleet.key_file", "fleet.credential_file") != nil
 }
 
-// reset gives a setting its default.
-func (c *Config) reset(setting string) {
-	value, fallback := reflect.ValueOf(c).Elem(), reflect.ValueOf(Default())
+// take gives a setting the value that it has in another config.
+func (c *Config) take(setting string, from Config) {
+	value, fallback := reflect.ValueOf(c).Elem(), reflect.ValueOf(from)
 	for part := range strings.SplitSeq(setting, ".") {
 		for field := range value.Type().Fields() {
 			if field.Tag.Get("toml") == part {

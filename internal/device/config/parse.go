@@ -38,28 +38,45 @@ func Parse(path string, content []byte) (Config, error) {
 
 // ParseAround reads all that can be read of such a file, and lists the rest in Mistakes.
 func ParseAround(path string, content []byte) Config {
-	config, file, err := decode(path, string(content))
-	var left []dropped
+	config, file, err := decodeAround(path, string(content))
 	if err != nil {
-		whole := reason.BadConfig.Because("%v", err)
-		kept, statements, ok := salvage(path, string(content))
+		return unreadable(path, reason.BadConfig.Because("%v", err))
+	}
+	config.resolvePaths(filepath.Dir(path))
+	for _, bad := range config.check() {
+		if config.Doubt(bad.setting) == nil {
+			why := reason.BadConfig.Because("%v", file.Errorf(bad.setting, "%s", bad.complaint))
+			config.Mistakes = append(config.Mistakes, Mistake{Why: why, Settings: []string{bad.setting}})
+		}
+		config.take(bad.setting, Default())
+	}
+	config.takeCare()
+	return config
+}
+
+// decodeAround decodes all statements that can be, and lists the others in Mistakes. It fails if too little is left.
+func decodeAround(path, text string) (Config, *tomlfile.File, error) {
+	config, file, err := decode(path, text)
+	var left []dropped
+	if whole := err; whole != nil {
+		kept, statements, ok := salvage(path, text)
 		if config, file, err = decode(path, kept); !ok || err != nil || len(statements) == 0 {
-			return unreadable(path, whole)
+			return Config{}, nil, whole
 		}
 		left = statements
 	}
 	config.Path, config.StateDirSet, config.EffectsFileSet = path, file.Has("state_dir"), file.Has("effects_file")
 	config.noteDropped(file, left)
-	config.resolvePaths(filepath.Dir(path))
-	for _, bad := range slices.Concat(config.checkValues(), config.readSchedules(), config.Fleet.check()) {
-		if config.Doubt(bad.setting) == nil {
-			why := reason.BadConfig.Because("%v", file.Errorf(bad.setting, "%s", bad.complaint))
-			config.Mistakes = append(config.Mistakes, Mistake{Why: why, Settings: []string{bad.setting}})
-		}
-		config.reset(bad.setting)
+	return config, file, nil
+}
+
+// check lists the values that cannot be used.
+func (c *Config) check() []badValue {
+	fleet := c.Fleet
+	if c.SiteFile != "" || c.Offline {
+		fleet.URL = cmp.Or(fleet.URL, "https://site") // The site file may give one, or the device need none.
 	}
-	config.takeCare()
-	return config
+	return slices.Concat(c.checkValues(), c.readSchedules(), fleet.check())
 }
 
 // unreadable is the config of a file of which nothing is known. Only an install by
@@ -95,16 +112,16 @@ type badValue struct{ setting, complaint string }
 // agent, a hook and a person's shell each run in another one.
 func (c *Config) resolvePaths(dir string) {
 	paths := []*string{
-		&c.StateDir, &c.MirrorDir, &c.TrustFile, &c.DeviceIDFile, &c.BootIDFile, &c.SystemConf, &c.EffectsFile,
+		&c.StateDir, &c.MirrorDir, &c.TrustFile, &c.DeviceIDFile, &c.BootIDFile, &c.SystemConf, &c.EffectsFile, &c.SiteFile,
 		&c.Download.CacheDir, &c.Download.CAFile,
 		&c.Fleet.EnrolmentTokenFile, &c.Fleet.CredentialFile, &c.Fleet.CAFile, &c.Fleet.CertFile, &c.Fleet.KeyFile,
 	}
 	for i := range c.InboxDirs {
 		paths = append(paths, &c.InboxDirs[i])
 	}
-	for _, command := range []Command{c.ReadyCommand, c.RebootCommand, c.HealthCommand, c.Handlers.PreInstall, c.Handlers.PostInstall} {
+	for _, named := range c.Commands() {
 		// A bare name is looked up in PATH.
-		if len(command) > 0 && strings.Contains(command[0], "/") {
+		if command := named.Command; len(command) > 0 && strings.Contains(command[0], "/") {
 			paths = append(paths, &command[0])
 		}
 	}
@@ -135,7 +152,13 @@ func (c *Config) checkValues() (bad []badValue) {
 		{"reboot_windows", c.Reboot != Manual || len(c.RebootWindows) == 0, `has no effect with reboot = "manual"; remove one of them`},
 		{"reboot_command", c.Reboot == Manual || canReboot, program + `; for no reboot, set reboot = "manual"`},
 		{"confirm", c.Confirm == Auto || c.Confirm == External, `must be "auto" or "external"`},
+		{"reboot_ready_command", c.Reboot != Manual || len(c.RebootReadyCommand) == 0, `has no effect with reboot = "manual"; remove one of them`},
+		{"fall_back_deferral", c.FallBackDeferral.Duration <= maxFallBackDeferral, `must be at most "15m"`},
+		{"inventory_interval", c.InventoryInterval.Duration >= time.Second, `must be at least "1s"`},
 		{"health_command", c.HealthCommand.runnable(), program},
+		{"download_ready_command", c.DownloadReadyCommand.runnable(), program},
+		{"reboot_ready_command", c.RebootReadyCommand.runnable(), program},
+		{"inventory_command", c.InventoryCommand.runnable(), program},
 		{"ready_command", c.ReadyCommand.runnable(), program},
 		{"handlers.pre_install", c.Handlers.PreInstall.runnable(), program},
 		{"handlers.post_install", c.Handlers.PostInstall.runnable(), program},
@@ -167,6 +190,7 @@ func (c *Config) readSchedules() (bad []badValue) {
 		}
 		return schedule
 	}
+	c.DownloadSchedule = read("download_windows", c.DownloadWindows)
 	c.InstallSchedule, c.RebootSchedule = read("install_windows", c.InstallWindows), read("reboot_windows", c.RebootWindows)
 	return bad
 }

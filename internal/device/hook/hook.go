@@ -49,6 +49,8 @@ type Runner struct {
 	ReadSlots func() []slot.Slot
 	// Unmirrored means that both copies of the ledger can go back in time together. A fleet notices that only for what it has heard.
 	Unmirrored, HasFleet bool
+	// Offline means that the fleet hears of the device too late to notice that.
+	Offline bool
 }
 
 // Result is how one effect stands after a call.

@@ -190,8 +190,8 @@ func (r *effectRun) send(ctx context.Context, step effect.Step, at effect.Moment
 		return effect.Step{Action: effect.Stop, Record: step.Record.Stopped(why, at), Why: why}, nil
 	}
 	if r.precondition != nil {
-		if answer := r.callTarget(ctx, *r.precondition); answer.Outcome != effect.OutcomeDone {
-			return decline(reason.CheckRefused.Because("effect %s was not sent: its precondition refused (%s)", r.Name, answer.Detail))
+		if why := whyNotNow(r.Name, r.callTarget(ctx, *r.precondition)); why != nil {
+			return decline(why)
 		}
 	}
 	now, err := r.moment()

@@ -205,7 +205,7 @@ func (s *session) runOne(ctx context.Context, b boundEffect) (Result, error) {
 	if !b.Class.Ledgered() {
 		return s.runUnledgered(ctx, b), nil
 	}
-	result, err := s.runLedgered(ctx, b)
+	result, err := s.runWhenReady(ctx, b)
 	if err == nil && result.Dispatches == 0 {
 		s.noteReusedReceipt(b)
 	}

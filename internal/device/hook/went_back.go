@@ -85,7 +85,7 @@ func (s *session) doubtMissedInstall(ctx context.Context, slots []slot.Slot, exc
 	past := effect.UnknownPast{Before: now, Evidence: new(effect.Evidence)}
 	past.Evidence.AddSlots(s.Slots)
 	isExcused := func(each slot.Slot) bool { return slices.Contains(excused, each.Version) }
-	agent := effect.Witness{Attempted: excused, HasFleet: s.HasFleet}
+	agent := effect.Witness{Attempted: excused, HasFleet: s.HasFleet && !s.Offline}
 	if err := s.Store.Fence(ctx, func(record *campaign.Record) error {
 		agent.Unseen = record.UnseenInstalls(slices.DeleteFunc(slices.Clone(slots), isExcused), now)
 		for _, attempt := range record.Attempts {

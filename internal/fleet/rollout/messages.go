@@ -181,10 +181,12 @@ func (f *FleetState) intentMessages(d *Device, a *Assignment) []Message {
 	return []Message{offer}
 }
 
-// addNotes puts a bundle's notes beside its intent. They enter the delivery's id, so that a correction is heard.
+// addNotes puts a bundle's version and notes beside its intent. Notes enter the delivery's id, so that a correction is heard.
 func (m *Message) addNotes(b Bundle) {
-	if b.Notes != "" {
+	if b.Notes != "" || b.Version != "" {
 		m.Notes = &protocol.Notes{Bundle: b.SHA256, Version: b.Version, Text: b.Notes}
+	}
+	if b.Notes != "" {
 		m.ID = deliveryID([]byte(string(m.ID) + " " + b.Version + " " + b.Notes))
 	}
 }

@@ -110,7 +110,7 @@ func activeProgress(d *Device, attempt *protocol.Attempt) Progress {
 		return Installing
 	case attempt.Slot != "" && attempt.Slot == status.Observed.Booted:
 		return Verifying
-	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed:
+	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed && status.HoldCode != reason.RebootDeferred:
 		return Rebooting
 	}
 	return Written

@@ -47,6 +47,9 @@ func (d *Device) Questions() []QueueItem {
 		items = append(items, QueueItem{Question: QuestionAttempt, Key: string(active.ID), Reason: *forOperator(&active.Reason)})
 	}
 	for _, effect := range status.Ledger.Attention {
+		if effect.State == protocol.EffectPlanned && status.HoldCode == reason.EffectLater {
+			continue // Its turn comes by itself.
+		}
 		items = append(items, QueueItem{Question: QuestionEffect, Key: effect.Key, Name: effect.Name, State: effect.State, Dispatch: effect.Dispatch, Reason: *forOperator(&effect.Reason)})
 	}
 	for i := range items {

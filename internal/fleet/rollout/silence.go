@@ -35,7 +35,7 @@ func (a AuthorityState) WithOutage(outage Outage) AuthorityState {
 func (f *FleetState) silenceAllowed(d *Device) time.Duration {
 	for _, member := range d.Members {
 		silence := time.Duration(f.Campaign(member.Campaign).Spec.SilenceSeconds) * time.Second
-		if member.Retired {
+		if member.Retired || d.waitsForProduct(member.Progress) {
 			continue
 		}
 		switch member.Progress {
@@ -48,6 +48,13 @@ func (f *FleetState) silenceAllowed(d *Device) time.Duration {
 		}
 	}
 	return 0
+}
+
+// waitsForProduct reports whether the device last said that it runs its old system until its product is ready.
+// Its silence then says nothing of the release, and it reports when it goes on.
+func (d *Device) waitsForProduct(progress Progress) bool {
+	hold := d.Status().HoldCode
+	return (progress == Written && hold == reason.RebootDeferred) || (progress == Installing && hold == reason.EffectLater)
 }
 
 // silentAt is when a device counts as silent unless it is heard, or zero. An outage

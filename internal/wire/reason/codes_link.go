@@ -13,5 +13,5 @@ var (
 	LinkUndecided = define("link-undecided", ExitFailure,
 		"A new slot did not reach the fleet, and the old one has yet to show whether it can. This counts against no wave so far.", "")
 	AttemptGivenBack = define("attempt-given-back", ExitFailure,
-		"A new slot did not reach the fleet, and the release was not at fault. The attempt is repeated, and counts against no budget or wave.", "")
+		"A new slot did not reach the fleet, or an attempt was cut short while a precondition waited, and the release was not at fault. The attempt is repeated, and counts against no budget or wave.", "")
 )

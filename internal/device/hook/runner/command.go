@@ -59,7 +59,9 @@ func (t Targets) run(ctx context.Context, call Call) effect.Answer {
 	if call.Command.NoReceipt {
 		t.forward(stdout.text())
 	}
-	t.forward(stderr.text())
+	if !call.Command.Quiet {
+		t.forward(stderr.text())
+	}
 	answer := call.exited(ctx, cmd.ProcessState)
 	outText, errorText := t.blanked(call.Command, stdout), t.blanked(call.Command, stderr)
 	answer.Output = reason.Tail(strings.TrimSpace(outText+"\n"+errorText), reason.MaxOutputBytes)

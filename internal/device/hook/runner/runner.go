@@ -60,6 +60,8 @@ type Command struct {
 	QuoteStderr bool
 	// NoReceipt is set if standard output is only talk, and is passed on.
 	NoReceipt bool
+	// Quiet is set if nothing is passed on, since the command is run again and again.
+	Quiet bool
 }
 
 // Request is a POST for a dispatch, and a GET for a query.
