@@ -49,6 +49,10 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	if b.AsksReady {
 		settings.ReadyCommand = config.Command{"ready"}
 	}
+	if b.AsksAtEveryGate {
+		settings.DownloadReadyCommand, settings.RebootReadyCommand = config.Command{"ready"}, config.Command{"ready"}
+		settings.MaxDeferral.Duration = 25 * time.Second
+	}
 	if b.ManualReboot {
 		settings.Reboot = config.Manual
 	}
@@ -64,7 +68,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 	}
 	d, around := p.device(), &surroundings{process: p, arrivals: map[digest.SHA256]time.Duration{}}
 	return agent.New(agent.Options{
-		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Commands: around,
+		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Received: around.received, Commands: around,
 		Stages: stages{p, d.Store, around}, Random: b.noise, NoActivate: b.LeavesInactive, Meanwhile: around.meanwhile,
 		ReadOnly: unwritable, BootNext: b.backend() == simulated.EFI || b.backend() == simulated.EFIOrder,
 		CheckSlots: func(slot.Snapshot) error { b.beginDispatch(); return nil },
@@ -234,6 +238,9 @@ func (s *surroundings) Want(request download.Request) download.State {
 	}
 	return download.State{Path: path.Join("/cache", string(request.SHA256))}
 }
+
+// received knows of no part of a bundle, so that a simulated device meets the download's gate every time.
+func (*surroundings) received(digest.SHA256) int64 { return 0 }
 
 // Stop implements agent.Bundles. Nothing judges what a simulated transfer costs.
 func (*surroundings) Stop() {}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
@@ -65,6 +66,12 @@ func (w *world) act(ids, words []string) {
 			p.Doubt(words[1]).Status.Ledger.Attention[0].Key = "key-of-" + words[1]
 		case "doubts-no-more":
 			p.Status.Ledger.Attention = nil
+		case "announces-its-reboot":
+			p.Status.Hold, p.Status.HoldCode = nil, ""
+			p.Note(reason.Noted, reason.Rebooting.Because("rebooting"))
+			p.Log.Entries[len(p.Log.Entries)-1].Attempt = string(p.Status.Attempts[0].ID)
+		case "holds":
+			p.Status.Hold, p.Status.HoldCode = new("the product is busy"), reason.Code(words[1])
 		case "loses-its-attempts":
 			p.Status.Attempts = nil
 		default:

@@ -107,6 +107,7 @@ func (s *Storm) drawDevice(id string) scenario.Device {
 		Download: pick(s, 0, time.Second, 10*time.Second),
 		Cache:    s.oneIn(2), SlowTargets: s.oneIn(2), ClosesLocks: s.oneIn(2),
 	}
+	d.AsksAtEveryGate = d.AsksReady && d.SlowTargets
 	if s.oneIn(8) {
 		d.InstallWindow = s.drawWindow()
 	}

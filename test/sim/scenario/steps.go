@@ -45,6 +45,8 @@ type (
 		LosesStatus bool
 
 		Mirrored, ManualReboot, ExternalConfirm, AsksReady, NoRTC bool
+		// AsksAtEveryGate has the product asked about downloads and reboots, with a longest deferral.
+		AsksAtEveryGate bool
 		// InstallWindow and RebootWindow are as in the config. A run begins at 12:00.
 		InstallWindow, RebootWindow string
 		Download                    time.Duration
