@@ -12,7 +12,7 @@ import (
 )
 
 // newFields are those that the release never sent. They are ignored where the recording lacks them.
-var newFields = []string{"goal", "bundles", "fallback", "unheld", "stops", "retryable", "taken_out", "approved_by", "total", "needs"}
+var newFields = []string{"goal", "bundles", "fallback", "unheld", "stops", "retryable", "taken_out", "approved_by", "total", "needs", "notes"}
 
 // absent stands for a field or an item that one side lacks.
 const absent = "(none)"

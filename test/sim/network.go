@@ -138,6 +138,11 @@ func (l *link) Submit(_ context.Context, content []byte, location string) (reaso
 	return entry, err
 }
 
+// SubmitWithNotes implements uplink.Device. Nothing is decided on notes.
+func (l *link) SubmitWithNotes(ctx context.Context, content []byte, location string, _ *protocol.Notes) (reason.Entry, error) {
+	return l.Submit(ctx, content, location)
+}
+
 // RoundTrip implements http.RoundTripper.
 func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	b, body := l.board, must(io.ReadAll(request.Body))

@@ -96,8 +96,6 @@ type Agent struct {
 	// milestone is how far the device had come when inventoryDue was last raised.
 	milestone    string
 	inventoryDue watch.Signal
-	// loggedURLFailure belongs to proveURL.
-	loggedURLFailure bool
 	// outdated ends the loop after its step, for a start with other settings.
 	outdated atomic.Bool
 	// stepBegan is nil between steps.

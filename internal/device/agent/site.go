@@ -27,7 +27,7 @@ func (a *Agent) runBeside(ctx context.Context, h *host.Host, version string, wak
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	workers.Go(func() { a.keepInventory(ctx, Exec{Timeout: a.Config.CommandTimeout.Duration, Secrets: h.Secrets}) })
-	if a.Config.SiteFile == "" {
+	if !a.Config.Site.InForce() {
 		return
 	}
 	restartIf := func(changed bool, what string) {
@@ -61,7 +61,7 @@ func (a *Agent) awaitSiteChange(ctx context.Context) bool {
 // proveURL finds out which of the site's fleet URLs accepts the device, and saves that.
 // It reports true if that is not the one in use.
 func (a *Agent) proveURL(ctx context.Context, version string) bool {
-	site := a.Config.Site
+	site, isAccepted := a.Config.Site, a.urlTrial(version)
 	onTrial := site.URLProven && site.OtherURL != ""
 	for pause := minURLTrialPause; a.Link != nil && ctx.Err() == nil; pause = min(2*pause, maxURLTrialPause) {
 		sleep(ctx, pause, nil)
@@ -71,7 +71,7 @@ func (a *Agent) proveURL(ctx context.Context, version string) bool {
 			return false
 		case link.At.Boot == "" || ctx.Err() != nil: // The first check-in may be making the credential.
 			pause = minURLTrialPause / 2
-		case a.otherURLIsDue(ctx) && a.acceptsAtOtherURL(ctx, version) && a.saveProvenURL(site.OtherURL):
+		case a.otherURLIsDue(ctx) && isAccepted(ctx) && a.saveProvenURL(site.OtherURL):
 			return true
 		}
 	}
@@ -91,22 +91,23 @@ func (a *Agent) otherURLIsDue(ctx context.Context) bool {
 	return !a.Link().Reached
 }
 
-func (a *Agent) acceptsAtOtherURL(ctx context.Context, version string) bool {
-	fleet := a.Config.Fleet
+// urlTrial returns what checks in at the site's other URL, and reports whether that accepted the device.
+func (a *Agent) urlTrial(version string) func(context.Context) bool {
+	fleet, logged := a.Config.Fleet, false
 	fleet.URL = a.Config.Site.OtherURL
 	trial, err := uplink.New(uplink.Options{
 		Config: fleet, StateDir: a.Config.StateDir, Device: a.Device, FS: durable.OS{}, Clock: a.Device.Clock, Random: a.Random, Agent: version,
 	})
-	if err != nil {
-		return false
+	return func(ctx context.Context) bool {
+		if err != nil {
+			return false // There is no other URL.
+		}
+		if failure := trial.CheckInNow(ctx).Failure; failure != nil && !logged {
+			why := reason.BadSite.Because("the fleet URL %s is not taken up: %s", fleet.URL, failure.Text)
+			logged = a.Device.Store.LogNews(ctx, why.Entry(reason.Noted)) == nil
+		}
+		return trial.Link().Up()
 	}
-	defer trial.Client().CloseIdleConnections()
-	failure := trial.CheckInNow(ctx).Failure
-	if failure != nil && !a.loggedURLFailure {
-		why := reason.BadSite.Because("the fleet URL %s is not taken up: %s", fleet.URL, failure.Text)
-		a.loggedURLFailure = a.Device.Store.LogNews(ctx, why.Entry(reason.Noted)) == nil
-	}
-	return trial.Link().Up()
 }
 
 func (a *Agent) saveProvenURL(url string) bool {

@@ -54,7 +54,7 @@ func (r *Record) HoldsWaitingHook(id statement.AttemptID) bool {
 
 // refundWait gives back an install that broke off while its hook waited, as in a power cut.
 func (r *Record) refundWait(a *Attempt, why *reason.Reason) *reason.Reason {
-	if !a.waits() || !r.IsDesired(a.IntentID) {
+	if !a.waits() || a.NeverOpened || !r.IsDesired(a.IntentID) {
 		return why
 	}
 	r.Desired.AttemptsUsed--

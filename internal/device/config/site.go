@@ -40,6 +40,9 @@ type Site struct {
 	sound bool
 }
 
+// InForce reports whether the config has been through WithSite, and names a site file.
+func (s Site) InForce() bool { return s.image != nil }
+
 // SiteContent is the text of a site file, or why it cannot be read. A file that does not exist is empty.
 type SiteContent struct{ Text, Unreadable string }
 
