@@ -63,7 +63,7 @@ func describe(record *campaign.Record) protocol.Status {
 			Compatible: observed.Compatible, Booted: observed.Boot.Slot, Version: observed.Version, Health: observed.Boot.Health,
 			Primary: observed.Slots.Primary, Slots: observed.Slots.Slots, Drift: record.Drifted(),
 		},
-		OwedStage: record.OwedStage(),
+		OwedStage: record.OwedStage(), Inventory: record.InventoryLabels(),
 	}
 	if record.Reconciling() {
 		status.Nonce = new(record.Nonce)

@@ -49,7 +49,7 @@ func openWithoutState(h *host.Host, cause error) *device.Device {
 // awaitRepair returns the config to start again with, once a new start would find something better:
 // a faulty config has changed, or state that could not be claimed now can be. It also returns when the context ends.
 func awaitRepair(ctx context.Context, h *host.Host, claimed bool, reload func() config.Config) config.Config {
-	rereads := reload != nil && len(h.Config.Faults()) > 0
+	rereads := reload != nil && len(h.Config.ImageFaults()) > 0
 	if claimed && !rereads {
 		<-ctx.Done()
 	}

@@ -49,6 +49,7 @@ type RunOptions struct {
 func Run(ctx context.Context, h *host.Host, options RunOptions) error {
 	go h.Clock().Watch(ctx)
 	for current := *h; ctx.Err() == nil; {
+		current.Config = current.Config.WithSite()
 		var err error
 		if current.Config, err = runOnce(ctx, &current, options); err != nil && ctx.Err() == nil {
 			return err
@@ -111,6 +112,7 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, 
 	}
 	a := New(options)
 	a.Meanwhile = func(ctx context.Context) func() { return a.withdrawOnChange(ctx, wake) }
+	workers.Go(func() { a.runBeside(ctx, h, run.Version, wake.Raise) })
 	if len(c.InboxDirs) > 0 {
 		workers.Go(func() { runInbox(ctx, d, c.InboxDirs) })
 	}

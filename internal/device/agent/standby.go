@@ -208,7 +208,7 @@ func (s *Standby) leave(ctx context.Context, record *campaign.Record) error {
 		logline.Warn("the device stays up until it is rebooted")
 		return nil
 	}
-	if err := a.Commands.Run(ctx, a.Config.RebootCommand); err != nil {
+	if err := a.rebootWithoutState(ctx, record); err != nil {
 		return fmt.Errorf("reboot_command: %w", err)
 	}
 	return nil

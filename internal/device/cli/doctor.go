@@ -51,7 +51,7 @@ func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {
 	facts := doctor.Facts{
 		ConfigFaults: c.Faults(), StateDir: c.StateDir, VolatileAllowed: c.AllowVolatileState, MirrorSharesFilesystem: volume.ShareFilesystem(c.StateDir, c.MirrorDir),
 		SystemConf: doctor.ResultOf(rauc.ReadSystemConf(c.SystemConf)), Version: doctor.ResultOf(rauc.Version(ctx)), Slots: doctor.ResultOf(installer.Slots(ctx)),
-		ClockTrusted: now.Trusted, HasWindows: len(c.InstallWindows)+len(c.RebootWindows) > 0,
+		ClockTrusted: now.Trusted, HasWindows: c.HasWindows(),
 		MarkGoodUnits: doctor.FindMarkGoodUnits(os.DirFS("/")), Unrunnable: unrunnable(c),
 	}
 	_, facts.StagesErr = plan.ReadStages(c.EffectsFile)
@@ -84,18 +84,12 @@ func unrunnable(c config.Config) []error {
 		c.RebootCommand = nil
 	}
 	var problems []error
-	for _, setting := range []struct {
-		name    string
-		command config.Command
-	}{
-		{"reboot_command", c.RebootCommand}, {"health_command", c.HealthCommand}, {"ready_command", c.ReadyCommand},
-		{"handlers.pre_install", c.Handlers.PreInstall}, {"handlers.post_install", c.Handlers.PostInstall},
-	} {
-		if len(setting.command) == 0 {
+	for _, setting := range c.Commands() {
+		if len(setting.Command) == 0 {
 			continue
 		}
-		if _, err := exec.LookPath(setting.command[0]); err != nil {
-			problems = append(problems, fmt.Errorf("%s: %w", setting.name, err))
+		if _, err := exec.LookPath(setting.Command[0]); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", setting.Setting, err))
 		}
 	}
 	return problems

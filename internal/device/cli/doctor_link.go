@@ -14,7 +14,7 @@ func (e *environment) checkNextUpdate(ctx context.Context) (findings []doctor.Fi
 	if conf, err := rauc.ReadSystemConf(e.Config.SystemConf); err == nil { // Another check reports the error.
 		findings = doctor.CheckKeyring(doctor.ResultOf(rauc.ReadKeyring(conf.Path)), time.Now())
 	}
-	if e.Config.Fleet.Enabled() {
+	if e.Config.Fleet.Enabled() && !e.Config.Offline {
 		link := contact.Read(ctx, e.Config.StateDir)
 		findings = append(findings, doctor.CheckLink(link.Last, link.Failure)...)
 	}

@@ -32,6 +32,9 @@ type Status struct {
 	Observed Observed  `json:"observed"`
 	Ledger   Ledger    `json:"ledger"`
 
+	// Inventory is what inventory_command last gave. A report has it among its labels.
+	Inventory map[string]string `json:"inventory,omitempty"`
+
 	// OwedStage is set while the running slot's confirmed stage lacks evidence that its release is wanted.
 	OwedStage *reason.Reason `json:"owed_stage,omitzero"`
 

@@ -79,6 +79,7 @@ func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.C
 		Log: protocol.Log{ID: log.ID, Head: log.Head}, Ledger: u.options.Device.LedgerDetail(ctx, status.Ledger.ID), DoubtsByVersion: true,
 		Holdable: true, Held: held, SendsOutput: true,
 	}
+	report.Labels, report.Status.Inventory = protocol.WithInventory(report.Labels, status.Inventory), nil
 	checkIn := protocol.CheckIn{State: string(digest.Of(encode(report))[:32]), Report: report}
 	report.Challenge = view.challenge
 	// Until the server has said what it has of this log, no entry is worth its bytes.
