@@ -11,7 +11,8 @@ import (
 
 // SubmitWithNotes is Submit for an intent that may come with its release's notes. One commit saves both.
 func (d *Device) SubmitWithNotes(ctx context.Context, content []byte, location string, notes *protocol.Notes) (reason.Entry, error) {
-	return d.submit(ctx, content, campaign.Delivery{Location: location, Notes: notes}, d.RequireHeardIntent)
+	answer, _, err := d.submit(ctx, content, submission{Delivery: campaign.Delivery{Location: location, Notes: notes}, heard: d.RequireHeardIntent})
+	return answer, err
 }
 
 // DropNotes forgets the notes of the desired intent, which the fleet has taken back.

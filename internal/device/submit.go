@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"path/filepath"
@@ -22,17 +23,26 @@ func (d *Device) Submit(ctx context.Context, content []byte, location string) (r
 	return d.SubmitWithNotes(ctx, content, location, nil)
 }
 
-// SubmitFromInbox is SubmitWithNotes for a file that may have lain on the device for any
-// time, and so does not count as heard in this boot.
-func (d *Device) SubmitFromInbox(ctx context.Context, content []byte, location string, notes *protocol.Notes) (reason.Entry, error) {
-	return d.submit(ctx, content, campaign.Delivery{Location: location, Notes: notes}, false)
+// SubmitFromInbox is SubmitWithNotes for a file that may have lain on the device for any time.
+// It does not count as heard in this boot, and is offered again and again, so an answer that
+// is no news is left for the caller to log.
+func (d *Device) SubmitFromInbox(ctx context.Context, content []byte, location string, notes *protocol.Notes) (answer reason.Entry, logged bool, err error) {
+	return d.submit(ctx, content, submission{Delivery: campaign.Delivery{Location: location, Notes: notes}, onlyNews: true})
 }
 
-func (d *Device) submit(ctx context.Context, content []byte, delivery campaign.Delivery, heard bool) (reason.Entry, error) {
+// submission is how a statement came.
+type submission struct {
+	campaign.Delivery
+	// heard is whether it counts as heard in this boot.
+	heard bool
+	// onlyNews logs nothing but an acceptance or a new conflict.
+	onlyNews bool
+}
+
+func (d *Device) submit(ctx context.Context, content []byte, how submission) (answer reason.Entry, logged bool, err error) {
 	signed, err := statement.Parse(content)
 	if err != nil {
-		refusal := reject(err)
-		return refusal, d.Store.Log(ctx, refusal)
+		return d.logRefusal(ctx, reject(err), how)
 	}
 	var compatible string
 	if address, _ := signed.Address(); address.Scope.Compatible != "" { // Verify words the error.
@@ -45,11 +55,8 @@ func (d *Device) submit(ctx context.Context, content []byte, delivery campaign.D
 	}
 
 	var onLedger *ledgerOrder
-	answer, err := d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
-		if compatible == "" {
-			compatible = tx.Record.Observed.Compatible
-		}
-		stmt, err := signed.Verify(statement.Recipient{Device: tx.Identity.Device, Compatible: compatible, Chain: tx.Identity.Chain})
+	decide := func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
+		stmt, err := signed.Verify(statement.Recipient{Device: tx.Identity.Device, Compatible: cmp.Or(compatible, tx.Record.Observed.Compatible), Chain: tx.Identity.Chain})
 		if err != nil {
 			return []reason.Entry{refuseUnverified(tx.Record, signed.Kind, err)}, nil
 		}
@@ -60,17 +67,37 @@ func (d *Device) submit(ctx context.Context, content []byte, delivery campaign.D
 		if ledger, ok := stmt.(statement.Ledger); ok {
 			return d.applyLedger(ctx, tx, ledger, slots, now)
 		}
-		delivery.Location = storableLocation(delivery.Location)
-		if heard {
-			delivery.HeardIn = now.Boot
+		how.Location = storableLocation(how.Location)
+		if how.heard {
+			how.HeardIn = now.Boot
 		}
 		defer tx.Record.NoteRegularOrder(now)
-		return d.apply(tx, stmt, signed, delivery, now)
+		return d.apply(tx, stmt, signed, how.Delivery, now)
+	}
+	_, err = d.decide(ctx, func(tx *state.CampaignTx, now clock.Instant) ([]reason.Entry, error) {
+		hadConflict := tx.Record.Desired != nil && tx.Record.Desired.ConflictingDigest != ""
+		entries, err := decide(tx, now)
+		if err != nil || len(entries) == 0 {
+			return nil, err
+		}
+		answer = entries[len(entries)-1]
+		newConflict := answer.Decision == reason.Conflict && !hadConflict
+		if logged = !how.onlyNews || answer.Decision == reason.Accepted || newConflict; !logged {
+			return nil, tx.CommitStatement() // A duplicate may have brought its bundle's location.
+		}
+		return entries, nil
 	})
 	if err == nil && onLedger != nil {
-		return d.applyToLedger(ctx, *onLedger)
+		return d.applyToLedger(ctx, *onLedger, how)
 	}
-	return answer, err
+	return answer, logged, err
+}
+
+func (d *Device) logRefusal(ctx context.Context, refusal reason.Entry, how submission) (answer reason.Entry, logged bool, err error) {
+	if how.onlyNews {
+		return refusal, false, nil
+	}
+	return refusal, true, d.Store.Log(ctx, refusal)
 }
 
 // storableLocation spells a path as a URL if it is not UTF-8, which is all that a record holds.

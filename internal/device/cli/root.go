@@ -14,7 +14,7 @@ func Main() int { return cmdline.Main(Root()) }
 func Root() *cobra.Command {
 	root := cmdline.Group("pawl", "Safe over-the-air updates for a device that uses RAUC",
 		initCommand(), submitCommand(), statusCommand(), logCommand(), agentCommand(), doctorCommand(),
-		approveCommand(), retryCommand(), confirmCommand(), checkInCommand(), handlerCommand(),
+		approveCommand(), retryCommand(), confirmCommand(), checkInCommand(), reportCommand(), handlerCommand(),
 		cmdline.Group("attempt", "Resolve an attempt whose outcome is unknown", attemptResolveCommand()),
 		cmdline.Group("stage", "Run a confirmed stage that is owed", stageRunCommand()),
 		cmdline.Group("hold", "Lift the fleet's hold", holdLiftCommand()),

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,25 +10,33 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
-	"pawl/internal/device/campaign"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
-// maxStatements bounds the work that one directory can cause.
-const maxStatements = 1000
+const (
+	// maxStatements bounds the files that one directory can make the device open.
+	// Those that an export has named for another device do not count.
+	maxStatements = 10_000
+	// timeGrain is more than a filesystem rounds a time by. Within it, a file can change and look the same.
+	timeGrain = 3 * time.Second
+)
 
-// statementFile is a statement file, with what it claims. Nothing in it is verified.
+// statementFile is what a statement file claims. Nothing in it is verified.
 type statementFile struct {
-	content []byte
+	path    string
+	content digest.SHA256
 	kind    statement.Kind
-	domain  statement.Domain
-	intent  statement.Intent
-	notes   *protocol.Notes
+	address statement.Address
+	// generation and artifact are an intent's.
+	generation statement.Generation
+	artifact   statement.Artifact
 	// siblings are the other files of its directory.
 	siblings []file
 }
@@ -39,116 +48,132 @@ type file struct {
 }
 
 // priority orders the files so that each finds the device ready for it.
-func (s statementFile) priority(current statement.Domain) int {
-	order := []statement.Kind{statement.KindHandover, statement.KindReconcile, statement.KindLedger, statement.KindResolution, statement.KindIntent, statement.KindGrant}
-	if s.domain != current {
-		return len(order)
+func (s *statementFile) priority(current statement.Domain) int {
+	order := []statement.Kind{
+		statement.KindHandover, statement.KindReconcile, statement.KindLedger, statement.KindResolution,
+		statement.KindAssumptions, statement.KindRedo, statement.KindIntent, statement.KindGrant,
 	}
-	return slices.Index(order, s.kind)
+	if i := slices.Index(order, s.kind); i >= 0 && s.address.Domain == current {
+		return i
+	}
+	return len(order)
 }
 
-func readDirs(dirs []string) ([]statementFile, error) {
-	var (
-		files []statementFile
-		errs  []error
-	)
-	for _, dir := range dirs {
-		statements, others, err := listDir(dir)
-		errs = append(errs, err)
-		for _, found := range statements {
-			parsed, err := readStatement(found.path)
-			if errs = append(errs, err); err == nil {
-				parsed.siblings, parsed.notes = others, notesIn(dir, parsed.intent)
-				files = append(files, parsed)
-			}
+// folder is one directory as it was last read.
+type folder struct {
+	// listing stands for the device's id with the names, sizes and times of the files.
+	listing digest.SHA256
+	// statements leaves out those for other devices, which forOthers counts.
+	statements []*statementFile
+	forOthers  int
+	err        error
+}
+
+// refresh opens no file unless the directory has changed. id is empty on a device that has lost it.
+func (f *folder) refresh(dir string, id statement.DeviceID) {
+	found, err := listDir(dir, id)
+	listing := found.digest(id)
+	if listing != "" && listing == f.listing && err == nil {
+		return
+	}
+	*f = folder{listing: listing, forOthers: found.forOthers}
+	if count := len(found.statements); count > maxStatements {
+		sort.SliceStable(found.statements, func(i, j int) bool { return found.statements[i].modified.After(found.statements[j].modified) })
+		found.statements = found.statements[:maxStatements]
+		f.err = reason.InboxFault.Because("%s has %d statements, and only the newest %d are read", dir, count, maxStatements).Then("delete the old ones")
+	}
+	for _, each := range found.statements {
+		content, readErr := readStatement(each.path)
+		parsed := parseStatement(content)
+		switch scope := parsed.address.Scope.Devices; {
+		case errors.Is(readErr, fs.ErrNotExist), protocol.IsReportFile(content):
+		case readErr != nil:
+			err = cmp.Or(err, readErr)
+		case id != "" && len(scope) > 0 && !slices.Contains(scope, id):
+			f.forOthers++
+		default:
+			parsed.path, parsed.siblings, parsed.address.Scope = each.path, found.others, statement.Scope{}
+			f.statements = append(f.statements, parsed)
 		}
 	}
-	return files, errors.Join(errs...)
+	if err != nil {
+		f.listing, f.err = "", reason.InboxFault.Because("the inbox is not read in full: %v", err)
+	}
 }
 
-func listDir(dir string) (statements, others []file, err error) {
+// listed is a directory's files, but for reports and the statements that are named for other devices.
+type listed struct {
+	statements, others []file
+	forOthers          int
+}
+
+func listDir(dir string, id statement.DeviceID) (found listed, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, nil
+		return found, nil
 	}
+	own := protocol.DeviceTag(id)
 	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		// Hidden files are copies in progress, or what macOS leaves on a stick.
-		info, statErr := os.Stat(path)
-		if statErr != nil || !info.Mode().IsRegular() || info.Size() == 0 || strings.HasPrefix(entry.Name(), ".") {
+		name := entry.Name()
+		if tag := protocol.TagOfFile(name); tag != "" && tag != own && id != "" {
+			found.forOthers++
 			continue
 		}
-		if found := (file{path, info.Size(), info.ModTime()}); strings.EqualFold(filepath.Ext(path), ".jws") {
-			statements = append(statements, found)
-		} else {
-			others = append(others, found)
+		// Hidden files are copies in progress, or what macOS leaves on a stick.
+		if strings.HasPrefix(name, ".") || strings.HasSuffix(name, protocol.ReportSuffix) {
+			continue
+		}
+		switch each, usable := statFile(filepath.Join(dir, name)); {
+		case !usable:
+		case strings.EqualFold(filepath.Ext(name), ".jws"):
+			found.statements = append(found.statements, each)
+		default:
+			found.others = append(found.others, each)
 		}
 	}
-	if len(statements) > maxStatements {
-		return nil, nil, fmt.Errorf("%s has %d statements, and the limit is %d; none is read", dir, len(statements), maxStatements)
-	}
-	return statements, others, err
+	return found, err
 }
 
-func readStatement(path string) (statementFile, error) {
+// statFile takes only a regular file with content. Opening a pipe would wait for ever.
+func statFile(path string) (found file, usable bool) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return found, false
+	}
+	return file{path, info.Size(), info.ModTime()}, info.Mode().IsRegular() && info.Size() > 0
+}
+
+// digest is empty while a statement is so new that its next change might not show.
+func (l listed) digest(id statement.DeviceID) digest.SHA256 {
+	sum := sha256.New()
+	_, _ = fmt.Fprintln(sum, id, l.forOthers) // A hash takes every write.
+	for i, each := range slices.Concat(l.statements, l.others) {
+		if i < len(l.statements) && time.Since(each.modified).Abs() < timeGrain {
+			return ""
+		}
+		_, _ = fmt.Fprintln(sum, each.path, each.size, each.modified.UnixNano())
+	}
+	return digest.Sum(sum)
+}
+
+func readStatement(path string) ([]byte, error) {
 	source, err := os.Open(path)
 	if err != nil {
-		return statementFile{}, err
+		return nil, err
 	}
 	defer source.Close()
-	content, err := io.ReadAll(io.LimitReader(source, statement.MaxFileBytes+1))
-	return parseStatement(content), err
+	return io.ReadAll(io.LimitReader(source, statement.MaxFileBytes+1))
 }
 
-func parseStatement(content []byte) statementFile {
-	s := statementFile{content: content}
+func parseStatement(content []byte) *statementFile {
+	s := &statementFile{content: digest.Of(content)}
 	// What cannot be read here is submitted all the same, and refused with a reason.
-	if signed, err := statement.Parse(s.content); err == nil {
-		address, _ := signed.Address()
+	if signed, err := statement.Parse(content); err == nil {
+		s.kind = signed.Kind
+		s.address, _ = signed.Address()
 		decoded, _ := signed.Decode()
-		s.kind, s.domain = signed.Kind, address.Domain
-		s.intent, _ = decoded.(statement.Intent)
+		intent, _ := decoded.(statement.Intent)
+		s.generation, s.artifact = intent.Generation, intent.Artifact
 	}
 	return s
-}
-
-// bundleFinder matches intents to files by content, so names do not matter.
-type bundleFinder struct {
-	digests map[file]digest.SHA256
-}
-
-// find returns the path of the statement's bundle, or "". One file of the right
-// size needs no hashing here, since the cache verifies its copy, unless it
-// would displace the location that the desired bundle already has.
-func (b *bundleFinder) find(s statementFile, desired campaign.Desired) string {
-	artifact := s.intent.Artifact
-	candidates := slices.DeleteFunc(slices.Clone(s.siblings), func(f file) bool { return f.size != artifact.Size })
-	for _, candidate := range candidates {
-		displaces := desired.Artifact.SHA256 == artifact.SHA256 && desired.Location != "" && desired.Location != candidate.path
-		needsNoHash := len(candidates) == 1 && !displaces
-		if needsNoHash || b.digest(candidate) == artifact.SHA256 {
-			return candidate.path
-		}
-	}
-	return ""
-}
-
-func (b *bundleFinder) digest(f file) digest.SHA256 {
-	if known, ok := b.digests[f]; ok {
-		return known
-	}
-	source, err := os.Open(f.path)
-	if err != nil {
-		return ""
-	}
-	defer source.Close()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, source); err != nil {
-		return ""
-	}
-	if b.digests == nil {
-		b.digests = map[file]digest.SHA256{}
-	}
-	b.digests[f] = digest.Sum(sum)
-	return b.digests[f]
 }

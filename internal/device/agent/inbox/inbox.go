@@ -1,5 +1,5 @@
-// Package inbox submits the statements in a drop folder or on a USB stick, and
-// finds the bundles that lie beside them. It changes nothing there.
+// Package inbox submits the statements in a drop folder or on a USB stick, and finds the
+// bundles that lie beside them. All that it writes there is the device's report.
 package inbox
 
 import (
@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path/filepath"
 	"sort"
 	"time"
 
@@ -24,21 +25,29 @@ import (
 const (
 	// debounceDelay lets a copy into the folder get on before the folder is read.
 	debounceDelay = 200 * time.Millisecond
-	retryInterval = 30 * time.Second
+	// failureDelay keeps a write that fails, and so is an event, from being tried without a pause.
+	failureDelay = 2 * time.Second
+	// lookInterval is for network filesystems, which send no events.
+	lookInterval = 30 * time.Second
 )
 
 // Inbox reads a set of directories for a device.
 type Inbox struct {
 	Device *device.Device
 	Dirs   []string
+	// Report is nil for an inbox that gets no report.
+	Report Reporter
 
-	// answered keeps a file that lies there for months from being logged at every
+	folders []folder
+	reports []reportCopy
+	// answered spares a file that lies there for months a decision at every
 	// scan. It holds for as long as the device stays in the same position.
 	answered map[submission]bool
 	state    deviceState
 	bundles  bundleFinder
-	// lastReadError is the text of the last failure to read that was logged.
-	lastReadError string
+	journal  journal
+	// retry are the answers that pass by themselves. Each try is logged, and a log entry wakes the inbox, so they wait for the timer.
+	retry []submission
 }
 
 // submission is a statement with the location and the notes found for it.
@@ -50,94 +59,136 @@ type submission struct {
 
 // deviceState is what can turn a refused statement into an accepted one.
 type deviceState struct {
+	id          statement.DeviceID
 	domain      statement.Domain
 	mark        statement.Generation
 	reconciling bool
 	compatible  string
+	ledger      string
 }
 
-// Run scans whenever the directories change, until the context ends. Statements
-// that lie there are looked at again now and then, since the device may move.
+// Run scans whenever the directories or the device's state change, and now and then, until the context ends.
+// It fails only if the state cannot be watched.
 func (in *Inbox) Run(ctx context.Context) error {
-	rescan := watch.NewSignal()
-	if err := watch.Dirs(ctx, rescan, in.Dirs...); err != nil {
-		return err
+	changed := watch.NewSignal()
+	if err := watch.Dirs(ctx, changed, append([]string{in.Device.Store.Dir()}, in.Dirs...)...); err != nil {
+		logline.Warn("the inbox is read only on its timer", "error", err)
+		if err := watch.Dirs(ctx, changed, in.Device.Store.Dir()); err != nil {
+			return err
+		}
 	}
-	for {
-		var retry <-chan time.Time
-		if err := in.Scan(ctx); err != nil && ctx.Err() == nil {
+	in.scanAtEach(ctx, changed, time.Tick(lookInterval))
+	return nil
+}
+
+func (in *Inbox) scanAtEach(ctx context.Context, changed watch.Signal, ticks <-chan time.Time) {
+	for failure := ""; ; {
+		err := in.Scan(ctx)
+		switch {
+		case err == nil:
+			failure = ""
+		case ctx.Err() == nil && err.Error() != failure:
+			failure = err.Error()
 			logline.Error("read the inbox", "error", err)
-			retry = time.After(retryInterval)
-		} else if len(in.answered) > 0 {
-			retry = time.After(retryInterval)
+		}
+		if err != nil {
+			_ = in.Device.Clock.Sleep(ctx, failureDelay) // The context is looked at next.
 		}
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-retry:
-		case <-rescan:
+			return
+		case <-ticks:
+			in.forgetSetbacks()
+		case <-changed:
 			time.Sleep(debounceDelay)
 		}
 	}
 }
 
-// Scan submits every statement that has not had its answer yet.
-func (in *Inbox) Scan(ctx context.Context) error {
-	files, readErr := readDirs(in.Dirs)
-	readErr = errors.Join(readErr, in.logReadError(ctx, readErr))
-	if len(files) == 0 {
-		in.answered, in.bundles = nil, bundleFinder{}
-		return readErr
+// forgetSetbacks has the next scan try again what may have passed by itself.
+func (in *Inbox) forgetSetbacks() {
+	for _, each := range in.retry {
+		delete(in.answered, each)
 	}
-	for {
-		now, err := in.readState(ctx)
-		if err != nil {
-			return err
-		}
-		if in.answered == nil || now != in.state {
-			in.state, in.answered = now, map[submission]bool{}
-		}
-		moved, err := in.submit(ctx, files)
-		if err != nil || !moved {
-			return errors.Join(readErr, err)
+	in.retry = nil
+	for i, report := range in.reports {
+		if report.err != nil {
+			in.reports[i] = reportCopy{}
 		}
 	}
 }
 
-// logReadError saves why statements go unread, once for as long as the cause lasts.
-func (in *Inbox) logReadError(ctx context.Context, cause error) error {
-	if cause == nil {
-		in.lastReadError = ""
+// Scan submits every statement that has not had its answer yet, and then brings the reports up to date.
+// What is wrong with a directory is no error, and goes to the log and to pawl status.
+func (in *Inbox) Scan(ctx context.Context) error {
+	if in.folders == nil {
+		in.folders, in.reports = make([]folder, len(in.Dirs)), make([]reportCopy, len(in.Dirs))
+		in.journal.load(in.Device.Store.Dir())
 	}
-	if cause == nil || cause.Error() == in.lastReadError {
-		return nil
+	var err error
+	for moved := true; moved && err == nil; {
+		moved, err = in.submitAll(ctx)
 	}
-	entry := reason.Failure.Because("the inbox is not read in full: %v", cause).Entry(reason.Deferred)
-	entry.Unauthenticated = true
-	if err := in.Device.Store.Log(ctx, entry); err != nil {
-		return err
+	// A report has the log, so that comes first.
+	err = errors.Join(err, in.journal.flush(ctx, in.Device.Store))
+	faults := in.writeReports(ctx)
+	for _, folder := range in.folders {
+		faults = append(faults, folder.err)
 	}
-	in.lastReadError = cause.Error()
-	return nil
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	in.journal.setFaults(faults)
+	return errors.Join(err, in.journal.flush(ctx, in.Device.Store))
 }
 
 func (in *Inbox) readState(ctx context.Context) (deviceState, error) {
 	status, err := in.Device.Status(ctx)
-	now := deviceState{domain: statement.Domain{Authority: status.Authority, Epoch: status.Epoch}, reconciling: status.Reconciling, compatible: status.Observed.Compatible}
+	now := deviceState{
+		id: status.Device, domain: statement.Domain{Authority: status.Authority, Epoch: status.Epoch},
+		reconciling: status.Reconciling, compatible: status.Observed.Compatible, ledger: status.Ledger.ID,
+	}
 	if status.Desired != nil {
 		now.mark = status.Desired.Generation
 	}
 	return now, err
 }
 
-// submit goes through the files until one moves the device to another domain.
-func (in *Inbox) submit(ctx context.Context, files []statementFile) (moved bool, err error) {
+// submitAll goes through the files until one moves the device to another domain.
+func (in *Inbox) submitAll(ctx context.Context) (moved bool, err error) {
+	now, err := in.readState(ctx)
+	if err != nil {
+		return false, err
+	}
+	if in.answered == nil || now != in.state {
+		in.state, in.answered = now, map[submission]bool{}
+	}
+	files := in.readFolders()
+	if len(files) == 0 {
+		in.answered, in.bundles = nil, bundleFinder{}
+		return false, nil
+	}
 	// A handover comes first, since it voids whatever the old domain says.
 	// Intents go from the highest down, so that no older one is ever desired.
 	sort.SliceStable(files, func(i, j int) bool { // Package slices would add its sorting code to pawl once more for this type.
 		a, b := files[i], files[j]
-		return cmp.Or(cmp.Compare(a.priority(in.state.domain), b.priority(in.state.domain)), cmp.Compare(b.intent.Generation, a.intent.Generation)) < 0
+		return cmp.Or(cmp.Compare(a.priority(now.domain), b.priority(now.domain)), cmp.Compare(b.generation, a.generation)) < 0
 	})
+	return in.submit(ctx, files)
+}
+
+func (in *Inbox) readFolders() (files []*statementFile) {
+	for i, dir := range in.Dirs {
+		folder := &in.folders[i]
+		folder.refresh(dir, in.state.id)
+		if files = append(files, folder.statements...); len(folder.statements) == 0 && folder.forOthers > 0 {
+			in.journal.addRemark(reason.OutOfScope.Because("%s has statements, and none is for this device, %q", dir, in.state.id))
+		}
+	}
+	return files
+}
+
+func (in *Inbox) submit(ctx context.Context, files []*statementFile) (moved bool, err error) {
 	var desired campaign.Desired
 	err = in.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
 		desired = *cmp.Or(tx.Record.Desired, &desired)
@@ -148,23 +199,46 @@ func (in *Inbox) submit(ctx context.Context, files []statementFile) (moved bool,
 	}
 	present := map[submission]bool{}
 	for _, file := range files {
-		found := submission{digest.Of(file.content), in.bundles.find(file, desired), *cmp.Or(file.notes, &protocol.Notes{})}
+		found, notes := in.locate(file, desired)
 		if present[found] = true; in.answered[found] {
 			continue
 		}
-		answer, err := in.Device.SubmitFromInbox(ctx, file.content, found.location, file.notes)
+		content, err := readStatement(file.path)
+		if err != nil || digest.Of(content) != file.content {
+			clear(in.folders) // It has changed or gone, and the next scan finds out which.
+			continue
+		}
+		answer, logged, err := in.Device.SubmitFromInbox(ctx, content, found.location, notes)
 		if err != nil {
 			return false, err
 		}
+		in.journal.addAnswer(file.content, answer, logged)
 		if answer.Decision == reason.Accepted {
 			if file.kind == statement.KindHandover {
 				return true, nil
 			}
 			in.answered = maps.Clone(present) // What comes after it may now get another answer.
+			desired.Generation = max(desired.Generation, file.generation)
 		}
-		in.answered[found] = answer.Code != reason.EffectRunning // That passes by itself.
+		in.answered[found] = true
+		if answer.Code == reason.EffectRunning {
+			in.retry = append(in.retry, found)
+		}
 	}
 	maps.DeleteFunc(in.answered, func(old submission, _ bool) bool { return !present[old] })
 	in.state, err = in.readState(ctx)
 	return false, err
+}
+
+// locate finds an intent's bundle and notes, unless the device is past it.
+func (in *Inbox) locate(file *statementFile, desired campaign.Desired) (found submission, notes *protocol.Notes) {
+	found.content = file.content
+	if file.artifact.SHA256 == "" || file.generation < desired.Generation {
+		return found, nil
+	}
+	found.location = in.bundles.find(*file, desired)
+	if notes = notesIn(filepath.Dir(file.path), file.artifact.SHA256); notes != nil {
+		found.notes = *notes
+	}
+	return found, notes
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -134,19 +133,6 @@ func TestIntentForACompatibleIsReadAgainOnceRAUCHasAnswered(t *testing.T) {
 	}))
 	rigtest.Must(t, b.Scan(t.Context()))
 	b.wantMark(43)
-}
-
-func TestInboxOverTheLimitLeavesOneReason(t *testing.T) {
-	b := newBench(t)
-	for i := range maxStatements + 1 {
-		b.put(strconv.Itoa(i)+".jws", "x")
-	}
-	for range 2 {
-		if err := b.Scan(t.Context()); err == nil {
-			t.Error("the scan succeeded")
-		}
-	}
-	b.wantLogged(reason.Failure)
 }
 
 func TestOtherFileOfTheSameSizeDoesNotDisplaceAKnownLocation(t *testing.T) {

@@ -3,6 +3,7 @@ package uplink
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.C
 	if err := cmp.Or(statusErr, logErr, heldErr, proofErr, clockErr); err != nil {
 		return protocol.CheckIn{}, err
 	}
-	if err := u.ensureCredential(&status); err != nil {
+	if err := u.ensureCredential(ctx, &status); err != nil {
 		return protocol.CheckIn{}, err
 	}
 	if scope := (heardScope{now.Boot, status.Campaign.ID, status.Epoch, status.Reconciling}); scope != view.heardIn {
@@ -92,17 +93,31 @@ func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.C
 }
 
 // ensureCredential makes sure of the credential, which also names a device that has lost its id.
-func (u *Uplink) ensureCredential(status *protocol.Status) (err error) {
+func (u *Uplink) ensureCredential(ctx context.Context, status *protocol.Status) (err error) {
 	credential := u.credential.Load()
 	otherDevice := credential != nil && status.Device != "" && status.Device != credential.Device
 	if credential == nil || otherDevice {
-		if credential, err = u.file.loadOrCreate(status.Device, u.options.Random); err != nil {
+		if credential, err = u.loadCredential(ctx, status.Device); err != nil {
 			return err
 		}
 		u.credential.Store(credential)
 	}
 	status.Device = credential.Device
 	return nil
+}
+
+// loadCredential makes a missing credential under a lock. The link, the inbox and
+// pawl report may all find none at once, and must end with the same.
+func (u *Uplink) loadCredential(ctx context.Context, id statement.DeviceID) (*protocol.Credential, error) {
+	if found, err := u.file.read(); found == nil && err == nil && id != "" {
+		// Where no lock can be made, the credential may yet have a place of its own.
+		if lock, err := u.options.FS.Lock(ctx, filepath.Join(u.options.StateDir, "credential.lock")); err == nil {
+			defer lock.Release()
+		} else if ctx.Err() != nil {
+			return nil, err
+		}
+	}
+	return u.file.loadOrCreate(id, u.options.Random)
 }
 
 // mostUrgent cuts the list to its limit, keeping effects in doubt before owed ones.
