@@ -9,7 +9,7 @@ import (
 // StatusOf is the HTTP status of a refusal with this code.
 func StatusOf(code reason.Code) int {
 	switch code {
-	case reason.BadRequest, reason.BadDeviceList, reason.BadField, reason.BadTrust:
+	case reason.BadRequest, reason.BadDeviceList, reason.BadReport, reason.BadField, reason.BadTrust:
 		return http.StatusBadRequest
 	case reason.Unauthenticated, reason.NotEnrolled, reason.PassExpired:
 		return http.StatusUnauthorized

@@ -32,7 +32,7 @@ type Listening struct {
 	Now time.Time
 	// Since is when this server started. No device is blamed for the time before.
 	Since time.Time
-	// Interval is the commonest among the devices.
+	// Interval is the commonest among the devices that have a link, and zero if none has.
 	Interval time.Duration
 	Known    Absences
 }
@@ -43,7 +43,7 @@ func (l Listening) hasJustStarted() bool { return l.Now.Sub(l.Since) <= overdueA
 
 // IsQuiet reports whether all devices are overdue, given when the last was heard. That is zero if none ever was.
 func (l Listening) IsQuiet(lastHeard time.Time) bool {
-	overdue := !lastHeard.IsZero() && l.Now.Sub(lastHeard) > overdueAfter(l.Interval)
+	overdue := l.Interval > 0 && !lastHeard.IsZero() && l.Now.Sub(lastHeard) > overdueAfter(l.Interval)
 	return overdue && (!l.hasJustStarted() || !l.Known.QuietSince.IsZero())
 }
 

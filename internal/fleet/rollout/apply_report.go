@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -25,14 +26,21 @@ type ReportResult struct {
 // ApplyReport takes a report that CheckReport has passed. A report that is older than
 // the last is taken only in answer to a challenge, for which nonce is new.
 func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Report, nonce string, now time.Time) ReportResult {
+	d.SeenAt = now
+	if answers := d.Challenge != "" && report.Challenge == d.Challenge; d.Report != nil && regresses(*d.Report, report) && !answers {
+		d.Challenge = cmp.Or(d.Challenge, nonce)
+		return ReportResult{Challenged: true}
+	}
+	return f.takeReport(d, reportID, report, nil, now)
+}
+
+// takeReport takes a report that is known to be the device's latest. carried is nil for a check-in.
+func (f *FleetState) takeReport(d *Device, reportID string, report protocol.Report, carried *Carried, now time.Time) ReportResult {
 	before, behind := d.Status(), d.Behind
-	d.SeenAt, report.Status = now, report.Status.Redacted().WithoutNotes()
+	d.Carried, report.Status = carried, report.Status.Redacted().WithoutNotes()
 	if d.Report != nil && regresses(*d.Report, report) {
-		if d.Challenge == "" || report.Challenge != d.Challenge {
-			if d.Challenge == "" {
-				d.Challenge = nonce
-			}
-			return ReportResult{Challenged: true}
+		if back, _ := compareRecords(*d.Report, report); back {
+			d.RewoundAt = now
 		}
 		d.noteRegress(before, report.Status)
 	}
@@ -63,7 +71,10 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 		d.FormerLedger = id
 	}
 	if f.Freeze != nil && !d.LastFreezeHeard.Equal(f.Freeze.Since) {
-		d.LastFreezeHeard, d.ProofDigest = f.Freeze.Since, ""
+		// A device may have had more since a report that was made before the freeze.
+		if d.ProofDigest = ""; carried == nil || !carried.MadeAfter.Before(f.Freeze.Since) {
+			d.LastFreezeHeard = f.Freeze.Since
+		}
 	}
 	result.NewProof, d.ProofDigest = proof != d.ProofDigest, proof
 

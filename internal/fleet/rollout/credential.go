@@ -21,8 +21,10 @@ const MaxSuspendedClaims = 1000
 type Credential struct {
 	// SecretHash is empty before the device enrols.
 	SecretHash digest.SHA256 `json:"credential,omitempty"`
-	EnrolledAt time.Time     `json:"enrolled_at,omitzero"`
-	Revoked    bool          `json:"revoked,omitzero"`
+	// ReportKey checks its report files. It is empty until a report or an enrolment has shown it.
+	ReportKey  protocol.ReportKey `json:"report_key,omitempty"`
+	EnrolledAt time.Time          `json:"enrolled_at,omitzero"`
+	Revoked    bool               `json:"revoked,omitzero"`
 	// Claims are other credentials that ask to stand for the device.
 	Claims []Claim `json:"claims,omitempty"`
 	// Refusal is why an enrolment for this id last got nowhere.
@@ -39,7 +41,8 @@ type Credential struct {
 
 // Claim is a credential that asks to stand for a known device.
 type Claim struct {
-	Credential digest.SHA256 `json:"credential"`
+	Credential digest.SHA256      `json:"credential"`
+	ReportKey  protocol.ReportKey `json:"report_key,omitempty"`
 	// Grounds is what spoke for the claim, and from where it came.
 	Grounds string `json:"grounds"`
 }
@@ -47,6 +50,9 @@ type Claim struct {
 // Applicant is a request to enrol.
 type Applicant struct {
 	Credential digest.SHA256
+	ReportKey  protocol.ReportKey
+	// ByFile means that it came as a report file, which shows the key and not the secret.
+	ByFile bool
 	// Voucher names the valid token or certificate that it showed, if any.
 	Voucher string
 	// Lapsed names one that it showed and that is valid no more, with the cause.
@@ -84,7 +90,7 @@ func MayApply(d *Device, applicant Applicant, proof VerifiedProof) bool {
 		return new(Credential).hearsSuspended(applicant)
 	}
 	lapsed := applicant.Lapsed != "" && d.hearsLapsed()
-	return d.Rebuilt || d.knows(applicant.Credential) || lapsed || d.hearsSuspended(applicant)
+	return d.Rebuilt || d.knows(applicant.Credential) || d.knowsKey(applicant.ReportKey) || lapsed || d.hearsSuspended(applicant)
 }
 
 // hearsSuspended reports whether a suspended token is grounds for a claim.
@@ -113,11 +119,12 @@ func (c *Credential) NoteRefusal(cause string) (news bool) {
 // it. Any other credential is at best a claim, which only an operator can admit:
 // that is what keeps one device from taking over another's id.
 func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusal error) {
+	d.learnSecret(applicant)
 	switch {
 	case applicant.Credential == d.SecretHash:
 		return false, d.CheckCredential(applicant.Credential)
 	case applicant.vouchedFor() && d.SecretHash == "" && !d.Revoked:
-		d.bind(applicant.Credential, now)
+		d.bind(applicant.Credential, applicant.ReportKey, now)
 		d.FirstPast = applicant.Past
 		if applicant.BeforeRestore {
 			d.FreshOrdering, d.FreshLedger = false, false
@@ -142,10 +149,12 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 		grounds = applicant.Lapsed
 	case d.Rebuilt && !d.Revoked:
 		grounds = "nothing but an id from the list of the rebuild"
+	case applicant.ByFile && d.hearsFile():
+		grounds = cmp.Or(applicant.Lapsed, "nothing but an id that the fleet has")
 	default:
 		return false, reason.NotEnrolled.Because("the fleet does not know this credential, and no valid enrolment token or certificate came with it")
 	}
-	d.Claims = append(d.Claims, Claim{Credential: applicant.Credential, Grounds: grounds + ", from " + applicant.From})
+	d.Claims = append(d.Claims, Claim{Credential: applicant.Credential, ReportKey: applicant.ReportKey, Grounds: grounds + ", from " + applicant.From})
 	d.Claims = d.Claims[max(len(d.Claims)-maxClaims, 0):]
 	return true, pending
 }
@@ -174,7 +183,7 @@ func (d *Device) CheckCredential(credential digest.SHA256) error {
 func (d *Device) Admit(fingerprint string, now time.Time) error {
 	i, err := d.claim(fingerprint)
 	if err == nil {
-		d.bind(d.Claims[i].Credential, now)
+		d.bind(d.Claims[i].Credential, d.Claims[i].ReportKey, now)
 		d.FreshOrdering, d.FreshLedger = false, false
 	}
 	return err
@@ -217,8 +226,8 @@ func (c *Credential) Uncontested() (fingerprint string, ok bool) {
 	return protocol.Fingerprint(c.Claims[0].Credential), true
 }
 
-func (d *Device) bind(credential digest.SHA256, now time.Time) {
-	d.SecretHash, d.EnrolledAt, d.ReportID = credential, now, ""
+func (d *Device) bind(credential digest.SHA256, key protocol.ReportKey, now time.Time) {
+	d.SecretHash, d.ReportKey, d.EnrolledAt, d.ReportID = credential, key, now, ""
 	d.Revoked, d.Rebuilt, d.Claims, d.Refusal = false, false, nil, ""
 }
 

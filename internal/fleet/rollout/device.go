@@ -49,7 +49,7 @@ func (d *Device) Compatible() string {
 
 // Online reports whether the device's next check-in is not overdue, with room for the lag of SeenAt.
 func (d *Device) Online(now time.Time) bool {
-	return d.Report != nil && !d.Revoked && now.Sub(d.SeenAt) <= overdueAfter(d.interval())
+	return d.Report != nil && d.Carried == nil && !d.Revoked && now.Sub(d.SeenAt) <= overdueAfter(d.interval())
 }
 
 // OpenQuestions are those that the queue lists. A retired device asks none, but a claim on its id is still news.

@@ -77,6 +77,9 @@ func (f *FleetState) withLink(d *Device, why *reason.Reason, now time.Time) *rea
 	if saysSo || f.Freeze != nil || d.Online(now) {
 		return why
 	}
+	if d.Carried != nil {
+		return d.withStick(why)
+	}
 	rest := "; " + why.Text
 	if predicate, sameSubject := strings.CutPrefix(why.Text, "the device "); sameSubject {
 		rest = "; it " + predicate

@@ -95,7 +95,12 @@ func (d *Device) hasWork() bool {
 
 // Unheard leaves out what the device has heard.
 func (a Answer) Unheard(d *Device) []Message {
-	isHeard := func(message Message) bool { return d.Report != nil && slices.Contains(d.Report.Heard, message.ID) }
+	isHeard := func(message Message) bool {
+		if d.Carried != nil { // A report file lists no deliveries.
+			return digest.Of(message.Payload) == d.desired().Digest
+		}
+		return d.Report != nil && slices.Contains(d.Report.Heard, message.ID)
+	}
 	if !slices.ContainsFunc(a.Messages, isHeard) {
 		return a.Messages
 	}

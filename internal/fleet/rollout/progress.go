@@ -94,7 +94,7 @@ func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progres
 		return Succeeded
 	case d.Running.Bundle != "" && !c.owns(d.Running.Bundle):
 		return Dropped // A campaign that a restore has lost has moved it on.
-	case observed.Health == protocol.HealthPassed && !soakedAt.IsZero() && !d.ReportedAt.Before(soakedAt):
+	case observed.Health == protocol.HealthPassed && !soakedAt.IsZero() && !d.heardAt().Before(soakedAt):
 		return Succeeded
 	}
 	return Soaking

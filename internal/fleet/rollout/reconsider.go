@@ -207,6 +207,9 @@ func (d *Device) Trimmed() *Device {
 	trimmed := *d
 	trimmed.Claims, trimmed.Ahead, trimmed.Notice, trimmed.ForgottenVersions, trimmed.ProofDigest = nil, nil, nil, nil, ""
 	trimmed.GoalNeed = DeviceNeed{}
+	if !d.LacksSecret() {
+		trimmed.ReportKey = ""
+	}
 	trimmed.Members = slices.Clone(slices.DeleteFunc(slices.Clone(d.Members), func(m Member) bool { return m.Campaign < d.Oldest }))
 	trimmed.Assignments = slices.Clone(slices.DeleteFunc(slices.Clone(d.Assignments), func(a Assignment) bool { return a.Cause < d.Oldest }))
 	if d.Report == nil {

@@ -24,6 +24,10 @@ type LastReport struct {
 	Report *protocol.Report `json:"report,omitempty"`
 	// ReportID is the device's name for that report. It is empty if another is wanted.
 	ReportID string `json:"state,omitempty"`
+	// Carried is set if that report came as a file.
+	Carried *Carried `json:"carried,omitzero"`
+	// RewoundAt is when its records were last seen to have gone back in time.
+	RewoundAt time.Time `json:"rewound_at,omitzero"`
 	// PreviousVersion is the version that the device reported before its present one.
 	PreviousVersion string `json:"ran_before,omitempty"`
 	// ForgottenVersions are those that it has shown and shows no more, with none that is newer.

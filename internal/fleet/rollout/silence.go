@@ -33,6 +33,9 @@ func (a AuthorityState) WithOutage(outage Outage) AuthorityState {
 
 // silenceAllowed is how long a device may be unheard now. Zero is for ever.
 func (f *FleetState) silenceAllowed(d *Device) time.Duration {
+	if d.Carried != nil {
+		return 0 // It is heard when somebody brings a stick.
+	}
 	for _, member := range d.Members {
 		silence := time.Duration(f.Campaign(member.Campaign).Spec.SilenceSeconds) * time.Second
 		if member.Retired {

@@ -24,7 +24,7 @@ type Standing struct {
 func (c *Campaign) Why(s Standing) *reason.Reason {
 	total, unheld := s.Tallies.Total(), ""
 	if s.Unheld > 0 {
-		unheld = fmt.Sprintf("; devices that go on, since their agents are too old to be held: %d", s.Unheld)
+		unheld = fmt.Sprintf("; devices that go on, since they have no link or their agents are too old to be held: %d", s.Unheld)
 	}
 	switch {
 	case c.State == Halted:

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -20,25 +18,6 @@ type Devices struct{ *core }
 // Get returns all that the fleet knows of one.
 func (s Devices) Get(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
 	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.DeviceDetail, error) { return v.detail(id) })
-}
-
-// Statements returns what the device would be told now, whether or not it has heard it. From then on it has been given that.
-func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.Statements, error) {
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none fleet.Statements, err error) {
-		if err := cmp.Or(c.state.CheckNotFrozen(), c.assign(id)); err != nil {
-			return none, err
-		}
-		r, err := c.find(id)
-		if err != nil {
-			return none, err
-		}
-		goal := c.state.Goal(r.Device, c.now)
-		if goal.Action == rollout.ActionHold && goal.Why.Code == reason.UnknownBoard {
-			return none, goal.Why
-		}
-		deliveries, err := c.signer.deliver(c.state.Answer(r.Device, goal, c.now).Messages)
-		return fleet.Statements{Deliveries: deliveries}, err
-	})
 }
 
 // Label edits the operators' labels, which may bring the device into a campaign.

@@ -19,11 +19,13 @@ type Link struct {
 	*core
 	id         statement.DeviceID
 	credential digest.SHA256
+	// shown is the secret or the pass itself.
+	shown protocol.Credential
 }
 
 // Open authenticates a device.
 func (s Links) Open(ctx context.Context, credential protocol.Credential) (Link, error) {
-	link := Link{s.core, credential.Device, credential.Hash()}
+	link := Link{s.core, credential.Device, credential.Hash(), credential}
 	_, err := link.authenticate(ctx)
 	return link, err
 }

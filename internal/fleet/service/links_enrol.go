@@ -12,6 +12,7 @@ import (
 	"pawl/internal/fleet/store"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Application is a device's request to enrol, with what its connection showed.
@@ -77,21 +78,14 @@ func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applican
 
 // applicant says what speaks for an application. unusable is why its token does not, and its certificate neither.
 func (v view) applicant(a Application, token *store.Token) (applicant rollout.Applicant, unusable error) {
-	applicant = rollout.Applicant{Credential: a.Credential.Hash(), From: a.From.String(), BeforeRestore: v.authority.Restores > 0}
-	unusable = v.checkEnrolmentToken(a.Token, token)
-	switch isEnrolment := token != nil && fleet.Role(token.Role) == fleet.Enrol; {
+	applicant, unusable = v.vouchedBy(token, a.Token != "")
+	applicant.Credential, applicant.ReportKey, applicant.From = a.Credential.Hash(), a.Credential.ReportKey(), a.From.String()
+	switch {
 	case unusable == nil:
-		applicant.Voucher, applicant.Past = "enrolment token "+token.Name, token.Past
-		applicant.BeforeRestore = token.MadeAfter < v.authority.Restores
 		return applicant, nil
 	case a.Certified:
-		applicant.Voucher = "a client certificate"
-	case isEnrolment && v.token(*token).Suspended:
-		applicant.Suspended = fmt.Sprintf("enrolment token %s, which is suspended since a restore", token.Name)
-		applicant.SuspendedClaims, applicant.Past = token.Claims, token.Past
-	case isEnrolment:
-		applicant.Lapsed = fmt.Sprintf("enrolment token %s, which is %s", token.Name, v.token(*token).Status(v.now))
-	case a.CertificateLapsed:
+		applicant.Voucher, applicant.Suspended, applicant.Lapsed, applicant.Past = "a client certificate", "", "", ""
+	case a.CertificateLapsed && applicant.Suspended == "" && applicant.Lapsed == "":
 		applicant.Lapsed = "a client certificate that " + a.CertificateFault
 	}
 	switch {
@@ -104,23 +98,46 @@ func (v view) applicant(a Application, token *store.Token) (applicant rollout.Ap
 	return applicant, unusable
 }
 
-// enrol saves a claim, though it refuses the applicant.
+// vouchedBy says how far a token speaks for an applicant. shown is whether it has one at all, which the fleet may not know.
+func (v view) vouchedBy(token *store.Token, shown bool) (applicant rollout.Applicant, unusable error) {
+	applicant.BeforeRestore = v.authority.Restores > 0
+	unusable = v.checkEnrolmentToken(shown, token)
+	switch isEnrolment := token != nil && fleet.Role(token.Role) == fleet.Enrol; {
+	case unusable == nil:
+		applicant.Voucher, applicant.Past = "enrolment token "+token.Name, token.Past
+		applicant.BeforeRestore = token.MadeAfter < v.authority.Restores
+	case isEnrolment && v.token(*token).Suspended:
+		applicant.Suspended = fmt.Sprintf("enrolment token %s, which is suspended since a restore", token.Name)
+		applicant.SuspendedClaims, applicant.Past = token.Claims, token.Past
+	case isEnrolment:
+		applicant.Lapsed = fmt.Sprintf("enrolment token %s, which is %s", token.Name, v.token(*token).Status(v.now))
+	}
+	return applicant, unusable
+}
+
 func (c *change) enrol(a Application) (refusal, err error) {
-	id := a.Credential.Device
-	r, listed := c.records[id]
-	if !listed {
-		r = store.NewRecord(rollout.NewDevice(id))
-	}
-	proof := c.state.VerifyProof(a.Proof)
-	r.NotePast(proof, listed)
-	if _, err := c.examine(r, proof); err != nil {
-		return nil, err
-	}
 	token, err := c.tokenWith(a.Token)
 	if err != nil {
 		return nil, err
 	}
 	applicant, unusable := c.applicant(a, token)
+	return c.considerApplicant(a.Credential.Device, a.Proof, applicant, token, unusable)
+}
+
+// considerApplicant saves a claim, though it refuses the applicant. unusable is why its token does not speak for it.
+func (c *change) considerApplicant(id statement.DeviceID, shown protocol.Proof, applicant rollout.Applicant, token *store.Token, unusable error) (refusal, err error) {
+	r, listed := c.records[id]
+	if !listed {
+		r = store.NewRecord(rollout.NewDevice(id))
+	}
+	proof := c.state.VerifyProof(shown)
+	if applicant.ByFile && !rollout.MayApplyByFile(deviceOf(c.records[id]), applicant, proof) {
+		return unusable, nil
+	}
+	r.NotePast(proof, listed)
+	if _, err := c.examine(r, proof); err != nil {
+		return nil, err
+	}
 	applicant.Proven = proof.Device == id
 	changed, refusal := r.Enrol(applicant, c.now)
 	switch {
@@ -162,10 +179,10 @@ func (v view) tokenWith(secret string) (*store.Token, error) {
 	return v.tx.TokenWith(hashOf(secret))
 }
 
-// checkEnrolmentToken says why a secret enrols nobody. found is its token, if it has one.
-func (v view) checkEnrolmentToken(secret string, found *store.Token) error {
+// checkEnrolmentToken says why a secret enrols nobody. shown is whether there is one, and found is its token, if it has one.
+func (v view) checkEnrolmentToken(shown bool, found *store.Token) error {
 	switch {
-	case secret == "":
+	case !shown:
 		return reason.NotEnrolled.Because("the fleet does not know this credential, and neither an enrolment token nor a trusted certificate for its id came with it")
 	case found == nil:
 		return reason.NotEnrolled.Because("the fleet does not know the enrolment token")

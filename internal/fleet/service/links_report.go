@@ -45,7 +45,13 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 			return nil //nolint:nilerr // The rest of the batch goes on.
 		}
 		r := c.records[l.id]
-		err := c.applyReport(r, in)
+		// A key that came by file was taken on a voucher, and the secret outranks that.
+		if r.ReportKey == "" || r.Carried != nil {
+			r.ReportKey = l.shown.ReportKey()
+		}
+		err := c.applyReport(r, in.Report.Proof, func() rollout.ReportResult {
+			return c.state.ApplyReport(r.Device, in.State, *in.Report, c.randomText(), c.now)
+		})
 		reply = protocol.Reply{Challenge: r.Challenge, Cursor: r.Cursor, Foreign: r.Foreign, LedgerBehind: r.LedgerBehind()}
 		return err
 	}}); err != nil {
@@ -65,9 +71,10 @@ func (l Link) report(ctx context.Context, in protocol.CheckIn) (*protocol.Reply,
 	return &reply, nil
 }
 
-func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
+// applyReport draws all that follows from a report, which take puts into the device.
+func (c *change) applyReport(r *store.Record, proof protocol.Proof, take func() rollout.ReportResult) error {
 	last, ran, heardBefore := r.Report, r.Running, r.SeenAt
-	result := c.state.ApplyReport(r.Device, in.State, *in.Report, c.randomText(), c.now)
+	result := take()
 	c.state.NoteLedgerLoss(r.Device, last)
 	for _, entry := range result.Entries {
 		r.Events = append(r.Events, deviceEvent(entry, c.now))
@@ -76,7 +83,7 @@ func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
 		c.addEvent(rollout.ByPolicy, r, reason.DeviceBehind.Because("%s", result.WentBack.Text))
 	}
 	if result.NewProof {
-		finding, err := c.examine(r, c.state.VerifyProof(in.Report.Proof))
+		finding, err := c.examine(r, c.state.VerifyProof(proof))
 		if err != nil {
 			return err
 		}

@@ -36,8 +36,8 @@ func (s Links) checkPass(ctx context.Context, shown protocol.Credential, bundle 
 	if err != nil {
 		return err
 	}
-	link := Link{s.core, shown.Device, shown.Hash()}
-	if seen.cachedDevice == nil {
+	link := Link{s.core, shown.Device, shown.Hash(), shown}
+	if seen.cachedDevice == nil || seen.device.LacksSecret() { // Anybody who has read its report could make its pass.
 		return link.refusal(nil)
 	}
 	end, timed := protocol.CheckTimedPass(shown.Secret, seen.device.SecretHash, bundle)

@@ -84,7 +84,10 @@ func (s *Summary) count(d *rollout.Device) error {
 		if err != nil {
 			return err
 		}
-		s.Counted = append(s.Counted, CountKey{byDomain, name}, CountKey{byInterval, strconv.Itoa(d.Report.Interval)})
+		s.Counted = append(s.Counted, CountKey{byDomain, name})
+		if d.Carried == nil {
+			s.Counted = append(s.Counted, CountKey{byInterval, strconv.Itoa(d.Report.Interval)})
+		}
 	}
 	if s.Ahead {
 		name, err := Encode(d.Ahead)

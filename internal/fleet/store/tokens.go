@@ -14,6 +14,8 @@ type TokenTx interface {
 	Tokens() ([]Token, error)
 	TokenNamed(name string) (*Token, error)
 	TokenWith(hash digest.SHA256) (*Token, error)
+	// TokenHashes are those of all tokens, in no order.
+	TokenHashes() ([]digest.SHA256, error)
 	AddToken(token Token, hash digest.SHA256) error
 	// UpdateToken replaces the token of the same name.
 	UpdateToken(Token) error

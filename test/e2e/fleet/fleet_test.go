@@ -17,6 +17,7 @@
 //	fails ID ARG...              the same, but it must fail; its error goes to stdout too
 //	edit ID OLD NEW              replace a text in a board's config, as a release would
 //	device ID PATH VALUE         wait until pawl status on the board says so
+//	reported DIR ID PATH VALUE   wait until the report that the board has written to DIR says so
 //	await-stage ID               wait until the running slot's confirmed stage is on record as done
 //	runs VERSION ID...           wait until the booted slots really hold a version
 //	installs COUNT ID...         check how many installs the boards' RAUC began, in all
@@ -70,7 +71,7 @@ func play(t *testing.T, postgres bool) {
 			"release": on((*site).release), "board": on((*site).addBoard), "power": on((*site).power), "link": on((*site).setLink),
 			"on": on((*site).runOn), "device": on((*site).awaitStatus), "runs": on((*site).awaitVersion), "installs": on((*site).checkInstalls),
 			"timelines": on((*site).compareTimelines), "await-stage": on((*site).awaitStage), "fails": on((*site).failOn), "edit": on((*site).editConfig),
-			"downloads": on((*site).checkDownloads), "stall": on((*site).stall),
+			"downloads": on((*site).checkDownloads), "stall": on((*site).stall), "reported": on((*site).awaitReport),
 		},
 	}
 	if postgres {

@@ -45,6 +45,15 @@ func (t *tx) TokenNamed(name string) (*store.Token, error) {
 	return t.tokenWhere(func(each token) bool { return each.Name == name })
 }
 
+func (t *tx) TokenHashes() ([]digest.SHA256, error) {
+	return query(t, func() (hashes []digest.SHA256, _ error) {
+		for _, each := range t.tokens {
+			hashes = append(hashes, each.hash)
+		}
+		return hashes, nil
+	})
+}
+
 func (t *tx) TokenWith(hash digest.SHA256) (*store.Token, error) {
 	return t.tokenWhere(func(each token) bool { return each.hash == hash })
 }

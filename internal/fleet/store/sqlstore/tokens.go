@@ -17,6 +17,16 @@ func (t *tx) TokenWith(hash digest.SHA256) (*store.Token, error) {
 	return t.token("WHERE hash = ?", hash)
 }
 
+func (t *tx) TokenHashes() (hashes []digest.SHA256, err error) {
+	for scan := range t.rows("SELECT hash FROM tokens") {
+		var hash digest.SHA256
+		if scan(&hash) {
+			hashes = append(hashes, hash)
+		}
+	}
+	return hashes, t.err
+}
+
 func (t *tx) TokenOfSession(hash digest.SHA256, now time.Time) (*store.Token, error) {
 	return t.token("WHERE name = (SELECT token FROM sessions WHERE hash = ? AND expires_at > ?)", hash, now)
 }
