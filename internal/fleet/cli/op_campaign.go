@@ -77,7 +77,7 @@ func printCampaign(op operatorSession, c fleet.Campaign) {
 	rows = append(rows, []string{"State", string(c.State)})
 	rows = append(rows, whyRows("Why", c.Why)...)
 	if c.Unheld > 0 {
-		rows = append(rows, []string{"Unheld", english.Plural(c.Unheld, "device", "") + " at work with no link, or with an agent that is too old for a pause or a halt to hold"})
+		rows = append(rows, []string{"Unheld", english.Plural(c.Unheld, "device", "") + " at work with an agent that is too old for a pause or a halt to hold"})
 	}
 	if c.Kind == rollout.KindRecall && c.Total.Failed > 0 && !c.State.Ended() {
 		rows = append(rows, []string{"Set a fallback", fallbackCommand(c)})

@@ -2,9 +2,13 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
@@ -75,6 +79,9 @@ func exportDevice(ctx context.Context, to *stick, id statement.DeviceID) error {
 	})
 }
 
+// idleNamed is how many devices with no intent are named for each cause.
+const idleNamed = 50
+
 // siteExport is the result of an export by selector.
 type siteExport struct {
 	Devices  int          `json:"devices"`
@@ -119,10 +126,19 @@ func printSiteExport(op operatorSession, dir string, result siteExport) {
 	for _, file := range result.Files {
 		holds[file.Holds]++
 	}
-	op.Linef("Exported %s and %s to %s. %d of %s got an intent.",
+	op.Linef("Exported %s and %s to %s. %s of %s got an intent.",
 		english.Plural(len(result.Files)-holds[holdsBundle]-holds[holdsNotes], "statement", ""), english.Plural(holds[holdsBundle], "bundle", ""), dir,
-		result.Devices-len(result.NoIntent), english.Plural(result.Devices, "device", ""))
+		humanize.Comma(int64(result.Devices-len(result.NoIntent))), english.Plural(result.Devices, "device", ""))
+	byCause := map[string][]string{}
 	for _, idle := range result.NoIntent {
-		op.Linef("  %s has none: %s", idle.Device, idle.Text)
+		byCause[idle.Text] = append(byCause[idle.Text], string(idle.Device))
+	}
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		ids := byCause[cause]
+		named := strings.Join(ids[:min(len(ids), idleNamed)], ", ")
+		if len(ids) > idleNamed {
+			named += fmt.Sprintf(" and %d more, which --json lists,", len(ids)-idleNamed)
+		}
+		op.Linef("  %s %s none: %s", named, english.PluralWord(len(ids), "has", "have"), cause)
 	}
 }

@@ -16,6 +16,8 @@ type Standing struct {
 	Tallies Tallies
 	// Unheld counts those at work on it whose agents cannot be held.
 	Unheld int
+	// Unlinked counts those at work on it that report by file, which no hold reaches.
+	Unlinked int
 	// Failed are the first few that have failed, for a recall.
 	Failed []statement.DeviceID
 }
@@ -24,7 +26,10 @@ type Standing struct {
 func (c *Campaign) Why(s Standing) *reason.Reason {
 	total, unheld := s.Tallies.Total(), ""
 	if s.Unheld > 0 {
-		unheld = fmt.Sprintf("; devices that go on, since they have no link or their agents are too old to be held: %d", s.Unheld)
+		unheld = fmt.Sprintf("; devices that go on, since their agents are too old to be held: %d", s.Unheld)
+	}
+	if s.Unlinked > 0 {
+		unheld += fmt.Sprintf("; devices that go on, since they have no link: %d", s.Unlinked)
 	}
 	switch {
 	case c.State == Halted:

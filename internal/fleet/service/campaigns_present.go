@@ -65,8 +65,12 @@ func (v view) present(ids ...rollout.ID) (campaigns []fleet.Campaign, err error)
 	if err != nil {
 		return nil, err
 	}
+	unlinked, err := store.CountUnlinked(v.tx)
+	if err != nil {
+		return nil, err
+	}
 	for _, id := range ids {
-		c, standing := v.state.Campaign(id), rollout.Standing{Tallies: tallies[id], Unheld: unheld[id]}
+		c, standing := v.state.Campaign(id), rollout.Standing{Tallies: tallies[id], Unheld: unheld[id], Unlinked: unlinked[id]}
 		if c.Kind == rollout.KindRecall && standing.Tallies.Total().Failures() > 0 {
 			failed, err := v.tx.Members(store.MemberFilter{Campaign: id, Progress: rollout.Failures()}, "", failuresNamed)
 			if err != nil {

@@ -23,6 +23,7 @@ const (
 	byHolding  CountKind = "holding"
 	byFreeze   CountKind = "heard"
 	byUnheld   CountKind = "unheld"
+	byUnlinked CountKind = "unlinked"
 	byNeed     CountKind = "need"
 	byInterval CountKind = "interval"
 	// RetiredByVersion is the only sum that a retired device is in, but for a claim on its id.
@@ -103,6 +104,9 @@ func CountHoldings(tx DeviceTx) ([]Count[rollout.Evidence], error) {
 
 // CountUnheld counts, by campaign, the devices at work on it whose agents cannot be held.
 func CountUnheld(tx DeviceTx) (map[rollout.ID]int, error) { return countsByCampaign(tx, byUnheld) }
+
+// CountUnlinked is CountUnheld for the devices that report by file.
+func CountUnlinked(tx DeviceTx) (map[rollout.ID]int, error) { return countsByCampaign(tx, byUnlinked) }
 
 // CountReplaced counts, by campaign, the members that a newer one has taken over.
 func CountReplaced(tx DeviceTx) (map[rollout.ID]int, error) { return countsByCampaign(tx, byReplaced) }

@@ -73,7 +73,9 @@ func (s *Summary) count(d *rollout.Device) error {
 		return nil
 	}
 	s.Counted = append(s.Counted, CountKey{byCondition, string(s.Condition)}, CountKey{ByVersion, s.Version})
-	if d.Unheld != 0 {
+	if d.Unheld != 0 && d.Carried != nil {
+		s.Counted = append(s.Counted, CountKey{byUnlinked, idName(d.Unheld)})
+	} else if d.Unheld != 0 {
 		s.Counted = append(s.Counted, CountKey{byUnheld, idName(d.Unheld)})
 	}
 	if !d.LastFreezeHeard.IsZero() {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,7 +39,7 @@ func (in *Inbox) writeReports(ctx context.Context) (faults []error) {
 	var unsent *uplink.Unsent
 	for i, dir := range in.Dirs {
 		last := &in.reports[i]
-		if in.Report == nil || unix.Access(dir+"/.", unix.W_OK) != nil {
+		if in.Report == nil || syscall.Access(dir+"/.", unix.W_OK) != nil {
 			*last = reportCopy{}
 			continue
 		}
