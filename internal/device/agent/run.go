@@ -114,7 +114,7 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, 
 	a.Meanwhile = func(ctx context.Context) func() { return a.withdrawOnChange(ctx, wake) }
 	workers.Go(func() { a.runBeside(ctx, h, run.Version, wake.Raise) })
 	if len(c.InboxDirs) > 0 {
-		workers.Go(func() { runInbox(ctx, d, c.InboxDirs) })
+		workers.Go(func() { runInbox(ctx, d, c.InboxDirs, reporter(c, d, run.Version)) })
 	}
 	if run.Watchdog != nil {
 		workers.Go(func() { run.Watchdog(ctx, a.alive) })
@@ -185,8 +185,8 @@ func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stder
 	}
 }
 
-func runInbox(ctx context.Context, d *device.Device, dirs []string) {
-	box := inbox.Inbox{Device: d, Dirs: dirs}
+func runInbox(ctx context.Context, d *device.Device, dirs []string, report inbox.Reporter) {
+	box := inbox.Inbox{Device: d, Dirs: dirs, Report: report}
 	if err := box.Run(ctx); err != nil {
 		why := reason.Failure.Because("the inbox is not read: %v", err).Then("correct inbox_dirs, and restart the agent")
 		if err := d.Store.Log(ctx, why.Entry(reason.Noted)); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"pawl/internal/device"
 	"pawl/internal/device/agent/download"
+	"pawl/internal/device/agent/inbox"
 	"pawl/internal/device/state"
 	"pawl/internal/device/state/volume"
 	"pawl/internal/device/watch"
@@ -64,7 +65,7 @@ func statusCommand() *cobra.Command {
 }
 
 func (e *environment) readStatus(ctx context.Context) (view statusView, err error) {
-	view.Fleet, view.Faults = e.readFleet(ctx), e.Config.Faults()
+	view.Fleet, view.Faults = e.readFleet(ctx), append(e.Config.Faults(), inbox.Faults(e.Config)...)
 	if mistakes := e.Config.Mistakes; len(mistakes) > 0 {
 		view.Mistake = mistakes[0].Why
 	}

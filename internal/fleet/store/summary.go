@@ -73,7 +73,9 @@ func (s *Summary) count(d *rollout.Device) error {
 		return nil
 	}
 	s.Counted = append(s.Counted, CountKey{byCondition, string(s.Condition)}, CountKey{ByVersion, s.Version})
-	if d.Unheld != 0 {
+	if d.Unheld != 0 && d.Carried != nil {
+		s.Counted = append(s.Counted, CountKey{byUnlinked, idName(d.Unheld)})
+	} else if d.Unheld != 0 {
 		s.Counted = append(s.Counted, CountKey{byUnheld, idName(d.Unheld)})
 	}
 	if !d.LastFreezeHeard.IsZero() {
@@ -84,7 +86,10 @@ func (s *Summary) count(d *rollout.Device) error {
 		if err != nil {
 			return err
 		}
-		s.Counted = append(s.Counted, CountKey{byDomain, name}, CountKey{byInterval, strconv.Itoa(d.Report.Interval)})
+		s.Counted = append(s.Counted, CountKey{byDomain, name})
+		if d.Carried == nil {
+			s.Counted = append(s.Counted, CountKey{byInterval, strconv.Itoa(d.Report.Interval)})
+		}
 	}
 	if s.Ahead {
 		name, err := Encode(d.Ahead)
