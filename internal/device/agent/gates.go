@@ -84,6 +84,7 @@ func (a *Agent) wantBundleIfAllowed(record *campaign.Record, system rauc.System,
 	}
 	if waits {
 		a.Bundles.Stop()
+		a.tally(record)
 		return campaign.Bundle{}
 	}
 	return a.wantBundle(record, system, facts.Now)
