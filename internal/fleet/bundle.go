@@ -20,6 +20,7 @@ type Bundle struct {
 	Signer     string `json:"signer,omitempty" doc:"The subject and fingerprint of each certificate that the signature names. It is not verified."`
 	Notes      string `json:"notes,omitempty" doc:"The release notes, in plain text."`
 	Damage     string `json:"damage,omitempty" doc:"What is wrong with the server's copy. Uploading it again repairs it."`
+	HawkbitHashes
 	// URL is empty for a bundle that the server itself serves.
 	URL     string    `json:"url,omitempty"`
 	AddedBy string    `json:"added_by"`
@@ -66,6 +67,7 @@ type BundleInfo struct {
 // RemoteBundle is a bundle that a CDN or a bucket serves. The server never fetches it.
 type RemoteBundle struct {
 	BundleInfo
+	HawkbitHashes
 	URL      string          `json:"url"`
 	Size     int64           `json:"size"`
 	Manifest *BundleManifest `json:"manifest,omitempty" doc:"What the client has read from a copy of the file."`

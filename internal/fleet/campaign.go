@@ -26,6 +26,7 @@ type Spec struct {
 	ManualAdvance     bool  `json:"manual_advance,omitzero" doc:"No wave opens after the first until an operator advances."`
 	MaxInFlight       int   `json:"max_in_flight,omitzero" doc:"The most devices that have the intent and no result at one time. Default: any number."`
 	AllowDowngrade    bool  `json:"allow_downgrade,omitzero" doc:"Also takes down devices that come to run a higher version later."`
+	CountWritten      bool  `json:"count_written,omitzero" doc:"Counts a hawkBit device that reports no version as a success once it has written the bundle, with no proof that it boots."`
 
 	Attempts     int       `json:"attempts,omitzero" doc:"How many attempts a device makes by itself. Default: 3."`
 	Approval     bool      `json:"approval,omitzero" doc:"Devices wait for an approval, given here or on the device."`
@@ -71,7 +72,7 @@ type Campaign struct {
 	Fallback []Bundle `json:"fallback,omitempty"`
 	// Reinstated means that a recall forbids nothing any more.
 	Reinstated bool `json:"reinstated,omitzero"`
-	// Unheld counts the devices at work on it whose agents are too old to be held by a pause or a halt.
+	// Unheld counts the devices at work on it whose agents cannot be held by a pause or a halt.
 	Unheld int `json:"unheld,omitzero"`
 	// Stops counts its pauses and halts, for Seen.
 	Stops int `json:"stops,omitzero"`

@@ -19,6 +19,8 @@ func StatusOf(code reason.Code) int {
 		return http.StatusNotFound
 	case reason.WrongState, reason.NameTaken, reason.FleetFrozen, reason.StoppedMidway, reason.Stale, reason.BundleRecalled, reason.UnknownBoard:
 		return http.StatusConflict
+	case reason.ActionClosed:
+		return http.StatusGone
 	case reason.WebhookFailed:
 		return http.StatusFailedDependency
 	case reason.TooLarge:

@@ -16,9 +16,13 @@ const (
 	Read    Role = "read"
 	Operate Role = "operate"
 	Admin   Role = "admin"
-	// Enrol is for devices, and is no operator's role.
-	Enrol Role = "enrol"
+	// Enrol is for agents and Gateway for hawkBit clients. Neither is an operator's role.
+	Enrol   Role = "enrol"
+	Gateway Role = "gateway"
 )
+
+// IsForDevices reports whether devices hold such a token.
+func (r Role) IsForDevices() bool { return r == Enrol || r == Gateway }
 
 // Operator is who acts.
 type Operator struct {
@@ -40,9 +44,10 @@ func (o Operator) May(role Role) bool {
 // TokenRequest describes a new token.
 type TokenRequest struct {
 	Name      string              `json:"name"`
-	Role      Role                `json:"role" enum:"read,operate,admin,enrol"`
+	Role      Role                `json:"role" enum:"read,operate,admin,enrol,gateway"`
+	Secret    string              `json:"secret,omitempty" doc:"For an enrolment or a gateway token: a secret that devices hold already. Default: a new one."`
 	ExpiresAt time.Time           `json:"expires_at,omitzero"`
-	Labels    map[string]string   `json:"labels,omitempty" doc:"For an enrolment token: labels for its devices."`
+	Labels    map[string]string   `json:"labels,omitempty" doc:"For an enrolment or a gateway token: labels for its devices."`
 	MaxUses   int                 `json:"max_uses,omitzero" doc:"For an enrolment token: how many devices it admits. Default: any number."`
 	Past      statement.FirstPast `json:"past,omitempty" enum:"none,unknown" doc:"For an enrolment token: which effects ran on its devices before Pawl came. Default: unknown where RAUC has installed, and else none."`
 }
@@ -51,7 +56,7 @@ type TokenRequest struct {
 type Token struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
-	// Secret is set only in the answer that creates the token.
+	// Secret is set only in the answer that creates the token, unless the request had it.
 	Secret string `json:"secret,omitempty"`
 	// Labels are given to the devices that enrol with it.
 	Labels    map[string]string   `json:"labels,omitempty"`

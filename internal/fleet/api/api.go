@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/hawkbit"
 	"pawl/internal/fleet/service"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -37,13 +38,16 @@ type Options struct {
 	ClientCertHeader string
 	// MaxConnections is the server's limit, and MaxOpenBundles how many it can send at once.
 	MaxConnections, MaxOpenBundles int
-	Logger                         *slog.Logger
+	// Hawkbit opens hawkBit's device API, if it has a tenant.
+	Hawkbit hawkbit.Options
+	Logger  *slog.Logger
 }
 
 type handler struct {
 	Options
 	service   *service.Service
 	mux       *http.ServeMux
+	hawkbit   http.Handler
 	metrics   *metrics
 	admission *admission
 	reports   *semaphore.Weighted
@@ -58,6 +62,7 @@ func New(service *service.Service, options Options) http.Handler {
 	}
 	h := &handler{Options: options, service: service, mux: http.NewServeMux(), metrics: newMetrics(service), logFault: rate.Sometimes{Interval: time.Second}}
 	h.admission, h.reports = newAdmission(options.MaxConnections, options.MaxOpenBundles), semaphore.NewWeighted(maxReports)
+	h.hawkbit = h.newHawkbit()
 	routes := h.newRoutes()
 	routes.addOperations()
 	routes.addDevices()
@@ -71,6 +76,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if err := h.checkIn(w, r); err != nil {
 			h.problemOf(err).write(w)
 		}
+		return
+	}
+	if hawkbit.Serves(r.URL.Path) {
+		h.hawkbit.ServeHTTP(w, r)
 		return
 	}
 	h.route(w, r)

@@ -125,7 +125,9 @@ func bundleRegisterCommand() *cobra.Command {
 	cmd.Flags().StringVar(&file, "file", "", "take the digest, size and manifest from this local copy, a `FILE`")
 	cmd.Flags().StringVar((*string)(&remote.SHA256), "sha256", "", "the bundle's SHA-256 `HASH`")
 	cmd.Flags().Int64Var(&remote.Size, "size", 0, "the bundle's size in `BYTES`")
+	cmd.Flags().StringVar(&remote.SHA1, "sha1", "", "the bundle's SHA-1 `HASH`, which hawkBit clients need")
 	cmd.MarkFlagsOneRequired("file", "sha256")
+	cmd.MarkFlagsMutuallyExclusive("file", "sha1")
 	cmd.MarkFlagsMutuallyExclusive("file", "sha256")
 	cmd.MarkFlagsRequiredTogether("sha256", "size")
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) (err error) {
@@ -138,10 +140,22 @@ func bundleRegisterCommand() *cobra.Command {
 			if *remote.Manifest, remote.Size, err = readBundle(file, &remote.BundleInfo); err != nil {
 				return err
 			}
+			if remote.HawkbitHashes, err = hashForHawkbit(file); err != nil {
+				return err
+			}
 		}
 		bundle, err := op.fleet.RegisterBundle(ctx, remote)
 		return printBundle(op, bundle, err)
 	})
+}
+
+func hashForHawkbit(path string) (fleet.HawkbitHashes, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return fleet.HawkbitHashes{}, err
+	}
+	defer file.Close()
+	return fleet.HashForHawkbit(file)
 }
 
 func printBundle(op operatorSession, bundle fleet.Bundle, err error) error {

@@ -33,6 +33,7 @@ func specFlags(cmd *cobra.Command) func(name string) (fleet.Spec, error) {
 	flags.BoolVar(&spec.ManualAdvance, "manual-advance", false, "open no wave after the first until an operator advances")
 	flags.IntVar(&spec.MaxInFlight, "max-in-flight", 0, "let at most `N` devices work on it at one time (default: any number)")
 	flags.BoolVar(&spec.AllowDowngrade, "allow-downgrade", false, "also take down devices that come to run a higher version later")
+	flags.BoolVar(&spec.CountWritten, "count-written", false, "count a hawkBit device that reports no version as a success once it has written the bundle")
 	flags.IntVar(&spec.MaxFailurePercent, "max-failures", 0, "halt when more than this `PERCENT` of a wave fails")
 	flags.IntVar(&spec.QuorumPercent, "quorum", 100, "open the next wave once this `PERCENT` of a wave has a result")
 	flags.Var((*durationFlag)(&soak), "soak", "watch a finished wave for this `DURATION` before the next opens")

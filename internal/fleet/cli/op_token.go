@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
 )
@@ -32,7 +34,7 @@ func tokenListCommand() *cobra.Command {
 
 func tokenRow(token fleet.Token) []string {
 	enrolled := none
-	if token.Role == fleet.Enrol {
+	if token.Role.IsForDevices() {
 		enrolled = strconv.Itoa(token.Uses)
 	}
 	if token.MaxUses > 0 {
@@ -46,15 +48,17 @@ func tokenRow(token fleet.Token) []string {
 
 func tokenCreateCommand() *cobra.Command {
 	var (
-		request fleet.TokenRequest
-		life    time.Duration
-		labels  []string
+		request    fleet.TokenRequest
+		life       time.Duration
+		labels     []string
+		secretFile string
 	)
 	cmd := &cobra.Command{
 		Use: "create NAME --role ROLE", Short: "Make a token, and print its secret this once", Args: cobra.ExactArgs(1),
 		Example: "  pawl-fleet token create factory --role enrol --label site=berlin > enrolment-token",
 	}
-	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "the `ROLE`: read, operate or admin, or enrol for devices")
+	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "the `ROLE`: read, operate or admin, enrol for agents, or gateway for hawkBit clients")
+	cmd.Flags().StringVar(&secretFile, "secret-file", "", "adopt the secret in this `FILE`, which devices hold already (- for standard input)")
 	cmd.Flags().Var((*durationFlag)(&life), "expires-in", "end the token after this `DURATION`, such as 30d (default: never)")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "give devices that enrol with it this `KEY=VALUE`; may be repeated")
 	cmd.Flags().IntVar(&request.MaxUses, "max-uses", 0, "let at most `N` devices enrol with it (default: any number)")
@@ -71,15 +75,34 @@ func tokenCreateCommand() *cobra.Command {
 		if request.Labels, err = parseLabels(labels); err != nil {
 			return err
 		}
+		if cmd.Flags().Changed("secret-file") {
+			if request.Secret, err = readSecret(secretFile); err != nil {
+				return err
+			}
+		}
 		token, err := op.fleet.CreateToken(ctx, request)
 		if err != nil {
 			return err
 		}
 		return cmdline.Result(op.Output, token, func() {
+			if token.Secret == "" {
+				op.Linef("Made the %s token %s, with the secret that you gave.", token.Role, token.Name)
+				return
+			}
 			op.notef("Made the %s token %s. Its secret is not shown again.", token.Role, token.Name)
 			op.Linef("%s", token.Secret)
 		})
 	})
+}
+
+// readSecret refuses an empty file, for which the server would make a secret of its own.
+func readSecret(path string) (string, error) {
+	content, err := readSmallFile(path)
+	secret := strings.TrimSpace(content)
+	if err = cmp.Or(err, rollout.CheckSecret(secret)); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return secret, nil
 }
 
 func tokenKeepCommand() *cobra.Command {

@@ -66,6 +66,7 @@ With --database, any number of replicas can serve one fleet.`,
 	flags.BoolVar(&options.Service.AutoReconcile, "auto-reconcile", false, "restore a device's lost ordering without an operator")
 	flags.StringVar(&maxBundleSize, "max-bundle-size", humanize.IBytes(datadir.DefaultMaxBundleBytes), "refuse uploads over this `SIZE`")
 	flags.IntVar(&options.MaxConnections, "max-connections", 0, "accept at most `N` connections at once, some only for operators (default: from the limit on open files)")
+	hawkbitFlags(cmd, &options)
 	cmd.MarkFlagsMutuallyExclusive("name", "authority")
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, _ []string) (err error) {
 		size, err := humanize.ParseBytes(maxBundleSize)
@@ -74,6 +75,9 @@ With --database, any number of replicas can serve one fleet.`,
 			return reason.Usage.Because("--max-bundle-size is %q: it must be a size such as 2GiB", maxBundleSize)
 		case options.MaxConnections < 0:
 			return reason.Usage.Because("--max-connections must not be negative")
+		}
+		if err := checkHawkbitFlags(cmd, options); err != nil {
+			return err
 		}
 		if options.TrustedProxies, err = parseNetworks(proxies); err != nil {
 			return err

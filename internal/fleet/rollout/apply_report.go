@@ -25,9 +25,9 @@ type ReportResult struct {
 // ApplyReport takes a report that CheckReport has passed. A report that is older than
 // the last is taken only in answer to a challenge, for which nonce is new.
 func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Report, nonce string, now time.Time) ReportResult {
-	before, behind := d.Status(), d.Behind
+	before, behind := (&LastReport{Report: d.agentsLast()}).Status(), d.Behind
 	d.SeenAt, report.Status = now, report.Status.Redacted().WithoutNotes()
-	if d.Report != nil && regresses(*d.Report, report) {
+	if last := d.agentsLast(); last != nil && regresses(*last, report) {
 		if d.Challenge == "" || report.Challenge != d.Challenge {
 			if d.Challenge == "" {
 				d.Challenge = nonce
@@ -35,6 +35,9 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 			return ReportResult{Challenged: true}
 		}
 		d.noteRegress(before, report.Status)
+	}
+	if last := d.agentsLast(); d.Hawkbit.Known {
+		report.Status.Attempts, d.Report = d.carry(report.Status, now), last
 	}
 	result := ReportResult{Entries: d.takeLog(report.Log)}
 	if report.Held {

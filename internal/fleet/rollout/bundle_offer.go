@@ -44,6 +44,7 @@ func (m Manifest) streamHash() digest.SHA256 {
 type BundleOffer struct {
 	statement.Artifact
 	Name, Version, Compatible, Notes string
+	SHA1, MD5                        string
 	// URL is empty for an upload.
 	URL      string
 	Manifest Manifest
@@ -83,6 +84,7 @@ func (f *FleetState) TakeBundle(offer BundleOffer, user *Campaign, by string, no
 		next.Format, next.Encrypted, next.Signer = read.Format, read.Encrypted, read.Signer
 	}
 	next.Size, next.URL, next.Damage = offer.Size, offer.URL, ""
+	next.SHA1, next.MD5 = cmp.Or(offer.SHA1, last.SHA1), cmp.Or(offer.MD5, last.MD5)
 	next.Name, next.Notes = cmp.Or(offer.Name, last.Name), cmp.Or(offer.Notes, last.Notes)
 	return next, rule.refusal
 }

@@ -59,6 +59,8 @@ type Applicant struct {
 	BeforeRestore bool
 	// Past is what that token says ran on the device before.
 	Past statement.FirstPast
+	// AsHawkbit means that the voucher is one that the device's hawkBit client shows too.
+	AsHawkbit bool
 	// Proven is whether it showed a statement that the authority signed for this id.
 	Proven bool
 	From   string
@@ -116,9 +118,11 @@ func (d *Device) Enrol(applicant Applicant, now time.Time) (changed bool, refusa
 	switch {
 	case applicant.Credential == d.SecretHash:
 		return false, d.CheckCredential(applicant.Credential)
-	case applicant.vouchedFor() && d.SecretHash == "" && !d.Revoked:
+	case applicant.vouchedFor() && d.SecretHash == "" && !d.Revoked && !d.takesOnlyOwnSecret(applicant):
 		d.bind(applicant.Credential, now)
-		d.FirstPast = applicant.Past
+		if d.FirstPast = applicant.Past; d.Hawkbit.Known {
+			d.FirstPast = statement.FirstPastUnknown
+		}
 		if applicant.BeforeRestore {
 			d.FreshOrdering, d.FreshLedger = false, false
 		}
@@ -220,6 +224,7 @@ func (c *Credential) Uncontested() (fingerprint string, ok bool) {
 func (d *Device) bind(credential digest.SHA256, now time.Time) {
 	d.SecretHash, d.EnrolledAt, d.ReportID = credential, now, ""
 	d.Revoked, d.Rebuilt, d.Claims, d.Refusal = false, false, nil, ""
+	d.beginMove()
 }
 
 func (d *Device) claim(fingerprint string) (int, error) {

@@ -18,6 +18,7 @@ type Device struct {
 	LastReport
 	Runs
 	RestoreEvidence
+	Hawkbit  Hawkbit         `json:"hawkbit,omitzero"`
 	Commands PendingCommands `json:"orders,omitzero"`
 	// Acts are the last few things that operators did about it, oldest first.
 	Acts []Act `json:"acts,omitempty"`

@@ -81,16 +81,16 @@ func (f *FleetState) withLink(d *Device, why *reason.Reason, now time.Time) *rea
 	if predicate, sameSubject := strings.CutPrefix(why.Text, "the device "); sameSubject {
 		rest = "; it " + predicate
 	}
-	offline := why.Code.Because("the device has been offline for %s%s", d.unheardFor(now), rest)
+	offline := why.Code.Because("the device has been offline for %s%s", spellAge(now.Sub(d.SeenAt)), rest)
 	if why.Next == "" {
 		return offline.Then(checkLink)
 	}
 	return offline.Then("%s; then %s", checkLink, why.Next)
 }
 
-func (d *Device) unheardFor(now time.Time) string {
+func spellAge(unheard time.Duration) string {
 	const day = 24 * time.Hour
-	switch unheard := now.Sub(d.SeenAt); {
+	switch {
 	case unheard >= 2*day:
 		return fmt.Sprintf("%d days", unheard/day)
 	case unheard >= 2*time.Hour:
@@ -126,15 +126,18 @@ func (f *FleetState) blocker(d *Device, goal Goal, now time.Time) *reason.Reason
 		return reason.DeviceRevoked.Because("the device's credential is revoked")
 	case f.Freeze != nil:
 		return reason.Of(f.CheckNotFrozen())
-	case d.SecretHash == "" && len(d.Claims) == 0 && d.Refusal != "":
+	case d.SecretHash == "" && len(d.Claims) == 0 && d.Refusal != "" && d.Report == nil:
 		return reason.NotEnrolled.Because("an enrolment for this id was refused: %s", d.Refusal)
 	case d.Report == nil && len(d.Claims) == 0:
 		return f.whyUnseen(d, goal)
+	case d.Hawkbit.Known && d.hasAgent() && d.Refusal != "" && !d.Online(now):
+		return reason.NotEnrolled.Because("the device's agent has been offline for %s, and a request in its name was refused: %s", spellAge(now.Sub(d.SeenAt)), d.Refusal).
+			Then("if it has gone back to its hawkBit client: pawl-fleet device adopt %s", Operand(d.ID))
 	case d.Foreign:
 		return reason.ForeignDomain.Because("the device follows %s, and no handover leads from there to %s", domainOf(d.Status()), f.Trust.Domain).
 			Then("give it this fleet's trust file, or sign a handover from its epoch")
 	case d.Silent:
-		return reason.DeviceSilent.Because("the device began to install, and has been silent for %s", d.unheardFor(now))
+		return reason.DeviceSilent.Because("the device began to install, and has been silent for %s", spellAge(now.Sub(d.heardAt())))
 	}
 	for _, item := range d.Questions() {
 		claimOnKnown := item.Question == QuestionClaim && d.Report != nil
@@ -150,6 +153,9 @@ func (f *FleetState) whyUnseen(d *Device, goal Goal) *reason.Reason {
 	why := reason.AwaitingCheckIn.Because("the device has never checked in")
 	if c := f.Campaign(goal.Cause); c != nil {
 		why = why.Code.Because("%s, and %s waits for it", why.Text, c.title())
+	}
+	if d.Hawkbit.Known && d.SecretHash == "" {
+		return why.Then("point its hawkBit client at this server, and %s", checkLink)
 	}
 	if d.SecretHash != "" {
 		return why.Then("it has enrolled, so %s; on the device, run: pawl doctor", checkLink)

@@ -14,6 +14,9 @@ import (
 
 func (f *FleetState) whyUpToDate(d *Device, c *Campaign) *reason.Reason {
 	why := reason.NoCampaign.Because("the device is up to date with campaign %s", c.Spec.Name)
+	if last := d.lastSuccess(); last != nil && last.Code == reason.CountedWritten {
+		why = why.Code.Because("the device has written the bundle of campaign %s, which counts that; nothing shows that it has booted", c.Spec.Name)
+	}
 	if missed := cmp.Or(f.whyTakenOut(d, c.ID+1), f.nearMiss(d, c.ID+1)); missed != nil {
 		return why.Code.Because("%s, but %s", why.Text, missed.Text).Then("%s", missed.Next)
 	}

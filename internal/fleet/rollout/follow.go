@@ -103,8 +103,8 @@ func (d *Device) isSettled(member Member, own digest.SHA256) bool {
 // A new intent for it would have attempts of its own, and so repeat a failure.
 func (d *Device) awaitsVerdict(campaign ID, target Target) bool {
 	attempt, a := d.latestAttempt(campaign)
-	onTrial := attempt != nil && a.Bundle == target.Bundle.SHA256 && attempt.State == protocol.Written && attempt.Slot == d.Status().Observed.Booted
-	return onTrial && d.lastAssignment() != d.lastInstallFor(campaign)
+	onTrial := attempt != nil && a.Bundle == target.Bundle.SHA256 && attempt.State == protocol.Written && hasBooted(*attempt, d.Status().Observed)
+	return onTrial && d.lastAssignment() != d.lastInstallFor(campaign) || d.carries(campaign)
 }
 
 // isOwedStage reports whether the device runs a bundle, and lacks the intent that would let its confirmed stage run.

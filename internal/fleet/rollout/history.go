@@ -79,7 +79,8 @@ func (f *FleetState) HistoryNews(d *Device, last *protocol.Report, entries []pro
 			from = attempt.Version
 		}
 	}
-	if last == nil {
+	// A hawkBit client cannot tell an install by hand from a fall-back.
+	if last == nil || last.Agent == HawkbitAgent || d.Hawkbit.Speaks {
 		return news
 	}
 	byHand := d.installsByHand(before, entries, now)
@@ -96,7 +97,10 @@ func (d *Device) NewHistoryRow(key string, now time.Time) HistoryRow {
 
 func (f *FleetState) attemptRow(d *Device, attempt protocol.Attempt, now time.Time) HistoryRow {
 	row := d.NewHistoryRow(string(attempt.ID), now)
-	row.DeviceTime, row.Result, row.Code, row.Text = attempt.Since, attempt.State, attempt.Code, attempt.Text
+	row.DeviceTime, row.Result, row.Code, row.Text = attempt.Since, ShownState(attempt), attempt.Code, attempt.Text
+	if d.Hawkbit.Speaks {
+		row.DeviceTime = time.Time{}
+	}
 	var cause *Campaign
 	if a := d.AssignmentWith(attempt.Digest); a != nil {
 		cause = f.Campaign(a.Cause)
@@ -122,7 +126,7 @@ func (f *FleetState) WithCause(row HistoryRow, d *Device, cause *Campaign, bundl
 // versionBefore is what ran when an attempt began. known is the last version that ran before it, as far as the fleet has heard.
 func (d *Device) versionBefore(attempt protocol.Attempt, known string) string {
 	observed := d.Status().Observed
-	isLast, isBooted := attempt.ID == d.LastAttempt().ID, attempt.Slot == observed.Booted || attempt.State.Succeeded()
+	isLast, isBooted := attempt.ID == d.LastAttempt().ID, hasBooted(attempt, observed) || attempt.State.Succeeded()
 	switch {
 	case attempt.State == protocol.Satisfied:
 		return cmp.Or(attempt.Version, known)

@@ -8,9 +8,9 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// Labels are the device's own, overridden by the operators'.
+// Labels are the device's attributes, overridden by its agent's labels and then by the operators'.
 func (d *Device) Labels() map[string]string {
-	labels := map[string]string{}
+	labels := d.Hawkbit.labels()
 	if d.Report != nil {
 		maps.Copy(labels, d.Report.Labels)
 	}

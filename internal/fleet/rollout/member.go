@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -175,8 +174,7 @@ func (f *FleetState) RetryMember(d *Device, c *Campaign, room int, now time.Time
 // watchAgain is the retry of a device that failed its soak and is healthy again. It has nothing to install.
 func (d *Device) watchAgain(c *Campaign) bool {
 	attempt, a := d.latestAttempt(c.ID)
-	observed := d.Status().Observed
-	if attempt == nil || !attempt.State.Succeeded() || a.Outcome != Failed || observed.Drift || observed.Health != protocol.HealthPassed {
+	if attempt == nil || !attempt.State.Succeeded() || a.Outcome != Failed || d.Status().Observed.Drift || !d.isHealthy() {
 		return false
 	}
 	a.Outcome = Succeeded
@@ -187,7 +185,7 @@ func (d *Device) watchAgain(c *Campaign) bool {
 // leaving it on the bundle, and the campaign is still the one that it would follow.
 func (f *FleetState) grantRetry(d *Device, c *Campaign, now time.Time) bool {
 	attempt, _ := d.latestAttempt(c.ID)
-	if attempt == nil || d.ActiveAttempt() != nil {
+	if attempt == nil || d.ActiveAttempt() != nil && !d.doubtsAction() {
 		return false
 	}
 	succeeded := attempt.State.Succeeded() && !d.Status().Observed.Drift

@@ -69,6 +69,9 @@ func (w *world) operate(verb string, args []string) {
 		if w.accepted(detail, err) {
 			w.say("%s", cmp.Or(detail.Unchanged, "signed: "+detail.AfterVerdict()))
 		}
+	case "settle":
+		item := fleettest.Get(w.Devices.Get(ctx, admin, statement.DeviceID(name)))(w.t).Queue[0]
+		w.accepted(w.Queue.Resolve(ctx, admin, item.Device, fleet.Ruling{Question: item.Question, Key: item.Key, Verdict: statement.Verdict(settings["verdict"]), Reason: "looked"}))
 	case "hand-over":
 		w.HandOver()
 	default:
@@ -145,7 +148,7 @@ func (w *world) register(name string) {
 	version, board, _ := strings.Cut(name, "/")
 	info := fleet.BundleInfo{Version: version, Compatible: cmp.Or(board, fleettest.Compatible), SHA256: digest.Of([]byte(name))}
 	w.bundles[info.SHA256] = name
-	w.accepted(w.Bundles.Register(w.t.Context(), admin, fleet.RemoteBundle{BundleInfo: info, URL: "https://cdn.example/" + name, Size: 1}))
+	w.accepted(w.Bundles.Register(w.t.Context(), admin, fleet.RemoteBundle{BundleInfo: info, URL: "https://cdn.example/" + name, Size: 1, HawkbitHashes: fleet.HawkbitHashes{SHA1: string(info.SHA256[:40])}}))
 }
 
 // spec is for all devices in one wave, unless it says otherwise. A stepping stone is written via=STONE:FROM.
@@ -159,6 +162,7 @@ func (w *world) spec(name string, settings map[string]string) fleet.Spec {
 		MaxFailurePercent: w.number(settings["max-failures"]), Canaries: w.number(settings["canaries"]), MaxInFlight: w.number(settings["max-in-flight"]),
 		SoakSeconds: seconds("soak"), SilenceSeconds: seconds("silence"),
 		Among: strings.ReplaceAll(settings["among"], ":", "="), Closed: has("closed"), Approval: has("approval"), AllowDowngrade: has("allow-downgrade"), ManualAdvance: has("manual-advance"),
+		CountWritten: has("count-written"),
 	}
 	if strings.Contains(settings["bundle"], "/") {
 		spec.Bundle = digest.Of([]byte(settings["bundle"]))

@@ -94,7 +94,7 @@ func (c *Campaign) afterSuccess(d *Device, member Member, a *Assignment) Progres
 		return Succeeded
 	case d.Running.Bundle != "" && !c.owns(d.Running.Bundle):
 		return Dropped // A campaign that a restore has lost has moved it on.
-	case observed.Health == protocol.HealthPassed && !soakedAt.IsZero() && !d.ReportedAt.Before(soakedAt):
+	case d.isHealthy() && !soakedAt.IsZero() && !d.ReportedAt.Before(soakedAt):
 		return Succeeded
 	}
 	return Soaking
@@ -108,7 +108,7 @@ func activeProgress(d *Device, attempt *protocol.Attempt) Progress {
 		return Silent
 	case attempt.State == protocol.Dispatched:
 		return Installing
-	case attempt.Slot != "" && attempt.Slot == status.Observed.Booted:
+	case hasBooted(*attempt, status.Observed):
 		return Verifying
 	case d.Rebooting == attempt.ID && status.HoldCode != reason.RebootFailed:
 		return Rebooting

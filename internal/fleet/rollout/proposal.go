@@ -20,6 +20,8 @@ type Candidate struct {
 	Version, Compatible string
 	SeenAt              time.Time
 	Unseen              bool
+	// Hawkbit is set, for a preview, if a hawkBit client speaks for it.
+	Hawkbit bool
 	// Recalls are those among StoneRecalls whose scope it is in, and TakenFrom a campaign in which it has no result yet.
 	Recalls   []ID
 	TakenFrom ID
@@ -194,6 +196,10 @@ func (f *FleetState) Warnings(p Proposal, now time.Time) (warnings []string) {
 	warnOf(func(d Candidate) bool {
 		return !d.Unseen && d.Refusal == nil && !slices.ContainsFunc(c.Installs, func(install Install) bool { return install.admits(d.Version) })
 	}, "Devices that run none of from_versions and have no stepping stone: %d. They will hold.")
+	warn(spec.CountWritten, "In this campaign, %s.", countsWritten)
+	warnOf(func(d Candidate) bool { return d.Hawkbit && d.Version == "" && !spec.CountWritten },
+		"hawkBit devices that report no version: %d. They end in doubt unless the new image reports one, or the campaign counts them once written.")
+	warnOf(func(d Candidate) bool { return d.Hawkbit && spec.Transition != "" }, "hawkBit devices, whose hooks are not told the transition: %d.")
 	canaries := p.Count(func(d Candidate) bool { return d.Wave == 1 })
 	warn(canaries < spec.Canaries, "Only %d of the %d canaries could be found among the devices heard in the last day.", canaries, spec.Canaries)
 	warn(f.Bundles[c.Final().Bundles[0].SHA256].Compatible == "", "The bundle names no compatible, so devices of other products are not left out.")

@@ -92,11 +92,15 @@ func (f *FleetState) newRecall(name string, fact Recall, by string, now time.Tim
 	for f.CampaignNamed(name) != nil {
 		name += fmt.Sprintf("-%d", id)
 	}
+	// The devices that such a campaign has counted have no version to show for their way back either.
+	countWritten := slices.ContainsFunc(f.Campaigns, func(c *Campaign) bool {
+		return c.Spec.CountWritten && slices.ContainsFunc(fact.Bundles, func(a statement.Artifact) bool { return c.owns(a.SHA256) })
+	})
 	return &Campaign{
 		ID: id, Kind: KindRecall, State: Running, Recall: &fact, Generation: f.Generation() + 1, Waves: []Wave{{OpenedAt: now}}, CreatedBy: by, CreatedAt: now,
 		Spec: Spec{
 			Name: name, Selector: Selector{}.String(), Waves: []int{100}, MaxFailurePercent: 100, QuorumPercent: 100,
-			SilenceSeconds: int(DefaultSilence.Seconds()), Attempts: DefaultAttempts,
+			SilenceSeconds: int(DefaultSilence.Seconds()), Attempts: DefaultAttempts, CountWritten: countWritten,
 		},
 	}
 }

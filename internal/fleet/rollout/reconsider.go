@@ -160,7 +160,7 @@ func (f *FleetState) oldestNeeded(d *Device) ID {
 	last, usedUp := d.LastAttempt(), f.usedUp(d)
 	for i := range d.Assignments {
 		a := &d.Assignments[i]
-		inUse := a.Digest == d.desired().Digest || last != nil && a.Digest == last.Digest
+		inUse := a.Digest == d.desired().Digest || last != nil && a.Digest == last.Digest || a.Digest == d.Hawkbit.Action.Intent
 		if inUse || f.mayYetAccept(d, a) || a == d.lastAssignment() || a.Tombstone == usedUp {
 			oldest = min(oldest, a.Cause)
 		}

@@ -28,6 +28,9 @@ type Bundle struct {
 	StreamsUnasked bool `json:"streams_unasked,omitzero"`
 	// Signer names the certificate that signed it, if the fleet has seen that.
 	Signer string `json:"signer,omitempty"`
+	// SHA1 and MD5 are for hawkBit clients, and may be empty.
+	SHA1 string `json:"sha1,omitempty"`
+	MD5  string `json:"md5,omitempty"`
 	// Notes are for the device's application to show.
 	Notes string `json:"notes,omitempty"`
 	// Damage is what is wrong with the server's own copy, until that is whole again.

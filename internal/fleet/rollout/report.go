@@ -78,7 +78,23 @@ func (r *LastReport) version() string {
 	return r.Report.Status.Observed.Version
 }
 
-func (r *LastReport) observed() bool { return r.Report != nil && hasObserved(r.Report.Status) }
+// observed reports whether the device has said what it runs, or has a hawkBit client that will not.
+func (d *Device) observed() bool {
+	if h := &d.Hawkbit; h.Speaks {
+		return h.Told || h.Asked || len(h.Attributes) > 0
+	}
+	return d.Report != nil && hasObserved(d.Report.Status)
+}
+
+// isHealthy takes a hawkBit client's polls for a check that has passed, since it has no other.
+func (d *Device) isHealthy() bool {
+	return d.Hawkbit.Speaks || d.Status().Observed.Health == protocol.HealthPassed
+}
+
+// hasBooted reports whether the attempt's slot is the one that runs.
+func hasBooted(attempt protocol.Attempt, observed protocol.Observed) bool {
+	return attempt.Slot != "" && attempt.Slot == observed.Booted
+}
 
 func (r *LastReport) interval() time.Duration { return time.Duration(r.Report.Interval) * time.Second }
 
@@ -104,6 +120,9 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 	if status.Device != id {
 		return reason.Forbidden.Because("the credential is of device %q, and the report of %q", id, status.Device).
 			Then("give each device its own credential file")
+	}
+	if report.Agent == HawkbitAgent {
+		return refuse("the agent's version cannot be %q", HawkbitAgent)
 	}
 	const maxSequence = 1 << 53
 	names := []string{status.Authority, string(status.Epoch), string(nonceOf(status)), string(status.Ledger.Nonce),

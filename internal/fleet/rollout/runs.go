@@ -46,10 +46,10 @@ func (d *Device) NoteRuns(last *protocol.Report) {
 		d.Running = d.runOf(*booted)
 	case version != "":
 		d.Running = d.lastRun(Run{Version: version}, func(run Run) bool { return run.Version == version })
-		if status.Observed.Health == protocol.HealthPassed {
+		if d.isHealthy() {
 			d.AddRun(d.Running)
 		}
-	case hasObserved(status) && status.Observed.Health != protocol.HealthRescue:
+	case d.observed() && status.Observed.Health != protocol.HealthRescue:
 		d.Running = Run{}
 	}
 }
@@ -94,7 +94,7 @@ func bootedAttempt(status protocol.Status) *protocol.Attempt {
 	observed := status.Observed
 	for _, attempt := range slices.Backward(status.Attempts) {
 		mayHaveBooted := attempt.State == protocol.Written || attempt.State == protocol.Unhealthy
-		unconfirmed := mayHaveBooted && attempt.Slot == observed.Booted
+		unconfirmed := mayHaveBooted && hasBooted(attempt, observed)
 		if !unconfirmed && !attempt.State.Succeeded() {
 			continue
 		}

@@ -5,16 +5,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"pawl/internal/fleet/service"
 	"pawl/internal/fleet/store"
 	"pawl/internal/fleet/store/memstore"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -33,6 +36,7 @@ type world struct {
 	t          *testing.T
 	db, backup *memstore.Store
 	devices    map[string]*fleettest.Puppet
+	clients    map[string]*client
 	// bundles names each by its version, and its board if that is not the usual one.
 	bundles map[digest.SHA256]string
 	preview string
@@ -82,9 +86,10 @@ func play(t *testing.T, script string) string {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, db: new(memstore.Store), devices: map[string]*fleettest.Puppet{}, bundles: map[digest.SHA256]string{}}
+	w := &world{t: t, db: new(memstore.Store), devices: map[string]*fleettest.Puppet{}, clients: map[string]*client{}, bundles: map[digest.SHA256]string{}}
 	w.Fleet = fleettest.Synchronous(t, w.db, 1)
 	w.Options.Service.Tick, w.Options.Service.OutageAfter = tick, 0
+	w.Options.Service.Hawkbit = service.HawkbitOptions{Poll: time.Second, VersionAttribute: "version", CompatibleAttribute: "compatible"}
 	w.Restart(w.db)
 	return w
 }
@@ -93,6 +98,10 @@ func (w *world) step(words []string) {
 	switch verb, args := words[0], words[1:]; verb {
 	case "device":
 		w.enrol(args[0], settingsOf(args[1:]))
+	case "hawkbit":
+		w.addClient(args[0], settingsOf(args[1:]))
+	case "enrols":
+		w.accepted(nil, w.NewPuppet(statement.DeviceID(args[0]), nil).Enrol(w.EnrolmentToken))
 	case "wait":
 		for range fleettest.Get(time.ParseDuration(args[0]))(w.t) / tick {
 			w.Skip(tick)
@@ -111,6 +120,10 @@ func (w *world) step(words []string) {
 	default:
 		if ids, isDevices := strings.CutSuffix(verb, ":"); isDevices {
 			w.act(strings.Split(ids, ","), args)
+		} else if ids, isClients := strings.CutSuffix(verb, ">"); isClients {
+			for id := range strings.SplitSeq(ids, ",") {
+				w.drive(w.clients[id], args)
+			}
 		} else {
 			w.operate(verb, args)
 		}
@@ -118,8 +131,11 @@ func (w *world) step(words []string) {
 	w.Skip(time.Millisecond)
 }
 
+// actionID depends on the time and on the device.
+var actionID = regexp.MustCompile(`action \d{6,}`)
+
 func (w *world) say(format string, args ...any) {
-	w.answers = append(w.answers, fmt.Sprintf(format, args...))
+	w.answers = append(w.answers, actionID.ReplaceAllString(fmt.Sprintf(format, args...), "action N"))
 }
 
 // accepted notes a refusal.

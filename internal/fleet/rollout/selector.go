@@ -155,6 +155,9 @@ func (s Selector) matchesAs(d *Device, version string) bool {
 			if value, has = d.AssignedLabels[term.Key]; !has && d.Report != nil {
 				value, has = d.Report.Labels[term.Key]
 			}
+			if !has {
+				value, has = d.Hawkbit.label(term.Key)
+			}
 		}
 		if (has && term.Admits(value)) == term.Not {
 			return false

@@ -38,16 +38,25 @@ func (f *FleetState) silenceAllowed(d *Device) time.Duration {
 		if member.Retired {
 			continue
 		}
-		switch member.Progress {
-		case Rebooting:
+		switch {
+		case member.Progress == Rebooting, member.Progress == Installing && d.Hawkbit.Speaks:
 			return silence
-		case Installing, Written, Verifying:
+		case member.Progress == Written && d.Hawkbit.Speaks:
+			return silence + d.interval()
+		case member.Progress == Installing, member.Progress == Written, member.Progress == Verifying:
 			// The announcement of the reboot may have been lost, or a handler may reboot with none, so these can fall silent too.
 			return silence + d.interval() + LastSeenLag
-		default:
 		}
 	}
 	return 0
+}
+
+// heardAt leaves out the polls of a hawkBit client, which go on while it hangs.
+func (d *Device) heardAt() time.Time {
+	if d.Hawkbit.Speaks {
+		return d.Hawkbit.WorkedAt
+	}
+	return d.SeenAt
 }
 
 // silentAt is when a device counts as silent unless it is heard, or zero. An outage
@@ -57,9 +66,9 @@ func (f *FleetState) silentAt(d *Device) time.Time {
 	if allowed == 0 {
 		return time.Time{}
 	}
-	at := d.SeenAt.Add(allowed)
+	at := d.heardAt().Add(allowed)
 	for _, outage := range f.Outages {
-		missed := min(outage.To.Sub(outage.From), outage.To.Sub(d.SeenAt))
+		missed := min(outage.To.Sub(outage.From), outage.To.Sub(d.heardAt()))
 		if missed > 0 && outage.From.Before(at) {
 			at = at.Add(missed + min(backoffFactor*missed, max(shortestBackoffLimit, min(d.interval(), longestBackoffLimit))))
 		}

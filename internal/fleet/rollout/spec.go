@@ -33,6 +33,7 @@ type Spec struct {
 	ManualAdvance     bool  `json:"manual_advance,omitzero"`
 	MaxInFlight       int   `json:"max_in_flight,omitzero"`
 	AllowDowngrade    bool  `json:"allow_downgrade,omitzero"`
+	CountWritten      bool  `json:"count_written,omitzero"`
 
 	Attempts     int       `json:"attempts,omitzero"`
 	Approval     bool      `json:"approval,omitzero"`

@@ -22,9 +22,19 @@ type Standing struct {
 
 // Why explains the campaign's state.
 func (c *Campaign) Why(s Standing) *reason.Reason {
+	why := c.whyState(s)
+	if c.Spec.CountWritten {
+		return why.Code.Because("%s; %s", why.Text, countsWritten).Then("%s", why.Next)
+	}
+	return why
+}
+
+const countsWritten = "hawkBit devices that report no version count as a success once written, with no proof that they boot"
+
+func (c *Campaign) whyState(s Standing) *reason.Reason {
 	total, unheld := s.Tallies.Total(), ""
 	if s.Unheld > 0 {
-		unheld = fmt.Sprintf("; devices that go on, since their agents are too old to be held: %d", s.Unheld)
+		unheld = fmt.Sprintf("; devices that go on, since their agents cannot be held: %d", s.Unheld)
 	}
 	switch {
 	case c.State == Halted:

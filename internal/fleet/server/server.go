@@ -18,8 +18,11 @@ import (
 	"pawl/internal/fleet/api"
 	"pawl/internal/fleet/console"
 	"pawl/internal/fleet/datadir"
+	"pawl/internal/fleet/hawkbit"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/service"
 	"pawl/internal/platform/httpclient"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
 
@@ -47,6 +50,8 @@ type Options struct {
 	TrustedProxies   []netip.Prefix
 	// MaxConnections defaults to what the limit on open files allows.
 	MaxConnections int
+	// HawkbitTenant opens hawkBit's device API, with the options in Service.Hawkbit.
+	HawkbitTenant string
 }
 
 // Server is a running server.
@@ -68,6 +73,10 @@ type Server struct {
 func Start(ctx context.Context, options Options) (_ *Server, err error) {
 	options.Service.Logger = cmp.Or(options.Service.Logger, slog.New(slog.DiscardHandler))
 	security, err := options.security()
+	if err != nil {
+		return nil, err
+	}
+	forHawkbit, err := options.hawkbit()
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +110,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 		Handler: api.New(s.Service, api.Options{
 			Console: console.New(s.Service, s.URL), PublicURL: s.URL.String(), Version: options.Version, Logger: options.Service.Logger,
 			TrustedProxies: options.TrustedProxies, ClientCAs: security.clientCAs, ClientCertHeader: options.ClientCertHeader,
-			MaxConnections: connections, MaxOpenBundles: bundles,
+			MaxConnections: connections, MaxOpenBundles: bundles, Hawkbit: forHawkbit,
 		}),
 		TLSConfig: security.tls, MaxHeaderBytes: 64 << 10, ConnState: bounded.track,
 		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: api.ReadTimeout, WriteTimeout: api.WriteTimeout, IdleTimeout: 2 * time.Minute,
@@ -150,6 +159,21 @@ func inBackground(work func(context.Context)) (stop func()) {
 		cancel()
 		working.Wait()
 	}
+}
+
+// hawkbit fills in the service's options for hawkBit clients, and returns those of their API.
+func (o *Options) hawkbit() (hawkbit.Options, error) {
+	given := o.Service.Hawkbit
+	if o.Service.Hawkbit = (service.HawkbitOptions{}); o.HawkbitTenant == "" {
+		return hawkbit.Options{}, nil
+	}
+	o.Service.Hawkbit = service.HawkbitOptions{
+		Poll:                cmp.Or(given.Poll, hawkbit.DefaultPoll),
+		VersionAttribute:    cmp.Or(rollout.AttributeKey(given.VersionAttribute), protocol.KeyVersion),
+		CompatibleAttribute: cmp.Or(rollout.AttributeKey(given.CompatibleAttribute), protocol.KeyCompatible),
+	}
+	options := hawkbit.Options{Tenant: o.HawkbitTenant, Poll: o.Service.Hawkbit.Poll, Origin: strings.TrimSuffix(o.PublicURL, "/")}
+	return options, options.Check()
 }
 
 func (o Options) publicURL(listening net.Addr) (*url.URL, error) {

@@ -124,5 +124,6 @@ func apiBundle(bundle rollout.Bundle) fleet.Bundle {
 	return fleet.Bundle{
 		Artifact: bundle.Artifact, Name: bundle.Name, Version: bundle.Version, Compatible: bundle.Compatible, URL: bundle.URL, AddedBy: bundle.AddedBy, AddedAt: bundle.AddedAt,
 		Format: bundle.Format, Encrypted: bundle.Encrypted, Signer: bundle.Signer, Notes: bundle.Notes, Damage: bundle.Damage,
+		HawkbitHashes: fleet.HawkbitHashes{SHA1: bundle.SHA1, MD5: bundle.MD5},
 	}
 }

@@ -42,6 +42,10 @@ func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.Bundl
 		if offer.Manifest, err = manifestOf(fleet.ManifestOf(read)); err == nil {
 			user, err = s.tryOffer(ctx, by, offer)
 		}
+		if err == nil && s.options.Hawkbit.Poll > 0 {
+			hashes, hashErr := fleet.HashForHawkbit(io.NewSectionReader(file, 0, size))
+			offer.SHA1, offer.MD5, err = hashes.SHA1, hashes.MD5, hashErr
+		}
 		return err
 	})
 	if err != nil {
@@ -64,8 +68,8 @@ func (s Bundles) Register(ctx context.Context, by fleet.Operator, remote fleet.R
 		err = refuse("size must be the bundle's length in bytes")
 	}
 	offer, infoErr := offerOf(remote.BundleInfo)
-	offer.URL, offer.Size = remote.URL, remote.Size
-	if err = cmp.Or(requireOperate(by), err, infoErr); err == nil && remote.Manifest != nil {
+	offer.URL, offer.Size, offer.SHA1, offer.MD5 = remote.URL, remote.Size, remote.SHA1, remote.MD5
+	if err = cmp.Or(requireOperate(by), err, infoErr, cleanHex("sha1", &offer.SHA1, 40), cleanHex("md5", &offer.MD5, 32)); err == nil && remote.Manifest != nil {
 		offer.Manifest, err = manifestOf(*remote.Manifest)
 	}
 	if err != nil {
@@ -102,8 +106,12 @@ func manifestOf(read fleet.BundleManifest) (rollout.Manifest, error) {
 }
 
 func cleanDigest(field string, sum *digest.SHA256) error {
-	if *sum = digest.SHA256(strings.ToLower(strings.TrimSpace(string(*sum)))); *sum != "" && !sum.Valid() {
-		return reason.BadRequest.Because("%s must be 64 hex digits", field)
+	return cleanHex(field, (*string)(sum), 64)
+}
+
+func cleanHex(field string, text *string, digits int) error {
+	if *text = strings.ToLower(strings.TrimSpace(*text)); *text != "" && (len(*text) != digits || strings.Trim(*text, "0123456789abcdef") != "") {
+		return reason.BadRequest.Because("%s must be %d hex digits", field, digits)
 	}
 	return nil
 }

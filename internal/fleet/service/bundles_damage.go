@@ -43,7 +43,7 @@ type copyWatch struct {
 	checks map[digest.SHA256]copyCheck
 	// fetched are the bundles that were opened since their last reading.
 	fetched map[digest.SHA256]bool
-	// watched are the damaged bundles, and those of campaigns in progress, as of a snapshot.
+	// watched are the bundles that are damaged or lack hashes, and those of campaigns in progress, as of a snapshot.
 	watched []digest.SHA256
 	asOf    *snapshot
 }
@@ -90,7 +90,7 @@ func (w *copyWatch) follow(current *snapshot) {
 	}
 	w.asOf, w.watched = current, nil
 	for sum, bundle := range current.Bundles {
-		if bundle.Damage != "" {
+		if bundle.Damage != "" || w.lacksHashes(bundle) {
 			w.watched = append(w.watched, sum)
 		}
 	}
@@ -112,7 +112,7 @@ func (w *copyWatch) isDue(bundle rollout.Bundle) bool {
 	switch {
 	case last.failed:
 		return rested >= last.rest
-	case !checked || last.damage != bundle.Damage || last.stamp != w.bundles.Stamp(bundle.SHA256):
+	case !checked || w.lacksHashes(bundle) || last.damage != bundle.Damage || last.stamp != w.bundles.Stamp(bundle.SHA256):
 		return true
 	case w.fetched[bundle.SHA256]:
 		return rested >= last.rest
@@ -132,6 +132,9 @@ func (w *copyWatch) check(ctx context.Context, bundle rollout.Bundle) {
 			}
 			return nil
 		})
+	}
+	if err == nil && damage == "" && w.lacksHashes(bundle) {
+		err = w.addHashes(ctx, bundle)
 	}
 	if err != nil && ctx.Err() == nil {
 		w.fetched[bundle.SHA256] = true // So that it is tried again, watched or not.

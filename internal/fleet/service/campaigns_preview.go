@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"pawl/internal/fleet"
@@ -29,7 +30,7 @@ func (s Campaigns) Preview(ctx context.Context, by fleet.Operator, asked fleet.S
 		if err != nil {
 			return none, err
 		}
-		err = v.noteTaken(p.Candidates)
+		err = cmp.Or(v.noteTaken(p.Candidates), v.noteHawkbit(p.Candidates))
 		return v.presentProposal(p), err
 	})
 	if mayStart := requireOperate(by) == nil; err != nil || !preview.Spec.Closed || !mayStart {
@@ -99,6 +100,16 @@ func findCandidate(candidates []rollout.Candidate, id statement.DeviceID) *rollo
 		return &candidates[i]
 	}
 	return nil
+}
+
+func (v view) noteHawkbit(candidates []rollout.Candidate) error {
+	ids, err := v.tx.FindDevices(store.DeviceFilter{Selector: rollout.Selector{{Key: rollout.ClientLabel, Values: []string{rollout.HawkbitAgent}}}}, "", math.MaxInt32)
+	for _, id := range ids {
+		if candidate := findCandidate(candidates, id); candidate != nil {
+			candidate.Hawkbit = true
+		}
+	}
+	return err
 }
 
 // noteTaken names, for each candidate, the newest campaign in progress in which it has no result yet.

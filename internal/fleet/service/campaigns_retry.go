@@ -80,7 +80,7 @@ func (j *retryJob) retry(c *change, campaign *rollout.Campaign, r *store.Record,
 }
 
 func (v view) failedIn(campaign *rollout.Campaign, after statement.DeviceID, limit int) ([]statement.DeviceID, error) {
-	failed, err := v.tx.Members(store.MemberFilter{Campaign: campaign.ID, Progress: []rollout.Progress{rollout.Failed}}, after, limit)
+	failed, err := v.tx.Members(store.MemberFilter{Campaign: campaign.ID, Progress: []rollout.Progress{rollout.Failed, rollout.Silent, rollout.InDoubt}}, after, limit)
 	return devicesOf(failed), err
 }
 

@@ -18,12 +18,13 @@ import (
 type change struct {
 	view
 	by      string
+	from    *snapshot
 	replica *replica
 	options *Options
 
 	// ownsState is set once state is a copy that nobody else sees.
-	ownsState, newAuthority bool
-	records                 map[statement.DeviceID]*store.Record
+	ownsState, newAuthority, newGateways bool
+	records                              map[statement.DeviceID]*store.Record
 	// sweeps are those that the change calls for, and stepping the campaigns that may move on.
 	sweeps   []rollout.Sweep
 	stepping []rollout.ID
@@ -43,7 +44,7 @@ type change struct {
 
 func (s *core) newChange(tx store.Tx, from *snapshot, by string) *change {
 	return &change{
-		view: s.viewOf(tx, from), by: by, replica: s.replica, options: &s.options,
+		view: s.viewOf(tx, from), by: by, from: from, replica: s.replica, options: &s.options,
 		records: map[statement.DeviceID]*store.Record{}, cached: map[statement.DeviceID]*cachedDevice{},
 	}
 }
@@ -181,7 +182,11 @@ func (c *change) save(from *snapshot) (*snapshot, error) {
 			}
 		}
 	}
-	return from.next(c.authority, c.state)
+	next, err := from.next(c.authority, c.state)
+	if err == nil && c.newGateways {
+		next.gateways, err = loadGateways(c.tx)
+	}
+	return next, err
 }
 
 // randomText is 130 bits in base 32, for a secret or a nonce.

@@ -21,7 +21,7 @@ func storedSpec(s fleet.Spec) rollout.Spec {
 	return rollout.Spec{
 		Name: s.Name, Bundle: string(s.Bundle), Selector: s.Selector, Closed: s.Closed, Among: s.Among,
 		Waves: s.Waves, MaxFailurePercent: s.MaxFailurePercent, QuorumPercent: s.QuorumPercent, SoakSeconds: s.SoakSeconds, SilenceSeconds: s.SilenceSeconds,
-		Canaries: s.Canaries, ManualAdvance: s.ManualAdvance, MaxInFlight: s.MaxInFlight, AllowDowngrade: s.AllowDowngrade,
+		Canaries: s.Canaries, ManualAdvance: s.ManualAdvance, MaxInFlight: s.MaxInFlight, AllowDowngrade: s.AllowDowngrade, CountWritten: s.CountWritten,
 		Attempts: s.Attempts, Approval: s.Approval, NotBefore: s.NotBefore, NotAfter: s.NotAfter, Transition: s.Transition, FromVersions: s.FromVersions,
 		Via: convertAll(s.Via, func(stone fleet.Stone) rollout.Stone {
 			return rollout.Stone{Bundle: string(stone.Bundle), FromVersions: stone.FromVersions}
@@ -33,7 +33,7 @@ func apiSpec(s rollout.Spec) fleet.Spec {
 	return fleet.Spec{
 		Name: s.Name, Bundle: digest.SHA256(s.Bundle), Selector: s.Selector, Closed: s.Closed, Among: s.Among,
 		Waves: s.Waves, MaxFailurePercent: s.MaxFailurePercent, QuorumPercent: s.QuorumPercent, SoakSeconds: s.SoakSeconds, SilenceSeconds: s.SilenceSeconds,
-		Canaries: s.Canaries, ManualAdvance: s.ManualAdvance, MaxInFlight: s.MaxInFlight, AllowDowngrade: s.AllowDowngrade,
+		Canaries: s.Canaries, ManualAdvance: s.ManualAdvance, MaxInFlight: s.MaxInFlight, AllowDowngrade: s.AllowDowngrade, CountWritten: s.CountWritten,
 		Attempts: s.Attempts, Approval: s.Approval, NotBefore: s.NotBefore, NotAfter: s.NotAfter, Transition: s.Transition, FromVersions: s.FromVersions,
 		Via: convertAll(s.Via, func(stone rollout.Stone) fleet.Stone {
 			return fleet.Stone{Bundle: digest.SHA256(stone.Bundle), FromVersions: stone.FromVersions}

@@ -32,6 +32,9 @@ func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement
 		if err != nil {
 			return none, err
 		}
+		if r.Hawkbit.Speaks {
+			return none, reason.WrongState.Because("device %s has a hawkBit client, which takes no signed statement", id).Then("let it poll the server")
+		}
 		goal := c.state.Goal(r.Device, c.now)
 		if goal.Action == rollout.ActionHold && goal.Why.Code == reason.UnknownBoard {
 			return none, goal.Why

@@ -60,7 +60,11 @@ func (v view) detail(id statement.DeviceID) (detail fleet.DeviceDetail, err erro
 		}
 	}
 	if r.Report != nil {
-		detail.Status, detail.Agent = &r.Report.Status, r.Report.Agent
+		detail.Status, detail.Agent = new(r.Report.Status), r.Report.Agent
+		detail.Status.Attempts = slices.Clone(detail.Status.Attempts)
+		for i, attempt := range detail.Status.Attempts {
+			detail.Status.Attempts[i].State = rollout.ShownState(attempt)
+		}
 	}
 	return detail, nil
 }

@@ -12,6 +12,7 @@ import (
 	"pawl/internal/fleet/store"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 // Application is a device's request to enrol, with what its connection showed.
@@ -51,7 +52,7 @@ func (s Links) Enrol(ctx context.Context, a Application) error {
 		return err
 	}
 	if reason.Is(refused, reason.NotEnrolled) {
-		s.recordRefusal(ctx, a, refusal{a.Credential.Device, refused.Error(), applicant.Lapsed != "" || applicant.Suspended != ""})
+		s.recordRefusal(ctx, "an enrolment", a.From, refusal{a.Credential.Device, refused.Error(), applicant.Lapsed != "" || applicant.Suspended != ""})
 	}
 	return refused
 }
@@ -65,8 +66,9 @@ func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applican
 	if err != nil {
 		return applicant, nil, err
 	}
-	applicant, unusable := v.applicant(a, token)
-	if applicant.Voucher != "" || rollout.MayApply(deviceOf(records[a.Credential.Device]), applicant, v.state.VerifyProof(a.Proof)) {
+	device := deviceOf(records[a.Credential.Device])
+	applicant, unusable := v.applicant(a, token, device)
+	if applicant.Voucher != "" || rollout.MayApply(device, applicant, v.state.VerifyProof(a.Proof)) {
 		return applicant, nil, nil
 	}
 	if a.Token != "" && token == nil {
@@ -76,13 +78,22 @@ func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applican
 }
 
 // applicant says what speaks for an application. unusable is why its token does not, and its certificate neither.
-func (v view) applicant(a Application, token *store.Token) (applicant rollout.Applicant, unusable error) {
-	applicant = rollout.Applicant{Credential: a.Credential.Hash(), From: a.From.String(), BeforeRestore: v.authority.Restores > 0}
+// d is nil for an unknown id.
+func (v view) applicant(a Application, token *store.Token, d *rollout.Device) (applicant rollout.Applicant, unusable error) {
+	hawkbit := cmp.Or(d, new(rollout.Device)).Hawkbit
+	// A hawkBit client that was heard since the last restore shows that the database has forgotten no agent.
+	mayBeForgotten := !hawkbit.Speaks || hawkbit.Restores < v.authority.Restores
+	applicant = rollout.Applicant{Credential: a.Credential.Hash(), From: a.From.String(), BeforeRestore: v.authority.Restores > 0 && mayBeForgotten, AsHawkbit: a.Certified}
 	unusable = v.checkEnrolmentToken(a.Token, token)
-	switch isEnrolment := token != nil && fleet.Role(token.Role) == fleet.Enrol; {
+	switch isEnrolment := token != nil && fleet.Role(token.Role).IsForDevices(); {
+	case a.Token != "" && hashOf(a.Token) == hawkbit.TokenHash:
+		applicant.Voucher, applicant.AsHawkbit = "its hawkBit token", true
 	case unusable == nil:
 		applicant.Voucher, applicant.Past = "enrolment token "+token.Name, token.Past
-		applicant.BeforeRestore = token.MadeAfter < v.authority.Restores
+		if fleet.Role(token.Role) == fleet.Gateway {
+			applicant.Voucher, applicant.Past, applicant.AsHawkbit = "gateway token "+token.Name, statement.FirstPastUnknown, true
+		}
+		applicant.BeforeRestore = token.MadeAfter < v.authority.Restores && mayBeForgotten
 		return applicant, nil
 	case a.Certified:
 		applicant.Voucher = "a client certificate"
@@ -120,7 +131,7 @@ func (c *change) enrol(a Application) (refusal, err error) {
 	if err != nil {
 		return nil, err
 	}
-	applicant, unusable := c.applicant(a, token)
+	applicant, unusable := c.applicant(a, token, r.Device)
 	applicant.Proven = proof.Device == id
 	changed, refusal := r.Enrol(applicant, c.now)
 	switch {
@@ -171,7 +182,7 @@ func (v view) checkEnrolmentToken(secret string, found *store.Token) error {
 		return reason.NotEnrolled.Because("the fleet does not know the enrolment token")
 	}
 	switch token := v.token(*found); {
-	case token.Role != fleet.Enrol:
+	case !token.Role.IsForDevices():
 		return reason.NotEnrolled.Because("token %s is an operator's, and does not belong on a device", token.Name).Then("revoke it, and create one with the role enrol")
 	case token.Suspended:
 		return reason.NotEnrolled.Because("enrolment token %s is suspended since a restore", token.Name).Then("ask an admin to run: pawl-fleet token keep %s", rollout.Operand(token.Name))

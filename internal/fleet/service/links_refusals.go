@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -54,16 +55,16 @@ func (l *refusalLimiter) isNews(r refusal, now time.Time) bool {
 }
 
 // recordRefusal lets operators see why a device does not get in. It adds no device to the fleet.
-func (s Links) recordRefusal(ctx context.Context, a Application, r refusal) {
+func (s *core) recordRefusal(ctx context.Context, what string, from netip.Addr, r refusal) {
 	if !s.refusals.isNews(r, s.now()) {
 		return
 	}
-	const action, text = "device.refuse", "an enrolment from %s was refused: %s"
+	const action, text = "device.refuse", "%s from %s was refused: %s"
 	err := s.saveReport(ctx, &reportJob{r.device, func(c *change) error {
 		if record := c.records[r.device]; record == nil {
-			c.auditAs(rollout.ByPolicy, action, string(r.device), text, a.From, r.cause)
+			c.auditAs(rollout.ByPolicy, action, string(r.device), text, what, from, r.cause)
 		} else if record.NoteRefusal(r.cause) {
-			c.noteAs(rollout.ByPolicy, record, action, text, a.From, r.cause)
+			c.noteAs(rollout.ByPolicy, record, action, text, what, from, r.cause)
 		}
 		return nil
 	}})

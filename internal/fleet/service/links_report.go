@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"time"
 
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
@@ -85,15 +86,19 @@ func (c *change) applyReport(r *store.Record, in protocol.CheckIn) error {
 		}
 	}
 	// Only now are all the assignments there that its attempts may name.
-	if result.Challenged {
-		return nil
+	if !result.Challenged {
+		c.noteReport(r, last, result.Entries, ran, heardBefore)
 	}
+	return nil
+}
+
+// noteReport adds to the history what a new report shows. last, ran and heardBefore are from before it.
+func (c *change) noteReport(r *store.Record, last *protocol.Report, entries []protocol.LogEntry, ran rollout.Run, heardBefore time.Time) {
 	r.NoteRuns(last)
-	r.News = append(r.News, c.state.HistoryNews(r.Device, last, result.Entries, c.now)...)
+	r.News = append(r.News, c.state.HistoryNews(r.Device, last, entries, c.now)...)
 	if change, changed := r.ChangeSince(ran, heardBefore); changed {
 		r.Changes = append(r.Changes, change)
 	}
-	return nil
 }
 
 // examine compares what a device has brought with the database, and freezes the fleet if that proves a restore.

@@ -122,7 +122,7 @@ func (v view) operatorOfSession(hash digest.SHA256) (fleet.Operator, error) {
 func (v view) operatorOf(stored store.Token, by fleet.Operator) (fleet.Operator, error) {
 	token := v.token(stored)
 	switch status := token.Status(v.now); {
-	case token.Role == fleet.Enrol:
+	case token.Role.IsForDevices():
 		return fleet.Operator{}, reason.Unauthenticated.Because("token %s is for enrolling devices, not for operators", token.Name)
 	case status == fleet.TokenSuspended && v.state.Freeze != nil:
 		by.ReviewOnly = true

@@ -17,13 +17,14 @@ type snapshot struct {
 	*rollout.FleetState
 	authority store.Authority
 	signer    signer
+	gateways  gateways
 	// replaced is closed when there is a newer one.
 	replaced chan struct{}
 }
 
 // next makes the snapshot that follows. Reading a key costs as much as a signature, so an unchanged one is kept.
 func (s *snapshot) next(authority store.Authority, state *rollout.FleetState) (next *snapshot, err error) {
-	next = &snapshot{FleetState: state, authority: authority, signer: s.signer, replaced: make(chan struct{})}
+	next = &snapshot{FleetState: state, authority: authority, signer: s.signer, gateways: s.gateways, replaced: make(chan struct{})}
 	if authority.SigningKey != s.authority.SigningKey {
 		next.signer, err = newSigner(authority.SigningKey)
 	}
@@ -33,8 +34,8 @@ func (s *snapshot) next(authority store.Authority, state *rollout.FleetState) (n
 // cachedDevice is what a check-in needs to know of its device, which never changes.
 type cachedDevice struct {
 	device *rollout.Device
-	// quietIn is a state in which the fleet has been found to have nothing to tell it.
-	quietIn atomic.Pointer[rollout.FleetState]
+	// quietIn is a state in which the fleet has been found to have nothing to tell its agent, and idleIn its hawkBit client.
+	quietIn, idleIn atomic.Pointer[rollout.FleetState]
 }
 
 func cache(r *store.Record) *cachedDevice { return &cachedDevice{device: r.Trimmed()} }
@@ -54,6 +55,8 @@ type presence struct {
 	// seen is set by an idle check-in, until the next batch of those is saved.
 	seen  atomic.Bool
 	polls atomic.Int32
+	// toldAt is when its hawkBit client last sent this replica its attributes, in milliseconds since 1970.
+	toldAt atomic.Int64
 }
 
 // replica is this process's copy of what check-ins need. It follows the database commit by commit.
@@ -130,7 +133,11 @@ func loadSnapshot(tx store.Tx, earlier *snapshot) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return earlier.next(authority, state)
+	next, err := earlier.next(authority, state)
+	if err == nil {
+		next.gateways, err = loadGateways(tx)
+	}
+	return next, err
 }
 
 // commit takes this replica's own commit, unless a reader has caught up with it first.

@@ -32,7 +32,8 @@ type Options struct {
 	// Random replaces the system's source of keys, secrets and nonces. It must not fail.
 	Random io.Reader
 	// Disk is nil unless the database is a file.
-	Disk Disk
+	Disk    Disk
+	Hawkbit HawkbitOptions
 }
 
 // Service is one replica of a fleet, by subject.
@@ -41,6 +42,7 @@ type Service struct {
 	Bundles   Bundles
 	Campaigns Campaigns
 	Devices   Devices
+	Hawkbit   Hawkbit
 	History   History
 	Links     Links
 	Queue     Queue
@@ -105,7 +107,7 @@ func New(ctx context.Context, db store.Store, bundles BundleStore, options Optio
 	c.draining, c.drain = context.WithCancel(context.Background())
 	return &Service{
 		Authority: Authority{c}, Bundles: Bundles{c}, Campaigns: Campaigns{c}, Devices: Devices{c},
-		Links: Links{c}, Queue: Queue{c}, Effects: Effects{c}, Sessions: Sessions{c}, Tokens: Tokens{c}, History: History{c}, Webhooks: Webhooks{c},
+		Links: Links{c}, Queue: Queue{c}, Effects: Effects{c}, Sessions: Sessions{c}, Tokens: Tokens{c}, History: History{c}, Webhooks: Webhooks{c}, Hawkbit: Hawkbit{c},
 		core: c, upkeep: upkeep{startedAt: c.now(), seenSavedAt: c.now()}, stop: func() {},
 	}, nil
 }

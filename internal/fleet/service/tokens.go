@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ import (
 // Tokens are what operators, and devices that enrol, identify themselves with.
 type Tokens struct{ *core }
 
-// hashOf needs no salt or stretching: every secret is 128 random bits or more.
+// hashOf needs no salt or stretching: every secret that Pawl or hawkBit makes is 128 random bits or more.
 func hashOf(secret string) digest.SHA256 { return digest.Of([]byte(secret)) }
 
 // Authenticate returns the operator whose token this is.
@@ -61,15 +62,24 @@ func (s Tokens) Create(ctx context.Context, by fleet.Operator, request fleet.Tok
 		if earlier != nil || request.Name == rollout.ByPolicy {
 			return fleet.Token{}, reason.NameTaken.Because("the name %q is taken", request.Name)
 		}
+		if twin, err := c.tokenWith(request.Secret); err != nil {
+			return fleet.Token{}, err
+		} else if twin != nil {
+			return fleet.Token{}, reason.NameTaken.Because("token %s has this secret already, and is %s", twin.Name, c.token(*twin).Status(c.now)).Then("use that token, or give the devices another secret")
+		}
 		return c.createToken(request)
 	})
 }
 
 func checkTokenRequest(r fleet.TokenRequest, now time.Time) error {
-	hasEnrolmentTerms := len(r.Labels) > 0 || r.MaxUses != 0
+	hasEnrolmentTerms := len(r.Labels) > 0 && r.Role != fleet.Gateway || r.MaxUses != 0
 	switch refuse := reason.BadRequest.Because; {
-	case r.Role != fleet.Enrol && !(fleet.Operator{Role: r.Role}).May(fleet.Read):
-		return refuse("the role is %q: it must be read, operate, admin or enrol", r.Role)
+	case !r.Role.IsForDevices() && !(fleet.Operator{Role: r.Role}).May(fleet.Read):
+		return refuse("the role is %q: it must be read, operate, admin, enrol or gateway", r.Role)
+	case r.Secret != "" && !r.Role.IsForDevices():
+		return refuse("only an enrolment or a gateway token can adopt a secret")
+	case r.Secret != "" && rollout.CheckSecret(r.Secret) != nil:
+		return rollout.CheckSecret(r.Secret)
 	case r.Role != fleet.Enrol && hasEnrolmentTerms:
 		return refuse("only an enrolment token takes labels and max_uses")
 	case r.Role != fleet.Enrol && r.Past != "":
@@ -94,14 +104,21 @@ func (c *change) createToken(request fleet.TokenRequest) (fleet.Token, error) {
 		Name: request.Name, Role: string(request.Role), Labels: request.Labels, Past: request.Past,
 		MaxUses: request.MaxUses, CreatedBy: c.by, CreatedAt: c.now, ExpiresAt: request.ExpiresAt.UTC(), MadeAfter: c.authority.Restores,
 	}
-	token := apiToken(stored)
-	token.Secret = "pawl_" + c.randomText()
-	terms := "role " + string(token.Role)
+	token, terms := apiToken(stored), "role "+string(request.Role)
+	if request.Secret == "" {
+		token.Secret = "pawl_" + c.randomText()
+	} else {
+		terms += ", with an adopted secret"
+	}
+	hash := hashOf(cmp.Or(request.Secret, token.Secret))
+	if c.noteToken(stored); request.Role == fleet.Gateway {
+		stored.Hash = hash
+	}
 	if token.Past != "" {
 		terms += ", past " + string(token.Past)
 	}
 	c.audit("token.create", token.Name, "%s", terms)
-	return token, c.tx.AddToken(stored, hashOf(token.Secret))
+	return token, c.tx.AddToken(stored, hash)
 }
 
 // Revoke also ends the token's sessions. Devices that enrolled with it keep their own credentials.
@@ -120,6 +137,7 @@ func (s Tokens) Revoke(ctx context.Context, by fleet.Operator, name string) (fle
 			return revoked, nil
 		}
 		token.RevokedAt = c.now
+		c.noteToken(*token)
 		c.audit("token.revoke", name, "role %s", token.Role)
 		return apiToken(*token), c.tx.UpdateToken(*token)
 	})

@@ -43,6 +43,7 @@ func (c *change) keep(token *store.Token) error {
 		return nil
 	}
 	token.KeptAfter, token.Claims = c.authority.Restores, 0
+	c.noteToken(*token)
 	c.audit("token.keep", token.Name, "role %s", token.Role)
 	return c.tx.UpdateToken(*token)
 }

@@ -27,8 +27,10 @@ type TokenTx interface {
 
 // Token is an operator's or an enrolment token.
 type Token struct {
-	Name      string              `json:"name"`
-	Role      string              `json:"role"`
+	Name string `json:"name"`
+	Role string `json:"role"`
+	// Hash is set for a gateway token, which replicas hold in memory.
+	Hash      digest.SHA256       `json:"hash,omitempty"`
 	Labels    map[string]string   `json:"labels,omitempty"`
 	MaxUses   int                 `json:"max_uses,omitzero"`
 	Past      statement.FirstPast `json:"past,omitempty"`
