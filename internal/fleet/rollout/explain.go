@@ -74,7 +74,7 @@ func nothingToDo(code reason.Code) string {
 
 // withLink puts first that the device is offline, since all else is then old news.
 func (f *FleetState) withLink(d *Device, why *reason.Reason, now time.Time) *reason.Reason {
-	saysSo := d.Report == nil || d.Revoked || why.Code == reason.DeviceSilent
+	saysSo := d.Report == nil || d.Revoked || why.Code == reason.DeviceSilent || why.Code == reason.NotEnrolled
 	if saysSo || f.Freeze != nil || d.Online(now) {
 		return why
 	}
