@@ -27,7 +27,8 @@ type ReportResult struct {
 // the last is taken only in answer to a challenge, for which nonce is new.
 func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Report, nonce string, now time.Time) ReportResult {
 	d.SeenAt = now
-	if answers := d.Challenge != "" && report.Challenge == d.Challenge; d.Report != nil && regresses(*d.Report, report) && !answers {
+	answers := d.Challenge != "" && report.Challenge == d.Challenge
+	if last := d.agentsLast(); last != nil && regresses(*last, report) && !answers {
 		d.Challenge = cmp.Or(d.Challenge, nonce)
 		return ReportResult{Challenged: true}
 	}
@@ -36,13 +37,17 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 
 // takeReport takes a report that is known to be the device's latest. carried is nil for a check-in.
 func (f *FleetState) takeReport(d *Device, reportID string, report protocol.Report, carried *Carried, now time.Time) ReportResult {
-	before, behind := d.Status(), d.Behind
+	last := d.agentsLast()
+	before, behind := (&LastReport{Report: last}).Status(), d.Behind
 	d.Carried, report.Status = carried, report.Status.Redacted().WithoutNotes()
-	if d.Report != nil && regresses(*d.Report, report) {
-		if back, _ := compareRecords(*d.Report, report); back {
+	if last != nil && regresses(*last, report) {
+		if back, _ := compareRecords(*last, report); back {
 			d.RewoundAt = now
 		}
 		d.noteRegress(before, report.Status)
+	}
+	if d.Hawkbit.Known {
+		report.Status.Attempts, d.Report = d.carry(report.Status, now), last
 	}
 	result := ReportResult{Entries: d.takeLog(report.Log)}
 	if report.Held {

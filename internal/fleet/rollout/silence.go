@@ -41,13 +41,14 @@ func (f *FleetState) silenceAllowed(d *Device) time.Duration {
 		if member.Retired || d.waitsForProduct(member.Progress) {
 			continue
 		}
-		switch member.Progress {
-		case Rebooting:
+		switch {
+		case member.Progress == Rebooting, member.Progress == Installing && d.Hawkbit.Speaks:
 			return silence
-		case Installing, Written, Verifying:
+		case member.Progress == Written && d.Hawkbit.Speaks:
+			return silence + d.interval()
+		case member.Progress == Installing, member.Progress == Written, member.Progress == Verifying:
 			// The announcement of the reboot may have been lost, or a handler may reboot with none, so these can fall silent too.
 			return silence + d.interval() + LastSeenLag
-		default:
 		}
 	}
 	return 0
@@ -60,6 +61,14 @@ func (d *Device) waitsForProduct(progress Progress) bool {
 	return (progress == Written && hold == reason.RebootDeferred) || (progress == Installing && hold == reason.EffectLater)
 }
 
+// workSeenAt leaves out the polls of a hawkBit client, which go on while it hangs.
+func (d *Device) workSeenAt() time.Time {
+	if d.Hawkbit.Speaks {
+		return d.Hawkbit.WorkedAt
+	}
+	return d.SeenAt
+}
+
 // silentAt is when a device counts as silent unless it is heard, or zero. An outage
 // does not count, and neither does the time that the device's back-off needs after it.
 func (f *FleetState) silentAt(d *Device) time.Time {
@@ -67,9 +76,9 @@ func (f *FleetState) silentAt(d *Device) time.Time {
 	if allowed == 0 {
 		return time.Time{}
 	}
-	at := d.SeenAt.Add(allowed)
+	at := d.workSeenAt().Add(allowed)
 	for _, outage := range f.Outages {
-		missed := min(outage.To.Sub(outage.From), outage.To.Sub(d.SeenAt))
+		missed := min(outage.To.Sub(outage.From), outage.To.Sub(d.workSeenAt()))
 		if missed > 0 && outage.From.Before(at) {
 			at = at.Add(missed + min(backoffFactor*missed, max(shortestBackoffLimit, min(d.interval(), longestBackoffLimit))))
 		}

@@ -43,14 +43,14 @@ func (j *retryJob) nextBatch(c *change, campaign *rollout.Campaign) (more bool, 
 	if len(j.Devices) > 0 {
 		return false, c.eachNamed(campaign, j.Devices, func(r *store.Record) error { return j.retry(c, campaign, r, &room) })
 	}
-	ids, err := c.membersAt(campaign, j.after, jobBatch, rollout.Failed, rollout.Accepted)
+	ids, err := c.membersAt(campaign, j.after, jobBatch, rollout.Failed, rollout.Silent, rollout.InDoubt, rollout.Accepted)
 	if err != nil {
 		return false, err
 	}
 	countReached(&j.retried, false, fmt.Sprintf("campaign %s has no failed device to retry", campaign.Spec.Name))
 	err = c.eachNamed(campaign, ids, func(r *store.Record) error {
 		j.after = r.ID
-		if member, _ := r.Member(campaign.ID); member.Progress != rollout.Failed && !r.HasStoppedFetching(campaign) {
+		if member, _ := r.Member(campaign.ID); !member.Progress.IsFailure() && !r.HasStoppedFetching(campaign) {
 			return nil
 		}
 		// Nobody asked for one that cannot be retried.
@@ -103,7 +103,7 @@ func (s Campaigns) MayRetry(ctx context.Context, by fleet.Operator, name string)
 		if err != nil || slices.ContainsFunc(needs, cannotFetch) {
 			return err == nil, err
 		}
-		ids, err := v.membersAt(campaign, "", fleet.DefaultPageSize+1, rollout.Failed)
+		ids, err := v.membersAt(campaign, "", fleet.DefaultPageSize+1, rollout.Failed, rollout.Silent, rollout.InDoubt)
 		if err != nil || len(ids) > fleet.DefaultPageSize {
 			return err == nil, err
 		}

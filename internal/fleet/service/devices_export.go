@@ -15,6 +15,8 @@ import (
 // exportBatch is how many devices one commit exports, for which a stop may have to wait.
 const exportBatch = 200
 
+var errNoStatements = reason.WrongState.Because("the device has a hawkBit client, which takes no signed statement").Then("let it poll the server")
+
 // Export is Statements for a page of the devices that a selector picks.
 func (s Devices) Export(ctx context.Context, by fleet.Operator, asked fleet.ExportRequest) (fleet.Page[fleet.Export], error) {
 	return writeBatchAs(ctx, s.core, by, fleet.Operate, func(c *change) (page fleet.Page[fleet.Export], err error) {
@@ -48,7 +50,7 @@ func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement
 		if err != nil {
 			return none, err
 		}
-		if why := exports[0].NoIntent; why != nil && why.Code == reason.UnknownBoard {
+		if why := exports[0].NoIntent; why == errNoStatements || why != nil && why.Code == reason.UnknownBoard {
 			return none, why
 		}
 		return exports[0].Statements, nil
@@ -68,6 +70,10 @@ func (c *change) export(ids ...statement.DeviceID) (exports []fleet.Export, err 
 		r := records[id]
 		if r == nil {
 			return nil, noDevice(id)
+		}
+		if r.Hawkbit.Speaks {
+			exports = append(exports, fleet.Export{Device: id, NoIntent: errNoStatements})
+			continue
 		}
 		goal := c.state.Goal(r.Device, c.now)
 		messages, export := c.state.Answer(r.Device, goal, c.now).Messages, fleet.Export{Device: id}

@@ -52,7 +52,7 @@ func (s Links) Enrol(ctx context.Context, a Application) error {
 		return err
 	}
 	if reason.Is(refused, reason.NotEnrolled) {
-		s.recordRefusal(ctx, a, refusal{a.Credential.Device, refused.Error(), applicant.Lapsed != "" || applicant.Suspended != ""})
+		s.recordRefusal(ctx, "an enrolment", a.From, refusal{a.Credential.Device, refused.Error(), applicant.Lapsed != "" || applicant.Suspended != ""})
 	}
 	return refused
 }
@@ -66,8 +66,9 @@ func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applican
 	if err != nil {
 		return applicant, nil, err
 	}
-	applicant, unusable := v.applicant(a, token)
-	if applicant.Voucher != "" || rollout.MayApply(deviceOf(records[a.Credential.Device]), applicant, v.state.VerifyProof(a.Proof)) {
+	device := deviceOf(records[a.Credential.Device])
+	applicant, unusable := v.applicant(a, token, device)
+	if applicant.Voucher != "" || rollout.MayApply(device, applicant, v.state.VerifyProof(a.Proof)) {
 		return applicant, nil, nil
 	}
 	if a.Token != "" && token == nil {
@@ -77,10 +78,17 @@ func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applican
 }
 
 // applicant says what speaks for an application. unusable is why its token does not, and its certificate neither.
-func (v view) applicant(a Application, token *store.Token) (applicant rollout.Applicant, unusable error) {
+// d is nil for an unknown id.
+func (v view) applicant(a Application, token *store.Token, d *rollout.Device) (applicant rollout.Applicant, unusable error) {
 	applicant, unusable = v.vouchedBy(token, a.Token != "")
+	hawkbit := cmp.Or(d, new(rollout.Device)).Hawkbit
+	// A hawkBit client that was heard since the last restore shows that the database has forgotten no agent.
+	applicant.BeforeRestore = applicant.BeforeRestore && (!hawkbit.Speaks || hawkbit.Restores < v.authority.Restores)
+	applicant.AsHawkbit = applicant.AsHawkbit || a.Certified
 	applicant.Credential, applicant.ReportKey, applicant.From = a.Credential.Hash(), a.Credential.ReportKey(), a.From.String()
 	switch {
+	case a.Token != "" && hashOf(a.Token) == hawkbit.TokenHash:
+		applicant.Voucher, applicant.AsHawkbit = "its hawkBit token", true
 	case unusable == nil:
 		return applicant, nil
 	case a.Certified:
@@ -102,10 +110,13 @@ func (v view) applicant(a Application, token *store.Token) (applicant rollout.Ap
 func (v view) vouchedBy(token *store.Token, shown bool) (applicant rollout.Applicant, unusable error) {
 	applicant.BeforeRestore = v.authority.Restores > 0
 	unusable = v.checkEnrolmentToken(shown, token)
-	switch isEnrolment := token != nil && fleet.Role(token.Role) == fleet.Enrol; {
+	switch isEnrolment := token != nil && fleet.Role(token.Role).IsForDevices(); {
 	case unusable == nil:
 		applicant.Voucher, applicant.Past = "enrolment token "+token.Name, token.Past
 		applicant.BeforeRestore = token.MadeAfter < v.authority.Restores
+		if fleet.Role(token.Role) == fleet.Gateway {
+			applicant.Voucher, applicant.Past, applicant.AsHawkbit = "gateway token "+token.Name, statement.FirstPastUnknown, true
+		}
 	case isEnrolment && v.token(*token).Suspended:
 		applicant.Suspended = fmt.Sprintf("enrolment token %s, which is suspended since a restore", token.Name)
 		applicant.SuspendedClaims, applicant.Past = token.Claims, token.Past
@@ -120,7 +131,7 @@ func (c *change) enrol(a Application) (refusal, err error) {
 	if err != nil {
 		return nil, err
 	}
-	applicant, unusable := c.applicant(a, token)
+	applicant, unusable := c.applicant(a, token, deviceOf(c.records[a.Credential.Device]))
 	return c.considerApplicant(a.Credential.Device, a.Proof, applicant, token, unusable)
 }
 
@@ -188,7 +199,7 @@ func (v view) checkEnrolmentToken(shown bool, found *store.Token) error {
 		return reason.NotEnrolled.Because("the fleet does not know the enrolment token")
 	}
 	switch token := v.token(*found); {
-	case token.Role != fleet.Enrol:
+	case !token.Role.IsForDevices():
 		return reason.NotEnrolled.Because("token %s is an operator's, and does not belong on a device", token.Name).Then("revoke it, and create one with the role enrol")
 	case token.Suspended:
 		return reason.NotEnrolled.Because("enrolment token %s is suspended since a restore", token.Name).Then("ask an admin to run: pawl-fleet token keep %s", rollout.Operand(token.Name))
