@@ -30,7 +30,7 @@ var pure = []string{
 var doIO = []string{"os", "net", "syscall", "log", "database", "runtime", "crypto/rand", "crypto/tls", "path/filepath", "golang.org/x/sys"}
 
 // pureModules are what a pure package may import from outside the standard library.
-var pureModules = []string{"github.com/dustin/go-humanize/english", "github.com/go-jose/go-jose/v4", "github.com/go-json-experiment/json"}
+var pureModules = []string{"github.com/dustin/go-humanize/english", "github.com/go-json-experiment/json"}
 
 // impureCalls are those of packages that are otherwise harmless.
 var impureCalls = map[string][]string{

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -46,8 +45,8 @@ func EpochFrom(random io.Reader) statement.Epoch {
 func New(name string, root, signing crypto.Signer) Authority {
 	return Authority{Root: root, Signing: signing, Trust: statement.Trust{
 		Domain:      statement.Domain{Authority: name, Epoch: EpochFrom(rand.Reader)},
-		RootKeys:    []jose.JSONWebKey{Public(root)},
-		SigningKeys: []jose.JSONWebKey{Public(signing)},
+		RootKeys:    []statement.Key{Public(root)},
+		SigningKeys: []statement.Key{Public(signing)},
 	}}
 }
 

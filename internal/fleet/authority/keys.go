@@ -13,10 +13,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/go-jose/go-jose/v4"
-
 	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 const makeKey = "openssl genpkey -algorithm ed25519 -out KEY.pem"
@@ -32,10 +31,10 @@ func KeyFrom(random io.Reader) crypto.Signer {
 }
 
 // Public is a key's public half as a trust file lists it.
-func Public(key crypto.Signer) jose.JSONWebKey { return jose.JSONWebKey{Key: key.Public()} }
+func Public(key crypto.Signer) statement.Key { return statement.Key{Key: key.Public()} }
 
 // Lists reports whether key's public half is among keys.
-func Lists(keys []jose.JSONWebKey, key crypto.Signer) bool {
+func Lists(keys []statement.Key, key crypto.Signer) bool {
 	public, _ := key.Public().(interface{ Equal(crypto.PublicKey) bool })
 	for _, listed := range keys {
 		if public != nil && public.Equal(listed.Key) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/wire/reason"
@@ -42,12 +41,12 @@ func (f *FleetState) Draft(to statement.Trust, reported []statement.Domain) Draf
 }
 
 // CanKeep reports whether an earlier draft's epoch and signing key still serve for a handover to these root keys.
-func (f *FleetState) CanKeep(draft Draft, roots []jose.JSONWebKey) bool {
+func (f *FleetState) CanKeep(draft Draft, roots []statement.Key) bool {
 	return sameKeys(draft.To.RootKeys, roots) && f.EpochStatus(draft.To.Domain) == EpochClaimed
 }
 
 // NextRoots are the root keys of a draft that names none: those of the earlier draft, if that is still open, or else the present ones.
-func (f *FleetState) NextRoots(earlier *Draft) []jose.JSONWebKey {
+func (f *FleetState) NextRoots(earlier *Draft) []statement.Key {
 	if earlier != nil && f.EpochStatus(earlier.To.Domain) == EpochClaimed {
 		return earlier.To.RootKeys
 	}
@@ -59,8 +58,8 @@ func (f *FleetState) ReplacesRoot(draft Draft) bool {
 	return !sameKeys(draft.To.RootKeys, f.Trust.RootKeys)
 }
 
-func sameKeys(a, b []jose.JSONWebKey) bool {
-	return slices.EqualFunc(a, b, func(a, b jose.JSONWebKey) bool { return reflect.DeepEqual(a.Key, b.Key) })
+func sameKeys(a, b []statement.Key) bool {
+	return slices.EqualFunc(a, b, func(a, b statement.Key) bool { return reflect.DeepEqual(a.Key, b.Key) })
 }
 
 func (f *FleetState) mustLeave() []statement.Domain {

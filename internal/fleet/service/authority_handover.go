@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/go-jose/go-jose/v4"
-
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
@@ -94,14 +92,14 @@ func (s Authority) DraftHandover(ctx context.Context, by fleet.Operator, request
 }
 
 // nextEpoch returns a trust with these root keys, and its signing key as PEM.
-func (c *change) nextEpoch(roots []jose.JSONWebKey) (statement.Trust, string, error) {
+func (c *change) nextEpoch(roots []statement.Key) (statement.Trust, string, error) {
 	if draft := c.authority.Draft; draft != nil && c.state.CanKeep(*draft, roots) {
 		return draft.To, c.authority.DraftKey, nil
 	}
 	key := authority.KeyFrom(c.options.Random)
 	encoded, err := authority.EncodeKey(key)
 	return statement.Trust{
-		Domain: c.state.Domain(authority.EpochFrom(c.options.Random)), RootKeys: roots, SigningKeys: []jose.JSONWebKey{authority.Public(key)},
+		Domain: c.state.Domain(authority.EpochFrom(c.options.Random)), RootKeys: roots, SigningKeys: []statement.Key{authority.Public(key)},
 	}, string(encoded), err
 }
 

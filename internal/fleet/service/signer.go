@@ -2,11 +2,6 @@ package service
 
 import (
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 
 	"pawl/internal/fleet/authority"
 	"pawl/internal/fleet/rollout"
@@ -15,8 +10,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// signer signs payloads that package rollout has encoded. It joins the three parts of a compact JWS
-// itself: statement.Sign parses its own work again, and go-jose made a third of a broadcast's garbage.
+// signer signs payloads that package rollout has encoded.
 type signer struct{ key crypto.Signer }
 
 func newSigner(pem string) (signer, error) {
@@ -43,29 +37,8 @@ func (s signer) deliver(messages []rollout.Message) (deliveries []protocol.Deliv
 }
 
 func (s signer) sign(kind statement.Kind, payload []byte) (string, error) {
-	var compact, signature []byte
-	switch key := s.key.(type) {
-	case ed25519.PrivateKey:
-		compact = signingInput("EdDSA", kind, payload)
-		signature = ed25519.Sign(key, compact)
-	case *ecdsa.PrivateKey:
-		compact = signingInput("ES256", kind, payload)
-		sum := sha256.Sum256(compact)
-		r, s, err := ecdsa.Sign(rand.Reader, key, sum[:])
-		if err != nil {
-			return "", err
-		}
-		signature = append(r.FillBytes(make([]byte, sha256.Size)), s.FillBytes(make([]byte, sha256.Size))...)
-	default:
+	if s.key == nil {
 		return "", reason.FleetFrozen.Because("the fleet has no signing key until its handover")
 	}
-	return string(base64.RawURLEncoding.AppendEncode(append(compact, '.'), signature)), nil
-}
-
-// signingInput leaves room for the signature.
-func signingInput(algorithm string, kind statement.Kind, payload []byte) []byte {
-	const headerAndSignature = 160
-	input := make([]byte, 0, base64.RawURLEncoding.EncodedLen(len(payload))+headerAndSignature)
-	input = base64.RawURLEncoding.AppendEncode(input, []byte(`{"alg":"`+algorithm+`","typ":"`+string(kind)+`"}`))
-	return base64.RawURLEncoding.AppendEncode(append(input, '.'), payload)
+	return statement.SignPayload(kind, payload, s.key)
 }

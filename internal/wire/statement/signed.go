@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/wire/digest"
@@ -39,7 +38,9 @@ type Signed struct {
 	// Compact is the JWS without the space around it.
 	Compact string
 	Payload []byte
-	jws     *jose.JSONWebSignature
+
+	algorithm        algorithm
+	input, signature []byte
 }
 
 // Parse checks a statement's size and form.
@@ -51,38 +52,37 @@ func Parse(file []byte) (*Signed, error) {
 	if strings.Count(compact, ".") != 2 || strings.ContainsAny(compact, " \t\r\n") {
 		return nil, reason.Malformed.Because("malformed statement: a compact JWS is one line of three base64url parts with dots between")
 	}
-	kind, err := parseHeader(compact[:strings.IndexByte(compact, '.')])
+	var parts [3][]byte
+	for i, encoded := range strings.Split(compact, ".") {
+		var err error
+		if parts[i], err = base64.RawURLEncoding.DecodeString(encoded); err != nil {
+			return nil, reason.Malformed.Because("malformed statement: the %s is not base64url", [...]string{"header", "payload", "signature"}[i])
+		}
+	}
+	kind, algorithm, err := parseHeader(parts[0])
 	if err != nil {
 		return nil, err
 	}
-	jws, err := jose.ParseSignedCompact(compact, []jose.SignatureAlgorithm{jose.EdDSA, jose.ES256})
-	if err != nil {
-		return nil, reason.Malformed.Because("malformed statement: %v", err)
-	}
-	return &Signed{Kind: kind, Compact: compact, Payload: jws.UnsafePayloadWithoutVerification(), jws: jws}, nil
+	return &Signed{Kind: kind, Compact: compact, Payload: parts[1], algorithm: algorithm, input: signingInput(parts[0], parts[1]), signature: parts[2]}, nil
 }
 
 // parseHeader admits only alg, typ and kid. The other JOSE parameters bring
 // their own keys or change what the signature covers.
-func parseHeader(encoded string) (Kind, error) {
+func parseHeader(decoded []byte) (Kind, algorithm, error) {
 	var header struct {
-		Algorithm jose.SignatureAlgorithm `json:"alg"`
-		Kind      Kind                    `json:"typ"`
-		KeyID     string                  `json:"kid"`
-	}
-	decoded, err := base64.RawURLEncoding.DecodeString(encoded)
-	if err != nil {
-		return "", reason.Malformed.Because("malformed statement: the header is not base64url")
+		Algorithm algorithm `json:"alg"`
+		Kind      Kind      `json:"typ"`
+		KeyID     string    `json:"kid"`
 	}
 	switch err := json.Unmarshal(decoded, &header, json.RejectUnknownMembers(true)); {
 	case err != nil:
-		return "", reason.Malformed.Because("malformed header: %s", explainJSON(err))
-	case header.Algorithm != jose.EdDSA && header.Algorithm != jose.ES256:
-		return "", reason.Malformed.Because("malformed header: the signature algorithm (alg) is %q, not EdDSA or ES256", header.Algorithm)
+		return "", "", reason.Malformed.Because("malformed header: %s", explainJSON(err))
+	case header.Algorithm != edDSA && header.Algorithm != es256:
+		return "", "", reason.Malformed.Because("malformed header: the signature algorithm (alg) is %q, not EdDSA or ES256", header.Algorithm)
 	case decoders[header.Kind] == nil:
-		return "", reason.Malformed.Because("malformed header: typ %q is not a kind of statement that this Pawl knows", header.Kind)
+		return "", "", reason.Malformed.Because("malformed header: typ %q is not a kind of statement that this Pawl knows", header.Kind)
 	}
-	return header.Kind, nil
+	return header.Kind, header.Algorithm, nil
 }
 
 // Digest identifies what is said, whichever key signed it.
@@ -90,10 +90,7 @@ func (s *Signed) Digest() digest.SHA256 { return digest.Of(s.Payload) }
 
 // SignedBy reports whether a key of the trust that may sign this kind did.
 func (s *Signed) SignedBy(trust Trust) bool {
-	return slices.ContainsFunc(trust.keysFor(s.Kind), func(key jose.JSONWebKey) bool {
-		_, err := s.jws.Verify(key.Key)
-		return err == nil
-	})
+	return slices.ContainsFunc(trust.keysFor(s.Kind), s.signedWith)
 }
 
 // Decode checks the fields of the payload, and nothing about who signed it.
@@ -116,19 +113,7 @@ func Sign(stmt Statement, key crypto.Signer) (*Signed, error) {
 	if err != nil {
 		return nil, err
 	}
-	algorithm, usable := algorithmOf(jose.JSONWebKey{Key: key.Public()})
-	if !usable {
-		return nil, reason.BadTrust.Because("the key is neither Ed25519 nor P-256")
-	}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, new(jose.SignerOptions).WithType(jose.ContentType(stmt.Kind())))
-	if err != nil {
-		return nil, err
-	}
-	jws, err := signer.Sign(payload)
-	if err != nil {
-		return nil, err
-	}
-	compact, err := jws.CompactSerialize()
+	compact, err := SignPayload(stmt.Kind(), payload, key)
 	if err != nil {
 		return nil, err
 	}

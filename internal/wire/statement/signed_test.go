@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -91,7 +90,7 @@ func FuzzStatement(f *testing.F) {
 			t.Fatalf("%q is believed as %+v, and cannot be said again: %v", signed.Payload, said, err)
 		}
 		_, heard, err := receive(signBytes(header, string(encoded)), device)
-		if err != nil || !cmp.Equal(heard, said, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(jose.JSONWebKey{}, "Certificates", "CertificatesURL")) {
+		if err != nil || !cmp.Equal(heard, said, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(statement.Key{})) {
 			t.Fatalf("%+v is said again as %s, and heard as %+v (%v)", said, encoded, heard, err)
 		}
 	})

@@ -2,11 +2,7 @@ package statement
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/wire/reason"
@@ -21,8 +17,8 @@ var byteOrderMark = []byte("\uFEFF")
 // Trust is one domain and its public keys: the content of a trust file.
 type Trust struct {
 	Domain
-	RootKeys    []jose.JSONWebKey `json:"root_keys"`
-	SigningKeys []jose.JSONWebKey `json:"signing_keys"`
+	RootKeys    []Key `json:"root_keys"`
+	SigningKeys []Key `json:"signing_keys"`
 }
 
 // ParseTrust reads a trust file. The name is for messages.
@@ -39,7 +35,7 @@ func ParseTrust(name string, content []byte) (Trust, error) {
 }
 
 // keysFor returns the keys that may sign this kind of statement.
-func (t Trust) keysFor(kind Kind) []jose.JSONWebKey {
+func (t Trust) keysFor(kind Kind) []Key {
 	if kind == KindHandover {
 		return t.RootKeys
 	}
@@ -50,26 +46,16 @@ func (t Trust) check(prefix string) error {
 	return firstError(t.Domain.check(prefix), checkKeys(prefix+"root_keys", t.RootKeys), checkKeys(prefix+"signing_keys", t.SigningKeys))
 }
 
-func checkKeys(field string, keys []jose.JSONWebKey) error {
+func checkKeys(field string, keys []Key) error {
 	if len(keys) == 0 || len(keys) > maxKeys {
 		return badField("%s must have from 1 to %d keys", field, maxKeys)
 	}
 	for i, key := range keys {
-		if _, usable := algorithmOf(key); !usable {
+		if algorithmOf(key.Key) == "" {
 			return badField("%s[%d] must be a public Ed25519 or P-256 key, with no private part", field, i)
 		}
 	}
 	return nil
-}
-
-func algorithmOf(public jose.JSONWebKey) (algorithm jose.SignatureAlgorithm, usable bool) {
-	switch key := public.Key.(type) {
-	case ed25519.PublicKey:
-		return jose.EdDSA, true
-	case *ecdsa.PublicKey:
-		return jose.ES256, key.Curve == elliptic.P256()
-	}
-	return "", false
 }
 
 // Handover moves devices from one domain to the next. It serves a restored
