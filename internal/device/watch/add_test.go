@@ -1,38 +1,33 @@
-package watch
+package watch_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/fsnotify/fsnotify"
+	"pawl/internal/device/watch"
+	"pawl/test/rig/rigtest"
 )
 
 // With mkdir -p, each directory appears while the watch is on its way up.
-func TestAimLeavesNoDirectoryUnwatchedThatIsMadeMeanwhile(t *testing.T) {
-	root := t.TempDir()
-	dir := filepath.Join(root, strings.Repeat("d/", 20))
-	for range 100 {
-		watcher, err := fsnotify.NewWatcher()
-		if err != nil {
-			t.Fatal(err)
-		}
+func TestNoDirectoryIsLeftUnwatchedThatIsMadeMeanwhile(t *testing.T) {
+	for range 50 {
+		dir := filepath.Join(t.TempDir(), strings.Repeat("d/", 20))
+		file := filepath.Join(dir, "file")
+		ctx, stop := context.WithCancel(t.Context())
 		made := make(chan error)
 		go func() { made <- os.MkdirAll(dir, 0o755) }()
-		err = errors.Join(addWatches(watcher, []string{dir}), <-made)
-		if err == nil && !slices.Contains(watcher.WatchList(), dir) {
-			select {
-			case <-watcher.Events:
-			case <-time.After(5 * time.Second):
-				err = errors.New("the directory is not watched, and no event tells of it")
-			}
-		}
-		if err := errors.Join(err, watcher.Close(), os.RemoveAll(filepath.Join(root, "d"))); err != nil {
-			t.Fatal(err)
-		}
+		var seen atomic.Bool
+		err := watch.Call(ctx, func() {
+			_, err := os.Stat(file)
+			seen.Store(err == nil)
+		}, dir)
+		rigtest.Must(t, errors.Join(err, <-made, os.WriteFile(file, nil, 0o644)))
+		rigtest.Eventually(t, "a call that finds the file", seen.Load)
+		stop()
 	}
 }

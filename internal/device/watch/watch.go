@@ -6,12 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
-	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 )
+
+// changes are the events that count. Opening, reading and closing a file are none.
+const changes = unix.IN_CREATE | unix.IN_DELETE | unix.IN_DELETE_SELF | unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_MOVE | unix.IN_MOVE_SELF
 
 // Signal wakes one sleeper. Any number of calls before it looks count as one.
 type Signal chan struct{}
@@ -29,80 +30,91 @@ func (s Signal) Raise() {
 
 // Dirs raises the signal after every change from now until the context ends.
 func Dirs(ctx context.Context, changed Signal, dirs ...string) error {
-	watcher, err := fsnotify.NewWatcher()
+	return Call(ctx, changed.Raise, dirs...)
+}
+
+// Call is Dirs for a function, which must not block.
+func Call(ctx context.Context, changed func(), dirs ...string) error {
+	w, err := open(dirs)
 	if err != nil {
 		return fmt.Errorf("watch %q: %w", dirs, err)
 	}
-	mounted := NewSignal()
-	if err := errors.Join(addWatches(watcher, dirs), watchMounts(ctx, mounted)); err != nil {
-		return errors.Join(fmt.Errorf("watch %q: %w", dirs, err), watcher.Close())
-	}
 	go func() {
-		defer watcher.Close()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case event := <-watcher.Events:
-				if event.Has(fsnotify.Write) {
-					changed.Raise()
-					continue
-				}
-			case <-watcher.Errors: //nolint:errcheck // The queue overflowed, so anything may have changed.
-			case <-mounted:
+		defer w.close()
+		// The end of the context closes the pipe, which ends the wait.
+		context.AfterFunc(ctx, func() { _ = unix.Close(w.stop[1]) })
+		for ctx.Err() == nil {
+			if w.wait() {
+				_ = w.aim() // A directory that vanishes meanwhile brings another event.
+				changed()
 			}
-			_ = addWatches(watcher, dirs) // A directory that vanishes meanwhile brings another event.
-			changed.Raise()
 		}
 	}()
 	return nil
 }
 
-// addWatches watches each directory or, until it exists, the nearest one above it.
-func addWatches(watcher *fsnotify.Watcher, dirs []string) error {
-	var errs []error
-	for _, dir := range dirs {
-		errs = append(errs, addWatch(watcher, dir))
-	}
-	return errors.Join(errs...)
+// watcher has an inotify instance, and the mount table for what inotify does not report.
+type watcher struct {
+	dirs           []string
+	events, mounts int
+	stop           [2]int
 }
 
-func addWatch(watcher *fsnotify.Watcher, dir string) error {
-	err := watcher.Add(dir)
-	if !errors.Is(err, os.ErrNotExist) || dir == filepath.Dir(dir) {
+func open(dirs []string) (*watcher, error) {
+	w := &watcher{dirs: dirs, mounts: -1, stop: [2]int{-1, -1}}
+	var err error
+	if w.events, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err != nil {
+		return nil, err
+	}
+	if w.mounts, err = unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+		err = fmt.Errorf("open the mount table: %w", err)
+	} else if err = w.aim(); err == nil {
+		err = unix.Pipe2(w.stop[:], unix.O_CLOEXEC)
+	}
+	if err != nil {
+		w.close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *watcher) close() {
+	for _, fd := range []int{w.events, w.mounts, w.stop[0]} {
+		_ = unix.Close(fd) // One that was never opened is -1.
+	}
+}
+
+// wait reports whether something happened. What it was does not matter, so the events are
+// only drained. The kernel flags a mount or an unmount as urgent data on the mount table.
+func (w *watcher) wait() bool {
+	sources := []unix.PollFd{{Fd: int32(w.events), Events: unix.POLLIN}, {Fd: int32(w.mounts), Events: unix.POLLPRI}, {Fd: int32(w.stop[0]), Events: unix.POLLIN}}
+	if _, err := unix.Poll(sources, -1); err != nil || sources[2].Revents != 0 {
+		return false
+	}
+	var events [4096]byte
+	_, _ = unix.Read(w.events, events[:]) // What is left ends the next wait.
+	return true
+}
+
+// aim watches each directory or, until it exists, the nearest one above it.
+func (w *watcher) aim() (err error) {
+	for _, dir := range w.dirs {
+		err = errors.Join(err, w.add(dir))
+	}
+	return err
+}
+
+func (w *watcher) add(dir string) error {
+	_, err := unix.InotifyAddWatch(w.events, dir, changes)
+	if !errors.Is(err, unix.ENOENT) || dir == filepath.Dir(dir) {
 		return err
 	}
-	if err := addWatch(watcher, filepath.Dir(dir)); err != nil {
+	if err := w.add(filepath.Dir(dir)); err != nil {
 		return err
 	}
 	// If it was made just before its parent was watched, no event tells of it.
-	if err := watcher.Add(dir); !errors.Is(err, os.ErrNotExist) {
+	if _, err := unix.InotifyAddWatch(w.events, dir, changes); !errors.Is(err, unix.ENOENT) {
 		return err
 	}
-	return nil
-}
-
-// watchMounts raises the signal at every mount and unmount, which inotify does
-// not report. The kernel flags them as urgent data on the mount table.
-func watchMounts(ctx context.Context, mounted Signal) error {
-	table, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return fmt.Errorf("open the mount table: %w", err)
-	}
-	var stop [2]int
-	if err := unix.Pipe2(stop[:], unix.O_CLOEXEC); err != nil {
-		return errors.Join(err, unix.Close(table))
-	}
-	context.AfterFunc(ctx, func() { _ = unix.Close(stop[1]) })
-	go func() {
-		defer unix.Close(table)
-		defer unix.Close(stop[0])
-		for ctx.Err() == nil {
-			sources := []unix.PollFd{{Fd: int32(table), Events: unix.POLLPRI}, {Fd: int32(stop[0]), Events: unix.POLLIN}}
-			if _, err := unix.Poll(sources, -1); err == nil {
-				mounted.Raise()
-			}
-		}
-	}()
 	return nil
 }
