@@ -22,6 +22,9 @@ const (
 	standardError       = "org.freedesktop.DBus.Error."
 )
 
+// SystemBusAddress is where this process finds the system bus.
+func SystemBusAddress() string { return cmp.Or(os.Getenv("DBUS_SYSTEM_BUS_ADDRESS"), systemBusAddress) }
+
 // bus is one connection to the message bus.
 type bus struct {
 	conn     *dbus.Conn
@@ -35,7 +38,7 @@ type bus struct {
 
 func dial(ctx context.Context, options Options, completions *completionLog) (*bus, error) {
 	listening := newListener(completions, options.OnChange)
-	conn, err := dbus.Dial(cmp.Or(options.BusAddress, os.Getenv("DBUS_SYSTEM_BUS_ADDRESS"), systemBusAddress),
+	conn, err := dbus.Dial(cmp.Or(options.BusAddress, SystemBusAddress()),
 		dbus.WithOutgoingInterceptor(listening.sending), dbus.WithIncomingInterceptor(listening.received))
 	if err != nil {
 		return nil, err

@@ -79,16 +79,16 @@ func canClaimState(ctx context.Context, h *host.Host) bool {
 	return err == nil || reason.Is(err, reason.StateBusy)
 }
 
-// wakeOnChange raises wake when the state changes or, where that cannot be watched, every so often.
-func wakeOnChange(ctx context.Context, wake watch.Signal, dir string) {
-	err := watch.Dirs(ctx, wake, dir)
+// onStateChange calls changed when the state changes or, where that cannot be watched, every so often.
+func onStateChange(ctx context.Context, dir string, changed func()) {
+	err := watch.Call(ctx, changed, dir)
 	if err == nil {
 		return
 	}
 	logline.Warn("the state is polled", "cause", err)
 	go func() {
 		for ; ctx.Err() == nil; sleep(ctx, repairInterval, nil) {
-			wake.Raise()
+			changed()
 		}
 	}()
 }

@@ -39,6 +39,8 @@ type RunOptions struct {
 	Reload func() config.Config
 	// OnIdle is told, in words, what the agent waits for.
 	OnIdle func(activity string)
+	// BusAddress is the bus on which the product's application finds the agent.
+	BusAddress string
 	// Watchdog runs beside the loop, from its start until the context ends.
 	// alive reports whether the loop is still taking steps.
 	Watchdog func(ctx context.Context, alive func() bool)
@@ -88,9 +90,13 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, 
 	defer stop()
 
 	wake := watch.NewSignal()
-	wakeOnChange(ctx, wake, c.StateDir)
 	installer := h.Connect(wake.Raise)
 	defer installer.Close()
+	service := newBusService(h, d, installer, run)
+	onStateChange(ctx, c.StateDir, func() {
+		wake.Raise()
+		service.Changed()
+	})
 	network := newNetwork(ctx, c, d, run.Version, wake.Raise)
 	var transport http.RoundTripper = network
 	if doubt := c.DownloadDoubt(); doubt != nil {
@@ -111,6 +117,10 @@ func runOnce(ctx context.Context, h *host.Host, run RunOptions) (config.Config, 
 	}
 	a := New(options)
 	a.Meanwhile = func(ctx context.Context) func() { return a.withdrawOnChange(ctx, wake) }
+	if run.BusAddress != "" {
+		a.showOn(service)
+		workers.Go(func() { service.Run(ctx, run.BusAddress) })
+	}
 	if len(c.InboxDirs) > 0 {
 		workers.Go(func() { runInbox(ctx, d, c.InboxDirs) })
 	}

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"context"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"pawl/internal/device/agent"
 	"pawl/internal/device/config"
 	"pawl/internal/platform/cmdline"
+	"pawl/internal/rauc"
 )
 
 func agentCommand() *cobra.Command {
@@ -19,7 +18,7 @@ func agentCommand() *cobra.Command {
 		limitRuntime()
 		options := agent.RunOptions{
 			Version: cmdline.Version(), Stderr: env.Stderr, OnIdle: showActivity, Watchdog: feedWatchdog,
-			Reload: func() config.Config { return loadConfig(cmd) },
+			BusAddress: rauc.SystemBusAddress(), Reload: func() config.Config { return loadConfig(cmd) },
 		}
 		if err := agent.Run(ctx, &env.Host, options); err != nil {
 			return err
@@ -27,11 +26,4 @@ func agentCommand() *cobra.Command {
 		return cmdline.Result(env.Output, struct{}{}, func() {})
 	})
 	return cmd
-}
-
-// limitRuntime suits the runtime to a guest on somebody's product. By default its heap
-// grows to 4 MiB before a collection, and it keeps caches for each processor.
-func limitRuntime() {
-	debug.SetGCPercent(25)
-	runtime.GOMAXPROCS(1)
 }

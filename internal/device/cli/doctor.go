@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pawl/internal/device/agent/bus"
 	"pawl/internal/device/config"
 	"pawl/internal/device/doctor"
 	"pawl/internal/device/hook/plan"
@@ -25,7 +27,14 @@ func doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check how Pawl is integrated into this device", Args: cobra.NoArgs,
 		Long: "Check how Pawl is integrated into this device. It exits 1 if a check fails.",
 		RunE: runAround(func(ctx context.Context, env *environment, _ []string) error {
-			findings := append(doctor.Check(env.gatherFacts(ctx)), env.checkNextUpdate(ctx)...)
+			facts := env.gatherFacts(ctx)
+			if denied := cmp.Or(needsRoot(env.Config.Err()), needsRoot(facts.Status.Err)); denied != nil {
+				return denied
+			}
+			findings := append(doctor.Check(facts), env.checkNextUpdate(ctx)...)
+			if facts.AgentRunning {
+				findings = append(findings, checkApplicationBus(ctx)...)
+			}
 			err := cmdline.Result(env.Output, findings, func() {
 				var rows [][]string
 				for _, finding := range findings {
@@ -41,6 +50,12 @@ func doctorCommand() *cobra.Command {
 			return err
 		}),
 	}
+}
+
+func checkApplicationBus(ctx context.Context) []doctor.Finding {
+	ctx, cancel := context.WithTimeout(ctx, host.QueryTimeout)
+	defer cancel()
+	return doctor.CheckApplicationBus(bus.Name, doctor.ResultOf(bus.Owned(ctx, rauc.SystemBusAddress())))
 }
 
 func (e *environment) gatherFacts(ctx context.Context) doctor.Facts {

@@ -33,6 +33,9 @@ func run(act action) func(*cobra.Command, []string) error {
 // runWarning is run for an action that keeps a device alive or repairs it, and so goes on after a mistake.
 func runWarning(who string, act action) func(*cobra.Command, []string) error {
 	return runAround(func(ctx context.Context, env *environment, args []string) error {
+		if denied := needsRoot(env.Config.Err()); denied != nil {
+			return denied
+		}
 		for _, mistake := range env.Config.Mistakes {
 			env.Warnf("%v; %s goes on", mistake.Why, who)
 		}
@@ -44,7 +47,11 @@ func runWarning(who string, act action) func(*cobra.Command, []string) error {
 func runAround(act action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		return cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
-			return act(ctx, &environment{Output: out, Host: host.Host{Config: loadConfig(cmd), Connect: rauc.OverSystemBus}}, args)
+			err := act(ctx, &environment{Output: out, Host: host.Host{Config: loadConfig(cmd), Connect: rauc.OverSystemBus}}, args)
+			if denied := needsRoot(err); denied != nil {
+				return denied
+			}
+			return err
 		})(cmd, args)
 	}
 }

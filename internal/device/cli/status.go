@@ -12,11 +12,11 @@ import (
 
 	"pawl/internal/device"
 	"pawl/internal/device/agent/download"
+	"pawl/internal/device/progress"
 	"pawl/internal/device/state"
 	"pawl/internal/device/state/volume"
 	"pawl/internal/device/watch"
 	"pawl/internal/platform/cmdline"
-	"pawl/internal/rauc"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -28,7 +28,8 @@ const progressInterval = time.Second
 type statusView struct {
 	protocol.Status
 	AgentRunning bool           `json:"agent_running"`
-	Progress     *rauc.Progress `json:"progress"`
+	Phase        progress.Phase `json:"phase"`
+	Progress     *progressView  `json:"progress"`
 	Fleet        fleetView      `json:"fleet,omitzero"`
 	// LedgerSpace is set if the ledger will run out of space.
 	LedgerSpace *reason.Reason `json:"ledger_space,omitzero"`
@@ -36,6 +37,14 @@ type statusView struct {
 	Faults []*reason.Reason `json:"faults,omitempty"`
 	// Mistake puts the first of those mistakes where every command's error is.
 	Mistake *reason.Reason `json:",embed"`
+}
+
+// progressView is that of a download, which has bytes, or RAUC's of a write.
+type progressView struct {
+	Percent    int    `json:"percent"`
+	Step       string `json:"step"`
+	Bytes      int64  `json:"bytes,omitzero"`
+	TotalBytes int64  `json:"total_bytes,omitzero"`
 }
 
 func statusCommand() *cobra.Command {
@@ -49,7 +58,7 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return cmp.Or(env.Config.Err(), err)
 		}
-		err = cmdline.Result(env.Output, view, func() { env.Table(view.rows()) })
+		err = cmdline.Result(env.Output, &view, func() { env.Table(view.rows()) })
 		if mistake := env.Config.Err(); err == nil && mistake != nil {
 			env.Warnf("%v", mistake)
 			return cmdline.Exited(reason.ExitUsage)
@@ -72,51 +81,52 @@ func (e *environment) readStatus(ctx context.Context) (view statusView, err erro
 	if err == nil {
 		view.Status, err = d.Status(ctx)
 	}
-	if state.IsLost(err) {
-		view.Status = device.WithHold(protocol.Status{Reconciling: true}, reason.Of(err))
+	if denied := cmp.Or(needsRoot(e.Config.Err()), needsRoot(err)); denied != nil {
+		return view, denied
+	} else if state.IsLost(err) {
+		view.Status, view.Phase = device.WithHold(protocol.Status{Reconciling: true}, reason.Of(err)), progress.Unknown
 		return view, nil
 	} else if err != nil {
 		return view, err
 	}
-	view.Progress = e.progress(ctx, view.Status)
+	view.Phase, view.Progress = e.progress(ctx, &view.Status)
 	view.LedgerSpace = volume.CheckLedgerSpace(e.Config.StateDir, e.Config.MirrorDir)
 	view.AgentRunning, err = d.Store.AgentRunning()
 	return view, err
 }
 
-func (e *environment) progress(ctx context.Context, status protocol.Status) *rauc.Progress {
-	if last := len(status.Attempts) - 1; last >= 0 && status.Attempts[last].State == protocol.Dispatched {
-		if progress := e.QueryProgress(ctx); progress.Step != "" {
-			return &progress
+// progress is nil unless a download or a write is under way.
+func (e *environment) progress(ctx context.Context, status *protocol.Status) (progress.Phase, *progressView) {
+	var cached int64
+	if status.Desired != nil {
+		cached = download.Received(e.Config.CacheDir(), status.Desired.Artifact.SHA256)
+	}
+	now := progress.Of(*status, cached)
+	if progress.Writing(status) {
+		if written := e.QueryProgress(ctx); written.Step != "" {
+			return now.Phase, &progressView{Percent: written.Percent, Step: written.Step}
 		}
-		return nil
 	}
-	if status.Desired == nil || status.Desired.AttemptsLeft == 0 {
-		return nil
+	if now.Phase != progress.Downloading {
+		return now.Phase, nil
 	}
-	wanted := status.Desired.Artifact
-	received := download.Received(e.Config.CacheDir(), wanted.SHA256)
-	if received == 0 || received >= wanted.Size {
-		return nil
-	}
-	return &rauc.Progress{
-		Percent: int(100 * received / wanted.Size),
-		Step:    fmt.Sprintf("Fetched %s of %s", humanize.IBytes(uint64(received)), humanize.IBytes(uint64(wanted.Size))),
+	return now.Phase, &progressView{
+		Percent: now.DownloadPercent(), Bytes: now.Bytes, TotalBytes: now.TotalBytes,
+		Step: fmt.Sprintf("Fetched %s of %s", humanize.IBytes(uint64(now.Bytes)), humanize.IBytes(uint64(now.TotalBytes))),
 	}
 }
 
 func (e *environment) watchStatus(ctx context.Context) error {
 	changed := watch.NewSignal()
-	if err := watch.Dirs(ctx, changed, e.Config.StateDir); err != nil {
-		return err
-	}
+	_ = watch.Dirs(ctx, changed, e.Config.StateDir) // Without it, a change shows at the next tick.
 	var shown *statusView
 	for ticks := time.Tick(progressInterval); ; {
 		view, err := e.readStatus(ctx)
 		if err == nil && !reflect.DeepEqual(shown, &view) {
-			err = cmdline.Result(e.Output, view, func() { e.printChange(shown, view) })
+			err = cmdline.Event(e.Output, &view, func() { e.printChange(shown, &view) })
+			shown = &view
 		}
-		if shown = &view; err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && !reason.Is(err, reason.StateBusy) {
 			return err
 		}
 		select {
@@ -129,7 +139,7 @@ func (e *environment) watchStatus(ctx context.Context) error {
 }
 
 // printChange prints all of a status, unless only its progress is news.
-func (e *environment) printChange(shown *statusView, view statusView) {
+func (e *environment) printChange(shown, view *statusView) {
 	if shown == nil {
 		e.Table(view.rows())
 		return

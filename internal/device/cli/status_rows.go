@@ -14,7 +14,7 @@ import (
 const attemptsShown = 5
 
 // rows lays a status out for people, with what to do about it last.
-func (v statusView) rows() [][]string {
+func (v *statusView) rows() [][]string {
 	if v.Campaign.ID == "" {
 		return append(v.faultRows(), v.holdRows()...)
 	}
@@ -25,7 +25,7 @@ func (v statusView) rows() [][]string {
 	}, v.notesRows(), v.attemptRows(), v.progressRows(), v.stageRows(), v.effectRows(), v.faultRows(), v.holdRows())
 }
 
-func (v statusView) agent() string {
+func (v *statusView) agent() string {
 	switch {
 	case v.AgentRunning:
 		return "running"
@@ -35,7 +35,7 @@ func (v statusView) agent() string {
 	return "not running, so nothing is installed or confirmed; start it with: pawl agent"
 }
 
-func (v statusView) faultRows() (rows [][]string) {
+func (v *statusView) faultRows() (rows [][]string) {
 	for _, fault := range v.Faults {
 		if rows = append(rows, []string{"Fault", fault.Text}); fault.Next != "" {
 			rows = append(rows, []string{"", "next: " + fault.Next})
@@ -44,7 +44,7 @@ func (v statusView) faultRows() (rows [][]string) {
 	return rows
 }
 
-func (v statusView) identity() string {
+func (v *statusView) identity() string {
 	name := cmp.Or(string(v.Device), "(no id)")
 	if v.Authority == "" {
 		return name + ", which trusts no authority"
@@ -52,7 +52,7 @@ func (v statusView) identity() string {
 	return fmt.Sprintf("%s, following %s", name, statement.Domain{Authority: v.Authority, Epoch: v.Epoch})
 }
 
-func (v statusView) running() string {
+func (v *statusView) running() string {
 	seen := v.Observed
 	switch {
 	case seen.Health == "":
@@ -70,7 +70,7 @@ func (v statusView) running() string {
 	return text
 }
 
-func (v statusView) desired() string {
+func (v *statusView) desired() string {
 	switch d := v.Desired; {
 	case v.Reconciling:
 		return "not known: reconciling, with nonce " + string(*v.Nonce)
@@ -83,7 +83,7 @@ func (v statusView) desired() string {
 	}
 }
 
-func (v statusView) notesRows() [][]string {
+func (v *statusView) notesRows() [][]string {
 	if v.Desired == nil || v.Desired.Notes == "" {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (v statusView) notesRows() [][]string {
 	return append([][]string{heading}, cmdline.QuotedRows(1, v.Desired.Notes)...)
 }
 
-func (v statusView) attemptRows() [][]string {
+func (v *statusView) attemptRows() [][]string {
 	var rows [][]string
 	shown := v.Attempts[max(len(v.Attempts)-attemptsShown, 0):]
 	for i, attempt := range shown {
@@ -109,21 +109,21 @@ func (v statusView) attemptRows() [][]string {
 	return rows
 }
 
-func (v statusView) progressRows() [][]string {
+func (v *statusView) progressRows() [][]string {
 	if v.Progress == nil {
 		return nil
 	}
 	return [][]string{{"Progress", fmt.Sprintf("%d%%  %s", v.Progress.Percent, v.Progress.Step)}}
 }
 
-func (v statusView) stageRows() [][]string {
+func (v *statusView) stageRows() [][]string {
 	if v.OwedStage == nil {
 		return nil
 	}
 	return [][]string{{"Stage", v.OwedStage.Text}, {"", "next: " + v.OwedStage.Next}}
 }
 
-func (v statusView) effectRows() [][]string {
+func (v *statusView) effectRows() [][]string {
 	var rows [][]string
 	if v.Ledger.Nonce != "" {
 		rows = append(rows, []string{"Ledger", "missing, so effects that need it are refused; see: pawl recover ledger --help (nonce " + string(v.Ledger.Nonce) + ")"})
@@ -139,7 +139,7 @@ func (v statusView) effectRows() [][]string {
 	return rows
 }
 
-func (v statusView) holdRows() [][]string {
+func (v *statusView) holdRows() [][]string {
 	if v.Hold == nil {
 		return nil
 	}

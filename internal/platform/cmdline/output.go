@@ -21,16 +21,25 @@ type Output struct {
 }
 
 // Result prints value as JSON under --json, and otherwise calls forPeople.
-func Result[T any](out *Output, value T, forPeople func()) error {
-	if !out.JSON {
+func Result(out *Output, value any, forPeople func()) error {
+	return out.print(value, forPeople, jsontext.WithIndent("  "))
+}
+
+// Event is Result for one of a stream of values, which each take one line of JSON.
+func Event(out *Output, value any, forPeople func()) error {
+	return out.print(value, forPeople, jsontext.Multiline(false))
+}
+
+func (o *Output) print(value any, forPeople func(), layout json.Options) error {
+	if !o.JSON {
 		forPeople()
 		return nil
 	}
-	encoded, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	encoded, err := json.Marshal(value, layout, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err != nil {
 		return err
 	}
-	_, err = out.Stdout.Write(append(encoded, '\n'))
+	_, err = o.Stdout.Write(append(encoded, '\n'))
 	return err
 }
 

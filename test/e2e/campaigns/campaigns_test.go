@@ -42,6 +42,7 @@ func TestMain(m *testing.M) { rigtest.Main(m) }
 
 func TestScenarios(t *testing.T) {
 	rigtest.Require(t)
+	rigtest.Program(t, "pawl/examples/screen")
 	bundles := &bundleShelf{dir: t.TempDir(), pawl: rigtest.Pawl(t)}
 	script.Run(t, testscript.Params{
 		Files: append(writeKillTable(t), writeBootTable(t)...),
