@@ -84,6 +84,13 @@ func TestMarkGoodServiceYieldsToAnEnabledAgent(t *testing.T) {
 	run(t, root, "sh", "-c", "! grep ^Conflicts= usr/lib/systemd/system/pawl.service")
 }
 
+func TestTheBusPolicyComesWithItsGroup(t *testing.T) {
+	root := install(t)
+	expectIn(t, run(t, root, "cat", "usr/share/dbus-1/system.d/org.pawl.Agent1.conf"), `<policy group="pawl">`)
+	expectIn(t, run(t, root, "cat", "usr/share/dbus-1/interfaces/org.pawl.Agent1.xml"), `<interface name="org.pawl.Agent1">`)
+	run(t, root, "grep", "^pawl:", "etc/group")
+}
+
 func TestHandlersCallPawl(t *testing.T) {
 	root := install(t)
 	rigtest.Must(t, os.WriteFile(root+"/etc/pawl/config.toml", []byte(`state_dir = "state"

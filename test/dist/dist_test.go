@@ -86,6 +86,7 @@ func expectIn(t *testing.T, text string, parts ...string) {
 
 func TestChecksumsCoverEveryProgramAndPackage(t *testing.T) {
 	checked := run(t, dist, "sha256sum", "--check", "--strict", "SHA256SUMS")
+	expectIn(t, checked, "org.pawl.Agent1.conf: OK", "org.pawl.Agent1.xml: OK")
 	for arch := range devices {
 		expectIn(t, checked, "pawl-linux-"+arch+": OK", "pawl_"+version+"_"+strings.Replace(arch, "armv7", "armhf", 1)+".deb: OK")
 	}

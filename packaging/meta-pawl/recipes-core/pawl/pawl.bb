@@ -4,7 +4,7 @@ DESCRIPTION = "Pawl's agent and local commands, as the prebuilt static program."
 LICENSE = "Apache-2.0 & BSD-2-Clause & BSD-3-Clause & MIT"
 LIC_FILES_CHKSUM = "file://pawl.licences;beginline=3;endline=204;md5=3b83ef96387f14655fc854ddc3c6bd57"
 
-inherit pawl-dist systemd update-rc.d
+inherit pawl-dist systemd update-rc.d useradd
 
 def pawl_version(d):
     path = os.path.join(d.getVar("PAWL_DIST"), "VERSION")
@@ -18,6 +18,7 @@ PV := "${@pawl_version(d)}"
 
 FILESEXTRAPATHS:prepend = "${PAWL_PACKAGING}/systemd:${PAWL_PACKAGING}/sysvinit:${PAWL_PACKAGING}/handlers:"
 SRC_URI = "file://${PAWL_FOR_TARGET} file://pawl.licences file://pawl.service file://pawl.init file://pre-install file://post-install"
+SRC_URI += "file://org.pawl.Agent1.conf file://org.pawl.Agent1.xml"
 S = "${PAWL_UNPACKED}"
 
 INHIBIT_DEFAULT_DEPS = "1"
@@ -31,6 +32,8 @@ do_install() {
 	install -D -m 0755 ${S}/${PAWL_FOR_TARGET} ${D}${bindir}/pawl
 	install -D -m 0755 -t ${D}${libexecdir}/pawl ${S}/pre-install ${S}/post-install
 	install -D -m 0644 -t ${D}${docdir}/pawl ${S}/pawl.licences
+	install -D -m 0644 -t ${D}${datadir}/dbus-1/system.d ${S}/org.pawl.Agent1.conf
+	install -D -m 0644 -t ${D}${datadir}/dbus-1/interfaces ${S}/org.pawl.Agent1.xml
 	install -d ${D}${sysconfdir}/pawl
 	if ${@bb.utils.contains('DISTRO_FEATURES', 'systemd', 'true', 'false', d)}; then
 		install -D -m 0644 -t ${D}${systemd_system_unitdir} ${S}/pawl.service
@@ -39,6 +42,11 @@ do_install() {
 	fi
 	install -D -m 0755 ${S}/pawl.init ${D}${sysconfdir}/init.d/pawl
 }
+
+# The product's application joins this group to reach the agent over D-Bus.
+USERADD_PACKAGES = "${PN}"
+GROUPADD_PARAM:${PN} = "--system pawl"
+FILES:${PN} += "${datadir}/dbus-1"
 
 SYSTEMD_SERVICE:${PN} = "pawl.service"
 INITSCRIPT_NAME = "pawl"
