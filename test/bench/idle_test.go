@@ -20,6 +20,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/godbus/dbus/v5"
+
+	"pawl/internal/device/agent/bus"
 	"pawl/internal/wire/protocol"
 	"pawl/test/rig/rigtest"
 )
@@ -76,7 +79,7 @@ func startPawl(t *testing.T) (*idler, board) {
 
 // startMender runs Debian's client in a root of its own, where all that it knows
 // of is a mock server that has no update.
-func startMender(t *testing.T, bus string) (agent *idler, version string) {
+func startMender(t *testing.T, busAddress string) (agent *idler, version string) {
 	agent, root := new(idler), t.TempDir()
 	run(t, exec.Command(checkout+"/scripts/debian-unpack", "bookworm", root, "mender-client", "dash"))
 	// The package makes this an absolute link, which from here leads out of the root.
@@ -102,7 +105,7 @@ func startMender(t *testing.T, bus string) (agent *idler, version string) {
 	}
 	inRoot := func(args ...string) *exec.Cmd {
 		command := exec.CommandContext(t.Context(), "/usr/bin/mender", append([]string{"--no-syslog", "--log-level", "error"}, args...)...)
-		command.Dir, command.Env, command.SysProcAttr = "/", []string{"DBUS_SYSTEM_BUS_ADDRESS=" + bus}, &syscall.SysProcAttr{Chroot: root}
+		command.Dir, command.Env, command.SysProcAttr = "/", []string{"DBUS_SYSTEM_BUS_ADDRESS=" + busAddress}, &syscall.SysProcAttr{Chroot: root}
 		return command
 	}
 	daemon := inRoot("daemon")
@@ -128,16 +131,25 @@ func changeTimes(t *testing.T, dir string) map[string]syscall.Timespec {
 }
 
 func TestIdleAgent(t *testing.T) {
-	const targetRatio, targetMiB = 0.33, 12
+	const residentMiB, privateMiB = 13.5, 5.0
 	ours, d := startPawl(t)
 	theirs, version := startMender(t, d.BusAddress())
 	rigtest.Eventually(t, "both to settle", func() bool { return min(ours.checkIns.Load(), theirs.checkIns.Load()) >= settlingCheckIns })
+
+	// An application keeps asking, as a screen that polls would.
+	screen, err := dbus.Connect(d.BusAddress())
+	rigtest.Must(t, err)
+	defer screen.Close()
+	look := func() error {
+		return screen.Object(bus.Name, bus.Path).Call("org.freedesktop.DBus.Properties.GetAll", 0, bus.Name).Err
+	}
 
 	// A page is counted when it becomes dirty, so none may be so already.
 	syscall.Sync()
 	files, written, checkIns := changeTimes(t, d.Path("")), counter(t, ours.pid, "io", "write_bytes"), ours.checkIns.Load()
 	var resident, anonymous, baseline float64
 	for start := time.Now(); time.Since(start) < idleFor; time.Sleep(time.Second / 2) {
+		rigtest.Must(t, look())
 		resident, anonymous = max(resident, memory(t, ours.pid, "VmRSS")), max(anonymous, memory(t, ours.pid, "RssAnon"))
 		baseline = max(baseline, memory(t, theirs.pid, "VmRSS"))
 	}
@@ -147,9 +159,9 @@ func TestIdleAgent(t *testing.T) {
 		t.Fatalf("the agent checked in only %d times:\n%s", checkIns, log)
 	}
 	record(t, result{
-		"idle memory over TLS", fmt.Sprintf("%.1f MiB (%.1f private), %.2f×", resident, anonymous, resident/baseline),
-		fmt.Sprintf("%.1f MiB for Mender %s", baseline, version), fmt.Sprintf("at most %.2f×, under %d MiB", targetRatio, targetMiB),
-		resident/baseline <= targetRatio && resident < targetMiB,
+		"idle memory with TLS and D-Bus", fmt.Sprintf("%.2f MiB, %.2f private", resident, anonymous),
+		fmt.Sprintf("%.1f MiB for Mender %s", baseline, version), fmt.Sprintf("at most %.1f MiB, %.1f private", residentMiB, privateMiB),
+		resident <= residentMiB && anonymous <= privateMiB,
 	})
 	record(t, result{
 		fmt.Sprintf("bytes written in %d idle check-ins", checkIns), fmt.Sprint(written), "", "0", written == 0 && maps.Equal(files, changeTimes(t, d.Path(""))),
