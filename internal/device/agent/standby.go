@@ -208,9 +208,6 @@ func (s *Standby) leave(ctx context.Context, record *campaign.Record) error {
 		logline.Warn("the device stays up until it is rebooted")
 		return nil
 	}
-	if a.BeforeReboot != nil {
-		a.BeforeReboot()
-	}
 	if err := a.Commands.Run(ctx, a.Config.RebootCommand); err != nil {
 		return fmt.Errorf("reboot_command: %w", err)
 	}

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"bytes"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -59,7 +58,7 @@ func (f *FleetState) ReplacesRoot(draft Draft) bool {
 }
 
 func sameKeys(a, b []statement.Key) bool {
-	return slices.EqualFunc(a, b, func(a, b statement.Key) bool { return reflect.DeepEqual(a.Key, b.Key) })
+	return slices.EqualFunc(a, b, statement.Key.Equal)
 }
 
 func (f *FleetState) mustLeave() []statement.Domain {

@@ -46,6 +46,12 @@ type jwk struct {
 	SHA256   string   `json:"x5t#S256,omitempty"`
 }
 
+// Equal reports whether two keys verify the same signatures, however they are described.
+func (k Key) Equal(other Key) bool {
+	own, usable := k.Key.(interface{ Equal(crypto.PublicKey) bool })
+	return usable && own.Equal(other.Key)
+}
+
 // MarshalJSON implements json.Marshaler.
 func (k Key) MarshalJSON() ([]byte, error) {
 	members, encode := &k.members, base64.RawURLEncoding.EncodeToString
@@ -156,7 +162,7 @@ func (m *jwk) checkCertificate(key crypto.PublicKey) error {
 		if m.Chain[i] = base64.StdEncoding.EncodeToString(der); i > 0 {
 			continue
 		}
-		if own, ok := key.(interface{ Equal(crypto.PublicKey) bool }); !ok || !own.Equal(certificate.PublicKey) {
+		if !(Key{Key: key}).Equal(Key{Key: certificate.PublicKey}) {
 			return errors.New("x5c is the certificate of another key")
 		}
 		short, long := sha1.Sum(der), sha256.Sum256(der)

@@ -90,7 +90,7 @@ func FuzzStatement(f *testing.F) {
 			t.Fatalf("%q is believed as %+v, and cannot be said again: %v", signed.Payload, said, err)
 		}
 		_, heard, err := receive(signBytes(header, string(encoded)), device)
-		if err != nil || !cmp.Equal(heard, said, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(statement.Key{})) {
+		if err != nil || !cmp.Equal(heard, said, cmpopts.EquateEmpty()) {
 			t.Fatalf("%+v is said again as %s, and heard as %+v (%v)", said, encoded, heard, err)
 		}
 	})
