@@ -27,10 +27,11 @@ const progressInterval = time.Second
 // statusView is the saved status with what only this moment can tell.
 type statusView struct {
 	protocol.Status
-	AgentRunning bool           `json:"agent_running"`
-	Phase        progress.Phase `json:"phase"`
-	Progress     *progressView  `json:"progress"`
-	Fleet        fleetView      `json:"fleet,omitzero"`
+	AgentRunning bool `json:"agent_running"`
+	// Phase is shown only by a watch.
+	Phase    progress.Phase `json:"phase,omitempty"`
+	Progress *progressView  `json:"progress"`
+	Fleet    fleetView      `json:"fleet,omitzero"`
 	// LedgerSpace is set if the ledger will run out of space.
 	LedgerSpace *reason.Reason `json:"ledger_space,omitzero"`
 	// Faults are the config's mistakes, and the files of it that cannot be used.
@@ -58,6 +59,7 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return cmp.Or(env.Config.Err(), err)
 		}
+		view.Phase = ""
 		err = cmdline.Result(env.Output, &view, func() { env.Table(view.rows()) })
 		if mistake := env.Config.Err(); err == nil && mistake != nil {
 			env.Warnf("%v", mistake)
