@@ -26,7 +26,7 @@ const (
 	checkout = "../.."
 	// version is 1.2.3-rc1 as dpkg orders it.
 	version = "1.2.3~rc1"
-	// deviceBudgetBytes is the most that the device's program may weigh on amd64.
+	// deviceBudgetBytes is the most that the device's program may weigh.
 	deviceBudgetBytes = 10_000_000
 )
 
@@ -96,10 +96,12 @@ func TestChecksumsCoverEveryProgramAndPackage(t *testing.T) {
 }
 
 func TestDeviceProgramKeepsItsBudget(t *testing.T) {
-	info, err := os.Stat(filepath.Join(dist, "pawl-linux-amd64"))
-	rigtest.Must(t, err)
-	if info.Size() > deviceBudgetBytes {
-		t.Errorf("it has %d bytes, and may have %d", info.Size(), deviceBudgetBytes)
+	for arch := range devices {
+		info, err := os.Stat(filepath.Join(dist, "pawl-linux-"+arch))
+		rigtest.Must(t, err)
+		if info.Size() > deviceBudgetBytes {
+			t.Errorf("for %s it has %d bytes, and may have %d", arch, info.Size(), deviceBudgetBytes)
+		}
 	}
 }
 
