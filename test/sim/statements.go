@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/device"
@@ -42,7 +41,7 @@ type signer struct {
 func (w *world) newEpoch() statement.Trust {
 	trust := statement.Trust{
 		Domain:   statement.Domain{Authority: "acme", Epoch: statement.Epoch(fmt.Sprint("epoch-", len(w.epochs)))},
-		RootKeys: []jose.JSONWebKey{{Key: rootKey.Public()}}, SigningKeys: []jose.JSONWebKey{{Key: signingKey.Public()}},
+		RootKeys: []statement.Key{{Key: rootKey.Public()}}, SigningKeys: []statement.Key{{Key: signingKey.Public()}},
 	}
 	w.epochs = append(w.epochs, trust)
 	return trust

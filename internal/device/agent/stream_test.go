@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
-
 	"pawl/internal/device"
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/campaign"
@@ -172,7 +170,7 @@ func TestLinkThatFailsDuringAWaitCostsNoAttempt(t *testing.T) {
 		s, installer := newStreamer(t), &linked{}
 		s.Installer, s.Random = installer, rand.Reader
 		key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-		keys := []jose.JSONWebKey{{Key: key.Public()}}
+		keys := []statement.Key{{Key: key.Public()}}
 		trust := statement.Trust{Domain: statement.Domain{Authority: "acme", Epoch: "first"}, RootKeys: keys, SigningKeys: keys}
 		must(nil, s.Device.Init(t.Context(), "gw-1", &trust))
 		intent, err := statement.Sign(statement.Intent{

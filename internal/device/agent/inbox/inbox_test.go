@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-jose/go-jose/v4"
-
 	"pawl/internal/device"
 	"pawl/internal/device/agent/download"
 	"pawl/internal/device/state"
@@ -37,7 +35,7 @@ func newBench(t *testing.T) *bench {
 	rigtest.Must(t, err)
 	store := state.Open(state.Options{Dir: t.TempDir(), FS: durable.OS{}, Clock: sysclock.Clock{}, Random: rand.Reader})
 	d := &device.Device{Store: store, Clock: sysclock.Clock{}, Compatible: func(context.Context) string { return "" }}
-	keys := []jose.JSONWebKey{{Key: public}}
+	keys := []statement.Key{{Key: public}}
 	rigtest.Must(t, d.Init(t.Context(), "gw-1", &statement.Trust{Domain: domain, RootKeys: keys, SigningKeys: keys}))
 	return &bench{Inbox: Inbox{Device: d, Dirs: []string{t.TempDir()}}, t: t, key: key}
 }
