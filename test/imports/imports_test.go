@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "rewrite the list of the device's module
 
 // pure are the packages that decide. They touch no clock, disk or network.
 var pure = []string{
-	"pawl/internal/wire/digest", "pawl/internal/wire/protocol", "pawl/internal/wire/reason", "pawl/internal/wire/slot", "pawl/internal/wire/statement", "pawl/internal/wire/visible",
+	"pawl/internal/wire/digest", "pawl/internal/wire/longpoll", "pawl/internal/wire/protocol", "pawl/internal/wire/reason", "pawl/internal/wire/slot", "pawl/internal/wire/statement", "pawl/internal/wire/visible",
 	"pawl/internal/platform/clock", "pawl/internal/device/campaign", "pawl/internal/device/effect", "pawl/internal/device/window", "pawl/internal/fleet/rollout",
 }
 

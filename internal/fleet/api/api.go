@@ -47,6 +47,7 @@ type handler struct {
 	metrics   *metrics
 	admission *admission
 	reports   *semaphore.Weighted
+	proxyWait proxyWait
 	// logFault keeps an outage from logging a line for each device.
 	logFault rate.Sometimes
 }

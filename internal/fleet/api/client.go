@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -99,7 +100,8 @@ func (h *handler) application(r *http.Request, credential protocol.Credential) s
 
 func (h *handler) clientChain(r *http.Request) []*x509.Certificate {
 	if h.ClientCertHeader == "" {
-		if r.TLS == nil {
+		// Only a full handshake proves that the client has the key. Whoever has the server's could make up a ticket.
+		if r.TLS == nil || (r.TLS.DidResume && r.TLS.Version >= tls.VersionTLS13) {
 			return nil
 		}
 		return r.TLS.PeerCertificates

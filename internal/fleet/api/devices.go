@@ -6,10 +6,13 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -75,7 +78,17 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 	if surplus || isLong {
 		in.Wait = 0
 	}
+	if in.Wait > 0 && in.Report == nil && h.trusted(clientAddress(r)) {
+		began := time.Now()
+		wait, isTrial := h.proxyWait.grant(time.Duration(min(in.Wait, int(protocol.MaxWait.Seconds())))*time.Second, began)
+		if in.Wait = int(wait.Seconds()); isTrial {
+			defer func() { h.proxyWait.endTrial(time.Since(began), r.Context().Err() != nil, time.Now()) }()
+		}
+	}
 	reply, err := link.CheckIn(r.Context(), in)
+	if err == nil && in.Wait == 0 && !surplus {
+		askForNextPoll(w, link)
+	}
 	switch {
 	case err != nil:
 	case reply == nil && surplus:
@@ -87,6 +100,12 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 		writeJSON(w, reply)
 	}
 	return err
+}
+
+func askForNextPoll(w http.ResponseWriter, link service.Link) {
+	if pause := link.NextPoll(); pause > 0 {
+		w.Header().Set(protocol.NextPollHeader, strconv.Itoa(int(pause.Seconds())))
+	}
 }
 
 // onOwnStack is for deep work. A connection's goroutine would keep the stack for as long as its device waits.

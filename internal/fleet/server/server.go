@@ -20,6 +20,7 @@ import (
 	"pawl/internal/fleet/datadir"
 	"pawl/internal/fleet/service"
 	"pawl/internal/platform/httpclient"
+	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
 
@@ -28,6 +29,9 @@ const DefaultListen = "127.0.0.1:8470"
 
 // shutdownGrace is for uploads and downloads. Waits end at once.
 const shutdownGrace = 10 * time.Second
+
+// keepAlive is longer than any poll, so that no device pays for one. A poll ends by itself if its device is gone.
+const keepAlive = protocol.MaxWait + time.Minute
 
 // Options configure a server. Only Data is required.
 type Options struct {
@@ -72,7 +76,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 		return nil, err
 	}
 	// The port comes first: a first start must not fail after making a token that nobody has seen.
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(options.Listen, DefaultListen))
+	listener, err := (&net.ListenConfig{KeepAlive: keepAlive}).Listen(ctx, "tcp", cmp.Or(options.Listen, DefaultListen))
 	if err != nil {
 		return nil, reason.Failure.Because("%v", err).Then("choose another address with --listen")
 	}

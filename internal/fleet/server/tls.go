@@ -46,7 +46,8 @@ func (o Options) security() (s security, err error) {
 	if _, err := renewable.get(nil); err != nil {
 		return s, reason.Usage.Because("the TLS certificate: %v", err)
 	}
-	s.tls = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: renewable.get}
+	sessions := &tickets{certificate: renewable}
+	s.tls = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: renewable.get, WrapSession: sessions.wrap, UnwrapSession: sessions.unwrap}
 	if s.clientCAs != nil && o.ClientCertHeader == "" {
 		// The handshake proves that the client has the key. Enrolment judges the certificate.
 		s.tls.ClientAuth, s.tls.ClientCAs = tls.RequestClientCert, s.clientCAs
@@ -61,7 +62,28 @@ type certificate struct {
 
 	mu     sync.Mutex
 	loaded *tls.Certificate
+	// keys follow from loaded, so a new TLS key ends all sessions.
+	keys   *tls.Config
 	readAt time.Time
+}
+
+func (c *certificate) ticketKeys() *tls.Config {
+	_, _ = c.get(nil) // Only the first can fail, and then the server does not start.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.keys
+}
+
+func (c *certificate) read() error {
+	pair, err := httpclient.ReadKeyPair(c.certFile, c.keyFile)
+	if err != nil {
+		return err
+	}
+	keys, err := ticketKeys(pair)
+	if err == nil {
+		c.loaded, c.keys = &pair, keys
+	}
+	return err
 }
 
 func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -72,9 +94,8 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return c.loaded, nil
 	}
 	c.readAt = time.Now()
-	switch pair, err := httpclient.ReadKeyPair(c.certFile, c.keyFile); {
+	switch err := c.read(); {
 	case err == nil:
-		c.loaded = &pair
 	case c.loaded == nil:
 		return nil, err
 	default:

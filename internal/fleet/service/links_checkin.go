@@ -36,6 +36,15 @@ func (l Link) CheckIn(ctx context.Context, in protocol.CheckIn) (*protocol.Reply
 	return l.wait(ctx, in, seen)
 }
 
+// NextPoll is how soon a device that has just checked in should do so again, or zero for its own interval. It reads no database.
+func (l Link) NextPoll() time.Duration {
+	seen := l.replica.lookUp(l.id)
+	if seen.cachedDevice == nil || seen.LacksRows(seen.device) {
+		return 0
+	}
+	return seen.FleetState.NextPoll(seen.device, l.now())
+}
+
 func (l Link) wait(ctx context.Context, in protocol.CheckIn, seen cachedView) (reply *protocol.Reply, err error) {
 	polls, waiting := &seen.presence.polls, &l.replica.waiting
 	defer polls.Add(-1)

@@ -21,6 +21,8 @@ import (
 const (
 	connectTimeout = 30 * time.Second
 	maxRedirects   = 10
+	// IdleTimeout is how long a connection is kept with no request on it.
+	IdleTimeout = 90 * time.Second
 )
 
 // TLS names PEM files. The zero value trusts the system's roots and has no identity.
@@ -58,7 +60,7 @@ func NewTransport(files TLS) (*http.Transport, error) {
 		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    connectTimeout,
-		IdleConnTimeout:        90 * time.Second,
+		IdleConnTimeout:        IdleTimeout,
 	}, nil
 }
 

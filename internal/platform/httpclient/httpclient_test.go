@@ -52,11 +52,15 @@ type identity struct {
 }
 
 func newIdentity(t *testing.T, name string) identity {
+	return newIdentityUntil(t, name, time.Date(2120, 3, 4, 0, 0, 0, 0, time.UTC))
+}
+
+func newIdentityUntil(t *testing.T, name string, end time.Time) identity {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	rigtest.Must(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC), NotAfter: time.Date(2120, 3, 4, 0, 0, 0, 0, time.UTC),
+		NotBefore: time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC), NotAfter: end,
 	}
 	certificate, certificateErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	encodedKey, keyErr := x509.MarshalPKCS8PrivateKey(key)

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"strconv"
 	"time"
 
 	"pawl/internal/wire/reason"
@@ -28,7 +29,22 @@ const (
 	MaxWait = 5 * time.Minute
 	// MaxInterval is the longest pause that a device may announce.
 	MaxInterval = 30 * 24 * time.Hour
+	// MinNextPoll is the shortest pause that a server can ask for.
+	MinNextPoll = time.Minute
 )
+
+// NextPollHeader may come with the answer to a check-in, even an empty one. It holds the seconds
+// after which a device with a timed poll should check in again, if that is sooner than it would.
+const NextPollHeader = "Pawl-Next-Poll"
+
+// ParseNextPoll reads that header. What is no pause gives zero.
+func ParseNextPoll(header string) time.Duration {
+	seconds, err := strconv.ParseUint(header, 10, 32)
+	if err != nil {
+		return 0
+	}
+	return time.Duration(seconds) * time.Second
+}
 
 // Enrolment asks that the credential in the request's Authorization header
 // stand for its device from now on. Repeating it changes nothing.

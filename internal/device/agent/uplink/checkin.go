@@ -50,7 +50,7 @@ func (u *Uplink) exchange(ctx context.Context, view *serverView, force bool) (se
 			return sent, err
 		}
 		proof := checkIn.Report.Proof
-		view.held = checkIn.Report.Held
+		view.held, u.pace.announced = checkIn.Report.Held, time.Duration(checkIn.Report.Interval)*time.Second
 		if checkIn.State == view.reported {
 			if !force {
 				return sent, nil
@@ -83,6 +83,7 @@ func (d deferredError) Unwrap() error { return d.error }
 
 // applyReply acts on a reply. Where there is more to say, it leaves the state unreported.
 func (u *Uplink) applyReply(ctx context.Context, view *serverView, sent protocol.CheckIn, reply answer) error {
+	u.pace.asked = reply.nextPoll
 	switch {
 	case reply.Challenge != "":
 		view.challenge = reply.Challenge
@@ -145,11 +146,14 @@ func (u *Uplink) noteEnd(ctx context.Context, view *serverView, err error) {
 	}
 }
 
+func shortestPause(interval time.Duration) time.Duration { return interval * 4 / 5 }
+
 // nextPause returns the pause after a check-in that ended so.
 func (u *Uplink) nextPause(view *serverView, err error) time.Duration {
 	if err == nil {
 		view.failures = 0
-		return u.randomBetween(u.interval*4/5, u.interval)
+		longest := u.pace.timedPause(u.interval, time.Now())
+		return u.randomBetween(shortestPause(longest), longest)
 	}
 	longest := min(minBackoff<<min(view.failures, 20), max(maxBackoff, min(u.interval, time.Hour)))
 	view.failures++

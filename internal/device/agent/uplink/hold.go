@@ -3,6 +3,7 @@ package uplink
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -13,6 +14,8 @@ type answer struct {
 	protocol.Reply
 	// settlesHold is whether the device is to be held as Hold says, or else as it was.
 	settlesHold bool
+	// nextPoll is how soon the fleet wants the next timed poll, or zero.
+	nextPoll time.Duration
 }
 
 // deliverAndHold submits an answer's deliveries, and settles the hold around them. It is saved

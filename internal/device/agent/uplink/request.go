@@ -19,7 +19,7 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// requestTimeout is how long a request may take beyond the wait that it asks for.
+// requestTimeout is how long a request may take that asks for no wait.
 const requestTimeout = time.Minute
 
 // busyError is a refusal that says when to come back.
@@ -30,10 +30,16 @@ type busyError struct {
 
 func (b busyError) Unwrap() error { return b.error }
 
+// brokenError is a request that the fleet has not refused: it did not get there, or its answer did not get back.
+type brokenError struct{ error }
+
+func (b brokenError) Unwrap() error { return b.error }
+
 func (u *Uplink) route(path string) *url.URL { return u.server.JoinPath(path) }
 
 func (u *Uplink) send(ctx context.Context, checkIn protocol.CheckIn) (reply answer, err error) {
-	body, err := u.post(ctx, u.checkInURL, encode(checkIn), time.Duration(checkIn.Wait)*time.Second)
+	body, header, err := u.post(ctx, u.checkInURL, encode(checkIn), time.Duration(checkIn.Wait)*time.Second)
+	reply.nextPoll = protocol.ParseNextPoll(header.Get(protocol.NextPollHeader))
 	noNews := len(body) == 0 && checkIn.Report == nil
 	if err != nil || noNews {
 		return reply, err
@@ -56,39 +62,53 @@ func (u *Uplink) enrol(ctx context.Context, proof protocol.Proof) error {
 		}
 		enrolment.Token = strings.TrimSpace(strings.TrimPrefix(string(token), "\uFEFF"))
 	}
-	_, err := u.post(ctx, u.route(protocol.EnrolPath).String(), encode(enrolment), 0)
+	if transport, ok := u.options.Transport.(*httpclient.Reloading); ok && u.options.Config.CertFile != "" {
+		transport.Reset() // Only a full handshake shows the certificate.
+	}
+	_, _, err := u.post(ctx, u.route(protocol.EnrolPath).String(), encode(enrolment), 0)
 	return err
 }
 
-func (u *Uplink) post(ctx context.Context, address string, body []byte, wait time.Duration) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, wait+requestTimeout)
+func (u *Uplink) post(ctx context.Context, address string, body []byte, wait time.Duration) ([]byte, http.Header, error) {
+	limit := requestTimeout
+	if wait > 0 {
+		limit = wait + pollGrace
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	request.Header.Set("Authorization", u.credential.Load().Authorization())
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "pawl")
 	// Every request is safe to repeat. This unsent header lets Go do so when a kept connection turns out closed.
-	request.Header["Idempotency-Key"] = nil
+	// It would also repeat a long poll that was cut, and so hide the cut.
+	if wait == 0 {
+		request.Header["Idempotency-Key"] = nil
+	}
 	response, err := u.client.Do(request)
 	if err != nil {
-		return nil, httpclient.Explain(u.server, err)
+		return nil, nil, brokenError{httpclient.Explain(u.server, err)}
 	}
 	defer response.Body.Close()
 	content, err := io.ReadAll(io.LimitReader(response.Body, protocol.MaxBodyBytes))
 	switch {
 	case err != nil:
-		return nil, httpclient.Explain(u.server, err)
+		return nil, nil, brokenError{httpclient.Explain(u.server, err)}
 	case response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNoContent:
-		return content, nil
+		return content, response.Header, nil
 	}
 	refusal := u.refusal(response.StatusCode, content)
 	if pause := httpclient.RetryAfter(response.Header, time.Now()); pause > 0 {
-		return nil, busyError{refusal, pause}
+		return nil, nil, busyError{refusal, pause}
 	}
-	return nil, refusal
+	// Proxies give up with 502, 503, 504, 408, or a code of their own.
+	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusRequestTimeout {
+		return nil, nil, brokenError{refusal}
+	}
+	return nil, nil, refusal
 }
 
 func (u *Uplink) refusal(status int, body []byte) *reason.Reason {

@@ -5,16 +5,9 @@ import (
 	"time"
 
 	"pawl/internal/platform/httpclient"
-	"pawl/internal/wire/protocol"
-	"pawl/internal/wire/reason"
 )
 
 const (
-	// Proxies commonly give up on a request after a minute.
-	minPoll = 40 * time.Second
-	maxPoll = 55 * time.Second
-	// maxPollGap is the longest pause between two long polls.
-	maxPollGap = 5 * time.Second
 	// flushTimeout is how long the fleet can hold up a dispatch or a reboot.
 	flushTimeout = 10 * time.Second
 	// CheckInTimeout bounds a check-in that a person waits for.
@@ -31,7 +24,7 @@ func (u *Uplink) Run(ctx context.Context) {
 		switch {
 		case err != nil:
 		case u.interval > 0:
-			u.waitUnlessChanged(ctx, func(ctx context.Context) { u.pause(ctx, delay) })
+			u.awaitTimedPoll(ctx, delay)
 		default:
 			delay, err = u.longPoll(ctx)
 		}
@@ -39,6 +32,18 @@ func (u *Uplink) Run(ctx context.Context) {
 			u.backOff(ctx, delay, files)
 		}
 		force = err != nil || u.interval > 0
+	}
+}
+
+// awaitTimedPoll waits until the next check-in is due, or the device has news.
+func (u *Uplink) awaitTimedPoll(ctx context.Context, delay time.Duration) {
+	due := false
+	u.waitUnlessChanged(ctx, func(ctx context.Context) { due = u.pause(ctx, delay) })
+	if early := delay < shortestPause(u.interval); due && early {
+		_ = u.withView(ctx, func(*serverView) error { // It fails only when Run ends.
+			u.pace.payForEarlyPoll(time.Now())
+			return nil
+		})
 	}
 }
 
@@ -80,62 +85,13 @@ func (u *Uplink) checkInWithin(ctx context.Context, limit time.Duration) {
 	wasUp := u.Link().Up()
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	if _, err := u.checkIn(limited, true); err != nil && limited.Err() != nil && ctx.Err() == nil {
+	delay, err := u.checkIn(limited, true)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		u.noteResult(httpclient.Explain(u.server, limited.Err()))
 	}
-	if u.Link().Up() != wasUp {
+	if hurried := err == nil && delay < shortestPause(u.interval); hurried || u.Link().Up() != wasUp {
 		raise(u.turned)
 	}
-}
-
-// longPoll waits until the server or the device has news. After an error it returns the back-off.
-func (u *Uplink) longPoll(ctx context.Context) (delay time.Duration, err error) {
-	var (
-		poll  protocol.CheckIn
-		reply answer
-		// before is the view at the start of the poll.
-		before serverView
-	)
-	if err = u.withView(ctx, func(view *serverView) error {
-		poll = protocol.CheckIn{State: view.reported, Wait: int(u.randomBetween(minPoll, maxPoll).Seconds())}
-		before = *view
-		return nil
-	}); err != nil {
-		return 0, err
-	}
-	interrupted := u.waitUnlessChanged(ctx, func(ctx context.Context) {
-		began := time.Now()
-		reply, err = u.send(ctx, poll)
-		switch {
-		case err != nil || len(reply.Deliveries) > 0:
-		case reply.settlesHold && (reply.Hold != nil) != before.held:
-		case reply.Resend: // A freeze asks this of all devices at once.
-			_ = u.options.Clock.Sleep(ctx, u.randomBetween(0, minBackoff))
-		case time.Since(began) < minPoll/2: // A server that is shutting down answers at once.
-			_ = u.options.Clock.Sleep(ctx, u.randomBetween(minBackoff/2, maxPollGap))
-		}
-	})
-	if interrupted {
-		return 0, nil
-	}
-	forgotten := reason.Is(err, reason.NotEnrolled)
-	if forgotten {
-		reply, err = answer{Reply: protocol.Reply{Resend: true}}, nil // The next check-in enrols.
-	}
-	err = u.withView(ctx, func(view *serverView) error {
-		if overtaken := view.holdAnswers != before.holdAnswers; overtaken && reply.Hold == nil {
-			reply.settlesHold = false // It may be older than a hold that another check-in has brought.
-		}
-		if err == nil {
-			err = u.applyReply(ctx, view, poll, reply)
-		}
-		if !forgotten {
-			u.noteEnd(ctx, view, err)
-		}
-		delay = u.nextPause(view, err)
-		return err
-	})
-	return delay, err
 }
 
 // waitUnlessChanged runs wait, and cancels it if the device comes to have something to report.

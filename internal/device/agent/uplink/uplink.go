@@ -19,6 +19,9 @@ import (
 	"pawl/internal/wire/reason"
 )
 
+// linger is how long a connection is kept for which no timed poll is due. It ends before the first keep-alive.
+const linger = 10 * time.Second
+
 // Device is what an uplink needs of the device's state. *device.Device is one.
 type Device interface {
 	Status(ctx context.Context) (protocol.Status, error)
@@ -69,12 +72,13 @@ type Uplink struct {
 	credential atomic.Pointer[protocol.Credential]
 	state      atomic.Pointer[linkState]
 	changed    chan struct{}
-	// turned ends a pause of Run, when another's check-in has found that the link came or went.
+	// turned ends a pause of Run, when another's check-in has found that the link came or went, or that the fleet wants one sooner.
 	turned chan struct{}
 
-	// viewLock guards view. It is a channel so that waiting for it can end.
+	// viewLock guards view and pace. It is a channel so that waiting for it can end.
 	viewLock chan struct{}
 	view     serverView
+	pace     pace
 }
 
 // New makes an uplink. It reads, writes and sends nothing.
@@ -89,7 +93,11 @@ func New(options Options) (*Uplink, error) {
 		return nil, err
 	}
 	if options.Transport == nil {
-		options.Transport = httpclient.NewReloading(tlsFiles(fleet))
+		transport := httpclient.NewReloading(tlsFiles(fleet))
+		if reused := interval > 0 && interval < httpclient.IdleTimeout; !reused {
+			transport.IdleTimeout = linger
+		}
+		options.Transport = transport
 	}
 	u := &Uplink{
 		options: options, server: server, interval: interval, file: credentialFileOf(fleet, options.FS, options.StateDir),
