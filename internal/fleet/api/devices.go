@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"pawl/internal/fleet/service"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -87,7 +86,7 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 	}
 	reply, err := link.CheckIn(r.Context(), in)
 	if err == nil && in.Wait == 0 && !surplus {
-		askForNextPoll(w, link)
+		askForNextPoll(w, link.NextPoll(r.Context()))
 	}
 	switch {
 	case err != nil:
@@ -102,8 +101,8 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-func askForNextPoll(w http.ResponseWriter, link service.Link) {
-	if pause := link.NextPoll(); pause > 0 {
+func askForNextPoll(w http.ResponseWriter, pause time.Duration) {
+	if pause > 0 {
 		w.Header().Set(protocol.NextPollHeader, strconv.Itoa(int(pause.Seconds())))
 	}
 }

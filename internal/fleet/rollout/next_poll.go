@@ -43,9 +43,6 @@ func (f *FleetState) NextPoll(d *Device, now time.Time) time.Duration {
 // pauseForWave is the pause of a device that waits for a wave to open, or for room in it.
 func (c *Campaign) pauseForWave(wave int, now time.Time) time.Duration {
 	open, earliest := c.OpenWave(), now
-	if open == 0 {
-		return pauseUntil(earliest, c.CreatedAt, now)
-	}
 	current := c.Waves[open-1]
 	switch {
 	case wave <= open:

@@ -31,7 +31,7 @@ func (w *world) steps(script string) {
 
 func (w *world) nextPoll(id string) time.Duration {
 	w.steps(id + ": polls")
-	return fleettest.Get(w.Links.Open(w.t.Context(), w.devices[id].Credential))(w.t).NextPoll()
+	return fleettest.Get(w.Links.Open(w.t.Context(), w.devices[id].Credential))(w.t).NextPoll(w.t.Context())
 }
 
 func (w *world) expectNextPolls(when string, a, b time.Duration) {

@@ -36,10 +36,10 @@ func (l Link) CheckIn(ctx context.Context, in protocol.CheckIn) (*protocol.Reply
 	return l.wait(ctx, in, seen)
 }
 
-// NextPoll is how soon a device that has just checked in should do so again, or zero for its own interval. It reads no database.
-func (l Link) NextPoll() time.Duration {
-	seen := l.replica.lookUp(l.id)
-	if seen.cachedDevice == nil || seen.LacksRows(seen.device) {
+// NextPoll is how soon a device that has just checked in should do so again, or zero for its own interval.
+func (l Link) NextPoll(ctx context.Context) time.Duration {
+	seen, err := l.authenticate(ctx)
+	if err != nil || seen.LacksRows(seen.device) {
 		return 0
 	}
 	return seen.FleetState.NextPoll(seen.device, l.now())
