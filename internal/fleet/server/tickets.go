@@ -26,7 +26,7 @@ func ticketKeys(pair tls.Certificate) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := hkdf.Key(sha256.New, secret, nil, "pawl-fleet session tickets", sha256.Size)
+	key, err := hkdf.Key(sha256.New, secret, nil, "pawl session tickets", sha256.Size)
 	if err != nil {
 		return nil, err
 	}
