@@ -5,7 +5,6 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -76,7 +75,7 @@ func (u *Uplink) buildCheckIn(ctx context.Context, view *serverView) (protocol.C
 	view.hasNotes = status.Desired != nil && status.Desired.Notes != ""
 	report := &protocol.Report{
 		Status: status.WithoutNotes(), Proof: proof, Fields: statement.IntentFields(), Labels: u.options.Config.Labels, Agent: u.options.Agent,
-		Interval: int(cmp.Or(u.interval, maxPoll+maxPollGap).Round(time.Second).Seconds()), Heard: slices.Clone(view.heard),
+		Interval: u.announceInterval(status, log.Head), Heard: slices.Clone(view.heard),
 		Log: protocol.Log{ID: log.ID, Head: log.Head}, Ledger: u.options.Device.LedgerDetail(ctx, status.Ledger.ID), DoubtsByVersion: true,
 		Holdable: true, Held: held, SendsOutput: true,
 	}
