@@ -69,6 +69,22 @@ func TestATicketNeitherCarriesNorStandsForAClientCertificate(t *testing.T) {
 	}
 }
 
+func TestAHawkbitClientShowsItsCertificateOnEachConnection(t *testing.T) {
+	own, factory := issue(t, "fleet", nil, time.Hour), issue(t, "factory", nil, time.Hour)
+	f := fleettest.StartWith(t, server.Options{TLSCert: save(t, own), ClientCA: save(t, factory), HawkbitTenant: "DEFAULT"})
+	identity := save(t, issue(t, "gw-1", factory, time.Hour))
+	client := &http.Client{Transport: httpclient.NewReloading(httpclient.TLS{CAFile: save(t, own), CertFile: identity, KeyFile: identity})}
+	for connection := range 3 {
+		request := fleettest.Get(http.NewRequestWithContext(t.Context(), http.MethodGet, f.URL+"/DEFAULT/controller/v1/gw-1", nil))(t)
+		request.Close = true
+		response, err := client.Do(request)
+		rigtest.Must(t, err)
+		if rigtest.Must(t, response.Body.Close()); response.StatusCode != http.StatusOK {
+			t.Errorf("the poll on connection %d: %s", connection+1, response.Status)
+		}
+	}
+}
+
 // reporting is a device that says what a puppet would.
 type reporting struct {
 	uplink.Device

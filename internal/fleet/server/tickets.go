@@ -18,6 +18,8 @@ import (
 type tickets struct {
 	certificate *certificate
 	ownKeys     tls.Config
+	// forHawkbit makes each client with a certificate show it again: a hawkBit client may have no other credential.
+	forHawkbit bool
 }
 
 // ticketKeys returns a config that is good only for sealing and opening tickets.
@@ -44,6 +46,9 @@ func (t *tickets) keys(connection tls.ConnectionState) *tls.Config {
 
 func (t *tickets) wrap(connection tls.ConnectionState, session *tls.SessionState) (_ []byte, err error) {
 	if connection.Version >= tls.VersionTLS13 && len(connection.PeerCertificates) > 0 {
+		if t.forHawkbit {
+			return []byte{0}, nil // No key opens this ticket.
+		}
 		if session, err = withoutCertificates(session, connection.PeerCertificates[0]); err != nil {
 			return nil, err
 		}

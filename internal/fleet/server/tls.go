@@ -46,7 +46,7 @@ func (o Options) security() (s security, err error) {
 	if _, err := renewable.get(nil); err != nil {
 		return s, reason.Usage.Because("the TLS certificate: %v", err)
 	}
-	sessions := &tickets{certificate: renewable}
+	sessions := &tickets{certificate: renewable, forHawkbit: o.HawkbitTenant != ""}
 	s.tls = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: renewable.get, WrapSession: sessions.wrap, UnwrapSession: sessions.unwrap}
 	if s.clientCAs != nil && o.ClientCertHeader == "" {
 		// The handshake proves that the client has the key. Enrolment judges the certificate.
