@@ -100,7 +100,7 @@ func (reporting) Log(context.Context, uint64, int) (protocol.Log, error) {
 	return protocol.Log{ID: "log"}, nil
 }
 
-func (reporting) Submit(context.Context, []byte, string) (reason.Entry, error) {
+func (reporting) SubmitWithNotes(context.Context, []byte, string, *protocol.Notes) (reason.Entry, error) {
 	return reason.Entry{Decision: reason.Accepted}, nil
 }
 
