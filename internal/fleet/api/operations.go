@@ -126,6 +126,7 @@ func (r routes) addDeviceOperations() {
 	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Devices.Get))
 	operation(r, "GET devices/{id}/statements", "device-statements", "What a device would be told now, for another carrier", ofDevice(s.Devices.Statements))
 	onDevice(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", s.Devices.Revoke)
+	onDevice(r, "POST devices/{id}/adopt", "adopt-device", "Take over a device from hawkBit, with its target token and attributes", s.Devices.Adopt)
 	onDevice(r, "PATCH devices/{id}/labels", "label-device", "Set and remove labels", s.Devices.Label)
 	onDevice(r, "POST devices/{id}/resolve", "resolve", "Give a verdict on an effect or an attempt", s.Queue.Resolve)
 	operation(r, "GET devices/{id}/effects", "list-finished-effects", "The finished effects that a device can do again", ofDevice(s.Effects.Finished))

@@ -13,8 +13,8 @@ import (
 
 func deviceCommand() *cobra.Command {
 	group := cmdline.Group("device", "Find, inspect, label and retire a fleet's devices",
-		deviceListCommand(), deviceShowCommand(), deviceLabelCommand(), deviceImportCommand(), deviceExportCommand(), deviceRevokeCommand(),
-		deviceRetireCommand(), deviceUnretireCommand())
+		deviceListCommand(), deviceShowCommand(), deviceLabelCommand(), deviceImportCommand(), deviceAdoptCommand(), deviceExportCommand(),
+		deviceRevokeCommand(), deviceRetireCommand(), deviceUnretireCommand())
 	group.AddCommand(timelineCommands()...)
 	return group
 }

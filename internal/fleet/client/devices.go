@@ -28,6 +28,11 @@ func (c *Client) Label(ctx context.Context, id statement.DeviceID, change fleet.
 	return send[fleet.DeviceDetail](ctx, c, http.MethodPatch, at("devices", id, "labels"), change)
 }
 
+// Adopt takes over a device from hawkBit.
+func (c *Client) Adopt(ctx context.Context, id statement.DeviceID, adoption fleet.Adoption) (fleet.DeviceDetail, error) {
+	return post[fleet.DeviceDetail](ctx, c, at("devices", id, "adopt"), adoption)
+}
+
 // RevokeDevice ends a device's credential.
 func (c *Client) RevokeDevice(ctx context.Context, id statement.DeviceID) (fleet.DeviceDetail, error) {
 	return act[fleet.DeviceDetail](ctx, c, at("devices", id, "revoke"))
