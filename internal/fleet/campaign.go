@@ -136,6 +136,8 @@ type Member struct {
 	Bundle digest.SHA256 `json:"bundle,omitempty"`
 	// Why is set if the campaign refuses the device, or a recall has no way back for it.
 	Why *reason.Reason `json:"why,omitempty"`
+	// CountsWritten marks a success in a campaign with Spec.CountWritten.
+	CountsWritten bool `json:"counts_written,omitzero"`
 }
 
 // Preview is whom a campaign would reach.

@@ -32,6 +32,8 @@ type DeviceDetail struct {
 	// AssignedLabels are the operators' share of Labels.
 	AssignedLabels map[string]string `json:"assigned_labels"`
 	Agent          string            `json:"agent,omitempty"`
+	// Hawkbit is set for a device that has, or had, a hawkBit client.
+	Hawkbit *HawkbitClient `json:"hawkbit,omitempty"`
 	// Fingerprint identifies the device's credential. It is empty before enrolment.
 	Fingerprint string    `json:"fingerprint,omitempty"`
 	EnrolledAt  time.Time `json:"enrolled_at,omitzero"`

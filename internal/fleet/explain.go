@@ -36,9 +36,12 @@ func (d DeviceDetail) NeedsRetry() bool {
 	return d.Desired != nil && d.Desired.Retryable && d.Desired.Progress == rollout.Failed
 }
 
-// AfterVerdict says what has yet to happen once a verdict is signed.
+// AfterVerdict says what became of a verdict, and what has yet to happen.
 func (d DeviceDetail) AfterVerdict() string {
-	text := fmt.Sprintf("%s gets it when it next checks in.", d.ID)
+	text := fmt.Sprintf("Signed your verdict. %s gets it when it next checks in.", d.ID)
+	if d.UsesHawkbit() {
+		text = fmt.Sprintf("Saved your verdict. It takes effect when %s next polls.", d.ID)
+	}
 	if d.NeedsRetry() {
 		text += fmt.Sprintf(" It has no attempt left in %s, so it installs nothing until you retry it.", d.Desired.Name)
 	}

@@ -5,15 +5,17 @@ import "pawl/internal/wire/statement"
 // MaxImportSample bounds each list in the result of an import. Its counts are of all rows.
 const MaxImportSample = 100
 
-// Imported is the result of importing a device list.
+// Imported is the result of importing or adopting a device list.
 type Imported struct {
 	Added     int `json:"added"`
 	Updated   int `json:"updated"`
 	Unchanged int `json:"unchanged"`
-	// Labels are the label keys that the header named.
+	// Labels are the keys of the labels or attributes that the header named.
 	Labels  []string   `json:"labels"`
 	Skipped Skipped    `json:"skipped"`
 	Kept    KeptLabels `json:"kept"`
+	// WithoutToken counts the devices of an adoption that have no target token after it.
+	WithoutToken int `json:"without_token,omitzero"`
 
 	// DryRun means that nothing was changed. Only then are the first devices to add and to update listed.
 	DryRun    bool           `json:"dry_run,omitzero"`
@@ -57,7 +59,7 @@ type ListedDevice struct {
 	Changes []ListedChange     `json:"changes"`
 }
 
-// ListedChange sets a label, or the key "compatible".
+// ListedChange sets a label, an attribute, or the key "compatible" or "token". A token is never shown.
 type ListedChange struct {
 	Key string `json:"key"`
 	Old string `json:"old,omitempty"`

@@ -84,7 +84,7 @@ func unheldAgents(v visit) {
 	v.open("/campaigns/release-2.0")
 	v.See("#why", "would not hold 1 device")
 	v.Follow("Pause")
-	v.See("#why", "too old to be held: 1")
+	v.See("#why", "cannot be held: 1")
 }
 
 func bundleRecall(v visit) {

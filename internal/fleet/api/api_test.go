@@ -106,7 +106,7 @@ func TestEveryRouteAsksForItsCredentialAndRole(t *testing.T) {
 		"handover": `{"statements":[]}`, "assumptions": `{"effect":"e","selector":"all","verdict":"done","reason":"r"}`, "tokens": `{"name":"t","role":"admin"}`,
 		"webhooks": `{"name":"w","url":"u"}`, "device-changes": `{}`,
 	}
-	forAdmins := []string{"tokens", "handover", "revoke", "admit", "dismiss", "webhooks"}
+	forAdmins := []string{"tokens", "handover", "revoke", "admit", "adopt", "dismiss", "webhooks"}
 	var public []string
 	for path, methods := range openAPI(t, f).Paths {
 		for method, operation := range methods {

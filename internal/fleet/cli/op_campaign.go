@@ -25,9 +25,13 @@ func campaignCommand() *cobra.Command {
 var campaignHeader = []string{"ID", "CAMPAIGN", "STATE", "BUNDLE", "DEVICES", "SUCCEEDED", "FAILED", "STARTED"}
 
 func campaignRow(c fleet.Campaign) []string {
+	succeeded := strconv.Itoa(c.Total.Succeeded)
+	if c.Spec.CountWritten {
+		succeeded += " (counts written)"
+	}
 	return []string{
 		fmt.Sprint(c.ID), c.Name, string(c.State), carried(c.Bundle, "off "+releaseTitle(c.Bundles)),
-		strconv.Itoa(c.Total.Devices), strconv.Itoa(c.Total.Succeeded), strconv.Itoa(c.Total.Failed), utc(c.CreatedAt),
+		strconv.Itoa(c.Total.Devices), succeeded, strconv.Itoa(c.Total.Failed), utc(c.CreatedAt),
 	}
 }
 
@@ -77,7 +81,7 @@ func printCampaign(op operatorSession, c fleet.Campaign) {
 	rows = append(rows, []string{"State", string(c.State)})
 	rows = append(rows, whyRows("Why", c.Why)...)
 	if c.Unheld > 0 {
-		rows = append(rows, []string{"Unheld", english.Plural(c.Unheld, "device", "") + " at work with an agent that is too old for a pause or a halt to hold"})
+		rows = append(rows, []string{"Unheld", english.Plural(c.Unheld, "device", "") + " at work that a pause or a halt cannot hold: an agent is too old, or a hawkBit client has the bundle"})
 	}
 	if c.Kind == rollout.KindRecall && c.Total.Failed > 0 && !c.State.Ended() {
 		rows = append(rows, []string{"Set a fallback", fallbackCommand(c)})
@@ -109,11 +113,8 @@ func recallRows(c fleet.Campaign) [][]string {
 var memberHeader = []string{"DEVICE", "WAVE", "PROGRESS", "RUNS", "NOTE"}
 
 func memberRow(member fleet.Member) []string {
-	note := member.Device.Note
-	switch {
-	case member.Why != nil:
-		note = member.Why.Text
-	case member.Bundle != "" && member.Progress == rollout.Released:
+	note := member.Note()
+	if member.Why == nil && member.Bundle != "" && member.Progress == rollout.Released {
 		note = "its way back is bundle " + member.Bundle.Short()
 	}
 	return []string{string(member.Device.ID), strconv.Itoa(member.Wave), string(member.Progress), orNone(member.Device.Version), note}

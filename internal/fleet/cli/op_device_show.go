@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +26,11 @@ func printDevice(op operatorSession, device fleet.DeviceDetail) {
 		link = "online"
 	}
 	rows := append(whyRows("Why", device.Why), []string{"Device", fmt.Sprintf("%s, %s", device.ID, device.Condition)}, []string{"Goal", goalText(device)})
-	rows = append(rows, []string{"Desired", assignment(device.Desired)})
+	desired := assignment(device.Desired)
+	if device.IsOnlyWritten() {
+		desired += " (only written, which the campaign counts)"
+	}
+	rows = append(rows, []string{"Desired", desired})
 	if device.Upcoming != nil {
 		rows = append(rows, []string{"Upcoming", assignment(device.Upcoming)})
 	}
@@ -35,20 +40,40 @@ func printDevice(op operatorSession, device fleet.DeviceDetail) {
 	}
 	rows = append(rows, []string{"Active", active})
 	if device.Status != nil {
-		observed := device.Status.Observed
-		rows = append(rows, []string{"Observed", fmt.Sprintf("%s in slot %s, %s",
-			cmp.Or(observed.Version, "an unknown version"), orNone(observed.Booted), cmp.Or(string(observed.Health), "not checked"))})
+		rows = append(rows, []string{"Observed", observedText(device)})
 	}
-	op.Table(append(rows,
-		[]string{"Seen", utc(device.SeenAt) + ", " + link},
-		[]string{"Labels", labelList(device.Labels)},
-		[]string{"Compatible", orNone(device.Compatible)},
-		[]string{"Fingerprint", orNone(device.Fingerprint)},
-	))
+	op.Table(slices.Concat(rows, [][]string{
+		{"Seen", utc(device.SeenAt) + ", " + link},
+		{"Labels", labelList(device.Labels)},
+		{"Compatible", orNone(device.Compatible)},
+	}, identityRows(device)))
 	for _, item := range device.Queue {
 		op.Linef("")
-		printQuestion(op, item)
+		printQuestion(op, item, device.UsesHawkbit())
 	}
+}
+
+func observedText(device fleet.DeviceDetail) string {
+	switch observed := device.Status.Observed; {
+	case !device.UsesHawkbit():
+		return fmt.Sprintf("%s in slot %s, %s", cmp.Or(observed.Version, "an unknown version"), orNone(observed.Booted), cmp.Or(string(observed.Health), "not checked"))
+	case observed.Version == "":
+		return "its attributes have no version"
+	default:
+		return observed.Version + ", by its attributes"
+	}
+}
+
+func identityRows(device fleet.DeviceDetail) [][]string {
+	client := device.Hawkbit
+	if client == nil || !client.InUse {
+		return [][]string{{"Fingerprint", orNone(device.Fingerprint)}}
+	}
+	rows := [][]string{{"Client", "hawkBit, with " + client.Credential()}, {"Attributes", labelList(client.Attributes)}}
+	if client.Action != 0 {
+		rows = append(rows, []string{"Open action", fmt.Sprint(client.Action)})
+	}
+	return rows
 }
 
 func goalText(device fleet.DeviceDetail) string {

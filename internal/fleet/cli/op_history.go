@@ -7,6 +7,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/sheet"
+	"pawl/internal/wire/reason"
 )
 
 func historyCommand() *cobra.Command {
@@ -52,6 +53,9 @@ func installListing(query fleet.HistoryQuery) listing[fleet.Install] {
 		row: func(i fleet.Install) []string {
 			if i.ByHand {
 				i.Campaign = "(by hand)"
+			}
+			if i.Code == reason.CountedWritten {
+				i.Result += ", counted as a success"
 			}
 			return []string{
 				utc(i.At), string(i.Device), orNone(i.FromVersion), orNone(i.ToVersion), orNone(i.SHA256.Short()), string(i.Result),

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -29,26 +30,29 @@ that stopped.`,
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "show what would be added, changed and skipped, and change nothing")
 	return asOperator(cmd, func(ctx context.Context, op operatorSession, args []string) error {
-		list, err := openInput(args[0])
-		if err != nil {
-			return err
-		}
-		defer list.Close()
-		if info, err := list.Stat(); err == nil {
-			if err := devicelist.CheckSize(info.Size()); err != nil {
-				return err
-			}
-		}
-		run := op.fleet.ImportDevices
 		if *dryRun {
-			run = op.fleet.PreviewImport
+			return sendList(ctx, op, args[0], op.fleet.PreviewImport)
 		}
-		imported, err := run(ctx, list)
-		if err != nil {
+		return sendList(ctx, op, args[0], op.fleet.ImportDevices)
+	})
+}
+
+func sendList(ctx context.Context, op operatorSession, path string, send func(context.Context, io.Reader) (fleet.Imported, error)) error {
+	list, err := openInput(path)
+	if err != nil {
+		return err
+	}
+	defer list.Close()
+	if info, err := list.Stat(); err == nil {
+		if err := devicelist.CheckSize(info.Size()); err != nil {
 			return err
 		}
-		return cmdline.Result(op.Output, imported, func() { printImported(op, imported) })
-	})
+	}
+	imported, err := send(ctx, list)
+	if err != nil {
+		return err
+	}
+	return cmdline.Result(op.Output, imported, func() { printImported(op, imported) })
 }
 
 func printImported(op operatorSession, imported fleet.Imported) {
@@ -58,6 +62,9 @@ func printImported(op operatorSession, imported fleet.Imported) {
 		printSample(op.Linef, "To update:", imported.Updated, imported.Updates, spellListed)
 	} else {
 		op.Linef("%d added, %d updated, %d unchanged.", imported.Added, imported.Updated, imported.Unchanged)
+	}
+	if imported.WithoutToken > 0 {
+		op.Linef("With no target token, and so in need of a gateway token or a client certificate: %d.", imported.WithoutToken)
 	}
 	printSkipped(op.Linef, imported.Skipped)
 	if kept := imported.Kept; kept.Count > 0 {

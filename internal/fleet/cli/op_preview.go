@@ -51,6 +51,9 @@ func printPreview(op operatorSession, preview fleet.Preview) {
 		{"Dropped", strconv.Itoa(preview.Dropped)},
 		{"Taken from other campaigns", strconv.Itoa(preview.Taken)},
 	}...)
+	if preview.Spec.CountWritten {
+		rows = append(rows, []string{"Counts written", fleet.CountsWritten})
+	}
 	for _, warning := range preview.Warnings {
 		rows = append(rows, []string{"Warning", warning})
 	}

@@ -45,12 +45,15 @@ func queueListCommand() *cobra.Command {
 
 func keyStart(item fleet.QueueItem) string { return fmt.Sprintf("%.*s", shortKey, item.Key) }
 
-func printQuestion(op operatorSession, item fleet.QueueItem) {
+func printQuestion(op operatorSession, item fleet.QueueItem, usesHawkbit bool) {
 	op.Linef("In the queue (%s): %s", item.Question, item.Text)
-	if item.AnsweredBy != "" {
-		op.Linef("  %s has answered, and the device has yet to hear it", item.AnsweredBy)
-	} else {
+	switch {
+	case item.AnsweredBy == "":
 		op.Linef("  %s", answerTo(item))
+	case usesHawkbit:
+		op.Linef("  %s has answered, which takes effect at the device's next poll", item.AnsweredBy)
+	default:
+		op.Linef("  %s has answered, and the device has yet to hear it", item.AnsweredBy)
 	}
 }
 
@@ -85,7 +88,7 @@ func queueResolveCommand() *cobra.Command {
 
 KEY is the start of the item's key, or an effect's name. The verdict is signed
 with your token's name, and cannot be changed. After --not-done the device may
-send the effect again.`,
+send the effect again. For a hawkBit device, --done says that it runs the bundle.`,
 		Example: `  pawl-fleet queue resolve gw-1 calibrate-valve --done --reason "the valve's log shows it"`,
 	}
 	verdict := cmdline.UnsignedVerdictFlags(cmd)
@@ -109,7 +112,7 @@ send the effect again.`,
 
 func printVerdict(op operatorSession, device fleet.DeviceDetail) {
 	if !op.saidUnchanged(device.Unchanged) {
-		op.Linef("Signed your verdict. %s", device.AfterVerdict())
+		op.Linef("%s", device.AfterVerdict())
 	}
 	if device.NeedsRetry() {
 		op.Linef("Next: pawl-fleet campaign retry --device=%s %s", rollout.Quote(device.ID), rollout.Operand(device.Desired.Name))

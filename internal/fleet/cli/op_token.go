@@ -17,7 +17,7 @@ import (
 )
 
 func tokenCommand() *cobra.Command {
-	return cmdline.Group("token", "Manage the tokens of operators, pipelines and enrolment", tokenListCommand(), tokenCreateCommand(), tokenKeepCommand(), tokenRevokeCommand())
+	return cmdline.Group("token", "Manage the tokens of operators, pipelines and devices", tokenListCommand(), tokenCreateCommand(), tokenKeepCommand(), tokenRevokeCommand())
 }
 
 func tokenListCommand() *cobra.Command {

@@ -110,7 +110,7 @@ func readSpec(values url.Values) (fleet.Spec, error) {
 		Waves: typed.percentages("waves"), MaxFailurePercent: typed.number("max_failures"), QuorumPercent: typed.number("quorum"),
 		SoakSeconds: typed.seconds("soak"), SilenceSeconds: typed.seconds("silence"),
 		Canaries: typed.number("canaries"), ManualAdvance: typed.Has("manual_advance"),
-		MaxInFlight: typed.number("max_in_flight"), AllowDowngrade: typed.Has("allow_downgrade"),
+		MaxInFlight: typed.number("max_in_flight"), AllowDowngrade: typed.Has("allow_downgrade"), CountWritten: typed.Has("count_written"),
 		Attempts: typed.number("attempts"), Approval: typed.Has("approval"),
 		NotBefore: typed.instant("not_before"), NotAfter: typed.instant("not_after"),
 		Transition: typed.text("transition"), FromVersions: split(typed.text("from_versions"), ","),
@@ -147,7 +147,9 @@ func startAgain(spec fleet.Spec, now time.Time) string {
 	} {
 		set(name, strconv.Itoa(number), number != 0)
 	}
-	for name, on := range map[string]bool{"closed": spec.Closed, "manual_advance": spec.ManualAdvance, "allow_downgrade": spec.AllowDowngrade, "approval": spec.Approval} {
+	for name, on := range map[string]bool{
+		"closed": spec.Closed, "manual_advance": spec.ManualAdvance, "allow_downgrade": spec.AllowDowngrade, "approval": spec.Approval, "count_written": spec.CountWritten,
+	} {
 		set(name, "on", on)
 	}
 	set("soak", duration(spec.SoakSeconds), spec.SoakSeconds != 0)

@@ -43,6 +43,15 @@ func campaignControls(c fleet.Campaign, fallbacks []releaseChoice, mayRetry bool
 	return controls
 }
 
+// warnOfHawkbit qualifies the buttons that stop an install.
+func warnOfHawkbit(controls []control) {
+	for i, button := range controls {
+		if button.Do == "cancel" || button.Do == "recall" {
+			controls[i].Warning += " A hawkBit client that has the whole bundle may still install and boot it."
+		}
+	}
+}
+
 // shownOf and seen write and read the fields in which a form names the campaign that its page showed.
 func shownOf(state rollout.State, stops int) map[string]string {
 	return map[string]string{"state": string(state), "stops": fmt.Sprint(stops)}

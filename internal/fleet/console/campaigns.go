@@ -82,6 +82,9 @@ func loadCampaign(v *visit) (view, error) {
 	fallbacks, choicesErr := v.releaseChoices(campaign.Bundles...)
 	mayRetry, retryErr := v.fleet.Campaigns.MayRetry(v.ctx, v.by, v.campaign())
 	shown.Controls = campaignControls(campaign, fallbacks, mayRetry)
+	if v.fleet.Hawkbit.IsOn() {
+		warnOfHawkbit(shown.Controls)
+	}
 	return shown, errors.Join(choicesErr, retryErr)
 }
 
@@ -93,7 +96,7 @@ func (v *visit) members(paging fleet.Paging) (none fleet.Page[fleet.Member], err
 	if asked.err != nil {
 		return none, asked.err
 	}
-	return v.fleet.Campaigns.Members(v.ctx, v.by, v.campaign(), query)
+	return v.fleet.Campaigns.ShowMembers(v.ctx, v.by, v.campaign(), query)
 }
 
 func downloadMembers(v *visit) error { return sheet.Members.Serve(v.w, "members", v.members) }

@@ -61,6 +61,7 @@ func pages() []page {
 		{"/devices", "devices", "devices", fleet.Read, loadDevices, nil},
 		{"/devices/change", "selection", "devices", fleet.Operate, loadSelection, selectionActions()},
 		importPage(),
+		adoptPage(),
 		// An id can be any text, such as "..", so it cannot be part of a path.
 		{"/devices/show", "device", "devices", fleet.Read, loadDevice, deviceActions()},
 		{"/devices/effects", "effects", "devices", fleet.Read, loadEffects, map[string]action{"redo": redo}},
@@ -165,7 +166,7 @@ func (p page) show(v *visit) error {
 
 func (p page) act(v *visit) error {
 	v.section = p.section
-	if p.pattern == importPath && v.by.May(p.role) {
+	if takesList := p.pattern == importPath || p.pattern == adoptPath; takesList && v.by.May(p.role) {
 		v.formLimit = maxImportFormBytes
 	}
 	if err := v.readForm(); err != nil {

@@ -70,7 +70,7 @@ func (d deviceView) Accepted() bool {
 func (v *visit) deviceID() statement.DeviceID { return statement.DeviceID(v.query.Get("id")) }
 
 func loadDevice(v *visit) (view, error) {
-	device, err := v.fleet.Devices.Get(v.ctx, v.by, v.deviceID())
+	device, err := v.fleet.Devices.Show(v.ctx, v.by, v.deviceID())
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func loadDevice(v *visit) (view, error) {
 	if shown.History, err = v.fleet.History.List(v.ctx, v.by, fleet.HistoryQuery{Device: device.ID, Paging: fleet.Paging{Limit: overviewItems}}); err != nil {
 		return nil, err
 	}
-	if v.query.Has("log") {
+	if v.query.Has("log") && !device.UsesHawkbit() {
 		log, err := v.fleet.Devices.Log(v.ctx, v.by, device.ID, v.paging())
 		shown.Timeline, shown.LogNote = fleet.Page[fleet.Event]{Items: log.Items, Next: log.Next}, log.Note
 		return shown, err
@@ -100,9 +100,12 @@ func deviceControls(device fleet.DeviceDetail, by fleet.Operator, maySteer bool)
 	} else if by.May(fleet.Operate) {
 		controls = append(controls, control{Do: "retire", Label: "Retire", Danger: true, Warning: retireWarning})
 	}
-	if by.May(fleet.Admin) && device.Fingerprint != "" && !revoked {
-		controls = append(controls, control{Do: "revoke", Subject: device.Fingerprint, Label: "Revoke credential", Danger: true,
-			Warning: "The fleet refuses this device's check-ins and downloads until an admin admits a new credential from the queue."})
+	warning := "The fleet refuses this device's check-ins and downloads until an admin admits a new credential from the queue."
+	if device.UsesHawkbit() && device.Fingerprint == "" {
+		warning = "The fleet refuses this device's polls and downloads, with any token or certificate, until an admin adopts a new target token for it."
+	}
+	if hasCredential := device.Fingerprint != "" || device.UsesHawkbit(); by.May(fleet.Admin) && hasCredential && !revoked {
+		controls = append(controls, control{Do: "revoke", Subject: device.Fingerprint, Label: "Revoke credential", Danger: true, Warning: warning})
 	}
 	return controls
 }
@@ -120,8 +123,12 @@ func memberControls(device fleet.DeviceDetail, assigned *fleet.Assignment) (cont
 	}
 	offer(assigned == device.Desired && device.Why.Code == reason.AwaitingApproval, control{Do: "approve", Label: "Approve", Primary: true})
 	offer(assigned.Retryable, control{Do: "retry", Label: "Retry", Primary: true})
+	begun := "one that it has written and not booted is withdrawn"
+	if device.UsesHawkbit() {
+		begun = "one whose bundle its client has in full may still go through"
+	}
 	offer(assigned.Progress != rollout.Succeeded, control{Do: "cancel", Label: "Take out of " + reason.Clip(assigned.Name, 40), Danger: true,
-		Warning: "The device starts no other install of this campaign, and one that it has written and not booted is withdrawn. The other devices go on. This cannot be undone."})
+		Warning: "The device starts no other install of this campaign, and " + begun + ". The other devices go on. This cannot be undone."})
 	return controls
 }
 

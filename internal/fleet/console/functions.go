@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/statement"
@@ -45,6 +46,8 @@ func functions() template.FuncMap {
 		"join":     func(entries []string) string { return strings.Join(entries, ", ") },
 		"share":    share,
 		"origin":   origin,
+
+		"countsWritten": func() string { return fleet.CountsWritten },
 
 		"tone":      toneOf,
 		"health":    healthOf,

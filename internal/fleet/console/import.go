@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"io"
-	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/devicelist"
@@ -16,6 +19,7 @@ import (
 )
 
 // No replica keeps a previewed file. The preview's form names its digest, and carries the file back, compressed.
+// It is sealed with a key of the session, since a list may hold tokens.
 
 const (
 	importPath = "/devices/import"
@@ -28,6 +32,8 @@ func importPage() page {
 }
 
 type importView struct {
+	// Adopts means that the list is of hawkBit's devices.
+	Adopts  bool
 	Preview *fleet.Imported
 	// Name and SHA256 are the previewed file's, and Carried its content.
 	Name    string
@@ -35,7 +41,12 @@ type importView struct {
 	Carried string
 }
 
-func (importView) Title() string { return "Import devices" }
+func (i importView) Title() string {
+	if i.Adopts {
+		return "Adopt from hawkBit"
+	}
+	return "Import devices"
+}
 
 // importSample is a table of devices that a list adds or updates.
 type importSample struct {
@@ -52,6 +63,10 @@ func (i importView) Samples() []importSample {
 func loadImport(*visit) (view, error) { return importView{}, nil }
 
 func previewImport(v *visit) (outcome, error) {
+	return v.previewList(importView{}, v.fleet.Devices.PreviewImport)
+}
+
+func (v *visit) previewList(shown importView, try func(context.Context, fleet.Operator, io.Reader) (fleet.Imported, error)) (outcome, error) {
 	file, err := v.file()
 	if err != nil {
 		return outcome{}, err
@@ -60,11 +75,12 @@ func previewImport(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	preview, err := v.fleet.Devices.PreviewImport(v.ctx, v.by, bytes.NewReader(content))
+	preview, err := try(v.ctx, v.by, bytes.NewReader(content))
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{once: importView{Preview: &preview, Name: reason.Clip(file.name, 200), SHA256: digest.Of(content), Carried: pack(content)}}, nil
+	shown.Preview, shown.Name, shown.SHA256, shown.Carried = &preview, reason.Clip(file.name, 200), digest.Of(content), v.pack(content)
+	return outcome{once: shown}, nil
 }
 
 func importDevices(v *visit) (outcome, error) {
@@ -73,19 +89,23 @@ func importDevices(v *visit) (outcome, error) {
 		return outcome{}, err
 	}
 	imported, err := v.fleet.Devices.Import(v.ctx, v.by, bytes.NewReader(content))
-	notice := fmt.Sprintf("Imported %s: %s added, %d updated, %d unchanged.", v.field("name"), count(imported.Added, "device"), imported.Updated, imported.Unchanged)
+	return outcome{notice: fmt.Sprintf("Imported %s: %s", v.field("name"), spellImported(imported)), next: "/devices"}, err
+}
+
+func spellImported(imported fleet.Imported) string {
+	notice := fmt.Sprintf("%s added, %d updated, %d unchanged.", count(imported.Added, "device"), imported.Updated, imported.Unchanged)
 	if imported.Skipped.Count > 0 {
 		notice += fmt.Sprintf(" Skipped %s.", count(imported.Skipped.Count, "row"))
 	}
 	if imported.Kept.Count > 0 {
 		notice += fmt.Sprintf(" %s left a label as it was; to remove one, list its devices and choose “Label or retire”.", count(imported.Kept.Count, "empty cell"))
 	}
-	return outcome{notice: notice, next: "/devices"}, err
+	return notice
 }
 
 // previewedList returns the file that the form's preview was made of, and no other.
 func (v *visit) previewedList() ([]byte, error) {
-	file, err := gzip.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(v.field("carried"))))
+	file, err := v.unpack(v.field("carried"))
 	if err != nil {
 		return nil, reason.BadRequest.Because("the form brought no file, so nothing was imported").Then("preview the file again")
 	}
@@ -105,10 +125,29 @@ func readList(file io.Reader) ([]byte, error) {
 }
 
 // pack makes a file fit for a form's field.
-func pack(content []byte) string {
+func (v *visit) pack(content []byte) string {
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	_, _ = writer.Write(content) // A buffer takes anything.
 	_ = writer.Close()
-	return base64.RawURLEncoding.EncodeToString(packed.Bytes())
+	return base64.RawURLEncoding.EncodeToString(v.listSeal().Seal(nil, nil, packed.Bytes(), nil))
+}
+
+func (v *visit) unpack(field string) (io.Reader, error) {
+	sealed, err := base64.RawURLEncoding.DecodeString(field)
+	if err != nil {
+		return nil, err
+	}
+	packed, err := v.listSeal().Open(nil, nil, sealed, nil)
+	if err != nil {
+		return nil, err
+	}
+	return gzip.NewReader(bytes.NewReader(packed))
+}
+
+func (v *visit) listSeal() cipher.AEAD {
+	key := sha256.Sum256([]byte(v.vouch("list")))
+	block, _ := aes.NewCipher(key[:])              // The key has a valid size.
+	seal, _ := cipher.NewGCMWithRandomNonce(block) // The block is AES.
+	return seal
 }

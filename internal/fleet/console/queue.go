@@ -74,7 +74,7 @@ func (v *visit) question() (rollout.Question, string) {
 }
 
 func loadQuestion(v *visit) (view, error) {
-	device, err := v.fleet.Devices.Get(v.ctx, v.by, v.deviceID())
+	device, err := v.fleet.Devices.Show(v.ctx, v.by, v.deviceID())
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func resolve(v *visit) (outcome, error) {
 	ruling := fleet.Ruling{Verdict: statement.Verdict(v.field("verdict")), Reason: v.field("reason"), Dispatch: v.shownNumber("dispatch")}
 	ruling.Question, ruling.Key = v.question()
 	device, err := v.fleet.Queue.Resolve(v.ctx, v.by, v.deviceID(), ruling)
-	done := outcome{notice: "Signed your verdict. " + device.AfterVerdict(), next: "/queue"}
+	done := outcome{notice: device.AfterVerdict(), next: "/queue"}
 	if device.NeedsRetry() {
 		done.next = devicePath(device.ID)
 	}

@@ -73,12 +73,14 @@ type frame struct {
 	Problem     *reason.Reason
 	// Live is whether loading the address again gives the same page, and Refusal whether this one answers a form.
 	Live, Refusal bool
+	// Hawkbit is whether the server serves hawkBit clients.
+	Hawkbit bool
 }
 
 func (v *visit) render(name string, shown view) error {
 	f := frame{
 		View: shown, Operator: v.by, Section: v.section, Server: v.public.String(), Path: v.r.URL.EscapedPath(),
-		Query: v.query, Form: v.form, Problem: v.problem, Refusal: v.r.Method == http.MethodPost && v.problem != nil,
+		Query: v.query, Form: v.form, Problem: v.problem, Refusal: v.r.Method == http.MethodPost && v.problem != nil, Hawkbit: v.fleet.Hawkbit.IsOn(),
 	}
 	if v.by.May(fleet.Read) {
 		var err error

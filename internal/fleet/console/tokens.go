@@ -42,6 +42,9 @@ func loadTokens(v *visit) (view, error) {
 		if token.Role == fleet.Enrol {
 			warning = fmt.Sprintf("No more devices can enrol with %s. Those that have enrolled keep their own credentials.", token.Name)
 		}
+		if token.Role == fleet.Gateway {
+			warning = fmt.Sprintf("Every hawkBit client that shows %s is refused from now on, and takes no update until it has another credential.", token.Name)
+		}
 		keep := control{Do: "keep", Subject: token.Name, Label: "Keep",
 			Warning: fmt.Sprintf("The token %s works again. If it was revoked after the backup, the restore has forgotten that.", token.Name)}
 		revoke := control{Do: "revoke", Subject: token.Name, Label: "Revoke", Danger: true, Warning: warning}
@@ -54,16 +57,17 @@ func createToken(v *visit) (outcome, error) {
 	typed := fields{Values: v.form}
 	request := fleet.TokenRequest{
 		Name: typed.text("name"), Role: fleet.Role(typed.text("role")), ExpiresAt: typed.instant("expires"),
-		Labels: typed.labels(), MaxUses: typed.number("max_uses"), Past: statement.FirstPast(typed.text("past")),
+		Labels: typed.labels(), MaxUses: typed.number("max_uses"), Past: statement.FirstPast(typed.text("past")), Secret: typed.text("secret"),
 	}
 	if typed.err != nil {
 		return outcome{}, typed.err
 	}
 	token, err := v.fleet.Tokens.Create(v.ctx, v.by, request)
-	if err == nil {
-		v.leave(tokenCookie, token.Secret+" "+token.Name, 0)
+	if err != nil || request.Secret != "" {
+		return said("You made the %s token %s, with the secret that you gave.", token.Role, token.Name), err
 	}
-	return outcome{}, err
+	v.leave(tokenCookie, token.Secret+" "+token.Name, 0)
+	return outcome{}, nil
 }
 
 func keepToken(v *visit) (outcome, error) {

@@ -114,8 +114,8 @@ func showsEveryDigit(number string) bool {
 
 var lostDigits = &fault{"the spreadsheet took it for a number, and has lost digits", "format the column as text, and enter its values again"}
 
-// idFault finds an id that is unlikely to be the one that was meant.
-func idFault(id string) *fault {
+// idFault finds an id that is unlikely to be the one that was meant. With isSecret, it quotes nothing.
+func idFault(id string, isSecret bool) *fault {
 	if found := valueFault(id); found != nil {
 		return found
 	}
@@ -136,7 +136,9 @@ func idFault(id string) *fault {
 	case isASCII(id):
 		return nil
 	}
-	if err := visible.Check(id); err != nil {
+	if err := visible.Check(id); err != nil && isSecret {
+		return &fault{"it has a character that does not show, or looks like another", "type the id again"}
+	} else if err != nil {
 		return &fault{err.Error(), "type the id again"}
 	}
 	return nil

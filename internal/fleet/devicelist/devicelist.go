@@ -4,6 +4,8 @@
 // A column "compatible" names the board, and every other is a label. A row that is surely no device is
 // skipped and listed. One that may be none refuses the list, unless the fleet has that very id or the
 // header calls its column "exact-id".
+//
+// A list from hawkBit has target tokens and attributes in place of labels. Nothing quotes a list that may hold secrets.
 package devicelist
 
 import (
@@ -30,6 +32,8 @@ type List struct {
 	Skipped fleet.Skipped
 	// columns are the keys of each row's values.
 	columns []string
+	// hasSecrets keeps every cell out of messages, since a row's cells may have slipped into other columns.
+	hasSecrets bool
 }
 
 // Row is one device.
@@ -95,5 +99,12 @@ var refuse = reason.BadDeviceList.Because
 // orExact ends the next step of each refusal that an id's looks have caused.
 const orExact = `; if that is a device's id, put it under a header with "` + exactID + `" in place of "id"`
 
-// shown keeps a cell short in a message.
-func shown[Text ~string](text Text) string { return reason.Clip(string(text), 80) }
+// shown is as much of a cell as a message may have.
+func (l List) shown(text string) string {
+	if l.hasSecrets {
+		return "…"
+	}
+	return clipped(text)
+}
+
+func clipped(text string) string { return reason.Clip(text, 80) }

@@ -38,15 +38,22 @@ func keyOf(cell string) string {
 }
 
 // headerOf reads a row as a header, if it names an id.
-func headerOf(row record, separator rune) (header, bool) {
-	id := slices.IndexFunc(row.cells, func(cell string) bool { return cell != "" && slices.Contains(idNames, keyOf(cell)) })
+func (r *reader) headerOf(row record, separator rune) (header, bool) {
+	namesID := func(key string) bool { return slices.Contains(idNames, key) }
+	// hawkBit's own table has an id too, which is the number of its row.
+	if r.adopts && slices.ContainsFunc(row.cells, isControllerID) {
+		namesID = isControllerID
+	}
+	id := slices.IndexFunc(row.cells, func(cell string) bool { return cell != "" && namesID(keyOf(cell)) })
 	if id < 0 {
 		return header{}, false
 	}
 	h := header{record: row, separator: separator, id: id, idName: keyOf(row.cells[id]), keys: make([]string, len(row.cells))}
 	for i, cell := range row.cells {
-		if h.keys[i] = keyOf(cell); slices.Contains(idNames, h.keys[i]) {
+		if h.keys[i] = keyOf(cell); namesID(h.keys[i]) {
 			h.keys[i] = protocol.KeyID
+		} else if r.adopts {
+			h.keys[i] = adoptedKey(h.keys[i])
 		}
 		if h.keys[i] != "" {
 			h.named = append(h.named, h.keys[i])
@@ -56,11 +63,11 @@ func headerOf(row record, separator rune) (header, bool) {
 	return h, true
 }
 
-// headerAt tries a line with each of some separators.
-func headerAt(at position, among string) (header, bool) {
-	for _, separator := range among {
+// headerAt tries a line with each separator that a header may have.
+func (r *reader) headerAt(at position) (header, bool) {
+	for _, separator := range r.separators {
 		if row, err := at.read(separator); err == nil {
-			if h, found := headerOf(row, separator); found {
+			if h, found := r.headerOf(row, separator); found {
 				return h, true
 			}
 		}
@@ -148,7 +155,10 @@ func (h header) check(idsOnly bool) error {
 		if columns[key] = i; !isLabel(key) {
 			continue
 		}
-		if err := protocol.CheckLabel(shown(key), "any"); err != nil {
+		if isTokenColumn(key) && !isVagueTokenColumn(key) {
+			return errTokenColumn(h.line, key)
+		}
+		if err := protocol.CheckLabel(clipped(key), "any"); err != nil {
 			return refuse("line %d, column %d: %v", h.line, i+1, err).Then("rename or remove the column")
 		}
 		if labels++; labels > protocol.MaxLabels {

@@ -70,7 +70,7 @@ func (l List) checkOutliers(known Known, bare bool) error {
 		// The first line of a list with no header may be a header that names no id.
 		row.setApart = row.setApart || bare && above == 0
 		if what := p.doubt(row, values, above); what != "" && !row.exact && !known(row.ID) {
-			return refuse("line %d has the id %q, and looks like %s", row.Line, shown(row.ID), what).Then("correct or remove the row" + orExact)
+			return refuse("line %d has the id %q, and looks like %s", row.Line, l.shown(string(row.ID)), what).Then("correct or remove the row" + orExact)
 		}
 		for i, value := range values {
 			p.columns[i].sum += numberIn(value)
@@ -210,5 +210,5 @@ func (l List) checkDigits(known Known) error {
 	if zeros < leastZeros || first.Line == 0 {
 		return nil
 	}
-	return refuse("line %d has the id %q, with only zeros after %d digits: %s", first.Line, first.ID, precision, lostDigits.what).Then("%s", lostDigits.next+orExact)
+	return refuse("line %d has the id %q, with only zeros after %d digits: %s", first.Line, l.shown(string(first.ID)), precision, lostDigits.what).Then("%s", lostDigits.next+orExact)
 }

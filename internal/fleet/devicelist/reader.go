@@ -25,6 +25,8 @@ type reader struct {
 	known Known
 	// idsOnly lets the other columns hold anything, and a list do without a header.
 	idsOnly bool
+	// adopts takes the other columns for a target token and attributes.
+	adopts bool
 
 	list List
 	// separators are those that a header may have, the likeliest first.
@@ -69,10 +71,13 @@ func (r *reader) read(file io.Reader) (List, error) {
 		err = r.useHeader()
 	}
 	if err == nil {
-		err = cmp.Or(r.checkTitles(), r.list.checkOutliers(r.known, r.isBare()))
+		err = cmp.Or(r.checkSecrets(), r.checkTitles(), r.list.checkOutliers(r.known, r.isBare()))
 	}
 	if err != nil {
 		return List{}, err
+	}
+	for i, row := range r.list.Skipped.Rows {
+		r.list.Skipped.Rows[i].Text = strings.Clone(r.list.shown(row.Text))
 	}
 	return r.list, nil
 }
@@ -84,11 +89,11 @@ func (r *reader) isBare() bool { return r.head.line == 0 }
 func (r *reader) findHeader(start position) (position, error) {
 	var titles []position
 	for at := start.skipEmpty(); at.rest != "" && len(titles) < maxTitleLines; at = at.nextLine().skipEmpty() {
-		if found, ok := headerAt(at, r.separators); ok {
+		if found, ok := r.headerAt(at); ok {
 			for _, title := range titles {
 				r.skipTitle(title)
 			}
-			r.head = found
+			r.setHeader(found)
 			return found.next, nil
 		}
 		if declared, ok := declaredSeparator(at.text()); ok {
@@ -96,15 +101,22 @@ func (r *reader) findHeader(start position) (position, error) {
 		}
 		titles = append(titles, at)
 	}
+	if r.adopts {
+		return start, refuse(`no header names a column "id" or "controllerId"`).Then("begin the list with a line such as: id,token,version")
+	}
 	if !r.idsOnly {
 		what := `no header names a column "id" or "device"`
 		if len(titles) > 0 {
-			what += fmt.Sprintf(": line %d is %q", titles[0].line, shown(titles[0].text()))
+			what += fmt.Sprintf(": line %d is %q", titles[0].line, clipped(withoutTokens(titles[0].text())))
 		}
 		return start, refuse("%s", what).Then("begin the list with a line such as: id,site,ring")
 	}
 	r.head = header{separator: ',', keys: []string{protocol.KeyID}, named: []string{protocol.KeyID}}
 	return start, nil
+}
+
+func (r *reader) setHeader(h header) {
+	r.head, r.list.hasSecrets = h, r.list.hasSecrets || slices.ContainsFunc(h.keys, isTokenColumn)
 }
 
 func (r *reader) skipTitle(at position) {
@@ -115,7 +127,7 @@ func (r *reader) skipTitle(at position) {
 
 func (r *reader) skip(line int, text, why string) {
 	if r.list.Skipped.Count++; len(r.list.Skipped.Rows) < fleet.MaxImportSample {
-		r.list.Skipped.Rows = append(r.list.Skipped.Rows, fleet.SkippedRow{Line: line, Text: strings.Clone(shown(text)), Why: why})
+		r.list.Skipped.Rows = append(r.list.Skipped.Rows, fleet.SkippedRow{Line: line, Text: text, Why: why})
 	}
 }
 
@@ -125,11 +137,11 @@ func (r *reader) step(at position, setApart bool) (next position, empty bool, er
 	if err == nil && !slices.ContainsFunc(row.cells, func(cell string) bool { return tidy(cell) != "" }) {
 		return row.next, true, nil
 	}
-	found, isHeader := headerOf(row, r.head.separator)
+	found, isHeader := r.headerOf(row, r.head.separator)
 	// With another separator, a header is one cell, or has quotes in the wrong places.
 	mayHaveOther := err != nil || strings.ContainsAny(strings.Join(row.cells, ""), r.separators)
 	if !isHeader && mayHaveOther {
-		found, isHeader = headerAt(at, r.separators)
+		found, isHeader = r.headerAt(at)
 		isHeader = isHeader && r.isPasted(found, row)
 	}
 	if isHeader {
@@ -161,7 +173,7 @@ func (r *reader) replaceHeader(next header) error {
 	switch {
 	case r.slots == nil && r.list.columns == nil:
 		r.skipTitle(position{rest: r.head.text, line: r.head.line, buffer: next.next.buffer})
-		r.head = next
+		r.setHeader(next)
 		return nil
 	case r.head.continuedBy(next):
 		r.skip(next.line, next.text, "it repeats the header")
@@ -191,10 +203,22 @@ func (r *reader) useHeader() error {
 	if r.list.columns == nil {
 		columns := slices.DeleteFunc(slices.Clone(r.head.keys), func(key string) bool { return key == "" || key == protocol.KeyID })
 		// A list of ids may have any number of columns, and a few are enough to tell a device from a sum.
-		r.list.columns = columns[:min(len(columns), protocol.MaxLabels+1)]
+		if r.list.columns = columns; !r.adopts {
+			r.list.columns = columns[:min(len(columns), protocol.MaxLabels+1)]
+		}
+	}
+	if err := r.checkHeader(); err != nil {
+		return err
 	}
 	for _, key := range r.head.keys {
 		r.slots = append(r.slots, slices.Index(r.list.columns, key))
+	}
+	return nil
+}
+
+func (r *reader) checkHeader() error {
+	if r.adopts {
+		return r.head.checkAdopted()
 	}
 	return r.head.check(r.idsOnly)
 }
@@ -248,14 +272,14 @@ func (r *reader) noteIn(row record, id string) string {
 func (r *reader) checkID(row Row, from record) error {
 	id := string(row.ID)
 	if id == "" {
-		return refuse("line %d has no id: it is %q", row.Line, shown(from.text)).Then("enter the id, or remove the row")
+		return refuse("line %d has no id: it is %q", row.Line, r.list.shown(from.text)).Then("enter the id, or remove the row")
 	}
 	if r.isBare() {
 		if err := checkBare(from, id); err != nil {
 			return err
 		}
 	}
-	found := idFault(id)
+	found := idFault(id, r.list.hasSecrets)
 	if isGuarded := tidy(cellAt(from.cells, r.head.id)) != id; id[0] == '=' && !isGuarded {
 		found = &fault{"that is a formula", "save the sheet with values, not formulas"}
 	}
@@ -267,9 +291,11 @@ func (r *reader) checkID(row Row, from record) error {
 		})
 	}
 	if found != nil && !row.exact && !r.known(row.ID) {
-		return refuse("line %d has the id %q: %s", row.Line, shown(id), found.what).Then("%s", found.next+orExact)
+		return refuse("line %d has the id %q: %s", row.Line, r.list.shown(id), found.what).Then("%s", found.next+orExact)
 	}
-	if err := row.ID.Check(); err != nil {
+	if err := row.ID.Check(); err != nil && r.list.hasSecrets {
+		return refuse("line %d has an id that is too long, or has a control character", row.Line)
+	} else if err != nil {
 		return refuse("line %d: %v", row.Line, err)
 	}
 	return nil
@@ -284,10 +310,10 @@ func (r *reader) valuesOf(row record) (string, error) {
 		case value == "", i == r.head.id:
 			continue
 		case i >= len(r.head.keys) || r.head.keys[i] == "":
-			return "", refuse("line %d has %q in column %d, which the header on line %d does not name", row.line, shown(value), i+1, r.head.line).
+			return "", refuse("line %d has %q in column %d, which the header on line %d does not name", row.line, r.list.shown(value), i+1, r.head.line).
 				Then("name the column, or put a cell with %q in it in quotes", r.head.separator)
 		case !r.idsOnly:
-			if err := checkValue(row.line, r.head.keys[i], value, guarded); err != nil {
+			if err := r.checkValue(row.line, r.head.keys[i], value, guarded); err != nil {
 				return "", err
 			}
 		}
@@ -298,9 +324,9 @@ func (r *reader) valuesOf(row record) (string, error) {
 	return strings.Join(values, valueEnd), nil
 }
 
-func checkValue(line int, key, value string, guarded bool) error {
+func (r *reader) checkValue(line int, key, value string, guarded bool) error {
 	if found := valueFault(value); found != nil && !guarded {
-		return refuse("line %d has %q in column %s: %s", line, shown(value), key, found.what).Then(`%s; if it is meant, write ="%s"`, found.next, shown(value))
+		return refuse("line %d has %q in column %s: %s", line, r.list.shown(value), key, found.what).Then(`%s; if it is meant, write ="%s"`, found.next, r.list.shown(value))
 	}
 	if isCutGuard := !guarded && strings.HasPrefix(value, `="`) && strings.Count(value, `"`) == 1; isCutGuard {
 		return errOpenQuote(line)
@@ -309,12 +335,16 @@ func checkValue(line int, key, value string, guarded bool) error {
 		control, _ := utf8.DecodeRuneInString(value[at:])
 		return refuse("line %d has %s in column %s", line, visible.Describe(control), key).Then("remove it, or close the quote that is open there")
 	}
-	if key == protocol.KeyCompatible {
+	switch {
+	case r.adopts: // The whole row is checked as an adoption.
+	case key == protocol.KeyCompatible:
 		if !statement.IsLabel(value) {
 			return refuse("line %d: the compatible is too long", line)
 		}
-	} else if err := protocol.CheckLabel(key, value); err != nil {
-		return refuse("line %d: %v", line, err)
+	default:
+		if err := protocol.CheckLabel(key, value); err != nil {
+			return refuse("line %d: %v", line, err)
+		}
 	}
 	return nil
 }
@@ -325,8 +355,11 @@ func (l List) disagreement(earlier, later Row) error {
 	for one[column] == other[column] {
 		column++
 	}
+	if l.hasSecrets {
+		return refuse("lines %d and %d give one device different values for %s", earlier.Line, later.Line, l.columns[column]).Then("keep one of the rows")
+	}
 	return refuse("lines %d and %d give device %s different values for %s: %q and %q",
-		earlier.Line, later.Line, later.ID, l.columns[column], shown(one[column]), shown(other[column])).Then("keep one of the rows")
+		earlier.Line, later.Line, later.ID, l.columns[column], clipped(one[column]), clipped(other[column])).Then("keep one of the rows")
 }
 
 // checkTitles refuses a device above the header, where sorting the sheet has put it.
@@ -338,7 +371,7 @@ func (r *reader) checkTitles() error {
 	for _, title := range r.titles {
 		row, _ := title.read(r.head.separator) // One that cannot be read is no device.
 		if id := idOf(cellAt(row.cells, r.head.id)); countFilled(row.cells) <= len(r.head.named) && isNumberedLike(id, model) {
-			return refuse("line %d looks like device %s, and stands above the header", row.line, shown(id)).Then("move the header to the top, or remove the row")
+			return refuse("line %d looks like device %s, and stands above the header", row.line, r.list.shown(id)).Then("move the header to the top, or remove the row")
 		}
 	}
 	return nil

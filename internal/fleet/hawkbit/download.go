@@ -50,6 +50,7 @@ func (h *handler) download(w http.ResponseWriter, r request) error {
 	}
 	defer content.Close()
 	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Content-Disposition", "attachment;filename="+fileName(bundle))
 	w.Header().Set("Etag", `"`+bundle.SHA1+`"`)
 	http.ServeContent(w, r.Request, "", time.Time{}, &guarded{ReadSeeker: content, size: bundle.Size, release: release})

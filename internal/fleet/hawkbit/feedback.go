@@ -42,7 +42,11 @@ func (h *handler) feedback(w http.ResponseWriter, r request) error {
 }
 
 func (h *handler) cancelFeedback(w http.ResponseWriter, r request) error {
-	return h.takeFeedback(w, r, h.service.CancelFeedback)
+	err := h.takeFeedback(w, r, h.service.CancelFeedback)
+	if reason.Is(err, reason.ActionClosed) { // hawkBit has no 410 on this route.
+		return reason.WrongState.Because("%v", err)
+	}
+	return err
 }
 
 func (h *handler) takeFeedback(w http.ResponseWriter, r request, take func(context.Context, service.Controller, int64, rollout.Feedback) error) error {
@@ -97,8 +101,8 @@ func (h *handler) configData(w http.ResponseWriter, r request) error {
 		return err
 	}
 	mode := cmp.Or(rollout.AttributeMode(strings.ToLower(body.Mode)), rollout.MergeAttributes)
-	if !slices.Contains([]rollout.AttributeMode{rollout.MergeAttributes, rollout.ReplaceAttributes, rollout.RemoveAttributes}, mode) || body.Data == nil {
-		return notReadable("the body needs data, and its mode must be merge, replace or remove")
+	if !slices.Contains([]rollout.AttributeMode{rollout.MergeAttributes, rollout.ReplaceAttributes, rollout.RemoveAttributes}, mode) || len(body.Data) == 0 {
+		return notReadable("the body needs data with an attribute, and its mode must be merge, replace or remove")
 	}
 	attributes := map[string]string{}
 	for name, value := range body.Data {
@@ -121,11 +125,11 @@ func readBody[Body any](h *handler, w http.ResponseWriter, r request) (body Body
 		return body, err
 	}
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); !strings.HasSuffix(kind, "json") {
-		return body, refusal{http.StatusUnsupportedMediaType, "hawkbit.server.error.rest.mediaTypeNotSupported", "the body must be application/json"}
+		return body, unfit(http.StatusUnsupportedMediaType, "the body must be application/json")
 	}
 	content, err := io.ReadAll(http.MaxBytesReader(w, r.Body, protocol.MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, refusal{http.StatusRequestEntityTooLarge, "pawl." + string(reason.TooLarge), "the body is over the limit of 1 MiB"}
+		return body, refusal{http.StatusRequestEntityTooLarge, ownCode(reason.TooLarge), "the body is over the limit of 1 MiB"}
 	}
 	if err = cmp.Or(err, json.Unmarshal(content, &body, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))); err != nil {
 		return body, notReadable(reason.Clip("the body cannot be read: "+err.Error(), reason.MaxTextBytes))

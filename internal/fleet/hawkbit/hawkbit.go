@@ -107,7 +107,7 @@ func (h *handler) route(method, path string, serve func(http.ResponseWriter, req
 			err = reason.Unauthenticated.Because("this server has another tenant")
 		case r.Method != method && !isHead:
 			w.Header().Set("Allow", method)
-			err = refusal{http.StatusMethodNotAllowed, "hawkbit.server.error.rest.methodNotSupported", "this route takes " + method}
+			err = unfit(http.StatusMethodNotAllowed, "this route takes "+method)
 		default:
 			err = serve(w, h.requestOf(r))
 		}

@@ -20,6 +20,13 @@ func notReadable(text string) refusal {
 	return refusal{http.StatusBadRequest, "hawkbit.server.error.rest.body.notReadable", text}
 }
 
+// unfit refuses a method or a media type, for which hawkBit has a status and no code.
+func unfit(status int, text string) refusal {
+	return refusal{status, ownCode(reason.BadRequest), text}
+}
+
+func ownCode(code reason.Code) string { return "pawl." + string(code) }
+
 // errorBody is hawkBit's ExceptionInfo.
 type errorBody struct {
 	ErrorCode      string `json:"errorCode"`
@@ -34,6 +41,10 @@ func (h *handler) refuse(w http.ResponseWriter, err error) {
 		switch code := reason.Of(err).Code; code {
 		case reason.NotFound:
 			why.code = "hawkbit.server.error.repo.entityNotFound"
+		case reason.BadRequest:
+			why.code = "hawkbit.server.error.repo.constraintViolation"
+		case reason.Forbidden:
+			why.code = "hawkbit.server.error.insufficientPermission"
 		case reason.BadField:
 			why.code = "hawkbit.server.error.repo.invalidTargetAttributes"
 		case reason.TooLarge:
@@ -41,7 +52,7 @@ func (h *handler) refuse(w http.ResponseWriter, err error) {
 		case reason.WrongState: // A client would repeat a request that gets 409.
 			why.status, why.code = http.StatusMethodNotAllowed, "hawkbit.server.error.action.notCancelable"
 		default:
-			why.code = "pawl." + string(code)
+			why.code = ownCode(code)
 		}
 	}
 	w.Header().Set("Content-Type", "application/json")

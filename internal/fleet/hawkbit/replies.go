@@ -167,7 +167,7 @@ func (h *handler) link(r request, format string, args ...any) link {
 
 func checkAccept(r request) error {
 	if accept := r.Header.Get("Accept"); accept != "" && !strings.Contains(accept, "json") && !strings.Contains(accept, "/*") {
-		return refusal{http.StatusNotAcceptable, "hawkbit.server.error.rest.mediaTypeNotAcceptable", "this server answers only with JSON"}
+		return unfit(http.StatusNotAcceptable, "this server answers only with JSON")
 	}
 	return nil
 }

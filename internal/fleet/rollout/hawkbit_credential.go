@@ -63,28 +63,50 @@ type Adoption struct {
 	Attributes map[string]string
 }
 
+// Check says what is wrong with an adoption for any device. It never shows the token or a value.
+func (a Adoption) Check() error {
+	if a.Token != "" {
+		if err := CheckSecret(a.Token); err != nil {
+			return err
+		}
+		for name, value := range a.Attributes {
+			if strings.Contains(name, a.Token) || strings.Contains(value, a.Token) {
+				return reason.BadRequest.Because("an attribute has the token in it, and would show it as a label").Then("leave that attribute out")
+			}
+		}
+	}
+	_, err := MergeAttributes.with(nil, a.Attributes)
+	return err
+}
+
 // Adopt lets a hawkBit client speak for the device, and reports whether that changed anything. A new token
 // ends a revocation. The attributes stand only until the client has sent its own.
 func (d *Device) Adopt(a Adoption) (changed bool, err error) {
-	h := d.Hawkbit
-	attributes, err := MergeAttributes.with(h.Attributes, a.Attributes)
-	if err != nil {
+	if err := a.Check(); err != nil {
 		return false, err
 	}
+	h := d.Hawkbit
 	if h.Known = true; !h.Told && !d.hasAgent() {
-		h.Attributes = attributes
-	}
-	if a.Token != "" {
-		if err := CheckSecret(a.Token); err != nil {
+		if h.Attributes, err = MergeAttributes.with(h.Attributes, a.Attributes); err != nil {
 			return false, err
 		}
+	}
+	if a.Token != "" {
 		h.TokenHash = digest.Of([]byte(a.Token))
 	}
-	if h.TokenHash != d.Hawkbit.TokenHash && d.Revoked && d.SecretHash == "" {
+	if d.Revoked && d.SecretHash == "" {
+		if h.TokenHash == d.Hawkbit.TokenHash {
+			return false, reason.WrongState.Because("device %s is revoked, and only a new target token ends that", d.ID).Then("give the device another token, and adopt that")
+		}
 		d.Revoked = false
 	}
 	changed, d.Hawkbit = !reflect.DeepEqual(h, d.Hawkbit), h
 	return changed, nil
+}
+
+// UsesHawkbit reports whether the device's client is a hawkBit one, or is expected to be.
+func (d *Device) UsesHawkbit() bool {
+	return d.Hawkbit.Speaks || d.Hawkbit.Known && d.Report == nil && d.SecretHash == ""
 }
 
 // HandBack lets a gateway token speak again for a device that has had the agent, and reports whether that is new.

@@ -25,9 +25,7 @@ var Devices = Table[fleet.Device]{deviceHeader, deviceRow}
 var Members = Table[fleet.Member]{
 	slices.Insert(slices.Clone(deviceHeader), 1, "wave", "progress"),
 	func(m fleet.Member) []string {
-		if m.Why != nil {
-			m.Device.Note = m.Why.Text
-		}
+		m.Device.Note = m.Note()
 		return slices.Insert(deviceRow(m.Device), 1, strconv.Itoa(m.Wave), string(m.Progress))
 	},
 }
