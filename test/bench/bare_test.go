@@ -18,7 +18,7 @@ import (
 // bareVariable makes this test program the baseline: a net/http server that knows nothing.
 const bareVariable = "PAWL_BENCH_BARE"
 
-// serveBare answers check-ins at once, or holds them from a POST to /hold until one to /broadcast.
+// serveBare answers polls and check-ins at once, or holds the check-ins from a POST to /hold until one to /broadcast.
 func serveBare() error {
 	type broadcast struct {
 		sent    chan struct{}
@@ -38,6 +38,10 @@ func serveBare() error {
 		<-next.sent
 		waiting.Add(-1)
 		_, _ = w.Write(next.message)
+	})
+	mux.HandleFunc("GET "+hawkbitBase+"{id}", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, idleReply)
 	})
 	mux.HandleFunc("POST /hold", func(http.ResponseWriter, *http.Request) { coming.Store(&broadcast{sent: make(chan struct{})}) })
 	mux.HandleFunc("POST /broadcast", func(_ http.ResponseWriter, r *http.Request) {

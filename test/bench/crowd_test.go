@@ -61,8 +61,24 @@ func (l line) reply(status int) ([]byte, error) {
 	return body, err
 }
 
+func (l line) exchange(request []byte, status int, want []byte) error {
+	if _, err := l.Write(request); err != nil {
+		return err
+	}
+	body, err := l.reply(status)
+	if err == nil && want != nil && !bytes.Equal(body, want) {
+		return fmt.Errorf("got %s, want %s", body, want)
+	}
+	return err
+}
+
 // checkIn has every device ask once and hear no news, and returns the check-ins a second.
 func (c crowd) checkIn(t *testing.T, address string) float64 {
+	return c.ask(t, address, http.StatusNoContent, nil)
+}
+
+// ask sends every request once, and returns the requests a second. Each reply must have the status, and the body unless that is nil.
+func (c crowd) ask(t *testing.T, address string, status int, body []byte) float64 {
 	const connections = 64
 	var workers sync.WaitGroup
 	errs, start := make([]error, connections), time.Now()
@@ -71,9 +87,7 @@ func (c crowd) checkIn(t *testing.T, address string) float64 {
 		workers.Go(func() {
 			defer l.Close()
 			for i := worker; i < len(c) && errs[worker] == nil; i += connections {
-				if _, errs[worker] = l.Write(c[i]); errs[worker] == nil {
-					_, errs[worker] = l.reply(http.StatusNoContent)
-				}
+				errs[worker] = l.exchange(c[i], status, body)
 			}
 		})
 	}

@@ -39,15 +39,12 @@ func TestFleetIdleCheckIns(t *testing.T) {
 		pawl, puppets := busyFleet(t, newDatabase())
 		bare, devices := startBare(t), newCrowd(t, puppets, 0)
 		devices.checkIn(t, pawl.address()) // A new replica reads each device once.
-		transactions := func() float64 {
-			return pawl.metrics(t, `pawl_fleet_transactions_total{kind="read"}`, `pawl_fleet_transactions_total{kind="write"}`)
-		}
 		var ours, theirs []float64
-		before := transactions()
+		before := pawl.transactions(t)
 		for range rounds * passes {
 			ours, theirs = append(ours, devices.checkIn(t, pawl.address())), append(theirs, devices.checkIn(t, bare.address()))
 		}
-		used, checkIns, ratio := transactions()-before, rounds*passes*crowdSize, median(ours)/median(theirs)
+		used, checkIns, ratio := pawl.transactions(t)-before, rounds*passes*crowdSize, median(ours)/median(theirs)
 		record(t, result{
 			name + ": idle check-ins", fmt.Sprintf("%.0f/s, %.2f×", median(ours), ratio), fmt.Sprintf("%.0f/s bare", median(theirs)),
 			fmt.Sprintf("at least %.1f×", target), ratio >= target,

@@ -32,9 +32,9 @@ func startServer(t *testing.T, command *exec.Cmd) server {
 }
 
 // startFleet serves a data directory with the shipped program. token is that of a fleet that exists.
-func startFleet(t *testing.T, data, database, token string) server {
+func startFleet(t *testing.T, data, database, token string, flags ...string) server {
 	s := startServer(t, exec.CommandContext(t.Context(), rigtest.Program(t, "pawl/cmd/pawl-fleet"),
-		"serve", "--data", data, "--database", database, "--listen", "127.0.0.1:0", "--json"))
+		append([]string{"serve", "--data", data, "--database", database, "--listen", "127.0.0.1:0", "--json"}, flags...)...))
 	s.token = cmp.Or(s.token, token)
 	return s
 }
@@ -68,6 +68,10 @@ func (s server) metrics(t *testing.T, series ...string) (sum float64) {
 		sum += value
 	}
 	return sum
+}
+
+func (s server) transactions(t *testing.T) float64 {
+	return s.metrics(t, `pawl_fleet_transactions_total{kind="read"}`, `pawl_fleet_transactions_total{kind="write"}`)
 }
 
 func (s server) awaitWaiting(t *testing.T, devices int) {

@@ -61,6 +61,9 @@ func TestConsole(t *testing.T) {
 		"bundles and their notes":             bundlesAndNotes,
 		"an import by its preview":            importByPreview,
 		"a long import":                       importLongList,
+		"devices are adopted from hawkBit":    withHawkbit(hawkbitAdoption),
+		"a campaign that counts written":      withHawkbit(hawkbitCountsWritten),
+		"a verdict on a hawkBit device":       withHawkbit(hawkbitVerdict),
 		"every page is legible":               everyPageIsLegible,
 	} {
 		t.Run(name, func(t *testing.T) {

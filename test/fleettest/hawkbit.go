@@ -140,3 +140,10 @@ func (c *Controller) Install() *Controller {
 func Feedback(execution, finished string) string {
 	return fmt.Sprintf(`{"id":"1","time":"20270104T120000","status":{"execution":%q,"result":{"finished":%q},"details":["so it says"]}}`, execution, finished)
 }
+
+// For is the same fleet for a subtest or a fuzz target, which its methods then end.
+func (f *Fleet) For(t testing.TB) *Fleet {
+	same := *f
+	same.t = t
+	return &same
+}
