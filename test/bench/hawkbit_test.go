@@ -43,8 +43,8 @@ func TestFleetIdleHawkbitPolls(t *testing.T) {
 		pawl, bare := startFleet(t, f.Options.Data, database, f.AdminToken, "--hawkbit-tenant", fleettest.Tenant), startBare(t)
 		own, shared := func(i int) string { return "TargetToken " + tokenOf(i) }, func(int) string { return "GatewayToken " + gateway }
 		// Each device learns of the campaign, and then shows that it runs its release.
-		for _, version := range []string{"1.0", "2.0"} {
-			controllers(http.MethodPut, "/configData", `{"data":{"compatible":"gateway","version":"`+version+`"}}`, own).ask(t, pawl.address(), http.StatusOK, nil)
+		for range 2 {
+			controllers(http.MethodPut, "/configData", `{"data":{"compatible":"gateway","version":"2.0"}}`, own).ask(t, pawl.address(), http.StatusOK, nil)
 			controllers(http.MethodGet, "", "", own).ask(t, pawl.address(), http.StatusOK, nil)
 		}
 		for _, credential := range []struct {

@@ -20,14 +20,14 @@ func TestFormGivesEverySettingOfACampaign(t *testing.T) {
 		"quorum": {"90"}, "soak": {"1h 30m"}, "silence": {"1d"}, "attempts": {"2"}, "approval": {"on"},
 		"not_before": {"2027-01-31T22:00"}, "not_after": {"2027-02-28T06:00"}, "transition": {"t"}, "from_versions": {"1.9, 2.0,"},
 		"via": {"def", ""}, "via_from": {"1.0,1.1", ""},
-		"canaries": {"3"}, "manual_advance": {"on"}, "max_in_flight": {"20"}, "allow_downgrade": {"on"},
+		"canaries": {"3"}, "manual_advance": {"on"}, "max_in_flight": {"20"}, "allow_downgrade": {"on"}, "count_written": {"on"},
 	}
 	want := fleet.Spec{
 		Name: "spring", Bundle: "abc", Selector: "site=lyon", Closed: true, Among: "seen_within=1h", Waves: []int{1, 10, 100}, MaxFailurePercent: 5,
 		QuorumPercent: 90, SoakSeconds: 5400, SilenceSeconds: 86400, Attempts: 2, Approval: true,
 		NotBefore: time.Date(2027, 1, 31, 22, 0, 0, 0, time.UTC), NotAfter: time.Date(2027, 2, 28, 6, 0, 0, 0, time.UTC),
 		Transition: "t", FromVersions: []string{"1.9", "2.0"}, Via: []fleet.Stone{{Bundle: "def", FromVersions: []string{"1.0", "1.1"}}},
-		Canaries: 3, ManualAdvance: true, MaxInFlight: 20, AllowDowngrade: true,
+		Canaries: 3, ManualAdvance: true, MaxInFlight: 20, AllowDowngrade: true, CountWritten: true,
 	}
 	got, err := readSpec(typed)
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {

@@ -139,10 +139,10 @@ func (h header) checkAdopted() error {
 
 const orAttribute = `name the column "token" if it has the target tokens, remove it if it has other secrets, and else put "` + attributePrefix + `" before its name`
 
-func (l List) checkAdoptions() error {
+func (l *List) checkAdoptions() error {
 	for _, row := range l.Rows {
 		adoption, err := l.adoption(row)
-		if err == nil {
+		if l.MostAttributes = max(l.MostAttributes, len(adoption.Attributes)); err == nil {
 			err = adoption.Check()
 		}
 		if err != nil {

@@ -30,6 +30,8 @@ type List struct {
 	// Rows has each device once.
 	Rows    []Row
 	Skipped fleet.Skipped
+	// MostAttributes is how many the fullest row of an adoption has.
+	MostAttributes int
 	// columns are the keys of each row's values.
 	columns []string
 	// hasSecrets keeps every cell out of messages, since a row's cells may have slipped into other columns.

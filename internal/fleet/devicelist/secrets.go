@@ -44,7 +44,7 @@ func mayBeSecret(value string) bool {
 }
 
 func (r *reader) checkSecrets() error {
-	switch l := r.list; {
+	switch l := &r.list; {
 	case r.adopts:
 		return cmp.Or(l.checkTokensStay(), l.checkAdoptions())
 	case l.hasSecrets && !r.idsOnly:

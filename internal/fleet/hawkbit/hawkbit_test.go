@@ -209,3 +209,19 @@ func TestIdleClientsOpenNoTransaction(t *testing.T) {
 	}
 	same(t, "the transactions", after, before)
 }
+
+func TestAnOldCampaignsListStillSaysThatItCountsWritten(t *testing.T) {
+	t.Parallel()
+	f := start(t, "")
+	c := f.Controller("gw-1", "")
+	f.Launch("2.0", fleet.Spec{CountWritten: true})
+	c.Install()
+	f.Launch("3.0", fleet.Spec{})
+	c.Install()
+	operator := f.NewController("", "Bearer "+f.AdminToken)
+	for path, words := range map[string]string{"campaigns/release-2.0/members.csv": fleet.CountsWritten, "history.csv?campaign=release-2.0": "nothing shows that it has booted"} {
+		if got := operator.Must(http.MethodGet, f.URL+"/api/v1/"+path, ""); !strings.Contains(got, words) {
+			t.Errorf("%s: %s", path, got)
+		}
+	}
+}

@@ -18,6 +18,9 @@ import (
 	"pawl/internal/wire/statement"
 )
 
+// attributesPerBatch keeps a transaction short where devices have many, since each is a row of the labels' index.
+const attributesPerBatch = 10 * jobBatch
+
 // Adopt adds a device from hawkBit, or gives one another target token. With neither token nor
 // attributes, it also lets a gateway token speak again for a device that has had the agent.
 func (s Devices) Adopt(ctx context.Context, by fleet.Operator, id statement.DeviceID, adoption fleet.Adoption) (fleet.DeviceDetail, error) {
@@ -80,8 +83,9 @@ func (s Devices) AdoptList(ctx context.Context, by fleet.Operator, csv io.Reader
 	}
 	ctx = context.WithoutCancel(ctx) // A proxy's time limit must not leave half a list.
 	adopted := fleet.Imported{Labels: list.AttributeKeys(), Skipped: list.Skipped}
-	for done := 0; done < len(list.Rows); done += jobBatch {
-		rows := list.Rows[done:min(done+jobBatch, len(list.Rows))]
+	batch := min(jobBatch, attributesPerBatch/max(list.MostAttributes, 1))
+	for done := 0; done < len(list.Rows); done += batch {
+		rows := list.Rows[done:min(done+batch, len(list.Rows))]
 		adopted, err = writeBatchAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Imported, error) {
 			return s.adoptBatch(c, adopted, list, rows)
 		})
