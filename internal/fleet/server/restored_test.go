@@ -46,7 +46,7 @@ func TestTheConsoleAndTheAPIKeepRestoredTokens(t *testing.T) {
 	expect(t, f.URL, "GET /api/v1/bundles/2.0/content", pipeline, http.StatusConflict, "from before the restore")
 
 	f.HandOver()
-	post("/tokens", keep, "Kept factory.")
+	post("/tokens", keep, "The token factory works again.")
 	expect(t, f.URL, "GET /api/v1/overview", pipeline, http.StatusUnauthorized, "pawl-fleet token keep pipeline")
 	fleettest.Get(operatorClient(t, f.URL, lost.AdminToken).KeepToken(t.Context(), "pipeline"))(t)
 	expect(t, f.URL, "GET /api/v1/overview", pipeline, http.StatusOK, "acme")
