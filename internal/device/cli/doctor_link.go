@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"pawl/internal/device/agent/contact"
@@ -17,6 +18,7 @@ func (e *environment) checkNextUpdate(ctx context.Context) (findings []doctor.Fi
 	if e.Config.Fleet.Enabled() {
 		link := contact.Read(ctx, e.Config.StateDir)
 		findings = append(findings, doctor.CheckLink(link.Last, link.Failure)...)
+		findings = append(findings, doctor.CheckOtherUpdater(os.DirFS("/"))...)
 	}
 	return findings
 }

@@ -121,7 +121,7 @@ func (e *environment) hookRunner(p *plan.Plan) (hook.Runner, error) {
 	if p.StateDir != "" && !e.Config.StateDirSet {
 		e.Config.StateDir = p.StateDir
 	}
-	if e.Config.DeviceIDFile == "" {
+	if e.Config.DeviceIDFile == "" && e.Config.Fleet.HawkbitConfig == "" {
 		e.Config.DeviceIDFile = p.DeviceIDFile
 	}
 	hooks := hook.Runner{Clock: e.Clock(), Targets: runner.Targets{Stderr: e.Stderr, Secrets: e.Secrets}, Env: os.Environ(), HasFleet: e.Config.Fleet.Enabled()}

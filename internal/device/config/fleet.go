@@ -21,6 +21,8 @@ type Fleet struct {
 	// EnrolmentTokenFile holds the token that admits a new device. A device with
 	// a client certificate needs none.
 	EnrolmentTokenFile string `toml:"enrolment_token_file"`
+	// HawkbitConfig is rauc-hawkbit-updater's config, which has the device's id and a secret that admits it.
+	HawkbitConfig string `toml:"hawkbit_config"`
 	// CredentialFile holds the device's own secret, which the uplink makes.
 	// It defaults to DefaultCredentialFile in the state directory.
 	CredentialFile string `toml:"credential_file"`
@@ -48,7 +50,7 @@ func (f Fleet) check() (bad []badValue) {
 		}
 	}
 	if !f.Enabled() {
-		if f.EnrolmentTokenFile != "" || f.CertFile != "" {
+		if f.EnrolmentTokenFile != "" || f.HawkbitConfig != "" || f.CertFile != "" {
 			note("fleet.url", errors.New("is missing, though other fleet settings are given"))
 		}
 		return bad

@@ -97,7 +97,7 @@ func (c *Config) resolvePaths(dir string) {
 	paths := []*string{
 		&c.StateDir, &c.MirrorDir, &c.TrustFile, &c.DeviceIDFile, &c.BootIDFile, &c.SystemConf, &c.EffectsFile,
 		&c.Download.CacheDir, &c.Download.CAFile,
-		&c.Fleet.EnrolmentTokenFile, &c.Fleet.CredentialFile, &c.Fleet.CAFile, &c.Fleet.CertFile, &c.Fleet.KeyFile,
+		&c.Fleet.EnrolmentTokenFile, &c.Fleet.CredentialFile, &c.Fleet.CAFile, &c.Fleet.CertFile, &c.Fleet.KeyFile, &c.Fleet.HawkbitConfig,
 	}
 	for i := range c.InboxDirs {
 		paths = append(paths, &c.InboxDirs[i])

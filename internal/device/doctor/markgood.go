@@ -56,12 +56,17 @@ func FindMarkGoodUnits(root fs.FS) (units []string) {
 	return slices.Compact(units)
 }
 
-func unitMarksGood(root fs.FS, link string) bool {
+func readUnit(root fs.FS, link string) []byte {
 	// A unit of the same name in /etc replaces it, and an empty one masks it.
 	unit, found := readText(root, "etc/systemd/system/"+path.Base(link))
 	if !found {
 		unit, _ = readText(root, link)
 	}
+	return unit
+}
+
+func unitMarksGood(root fs.FS, link string) bool {
+	unit := readUnit(root, link)
 	return marksGood.Match(unit) || slices.ContainsFunc(unitStarts.FindAllSubmatch(unit, -1), func(match [][]byte) bool {
 		script, _ := readText(root, string(match[1]))
 		return marksGood.Match(script)

@@ -46,7 +46,7 @@ func (h *Host) OpenStore(slotPaths ...string) (*state.Store, error) {
 		return nil, err
 	}
 	store := h.newStore(id, durable.OS{})
-	if err := h.Config.NewStateDoubt(); err != nil && !store.Exists() {
+	if err := cmp.Or(h.Config.NewStateDoubt(), h.Config.HawkbitDoubt()); err != nil && !store.Exists() {
 		return nil, err
 	}
 	// Every device would have this id, and a target would take their effects for one.
@@ -59,7 +59,7 @@ func (h *Host) OpenStore(slotPaths ...string) (*state.Store, error) {
 
 func (h *Host) newStore(id statement.DeviceID, fsys durable.FS) *state.Store {
 	return state.Open(state.Options{
-		Dir: h.Config.StateDir, MirrorDir: h.Config.MirrorDir, Device: id, Trust: h.ReadTrust,
+		Dir: h.Config.StateDir, MirrorDir: h.Config.MirrorDir, Device: id, OtherDevice: h.otherDevice(id), Trust: h.ReadTrust,
 		FS: fsys, Clock: h.Clock(), Random: rand.Reader, StillRuns: runner.StillRuns, OnLog: h.OnLog,
 	})
 }

@@ -11,8 +11,30 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// ReadDeviceID reads device_id_file, and returns "" if none is set.
+// ReadDeviceID reads device_id_file and hawkbit_config, and returns "" if neither gives an id.
 func (h *Host) ReadDeviceID() (statement.DeviceID, error) {
+	own, err := h.readDeviceIDFile()
+	hawkbit, _ := h.Config.Fleet.ReadHawkbit() // A device that has state outlives that file.
+	switch {
+	case err != nil || hawkbit.ID == "":
+		return own, err
+	case own != "" && own != hawkbit.ID:
+		return "", h.Config.Fleet.OtherThanHawkbit("device_id_file", own, hawkbit.ID)
+	}
+	return hawkbit.ID, nil
+}
+
+// otherDevice is nil unless the id is from hawkbit_config.
+func (h *Host) otherDevice(id statement.DeviceID) func(stored statement.DeviceID) error {
+	if h.Config.DeviceIDFile != "" {
+		return nil
+	}
+	return func(stored statement.DeviceID) error {
+		return h.Config.Fleet.OtherThanHawkbit("the state", stored, id)
+	}
+}
+
+func (h *Host) readDeviceIDFile() (statement.DeviceID, error) {
 	if h.Config.DeviceIDFile == "" {
 		return "", nil
 	}

@@ -18,5 +18,8 @@ func (h *Host) Secrets() (secrets []string) {
 			secrets = append(secrets, words[0])
 		}
 	}
+	if hawkbit, _ := fleet.ReadHawkbit(); hawkbit.Secret != "" { // Nor this.
+		secrets = append(secrets, hawkbit.Secret)
+	}
 	return secrets
 }

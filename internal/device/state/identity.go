@@ -96,6 +96,9 @@ func (s *Store) saveIdentity(save saveFunc, identity Identity) error {
 
 func (s *Store) checkDevice(device statement.DeviceID) error {
 	if expected := s.options.Device; expected != "" && device != "" && device != expected {
+		if s.options.OtherDevice != nil {
+			return s.options.OtherDevice(device)
+		}
 		return reason.WrongDevice.Because("the state in %s is for device %q, and device_id_file says %q", s.Dir(), device, expected)
 	}
 	return nil

@@ -48,6 +48,8 @@ type Options struct {
 	MirrorDir string
 	// Device is the id from device_id_file, if there is one. Stored state must match it.
 	Device statement.DeviceID
+	// OtherDevice, if set, words a mismatch with a Device that is from elsewhere.
+	OtherDevice func(stored statement.DeviceID) error
 	// Trust reads the trust file, and returns nil if there is none. It is asked
 	// only when the identity has no trust chain.
 	Trust func() (*statement.Trust, error)

@@ -3,18 +3,14 @@ package uplink
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/platform/httpclient"
-	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 )
@@ -45,18 +41,13 @@ func (u *Uplink) send(ctx context.Context, checkIn protocol.CheckIn) (reply answ
 	return reply, nil
 }
 
-// enrol reads the token anew each time, and goes on without one whose file is
-// gone: a certificate or the proof may speak for the device.
-func (u *Uplink) enrol(ctx context.Context, proof protocol.Proof) error {
+// enrol reads the token anew each time.
+func (u *Uplink) enrol(ctx context.Context, proof protocol.Proof) (err error) {
 	enrolment := protocol.Enrolment{Proof: proof}
-	if path := u.options.Config.EnrolmentTokenFile; path != "" {
-		token, err := smallfile.Read(path, smallfile.Value)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return reason.BadConfig.Because("read the enrolment token: %v", err).Then("check fleet.enrolment_token_file")
-		}
-		enrolment.Token = strings.TrimSpace(strings.TrimPrefix(string(token), "\uFEFF"))
+	if enrolment.Token, err = u.options.Config.EnrolmentToken(u.credential.Load().Device); err != nil {
+		return err
 	}
-	_, err := u.post(ctx, u.route(protocol.EnrolPath).String(), encode(enrolment), 0)
+	_, err = u.post(ctx, u.route(protocol.EnrolPath).String(), encode(enrolment), 0)
 	return err
 }
 

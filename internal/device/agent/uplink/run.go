@@ -63,7 +63,7 @@ func (u *Uplink) backOff(ctx context.Context, delay time.Duration, files string)
 }
 
 func (u *Uplink) stampFiles() string {
-	return httpclient.Stamp(append(tlsFiles(u.options.Config).Files(), u.options.Config.EnrolmentTokenFile)...)
+	return httpclient.Stamp(append(tlsFiles(u.options.Config).Files(), u.options.Config.EnrolmentTokenFile, u.options.Config.HawkbitConfig)...)
 }
 
 // Flush tries for a few seconds to check in, as before a dispatch or a reboot. Link has the result.
