@@ -21,7 +21,7 @@ RAUC_TESTS := $(filter-out %/fleet $(RAUC_CONTRACT_TESTS),$(wildcard ./test/e2e/
 RAUC_SCENARIOS = $(shell cd test/e2e/fleet/testdata && grep -l '^real-rauc' *.txtar | sed 's/\.txtar$$//' | paste -sd '|')
 # The race detector has nothing to find in these. They run one goroutine at a time, or run Pawl only as programs.
 PLAIN_TESTS := $(addprefix pawl/,internal/demo internal/device/campaign internal/device/effect internal/fleet/rollout \
-	test/commands test/deployment test/e2e/campaigns test/e2e/effects test/e2e/storage test/imports test/manual \
+	test/commands test/deployment test/e2e/campaigns test/e2e/effects test/e2e/hawkbit test/e2e/storage test/imports test/manual \
 	test/release test/sim test/sim/simulate)
 
 .PHONY: help build demo compile lint test test-race test-plain test-rauc $(RAUC_SUITES:%=test-rauc-%) packages ci clean

@@ -39,6 +39,8 @@ type Hawkbit struct {
 	// From is the version that the active attempt is to replace, and WorkedAt the last sign of its work.
 	From     string    `json:"from,omitempty"`
 	WorkedAt time.Time `json:"worked_at,omitzero"`
+	// Unexplained is the last attempt that failed with no error from RAUC, which may have died after the activation.
+	Unexplained statement.AttemptID `json:"unexplained,omitempty"`
 
 	Move Move `json:"move,omitzero"`
 }
@@ -124,7 +126,7 @@ func (s *StandIn) Poll() HawkbitPoll {
 	}
 	poll := h.Action.links(d.ActiveAttempt())
 	busy := d.ActiveAttempt() != nil || d.desired().AttemptsLeft > 0
-	poll.WantsAttributes = !h.Told || s.wanted || d.ActiveAttempt() != nil || s.fleet.NeedsReport(d, d.ReportID)
+	poll.WantsAttributes = !h.Told || s.wanted || s.awaitsVersion() || s.fleet.NeedsReport(d, d.ReportID)
 	poll.IsNew, poll.IsIdle = !d.observed(), !busy && s.Due == nil && poll == HawkbitPoll{}
 	return poll
 }

@@ -271,8 +271,11 @@ func (s *StandIn) failed(feedback Feedback) {
 	}
 	s.beginAttempt()
 	said := strings.Join(slices.DeleteFunc([]string{feedback.text(), action.Fault}, func(text string) bool { return text == "" }), " ")
-	said = cmp.Or(said, "the action has failed")
+	said = cmp.Or(strings.TrimSuffix(said, "."), "the action has failed")
 	if feedback.Kind != FeedbackDownloadFailed || action.Installing {
+		if action.Installing && action.Fault == "" {
+			d.Hawkbit.Unexplained = d.ActiveAttempt().ID
+		}
 		s.end(protocol.Failed, reason.InstallFailed.Because("the hawkBit client says: %s", said))
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -14,6 +15,9 @@ import (
 
 // maxStandInAttempts has room for the failed downloads of one intent.
 const maxStandInAttempts = 2 * protocol.MaxAttemptsKept
+
+// lateBootWatch is how long each poll looks for the version of an attempt that has ended. Later, only some do.
+const lateBootWatch = time.Hour
 
 const settleDoubt = "find out what the device runs, then give a verdict from the fleet's queue, or retry the device"
 
@@ -179,14 +183,26 @@ func (s *StandIn) judgeVersion() {
 func (d *Device) attemptShownBy(version string) *protocol.Attempt {
 	attempts := d.attempts()
 	for i, attempt := range slices.Backward(attempts) {
-		switch mayHaveWritten := !attempt.State.Ended() || attempt.State == protocol.Interrupted; {
+		switch {
 		case attempt.State.Succeeded():
 			return nil
-		case mayHaveWritten && attempt.Version == version:
+		case d.mayYetBoot(attempt) && attempt.Version == version:
 			return &attempts[i]
 		}
 	}
 	return nil
+}
+
+// mayYetBoot reports whether the attempt's version, if the device comes to run it, overrules its state.
+func (d *Device) mayYetBoot(attempt protocol.Attempt) bool {
+	isUnexplained := attempt.State == protocol.Failed && attempt.ID == d.Hawkbit.Unexplained
+	return !attempt.State.Ended() || attempt.State == protocol.Interrupted || isUnexplained
+}
+
+// awaitsVersion reports whether each poll asks for the attributes, since they could settle the last attempt.
+func (s *StandIn) awaitsVersion() bool {
+	last := s.device.LastAttempt()
+	return last != nil && s.device.mayYetBoot(*last) && (!last.State.Ended() || s.now.Sub(last.Since) < lateBootWatch)
 }
 
 func (d *Device) lastSuccess() *protocol.Attempt {

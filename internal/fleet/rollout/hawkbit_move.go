@@ -111,7 +111,7 @@ func (d *Device) carry(status protocol.Status, now time.Time) []protocol.Attempt
 // judgeCarried goes by the agent's check of the running system, which is better evidence than an attribute.
 func (d *Device) judgeCarried(attempt protocol.Attempt, observed protocol.Observed, now time.Time) protocol.Attempt {
 	state, why := d.verdictOn(&attempt)
-	final := attempt.State.Ended() && ShownState(attempt) != protocol.Written && attempt.State != protocol.Interrupted
+	final := !d.mayYetBoot(attempt) && ShownState(attempt) != protocol.Written
 	switch runs := attempt.Version != "" && attempt.Version == observed.Version && !final; {
 	case runs && observed.Health == protocol.HealthPassed:
 		state, why = protocol.Confirmed, reason.HealthPassed.Because("%s has passed the check of its agent", attempt.Version)

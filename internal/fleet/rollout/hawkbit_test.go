@@ -58,6 +58,8 @@ func (w *world) drive(c *client, words []string) {
 			}
 		case "downloads":
 			w.accepted(nil, hawkbit.Release(ctx, c.Controller, c.action))
+		case "names-a-fault":
+			w.accepted(nil, hawkbit.Feedback(ctx, c.Controller, c.action, rollout.Feedback{Kind: rollout.FeedbackInstalling, Text: "LastError: no space.", IsFault: true}))
 		case "accepts-the-cancel":
 			w.accepted(nil, hawkbit.CancelFeedback(ctx, c.Controller, c.action, rollout.Feedback{Kind: rollout.FeedbackSucceeded}))
 		case "rejects-the-cancel":
