@@ -17,7 +17,7 @@ RAUC_SUITES := trixie forky
 # Each of them must behave as Pawl expects, and run the hook.
 RAUC_CONTRACT_TESTS := ./internal/rauc ./internal/rauc/bundle ./internal/rauc/bundlefile ./test/rig ./test/e2e/effects ./test/e2e/streams
 # The newest also gets the other tests that meet RAUC. Of the fleet's scenarios only some do, and the database makes no difference to it.
-RAUC_TESTS := $(filter-out %/fleet $(RAUC_CONTRACT_TESTS),$(wildcard ./test/e2e/*))
+RAUC_TESTS := $(filter-out %/fleet %/hawkbit $(RAUC_CONTRACT_TESTS),$(wildcard ./test/e2e/*))
 RAUC_SCENARIOS = $(shell cd test/e2e/fleet/testdata && grep -l '^real-rauc' *.txtar | sed 's/\.txtar$$//' | paste -sd '|')
 # The race detector has nothing to find in these. They run one goroutine at a time, or run Pawl only as programs.
 PLAIN_TESTS := $(addprefix pawl/,internal/demo internal/device/campaign internal/device/effect internal/fleet/rollout \
@@ -62,7 +62,8 @@ $(RAUC_SUITES:%=test-rauc-%): test-rauc-%: packages
 	scripts/go-test $(RAUC_CONTRACT_TESTS); \
 	[ -n "$$NEWEST_RAUC" ] || exit 0; \
 	scripts/go-test $(RAUC_TESTS); \
-	scripts/go-test -run '^TestOnSQLite$$/^($(RAUC_SCENARIOS))$$' ./test/e2e/fleet
+	scripts/go-test -run '^TestOnSQLite$$/^($(RAUC_SCENARIOS))$$' ./test/e2e/fleet; \
+	scripts/go-test -run '^TestRealClients$$/^(stream|move)$$' ./test/e2e/hawkbit
 
 packages: ## Install the Debian packages that the tests need
 	@scripts/install-packages $(PACKAGES)

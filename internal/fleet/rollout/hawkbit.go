@@ -126,7 +126,9 @@ func (s *StandIn) Poll() HawkbitPoll {
 	}
 	poll := h.Action.links(d.ActiveAttempt())
 	busy := d.ActiveAttempt() != nil || d.desired().AttemptsLeft > 0
-	poll.WantsAttributes = !h.Told || s.wanted || s.awaitsVersion() || s.fleet.NeedsReport(d, d.ReportID)
+	// SWUpdate takes no offer from a poll that asks for attributes, so an offer asks only once.
+	mayAsk := poll.Offer == 0 || !h.Action.Told
+	poll.WantsAttributes = !h.Told || s.fleet.NeedsReport(d, d.ReportID) || mayAsk && (s.wanted || s.awaitsVersion())
 	poll.IsNew, poll.IsIdle = !d.observed(), !busy && s.Due == nil && poll == HawkbitPoll{}
 	return poll
 }

@@ -26,6 +26,8 @@ type HawkbitAction struct {
 	// Intent is the digest of its assignment.
 	Intent digest.SHA256 `json:"intent"`
 	Bundle digest.SHA256 `json:"bundle"`
+	// Told means that the client has sent its attributes since the offer.
+	Told bool `json:"told,omitzero"`
 	// Begun means that the client could have the whole bundle. The action then has an attempt, and is offered no more.
 	Begun bool `json:"begun,omitzero"`
 	// Installing means that the client has said so, and Fault is the last error that it has named.

@@ -171,6 +171,7 @@ func (s *StandIn) judgeVersion() {
 		s.end(protocol.Confirmed, reason.VersionReported.Because("the device reports version %s", version))
 	case shown != nil:
 		h.From = version
+		d.overrule(*shown)
 		s.set(shown, protocol.Confirmed, reason.VersionReported.Because("the device reports version %s after all", version))
 	case active != nil && active.State == protocol.Written && s.canTell(active) && version != h.From:
 		s.doubt("%s was written over %s, and the device reports the version %q", s.activeTitle(), h.From, version)
@@ -197,6 +198,13 @@ func (d *Device) attemptShownBy(version string) *protocol.Attempt {
 func (d *Device) mayYetBoot(attempt protocol.Attempt) bool {
 	isUnexplained := attempt.State == protocol.Failed && attempt.ID == d.Hawkbit.Unexplained
 	return !attempt.State.Ended() || attempt.State == protocol.Interrupted || isUnexplained
+}
+
+// overrule forgets that an attempt has counted as a failure, which a success would otherwise not undo.
+func (d *Device) overrule(attempt protocol.Attempt) {
+	if a := d.AssignmentWith(attempt.Digest); a != nil && a.Attempt == attempt.ID && a.Outcome == Failed {
+		a.Outcome, a.Attempt = "", ""
+	}
 }
 
 // awaitsVersion reports whether each poll asks for the attributes, since they could settle the last attempt.

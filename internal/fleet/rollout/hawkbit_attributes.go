@@ -77,7 +77,7 @@ func (s *StandIn) TakeAttributes(mode AttributeMode, given map[string]string) er
 	}
 	h.Attributes = attributes
 	s.begin()
-	h.Told = true
+	h.Told, h.Action.Told = true, h.Action.ID != 0
 	s.countAsReport()
 	s.tend()
 	s.satisfy()

@@ -128,6 +128,7 @@ func (d *Device) judgeCarried(attempt protocol.Attempt, observed protocol.Observ
 	}
 	if state != attempt.State {
 		attempt.Since = now
+		d.overrule(attempt)
 	}
 	if attempt.State, attempt.Reason = state, *why; attempt.Version == observed.Version {
 		attempt.Slot = observed.Booted

@@ -23,6 +23,8 @@ type client struct {
 	action int64
 	// numbers count its actions from 1, since their ids depend on the time.
 	numbers map[int64]int
+	// defersOffers means that it takes no offer from a poll that asks for attributes.
+	defersOffers bool
 }
 
 // addClient is the step "hawkbit ID [token] [ATTRIBUTE=VALUE...]". It has the gateway token unless it has its own.
@@ -50,6 +52,9 @@ func (w *world) drive(c *client, words []string) {
 	for _, word := range words {
 		switch what, value, _ := strings.Cut(strings.TrimSuffix(word, ","), "="); what {
 		case "polls":
+			w.poll(c)
+		case "polls-as-swupdate":
+			c.defersOffers = true
 			w.poll(c)
 		case "polls-idly":
 			before := w.Load()
@@ -91,7 +96,7 @@ func (w *world) poll(c *client) {
 	if poll.Cancel != 0 && w.accepted(nil, hawkbit.FetchCancel(ctx, c.Controller, poll.Cancel)) {
 		w.say("%s is asked to cancel action %d", c.ID, c.numbers[poll.Cancel])
 	}
-	if poll.Offer == 0 {
+	if poll.Offer == 0 || (c.defersOffers && poll.WantsAttributes) {
 		return
 	}
 	c.numbers[poll.Offer] = cmp.Or(c.numbers[poll.Offer], len(c.numbers)+1)

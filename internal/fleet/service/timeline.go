@@ -40,7 +40,9 @@ func (s Devices) Log(ctx context.Context, by fleet.Operator, id statement.Device
 		events, err := v.eventsFromDevice(id, below, fetchSize(paging))
 		page := numberedPage(paging, events, apiEvent)
 		log = fleet.LogPage{Items: page.Items, Next: page.Next}
-		if r.Report != nil && !r.Report.SendsOutput {
+		if r.Hawkbit.Speaks {
+			log.Note = "This device has a hawkBit client, which sends no log. What it says of an action is in its timeline."
+		} else if r.Report != nil && !r.Report.SendsOutput {
 			log.Note = "This device's agent sends no output of its hooks or health check, because it is too old. Install a release with a newer Pawl."
 		}
 		return log, err

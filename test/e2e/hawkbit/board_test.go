@@ -37,8 +37,8 @@ type board struct {
 	rig  *rig.Board
 	hold *rig.Hold
 
-	swupdate, started       bool
-	clientLines, agentLines string
+	swupdate, certified, started bool
+	clientLines, agentLines      string
 	// sick is the version that fails its health check.
 	sick string
 }
@@ -60,13 +60,17 @@ func (s *site) addBoard(args []string) {
 	flags.BoolVar(&b.swupdate, "swupdate", false, "")
 	flags.StringVar(&b.clientLines, "client", "", "")
 	flags.StringVar(&b.agentLines, "agent", "", "")
+	flags.BoolVar(&b.certified, "certified", false, "")
 	flags.StringVar(&b.sick, "sick", "", "")
 	s.ts.Check(flags.Parse(args[1:]))
-	secret := "gateway_token = " + gatewaySecret
-	if *own {
-		secret = "auth_token = secret-of-" + b.id
+	switch {
+	case b.certified:
+		b.clientLines += fmt.Sprintf("\nssl_verify = false\nssl_cert = %s\nssl_key = %s", s.ts.MkAbs("cert.pem"), s.ts.MkAbs("key.pem"))
+	case *own:
+		b.clientLines += "\nauth_token = secret-of-" + b.id
+	default:
+		b.clientLines += "\ngateway_token = " + gatewaySecret
 	}
-	b.clientLines += "\n" + secret
 
 	dir := s.ts.MkAbs(b.id)
 	s.ts.Check(os.MkdirAll(dir+"/data", 0o755))
@@ -102,8 +106,13 @@ func (b *board) image() (version string, hasAgent bool) {
 func (b *board) writeImage() {
 	s, config := b.site, fmt.Sprintf(baseConfig, b.rig.RebootCommand()[1])
 	version, hasAgent := b.image()
+	front, tlsFiles := s.front, ""
+	if b.certified {
+		front, tlsFiles = s.secure, `ca_file = "ca.pem"`+"\n"+`cert_file = "../cert.pem"`+"\n"+`key_file = "../key.pem"`
+		b.write("ca.pem", asPEM(front.Certificate()))
+	}
 	local := strings.NewReplacer(
-		"https://fleet.example.com", s.front.URL, "fleet.example.com", s.front.Listener.Addr().String(), "ssl = true", "ssl = false",
+		"https://fleet.example.com", front.URL, "fleet.example.com", front.Listener.Addr().String(), "ssl = true", fmt.Sprint("ssl = ", b.certified),
 		"/data/", b.rig.Path("data")+"/", `"pawl"`, strconv.Quote(s.programs+"/pawl"),
 		"gw-1", b.id, "version = 1.0", "version = "+version, "acme-gateway", rig.Compatible,
 		"auth_token = …", "retry_wait = 1\nlog_level = debug\n"+b.clientLines,
@@ -120,7 +129,7 @@ func (b *board) writeImage() {
 	if version == b.sick {
 		agent = regexp.MustCompile(`health_command.*`).ReplaceAllString(agent, `health_command = ["false"]`)
 	}
-	b.write("config.toml", config+agent)
+	b.write("config.toml", config+agent+tlsFiles)
 }
 
 func (b *board) reboot([]string) {
@@ -158,17 +167,12 @@ func (b *board) startImage() {
 	s.ts.Check(err)
 }
 
-// swupdateCommand keeps SWUpdate's sockets and files on the board, and lets it install nothing.
+// swupdateCommand lets SWUpdate install nothing. Only one board may run it, since its processes talk over abstract sockets.
 func (b *board) swupdateCommand(version string) *exec.Cmd {
-	secret := b.clientLines[strings.LastIndex(b.clientLines, " ")+1:]
-	kind := "gatewaytoken"
-	if secret != gatewaySecret {
-		kind = "targettoken"
-	}
 	b.write("swupdate.cfg", fmt.Sprintf("globals: {};\nidentify: ({name = \"version\"; value = %q;}, {name = \"HW Revision\"; value = \"b\";});", version))
 	command := exec.Command(b.site.clients+"/swupdate", "--dry-run", "--verbose", "--bootloader", "none", "--hwrevision", "board:1",
 		"--file", b.rig.Path("swupdate.cfg"), "--digest-provider", "opensslCMS", "--key", b.rig.Path("keyring.pem"),
-		"--suricatta", fmt.Sprintf("--server hawkbit --tenant DEFAULT --url %s --id %s --%s %s --polldelay 1 --retry 1 --retrywait 1", b.site.front.URL, b.id, kind, secret))
+		"--suricatta", fmt.Sprintf("--server hawkbit --tenant DEFAULT --url %s --id %s --targettoken secret-of-%[2]s --polldelay 1 --retry 1 --retrywait 1", b.site.front.URL, b.id))
 	b.run([]string{"mkdir", "/run/swupdate"})
 	command.Env = []string{"TMPDIR=/run"}
 	return command

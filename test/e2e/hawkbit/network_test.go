@@ -3,12 +3,15 @@ package hawkbit_test
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,7 +37,14 @@ type fault struct {
 	mended  chan struct{}
 }
 
-var errLost = errors.New("lost")
+var (
+	errLost = errors.New("lost")
+	quiet   = log.New(io.Discard, "", 0)
+)
+
+func asPEM(certificate *x509.Certificate) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw}))
+}
 
 // ServeHTTP is the network.
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -56,8 +66,12 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if backend == nil || f.kind == "lose" {
 		panic(http.ErrAbortHandler)
 	}
+	if r.TLS != nil {
+		r.Header.Set("X-Forwarded-Proto", "https")
+		r.Header.Set("X-Client-Cert", url.PathEscape(asPEM(r.TLS.PeerCertificates[0])))
+	}
 	proxy := httputil.NewSingleHostReverseProxy(backend)
-	proxy.ErrorLog, proxy.FlushInterval = log.New(io.Discard, "", 0), -1
+	proxy.ErrorLog, proxy.FlushInterval = quiet, -1
 	proxy.ModifyResponse = func(answer *http.Response) error {
 		if f.kind == "stall-answer" || f.kind == "deaf" {
 			whole, err := io.ReadAll(answer.Body)

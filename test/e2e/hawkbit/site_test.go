@@ -1,6 +1,7 @@
 package hawkbit_test
 
 import (
+	"crypto/tls"
 	"flag"
 	"fmt"
 	"io"
@@ -35,21 +36,25 @@ type site struct {
 	// programs has Pawl's, and clients has Debian's.
 	programs, clients string
 
-	// front keeps its address while the server restarts.
-	front   *httptest.Server
-	server  *exec.Cmd
-	backend atomic.Pointer[url.URL]
-	boards  sync.Map
+	// front keeps its address while the server restarts. So does secure, which passes on client certificates.
+	front, secure *httptest.Server
+	server        *exec.Cmd
+	backend       atomic.Pointer[url.URL]
+	boards        sync.Map
 }
 
 func newSite(env *testscript.Env, clients string) *site {
 	s := &site{env: env, clients: clients}
 	s.programs, _, _ = strings.Cut(env.Getenv("PATH"), ":")
 	s.front = httptest.NewServer(s)
+	s.secure = httptest.NewUnstartedServer(s)
+	s.secure.TLS, s.secure.Config.ErrorLog = &tls.Config{ClientAuth: tls.RequireAnyClientCert}, quiet
+	s.secure.StartTLS()
 	env.Setenv("PAWL_FLEET_URL", s.front.URL)
 	env.Defer(func() {
 		s.crash(nil)
 		s.front.Close()
+		s.secure.Close()
 	})
 	return s
 }
@@ -93,14 +98,14 @@ func (s *site) followManual(args []string) {
 
 func (s *site) release(args []string) {
 	flags := flag.NewFlagSet("release", flag.ContinueOnError)
-	agent, verity, keep := flags.Bool("agent", false, ""), flags.Bool("verity", false, ""), flags.Bool("keep", false, "")
+	agent, keep := flags.Bool("agent", false, ""), flags.Bool("keep", false, "")
 	plan, line := flags.String("plan", "", ""), flags.String("script", "true", "")
 	s.ts.Check(flags.Parse(args[1:]))
 	image := rig.Image{Class: "rootfs", Content: args[0], Hooks: []string{"post-install"}}
 	if *agent {
 		image.Content += withAgent
 	}
-	bundle := rig.Bundle{Version: args[0], Verity: *verity, Gated: true, Hook: []byte("#!/bin/sh\n" + *line + "\n"), Images: []rig.Image{image}}
+	bundle := rig.Bundle{Version: args[0], Gated: true, Hook: []byte("#!/bin/sh\n" + *line + "\n"), Images: []rig.Image{image}}
 	if *plan != "" {
 		bundle.Hook, bundle.InstallCheck = []byte("#!/bin/sh\nexec "+s.programs+"/pawl hook \"$@\"\n"), true
 		bundle.Files = map[string]string{"effects.toml": s.ts.ReadFile(*plan)}
