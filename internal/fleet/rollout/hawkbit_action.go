@@ -26,6 +26,8 @@ type HawkbitAction struct {
 	// Intent is the digest of its assignment.
 	Intent digest.SHA256 `json:"intent"`
 	Bundle digest.SHA256 `json:"bundle"`
+	// Told means that the client has sent its attributes since the offer.
+	Told bool `json:"told,omitzero"`
 	// Begun means that the client could have the whole bundle. The action then has an attempt, and is offered no more.
 	Begun bool `json:"begun,omitzero"`
 	// Installing means that the client has said so, and Fault is the last error that it has named.
@@ -271,8 +273,11 @@ func (s *StandIn) failed(feedback Feedback) {
 	}
 	s.beginAttempt()
 	said := strings.Join(slices.DeleteFunc([]string{feedback.text(), action.Fault}, func(text string) bool { return text == "" }), " ")
-	said = cmp.Or(said, "the action has failed")
+	said = cmp.Or(strings.TrimSuffix(said, "."), "the action has failed")
 	if feedback.Kind != FeedbackDownloadFailed || action.Installing {
+		if action.Installing && action.Fault == "" {
+			d.Hawkbit.Unexplained = d.ActiveAttempt().ID
+		}
 		s.end(protocol.Failed, reason.InstallFailed.Because("the hawkBit client says: %s", said))
 		return
 	}
