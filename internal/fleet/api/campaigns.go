@@ -22,7 +22,7 @@ func (r routes) addCampaignOperations() {
 		Named
 		fleet.MemberQuery
 	}) (fleet.Page[fleet.Member], error) {
-		return s.Campaigns.ShowMembers(ctx, by, in.Name, in.MemberQuery)
+		return s.Campaigns.Members(ctx, by, in.Name, in.MemberQuery)
 	})
 	onNamed(r, "POST campaigns/{name}/pause", "pause-campaign", "Hold its devices where they are", s.Campaigns.Pause)
 	onNamed(r, "POST campaigns/{name}/resume", "resume-campaign", "Go on after a pause or a halt", s.Campaigns.Resume)

@@ -123,7 +123,7 @@ func (r routes) addDeviceOperations() {
 	s := r.service
 	operation(r, "GET devices", "list-devices", "Devices, with how many match", queried(s.Devices.List))
 	operation(r, "POST device-changes", "change-devices", "Label, retire or bring back many devices", posted(s.Devices.Change))
-	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Devices.Show))
+	operation(r, "GET devices/{id}", "get-device", "A device, and why it has not updated", ofDevice(s.Devices.Get))
 	operation(r, "GET devices/{id}/statements", "device-statements", "What a device would be told now, for another carrier", ofDevice(s.Devices.Statements))
 	onDevice(r, "POST devices/{id}/revoke", "revoke-device", "Revoke a device's credential", s.Devices.Revoke)
 	onDevice(r, "POST devices/{id}/adopt", "adopt-device", "Take over a device from hawkBit, with its target token and attributes", s.Devices.Adopt)

@@ -23,7 +23,7 @@ func (r routes) addSheets() {
 	sheetOf(r, "campaigns/{name}/members.csv", "export-members", "A campaign's devices", sheet.Members,
 		func(ctx context.Context, by fleet.Operator, in ofMembers, paging fleet.Paging) (fleet.Page[fleet.Member], error) {
 			in.Paging = paging
-			return s.Campaigns.ShowMembers(ctx, by, in.Name, in.MemberQuery)
+			return s.Campaigns.Members(ctx, by, in.Name, in.MemberQuery)
 		})
 	sheetOf(r, "history.csv", "export-history", "The history", sheet.History,
 		func(ctx context.Context, by fleet.Operator, query fleet.HistoryQuery, paging fleet.Paging) (fleet.Page[fleet.Install], error) {

@@ -96,7 +96,7 @@ func (v *visit) members(paging fleet.Paging) (none fleet.Page[fleet.Member], err
 	if asked.err != nil {
 		return none, asked.err
 	}
-	return v.fleet.Campaigns.ShowMembers(v.ctx, v.by, v.campaign(), query)
+	return v.fleet.Campaigns.Members(v.ctx, v.by, v.campaign(), query)
 }
 
 func downloadMembers(v *visit) error { return sheet.Members.Serve(v.w, "members", v.members) }

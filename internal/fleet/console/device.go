@@ -70,7 +70,7 @@ func (d deviceView) Accepted() bool {
 func (v *visit) deviceID() statement.DeviceID { return statement.DeviceID(v.query.Get("id")) }
 
 func loadDevice(v *visit) (view, error) {
-	device, err := v.fleet.Devices.Show(v.ctx, v.by, v.deviceID())
+	device, err := v.fleet.Devices.Get(v.ctx, v.by, v.deviceID())
 	if err != nil {
 		return nil, err
 	}

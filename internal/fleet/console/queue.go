@@ -74,7 +74,7 @@ func (v *visit) question() (rollout.Question, string) {
 }
 
 func loadQuestion(v *visit) (view, error) {
-	device, err := v.fleet.Devices.Show(v.ctx, v.by, v.deviceID())
+	device, err := v.fleet.Devices.Get(v.ctx, v.by, v.deviceID())
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func same[Value any](t testing.TB, what string, got, want Value) {
 
 func show(t testing.TB, f *fleettest.Fleet, id statement.DeviceID) fleet.DeviceDetail {
 	t.Helper()
-	return fleettest.Get(f.Devices.Show(t.Context(), admin, id))(t)
+	return fleettest.Get(f.Devices.Get(t.Context(), admin, id))(t)
 }
 
 func cancel(t testing.TB, f *fleettest.Fleet, campaign string) {

@@ -123,6 +123,9 @@ func forOperator(why *reason.Reason) *reason.Reason {
 // blocker is what keeps every campaign from the device.
 func (f *FleetState) blocker(d *Device, goal Goal, now time.Time) *reason.Reason {
 	switch {
+	case d.Revoked && d.UsesHawkbit() && d.SecretHash == "":
+		return reason.DeviceRevoked.Because("the device's credential is revoked").
+			Then("give it a new target token, then: pawl-fleet device adopt --secret-file FILE %s", Operand(d.ID))
 	case d.Revoked:
 		return reason.DeviceRevoked.Because("the device's credential is revoked")
 	case f.Freeze != nil:

@@ -32,7 +32,7 @@ func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement
 		if err != nil {
 			return none, err
 		}
-		if r.Hawkbit.Speaks {
+		if r.UsesHawkbit() {
 			return none, reason.WrongState.Because("device %s has a hawkBit client, which takes no signed statement", id).Then("let it poll the server")
 		}
 		goal := c.state.Goal(r.Device, c.now)

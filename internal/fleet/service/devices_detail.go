@@ -47,7 +47,7 @@ func (v view) detail(id statement.DeviceID) (detail fleet.DeviceDetail, err erro
 	detail = fleet.DeviceDetail{
 		Device: v.device(r, goal), Goal: goal.Action, Why: *v.state.Explain(r.Device, goal, v.now), Active: r.ActiveAttempt(),
 		Desired: v.assignment(v.state.Concern(r.Device, goal, v.now)), Upcoming: v.assignment(v.state.Upcoming(r.Device, goal, v.now)),
-		Queue: convertAll(queue, apiQueueItem), AssignedLabels: r.AssignedLabels, Fingerprint: r.Fingerprint(), EnrolledAt: r.EnrolledAt,
+		Queue: convertAll(queue, apiQueueItem), AssignedLabels: r.AssignedLabels, Fingerprint: r.Fingerprint(), EnrolledAt: r.EnrolledAt, Hawkbit: hawkbitClientOf(r),
 	}
 	for _, assigned := range []*fleet.Assignment{detail.Desired, detail.Upcoming} {
 		if assigned != nil {
@@ -85,6 +85,7 @@ func (v view) assignment(concern rollout.Concern) *fleet.Assignment {
 func (v view) member(c *rollout.Campaign, m rollout.Member, r *store.Record) fleet.Member {
 	goal := v.state.Goal(r.Device, v.now)
 	member := fleet.Member{Device: v.device(r, goal), Wave: m.Wave, Progress: c.Shown(m.Wave, m.Progress)}
+	member.CountsWritten = c.Spec.CountWritten && member.Progress == rollout.Succeeded
 	if left := c.WhyLeft(r.Device, m); left != nil {
 		member.Why = left
 	} else if c.Kind == rollout.KindRecall {
