@@ -13,7 +13,7 @@ import (
 
 func deviceCommand() *cobra.Command {
 	group := cmdline.Group("device", "Find, inspect, label and retire a fleet's devices",
-		deviceListCommand(), deviceShowCommand(), deviceLabelCommand(), deviceImportCommand(), deviceExportCommand(), deviceReportCommand(),
+		deviceListCommand(), deviceShowCommand(), deviceLabelCommand(), deviceImportCommand(), deviceAdoptCommand(), deviceExportCommand(), deviceReportCommand(),
 		deviceRevokeCommand(), deviceRetireCommand(), deviceUnretireCommand())
 	group.AddCommand(timelineCommands()...)
 	return group

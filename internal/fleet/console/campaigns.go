@@ -82,6 +82,9 @@ func loadCampaign(v *visit) (view, error) {
 	fallbacks, choicesErr := v.releaseChoices(campaign.Bundles...)
 	mayRetry, retryErr := v.fleet.Campaigns.MayRetry(v.ctx, v.by, v.campaign())
 	shown.Controls = append(waiverControls(campaign, shown.Needs), campaignControls(campaign, fallbacks, mayRetry)...)
+	if v.fleet.Hawkbit.IsOn() {
+		warnOfHawkbit(shown.Controls)
+	}
 	return shown, errors.Join(choicesErr, retryErr)
 }
 

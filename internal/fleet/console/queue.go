@@ -125,7 +125,7 @@ func resolve(v *visit) (outcome, error) {
 	ruling := fleet.Ruling{Verdict: statement.Verdict(v.field("verdict")), Reason: v.field("reason"), Dispatch: v.shownNumber("dispatch")}
 	ruling.Question, ruling.Key = v.question()
 	device, err := v.fleet.Queue.Resolve(v.ctx, v.by, v.deviceID(), ruling)
-	done := outcome{notice: "Signed your verdict. " + device.AfterVerdict(), next: "/queue"}
+	done := outcome{notice: device.AfterVerdict(), next: "/queue"}
 	if device.NeedsRetry() {
 		done.next = devicePath(device.ID)
 	}

@@ -71,7 +71,7 @@ func (c *change) export(ids ...statement.DeviceID) (exports []fleet.Export, err 
 		if r == nil {
 			return nil, noDevice(id)
 		}
-		if r.Hawkbit.Speaks {
+		if r.UsesHawkbit() {
 			exports = append(exports, fleet.Export{Device: id, NoIntent: errNoStatements})
 			continue
 		}
