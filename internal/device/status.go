@@ -72,6 +72,7 @@ func describe(record *campaign.Record) protocol.Status {
 			Generation: desired.Generation, Digest: desired.Digest, Action: desired.Action, Artifact: desired.Artifact,
 			Reconciled: desired.Reconciled, Approved: desired.Approved, RetryAfter: desired.RetryAfter, AttemptsLeft: record.AttemptsLeft(),
 			StoppedDownload: record.StoppedDownload(), BudgetWaived: desired.Data.BudgetWaived,
+			ReuseSlot: desired.Policy.ReuseSlot, NotReused: desired.NotReused, Version: desired.Policy.SlotVersion,
 		}
 		if notes := desired.Notes; notes != nil {
 			status.Desired.Version, status.Desired.Notes = notes.Version, notes.Text
@@ -87,7 +88,7 @@ func describeAttempt(attempt campaign.Attempt) protocol.Attempt {
 	described := protocol.Attempt{
 		ID: attempt.ID, Epoch: attempt.Epoch, Generation: attempt.Generation, Digest: attempt.Digest,
 		State: attempt.State, Reason: attempt.Why, Bundle: attempt.Bundle, Slot: attempt.Target, Since: attempt.Since.Wall,
-		LeftArtifacts: attempt.LeftArtifacts(),
+		LeftArtifacts: attempt.LeftArtifacts(), ReusedSlot: attempt.Reused != nil,
 	}
 	if attempt.Manifest != nil {
 		described.Version = attempt.Manifest.Version

@@ -69,6 +69,8 @@ type Campaign struct {
 	// Reason is why a bundle was recalled, and Fallback a recall's release for devices with no other way back.
 	Reason   string   `json:"reason,omitempty"`
 	Fallback []Bundle `json:"fallback,omitempty"`
+	// ReuseSlot means that a recall lets devices boot the slot that still holds their way back.
+	ReuseSlot bool `json:"reuse_slot,omitzero"`
 	// Reinstated means that a recall forbids nothing any more.
 	Reinstated bool `json:"reinstated,omitzero"`
 	// Unheld counts the devices at work on it whose agents are too old to be held by a pause or a halt.

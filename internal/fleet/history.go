@@ -43,6 +43,8 @@ type Install struct {
 	Code       reason.Code           `json:"code,omitempty"`
 	Reason     string                `json:"reason"`
 	Effects    []EffectResult        `json:"effects"`
+	// ReusedSlot means that the slot held the release already: nothing was written, and no install hook ran.
+	ReusedSlot bool `json:"reused_slot,omitzero"`
 	// Rebuilt marks a row that an upgrade pieced together. Its labels are of that day.
 	Rebuilt bool `json:"rebuilt,omitzero"`
 }

@@ -38,7 +38,8 @@ type Subset struct {
 
 // RecallRequest says how to recall a campaign.
 type RecallRequest struct {
-	Fallback digest.SHA256 `json:"fallback,omitempty" doc:"The bundle or version for devices with no other way back. Recalling again changes it."`
+	Fallback  digest.SHA256 `json:"fallback,omitempty" doc:"The bundle or version for devices with no other way back. Recalling again changes it."`
+	ReuseSlot *bool         `json:"reuse_slot,omitempty" doc:"Let a device boot the slot that still holds its way back, with no download, no write and no install hook. Recalling again changes it."`
 	Seen
 	First    bool           `json:"first,omitzero" doc:"For a bundle: refuse if it is recalled already."`
 	Replaces *digest.SHA256 `json:"replaces,omitempty" doc:"For a campaign: a bundle of the fallback that the operator saw, or empty for none."`

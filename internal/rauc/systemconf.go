@@ -30,7 +30,8 @@ type SystemConf struct {
 	Handlers   Handlers
 	Slots      []SlotConf
 	// NoBootNext is efi-use-bootnext=false.
-	NoBootNext bool
+	NoBootNext          bool
+	PreventLateFallback bool
 	// InstallsByItself lists the sections with which RAUC looks for bundles on its own.
 	InstallsByItself []string
 }
@@ -113,6 +114,9 @@ func readSystemConf(path string) (SystemConf, error) {
 		return SystemConf{}, fmt.Errorf("%s: [system] has no compatible", path)
 	}
 	if conf.ActivateInstalled, err = system.Bool("activate-installed", true); err != nil {
+		return SystemConf{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if conf.PreventLateFallback, err = system.Bool("prevent-late-fallback", false); err != nil {
 		return SystemConf{}, fmt.Errorf("%s: %w", path, err)
 	}
 	bootNext, err := system.Bool("efi-use-bootnext", true)

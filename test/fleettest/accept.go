@@ -44,7 +44,7 @@ func (p *Puppet) accept(intent statement.Intent, signed *statement.Signed) error
 		return fmt.Errorf("device %s refuses an intent: %w", p.Device, &answer.Reason)
 	}
 	p.Proof.Mark = signed.Compact
-	p.Status.Desired = &protocol.Desired{Generation: intent.Generation, Digest: signed.Digest(), Action: intent.Action, Artifact: intent.Artifact}
+	p.Status.Desired = &protocol.Desired{Generation: intent.Generation, Digest: signed.Digest(), Action: intent.Action, Artifact: intent.Bundle()}
 	if intent.Action == statement.Install {
 		p.Status.Desired.AttemptsLeft = 1
 	}

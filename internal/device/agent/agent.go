@@ -43,6 +43,8 @@ type Options struct {
 	ReadOnly []slot.Name
 	// BootNext is set unless it names a bootloader other than efi.
 	BootNext bool
+	// MarksSparesBad is its prevent-late-fallback, and StatusLasts whether RAUC would remember having written a slot.
+	MarksSparesBad, StatusLasts bool
 
 	// The rest is optional.
 
@@ -87,6 +89,7 @@ type Agent struct {
 	madeBootable, checkedIn   campaign.CommandResult
 	markFailures              markFailures
 	verified                  campaign.Verified
+	verifiedSpare             campaign.VerifiedSpare
 	doubts                    doubtSchedule
 	// skippedBootStage is whether the last check went without that stage, for want of usable state or because bootStageWaits.
 	skippedBootStage, bootStageWaits bool
@@ -107,6 +110,7 @@ func New(options Options) *Agent {
 	c := options.Config
 	a := &Agent{Options: options, inventoryDue: watch.NewSignal(), settings: campaign.Settings{
 		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, SkipSame: options.SkipSame, ReadOnly: options.ReadOnly, BootNext: options.BootNext,
+		MarksSparesBad: options.MarksSparesBad, StatusLasts: options.StatusLasts,
 		RequireHeardIntent: options.Device.RequireHeardIntent, Offline: c.Offline, Unmirrored: c.MirrorDir == "",
 		DownloadWindows: c.DownloadSchedule, InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
 		Gates: gateRules(c), ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,

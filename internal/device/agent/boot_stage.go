@@ -23,7 +23,7 @@ func (a *Agent) runBootStage(ctx context.Context, record *campaign.Record) error
 		}
 		return err
 	}
-	if fault := cmp.Or(record.FirstNewFault(a.Config.ImageFaults()), a.Config.MissingPlan()); fault != nil {
+	if fault := cmp.Or(record.ReusedSlotFault(), record.FirstNewFault(a.Config.ImageFaults()), a.Config.MissingPlan()); fault != nil {
 		return fault
 	}
 	return a.runStage(ctx, plan.Boot, record)

@@ -63,7 +63,7 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 	facts := campaign.Facts{
 		Now: now, Compatible: reported.system.Compatible, Slots: reported.slots, Unreachable: reported.unreachable,
 		Answers: a.answers, Health: a.health, Reboot: a.reboot, BootStage: a.bootStage, ConfirmedStage: a.confirmedStage,
-		Verified: a.verified, Link: a.link(now), MadeBootable: a.madeBootable, CheckedIn: a.checkedIn, MarksFailingFor: a.markFailures.span,
+		Verified: a.verified, VerifiedSpare: a.verifiedSpare, Link: a.link(now), MadeBootable: a.madeBootable, CheckedIn: a.checkedIn, MarksFailingFor: a.markFailures.span,
 	}
 	if reported.slots == nil {
 		return facts, nil

@@ -40,7 +40,7 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 			facts.Stage = a.Stages.Confirmed()
 		}
 		step = tx.Record.Next(facts, a.settings)
-		if step.Do != campaign.Satisfy {
+		if step.Do != campaign.Satisfy && step.Do != campaign.ReuseSlot {
 			entries = append(entries, tx.Record.NoteOwedStage(facts)...)
 		}
 		if step.Do == "" {
@@ -80,6 +80,8 @@ func (a *Agent) actLocked(ctx context.Context, tx *state.CampaignTx, step campai
 	case campaign.Dispatch:
 		a.madeBootable = campaign.CommandResult{}
 		return a.dispatch(ctx, tx, facts)
+	case campaign.ReuseSlot:
+		return a.reuseSlot(ctx, tx, facts)
 	case campaign.Activate:
 		a.madeBootable = campaign.CommandResult{}
 		if err := a.mark(ctx, rauc.MarkActive, tx.Record.Active().Target); err != nil {
@@ -107,12 +109,9 @@ func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campai
 			return err
 		}
 	}
-	var entries []reason.Entry
-	if a.settings.Unmirrored {
-		var err error
-		if entries, err = a.Device.DoubtUnseenInstalls(ctx, tx.Record, *facts.Slots, facts.Now); err != nil {
-			return err
-		}
+	entries, err := a.doubtUnseenInstalls(ctx, tx, facts)
+	if err != nil {
+		return err
 	}
 	id := newAttemptID(a.Random)
 	entries = append(entries, tx.Record.Dispatch(id, facts))
@@ -124,12 +123,20 @@ func (a *Agent) dispatch(ctx context.Context, tx *state.CampaignTx, facts campai
 	a.checkedIn = campaign.CommandResult{}
 	a.beginStream(tx.Record.Active())
 	// A shutdown must not turn a request that is about to arrive into a doubt.
-	err := a.Installer.Install(context.WithoutCancel(ctx), rauc.Request{Source: a.bundle.source, Transaction: string(id)})
+	err = a.Installer.Install(context.WithoutCancel(ctx), rauc.Request{Source: a.bundle.source, Transaction: string(id)})
 	if errors.Is(err, rauc.ErrBusy) || errors.Is(err, rauc.ErrNotStarted) {
 		return tx.Commit(tx.Record.NotStarted(err, facts.Now))
 	}
 	// After any other error the attempt stays dispatched, and the slots will tell.
 	return err
+}
+
+// doubtUnseenInstalls precedes each attempt, since state with no mirror may have gone back to before an install.
+func (a *Agent) doubtUnseenInstalls(ctx context.Context, tx *state.CampaignTx, facts campaign.Facts) ([]reason.Entry, error) {
+	if !a.settings.Unmirrored {
+		return nil, nil
+	}
+	return a.Device.DoubtUnseenInstalls(ctx, tx.Record, *facts.Slots, facts.Now)
 }
 
 // saveHold saves why a step failed, so that pawl status can show it.

@@ -23,7 +23,7 @@ func (a *Agent) actUnlocked(ctx context.Context, record *campaign.Record, step c
 		return a.noteMarks(a.fallBack(ctx, record.Observed.Boot))
 	case campaign.CancelFallBack:
 		return a.noteMarks(a.cancelFallBack(ctx, record))
-	case campaign.Dispatch, campaign.Activate, campaign.Satisfy, campaign.FailHealthCheck, campaign.FailLinkCheck:
+	case campaign.Dispatch, campaign.ReuseSlot, campaign.Activate, campaign.Satisfy, campaign.FailHealthCheck, campaign.FailLinkCheck:
 		return nil
 	default:
 		return a.awaitOutside(ctx, record, step, reported)
@@ -36,6 +36,8 @@ func (a *Agent) awaitOutside(ctx context.Context, record *campaign.Record, step 
 	switch step.Do {
 	case campaign.Verify:
 		return a.verify(ctx, record, reported.slots.Service)
+	case campaign.VerifySpare:
+		return a.verifySpare(ctx, record, step, reported.slots.Service)
 	case campaign.Inspect:
 		return a.inspect(ctx, reported.system)
 	case campaign.AskProduct:

@@ -30,6 +30,9 @@ type Attempt struct {
 	// could not. Such an attempt is given back.
 	Streamed    bool `json:"streamed,omitzero"`
 	NeverOpened bool `json:"never_opened,omitzero"`
+	// Reused is the proof that Target had, if the attempt found the release there and wrote nothing.
+	// Manifest then describes that slot and its children, and not the bundle.
+	Reused *ConfirmedSlot `json:"reused,omitzero"`
 	// Before is the slots at the dispatch. It is dropped when the attempt ends.
 	Before *slot.Snapshot `json:"before,omitzero"`
 	// Receipt is set by the post-install system handler, which RAUC runs only

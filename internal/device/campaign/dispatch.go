@@ -19,7 +19,7 @@ const (
 
 // WantsBundle reports whether the desired bundle is worth fetching.
 func (r *Record) WantsBundle(now clock.Instant, s Settings) bool {
-	if !r.MayDispatch() || r.Reconciling() || r.Held() {
+	if !r.MayDispatch() || r.Reconciling() || r.Held() || r.Desired.plansReuse() || !r.Desired.Artifact.HasFile() {
 		return false
 	}
 	return r.Desired.ConflictingDigest == "" && r.Desired.Unreadable == nil && !r.Desired.expired(now) && !r.needsNoInstall(r.knownManifest(), s)
@@ -54,6 +54,10 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 
 	case r.needsNoInstall(r.knownManifest(), s):
 		return r.nextForRunningBundle(f)
+	case d.plansReuse():
+		return r.nextForReuse(f, s)
+	case !d.Artifact.HasFile():
+		return Step{Hold: reason.NoSlotToReuse.Because("%s, and generation %d has no bundle of version %q to install", d.NotReused, d.Generation, d.Policy.SlotVersion)}
 	case f.Bundle.Intent != d.IntentID || !f.Bundle.Ready:
 		return Step{Hold: f.Bundle.Problem, Wait: f.Bundle.Retry}
 	case !f.Bundle.Inspected && r.Observed.Boot.Health == protocol.HealthChecking:
@@ -82,13 +86,18 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 	if f.Bundle.Streamed && f.Bundle.IdleSinceInspect {
 		return Step{Do: Inspect, Intent: d.IntentID}
 	}
+	return r.lastStepsBefore(Step{Do: Dispatch, Intent: d.IntentID}, f, s)
+}
+
+// lastStepsBefore returns the step that begins an attempt, once the running slot is one to return to and the fleet has had its word.
+func (r *Record) lastStepsBefore(begin Step, f Facts, s Settings) Step {
 	if step, waits := r.awaitBootable(f, s); waits {
 		return step
 	}
-	if f.Link.HasFleet && !f.CheckedIn.ranFor(d.IntentID, f.Now) {
-		return Step{Do: CheckInBeforeDispatch, Intent: d.IntentID}
+	if f.Link.HasFleet && !f.CheckedIn.ranFor(begin.Intent, f.Now) {
+		return Step{Do: CheckInBeforeDispatch, Intent: begin.Intent}
 	}
-	return Step{Do: Dispatch, Intent: d.IntentID}
+	return begin
 }
 
 func (r *Record) awaitingHealthHold() *reason.Reason {

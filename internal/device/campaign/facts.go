@@ -21,6 +21,10 @@ type Settings struct {
 	ReadOnly []slot.Name
 	// BootNext is whether an activation may outlast marking its slot bad, as on EFI.
 	BootNext bool
+	// MarksSparesBad is RAUC's prevent-late-fallback. Every RAUC that has it records a write that breaks off.
+	MarksSparesBad bool
+	// StatusLasts is whether a slot without a status is one that RAUC has never written.
+	StatusLasts bool
 	// RequireHeardIntent demands that an intent was heard in this boot. It guards against a
 	// filesystem that went back in time, where no mirror would show that.
 	RequireHeardIntent bool
@@ -67,9 +71,10 @@ type Facts struct {
 
 	Bundle Bundle
 	// Cached is whether all of the desired bundle has arrived. It may not be verified yet.
-	Cached   bool
-	Verified Verified
-	Link     Link
+	Cached        bool
+	Verified      Verified
+	VerifiedSpare VerifiedSpare
+	Link          Link
 	// MadeBootable is the last run of that task, if nothing was written or activated since.
 	MadeBootable CommandResult
 	// CheckedIn is the check-in before a dispatch, if the agent has not had to wait since.

@@ -112,6 +112,7 @@ func (r *Record) question(gate Gate, intent IntentID, now clock.Instant, s Setti
 		if q.Size = d.Artifact.Size; d.Notes != nil {
 			q.Version = cmp.Or(q.Version, d.Notes.Version)
 		}
+		q.Version = cmp.Or(q.Version, d.Policy.SlotVersion)
 	}
 	return q
 }

@@ -7,6 +7,7 @@ import (
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
 
@@ -45,6 +46,8 @@ type Step struct {
 	Do Task
 	// Intent is the intent that the task serves, if it serves one.
 	Intent IntentID
+	// Slot is that of VerifySpare and ReuseSlot.
+	Slot slot.Name
 	// Question is that of AskProduct. A Reboot has it too, in case the answer has grown old by then.
 	Question *Question
 	// Hold is what stands in the way, if anything does.
@@ -113,6 +116,8 @@ func (r *Record) Activity() string {
 		return "held: " + r.Hold.Text
 	case active != nil:
 		return fmt.Sprintf("generation %d is %s", active.Generation, active.State)
+	case r.MayDispatch() && r.Desired.plansReuse():
+		return fmt.Sprintf("looking for the slot of generation %d", r.Mark())
 	case r.MayDispatch():
 		return fmt.Sprintf("fetching the bundle of generation %d", r.Mark())
 	}

@@ -24,6 +24,9 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 		if f.Unreachable == nil && active != nil && active.isDoneWriting(f.Now) && !active.Booted {
 			active.ForeignInstallSeen = true
 		}
+		if f.Unreachable == nil {
+			r.noteInstallAfterReuse()
+		}
 		return entries
 	}
 	replacesLost := r.PastLost && len(r.Observed.Slots.Slots) == 0
@@ -61,6 +64,7 @@ func (r *Record) Observe(f Facts, s Settings) []reason.Entry {
 	}
 	entries = append(entries, r.spareLastSlot(f.Now)...)
 	r.observeFallBack(f.Now)
+	entries = append(entries, r.observeReuse(s)...)
 	if !hadDrifted && r.Drifted() {
 		entries = append(entries, r.driftReason().Entry(reason.Noted))
 	}
@@ -97,6 +101,9 @@ func (r *Record) updateObserved(f Facts, s Settings) (isNewBoot bool) {
 	boot, booted := &r.Observed.Boot, f.Slots.Booted()
 	isNewBoot = boot.Since.Boot != f.Now.Boot || boot.Slot != booted.Name
 	activated := r.lastActivation(*f.Slots, !isNewBoot)
+	if boot.Slot != booted.Name {
+		r.keepImageVersion()
+	}
 	if isNewBoot {
 		*boot = Boot{
 			Slot: booted.Name, Since: f.Now, Health: protocol.HealthChecking, ImageVersion: s.ImageVersion,

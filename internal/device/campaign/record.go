@@ -97,6 +97,9 @@ type Desired struct {
 	InstallDeferral  Deferral `json:"install_deferral,omitzero"`
 
 	Data DataGrants `json:"data,omitzero"`
+	// NotReused says why no slot is reused, though the intent allows it. DamagedSlot was found not whole.
+	NotReused   string    `json:"not_reused,omitempty"`
+	DamagedSlot slot.Name `json:"damaged_slot,omitempty"`
 
 	Unknown jsontext.Value `json:",embed"`
 }
@@ -113,7 +116,7 @@ type Terms struct {
 }
 
 func termsOf(intent statement.Intent) Terms {
-	return Terms{Artifact: intent.Artifact, Transition: intent.Transition, Policy: intent.Policy}
+	return Terms{Artifact: intent.Bundle(), Transition: intent.Transition, Policy: intent.Policy}
 }
 
 // ReadTerms reads the terms of an intent that was verified when it was accepted.

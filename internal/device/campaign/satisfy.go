@@ -19,6 +19,9 @@ func (r *Record) needsNoInstall(manifest *slot.Manifest, s Settings) bool {
 	// Some bootloaders pass over a slot until it is marked good in this boot, and some do not show a one-shot flag.
 	bootsNext := r.bootsNext(slots) && r.Observed.Boot.Activated.MayWait == "" || health == protocol.HealthChecking
 	installer := r.installerOfBooted()
+	if installer != nil && installer.isReuse() {
+		installer = r.writerBesides(installer.Target, (*Attempt).isReuse) // A reuse has run no hook.
+	}
 	// A hook may have work for each transition.
 	newTransition := installer != nil && r.Desired.Transition != "" && r.Desired.Transition != installer.Transition
 	hooksHaveRun := installer != nil && installer.Bundle == r.Desired.Artifact.SHA256 && !newTransition && len(r.OwedRedos) == 0
@@ -56,7 +59,7 @@ func (r *Record) mayBeReflashed(own string) bool {
 // knownManifest returns the desired bundle's manifest if an attempt on record has read it.
 func (r *Record) knownManifest() *slot.Manifest {
 	for _, a := range slices.Backward(r.Attempts) {
-		if a.Bundle == r.Desired.Artifact.SHA256 && a.Manifest != nil {
+		if a.Bundle == r.Desired.Artifact.SHA256 && a.Manifest != nil && !a.isReuse() {
 			return a.Manifest
 		}
 	}

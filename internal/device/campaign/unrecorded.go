@@ -12,7 +12,7 @@ import (
 
 // noteUnrecordedWrite finds out whether an attempt was written with no trace in RAUC's record.
 func (a *Attempt) noteUnrecordedWrite(slots slot.Snapshot) {
-	mayHaveHandler := a.Manifest != nil && !a.Manifest.ImagesOnly
+	mayHaveHandler := a.Manifest != nil && !a.Manifest.ImagesOnly && !a.isReuse()
 	if a.State != protocol.Written || a.Before == nil || a.Target == "" || a.StaleSlots != nil || !mayHaveHandler {
 		return
 	}

@@ -27,7 +27,7 @@ func (a *Attempt) mustVerify(f Facts) bool {
 	}
 	// With install-same=false, RAUC has taken its own word for a slot and left it as it was.
 	e := &evidence{before: *a.Before, after: *f.Slots, manifest: a.Manifest, target: a.Target}
-	return a.Manifest != nil && !e.everyImage(e.rewritten)
+	return a.Manifest != nil && !a.isReuse() && !e.everyImage(e.rewritten)
 }
 
 // SlotsToVerify lists the slots that must hold the active attempt's images before its target may boot.

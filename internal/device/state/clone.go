@@ -32,6 +32,9 @@ func unshareCampaign(c *storedCampaign) {
 		if unshare(&a.Before) {
 			unshareSlots(a.Before)
 		}
+		if unshare(&a.Reused) {
+			unshare(&a.Reused.StageOwed)
+		}
 		a.StaleSlots, a.OldFaults = slices.Clone(a.StaleSlots), slices.Clone(a.OldFaults)
 	}
 

@@ -103,6 +103,9 @@ func recallRows(c fleet.Campaign) [][]string {
 	if c.Recalls != 0 {
 		rows = append(rows, []string{"Of campaign", fmt.Sprintf("id %d", c.Recalls)})
 	}
+	if c.ReuseSlot {
+		rows = append(rows, []string{"Reuses a slot", "where one still holds the way back; no install hook runs there"})
+	}
 	return append(rows, bundleRows("Fallback", c.Fallback)...)
 }
 

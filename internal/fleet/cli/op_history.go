@@ -53,6 +53,9 @@ func installListing(query fleet.HistoryQuery) listing[fleet.Install] {
 			if i.ByHand {
 				i.Campaign = "(by hand)"
 			}
+			if i.ReusedSlot {
+				i.Result += " (slot reused)"
+			}
 			return []string{
 				utc(i.At), string(i.Device), orNone(i.FromVersion), orNone(i.ToVersion), orNone(i.SHA256.Short()), string(i.Result),
 				orNone(i.Campaign), orNone(i.StartedBy), orNone(i.ApprovedBy), orNone(sheet.Effects(i.Effects)),

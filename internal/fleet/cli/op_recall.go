@@ -13,10 +13,14 @@ import (
 	"pawl/internal/wire/reason"
 )
 
-// fallbackFlag adds --fallback to a command, and returns what reads it.
-func fallbackFlag(cmd *cobra.Command) func() (fleet.RecallRequest, error) {
+// recallFlags adds a recall's options to a command, and returns what reads them.
+func recallFlags(cmd *cobra.Command) func() (fleet.RecallRequest, error) {
 	named := cmd.Flags().StringArray("fallback", nil, "the `BUNDLE` or version for devices with no other way back")
+	reuse := cmd.Flags().Bool("reuse-slot", false, "boot the slot that still holds the way back: no download, no write and no install hook")
 	return func() (request fleet.RecallRequest, err error) {
+		if cmd.Flags().Changed("reuse-slot") {
+			request.ReuseSlot = reuse
+		}
 		if len(*named) > 1 {
 			return request, reason.Usage.Because("a recall has one fallback").Then("for several boards, name a version that has a bundle for each")
 		}
@@ -42,14 +46,14 @@ func campaignRecallCommand() *cobra.Command {
 
 Each goes to a campaign that it can install now, or else to the release that it
 ran before, or else to the fallback. The recall lasts, so it also takes a device
-that turns up later. Run this again to give it another fallback.
+that turns up later. Run this again to change its fallback or --reuse-slot.
 
 The recall is listed as a campaign. This command shows it, and "campaign wait"
 can follow it.`,
 	}
 	var seen fleet.Seen
 	stateFlag(cmd, &seen)
-	readRequest := fallbackFlag(cmd)
+	readRequest := recallFlags(cmd)
 	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (fleet.Campaign, error) {
 		request, err := readRequest()
 		if err != nil {
@@ -72,7 +76,7 @@ func bundleRecallCommand() *cobra.Command {
 		Long: `Forbid a bundle everywhere, and take every device off it.
 
 A version names all its bundles. Their campaigns end, and no new one can be made
-until "bundle reinstate". Run this again to give the recall another fallback.
+until "bundle reinstate". Run this again to change its fallback or --reuse-slot.
 
 The recall is listed as a campaign. This command shows it, and "campaign wait"
 can follow it.`,
@@ -80,7 +84,7 @@ can follow it.`,
 	}
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why it must not run, as `TEXT`")
 	cmdline.Require(cmd, "reason")
-	readRequest := fallbackFlag(cmd)
+	readRequest := recallFlags(cmd)
 	return onCampaign(cmd, func(ctx context.Context, op operatorSession, name string) (recall fleet.Campaign, err error) {
 		if request.RecallRequest, err = readRequest(); err != nil {
 			return recall, err

@@ -34,6 +34,7 @@ func signIntentCommand() *cobra.Command {
 	flags.TimeVar(&intent.Policy.NotAfter, "not-after", time.Time{}, times, "dispatch no later than `TIME`")
 	flags.BoolVar(&intent.Policy.Approval, "approval", false, "dispatch only after an approval")
 	flags.StringArrayVar(&intent.Policy.FromVersions, "from-version", nil, "dispatch only on a device that runs `VERSION`; may be repeated")
+	flags.BoolVar(&intent.Policy.ReuseSlot, "reuse-slot", false, "boot a slot that still holds this bundle: no write and no install hook")
 	return signing(cmd, func(domain statement.Domain, args []string) (statement.Statement, error) {
 		if flags.Changed("attempts") && intent.Policy.Attempts < 1 {
 			return nil, reason.Usage.Because("--attempts must be at least 1")

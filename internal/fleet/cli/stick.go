@@ -69,7 +69,7 @@ func (s *stick) addDelivery(ctx context.Context, delivery protocol.Delivery) err
 	if err != nil {
 		return err
 	}
-	if intent, _ := said.(statement.Intent); intent.Action == statement.Install {
+	if intent, _ := said.(statement.Intent); intent.Artifact.HasFile() {
 		if err := s.addBundle(ctx, intent.Artifact); err != nil {
 			return err
 		}

@@ -31,6 +31,7 @@ func campaignControls(c fleet.Campaign, fallbacks []releaseChoice, mayRetry bool
 		Warning: fmt.Sprintf("This releases the campaign to %s now, without waiting for results or the soak time.", count(shut.Devices, "more device"))})
 	offer(open && mayRetry, control{Do: "retry", Label: "Retry failed"})
 	if isRecall {
+		offer(open, reuseControl(c))
 		// A recall that was merely cancelled still forbids its bundles.
 		offer(!c.Reinstated, control{Do: "reinstate", Label: "Reinstate", Warning: fmt.Sprintf(reinstateWarning, c.Bundles[0].Title())})
 		offer(open, control{Do: "cancel", Label: "Cancel recall", Danger: true,
@@ -39,7 +40,7 @@ func campaignControls(c fleet.Campaign, fallbacks []releaseChoice, mayRetry bool
 	}
 	offer(open, control{Do: "cancel", Label: "Cancel campaign", Danger: true,
 		Warning: "No device starts another install of this campaign, and one that is written and not booted is withdrawn. Devices that already run the bundle keep it. This cannot be undone."})
-	offer(c.State != rollout.Recalled, control{Do: "recall", Label: "Recall", Danger: true, Fallbacks: fallbacks,
+	offer(c.State != rollout.Recalled, control{Do: "recall", Label: "Recall", Danger: true, OffersReuse: true, Fallbacks: fallbacks,
 		Warning: "This ends the campaign, and takes each device that installed it back to what it ran before, now or whenever it turns up. Effects that have run are not undone."})
 	return controls
 }
@@ -78,7 +79,7 @@ func nextShutWave(c fleet.Campaign) fleet.Wave {
 func campaignActions() map[string]action {
 	return map[string]action{
 		"pause": pause, "resume": resume, "advance": advance, "approve": approve, "retry": retry, "waive": waive, "cancel": cancel,
-		"recall": recallCampaign, "fallback": setFallback, "reinstate": reinstateRecalled,
+		"recall": recallCampaign, "fallback": setFallback, "reuse": setReuse, "reinstate": reinstateRecalled,
 	}
 }
 

@@ -36,7 +36,11 @@ func loadBundleRecall(v *visit) (view, error) {
 }
 
 func (v *visit) recallRequest() fleet.RecallRequest {
-	return fleet.RecallRequest{Fallback: digest.SHA256(v.field("fallback")), Seen: v.seen()}
+	request := fleet.RecallRequest{Fallback: digest.SHA256(v.field("fallback")), Seen: v.seen()}
+	if v.form.Has("reuse_slot") {
+		request.ReuseSlot = new(true)
+	}
+	return request
 }
 
 func recallBundle(v *visit) (outcome, error) {
@@ -83,4 +87,23 @@ func setFallback(v *visit) (outcome, error) {
 		return outcome{}, err
 	}
 	return said("You set the fallback of %s to %s.", recall.Name, recall.Fallback[0].Title()), nil
+}
+
+// reuseControl changes whether a recall lets devices reuse a slot.
+func reuseControl(c fleet.Campaign) control {
+	if c.ReuseSlot {
+		return control{Do: "reuse", Subject: "off", Label: "Stop reusing slots",
+			Warning: "Devices that have not begun download and install their way back. Those for which the fleet has no bundle stay where they are."}
+	}
+	return control{Do: "reuse", Subject: "on", Label: "Reuse slots",
+		Warning: "Devices that have not begun boot the slot that still holds their way back, with no download and no write. No install hook runs there."}
+}
+
+func setReuse(v *visit) (outcome, error) {
+	request := fleet.RecallRequest{Seen: v.seen(), ReuseSlot: new(v.field("subject") == "on")}
+	recall, err := v.fleet.Campaigns.Recall(v.ctx, v.by, v.campaign(), request)
+	if recall.ReuseSlot {
+		return said("You let the devices of %s reuse a slot.", recall.Name), err
+	}
+	return said("The devices of %s install their way back now.", recall.Name), err
 }

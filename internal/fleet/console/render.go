@@ -173,7 +173,9 @@ type control struct {
 	Seen map[string]string
 	// Fallbacks are the bundles that a recall offers.
 	Fallbacks []releaseChoice
-	Token     string
+	// OffersReuse adds a recall's choice to reuse slots.
+	OffersReuse bool
+	Token       string
 }
 
 // Arm lets a control's form pass as this session's.

@@ -53,7 +53,7 @@ func Payload(said statement.Statement) []byte {
 func (d *Device) NewAssignment(cause ID, intent statement.Intent, payload []byte, now time.Time) Assignment {
 	a := Assignment{
 		Device: d.ID, Number: 1, Cause: cause, Epoch: intent.Epoch, Generation: intent.Generation, Tombstone: intent.Generation,
-		Bundle: intent.Artifact.SHA256, Payload: string(payload), Digest: digest.Of(payload), Version: d.version(), At: now,
+		Bundle: intent.Bundle().SHA256, Payload: string(payload), Digest: digest.Of(payload), Version: d.version(), At: now,
 	}
 	if last := d.lastAssignment(); last != nil {
 		a.Number = last.Number + 1

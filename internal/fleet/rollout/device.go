@@ -117,5 +117,5 @@ func (r *LastReport) hasFailed() bool {
 
 // isPermanentHold reports whether only another campaign can lift the hold.
 func isPermanentHold(hold reason.Code) bool {
-	return hold == reason.WindowExpired || hold == reason.BundleUnsupported || hold == reason.GenerationConflict
+	return hold == reason.WindowExpired || hold == reason.BundleUnsupported || hold == reason.GenerationConflict || hold == reason.NoSlotToReuse
 }

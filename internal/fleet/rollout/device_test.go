@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"testing"
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -20,11 +21,18 @@ func (w *world) enrol(id string, settings map[string]string) {
 	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains([]string{"version", "board", "agent"}, key) })
 	p := w.NewPuppet(statement.DeviceID(id), labels)
 	p.Holdable = settings["agent"] != "old"
+	if !p.Holdable {
+		p.Fields = withoutReuse(p.Fields)
+	}
 	observed := &p.Status.Observed
 	observed.Version, observed.Compatible = cmp.Or(settings["version"], "1"), cmp.Or(settings["board"], fleettest.Compatible)
 	observed.Slots[0].Version, w.devices[id] = observed.Version, p
 	rigtest.Must(w.t, p.Enrol(w.EnrolmentToken))
 	w.checkIn(p)
+}
+
+func withoutReuse(fields []string) []string {
+	return slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return field == statement.FieldReuseSlot })
 }
 
 // act is the step "ID,...: [offline] WHAT". Unless they are offline, the devices then check in.
@@ -72,6 +80,8 @@ func (w *world) act(ids, words []string) {
 			p.Log.Entries[len(p.Log.Entries)-1].Attempt = string(p.Status.Attempts[0].ID)
 		case "holds":
 			p.Status.Hold, p.Status.HoldCode = new("the product is busy"), reason.Code(words[1])
+		case "runs-an-old-agent":
+			p.Fields = withoutReuse(p.Fields)
 		case "loses-its-attempts":
 			p.Status.Attempts = nil
 		default:
@@ -79,6 +89,9 @@ func (w *world) act(ids, words []string) {
 				w.t.Fatalf("%s has no intent, and cannot be %s", id, words[0])
 			}
 			version, _, _ := strings.Cut(w.bundles[p.Status.Desired.Artifact.SHA256], "/")
+			if intent := lastIntent(w.t, p); !intent.Artifact.HasFile() {
+				version = intent.Policy.SlotVersion
+			}
 			p.Reach(protocol.AttemptState(words[0]), version)
 			observed.Drift = observed.Drift && !protocol.AttemptState(words[0]).Succeeded()
 		}
@@ -86,6 +99,11 @@ func (w *world) act(ids, words []string) {
 			w.checkIn(p)
 		}
 	}
+}
+
+func lastIntent(t *testing.T, p *fleettest.Puppet) statement.Intent {
+	intent, _ := fleettest.Get(fleettest.Get(statement.Parse([]byte(p.Proof.Mark)))(t).Decode())(t).(statement.Intent)
+	return intent
 }
 
 func (w *world) checkIn(p *fleettest.Puppet) {
@@ -110,6 +128,12 @@ func (w *world) describe(said statement.Statement) string {
 			return fmt.Sprint("a tombstone, generation ", said.Generation)
 		}
 		text := fmt.Sprintf("bundle %s, generation %d", w.bundles[said.Artifact.SHA256], said.Generation)
+		if !said.Artifact.HasFile() {
+			text = fmt.Sprint("no bundle, generation ", said.Generation)
+		}
+		if said.Policy.ReuseSlot {
+			text += ", from a slot with " + cmp.Or(said.Policy.SlotVersion, "that very bundle")
+		}
 		if said.Transition != "" {
 			text += ", transition " + said.Transition
 		}

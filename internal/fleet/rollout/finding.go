@@ -75,6 +75,9 @@ func (f *FleetState) wouldHaveMade(d *Device, proof VerifiedProof, now time.Time
 		isNext := said.Generation == install.Generation || isFor && said.Generation == max(install.Generation, f.usedUp(d)+1)
 		// What depends on the device's past may have been another then.
 		target := Target{Bundle: said.Artifact, Transition: said.Transition, FromVersions: said.Policy.FromVersions}
+		if c.Kind == KindRecall {
+			target.ReuseSlot, target.SlotVersion = said.Policy.ReuseSlot, said.Policy.SlotVersion
+		}
 		if c.owns(said.Artifact.SHA256) {
 			target.Transition = c.Spec.Transition
 		}

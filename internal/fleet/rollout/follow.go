@@ -193,7 +193,7 @@ func (f *FleetState) checkDowngrade(c *Campaign, install Install, version, count
 // onlyFrom keeps an intent that takes a device back from applying to anything that it has installed meanwhile.
 func (f *FleetState) onlyFrom(d *Device, bundle digest.SHA256) []string {
 	if versions := statable([]string{d.version()}); len(versions) > 0 {
-		return statable(append(versions, f.Bundles[bundle].Version))
+		return statable(append(versions, f.bundleOrSlot(d, bundle).Version))
 	}
 	return nil
 }
@@ -232,6 +232,10 @@ func (d *Device) tooOldFor(c *Campaign, target Target) *reason.Reason {
 		if field.used && d.Report != nil && !slices.Contains(d.Report.Fields, field.name) {
 			return reason.AgentTooOld.Because("campaign %s uses %s, which the device's Pawl does not understand", c.Spec.Name, field.name)
 		}
+	}
+	// The agent in a reused slot finishes the attempt without reading its terms.
+	if target.ReuseSlot && !d.canReuseSlot() && d.attempting(c.ID) == nil {
+		return reason.AgentTooOld.Because("%s has no bundle for the device, whose agent cannot reuse a slot", c.title())
 	}
 	return nil
 }

@@ -25,6 +25,8 @@ type Target struct {
 	Bundle       statement.Artifact
 	Transition   string
 	FromVersions []string
+	ReuseSlot    bool
+	SlotVersion  string
 }
 
 // Goal is what the fleet wants of one device.
@@ -152,7 +154,7 @@ func (f *FleetState) unreleased(d *Device, goal Goal) *reason.Reason {
 	case goal.Settled || !d.Parked.has(goal.Cause):
 		return nil
 	}
-	return reason.AwaitingRelease.Because("since the server's upgrade, %s would take the device to %s", f.Campaign(goal.Cause).title(), f.Bundles[goal.Bundle.SHA256].title()).
+	return reason.AwaitingRelease.Because("since the server's upgrade, %s would take the device to %s", f.Campaign(goal.Cause).title(), f.bundleOrSlot(d, goal.Bundle.SHA256).title()).
 		Then("pawl-fleet queue release %s", Operand(d.ID))
 }
 

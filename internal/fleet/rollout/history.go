@@ -44,6 +44,8 @@ type HistoryRow struct {
 	Code       reason.Code           `json:"code,omitempty"`
 	Text       string                `json:"text,omitempty"`
 	Effects    []EffectResult        `json:"effects,omitempty"`
+	// ReusedSlot means that the slot held the release already: nothing was written, and no install hook ran.
+	ReusedSlot bool `json:"reused_slot,omitzero"`
 	// Rebuilt marks a row that was pieced together from schema 1, which kept no labels of the time.
 	Rebuilt bool `json:"rebuilt,omitzero"`
 
@@ -74,13 +76,13 @@ func (f *FleetState) HistoryNews(d *Device, last *protocol.Report, entries []pro
 		changed := i < 0 || before.Attempts[i].State != attempt.State || before.Attempts[i].Code != attempt.Code
 		// An agent that has just started sends its status a round before its log.
 		effects, approval := EffectsOf(string(attempt.ID), entries), approvalOf(attempt, approvals...)
-		if logged := len(effects) > 0 || approval != (TakenApproval{}); changed || logged || !attempt.State.Ended() {
+		if logged := len(effects) > 0 || logsReuse(attempt, entries) || approval != (TakenApproval{}); changed || logged || !attempt.State.Ended() {
 			if changed || !attempt.State.Ended() {
 				working = append(working, len(news))
 			}
 			row := f.attemptRow(d, attempt, now)
 			row.FromVersion, row.Effects = d.versionBefore(attempt, from), effects
-			row.approval = approvalOf(attempt, approval, earlierApproval)
+			row.approval, row.ReusedSlot = approvalOf(attempt, approval, earlierApproval), attempt.ReusedSlot || logsReuse(attempt, entries)
 			news = append(news, row)
 		}
 		if changed && attempt.State.Succeeded() {
@@ -110,7 +112,7 @@ func (f *FleetState) attemptRow(d *Device, attempt protocol.Attempt, now time.Ti
 		cause = f.Campaign(a.Cause)
 	}
 	row.ToVersion = attempt.Version
-	return f.WithCause(row, d, cause, attempt.Bundle)
+	return f.WithCause(row, d, cause, Run{Bundle: attempt.Bundle, Version: attempt.Version}.realBundle())
 }
 
 // WithCause adds to a row what the fleet knows of its bundle, and of its campaign unless that is nil.
@@ -159,6 +161,7 @@ func (d *Device) Merge(stored *HistoryRow, news HistoryRow) (HistoryRow, bool) {
 		return news, !news.amends
 	}
 	row := *stored
+	row.ReusedSlot = row.ReusedSlot || news.ReusedSlot
 	row.ToVersion, row.ApprovedBy = cmp.Or(row.ToVersion, news.ToVersion), news.approval.approver(row.ApprovedBy)
 	for _, effect := range news.Effects {
 		row.Effects = withEffect(row.Effects, effect)

@@ -24,7 +24,7 @@ func (f *FleetState) Issue(d *Device, goal Goal, now time.Time) (a *Assignment, 
 
 func (f *FleetState) issueInstall(d *Device, goal Goal, now time.Time) (*Assignment, bool) {
 	last, mark := d.lastAssignment(), f.mark(d)
-	same := last != nil && last.Cause == goal.Cause && last.Bundle == goal.Bundle.SHA256 && !d.hasOutgrown(last, goal)
+	same := last != nil && last.Cause == goal.Cause && last.Bundle == goal.Bundle.SHA256 && !d.hasOutgrown(last, goal) && !f.hasOtherReuseTerms(d, last, goal)
 	accepted := same && d.accepted() == last
 	active := d.attempting(goal.Cause)
 	switch {
@@ -87,6 +87,9 @@ func (c *Campaign) intent(domain statement.Domain, generation statement.Generati
 	intent := Tombstone(domain, generation, device)
 	intent.Action, intent.Artifact, intent.Transition = statement.Install, target.Bundle, target.Transition
 	intent.Policy = statement.Policy{Attempts: c.Spec.Attempts, NotBefore: c.Spec.NotBefore, NotAfter: c.Spec.NotAfter, Approval: c.Spec.Approval}
+	if intent.Policy.ReuseSlot, intent.Policy.SlotVersion = target.ReuseSlot, target.SlotVersion; target.ReuseSlot && !target.Bundle.HasFile() {
+		intent.Artifact = statement.Artifact{}
+	}
 	if len(target.FromVersions) > 0 {
 		intent.Policy.FromVersions = target.FromVersions
 	}

@@ -176,7 +176,11 @@ func (f *FleetState) intentMessages(d *Device, a *Assignment) []Message {
 		return []Message{granted}
 	}
 	// Each retry needs the intent heard anew, so it enters the delivery's id.
-	offer := messageOf(statement.KindIntent, []byte(a.Payload), cmp.Or(f.Bundles[a.Bundle].URL, protocol.BundlePath+string(a.Bundle)), string(desired.RetryAfter))
+	location := cmp.Or(f.Bundles[a.Bundle].URL, protocol.BundlePath+string(a.Bundle))
+	if f.bundleOrSlot(d, a.Bundle).isSlotOnly() {
+		location = ""
+	}
+	offer := messageOf(statement.KindIntent, []byte(a.Payload), location, string(desired.RetryAfter))
 	offer.opens = a.Bundle
 	offer.addNotes(f.Bundles[a.Bundle])
 	messages := append([]Message{offer}, d.dataGrants(c, grant)...)

@@ -30,6 +30,9 @@ func (w *world) operate(verb string, args []string) {
 		subset.Devices = []statement.DeviceID{statement.DeviceID(id)}
 	}
 	recall := fleet.RecallRequest{Fallback: digest.SHA256(settings["fallback"]), Seen: seen, First: settings["saw"] == "no-recall"}
+	if reuse, given := settings["reuse-slot"]; given {
+		recall.ReuseSlot = new(reuse != "no")
+	}
 	switch verb {
 	case "bundles":
 		for _, bundle := range args {

@@ -23,8 +23,8 @@ type Change struct {
 func (d *Device) ChangeSince(before Run, heardBefore time.Time) (change Change, changed bool) {
 	return Change{
 		Device: d.ID, At: d.SeenAt, HeardBefore: heardBefore,
-		Version: reason.Clip(d.Running.Version, maxRowNameBytes), Bundle: digest.SHA256(reason.Clip(string(d.Running.Bundle), maxRowNameBytes)),
-	}, d.Running.Version != before.Version || d.Running.Bundle != before.Bundle
+		Version: reason.Clip(d.Running.Version, maxRowNameBytes), Bundle: digest.SHA256(reason.Clip(string(d.Running.realBundle()), maxRowNameBytes)),
+	}, d.Running.Version != before.Version || d.Running.realBundle() != before.realBundle()
 }
 
 // Period is a time in which a device ran one system, as far as the fleet has heard.

@@ -178,7 +178,7 @@ func (f *FleetState) recallProgress(recall *Campaign, d *Device, member Member, 
 			return member.Progress
 		}
 		return f.idleProgress(recall, d, Member{Campaign: recall.ID, Cancelled: true}, Goal{})
-	case takesBack && goal.Stranded != nil && given != nil && given.Outcome == Failed:
+	case takesBack && goal.Stranded != nil && given != nil && given.Outcome == Failed && !given.foundNoSlot():
 		return Failed
 	case takesBack && goal.Stranded != nil:
 		return Stranded

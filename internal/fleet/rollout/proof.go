@@ -73,7 +73,7 @@ func (f *FleetState) VerifyProof(proof protocol.Proof) VerifiedProof {
 	)
 	switch said := said.(type) {
 	case statement.Intent:
-		domain, scope, mark = said.Domain, said.Scope.Devices, Evidence{Generation: said.Generation, Bundle: said.Artifact.SHA256}
+		domain, scope, mark = said.Domain, said.Scope.Devices, Evidence{Generation: said.Generation, Bundle: said.Bundle().SHA256}
 		verified.intent = said
 	case statement.Reconcile:
 		domain, scope, mark = said.Domain, []statement.DeviceID{said.Device}, Evidence{Generation: said.Generation}

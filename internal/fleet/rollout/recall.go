@@ -25,9 +25,19 @@ type Recall struct {
 	// FallbackBy is who has changed it last.
 	FallbackBy string `json:"fallback_by,omitempty"`
 	Reason     string `json:"reason,omitempty"`
+	// ReuseSlot lets a device boot the slot that still holds its way back.
+	ReuseSlot bool `json:"reuse_slot,omitzero"`
 	// Counted is set once every device has been looked at.
 	Counted bool `json:"counted,omitzero"`
 }
+
+// RecallOptions are what an operator can set in a recall, and change by asking again. A zero field changes nothing.
+type RecallOptions struct {
+	Fallback  Release
+	ReuseSlot *bool
+}
+
+func (o RecallOptions) reusesSlot(otherwise bool) bool { return *cmp.Or(o.ReuseSlot, &otherwise) }
 
 // IsLifted reports whether it forbids nothing any more.
 func (r *Recall) IsLifted() bool { return len(r.Reinstated) == len(r.Bundles) }
@@ -37,20 +47,21 @@ func (r *Recall) names(bundle digest.SHA256) bool {
 }
 
 // RecallCampaign returns the campaigns that recalling one changes, the recall last.
-// Asking again, or naming the recall itself, changes at most the fallback.
-func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, now time.Time) ([]*Campaign, error) {
-	if c.Kind == KindRecall && len(fallback) > 0 && !c.State.Ended() {
-		return c.withFallback(fallback, by), f.checkFallback(&Recall{Bundles: c.Recall.Bundles, Fallback: fallback})
+// Asking again, or naming the recall itself, changes at most its options.
+func (f *FleetState) RecallCampaign(c *Campaign, options RecallOptions, by string, now time.Time) ([]*Campaign, error) {
+	fallback := options.Fallback
+	if hasOptions := len(fallback) > 0 || options.ReuseSlot != nil; c.Kind == KindRecall && hasOptions && !c.State.Ended() {
+		return c.withOptions(options, by), f.checkFallback(&Recall{Bundles: c.Recall.Bundles, Fallback: fallback})
 	}
 	if c.Kind == KindRecall {
 		return nil, reason.WrongState.Because("campaign %s is itself a recall", c.Spec.Name).Then("create a campaign for the bundle that devices should run")
 	}
-	recall := f.newRecall("recall-"+c.Spec.Name, Recall{Campaign: c.ID, Bundles: c.Final().Bundles, Fallback: fallback}, by, now)
+	recall := f.newRecall("recall-"+c.Spec.Name, Recall{Campaign: c.ID, Bundles: c.Final().Bundles, Fallback: fallback, ReuseSlot: options.reusesSlot(false)}, by, now)
 	if err := f.checkFallback(recall.Recall); err != nil {
 		return nil, err
 	}
 	if earlier := f.Campaign(c.RecalledBy); earlier != nil && !earlier.State.Ended() {
-		return earlier.withFallback(fallback, by), nil
+		return earlier.withOptions(options, by), nil
 	}
 	recall.Spec.Selector, recall.selector = c.Spec.Selector, c.selector
 	recall.Spec.SilenceSeconds, recall.Spec.Attempts = c.Spec.SilenceSeconds, c.Spec.Attempts
@@ -58,11 +69,11 @@ func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, no
 }
 
 // RecallBundles is RecallCampaign for bundles, wherever they run. It ends the campaigns that are left with none to give.
-func (f *FleetState) RecallBundles(bundles []Bundle, fallback Release, why, by string, now time.Time) (changed []*Campaign, err error) {
+func (f *FleetState) RecallBundles(bundles []Bundle, options RecallOptions, why, by string, now time.Time) (changed []*Campaign, err error) {
 	if why = strings.TrimSpace(why); why == "" || len(why) > reason.MaxTextBytes/2 {
 		return nil, reason.BadRequest.Because("a bundle's recall needs a reason of 1 to %d bytes", reason.MaxTextBytes/2)
 	}
-	fact := Recall{Fallback: fallback, Reason: why}
+	fact := Recall{Fallback: options.Fallback, ReuseSlot: options.reusesSlot(false), Reason: why}
 	for _, bundle := range bundles {
 		fact.Bundles = append(fact.Bundles, bundle.Artifact)
 	}
@@ -71,7 +82,7 @@ func (f *FleetState) RecallBundles(bundles []Bundle, fallback Release, why, by s
 	}
 	earlier := f.BundleRecall(bundles[0].SHA256)
 	if earlier != nil && !earlier.State.Ended() && !slices.ContainsFunc(bundles, func(b Bundle) bool { return !earlier.Recall.names(b.SHA256) }) {
-		return earlier.withFallback(fallback, by), nil
+		return earlier.withOptions(options, by), nil
 	}
 	name := "recall-" + bundles[0].title()
 	if CheckName("campaign", name) != nil {
@@ -107,9 +118,13 @@ func (c *Campaign) recalledBy(recall *Campaign) *Campaign {
 	return c
 }
 
-// withFallback returns the recall, as a clone if the fallback is new.
-func (c *Campaign) withFallback(fallback Release, by string) []*Campaign {
-	if len(fallback) > 0 && !slices.Equal(fallback, c.Recall.Fallback) {
+// withOptions returns the recall, as a clone if they change it.
+func (c *Campaign) withOptions(options RecallOptions, by string) []*Campaign {
+	if reuse := options.reusesSlot(c.Recall.ReuseSlot); reuse != c.Recall.ReuseSlot {
+		c = c.Clone()
+		c.Recall.ReuseSlot = reuse
+	}
+	if fallback := options.Fallback; len(fallback) > 0 && !slices.Equal(fallback, c.Recall.Fallback) {
 		c = c.Clone()
 		c.Recall.Fallback, c.Recall.FallbackBy = fallback, by
 	}
@@ -222,7 +237,7 @@ func (f *FleetState) checkNotRecalled(bundle digest.SHA256) error {
 }
 
 func (f *FleetState) whyForbidden(recall *Campaign, bundle digest.SHA256) *reason.Reason {
-	text := fmt.Sprintf("bundle %s is recalled by %s", f.Bundles[bundle].title(), recall.Spec.Name)
+	text := fmt.Sprintf("bundle %s is recalled by %s", f.titleIn(recall.Recall, bundle), recall.Spec.Name)
 	if recall.Recall.Reason != "" {
 		text += ": " + recall.Recall.Reason
 	}
@@ -240,7 +255,8 @@ func (f *FleetState) forbidding(d *Device, cause *Campaign, bundle digest.SHA256
 }
 
 func (f *FleetState) forbids(recall *Campaign, d *Device, cause *Campaign, bundle digest.SHA256) bool {
-	return recall.Recall.names(bundle) && !recall.isOverriddenBy(cause, bundle) && f.inScope(recall, d)
+	named := recall.Recall.names(bundle) || f.namesVersionOf(recall.Recall, d, bundle)
+	return named && !recall.isOverriddenBy(cause, bundle) && f.inScope(recall, d)
 }
 
 // isOverriddenBy reports whether an operator, who knew of a campaign's recall, has asked for its bundle again.

@@ -109,7 +109,7 @@ func bootedAttempt(status protocol.Status) *protocol.Attempt {
 
 // runs reports whether the device's booted attempt names the bundle or, lacking one, whether version and board match.
 func (f *FleetState) runs(d *Device, sum digest.SHA256) bool {
-	if d.Running.Bundle != "" {
+	if d.Running.Bundle != "" && (d.Running.Bundle == sum || !d.Running.isSlotOnly()) {
 		return d.Running.Bundle == sum
 	}
 	bundle := f.Bundles[sum]
@@ -128,7 +128,8 @@ func (f *FleetState) floor(d *Device) ID {
 	run := d.Running
 	if c := f.Campaign(run.Cause); c != nil && c.Kind == KindRecall {
 		run = d.lastRun(Run{}, func(old Run) bool {
-			return old.Bundle == run.Bundle && old.Cause != 0 && f.Campaign(old.Cause).Kind == KindInstall
+			same := old.Bundle == run.Bundle || run.isSlotOnly() && old.Version == run.Version
+			return same && old.Cause != 0 && f.Campaign(old.Cause).Kind == KindInstall
 		})
 	}
 	return max(run.Cause, d.RestoreFloor+1)
@@ -137,7 +138,10 @@ func (f *FleetState) floor(d *Device) ID {
 // pastTransition is the transition of a stepping stone or a way back. A new one would repeat effects that nobody
 // has asked for again. So it is the one under which this device last ran the bundle, or else the last campaign's.
 func (f *FleetState) pastTransition(d *Device, bundle digest.SHA256) (transition string) {
-	if run := d.lastRun(Run{}, func(run Run) bool { return run.Bundle == bundle && run.Cause != 0 }); run.Cause != 0 {
+	ranIt := func(run Run) bool {
+		return run.Cause != 0 && (run.Bundle == bundle || slotOnly(run.Version).SHA256 == bundle)
+	}
+	if run := d.lastRun(Run{}, ranIt); run.Cause != 0 {
 		return run.Transition
 	}
 	for _, c := range slices.Backward(f.Campaigns) {

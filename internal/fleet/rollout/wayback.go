@@ -22,31 +22,32 @@ func (f *FleetState) wayBack(d *Device, recall *Campaign, now time.Time) (target
 	}
 	// Once another intent is given, keeping to the attempt would take a new one, which withdraws it all the same.
 	if a := d.attempting(recall.ID); a != nil && a == d.lastAssignment() && usable(a.Bundle) {
-		return f.backTo(d, f.Bundles[a.Bundle].Artifact), true
+		return f.backTo(d, recall, f.bundleOrSlot(d, a.Bundle).Artifact), true
 	}
 	// Schema 1 chose by other rules, and an upgrade replaces no intent.
 	if a := d.lastInstallFor(recall.ID); a != nil && a.Generation <= f.Reserved && a.Outcome == "" && usable(a.Bundle) {
-		return f.backTo(d, f.Bundles[a.Bundle].Artifact), true
+		return f.backTo(d, recall, f.bundleOrSlot(d, a.Bundle).Artifact), true
 	}
 	for _, c := range slices.Backward(f.Campaigns[min(d.RestoreFloor, f.LastCampaign()):]) {
-		if bundle, offered := f.offeredNow(c, d, now); offered && usable(bundle.SHA256) && !f.hadSpared(c, d, usable) {
-			return f.backTo(d, bundle), true
+		if bundle, offered := f.offeredNow(c, d, now); offered && usable(bundle.SHA256) && !f.hadSpared(c, d, recall, usable) {
+			return f.backTo(d, recall, bundle), true
 		}
 	}
 	// After a failure, a still older release is no safer bet. Only one that an operator adds is tried.
-	lastFailure := failure(func(*Assignment) bool { return true })
+	lastFailure := failure(func(a *Assignment) bool { return !a.foundNoSlot() })
 	for _, run := range slices.Backward(d.Ran) {
-		bundle := f.bundleOf(run, d)
+		bundle := f.wayTo(run, d, recall)
 		if isNews := lastFailure == nil || bundle.AddedAt.After(lastFailure.At); isNews && usable(bundle.SHA256) {
-			return f.backTo(d, bundle.Artifact), true
+			return f.backTo(d, recall, bundle.Artifact), true
 		}
 	}
 	bundle, _ := f.bundleFor(recall.Recall.Fallback, d.Compatible())
-	return f.backTo(d, bundle), usable(bundle.SHA256)
+	return f.backTo(d, recall, bundle), usable(bundle.SHA256)
 }
 
-func (f *FleetState) backTo(d *Device, bundle statement.Artifact) Target {
-	return Target{Bundle: bundle, Transition: f.pastTransition(d, bundle.SHA256), FromVersions: f.onlyFrom(d, bundle.SHA256)}
+func (f *FleetState) backTo(d *Device, recall *Campaign, bundle statement.Artifact) Target {
+	target := Target{Bundle: bundle, Transition: f.pastTransition(d, bundle.SHA256), FromVersions: f.onlyFrom(d, bundle.SHA256)}
+	return f.withReuse(target, f.bundleOrSlot(d, bundle.SHA256), d, recall)
 }
 
 // offeredNow returns a campaign's own bundle if the device could install it at once, were it no step back.
@@ -60,8 +61,8 @@ func (f *FleetState) offeredNow(c *Campaign, d *Device, now time.Time) (bundle s
 }
 
 // hadSpared reports whether the device can go back to a release that it came with, and from which the campaign may not downgrade it.
-func (f *FleetState) hadSpared(c *Campaign, d *Device, usable func(digest.SHA256) bool) bool {
-	before := d.lastRun(Run{}, func(run Run) bool { return usable(f.bundleOf(run, d).SHA256) })
+func (f *FleetState) hadSpared(c *Campaign, d *Device, recall *Campaign, usable func(digest.SHA256) bool) bool {
+	before := d.lastRun(Run{}, func(run Run) bool { return usable(f.wayTo(run, d, recall).SHA256) })
 	member, _ := d.Member(c.ID)
 	return before.Cause == 0 && f.IsDowngrade(before.Version, f.versionOf(c.Final().Bundles)) &&
 		f.checkDowngrade(c, c.Final(), before.Version, member.From) != nil
@@ -94,7 +95,7 @@ func (f *FleetState) orWayBackTaken(d *Device, goal Goal) Goal {
 		return goal
 	}
 	if member, _ := d.Member(recall.ID); !member.Cancelled {
-		goal.Action, goal.Cause, goal.Target = ActionInstall, recall.ID, f.backTo(d, f.Bundles[d.Running.Bundle].Artifact)
+		goal.Action, goal.Cause, goal.Target = ActionInstall, recall.ID, f.backTo(d, recall, f.bundleOrSlot(d, d.Running.Bundle).Artifact)
 		goal.Settled = d.isSettled(member, d.Running.Bundle)
 	}
 	return goal
@@ -102,11 +103,11 @@ func (f *FleetState) orWayBackTaken(d *Device, goal Goal) Goal {
 
 // WayBack is the bundle that a recall gives the device, or has given it. It is empty if there is none.
 func (d *Device) WayBack(recall ID, goal Goal) digest.SHA256 {
-	if goal.Cause == recall {
+	if goal.Cause == recall && goal.Bundle.HasFile() {
 		return goal.Bundle.SHA256
 	}
-	if given := d.lastInstallFor(recall); given != nil {
-		return given.Bundle
+	if given := d.lastInstallFor(recall); given != nil && goal.Cause != recall {
+		return given.Intent().Artifact.SHA256
 	}
 	return ""
 }
@@ -122,8 +123,12 @@ func (f *FleetState) strandedByRestore(d *Device, goal Goal) *reason.Reason {
 }
 
 func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason {
-	if last := d.lastInstallFor(recall.ID); last != nil && last.Outcome == Failed {
-		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.Bundles[last.Bundle].title()).
+	switch last := d.lastInstallFor(recall.ID); {
+	case last == nil:
+	case last.foundNoSlot():
+		return reason.Stranded.Because("the device still runs the bundle of %s: it has no slot with %s to reuse, and the fleet has no bundle of that", recall.Spec.Name, f.bundleOrSlot(d, last.Bundle).title())
+	case last.Outcome == Failed:
+		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.bundleOrSlot(d, last.Bundle).title()).
 			Then("retry the device, or give the recall another fallback")
 	}
 	return reason.Stranded.Because("the device still runs the bundle of %s: the fleet has no bundle that it ran before", recall.Spec.Name)

@@ -91,7 +91,7 @@ func (v view) presentOne(c *rollout.Campaign, standing rollout.Standing) fleet.C
 	campaign.Stops = c.Stops
 	if recall := c.Recall; recall != nil {
 		campaign.Recalls, campaign.Reason, campaign.Reinstated = recall.Campaign, recall.Reason, recall.IsLifted()
-		campaign.Bundles, campaign.Fallback = v.bundles(recall.Bundles), v.bundles(recall.Fallback)
+		campaign.Bundles, campaign.Fallback, campaign.ReuseSlot = v.bundles(recall.Bundles), v.bundles(recall.Fallback), recall.ReuseSlot
 	} else {
 		campaign.Bundles = v.bundles(c.Final().Bundles)
 		campaign.Bundle = &campaign.Bundles[0]

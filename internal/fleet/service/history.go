@@ -52,7 +52,7 @@ func (v view) install(row rollout.HistoryRow) fleet.Install {
 	install := fleet.Install{
 		Device: row.Device, Labels: row.Labels, ByHand: row.ByHand, FromVersion: row.FromVersion, ToVersion: row.ToVersion, SHA256: row.Bundle, Signer: row.Signer,
 		StartedBy: row.StartedBy, ApprovedBy: row.ApprovedBy, At: row.At, FirstAt: row.FirstAt, DeviceTime: row.DeviceTime,
-		Result: row.Result, Code: row.Code, Reason: row.Text, Rebuilt: row.Rebuilt,
+		Result: row.Result, Code: row.Code, Reason: row.Text, ReusedSlot: row.ReusedSlot, Rebuilt: row.Rebuilt,
 		Effects: convertAll(row.Effects, func(effect rollout.EffectResult) fleet.EffectResult { return fleet.EffectResult(effect) }),
 	}
 	if c := v.state.Campaign(row.Campaign); c != nil {

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
@@ -15,14 +16,14 @@ import (
 func (s Campaigns) Recall(ctx context.Context, by fleet.Operator, name string, request fleet.RecallRequest) (fleet.Campaign, error) {
 	return s.stop(ctx, by, func(c *change) (rollout.ID, error) {
 		recalled, err := c.campaignNamed(name)
-		fallback, fallbackErr := c.fallback(request.Fallback)
+		options, fallbackErr := c.recallOptions(request)
 		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
 			return 0, err
 		}
 		if err := cmp.Or(c.checkSeen(recalled.ID, request.Seen, recalled.CheckSeenToEnd), c.state.CheckFallbackSeen(recalled, request.Replaces)); err != nil {
 			return 0, err
 		}
-		changed, err := c.state.RecallCampaign(recalled, fallback, c.by, c.now)
+		changed, err := c.state.RecallCampaign(recalled, options, c.by, c.now)
 		if err == nil {
 			c.putRecall(changed, "campaign.recall", recalled.Spec.Name)
 		}
@@ -34,14 +35,14 @@ func (s Campaigns) Recall(ctx context.Context, by fleet.Operator, name string, r
 func (s Bundles) Recall(ctx context.Context, by fleet.Operator, name string, request fleet.BundleRecallRequest) (fleet.Campaign, error) {
 	return s.stop(ctx, by, func(c *change) (rollout.ID, error) {
 		bundles, err := c.bundlesOfVersion(name)
-		fallback, fallbackErr := c.fallback(request.Fallback)
+		options, fallbackErr := c.recallOptions(request.RecallRequest)
 		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
 			return 0, err
 		}
 		if err := c.state.CheckFirstRecall(bundles); err != nil && request.First {
 			return 0, err
 		}
-		changed, err := c.state.RecallBundles(bundles, fallback, request.Reason, c.by, c.now)
+		changed, err := c.state.RecallBundles(bundles, options, request.Reason, c.by, c.now)
 		if err != nil {
 			return 0, err
 		}
@@ -101,25 +102,33 @@ func (v view) bundlesOfVersion(name string) ([]rollout.Bundle, error) {
 	return bundles, err
 }
 
-func (v view) fallback(name digest.SHA256) (rollout.Release, error) {
-	if name == "" {
-		return nil, nil
+func (v view) recallOptions(request fleet.RecallRequest) (options rollout.RecallOptions, err error) {
+	if options.ReuseSlot = request.ReuseSlot; request.Fallback != "" {
+		options.Fallback, err = v.state.ReleaseNamed(string(request.Fallback))
 	}
-	return v.state.ReleaseNamed(string(name))
+	return options, err
 }
 
 // putRecall saves what a recall changes, and returns the recall's id, which comes last.
 func (c *change) putRecall(changed []*rollout.Campaign, action, subject string) rollout.ID {
 	recall := changed[len(changed)-1]
-	switch earlier := c.state.Campaign(recall.ID); {
+	earlier := c.state.Campaign(recall.ID)
+	switch {
 	case earlier == recall:
 		return recall.ID
+	case earlier != nil && slices.Equal(earlier.Recall.Fallback, recall.Recall.Fallback):
 	case earlier != nil:
 		c.audit(action, subject, "%s has the fallback %s now", recall.Spec.Name, recall.Recall.Fallback[0].SHA256.Short())
 	case recall.Recall.Reason != "":
 		c.audit(action, subject, "by campaign %s, generation %d: %s", recall.Spec.Name, recall.Generation, recall.Recall.Reason)
 	default:
 		c.audit(action, subject, "by campaign %s, generation %d", recall.Spec.Name, recall.Generation)
+	}
+	switch reused := earlier != nil && earlier.Recall.ReuseSlot; {
+	case recall.Recall.ReuseSlot && !reused:
+		c.audit(action, subject, "%s lets devices reuse a slot, with no install hook", recall.Spec.Name)
+	case reused && !recall.Recall.ReuseSlot:
+		c.audit(action, subject, "%s no longer lets devices reuse a slot", recall.Spec.Name)
 	}
 	for _, campaign := range changed {
 		c.putCampaign(campaign)

@@ -69,6 +69,9 @@ type Desired struct {
 	StoppedDownload statement.AttemptID `json:"stopped_download,omitempty"`
 	// BudgetWaived means that the bundle is fetched whatever the device's limits on data.
 	BudgetWaived bool `json:"budget_waived,omitzero"`
+	// ReuseSlot means that a slot which holds the release may take the place of an install. NotReused says why none does.
+	ReuseSlot bool   `json:"reuse_slot,omitzero"`
+	NotReused string `json:"not_reused,omitempty"`
 	// AttemptsLeft is how many more the device may start without a grant.
 	AttemptsLeft int `json:"attempts_left"`
 }
@@ -88,6 +91,8 @@ type Attempt struct {
 	Since time.Time `json:"since"`
 	// LeftArtifacts is set if it ended without success, and its bundle's artifacts may be live all the same.
 	LeftArtifacts bool `json:"left_artifacts,omitzero"`
+	// ReusedSlot is set if its slot held the release already, so that nothing was written.
+	ReusedSlot bool `json:"reused_slot,omitzero"`
 }
 
 // Observed is what the agent last saw of the slots.
