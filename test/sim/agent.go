@@ -71,6 +71,7 @@ func (b *board) newAgent(p *process) (*agent.Agent, *surroundings) {
 		Config: settings, Device: d, Installer: b.connect(p), Bundles: around, Received: around.received, Commands: around,
 		Stages: stages{p, d.Store, around}, Random: b.noise, NoActivate: b.LeavesInactive, Meanwhile: around.meanwhile,
 		ReadOnly: unwritable, BootNext: b.backend() == simulated.EFI || b.backend() == simulated.EFIOrder,
+		MarksSparesBad: b.PreventsLateFallback, StatusLasts: !b.LosesStatus,
 		CheckSlots: func(slot.Snapshot) error { b.beginDispatch(); return nil },
 	}), around
 }
@@ -229,6 +230,7 @@ func (b *board) confirmOnceHealthy(service *process) {
 func (s *surroundings) Want(request download.Request) download.State {
 	b := s.board
 	if _, wanted := s.arrivals[request.SHA256]; !wanted {
+		b.fetches(request.SHA256)
 		transfer := b.upTo(b.Download)
 		s.arrivals[request.SHA256] = b.Now() + transfer
 		b.After(transfer, s.Wake)

@@ -17,6 +17,9 @@ import (
 
 // hear checks each change of an attempt as the device logs it.
 func (b *board) hear(entry reason.Entry) {
+	if entry.Code == reason.SlotReused {
+		b.reused(entry.Attempt, b.position(statement.Epoch(entry.Epoch), statement.Generation(entry.Generation)))
+	}
 	if state := protocol.AttemptState(entry.Decision); state.Ended() || state == protocol.Written || state == protocol.Unknown {
 		b.tally("attempt " + string(state))
 		b.stint.Enter(pairs.State(state))

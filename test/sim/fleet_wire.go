@@ -44,8 +44,10 @@ func (s *server) given(id statement.DeviceID, intent statement.Intent, l *signed
 		Position: s.position(intent.Epoch, intent.Generation), Digest: string(l.digest), Cause: cmp.Or(page.Desired, new(fleet.Assignment)).Name,
 		Transition: intent.Transition, From: intent.Policy.FromVersions, Approval: intent.Policy.Approval,
 	}
-	if intent.Action == statement.Install {
+	if intent.Artifact.HasFile() {
 		given.Bundle = s.releaseOf(intent.Artifact.SHA256).name()
+	} else if intent.Action == statement.Install {
+		given.Bundle = oracle.Bundle{Version: intent.Policy.SlotVersion, Board: page.Compatible}
 	}
 	s.logf("the fleet gives %s generation %d, %v, for %q", id, intent.Generation, given.Bundle, given.Cause)
 	return given

@@ -63,12 +63,12 @@ func (s *server) steer(line scenario.Line) bool {
 	case scenario.Retry:
 		return step.Device != "" && s.retry(step.Campaign, step.Device)
 	case scenario.Recall:
-		return s.recallCampaign(step.Campaign, step.Fallback)
+		return s.recallCampaign(step.Campaign, recallWith(step.Fallback, step.ReuseSlot))
 	case scenario.RecallBundle:
 		if step.FirstBoardOnly {
-			return s.recallBundle(string(s.release(step.Version).artifact.SHA256), step.Fallback)
+			return s.recallBundle(string(s.release(step.Version).artifact.SHA256), recallWith(step.Fallback, step.ReuseSlot))
 		}
-		return s.recallBundle(step.Version, step.Fallback)
+		return s.recallBundle(step.Version, recallWith(step.Fallback, step.ReuseSlot))
 	case scenario.Reinstate:
 		return s.reinstate(step.Version)
 	}
@@ -162,25 +162,31 @@ func (s *server) retry(name, device string) bool {
 	return s.did("retry", name+" "+device)
 }
 
-// recallCampaign and recallBundle take the version of a fallback, which may be empty.
-func (s *server) recallCampaign(name, fallback string) bool {
-	c, err := s.Campaigns.Recall(background, admin, name, fleet.RecallRequest{Fallback: digest.SHA256(fallback)})
+// recallWith takes the version of a fallback, which may be empty.
+func recallWith(fallback string, reuseSlot bool) (request fleet.RecallRequest) {
+	if request.Fallback = digest.SHA256(fallback); reuseSlot {
+		request.ReuseSlot = &reuseSlot
+	}
+	return request
+}
+
+func (s *server) recallCampaign(name string, request fleet.RecallRequest) bool {
+	c, err := s.Campaigns.Recall(background, admin, name, request)
 	if !s.accepted(c, err) {
 		return false
 	}
-	recall := must(s.Campaigns.Get(background, admin, fmt.Sprint(cmp.Or(c.RecalledBy, c.ID)))) // A recall takes only a new fallback.
+	recall := must(s.Campaigns.Get(background, admin, fmt.Sprint(cmp.Or(c.RecalledBy, c.ID)))) // A recall takes only new options.
 	s.truth.RecalledCampaign(recall.Name, name, namesOf(recall.Fallback))
-	return s.did("recall", name+" with the fallback "+fallback)
+	return s.did("recall", name+" with the fallback "+string(request.Fallback))
 }
 
-func (s *server) recallBundle(bundle, fallback string) bool {
-	request := fleet.BundleRecallRequest{Reason: "it is bad", RecallRequest: fleet.RecallRequest{Fallback: digest.SHA256(fallback)}}
-	recall, err := s.Bundles.Recall(background, admin, bundle, request)
+func (s *server) recallBundle(bundle string, request fleet.RecallRequest) bool {
+	recall, err := s.Bundles.Recall(background, admin, bundle, fleet.BundleRecallRequest{Reason: "it is bad", RecallRequest: request})
 	if !s.accepted(recall, err) {
 		return false
 	}
 	s.truth.RecalledBundles(recall.Name, namesOf(recall.Bundles), namesOf(recall.Fallback))
-	return s.did("recall-bundle", bundle+" with the fallback "+fallback)
+	return s.did("recall-bundle", bundle+" with the fallback "+string(request.Fallback))
 }
 
 func (s *server) reinstate(version string) bool {

@@ -105,7 +105,7 @@ func (s *server) attendTo(b *board, running bool) (current bool) {
 	// With no attempt on record, only the version tells a factory image from the release.
 	looksAlike := b.truth.HasForgotten() && b.version() == given.version && len(status.Attempts) == 0 && status.Observed.Health == protocol.HealthPassed
 	saysFailed := strings.Contains(page.Why.Next, "retry") || page.Why.Code == reason.BudgetSpent
-	arrived := (wantsNothing || (b.runs(given) || looksAlike) && !saysFailed) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
+	arrived := (wantsNothing || (b.runs(given) || looksAlike || b.isBackOnFactoryImage(desired, status)) && !saysFailed) && page.Upcoming == nil && page.Why.Code != reason.Stranded && page.Why.Code != reason.AwaitingCheckIn
 	arrived = arrived && (status.Desired == nil || status.Desired.AttemptsLeft == 0)
 	arrived = arrived && status.Observed.Health != protocol.HealthFailed && b.atRest(status) && !b.link.hasNews() && status.Epoch == must(s.Authority.Trust(background, admin)).Epoch
 	// Nobody opens the page of a device that the overview does not lead them to.
@@ -154,9 +154,9 @@ func (s *server) findWayBack(b *board) {
 
 func (s *server) addFallback(recall fleet.Campaign, r *release) bool {
 	if s.register(r, false); recall.Recalls == 0 {
-		return s.recallBundle(string(recall.Bundles[0].SHA256), r.version)
+		return s.recallBundle(string(recall.Bundles[0].SHA256), recallWith(r.version, false))
 	}
-	return s.recallCampaign(s.campaigns[len(s.campaigns)-int(recall.Recalls)].Name, r.version)
+	return s.recallCampaign(s.campaigns[len(s.campaigns)-int(recall.Recalls)].Name, recallWith(r.version, false))
 }
 
 // repair starts a plain campaign for all devices.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"encoding/base64"
@@ -141,10 +142,13 @@ func (b *board) submit(d *device.Device, l *signedStatement) (reason.Entry, erro
 func (b *board) offer(l *signedStatement) {
 	switch said := l.said.(type) {
 	case statement.Intent:
-		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Approval: said.Policy.Approval}
+		intent := oracle.Intent{Position: b.position(said.Epoch, said.Generation), Approval: said.Policy.Approval, ReuseSlot: said.Policy.ReuseSlot}
 		intent.NotBefore, intent.NotAfter = sinceGenesis(said.Policy.NotBefore), sinceGenesis(said.Policy.NotAfter)
 		if said.Action == statement.Install {
-			intent.Release, intent.Attempts = b.releaseOf(said.Artifact.SHA256).version, max(said.Policy.Attempts, 1)
+			intent.Release, intent.Attempts = b.versionOf(said), max(said.Policy.Attempts, 1)
+		}
+		if said.Policy.SlotVersion == cmp.Or(b.Flashed, factory) {
+			intent.Factory = factory
 		}
 		b.truth.Offered(intent)
 	case statement.Reconcile:

@@ -155,7 +155,7 @@ func (s *Storm) fallbackFor(recalled string) string {
 
 func (s *Storm) recall() {
 	c := s.someCampaign()
-	s.say(scenario.Recall{Campaign: c.Name, Fallback: s.fallbackFor(c.Version)})
+	s.say(scenario.Recall{Campaign: c.Name, Fallback: s.fallbackFor(c.Version), ReuseSlot: s.oneIn(2)})
 	s.mayFollowWithFix()
 }
 
@@ -196,7 +196,7 @@ func (s *Storm) recallBundle() {
 	if version == "" || s.oneIn(4) {
 		version = s.someVersion()
 	}
-	s.say(scenario.RecallBundle{Version: version, Fallback: s.fallbackFor(version), FirstBoardOnly: s.oneIn(4)})
+	s.say(scenario.RecallBundle{Version: version, Fallback: s.fallbackFor(version), FirstBoardOnly: s.oneIn(4), ReuseSlot: s.oneIn(2)})
 	s.mayFollowWithFix()
 }
 

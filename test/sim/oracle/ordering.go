@@ -30,6 +30,9 @@ type Intent struct {
 	Release  string
 	Attempts int
 	Approval bool
+	// ReuseSlot lets a side that holds Release do in place of an install. So does the image named Factory, if that is set.
+	ReuseSlot bool
+	Factory   string
 	// NotBefore and NotAfter count from the start of the run, and are zero unless they are set.
 	NotBefore, NotAfter time.Duration
 }

@@ -53,6 +53,8 @@ type slots struct {
 	spare Side
 	// proven is whether a side has been confirmed since it was last written.
 	proven [sides]bool
+	// passed is the same, but stays set while the side is on trial again for a reuse.
+	passed [sides]bool
 	// writers are the attempts that RAUC is carrying out or has yet to read.
 	writers []string
 	// next is the attempt whose side is written and has not been booted or marked bad.
@@ -112,7 +114,7 @@ func (d *Device) StatusLost() { d.statusLostAt = d.Now() }
 
 // Overwriting notes that RAUC has marked the spare side bad in order to write it.
 func (d *Device) Overwriting(id string) {
-	d.proven[d.spare], d.started[d.spare], d.owesLink[d.spare] = false, false, false
+	d.proven[d.spare], d.passed[d.spare], d.started[d.spare], d.owesLink[d.spare] = false, false, false, false
 	d.owesBoot, d.fromRescue = d.owesBoot || id != "", d.fromRescue || d.InRescue()
 	d.MarkedBad(d.spare)
 	d.withdrawn[d.spare] = nil
@@ -199,7 +201,7 @@ func (d *Device) MarkedGood(side Side, asBooted bool) {
 func (d *Device) noteConfirmed() {
 	if d.healthy && d.markedGood {
 		d.note(confirmed, d.boot.side, d.boot.release)
-		d.proven[d.boot.side] = true
+		d.proven[d.boot.side], d.passed[d.boot.side] = true, true
 	}
 }
 
@@ -214,7 +216,7 @@ func (d *Device) Claimed(id string, at Position, state string) {
 		if a == nil && o.Position == at {
 			unheard := &attempt{release: o.Release, since: o.at}
 			unheard.lookAlike = d.bearsOut(unheard, "written")
-			possible = possible || d.bearsOut(unheard, state)
+			possible = possible || d.bearsOut(unheard, state) || state == "satisfied" && o.Factory != "" && d.ranSince(o.Factory, o.at)
 			if state == "written" || state == "confirmed" {
 				d.takenForAttempt = with(d.takenForAttempt, o.Release)
 			}

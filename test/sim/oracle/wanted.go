@@ -43,7 +43,7 @@ func (d *Device) Satisfied(at Position, hasHooks func(release string) bool) {
 		for _, a := range d.attempts {
 			installedByPawl = installedByPawl || a.release == o.Release
 		}
-		noHookLeft := installedByPawl || !hasHooks(o.Release)
+		noHookLeft := o.ReuseSlot || installedByPawl || !hasHooks(o.Release)
 		return o.Position == at && d.permitted(o) && noHookLeft
 	}), SkippedWork, "%v is called satisfied, and it lacks its approval or has hooks that no attempt has run", at)
 }

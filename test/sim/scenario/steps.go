@@ -223,14 +223,16 @@ type (
 	}
 	// Recall is for a campaign.
 	Recall struct {
-		Campaign string `word:"bare"`
-		Fallback string
+		Campaign  string `word:"bare"`
+		Fallback  string
+		ReuseSlot bool
 	}
 	// RecallBundle is for a release, or only the first board's bundle.
 	RecallBundle struct {
 		Version        string `word:"bare"`
 		Fallback       string
 		FirstBoardOnly bool
+		ReuseSlot      bool
 	}
 	// Reinstate ends that.
 	Reinstate struct {
