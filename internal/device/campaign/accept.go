@@ -67,7 +67,7 @@ func (r *Record) raiseMark(next *Desired) []reason.Entry {
 	switch {
 	case next.Reconciled:
 		code, text = reason.Reconciled, fmt.Sprintf("the ordering resumes above generation %d of %s", next.Generation, next.Domain)
-	case next.Action == statement.Install && !next.Artifact.HasFile():
+	case next.lacksBundle():
 		text = fmt.Sprintf("generation %d is now desired: go back to the slot with version %q", next.Generation, next.Policy.SlotVersion)
 	case next.Action == statement.None:
 		code, text = reason.TombstoneAccepted, fmt.Sprintf("generation %d is now desired: install nothing", next.Generation)

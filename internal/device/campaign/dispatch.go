@@ -19,7 +19,7 @@ const (
 
 // WantsBundle reports whether the desired bundle is worth fetching.
 func (r *Record) WantsBundle(now clock.Instant, s Settings) bool {
-	if !r.MayDispatch() || r.Reconciling() || r.Held() || r.Desired.plansReuse() || !r.Desired.Artifact.HasFile() {
+	if !r.MayDispatch() || r.Reconciling() || r.Held() || r.Desired.plansReuse() || r.Desired.lacksBundle() {
 		return false
 	}
 	return r.Desired.ConflictingDigest == "" && r.Desired.Unreadable == nil && !r.Desired.expired(now) && !r.needsNoInstall(r.knownManifest(), s)
@@ -56,7 +56,7 @@ func (r *Record) nextForDesired(f Facts, s Settings) Step {
 		return r.nextForRunningBundle(f)
 	case d.plansReuse():
 		return r.nextForReuse(f, s)
-	case !d.Artifact.HasFile():
+	case d.lacksBundle():
 		return Step{Hold: reason.NoSlotToReuse.Because("%s, and generation %d has no bundle of version %q to install", d.NotReused, d.Generation, d.Policy.SlotVersion)}
 	case f.Bundle.Intent != d.IntentID || !f.Bundle.Ready:
 		return Step{Hold: f.Bundle.Problem, Wait: f.Bundle.Retry}

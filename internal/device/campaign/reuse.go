@@ -32,6 +32,9 @@ type VerifiedSpare struct {
 // plansReuse reports whether the intent allows a reuse, and nothing has spoken against it yet.
 func (d *Desired) plansReuse() bool { return d.Policy.ReuseSlot && d.NotReused == "" }
 
+// lacksBundle reports whether the intent names only a slot.
+func (d *Desired) lacksBundle() bool { return d.Policy.ReuseSlot && !d.Artifact.HasFile() }
+
 func (a *Attempt) isReuse() bool { return a.Reused != nil }
 
 // mayJudgeReuse is false while the slots may be about to change, or the bootloader cannot be read.
@@ -50,7 +53,7 @@ func (r *Record) observeReuse(s Settings) []reason.Entry {
 		return nil
 	}
 	was := d.NotReused
-	if _, d.NotReused = r.slotToReuse(s); d.NotReused == "" || d.NotReused == was || !d.Artifact.HasFile() {
+	if _, d.NotReused = r.slotToReuse(s); d.NotReused == "" || d.NotReused == was || d.lacksBundle() {
 		return nil
 	}
 	return []reason.Entry{d.entry(reason.Noted, reason.SlotNotReused.Because("%s, so generation %d is installed as usual", d.NotReused, d.Generation))}
@@ -135,7 +138,7 @@ func (r *Record) compareRelease(root slot.Slot, proof ConfirmedSlot) (cause stri
 		return "has a part that is half written"
 	case manifest != nil && (writer != nil || root.Status != ""):
 		return compareImages(*manifest, slots, root.Name, wroteIt, version)
-	case writer != nil && d.Artifact.HasFile() && !wroteIt:
+	case writer != nil && !d.lacksBundle() && !wroteIt:
 		return fmt.Sprintf("holds another bundle, of version %q", version)
 	case wroteIt:
 	case version == "" || d.Policy.SlotVersion == "":
@@ -146,7 +149,7 @@ func (r *Record) compareRelease(root slot.Slot, proof ConfirmedSlot) (cause stri
 		return "has a part of another release"
 	}
 	// Only its bundle could tell what else the release has. Without one, nothing could put that back.
-	if running := r.installerOfBooted(); d.Artifact.HasFile() && root.State != slot.Booted && running != nil && running.reachesOutside(slots) {
+	if running := r.installerOfBooted(); !d.lacksBundle() && root.State != slot.Booted && running != nil && running.reachesOutside(slots) {
 		return "cannot undo what the running bundle has installed outside its slots"
 	}
 	return ""

@@ -35,6 +35,7 @@ func signIntentCommand() *cobra.Command {
 	flags.BoolVar(&intent.Policy.Approval, "approval", false, "dispatch only after an approval")
 	flags.StringArrayVar(&intent.Policy.FromVersions, "from-version", nil, "dispatch only on a device that runs `VERSION`; may be repeated")
 	flags.BoolVar(&intent.Policy.ReuseSlot, "reuse-slot", false, "boot a slot that still holds this bundle: no write and no install hook")
+	flags.StringVar(&intent.Policy.SlotVersion, "slot-version", "", "with --reuse-slot, the `VERSION` by which to know a slot that Pawl did not write")
 	return signing(cmd, func(domain statement.Domain, args []string) (statement.Statement, error) {
 		if flags.Changed("attempts") && intent.Policy.Attempts < 1 {
 			return nil, reason.Usage.Because("--attempts must be at least 1")
