@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"net/http"
+	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/datadir"
@@ -109,6 +110,9 @@ func bundleRecall(v visit) {
 	v.Follow("Set the fallback")
 	v.See("#campaign", "1.5 for gateway")
 	same(v, "what the device is given", p.Sync().Status.Desired.Artifact.SHA256, fallback)
+	v.open("/devices/show?id=gw-1")
+	same(v, "a stick's stamp", strings.Contains(v.download("Statements for USB"), protocol.StampFile), true)
+	v.open("/campaigns/recall-2.0")
 	v.Click("Stop reusing slots…")
 	v.Follow("Stop reusing slots")
 	v.See("#campaign", "written as usual")

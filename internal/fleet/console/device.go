@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -203,18 +204,25 @@ func downloadStatements(v *visit) error {
 		}
 		return reason.NotFound.Because("the fleet has nothing to tell device %s: %s", device.ID, device.WhyNoIntent())
 	}
+	stamp, err := v.fleet.Devices.Stamp(v.ctx, v.by)
+	if err != nil {
+		return err
+	}
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
-	for _, delivery := range statements.Deliveries {
-		file, err := archive.Create(fleet.StatementFile(delivery))
-		if err != nil {
-			return err
+	add := func(name, line string) error {
+		file, err := archive.Create(name)
+		if err == nil {
+			_, err = io.WriteString(file, line+"\n")
 		}
-		if _, err := io.WriteString(file, delivery.Statement+"\n"); err != nil {
+		return err
+	}
+	for _, delivery := range statements.Deliveries {
+		if err := add(fleet.StatementFile(delivery), delivery.Statement); err != nil {
 			return err
 		}
 	}
-	if err := archive.Close(); err != nil {
+	if err := errors.Join(add(protocol.StampFile, stamp.Text), archive.Close()); err != nil {
 		return err
 	}
 	v.offer("statements.zip", "application/zip", packed.Bytes())

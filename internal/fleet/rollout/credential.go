@@ -237,7 +237,7 @@ func (d *Device) claim(fingerprint string) (int, error) {
 		// Admitting one claim ends the others.
 		answer := cmp.Or(d.lastAnswer(QuestionClaim, fingerprint), d.lastDeed(DeedAdmitted, 0))
 		return 0, reason.NotFound.Because("%s", answer.explain("device %s has no claim with the fingerprint %q", d.ID, fingerprint)).
-			Then("compare the queue with pawl status on the device")
+			Then("compare the queue with pawl status on the device or, for a claim by file, with what pawl report prints")
 	}
 	return i, nil
 }

@@ -47,9 +47,9 @@ func (f *FleetState) campaignNeed(c *Campaign, facts NeedFacts, others []Need, n
 	if !waits || !slices.Contains(facts.Unheard, c.ID) || explained && !HasNeed(facts.Open, id) {
 		return nil
 	}
-	next := "bring them online, or retire them: pawl-fleet campaign devices " + name
+	next := "bring them online, bring their reports, or retire them: pawl-fleet campaign devices " + name
 	if c.Kind == KindInstall {
-		next = "bring them online, retire them, or cancel it for them: pawl-fleet campaign devices --wave " + wave + " " + name
+		next = "bring them online, bring their reports, retire them, or cancel it for them: pawl-fleet campaign devices --wave " + wave + " " + name
 	}
 	return one(id, next, "waits only for devices that do not check in: %d", awaited.Devices)
 }
