@@ -49,6 +49,9 @@ func (p *puppet) report() []protocol.Delivery {
 	if p.Challenge = reply.Challenge; p.Challenge != "" {
 		return p.report()
 	}
+	for i := range reply.Deliveries {
+		reply.Deliveries[i].Notes = nil // The release's agent overlooks them.
+	}
 	return reply.Deliveries
 }
 
