@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"net/http"
+	"strings"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/datadir"
@@ -94,8 +95,9 @@ func bundleRecall(v visit) {
 	v.Follow("Recall…")
 	v.Fill("Reason", "<b>it wears out the eMMC</b>")
 	v.checkLegible("a bundle's recall")
+	browser.Eval[bool](v.Tab, `document.querySelector("[name=reuse_slot]").checked = true`)
 	v.Follow("Recall everywhere")
-	v.See("#campaign", "<b>it wears out the eMMC</b>", "stranded", "the fleet has no bundle that it ran before")
+	v.See("#campaign", "<b>it wears out the eMMC</b>", "stranded", "the fleet has no bundle that it ran before", "reused where it holds")
 	v.Follow("Queue")
 	v.Follow("No way back")
 	v.See("main", "set a fallback")
@@ -108,6 +110,15 @@ func bundleRecall(v visit) {
 	v.Follow("Set the fallback")
 	v.See("#campaign", "1.5 for gateway")
 	same(v, "what the device is given", p.Sync().Status.Desired.Artifact.SHA256, fallback)
+	v.open("/devices/show?id=gw-1")
+	same(v, "a stick's stamp", strings.Contains(v.download("Statements for USB"), protocol.StampFile), true)
+	v.open("/campaigns/recall-2.0")
+	v.Click("Stop reusing slots…")
+	v.Follow("Stop reusing slots")
+	v.See("#campaign", "written as usual")
+	v.Click("Reuse slots…")
+	v.Follow("Reuse slots")
+	v.See("#campaign", "reused where it holds")
 
 	v.Follow("Bundles")
 	v.See("#bundles", "recalled", "<b>it wears out the eMMC</b>")

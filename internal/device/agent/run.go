@@ -191,6 +191,7 @@ func hostOptions(h *host.Host, d *device.Device, installer rauc.Installer, stder
 		},
 		NoActivate: err == nil && !conf.ActivateInstalled, SkipSame: conf.SlotsThatSkipSame(),
 		ReadOnly: conf.ReadOnlySlots(), BootNext: err != nil || conf.Bootloader == "efi",
+		MarksSparesBad: conf.PreventLateFallback, StatusLasts: h.SlotStatusLasts(),
 		CheckSlots: func(slots slot.Snapshot) error { return h.CheckPersistent(host.SlotPaths(slots)) },
 	}
 }

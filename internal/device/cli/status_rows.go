@@ -78,6 +78,10 @@ func (v *statusView) desired() string {
 		return "nothing yet"
 	case d.Action == statement.None:
 		return fmt.Sprintf("generation %d: install nothing", d.Generation)
+	case d.ReuseSlot && d.NotReused == "", d.ReuseSlot && !d.Artifact.HasFile():
+		return fmt.Sprintf("generation %d: go back to the slot with %s", d.Generation, cmp.Or(d.Version, "bundle "+d.Artifact.SHA256.Short()))
+	case d.ReuseSlot:
+		return fmt.Sprintf("generation %d: install bundle %s, since %s", d.Generation, d.Artifact.SHA256.Short(), d.NotReused)
 	default:
 		return fmt.Sprintf("generation %d: install bundle %s", d.Generation, d.Artifact.SHA256.Short())
 	}

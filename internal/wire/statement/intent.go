@@ -42,6 +42,10 @@ type Policy struct {
 	NotAfter     time.Time `json:"not_after,omitzero"`
 	Approval     bool      `json:"approval,omitzero"`
 	FromVersions []string  `json:"from_versions,omitzero"`
+	// ReuseSlot lets a slot that holds the release boot again, in place of an install.
+	// SlotVersion tells the release where no digest can.
+	ReuseSlot   bool   `json:"reuse_slot,omitzero"`
+	SlotVersion string `json:"slot_version,omitempty"`
 }
 
 // Budget is the number of attempts that need no grant.
@@ -52,7 +56,7 @@ func (p Policy) Budget() int { return max(p.Attempts, 1) }
 func IntentFields() []string {
 	return []string{
 		"artifact.manifest_hash", "transition",
-		"policy.attempts", "policy.not_before", "policy.not_after", "policy.approval", "policy.from_versions",
+		"policy.attempts", "policy.not_before", "policy.not_after", "policy.approval", "policy.from_versions", FieldReuseSlot,
 	}
 }
 
@@ -66,7 +70,7 @@ func (i Intent) validate(present fields) error {
 	}
 	switch i.Action {
 	case Install:
-		return firstError(err, i.Artifact.validate(present))
+		return firstError(err, i.validateInstall(present))
 	case None:
 		return firstError(err, require(!present["/artifact"], `artifact is not allowed with action "none"`))
 	}

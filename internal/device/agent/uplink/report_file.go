@@ -2,14 +2,9 @@ package uplink
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"strings"
 	"time"
 
-	"pawl/internal/platform/smallfile"
 	"pawl/internal/wire/protocol"
-	"pawl/internal/wire/reason"
 )
 
 // Unsent is what a check-in would say, with what it takes to sign that as a file.
@@ -40,20 +35,11 @@ func ReadUnsent(ctx context.Context, options Options) (Unsent, error) {
 		unsent.State = "" // The log has grown meanwhile.
 	}
 	unsent.Report.Log = log
-	unsent.Token, err = readToken(options.Config.EnrolmentTokenFile)
+	unsent.Token, err = options.Config.EnrolmentToken(unsent.Credential.Device)
 	return unsent, err
 }
 
 // Sign returns the report as a file. stamp is that of the stick, or empty.
 func (u Unsent) Sign(made time.Time, stamp string) ([]byte, error) {
 	return protocol.ReportFile{Made: made.UTC(), Stamp: stamp, Report: u.Report}.Sign(u.Credential, u.Token)
-}
-
-// readToken returns "" if the file is not named or is gone.
-func readToken(path string) (string, error) {
-	token, err := smallfile.Read(path, smallfile.Value)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", reason.BadConfig.Because("read the enrolment token: %v", err).Then("check fleet.enrolment_token_file")
-	}
-	return strings.TrimSpace(strings.TrimPrefix(string(token), "\uFEFF")), nil
 }
