@@ -94,7 +94,7 @@ func New(options Options) *Agent {
 	c := options.Config
 	return &Agent{Options: options, settings: campaign.Settings{
 		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, SkipSame: options.SkipSame, ReadOnly: options.ReadOnly, BootNext: options.BootNext,
-		RequireHeardIntent: options.Device.RequireHeardIntent, Unmirrored: c.MirrorDir == "",
+		RequireHeardIntent: options.Device.RequireHeardIntent, Unmirrored: c.MirrorDir == "", FromHawkbit: c.Fleet.ComesFromHawkbit(),
 		InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
 		HasReadyCommand: len(c.ReadyCommand) > 0, ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,

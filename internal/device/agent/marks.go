@@ -115,7 +115,13 @@ func (a *Agent) discard(ctx context.Context, record *campaign.Record) error {
 }
 
 func (a *Agent) fallBack(ctx context.Context, boot campaign.Boot) error {
-	if err := a.switchSlots(ctx, boot.Slot, boot.FallBackTo); err != nil {
+	var err error
+	if boot.FirstLink.Missed && boot.FirstLink.MayBeEmpty {
+		err = a.mark(ctx, rauc.MarkActive, boot.FallBackTo)
+	} else {
+		err = a.switchSlots(ctx, boot.Slot, boot.FallBackTo)
+	}
+	if err != nil {
 		return err
 	}
 	return a.update(ctx, (*campaign.Record).FellBack)

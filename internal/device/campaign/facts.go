@@ -19,6 +19,8 @@ type Settings struct {
 	SkipSame []slot.Name
 	// ReadOnly are the slots with readonly=true.
 	ReadOnly []slot.Name
+	// FromHawkbit is whether a hawkBit client may have installed the first image with the agent.
+	FromHawkbit bool
 	// BootNext is whether an activation may outlast marking its slot bad, as on EFI.
 	BootNext bool
 	// RequireHeardIntent demands that an intent was heard in this boot. It guards against a

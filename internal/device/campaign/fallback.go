@@ -30,7 +30,7 @@ const (
 func (r *Record) nextForFallBack(f Facts, s Settings) Step {
 	boot, to := r.Observed.Boot, r.fallBackSlot()
 	switch {
-	case r.confirmedSlot(to) == nil || r.fallBacksSpent():
+	case (r.confirmedSlot(to) == nil && !boot.FirstLink.Missed) || r.fallBacksSpent():
 		return Step{Do: CancelFallBack}
 	case f.MarksFailingFor >= markTimeout && !s.ManualReboot:
 		// The slot is not marked good, so the bootloader leaves it when its tries are used up.
@@ -57,7 +57,7 @@ func timeToBelieveBad(slots slot.Snapshot) time.Duration {
 
 // fallBackSlot is where a fall-back that is under way leads.
 func (r *Record) fallBackSlot() slot.Name {
-	return cmp.Or(r.Observed.Boot.FallBackTo, r.lastConfirmedSlot())
+	return cmp.Or(r.Observed.Boot.FallBackTo, r.lastConfirmedSlot(), r.Observed.Boot.FirstLink.returnsTo())
 }
 
 func (r *Record) fallBacksSpent() bool {
@@ -131,7 +131,7 @@ func (r *Record) CancelFallBack(now clock.Instant) []reason.Entry {
 		why = r.withdrawnReason()
 	case r.fallBacksSpent():
 		why = r.failedFallBackReason()
-	case r.confirmedSlot(to) != nil:
+	case r.confirmedSlot(to) != nil || boot.FirstLink.Missed:
 		why = reason.HealthFailed.Because("slot %s keeps running: slot %s is marked bad, and may be half written", boot.Slot, to)
 	}
 	return append([]reason.Entry{why.Entry(reason.Noted)}, r.endBootedAttempt(now)...)

@@ -110,6 +110,7 @@ func (r *Record) requiresLink(up bool, s Settings) bool {
 // ObserveLink brings the attempts up to date with the link, after Observe.
 func (r *Record) ObserveLink(f Facts, s Settings) []reason.Entry {
 	r.noteLedgerBehind(f.Link)
+	r.observeFirstLink(f.Link, s)
 	entries := r.ObservePendingHold(f.Link, f.Now)
 	switch a := r.Active(); {
 	case a == nil:
@@ -157,17 +158,21 @@ func (r *Record) onLinkTrial() *Attempt {
 // yet to reach the fleet, it notes the pass and says so; otherwise it returns nil.
 func (r *Record) DeferConfirmation(s Settings) *reason.Reason {
 	a, boot := r.onLinkTrial(), &r.Observed.Boot
-	if a == nil || a.Link.Passed || s.LinkDeadline == 0 {
+	switch {
+	case r.deferFirstConfirmation(s):
+	case a == nil || a.Link.Passed || s.LinkDeadline == 0:
 		return nil
+	default:
+		a.Link.HealthyIn, boot.BootStagePassed = boot.Since.Boot, true
 	}
-	a.Link.HealthyIn, boot.BootStagePassed = boot.Since.Boot, true
 	return reason.AwaitingLink.Because("slot %s passed its check, and is confirmed once the agent has reached the fleet", boot.Slot)
 }
 
 // lacksOnlyLink reports whether the running slot's confirmation was deferred in this boot.
 func (r *Record) lacksOnlyLink() bool {
-	a := r.Active()
-	return a != nil && a.Link.HealthyIn == r.Observed.Boot.Since.Boot && r.Observed.Boot.Health == protocol.HealthChecking
+	a, boot := r.Active(), r.Observed.Boot
+	isDeferred := boot.FirstLink.Healthy || a != nil && a.Link.HealthyIn == boot.Since.Boot
+	return isDeferred && boot.Health == protocol.HealthChecking
 }
 
 // nextForLink has a slot try the fleet, for as long as something depends on the answer.
@@ -182,6 +187,8 @@ func (r *Record) nextForLink(f Facts, s Settings) Step {
 	needsLink := a != nil && !a.Link.Passed && s.LinkDeadline > 0
 	cannotBeMarked := f.MarksFailingFor >= markTimeout && f.Now.AtLeastSince(boot.Since) >= s.HealthDeadline
 	switch {
+	case r.awaitsFirstLink(s):
+		return r.nextForFirstLink(f, s)
 	case !needsLink && !r.lacksOnlyLink():
 		return Step{}
 	case !needsLink && cannotBeMarked:
@@ -191,6 +198,12 @@ func (r *Record) nextForLink(f Facts, s Settings) Step {
 	case f.Link.failedAfter(boot.Since, s.LinkDeadline):
 		return Step{Do: FailLinkCheck}
 	}
+	return r.retryLink(f, s)
+}
+
+// retryLink has the running slot try the fleet until link_deadline.
+func (r *Record) retryLink(f Facts, s Settings) Step {
+	boot := r.Observed.Boot
 	step := f.Link.retry(boot.Since, s.LinkDeadline, f.Now, s)
 	if failure := f.Link.Failure; failure != nil {
 		step.Hold = reason.AwaitingLink.Because("slot %s is left unless it reaches the fleet within %v (link_deadline): %s", boot.Slot, s.LinkDeadline, failure.Text).Then("%s", failure.Next)
@@ -203,6 +216,9 @@ func (r *Record) FailLinkCheck(f Facts, s Settings) reason.Entry {
 	a, boot := r.Active(), &r.Observed.Boot
 	boot.Health, boot.FallBackTo, r.Hold = protocol.HealthFallingBack, r.lastConfirmedSlot(), nil
 	missed := reason.LinkFailed.Because("slot %s did not reach the fleet within %v (%s)", boot.Slot, s.LinkDeadline, reason.Clip(f.Link.Failure.Text, reason.MaxTextBytes/2))
+	if a == nil {
+		return r.failFirstLink(missed)
+	}
 	a.Why, a.Link.Failure = *missed, missed.Text
 	return a.entry(reason.Noted, reason.LinkFailed.Because("%s; falling back to slot %s", missed.Text, boot.FallBackTo).Then(""))
 }

@@ -75,6 +75,8 @@ type Boot struct {
 	MadeBootable bool `json:"made_bootable,omitzero"`
 	// Unaccounted is a slot that waited to boot when a record that stands in for a lost one first looked.
 	Unaccounted slot.Name `json:"unaccounted,omitempty"`
+	// FirstLink is for an image that a hawkBit client has installed.
+	FirstLink FirstLink `json:"first_link,omitzero"`
 	// ImageVersion is what the config's image_version said at the start of the boot.
 	ImageVersion string `json:"image_version,omitempty"`
 

@@ -41,6 +41,13 @@ func (f Fleet) ReadHawkbit() (HawkbitIdentity, error) {
 	return identity, nil
 }
 
+// ComesFromHawkbit is false for a device that lacks hawkbit_config's file and has another way to enrol, as a new one from the factory does.
+func (f Fleet) ComesFromHawkbit() bool {
+	identity, err := f.ReadHawkbit()
+	isOnlyWay := f.HawkbitConfig != "" && f.EnrolmentTokenFile == "" && f.CertFile == ""
+	return err != nil || identity.ID != "" || isOnlyWay
+}
+
 const nameHawkbitConfig = "set fleet.hawkbit_config to the file that rauc-hawkbit-updater ran with"
 
 // HawkbitDoubt says why hawkbit_config leaves a device with no state unsure of its id. Once there is state, that has the id.

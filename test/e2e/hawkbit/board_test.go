@@ -41,6 +41,8 @@ type board struct {
 	clientLines, agentLines      string
 	// sick is the version that fails its health check.
 	sick string
+	// deadline is the agent's link_deadline.
+	deadline string
 }
 
 func (s *site) board(id string) *board {
@@ -62,6 +64,7 @@ func (s *site) addBoard(args []string) {
 	flags.StringVar(&b.agentLines, "agent", "", "")
 	flags.BoolVar(&b.certified, "certified", false, "")
 	flags.StringVar(&b.sick, "sick", "", "")
+	flags.StringVar(&b.deadline, "deadline", "30m", "")
 	s.ts.Check(flags.Parse(args[1:]))
 	switch {
 	case b.certified:
@@ -113,7 +116,7 @@ func (b *board) writeImage() {
 	}
 	local := strings.NewReplacer(
 		"https://fleet.example.com", front.URL, "fleet.example.com", front.Listener.Addr().String(), "ssl = true", fmt.Sprint("ssl = ", b.certified),
-		"/data/", b.rig.Path("data")+"/", `"pawl"`, strconv.Quote(s.programs+"/pawl"),
+		"/data/", b.rig.Path("data")+"/",
 		"gw-1", b.id, "version = 1.0", "version = "+version, "acme-gateway", rig.Compatible,
 		"auth_token = …", "retry_wait = 1\nlog_level = debug\n"+b.clientLines,
 	)
@@ -127,9 +130,9 @@ func (b *board) writeImage() {
 		agent = "device_id_file = \"serial-number\"\n" + regexp.MustCompile(`hawkbit_config.*`).ReplaceAllString(agent, b.agentLines)
 	}
 	if version == b.sick {
-		agent = regexp.MustCompile(`health_command.*`).ReplaceAllString(agent, `health_command = ["false"]`)
+		config += "health_command = [\"false\"]\n"
 	}
-	b.write("config.toml", config+agent+tlsFiles)
+	b.write("config.toml", config+fmt.Sprintf("link_deadline = %q\n", b.deadline)+agent+tlsFiles)
 }
 
 func (b *board) reboot([]string) {

@@ -8,7 +8,7 @@
 //	                              -plan FILE (for Pawl's hook), -script LINE (a hook of its own), -keep (no upload)
 //	board ID [FLAG...]            make a board that runs 1.0: -client LINE (for the client's config), -agent LINE (for the
 //	                              agent's [fleet]), -serial ID, -sick VERSION, -own (a target token, and not the gateway's),
-//	                              -certified (with cert.pem and key.pem), -swupdate
+//	                              -certified (with cert.pem and key.pem), -swupdate, -deadline DURATION (link_deadline)
 //	boot IDS, fall-back IDS       boot the primary slot, or the other one, and start what its image has
 //	kill-rauc IDS, stall-rauc IDS kill RAUC alone, or freeze it
 //	on ID PROGRAM [ARG...]        run a program on a board
