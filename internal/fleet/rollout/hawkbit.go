@@ -30,6 +30,8 @@ type Hawkbit struct {
 	Attributes map[string]string `json:"attributes,omitempty"`
 	Told       bool              `json:"told,omitzero"`
 	Asked      bool              `json:"asked,omitzero"`
+	// ToldVersion means that the version among them is the client's own word, and not the adoption's.
+	ToldVersion bool `json:"told_version,omitzero"`
 	// Restores is how many the database had been through when the client was last heard.
 	Restores int `json:"restores,omitzero"`
 
@@ -69,8 +71,8 @@ type StandIn struct {
 	Due *Assignment
 
 	was Device
-	// wanted is whether the desired intent may be installed now.
-	wanted bool
+	// isGoal is whether the desired intent is what the fleet gives, and wanted whether it may be installed now.
+	isGoal, wanted bool
 }
 
 // StandIn changes the device that it is given, and nothing that a copy of it shares but its members and assignments.
@@ -116,7 +118,7 @@ func (s *StandIn) Poll() HawkbitPoll {
 	}
 	h.Asked = h.Speaks && (h.Asked || !d.observed())
 	s.begin()
-	if len(h.Attributes) == 0 {
+	if !h.ToldVersion {
 		s.countAsReport()
 	}
 	s.doubtSilence()
@@ -173,11 +175,11 @@ func (s *StandIn) tend() {
 	}
 	s.takeRetry()
 	accepted := d.accepted()
-	isGoal := goal.gives() && accepted != nil && accepted.Cause == goal.Cause && accepted.Bundle == goal.Bundle.SHA256
+	s.isGoal = goal.gives() && accepted != nil && accepted.Cause == goal.Cause && accepted.Bundle == goal.Bundle.SHA256
 	hold := s.hold(goal, accepted)
 	s.setHold(hold)
-	s.wanted = isGoal && hold == nil && d.desired().AttemptsLeft > 0
-	s.cancelUnwanted(isGoal)
+	s.wanted = s.isGoal && hold == nil && d.desired().AttemptsLeft > 0
+	s.cancelUnwanted()
 	d.Report.Holdable = d.ActiveAttempt() == nil
 	d.Report.Held = goal.Action == ActionHold && d.Report.Holdable && d.hasWork()
 	s.hear()

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
+	"time"
 
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
@@ -18,6 +19,9 @@ const (
 	// thus uses none again, neighbours seldom share one, and 32 bits last until 2060.
 	idEpoch  = 1_700_000_000
 	idSpread = 1_000_000_000
+	// A client gets so many polls to look at a cancel, and at least this long.
+	pollsPerCancel = 3
+	shortestCancel = 30 * time.Second
 )
 
 // HawkbitAction is one offer of a bundle to a hawkBit client.
@@ -28,12 +32,15 @@ type HawkbitAction struct {
 	Bundle digest.SHA256 `json:"bundle"`
 	// Told means that the client has sent its attributes since the offer.
 	Told bool `json:"told,omitzero"`
-	// Begun means that the client could have the whole bundle. The action then has an attempt, and is offered no more.
+	// Released means that the client could have the whole bundle.
+	Released bool `json:"released,omitzero"`
+	// Begun means that, or that it has spoken of an install. The action then has an attempt, and is offered no more.
 	Begun bool `json:"begun,omitzero"`
 	// Installing means that the client has said so, and Fault is the last error that it has named.
 	Installing bool        `json:"installing,omitzero"`
 	Fault      string      `json:"fault,omitempty"`
 	Cancel     cancelStage `json:"cancel,omitempty"`
+	CancelAt   time.Time   `json:"cancel_at,omitzero"`
 }
 
 // cancelStage is how far an action's cancel has come.
@@ -82,19 +89,25 @@ func (s *StandIn) closeAction() {
 	}
 }
 
-// cancelUnwanted asks for a cancel. isGoal is whether the desired intent is what the fleet gives now.
-func (s *StandIn) cancelUnwanted(isGoal bool) {
+// actionStands reports whether the fleet still wants the open action.
+func (s *StandIn) actionStands() bool {
+	action := s.device.Hawkbit.Action
+	return action.Intent == s.device.desired().Digest && (s.wanted || action.Begun && s.isGoal)
+}
+
+func (s *StandIn) cancelUnwanted() {
 	d, action := s.device, &s.device.Hawkbit.Action
 	inDoubt := action.Begun && (d.Silent || d.ActiveAttempt().State == protocol.Unknown)
-	stands := action.Intent == d.desired().Digest && (s.wanted || action.Begun && isGoal)
-	if action.ID != 0 && action.Cancel == "" && !stands && !inDoubt {
-		action.Cancel = cancelDue
+	if action.ID != 0 && action.Cancel == "" && !s.actionStands() && !inDoubt {
+		action.Cancel, action.CancelAt = cancelDue, s.now
 	}
 }
 
 // dropIgnoredCancel ends an action whose client polls again with no answer to the cancel. It cannot install: it never had the whole bundle.
 func (s *StandIn) dropIgnoredCancel() {
-	if action := s.device.Hawkbit.Action; !action.Begun && action.isCancelling() && action.Cancel != cancelDue {
+	action := s.device.Hawkbit.Action
+	hadItsChance := action.Cancel != cancelDue || s.now.Sub(action.CancelAt) >= max(pollsPerCancel*s.settings.Poll, shortestCancel)
+	if !action.Begun && action.isCancelling() && hadItsChance {
 		s.closeUnbegun()
 	}
 }
@@ -142,11 +155,27 @@ func (s *StandIn) Artifact(id int64) (Bundle, error) {
 // Release lets the client have the bundle's last byte. It must be saved first: from then on the client may install.
 func (s *StandIn) Release(id int64) error {
 	_, err := s.Artifact(id)
-	if err == nil {
+	switch action := &s.device.Hawkbit.Action; {
+	case err != nil:
+		return err
+	case action.Released || s.actionStands():
 		s.beginAttempt()
-		s.tend()
+		action.Released = true
+	default:
+		// Some clients speak of an install before their download.
+		s.giveBack("action %d is cancelled; the hawkBit client never had the whole bundle")
+		err = reason.NotFound.Because("action %d is cancelled", id)
 	}
+	s.tend()
 	return err
+}
+
+// giveBack ends an attempt that has installed nothing. The format takes the action's id.
+func (s *StandIn) giveBack(format string) {
+	d, action := s.device, s.device.Hawkbit.Action
+	if s.end(protocol.Withdrawn, reason.AttemptGivenBack.Because(format, action.ID)); d.desired().Digest == action.Intent {
+		d.Report.Status.Desired.AttemptsLeft = 1
+	}
 }
 
 // FetchCancel takes the client's look at a cancel.
@@ -250,15 +279,12 @@ func (s *StandIn) TakeCancelFeedback(id int64, feedback Feedback) error {
 
 // takeCancelled believes the client only if it could still have obeyed. One that has restarted accepts any cancel.
 func (s *StandIn) takeCancelled() {
-	switch d, action := s.device, s.device.Hawkbit.Action; {
+	switch action := s.device.Hawkbit.Action; {
 	case !action.isCancelling():
 	case !action.Begun:
 		s.closeUnbegun()
 	case action.Cancel == cancelInTime && !action.Installing:
-		s.end(protocol.Withdrawn, reason.AttemptGivenBack.Because("the hawkBit client cancelled action %d before it began to install", action.ID))
-		if d.desired().Digest == action.Intent {
-			d.Report.Status.Desired.AttemptsLeft = 1
-		}
+		s.giveBack("the hawkBit client cancelled action %d before it began to install")
 	default:
 		s.device.Hawkbit.Action.Cancel = cancelRejected
 		s.doubt("the hawkBit client accepted the cancel of action %d, as it does for any that it has forgotten, but it may have installed %s before", action.ID, s.activeTitle())
@@ -274,7 +300,7 @@ func (s *StandIn) failed(feedback Feedback) {
 	s.beginAttempt()
 	said := strings.Join(slices.DeleteFunc([]string{feedback.text(), action.Fault}, func(text string) bool { return text == "" }), " ")
 	said = cmp.Or(strings.TrimSuffix(said, "."), "the action has failed")
-	if feedback.Kind != FeedbackDownloadFailed || action.Installing {
+	if feedback.Kind != FeedbackDownloadFailed || action.Installing && action.Released {
 		if action.Installing && action.Fault == "" {
 			d.Hawkbit.Unexplained = d.ActiveAttempt().ID
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"pawl/internal/wire/protocol"
@@ -19,6 +20,9 @@ const maxStandInAttempts = 2 * protocol.MaxAttemptsKept
 // lateBootWatch is how long each poll looks for the version of an attempt that has ended. Later, only some do.
 const lateBootWatch = time.Hour
 
+// actionAttempt begins the id of an action's attempt.
+const actionAttempt = "action-"
+
 const settleDoubt = "find out what the device runs, then give a verdict from the fleet's queue, or retry the device"
 
 // beginAttempt gives the open action its attempt, unless it has one.
@@ -31,7 +35,7 @@ func (s *StandIn) beginAttempt() {
 		s.set(active, protocol.Interrupted, reason.OutcomeUnheard.Because("action %d took its place before the device had reported %s", h.Action.ID, s.activeTitle()))
 	}
 	h.Action.Begun, h.From, h.WorkedAt, d.Silent = true, d.version(), s.now, false
-	attempt := s.addAttempt(statement.AttemptID(fmt.Sprint("action-", h.Action.ID)), d.AssignmentWith(h.Action.Intent))
+	attempt := s.addAttempt(statement.AttemptID(fmt.Sprint(actionAttempt, h.Action.ID)), d.AssignmentWith(h.Action.Intent))
 	s.set(attempt, protocol.Dispatched, reason.InstallStarted.Because("the hawkBit client has fetched action %d", h.Action.ID))
 }
 
@@ -91,6 +95,7 @@ func (s *StandIn) noteWork() {
 
 // written is all that the client's success shows, since it comes before the reboot.
 func (s *StandIn) written() {
+	s.forgetAdoptedVersion()
 	text := "the hawkBit client has reported success, and has yet to report the new version"
 	if !s.canTell(s.device.ActiveAttempt()) {
 		text = "the hawkBit client has reported success, and no version in its attributes can show that it boots"
@@ -101,7 +106,7 @@ func (s *StandIn) written() {
 // canTell reports whether the device's version would show that the attempt has booted.
 func (s *StandIn) canTell(attempt *protocol.Attempt) bool {
 	from := s.device.Hawkbit.From
-	return from != "" && attempt.Version != "" && attempt.Version != from
+	return from != "" && s.device.version() != "" && attempt.Version != "" && attempt.Version != from
 }
 
 // countWritten takes a campaign at its word where no better evidence can come.
@@ -196,8 +201,8 @@ func (d *Device) attemptShownBy(version string) *protocol.Attempt {
 
 // mayYetBoot reports whether the attempt's version, if the device comes to run it, overrules its state.
 func (d *Device) mayYetBoot(attempt protocol.Attempt) bool {
-	isUnexplained := attempt.State == protocol.Failed && attempt.ID == d.Hawkbit.Unexplained
-	return !attempt.State.Ended() || attempt.State == protocol.Interrupted || isUnexplained
+	isUncertain := attempt.ID == d.Hawkbit.Unexplained || attempt.Code == reason.AttemptResolved
+	return !attempt.State.Ended() || attempt.State == protocol.Interrupted || attempt.State == protocol.Failed && isUncertain
 }
 
 // overrule forgets that an attempt has counted as a failure, which a success would otherwise not undo.
@@ -205,6 +210,16 @@ func (d *Device) overrule(attempt protocol.Attempt) {
 	if a := d.AssignmentWith(attempt.Digest); a != nil && a.Attempt == attempt.ID && a.Outcome == Failed {
 		a.Outcome, a.Attempt = "", ""
 	}
+}
+
+// needsRetry reports whether an action has used up its intent's one attempt, though another intent has come since.
+// If the result is noted already, an operator may have retried it.
+func needsRetry(attempt *protocol.Attempt, a *Assignment, member Member) bool {
+	if !strings.HasPrefix(string(attempt.ID), actionAttempt) {
+		return false
+	}
+	isNewFailure := attempt.State == protocol.Failed && attempt.Code != reason.InstallNotStarted && a.Attempt != attempt.ID
+	return isNewFailure || attempt.State == protocol.Interrupted && member.Progress.IsFailure()
 }
 
 // awaitsVersion reports whether each poll asks for the attributes, since they could settle the last attempt.

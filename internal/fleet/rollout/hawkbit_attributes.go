@@ -75,13 +75,23 @@ func (s *StandIn) TakeAttributes(mode AttributeMode, given map[string]string) er
 	if err != nil || d.hasAgent() && !d.hasLostAgent(attributes[s.settings.VersionKey], s.now) {
 		return err
 	}
-	h.Attributes = attributes
+	said, _ := MergeAttributes.with(nil, given) // What is wrong with them has shown above.
+	key := s.settings.VersionKey
+	h.Attributes, h.ToldVersion = attributes, attributes[key] != "" && (h.ToldVersion || said[key] != "")
 	s.begin()
 	h.Told, h.Action.Told = true, h.Action.ID != 0
 	s.countAsReport()
 	s.tend()
 	s.satisfy()
 	return nil
+}
+
+// forgetAdoptedVersion is for a device that has installed since: its client has never sent a version, and may never send one.
+func (s *StandIn) forgetAdoptedVersion() {
+	if h := &s.device.Hawkbit; !h.ToldVersion {
+		h.Attributes, _ = RemoveAttributes.with(h.Attributes, map[string]string{s.settings.VersionKey: ""}) // It has no value to be too long.
+		s.observe()
+	}
 }
 
 // observe reads the version and the board from the attributes.

@@ -25,19 +25,23 @@ type client struct {
 	numbers map[int64]int
 	// defersOffers means that it takes no offer from a poll that asks for attributes.
 	defersOffers bool
+	isMute       bool
 }
 
-// addClient is the step "hawkbit ID [token] [ATTRIBUTE=VALUE...]". It has the gateway token unless it has its own.
+// addClient is the step "hawkbit ID [token[=VERSION]] [mute] [ATTRIBUTE=VALUE...]". It has the gateway token unless it has
+// its own, which may be adopted with a version. A mute one sends no attributes.
 func (w *world) addClient(id string, settings map[string]string) {
 	c := &client{Controller: service.Controller{ID: statement.DeviceID(id), From: fleettest.Loopback}, attributes: map[string]string{"version": "1", "compatible": fleettest.Compatible}, numbers: map[int64]int{}}
-	if _, own := settings["token"]; own {
+	_, c.isMute = settings["mute"]
+	if version, own := settings["token"]; own {
 		c.TargetToken = "secret-of-" + id
-		fleettest.Get(w.Devices.Adopt(w.t.Context(), admin, c.ID, fleet.Adoption{Token: c.TargetToken}))(w.t)
+		fleettest.Get(w.Devices.Adopt(w.t.Context(), admin, c.ID, fleet.Adoption{Token: c.TargetToken, Attributes: map[string]string{"version": version}}))(w.t)
 	} else {
 		c.GatewayToken = gatewaySecret
 		_, _ = w.Tokens.Create(w.t.Context(), admin, fleet.TokenRequest{Name: "gateway", Role: fleet.Gateway, Secret: gatewaySecret}) // It may exist.
 	}
 	maps.Copy(c.attributes, settings)
+	maps.DeleteFunc(c.attributes, func(key, value string) bool { return key == "token" || value == "" })
 	w.clients[id] = c
 	w.poll(c)
 }
@@ -53,6 +57,8 @@ func (w *world) drive(c *client, words []string) {
 		switch what, value, _ := strings.Cut(strings.TrimSuffix(word, ","), "="); what {
 		case "polls":
 			w.poll(c)
+		case "polls-only":
+			w.accepted(hawkbit.Poll(ctx, c.Controller))
 		case "polls-as-swupdate":
 			c.defersOffers = true
 			w.poll(c)
@@ -90,7 +96,7 @@ func (w *world) drive(c *client, words []string) {
 func (w *world) poll(c *client) {
 	ctx, hawkbit := w.t.Context(), w.Hawkbit
 	poll, err := hawkbit.Poll(ctx, c.Controller)
-	if w.accepted(poll, err) && poll.WantsAttributes {
+	if w.accepted(poll, err) && poll.WantsAttributes && !c.isMute {
 		w.accepted(nil, hawkbit.SetAttributes(ctx, c.Controller, rollout.MergeAttributes, c.attributes))
 	}
 	if poll.Cancel != 0 && w.accepted(nil, hawkbit.FetchCancel(ctx, c.Controller, poll.Cancel)) {

@@ -72,6 +72,8 @@ func (w *world) operate(verb string, args []string) {
 	case "settle":
 		item := fleettest.Get(w.Devices.Get(ctx, admin, statement.DeviceID(name)))(w.t).Queue[0]
 		w.accepted(w.Queue.Resolve(ctx, admin, item.Device, fleet.Ruling{Question: item.Question, Key: item.Key, Verdict: statement.Verdict(settings["verdict"]), Reason: "looked"}))
+	case "keep":
+		w.accepted(w.Tokens.Keep(ctx, admin, name))
 	case "hand-over":
 		w.HandOver()
 	default:

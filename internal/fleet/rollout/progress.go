@@ -48,7 +48,7 @@ func (f *FleetState) result(c *Campaign, d *Device, member Member) Progress {
 	case succeeded:
 		return c.afterSuccess(d, member, a)
 	}
-	return afterSetback(d, latest, accepted || member.Progress == Failed)
+	return afterSetback(d, latest, accepted || member.Progress == Failed || needsRetry(latest, a, member))
 }
 
 // fellOffStone reports whether the device has fallen back from a stepping stone, on which it was given the next intent too soon.
