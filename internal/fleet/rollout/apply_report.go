@@ -37,6 +37,7 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 		d.noteRegress(before, report.Status)
 	}
 	if last := d.agentsLast(); d.Hawkbit.Known {
+		report.Status.Observed = d.withoutStale(report.Status.Observed)
 		report.Status.Attempts, d.Report = d.carry(report.Status, now), last
 	}
 	result := ReportResult{Entries: d.takeLog(report.Log)}

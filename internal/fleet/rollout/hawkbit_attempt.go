@@ -25,6 +25,10 @@ const actionAttempt = "action-"
 
 const settleDoubt = "find out what the device runs, then give a verdict from the fleet's queue, or retry the device"
 
+func isAction(attempt protocol.Attempt) bool {
+	return strings.HasPrefix(string(attempt.ID), actionAttempt)
+}
+
 // beginAttempt gives the open action its attempt, unless it has one.
 func (s *StandIn) beginAttempt() {
 	d, h := s.device, &s.device.Hawkbit
@@ -215,7 +219,7 @@ func (d *Device) overrule(attempt protocol.Attempt) {
 // needsRetry reports whether an action has used up its intent's one attempt, though another intent has come since.
 // If the result is noted already, an operator may have retried it.
 func needsRetry(attempt *protocol.Attempt, a *Assignment, member Member) bool {
-	if !strings.HasPrefix(string(attempt.ID), actionAttempt) {
+	if !isAction(*attempt) {
 		return false
 	}
 	isNewFailure := attempt.State == protocol.Failed && attempt.Code != reason.InstallNotStarted && a.Attempt != attempt.ID

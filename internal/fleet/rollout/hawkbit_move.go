@@ -6,6 +6,7 @@ import (
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
 
@@ -79,6 +80,40 @@ func (d *Device) agentsLast() *protocol.Report {
 		return d.Hawkbit.Move.Agent
 	}
 	return d.Report
+}
+
+// withoutStale is for an agent that a hawkBit client has brought back. Until it has looked at the
+// slots, it reports what it saw before it left: its old version, and no sign of the client's install.
+func (d *Device) withoutStale(observed protocol.Observed) protocol.Observed {
+	brought, leftAt := d.Hawkbit.Move.Carried, d.Hawkbit.Move.LeftAt
+	if d.Hawkbit.Speaks {
+		brought = d.LastAttempt()
+	}
+	if brought == nil || !isAction(*brought) {
+		return observed
+	}
+	// Nor is that install a drift from the agent's own last one.
+	if observed.Drift = observed.Drift && observed.Version != brought.Version; ShownState(*brought).Ended() || leftAt == "" {
+		return observed
+	}
+	showsInstall := observed.Version == brought.Version || slices.ContainsFunc(observed.Slots, func(s slot.Slot) bool { return s.Version == brought.Version })
+	if observed.Version != leftAt || showsInstall {
+		return observed
+	}
+	return protocol.Observed{Compatible: observed.Compatible, Version: d.version(), Health: protocol.HealthChecking}
+}
+
+// isFromBeforeClient reports whether the agent still has an intent from before the hawkBit client installed what runs.
+func (d *Device) isFromBeforeClient(a *Assignment) bool {
+	carried := d.Hawkbit.Move.Carried
+	runs := carried != nil && isAction(*carried) && carried.State.Succeeded()
+	return runs && a != nil && a == d.accepted() && a.Epoch == carried.Epoch && a.Generation < carried.Generation
+}
+
+// isClientsInstall is for the row that an agent's log makes of an install that it did not dispatch.
+func (d *Device) isClientsInstall(row HistoryRow) bool {
+	carried := d.Hawkbit.Move.Carried
+	return carried != nil && isAction(*carried) && row.ToVersion == carried.Version
 }
 
 // carry hands the device to an agent that reports, and returns its attempts with the one that brought its image.

@@ -91,7 +91,7 @@ func (f *FleetState) HistoryNews(d *Device, last *protocol.Report, entries []pro
 	if last == nil || last.Agent == HawkbitAgent || d.Hawkbit.Speaks {
 		return news
 	}
-	byHand := d.installsByHand(before, entries, now)
+	byHand := slices.DeleteFunc(d.installsByHand(before, entries, now), d.isClientsInstall)
 	if len(working) == 1 && !slices.ContainsFunc(byHand, func(row HistoryRow) bool { return !row.amends }) {
 		news[working[0]].Effects = d.withUnlogged(news[working[0]].Effects, last, entries)
 	}
@@ -139,7 +139,7 @@ func (d *Device) versionBefore(attempt protocol.Attempt, known string) string {
 	case attempt.State == protocol.Satisfied:
 		return cmp.Or(attempt.Version, known)
 	case isLast && !isBooted && (known == "" || !attempt.State.Ended()):
-		return observed.Version
+		return cmp.Or(observed.Version, known)
 	case isLast && known == "":
 		for _, spare := range observed.Slots {
 			if spare.Bootname != "" && spare.Name != observed.Booted && spare.Good {

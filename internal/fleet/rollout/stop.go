@@ -73,6 +73,9 @@ func (f *FleetState) whyUnwanted(d *Device, goal Goal, w work) *reason.Reason {
 	if a != nil && a.Cause == goal.Cause && goal.Settled && a.Bundle != goal.Bundle.SHA256 && cause.owns(a.Bundle) && a.Outcome == "" {
 		return reason.NotApplicable.Because("the device has failed on a stepping stone of %s", cause.title())
 	}
+	if d.isFromBeforeClient(a) && a.Cause != goal.Cause {
+		return reason.NotApplicable.Because("its hawkBit client has installed another bundle since %s", cause.title())
+	}
 	if a == nil || a.Cause == goal.Cause || a.Outcome != "" || d.attempting(a.Cause) != nil {
 		return nil
 	}
