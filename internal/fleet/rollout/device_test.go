@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
@@ -65,6 +66,8 @@ func (w *world) act(ids, words []string) {
 			p.Doubt(words[1]).Status.Ledger.Attention[0].Key = "key-of-" + words[1]
 		case "doubts-no-more":
 			p.Status.Ledger.Attention = nil
+		case "owes-its-stage":
+			p.Status.OwedStage = reason.StageSkipped.Because("the confirmed stage is owed")
 		case "loses-its-attempts":
 			p.Status.Attempts = nil
 		default:

@@ -109,6 +109,9 @@ func (d *Device) awaitsVerdict(campaign ID, target Target) bool {
 
 // isOwedStage reports whether the device runs a bundle, and lacks the intent that would let its confirmed stage run.
 func (d *Device) isOwedStage(bundle digest.SHA256) bool {
+	if d.hasFromClient(bundle) {
+		return false // The agent has no attempt for it, so an intent would install it again.
+	}
 	status := d.Status()
 	return d.Running.Bundle == bundle && status.OwedStage != nil && status.OwedStage.Code != reason.StageHeld && !status.Observed.Drift
 }

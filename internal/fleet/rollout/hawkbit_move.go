@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
@@ -108,6 +109,12 @@ func (d *Device) isFromBeforeClient(a *Assignment) bool {
 	carried := d.Hawkbit.Move.Carried
 	runs := carried != nil && isAction(*carried) && carried.State.Succeeded()
 	return runs && a != nil && a == d.accepted() && a.Epoch == carried.Epoch && a.Generation < carried.Generation
+}
+
+// hasFromClient reports whether the device's last install was of this bundle, and by its hawkBit client.
+func (d *Device) hasFromClient(bundle digest.SHA256) bool {
+	carried := d.Hawkbit.Move.Carried
+	return carried != nil && isAction(*carried) && carried.Bundle == bundle
 }
 
 // isClientsInstall is for the row that an agent's log makes of an install that it did not dispatch.
