@@ -111,7 +111,7 @@ func New(options Options) *Agent {
 	a := &Agent{Options: options, inventoryDue: watch.NewSignal(), settings: campaign.Settings{
 		ImageVersion: c.ImageVersion, NoActivate: options.NoActivate, SkipSame: options.SkipSame, ReadOnly: options.ReadOnly, BootNext: options.BootNext,
 		MarksSparesBad: options.MarksSparesBad, StatusLasts: options.StatusLasts,
-		RequireHeardIntent: options.Device.RequireHeardIntent, Offline: c.Offline, Unmirrored: c.MirrorDir == "",
+		RequireHeardIntent: options.Device.RequireHeardIntent, Offline: c.Offline, Unmirrored: c.MirrorDir == "", FromHawkbit: c.Fleet.ComesFromHawkbit(),
 		DownloadWindows: c.DownloadSchedule, InstallWindows: c.InstallSchedule, RebootWindows: c.RebootSchedule,
 		Gates: gateRules(c), ManualReboot: c.Reboot == config.Manual, ExternalConfirm: c.Confirm == config.External,
 		RetryBackoff: c.RetryBackoff.Duration, StallAfter: c.StallAfter.Duration, ReadyInterval: c.ReadyInterval.Duration,

@@ -47,6 +47,7 @@ func (f *FleetState) takeReport(d *Device, reportID string, report protocol.Repo
 		d.noteRegress(before, report.Status)
 	}
 	if d.Hawkbit.Known {
+		report.Status.Observed = d.withoutStale(report.Status.Observed)
 		report.Status.Attempts, d.Report = d.carry(report.Status, now), last
 	}
 	result := ReportResult{Entries: d.takeLog(report.Log)}

@@ -82,6 +82,8 @@ func (w *world) act(ids, words []string) {
 			p.Status.Hold, p.Status.HoldCode = new("the product is busy"), reason.Code(words[1])
 		case "runs-an-old-agent":
 			p.Fields = withoutReuse(p.Fields)
+		case "owes-its-stage":
+			p.Status.OwedStage = reason.StageSkipped.Because("the confirmed stage is owed")
 		case "loses-its-attempts":
 			p.Status.Attempts = nil
 		default:
