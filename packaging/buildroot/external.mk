@@ -1,0 +1,1 @@
+include $(BR2_EXTERNAL_PAWL_PATH)/package/pawl/pawl.mk
