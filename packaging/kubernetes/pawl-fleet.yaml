@@ -82,10 +82,13 @@ spec:
             - {name: data, mountPath: /var/lib/pawl-fleet}
             - {name: tls, mountPath: /etc/pawl-fleet/tls, readOnly: true}
             - {name: authority, mountPath: /etc/pawl-fleet/authority, readOnly: true}
+            - {name: secrets, mountPath: /etc/pawl-fleet/secrets, readOnly: true}
       volumes:
         # It only caches bundles. A sizeLimit, which the server cannot see, would get the pod evicted.
         - name: data
           emptyDir: {}
+        - name: secrets
+          secret: {secretName: pawl-fleet, defaultMode: 0440}
         - name: tls
           secret: {secretName: pawl-fleet-tls, defaultMode: 0440}
         # Delete this secret once the fleet runs. An empty database then stops the replicas, and starts no second fleet.

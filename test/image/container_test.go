@@ -126,7 +126,10 @@ func (c *container) hasEnded() bool {
 // address waits until the server listens.
 func (c *container) address() string {
 	c.Helper()
-	rigtest.Eventually(c, "the server to listen", func() bool { return c.hasEnded() || listening.MatchString(c.log()) })
+	rigtest.Eventually(c, "the server to listen", func() bool {
+		_, err := os.Stat(filepath.Join(c.dir, "pid")) // runc writes it after the server has started.
+		return c.hasEnded() || (err == nil && listening.MatchString(c.log()))
+	})
 	if c.hasEnded() {
 		c.Fatalf("the container has ended with %d", c.exitCode)
 	}
@@ -156,10 +159,15 @@ func (c *container) exec(args ...string) string {
 	return run(c.T, c.dir, slices.Concat([]string{"runc", "--root=state", "exec", c.id}, program, args)...)
 }
 
+// proc is the server's directory in /proc.
+func (c *container) proc() string {
+	return "/proc/" + strings.TrimSpace(read(c.T, filepath.Join(c.dir, "pid")))
+}
+
 // expectConfined asks the kernel how the server runs.
 func (c *container) expectConfined() {
 	c.Helper()
-	process := "/proc/" + strings.TrimSpace(read(c.T, filepath.Join(c.dir, "pid")))
+	process := c.proc()
 	expectIn(c.T, read(c.T, process+"/status"), "Uid:\t65532\t65532\t", "Gid:\t65532\t65532\t", "CapEff:\t0000000000000000")
 	if mounts := read(c.T, process+"/mounts"); !regexp.MustCompile(`(?m)^\S+ / \S+ ro\b`).MatchString(mounts) {
 		c.Errorf("the root is not read-only:\n%s", mounts)
