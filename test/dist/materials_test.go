@@ -138,6 +138,8 @@ func TestYoctoAndBuildrootDeclareTheDevicesLicences(t *testing.T) {
 	expectIn(t, recipe, `LICENSE = "`+strings.Join(ids, " & ")+`"`)
 	expectIn(t, run(t, checkout, "cat", "packaging/buildroot/package/pawl/pawl.mk"), "PAWL_LICENSE = "+strings.Join(ids, ", ")+"\n")
 
-	pinned := regexp.MustCompile(`beginline=(\d+);endline=(\d+);md5=(\w+)`).FindStringSubmatch(recipe)
-	expectIn(t, run(t, dist, "sh", "-c", `sed -n "$0,$1p" pawl.licences | md5sum`, pinned[1], pinned[2]), pinned[3])
+	for _, text := range []string{recipe, run(t, checkout, "cat", "packaging/meta-pawl/classes-recipe/pawl-bundle.bbclass")} {
+		pinned := regexp.MustCompile(`beginline=(\d+);endline=(\d+);md5=(\w+)`).FindStringSubmatch(text)
+		expectIn(t, run(t, dist, "sh", "-c", `sed -n "$0,$1p" pawl.licences | md5sum`, pinned[1], pinned[2]), pinned[3])
+	}
 }

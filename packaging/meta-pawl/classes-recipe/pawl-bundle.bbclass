@@ -20,7 +20,9 @@ RAUC_BUNDLE_FORMAT ?= "verity"
 RAUC_BUNDLE_VERSION ?= "${PV}${@'.' + d.getVar('DATETIME') if d.getVar('PV') == '1.0' else ''}"
 RAUC_BUNDLE_VERSION[vardepsexclude] += "DATETIME"
 
-SRC_URI:append = " file://effects.toml file://${PAWL_FOR_TARGET} file://${PAWL_FOR_BUILD}"
+SRC_URI:append = " file://effects.toml file://${PAWL_FOR_TARGET} file://${PAWL_FOR_BUILD} file://pawl.licences"
+# A recipe that fetches anything fails without this, and the line above makes it fetch.
+LIC_FILES_CHKSUM:append = " file://${PAWL_UNPACKED}/pawl.licences;beginline=3;endline=204;md5=3b83ef96387f14655fc854ddc3c6bd57"
 RAUC_BUNDLE_EXTRA_FILES:append = " effects.toml"
 RAUC_BUNDLE_HOOKS[file] = "${PAWL_FOR_TARGET}"
 RAUC_BUNDLE_HOOKS[hooks] = "install-check"
