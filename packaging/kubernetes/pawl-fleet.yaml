@@ -33,14 +33,14 @@ spec:
       containers:
         - name: pawl-fleet
           image: registry.example.com/pawl-fleet:1.2.0
-          # The image's own are "serve --data /var/lib/pawl-fleet --listen :8470".
+          # These follow the image's own, which name the data directory and the port.
           args:
             - --public-url=https://fleet.example.com
             - --tls-cert=/etc/pawl-fleet/tls/tls.crt
             - --tls-key=/etc/pawl-fleet/tls/tls.key
             # Whichever replica finds the database empty starts the fleet with these. None makes a key.
             - --authority=/etc/pawl-fleet/authority
-            # A device that waits in a long poll takes about 50 KiB, and more with TLS.
+            # A device that waits in a long poll takes up to 50 KiB, and more with TLS.
             - --max-connections=10000
             - --json
           env:
