@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"regexp"
 	"runtime/debug"
 	"strings"
 )
@@ -19,6 +20,9 @@ const standardLibrary = "stdlib"
 
 // boringCrypto is a stub without cgo. Its licence file is for a library that is then not linked.
 const boringCrypto = "crypto/internal/boring"
+
+// goRelease leaves out the experiments that follow it in a program's record.
+var goRelease = regexp.MustCompile(`\d[\w.]*`)
 
 type program struct {
 	name     string
@@ -55,8 +59,7 @@ func readProgram(file string) (*program, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	p := &program{name: path.Base(info.Path), sha256: sha256.Sum256(content), settings: info.Settings}
-	goVersion, _, _ := strings.Cut(info.GoVersion, " ")
-	linked := append([]*debug.Module{&info.Main, {Path: standardLibrary, Version: "v" + strings.TrimPrefix(goVersion, "go")}}, info.Deps...)
+	linked := append([]*debug.Module{&info.Main, {Path: standardLibrary, Version: "v" + goRelease.FindString(info.GoVersion)}}, info.Deps...)
 	for _, each := range linked {
 		p.modules = append(p.modules, &module{Module: *each, imports: map[string]bool{}})
 	}
@@ -116,7 +119,7 @@ func (p *program) listPackages(mainPackage string) ([]byte, error) {
 	list.Env, list.Stderr = os.Environ(), os.Stderr
 	for _, setting := range p.settings {
 		switch setting.Key {
-		case "GOOS", "GOARCH", "CGO_ENABLED":
+		case "GOOS", "GOARCH", "GOEXPERIMENT", "CGO_ENABLED":
 			list.Env = append(list.Env, setting.Key+"="+setting.Value)
 		case "-tags":
 			list.Args = append(list.Args, "-tags="+setting.Value)

@@ -83,7 +83,7 @@ func TestBillsOfMaterialsListWhatEachProgramLinks(t *testing.T) {
 		}
 
 		record := run(t, dist, "go", "version", "-m", program)
-		linked := []string{"stdlib v" + regexp.MustCompile(`: go(\S+)`).FindStringSubmatch(record)[1]}
+		linked := []string{"stdlib v" + regexp.MustCompile(`: go([\w.]+)`).FindStringSubmatch(record)[1]}
 		for _, match := range regexp.MustCompile(`\tdep\t(\S+)\t(\S+)`).FindAllStringSubmatch(record, -1) {
 			linked = append(linked, match[1]+" "+match[2])
 		}
