@@ -17,7 +17,7 @@ func StatusOf(code reason.Code) int {
 		return http.StatusForbidden
 	case reason.NotFound:
 		return http.StatusNotFound
-	case reason.WrongState, reason.NameTaken, reason.FleetFrozen, reason.StoppedMidway, reason.Stale, reason.BundleRecalled, reason.UnknownBoard:
+	case reason.WrongState, reason.NameTaken, reason.FleetFrozen, reason.StoppedMidway, reason.Stale, reason.BundleRecalled, reason.BundleDeleted, reason.UnknownBoard:
 		return http.StatusConflict
 	case reason.ActionClosed:
 		return http.StatusGone
@@ -27,7 +27,7 @@ func StatusOf(code reason.Code) int {
 		return http.StatusRequestEntityTooLarge
 	case reason.TooManyAttempts:
 		return http.StatusTooManyRequests
-	case reason.BadDatabase, reason.ServerBusy:
+	case reason.BadDatabase, reason.BucketUnusable, reason.ServerBusy:
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusInternalServerError

@@ -34,6 +34,7 @@ var cluster struct {
 // Main runs a package's tests, and then stops what they started.
 func Main(m *testing.M) {
 	rigtest.Main(m)
+	stopMinIO()
 	if cluster.stop != nil {
 		cluster.stop()
 	}
