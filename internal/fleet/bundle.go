@@ -22,9 +22,12 @@ type Bundle struct {
 	Damage     string `json:"damage,omitempty" doc:"What is wrong with the server's copy. Uploading it again repairs it."`
 	HawkbitHashes
 	// URL is empty for a bundle that the server itself serves.
-	URL     string    `json:"url,omitempty"`
-	AddedBy string    `json:"added_by"`
-	AddedAt time.Time `json:"added_at"`
+	URL       string    `json:"url,omitempty"`
+	AddedBy   string    `json:"added_by"`
+	AddedAt   time.Time `json:"added_at"`
+	InBucket  bool      `json:"in_bucket,omitzero" doc:"The server keeps its copy in a bucket. A deleted bundle has this until the bucket has removed it."`
+	DeletedBy string    `json:"deleted_by,omitempty"`
+	DeletedAt time.Time `json:"deleted_at,omitzero" doc:"The fleet remembers a deleted bundle, and gives it to no device."`
 	// RecalledBy names the recall that forbids it everywhere, and RecallReason is that one's.
 	RecalledBy   string `json:"recalled_by,omitempty"`
 	RecallReason string `json:"recall_reason,omitempty"`
@@ -38,6 +41,9 @@ type BundleRecallRequest struct {
 
 // Title names a bundle for people, by the most telling thing that is known of it.
 func (b Bundle) Title() string { return cmp.Or(b.Version, b.Name, b.SHA256.Short()) }
+
+// IsDeleted reports whether the fleet only remembers it.
+func (b Bundle) IsDeleted() bool { return !b.DeletedAt.IsZero() }
 
 // FormatText is the format for people, or empty.
 func (b Bundle) FormatText() string {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -27,16 +28,23 @@ func backupCommand() *cobra.Command {
 		Long: `Copy the fleet's database and bundles, while it runs.
 
 An earlier backup in the same directory is replaced only once the new one is
-whole. A backup holds the signing key: keep it secret.`,
+written, and its bundles are checked. If a bundle has no whole copy, the rest is
+backed up and the exit code is 1. A backup holds the signing key: keep it secret.`,
 		Args: cobra.ExactArgs(1),
 	}
 	dataFlags(cmd, &options)
+	bucketFlags(cmd, &options)
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
 		copied, err := datadir.Backup(ctx, options, args[0])
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(out, copied, func() { printCopied(out, "Backed up", copied) })
+		warnOf(out, "was copied again", copied.Replaced, "Check the backup's disk.")
+		warnOf(out, "is whole only in the backup", copied.DamagedOnServer, "Upload it from there.")
+		return cmp.Or(
+			cmdline.Result(out, copied, func() { printCopied(out, "Backed up", copied) }),
+			failFor(out, "is missing from the backup", copied.Missing, "Mend that or delete the bundle, and back up again."),
+		)
 	})
 	return cmd
 }
@@ -53,20 +61,22 @@ func restoreCommand() *cobra.Command {
 
 Devices may hold what the backup does not know, so the restored fleet issues
 nothing until the root key has handed them over to a new epoch. A backup of
-either kind of database restores into either.`,
+either kind of database restores into either, with or without a bucket. If a
+bundle has no whole copy, the rest is restored and the exit code is 1.`,
 		Args: cobra.ExactArgs(1),
 	}
 	dataFlags(cmd, &options)
+	bucketFlags(cmd, &options)
 	cmd.Flags().BoolVar(&replace, "replace", false, "replace the fleet that the database holds")
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
 		copied, err := datadir.Restore(ctx, args[0], options, replace)
 		if err != nil {
 			return err
 		}
-		return cmdline.Result(out, copied, func() {
+		return cmp.Or(cmdline.Result(out, copied, func() {
 			printCopied(out, "Restored", copied)
 			out.Linef("The fleet is frozen. Start the server, let devices check in, and run: pawl-fleet review")
-		})
+		}), failFor(out, "was not restored", copied.Missing, "Upload it again after the handover."))
 	})
 	return cmd
 }
@@ -74,9 +84,6 @@ either kind of database restores into either.`,
 func printCopied(out *cmdline.Output, verb string, copied datadir.Copied) {
 	out.Linef("%s %s as of %s. Devices: %d, campaigns: %d, bundles: %d.",
 		verb, copied.Domain, copied.BackedUpAt.Format(time.RFC3339), copied.Devices, copied.Campaigns, copied.Bundles)
-	for _, sum := range copied.MissingBundles {
-		out.Linef("The content of bundle %s is missing or damaged: upload it again.", sum)
-	}
 }
 
 func rebuildCommand() *cobra.Command {
@@ -173,6 +180,7 @@ func printAdmin(out *cmdline.Output, token fleet.Token) {
 }
 
 func withService(ctx context.Context, options datadir.Options, use func(*service.Service) error) error {
+	options.IgnoreBundles = true
 	service, err := datadir.Open(ctx, options)
 	if err != nil {
 		return err

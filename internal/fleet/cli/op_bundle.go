@@ -20,12 +20,17 @@ import (
 
 func bundleCommand() *cobra.Command {
 	return cmdline.Group("bundle", "Give a fleet the bundles that campaigns install", bundleListCommand(), bundleShowCommand(), bundleUploadCommand(), bundleRegisterCommand(),
-		bundleNotesCommand(), bundleRecallCommand(), bundleReinstateCommand())
+		bundleNotesCommand(), bundleRecallCommand(), bundleReinstateCommand(), bundleDeleteCommand())
 }
 
 func bundleListCommand() *cobra.Command {
-	return listed(&cobra.Command{Use: "list", Short: "List bundles, newest first"}, listing[fleet.Bundle]{
+	cmd := &cobra.Command{Use: "list", Short: "List bundles, newest first"}
+	deleted := cmd.Flags().Bool("deleted", false, "list those that were deleted")
+	return listed(cmd, listing[fleet.Bundle]{
 		fetch: func(ctx context.Context, op operatorSession, _ []string, paging fleet.Paging) (fleet.Page[fleet.Bundle], error) {
+			if *deleted {
+				return op.fleet.DeletedBundles(ctx, paging)
+			}
 			return op.fleet.Bundles(ctx, paging)
 		},
 		header: []string{"SHA-256", "VERSION", "COMPATIBLE", "SIZE", "ADDED", "NAME", "RECALLED", "DAMAGE"},
@@ -35,7 +40,7 @@ func bundleListCommand() *cobra.Command {
 				utc(bundle.AddedAt), orNone(bundle.Name), orNone(bundle.RecallReason), orNone(bundle.Damage),
 			}
 		},
-		empty: "The fleet has no bundle yet.",
+		empty: "The fleet has no bundle to list.",
 	})
 }
 

@@ -36,6 +36,13 @@ func bundleDetails(bundle fleet.Bundle) [][]string {
 		streaming = "with manifest hash " + string(bundle.ManifestHash)
 	}
 	rows := [][]string{{"Name", orNone(bundle.Name)}}
+	servedBy := cmp.Or(bundle.URL, "the fleet")
+	switch {
+	case bundle.IsDeleted():
+		rows, servedBy = append(rows, []string{"Deleted", utc(bundle.DeletedAt) + " by " + bundle.DeletedBy}), none
+	case bundle.InBucket && bundle.URL == "":
+		servedBy += ", from its bucket"
+	}
 	if bundle.Damage != "" {
 		rows = append(rows, []string{"Damaged", bundle.Damage}, []string{"Next", "upload it again"})
 	}
@@ -50,7 +57,7 @@ func bundleDetails(bundle fleet.Bundle) [][]string {
 		{"Format", orNone(bundle.FormatText())},
 		{"Signer", orNone(bundle.Signer)},
 		{"Streaming", streaming},
-		{"Served by", cmp.Or(bundle.URL, "the fleet")},
+		{"Served by", servedBy},
 		{"Added", utc(bundle.AddedAt) + " by " + bundle.AddedBy},
 	}...)
 	heading := "Notes"

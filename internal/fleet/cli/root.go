@@ -16,6 +16,7 @@ func Root() *cobra.Command {
 		serveCommand(),
 		backupCommand(),
 		restoreCommand(),
+		storageCommand(),
 		rebuildCommand(),
 		recoverAdminCommand(),
 		authorityCommand(),

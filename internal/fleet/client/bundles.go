@@ -15,6 +15,16 @@ func (c *Client) Bundles(ctx context.Context, paging fleet.Paging) (fleet.Page[f
 	return get[fleet.Page[fleet.Bundle]](ctx, c, "bundles", queryOf(paging))
 }
 
+// DeletedBundles lists the bundles that the fleet only remembers.
+func (c *Client) DeletedBundles(ctx context.Context, paging fleet.Paging) (fleet.Page[fleet.Bundle], error) {
+	return get[fleet.Page[fleet.Bundle]](ctx, c, "deleted-bundles", queryOf(paging))
+}
+
+// DeleteBundle frees the space of a bundle, or of all of a version.
+func (c *Client) DeleteBundle(ctx context.Context, name string) (fleet.Page[fleet.Bundle], error) {
+	return act[fleet.Page[fleet.Bundle]](ctx, c, at("bundles", name, "delete"))
+}
+
 // Bundle finds a bundle by its SHA-256, a unique prefix of that, or a unique name or version.
 func (c *Client) Bundle(ctx context.Context, name string) (fleet.Bundle, error) {
 	return get[fleet.Bundle](ctx, c, at("bundles", name), nil)

@@ -13,6 +13,8 @@ import (
 
 type bundlesView struct {
 	fleet.Page[fleet.Bundle]
+	// Deleted is set if the page lists the deleted bundles.
+	Deleted bool
 	// Editing is the bundle whose notes are in a form, or nil.
 	Editing *fleet.Bundle
 	// Recalls names the recall of each bundle that has one, also through a campaign.
@@ -25,9 +27,13 @@ func (bundlesView) Title() string { return "Bundles" }
 func (b bundlesView) SeenNotes() digest.SHA256 { return notesDigest(*b.Editing) }
 
 func loadBundles(v *visit) (view, error) {
-	bundles, listErr := v.fleet.Bundles.List(v.ctx, v.by, v.paging())
+	list, deleted := v.fleet.Bundles.List, v.query.Has("deleted")
+	if deleted {
+		list = v.fleet.Bundles.ListDeleted
+	}
+	bundles, listErr := list(v.ctx, v.by, v.paging())
 	recalls, recallsErr := v.fleet.Bundles.Recalls(v.ctx, v.by)
-	shown, err := bundlesView{Page: bundles, Recalls: recalls}, cmp.Or(listErr, recallsErr)
+	shown, err := bundlesView{Page: bundles, Deleted: deleted, Recalls: recalls}, cmp.Or(listErr, recallsErr)
 	if name := v.query.Get("notes"); name != "" && err == nil {
 		shown.Editing = new(fleet.Bundle)
 		*shown.Editing, err = v.fleet.Bundles.Get(v.ctx, v.by, name)
@@ -102,6 +108,20 @@ func saveNotes(v *visit) (outcome, error) {
 
 func notesDigest(bundle fleet.Bundle) digest.SHA256 { return digest.Of([]byte(bundle.Notes)) }
 
+// Deletion is the button of a bundle that is kept.
+func (bundlesView) Deletion(bundle fleet.Bundle) control {
+	const warning = "No device can then be given %s, not even by a later recall, until it is uploaded again. Its history and its recalls stay."
+	return control{Do: "delete", Subject: string(bundle.SHA256), Label: "Delete", Danger: true, Warning: fmt.Sprintf(warning, bundle.Title())}
+}
+
+func deleteBundle(v *visit) (outcome, error) {
+	deleted, err := v.fleet.Bundles.Delete(v.ctx, v.by, v.field("subject"))
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{notice: fmt.Sprintf("You deleted %s.", deleted.Items[0].Title()), next: "/bundles"}, nil
+}
+
 func bundleActions() map[string]action {
-	return map[string]action{"upload": uploadBundle, "register": registerBundle, "notes": saveNotes, "reinstate": reinstateBundle}
+	return map[string]action{"upload": uploadBundle, "register": registerBundle, "notes": saveNotes, "reinstate": reinstateBundle, "delete": deleteBundle}
 }

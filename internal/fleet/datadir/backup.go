@@ -11,12 +11,12 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/service"
 	"pawl/internal/fleet/store"
 	"pawl/internal/fleet/store/sqlstore"
-	"pawl/internal/platform/durable"
-	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
@@ -31,14 +31,20 @@ type Copied struct {
 	Devices    int       `json:"devices"`
 	Campaigns  int       `json:"campaigns"`
 	Bundles    int       `json:"bundles"`
-	// MissingBundles are those that the fleet serves itself and that were not there to copy.
+	// MissingBundles are those that the fleet serves itself and that were not there to copy. Missing says why.
 	MissingBundles []string `json:"missing_bundles"`
+	Missing        []Fault  `json:"missing,omitempty"`
+	// Replaced were damaged in an earlier backup, and have been copied again.
+	Replaced []Fault `json:"replaced,omitempty"`
+	// DamagedOnServer are whole in the backup alone.
+	DamagedOnServer []Fault `json:"damaged_on_server,omitempty"`
 }
 
-// Backup copies a running or a stopped fleet into dir. An earlier backup there is
-// replaced only by a whole one, and its bundles are not copied again.
+// Backup copies a running or a stopped fleet into dir. The database of an earlier backup there is
+// replaced only by a whole one. Its bundles are read, and copied again only if they are damaged.
 func Backup(ctx context.Context, from Options, dir string) (copied Copied, err error) {
-	if err := cmp.Or(from.check(), from.CheckExists()); err != nil {
+	named, err := from.bucket()
+	if err := cmp.Or(from.check(), from.CheckExists(), err); err != nil {
 		return copied, err
 	}
 	// An older server may be running on it, and may have to restore the backup: both keep their schema.
@@ -50,18 +56,17 @@ func Backup(ctx context.Context, from Options, dir string) (copied Copied, err e
 	if schema == 0 {
 		return copied, store.ErrNoFleet
 	}
-	final := filepath.Join(dir, DatabaseFile)
-	if _, err := os.Stat(final); err == nil {
-		if err := checkIsBackup(ctx, dir); err != nil {
-			return copied, err
-		}
-	}
-	scratch, err := makeScratch(dir)
+	unlock, err := takeBackupDir(ctx, dir)
 	if err != nil {
 		return copied, err
 	}
-	defer os.RemoveAll(scratch)
-	file := filepath.Join(scratch, DatabaseFile)
+	defer unlock()
+	scratch, err := newScratch(dir)
+	if err != nil {
+		return copied, err
+	}
+	defer scratch.discard()
+	file := filepath.Join(scratch.Name(), DatabaseFile)
 	if err := writeBackup(ctx, source, schema, file); err != nil {
 		return copied, err
 	}
@@ -69,11 +74,40 @@ func Backup(ctx context.Context, from Options, dir string) (copied Copied, err e
 	if err != nil {
 		return copied, err
 	}
-	copied, err = copyBundles(ctx, readable, newBundleStore(from.Data, source, noLimit), newBundleStore(dir, readable, noLimit))
+	copied, bundles, err := describe(ctx, readable)
+	if err == nil {
+		err = copied.backUpBundles(ctx, readable, bundles, newBundleStore(from, source, named), backupFiles(dir))
+	}
 	if err = cmp.Or(err, readable.Close()); err != nil {
 		return copied, err
 	}
-	return copied, cmp.Or(os.Rename(file, final), durable.OS{}.SyncDir(dir))
+	if err := replaceDatabase(dir, file); err != nil {
+		return copied, err
+	}
+	return copied, removeDeleted(ctx, bundles, backupFiles(dir))
+}
+
+// takeBackupDir keeps other backups out of a directory, unless it holds a database that is no backup.
+func takeBackupDir(ctx context.Context, dir string) (unlock func(), err error) {
+	if _, err := os.Stat(filepath.Join(dir, DatabaseFile)); err == nil {
+		// Only a backup has a checksum, and one in which no fleet can be found is there to be replaced.
+		if present, _, _ := (Options{Data: dir}).peek(ctx); present.Exists() || !hasChecksum(dir) {
+			if err := checkIsBackup(ctx, dir); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := makeBundleDir(dir); err != nil {
+		return nil, err
+	}
+	held, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if errors.Is(unix.Flock(int(held.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return nil, errors.Join(reason.WrongState.Because("another backup is writing to %s", dir).Then("wait for it to end"), held.Close())
+	}
+	return func() { _ = held.Close() }, nil
 }
 
 func writeBackup(ctx context.Context, source *sqlstore.Store, schema int, file string) error {
@@ -100,13 +134,20 @@ func openUpToDate(ctx context.Context, file string, schema int) (*sqlstore.Store
 
 // Restore copies a backup into a database, frozen. Only with replace may that hold a fleet already.
 func Restore(ctx context.Context, dir string, into Options, replace bool) (copied Copied, err error) {
+	named, err := into.bucket()
+	if err == nil && named != nil {
+		err = named.Check(ctx)
+	}
+	if err := cmp.Or(into.check(), err); err != nil {
+		return copied, err
+	}
 	// The backup is left as it is: its copy is migrated and frozen, and then copied on in one commit.
-	scratch, err := makeScratch(into.Data)
+	scratch, err := newScratch(into.Data)
 	if err != nil {
 		return copied, err
 	}
-	defer os.RemoveAll(scratch)
-	staged, err := stageBackup(ctx, dir, scratch)
+	defer scratch.discard()
+	staged, err := stageBackup(ctx, dir, scratch.Name())
 	if err != nil {
 		return copied, err
 	}
@@ -123,24 +164,37 @@ func Restore(ctx context.Context, dir string, into Options, replace bool) (copie
 		return copied, err
 	}
 	defer target.Close()
-	if copied, err = copyBundles(ctx, staged, &bundleStore{dir: filepath.Join(dir, bundleDir), db: staged}, newBundleStore(into.Data, target, noLimit)); err != nil {
+	kept := newBundleStore(into, target, named)
+	// A running server would take content that is not on record yet for the remains of an upload.
+	unlock, err := kept.lockRange(ctx, 0, lastLock)
+	if err != nil {
 		return copied, err
 	}
-	return copied, target.ReplaceWith(ctx, staged)
-}
-
-// makeScratch makes a temporary directory in a data directory.
-func makeScratch(data string) (string, error) {
-	if err := makeBundleDir(data); err != nil {
-		return "", err
+	defer unlock()
+	copied, bundles, err := describe(ctx, staged)
+	if err != nil {
+		return copied, err
 	}
-	return os.MkdirTemp(data, partialPattern)
+	if err := copied.restoreBundles(ctx, staged, bundles, backupFiles(dir), kept); err != nil {
+		return copied, err
+	}
+	if err := target.ReplaceWith(ctx, staged); err != nil {
+		return copied, err
+	}
+	unsettled, _ := kept.files.sumsWith(unsettledSuffix) // What this leaves, a server takes.
+	for _, sum := range unsettled {
+		_ = kept.settle(ctx, sum, nil)
+	}
+	return copied, nil
 }
 
 // stageBackup opens a frozen copy of a backup's database.
 func stageBackup(ctx context.Context, dir, scratch string) (*sqlstore.Store, error) {
 	if err := copyFile(filepath.Join(dir, DatabaseFile), filepath.Join(scratch, DatabaseFile)); err != nil {
 		return nil, reason.BadDatabase.Because("read the backup: %v", err).Then("name a directory that pawl-fleet backup wrote")
+	}
+	if err := verifyDatabase(dir, filepath.Join(scratch, DatabaseFile)); err != nil {
+		return nil, err
 	}
 	if err := checkIsBackup(ctx, scratch); err != nil {
 		return nil, err
@@ -165,49 +219,23 @@ func checkIsBackup(ctx context.Context, dir string) error {
 	return err
 }
 
-// copyBundles copies the content of the bundles that a backup's database lists, and describes the backup.
-func copyBundles(ctx context.Context, backup store.Store, from, to *bundleStore) (copied Copied, err error) {
-	var bundles map[digest.SHA256]rollout.Bundle
-	if err := backup.Read(ctx, func(tx store.Tx) error {
+// describe sums up a backup's database, and returns its records of bundles.
+func describe(ctx context.Context, backup store.Store) (copied Copied, bundles []rollout.Bundle, err error) {
+	err = backup.Read(ctx, func(tx store.Tx) error {
 		authority, state, err := store.LoadState(tx, new(rollout.FleetState))
 		if err != nil {
 			return err
 		}
-		bundles = state.Bundles
-		copied = Copied{Domain: state.Trust.Domain, BackedUpAt: authority.BackedUpAt, Campaigns: len(state.Campaigns), Bundles: len(bundles)}
+		copied = Copied{Domain: state.Trust.Domain, BackedUpAt: authority.BackedUpAt, Campaigns: len(state.Campaigns)}
+		for _, sum := range slices.Sorted(maps.Keys(state.Bundles)) {
+			if bundles = append(bundles, state.Bundles[sum]); !state.Bundles[sum].IsDeleted() {
+				copied.Bundles++
+			}
+		}
 		copied.Devices, err = store.CountDevices(tx)
 		return err
-	}); err != nil {
-		return copied, err
-	}
-	for _, sum := range slices.Sorted(maps.Keys(bundles)) {
-		if bundles[sum].URL != "" {
-			continue
-		}
-		// A lost or damaged bundle can be uploaded again, and must not cost the fleet its backup.
-		if err := copyBundle(ctx, bundles[sum].Artifact, from, to); reason.Is(err, reason.NotFound) || reason.Is(err, reason.BadRequest) {
-			copied.MissingBundles = append(copied.MissingBundles, string(sum))
-		} else if err != nil {
-			return copied, err
-		}
-	}
-	return copied, nil
-}
-
-func copyBundle(ctx context.Context, bundle statement.Artifact, from, to *bundleStore) error {
-	if info, err := os.Stat(to.path(bundle.SHA256)); err == nil && info.Size() == bundle.Size && !to.db.Shared() {
-		return nil
-	}
-	content, err := from.Open(ctx, bundle)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	err = to.keep(ctx, content, bundle.SHA256)
-	if isBadCache := reason.Is(err, reason.BadRequest) && from.db.Shared(); isBadCache {
-		return to.keep(ctx, from.db.Content(ctx, bundle.SHA256), bundle.SHA256)
-	}
-	return err
+	})
+	return copied, bundles, err
 }
 
 func copyFile(from, to string) error {

@@ -5,149 +5,215 @@ import (
 	"context"
 	"crypto/sha256"
 	"io"
-	"os"
-	"path/filepath"
+	"log/slog"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
+	"pawl/internal/fleet/bucket"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/service"
+	"pawl/internal/fleet/store"
 	"pawl/internal/fleet/store/sqlstore"
-	"pawl/internal/platform/durable"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
-const (
-	bundleDir      = "bundles"
-	partialPattern = "partial-*"
-)
+// ticksPerStamp is how seldom a bucket is asked about one bundle.
+const ticksPerStamp = 5
 
-// bundleStore is a service.BundleStore of files named by their digests. Where replicas
-// share a database, the bytes are in it too, and each replica's files are only a cache.
+var errNoBucket = reason.BucketUnusable.Because("the fleet keeps bundles in a bucket, and none is named").Then("add --s3-url, with its access key and secret")
+
+// bundleStore is a service.BundleStore. Each bundle has one home, which its record names: the bucket, or else the
+// server's own storage. That is PostgreSQL, of which each replica's files are only a cache, or on SQLite the files.
 type bundleStore struct {
-	dir      string
-	db       *sqlstore.Store
+	data  string
+	db    *sqlstore.Store
+	files directory
+	own   place
+	// bucket is nil unless one is named.
+	bucket   *objects
 	maxBytes int64
+	logger   *slog.Logger
 	fetches  singleflight.Group
 
 	mu     sync.Mutex
 	opened map[digest.SHA256]struct{}
+	// usedAt is when each bundle was last opened, and sharedAt when its copy in PostgreSQL was last found whole.
+	usedAt, sharedAt map[digest.SHA256]time.Time
 }
 
-func makeBundleDir(data string) error { return durable.OS{}.MkdirAll(filepath.Join(data, bundleDir)) }
-
-func newBundleStore(data string, db *sqlstore.Store, maxBytes int64) *bundleStore {
-	s := &bundleStore{dir: filepath.Join(data, bundleDir), db: db, maxBytes: maxBytes}
-	abandoned, _ := filepath.Glob(filepath.Join(s.dir, partialPattern)) // They only take up room.
-	for _, path := range abandoned {
-		if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) > time.Hour {
-			_ = os.Remove(path)
-		}
+// newBundleStore takes the bucket that the options name, or nil.
+func newBundleStore(options Options, db *sqlstore.Store, named *bucket.Bucket) *bundleStore {
+	s := &bundleStore{
+		data: options.Data, db: db, files: serverFiles(options.Data), maxBytes: cmp.Or(options.MaxBundleBytes, DefaultMaxBundleBytes),
+		logger: cmp.Or(options.Service.Logger, slog.New(slog.DiscardHandler)),
+		opened: map[digest.SHA256]struct{}{}, usedAt: map[digest.SHA256]time.Time{}, sharedAt: map[digest.SHA256]time.Time{},
+	}
+	if s.own = s.files; db.Shared() {
+		s.own = database{db}
+	}
+	if named != nil {
+		s.bucket = &objects{Bucket: named, stampLifetime: ticksPerStamp * cmp.Or(options.Service.Tick, time.Second)}
 	}
 	return s
 }
 
-func (s *bundleStore) path(sum digest.SHA256) string {
-	return filepath.Join(s.dir, string(sum)+".raucb")
+func (s *bundleStore) home(inBucket bool) (place, error) {
+	switch {
+	case !inBucket:
+		return s.own, nil
+	case s.bucket == nil:
+		return nil, errNoBucket
+	}
+	return s.bucket, nil
+}
+
+// places lists all that may have a copy, the nearest first.
+func (s *bundleStore) places() []place {
+	all := []place{s.files}
+	if s.db.Shared() {
+		all = append(all, s.own)
+	}
+	if s.bucket != nil {
+		all = append(all, s.bucket)
+	}
+	return all
+}
+
+func (s *bundleStore) isCached(bundle rollout.Bundle) bool { return s.db.Shared() && !bundle.InBucket }
+
+func recordsOf(ctx context.Context, db store.Store) (bundles []rollout.Bundle, err error) {
+	err = db.Read(ctx, func(tx store.Tx) (err error) {
+		bundles, err = tx.Bundles()
+		return err
+	})
+	return bundles, err
+}
+
+// records reads the database, which a replica's memory may be behind.
+func (s *bundleStore) records(ctx context.Context) (map[digest.SHA256]rollout.Bundle, error) {
+	bundles, err := recordsOf(ctx, s.db)
+	records := map[digest.SHA256]rollout.Bundle{}
+	for _, bundle := range bundles {
+		records[bundle.SHA256] = bundle
+	}
+	return records, err
+}
+
+// checkBucket refuses a mistake in setting up. Once the fleet depends on the bucket, its outage stops no server: a pause needs one.
+func (s *bundleStore) checkBucket(ctx context.Context) error {
+	records, err := s.records(ctx)
+	if err != nil {
+		return err
+	}
+	inUse := false
+	for _, bundle := range records {
+		inUse = inUse || bundle.InBucket && bundle.IsServed()
+	}
+	if s.bucket == nil {
+		_, err := s.home(inUse)
+		return err
+	}
+	if err = s.bucket.Check(ctx); err != nil && inUse {
+		s.logger.Error("cannot use the bucket, so devices must wait for its bundles", "error", err)
+		return nil
+	}
+	return err
 }
 
 func (s *bundleStore) CheckSize(size int64) error {
 	if size > s.maxBytes {
 		return overLimit(s.maxBytes)
 	}
-	return checkFits(s.dir, size)
-}
-
-func (s *bundleStore) Put(ctx context.Context, content io.Reader, want digest.SHA256, accept service.AcceptBundle) error {
-	return s.write(upload{content, s.dir}, want, s.maxBytes, func(file io.ReaderAt, sum digest.SHA256, size int64) error {
-		if err := accept(file, sum, size); err != nil {
-			return err
-		}
-		return s.share(ctx)(file, sum, size)
-	})
-}
-
-// keep is Put for a bundle that the fleet has already taken, which may use all of a disk.
-func (s *bundleStore) keep(ctx context.Context, content io.Reader, want digest.SHA256) error {
-	return s.write(content, want, noLimit, s.share(ctx))
-}
-
-// share gives a bundle to the other replicas, if there can be any.
-func (s *bundleStore) share(ctx context.Context) service.AcceptBundle {
-	return func(file io.ReaderAt, sum digest.SHA256, size int64) error {
-		if !s.db.Shared() {
-			return nil
-		}
-		return s.db.PutContent(ctx, sum, io.NewSectionReader(file, 0, size))
-	}
-}
-
-// write makes a file appear whole and durable under its digest, or not at all.
-func (s *bundleStore) write(content io.Reader, want digest.SHA256, limit int64, accept service.AcceptBundle) error {
-	file, err := os.CreateTemp(s.dir, partialPattern)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	hash := sha256.New()
-	size, err := io.CopyBuffer(io.MultiWriter(file, hash), io.LimitReader(content, limit+1), make([]byte, 256<<10))
-	sum := digest.Sum(hash)
-	switch {
-	case err != nil:
-		return err
-	case size > limit:
-		return overLimit(limit)
-	case size == 0:
-		return reason.BadRequest.Because("the bundle is empty")
-	case want != "" && sum != want:
-		return reason.BadRequest.Because("the bundle's SHA-256 is %s, not %s", sum, want)
-	}
-	if err := accept(file, sum, size); err != nil {
-		return err
-	}
-	if err := file.Sync(); err != nil {
-		return err
-	}
-	return cmp.Or(os.Rename(file.Name(), s.path(sum)), durable.OS{}.SyncDir(s.dir))
+	return checkFits(s.files.dir, size-s.cachedBytes())
 }
 
 func overLimit(limit int64) error {
 	return reason.TooLarge.Because("the bundle is over the server's limit of %d bytes", limit).Then("register it by URL, or raise --max-bundle-size")
 }
 
-func (s *bundleStore) Open(ctx context.Context, bundle statement.Artifact) (io.ReadSeekCloser, error) {
-	defer s.noteOpened(bundle.SHA256) // Not before, or a check would race with the fetch.
-	file, damage, err := s.openWhole(bundle)
-	if damage != "" && s.db.Shared() {
-		if err = s.fetch(ctx, bundle.SHA256); err == nil {
-			file, damage, err = s.openWhole(bundle)
-		}
+func (s *bundleStore) Put(ctx context.Context, content io.Reader, want digest.SHA256, accept service.AcceptBundle, save func(inBucket bool) error) error {
+	file, err := newPartialFile(s.files.dir)
+	if err != nil {
+		return err
 	}
+	defer file.discard()
+	bundle, err := s.receive(ctx, file, content, want)
+	if err != nil {
+		return err
+	}
+	if err := accept(file, bundle.SHA256, bundle.Size); err != nil {
+		return err
+	}
+	unlock, err := s.lock(ctx, bundle.SHA256)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := s.markUnsettled(bundle.SHA256); err != nil {
+		return err
+	}
+	if err = s.keep(ctx, file, bundle); err == nil {
+		err = save(s.bucket != nil)
+	}
+	// What this leaves, Tidy takes.
+	_ = s.settle(context.WithoutCancel(ctx), bundle.SHA256, nil)
+	return err
+}
+
+func (s *bundleStore) receive(ctx context.Context, file io.Writer, content io.Reader, want digest.SHA256) (statement.Artifact, error) {
+	hash := sha256.New()
+	content = upload{content, func(size int64) error { return s.makeRoom(ctx, size, 0) }}
+	size, err := io.CopyBuffer(io.MultiWriter(file, hash), io.LimitReader(content, s.maxBytes+1), make([]byte, copyBytes))
+	sum := digest.Sum(hash)
 	switch {
-	case err != nil && !reason.Is(err, reason.BadRequest):
-		return nil, err
-	case damage != "":
+	case err != nil:
+	case size > s.maxBytes:
+		err = overLimit(s.maxBytes)
+	case size == 0:
+		err = reason.BadRequest.Because("the bundle is empty")
+	case want != "" && sum != want:
+		err = reason.BadRequest.Because("the bundle's SHA-256 is %s, not %s", sum, want)
+	}
+	return statement.Artifact{SHA256: sum, Size: size}, err
+}
+
+// keep takes an upload to its home.
+func (s *bundleStore) keep(ctx context.Context, file partial, bundle statement.Artifact) error {
+	content := io.NewSectionReader(file, 0, bundle.Size)
+	if s.bucket != nil {
+		return s.bucket.put(ctx, bundle, content)
+	}
+	if s.db.Shared() {
+		if err := s.own.put(ctx, bundle, content); err != nil {
+			return err
+		}
+		s.noteShared(bundle.SHA256)
+	}
+	return file.keepAs(s.files.path(bundle.SHA256))
+}
+
+func (s *bundleStore) Open(ctx context.Context, bundle rollout.Bundle) (io.ReadSeekCloser, error) {
+	defer s.noteOpened(bundle.SHA256) // Not before, or a check would race with the fetch.
+	content, err := s.open(ctx, bundle)
+	if damageIn(err) != "" {
 		return nil, reason.NotFound.Because("the server does not hold the content of bundle %s", bundle.SHA256.Short()).Then("upload the bundle")
 	}
-	return file, nil
+	return content, err
 }
 
-// fetch copies a bundle out of the database once, however many ask, and goes on if they give up.
-func (s *bundleStore) fetch(ctx context.Context, sum digest.SHA256) error {
-	done := s.fetches.DoChan(string(sum), func() (any, error) {
-		return nil, s.write(s.db.Content(context.WithoutCancel(ctx), sum), sum, noLimit, func(io.ReaderAt, digest.SHA256, int64) error { return nil })
-	})
-	select {
-	case result := <-done:
-		return result.Err
-	case <-ctx.Done():
-		return ctx.Err()
+func (s *bundleStore) open(ctx context.Context, bundle rollout.Bundle) (io.ReadSeekCloser, error) {
+	home, err := s.home(bundle.InBucket)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.isCached(bundle):
+		return s.openCached(ctx, bundle.Artifact)
+	case bundle.InBucket && s.Stamp(ctx, bundle).Size == bundle.Size:
+		return home.open(ctx, bundle.Artifact)
 	}
+	return openWhole(ctx, home, bundle.Artifact)
 }
-
-// noLimit is for a bundle that the fleet has already taken.
-const noLimit = 1 << 62

@@ -1,124 +1,129 @@
 package datadir
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
+	"maps"
+	"slices"
+	"time"
 
-	"golang.org/x/sys/unix"
-
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/service"
 	"pawl/internal/wire/digest"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
-func (s *bundleStore) TakeOpened() (opened []digest.SHA256) {
+// idleRecheck is how long a copy in PostgreSQL is trusted while the cache serves in its place.
+const idleRecheck = 24 * time.Hour
+
+func (s *bundleStore) TakeOpened() []digest.SHA256 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for sum := range s.opened {
-		opened = append(opened, sum)
-	}
-	s.opened = nil
-	return opened
+	defer clear(s.opened)
+	return slices.Collect(maps.Keys(s.opened))
 }
 
 func (s *bundleStore) noteOpened(sum digest.SHA256) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.opened == nil {
-		s.opened = map[digest.SHA256]struct{}{}
-	}
-	s.opened[sum] = struct{}{}
+	s.opened[sum], s.usedAt[sum] = struct{}{}, time.Now()
 }
 
-func (s *bundleStore) Stamp(sum digest.SHA256) service.CopyStamp {
-	var stat unix.Stat_t
-	if unix.Stat(s.path(sum), &stat) != nil {
-		return service.CopyStamp{}
-	}
-	return service.CopyStamp{Inode: stat.Ino, Size: stat.Size, ChangedAt: stat.Ctim.Nano()}
+func (s *bundleStore) noteShared(sum digest.SHA256) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sharedAt[sum] = time.Now()
 }
 
-// Check repairs what it can. Where the database has the bundle too, either whole copy replaces the other.
-func (s *bundleStore) Check(ctx context.Context, bundle statement.Artifact, reported bool) (stamp service.CopyStamp, damage string, err error) {
-	stamp = s.Stamp(bundle.SHA256)
-	damage, err = s.checkFile(ctx, bundle)
-	switch {
-	case err != nil || !s.db.Shared():
-		return stamp, damage, err
-	case damage == "" && reported:
-		return stamp, "", s.shareAgain(ctx, bundle.SHA256)
-	case damage == "":
-		return stamp, "", nil
+func (s *bundleStore) Stamp(ctx context.Context, bundle rollout.Bundle) service.CopyStamp {
+	if bundle.InBucket && s.bucket != nil {
+		if stamp, isRecent := s.bucket.recentStamp(bundle.SHA256); isRecent {
+			return stamp
+		}
 	}
-	_ = os.Remove(s.path(bundle.SHA256)) // It may be missing. Downloads now wait for the fetch.
-	if err = s.fetch(ctx, bundle.SHA256); reason.Is(err, reason.BadRequest) {
-		return service.CopyStamp{}, "the copy in the server's database is missing or has changed", nil
-	}
-	return s.Stamp(bundle.SHA256), "", err
+	return s.newStamp(ctx, bundle)
 }
 
-func (s *bundleStore) shareAgain(ctx context.Context, sum digest.SHA256) error {
-	file, err := os.Open(s.path(sum))
+// newStamp is that of the copy from which this replica serves. It is zero if there is none.
+func (s *bundleStore) newStamp(ctx context.Context, bundle rollout.Bundle) service.CopyStamp {
+	var at place = s.files
+	if bundle.InBucket && s.bucket != nil {
+		at = s.bucket
+	}
+	stamp, _ := at.stamp(ctx, bundle.SHA256)
+	return stamp
+}
+
+// Check repairs what it can. In PostgreSQL and its cache, either whole copy replaces the other.
+func (s *bundleStore) Check(ctx context.Context, bundle rollout.Bundle, note func(damage string) error) (stamp service.CopyStamp, damage string, err error) {
+	home, err := s.home(bundle.InBucket)
+	if stamp = s.newStamp(ctx, bundle); err != nil {
+		return stamp, "", err
+	}
+	if s.isCached(bundle) {
+		stamp, err = s.checkCached(ctx, bundle, stamp)
+	} else {
+		err = verify(ctx, home, bundle.Artifact)
+	}
+	if damage = damageIn(err); damage == "" && err != nil {
+		return stamp, "", err
+	} else if damage == bundle.Damage {
+		return stamp, damage, nil
+	}
+	unlock, err := s.lock(ctx, bundle.SHA256)
 	if err != nil {
-		return err
+		return stamp, "", err
 	}
-	defer file.Close()
-	return s.db.PutContent(ctx, sum, file)
+	defer unlock()
+	// An upload may have replaced the copy meanwhile.
+	if s.newStamp(ctx, bundle) == stamp {
+		err = note(damage)
+	}
+	return stamp, damage, err
 }
 
-// checkFile fails only for what is not the file's fault, such as a lack of descriptors.
-func (s *bundleStore) checkFile(ctx context.Context, bundle statement.Artifact) (damage string, err error) {
-	file, damage, err := s.openWhole(bundle)
-	if file == nil {
-		return damage, err
-	}
-	defer file.Close()
-	// Closing it ends a long reading.
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
+// checkCached takes the file's stamp from before, and returns the one that its finding is about.
+func (s *bundleStore) checkCached(ctx context.Context, bundle rollout.Bundle, stamp service.CopyStamp) (service.CopyStamp, error) {
+	err := verify(ctx, s.files, bundle.Artifact)
 	switch {
-	case ctx.Err() != nil:
-		return "", ctx.Err()
-	case err != nil:
-		return unreadable(err), nil
-	case digest.Sum(hash) != bundle.SHA256:
-		return "the server's copy has changed, and no longer has its SHA-256", nil
+	case err == nil && bundle.Damage != "":
+		return stamp, s.checkShared(ctx, bundle.Artifact, 0)
+	case err == nil:
+		return stamp, s.checkShared(ctx, bundle.Artifact, idleRecheck)
+	case damageIn(err) == "":
+		return stamp, err
+	case stamp != service.CopyStamp{}:
+		s.logger.Warn("a cached bundle is damaged, and is dropped", "sha256", bundle.SHA256, "damage", err)
+		if err := s.files.remove(ctx, bundle.SHA256); err != nil {
+			return stamp, err
+		}
 	}
-	return "", nil
+	uncached, err := s.fetch(ctx, bundle.Artifact)
+	if err != nil {
+		return service.CopyStamp{}, err
+	}
+	if uncached != nil {
+		s.logger.Warn("the disk cannot cache a bundle, which is served from the database", "sha256", bundle.SHA256, "next", "give the data directory more room")
+		return service.CopyStamp{}, verify(ctx, s.own, bundle.Artifact)
+	}
+	return s.newStamp(ctx, bundle), nil
 }
 
-// openWhole opens a bundle's file, or says what shows without reading it.
-func (s *bundleStore) openWhole(bundle statement.Artifact) (file *os.File, damage string, err error) {
-	file, err = os.Open(s.path(bundle.SHA256))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, "the server's copy is missing", nil
-	case errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EIO):
-		return nil, unreadable(err), nil
-	case err != nil:
-		return nil, "", err
+// checkShared reads the copy in PostgreSQL, unless it was whole so lately, and repairs it from the cache.
+func (s *bundleStore) checkShared(ctx context.Context, bundle statement.Artifact, trusted time.Duration) error {
+	s.mu.Lock()
+	last := s.sharedAt[bundle.SHA256]
+	s.mu.Unlock()
+	if time.Since(last) < trusted {
+		return nil
 	}
-	info, err := file.Stat()
-	if err == nil && info.Size() == bundle.Size {
-		return file, "", nil
+	err := verify(ctx, s.own, bundle)
+	if damage := damageIn(err); damage != "" && verify(ctx, s.files, bundle) == nil {
+		s.logger.Warn("a bundle in the database is damaged, and is replaced from the cache", "sha256", bundle.SHA256, "damage", damage)
+		err = cmp.Or(transfer(ctx, bundle, s.files, s.own))
 	}
-	if _ = file.Close(); err != nil {
-		return nil, "", err
+	if err == nil {
+		s.noteShared(bundle.SHA256)
 	}
-	return nil, fmt.Sprintf("the server's copy has %d bytes, not %d", info.Size(), bundle.Size), nil
-}
-
-// unreadable leaves out the path, since devices are told too.
-func unreadable(err error) string {
-	if failed, hasPath := errors.AsType[*fs.PathError](err); hasPath {
-		err = failed.Err
-	}
-	return "the server's copy cannot be read: " + err.Error()
+	return err
 }

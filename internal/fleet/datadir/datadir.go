@@ -1,5 +1,5 @@
-// Package datadir is a fleet at rest: a directory with its bundles and, unless PostgreSQL
-// holds it, its database. It opens a service on one, backs it up and restores it.
+// Package datadir is a fleet at rest: a directory with its database and its bundles, unless
+// PostgreSQL or a bucket holds them. It opens a service on one, backs it up and restores it.
 package datadir
 
 import (
@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"pawl/internal/fleet/bucket"
 	"pawl/internal/fleet/service"
 	"pawl/internal/fleet/store"
 	"pawl/internal/fleet/store/sqlstore"
@@ -26,13 +27,26 @@ type Options struct {
 	// Data is the directory for bundles and, unless Database is set, the SQLite database.
 	Data string
 	// Database is a PostgreSQL URL.
-	Database       string
+	Database string
+	// Bucket takes the bundles that are uploaded, if it has a URL.
+	Bucket bucket.Options
+	// IgnoreBundles is for work that opens none, and so needs no bucket.
+	IgnoreBundles  bool
 	MaxBundleBytes int64
 	Service        service.Options
 }
 
 // Open returns the fleet's service, as service.New does. It makes the directory and the database if need be.
 func Open(ctx context.Context, options Options) (*service.Service, error) {
+	opened, _, err := open(ctx, options)
+	return opened, err
+}
+
+func open(ctx context.Context, options Options) (*service.Service, *bundleStore, error) {
+	named, err := options.bucket()
+	if err != nil {
+		return nil, nil, err
+	}
 	if options.Database == "" {
 		under := &disk{dir: options.Data}
 		options.Service.Disk = under
@@ -43,14 +57,50 @@ func Open(ctx context.Context, options Options) (*service.Service, error) {
 	}
 	db, err := options.open(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	bundles := newBundleStore(options.Data, db, cmp.Or(options.MaxBundleBytes, DefaultMaxBundleBytes))
-	opened, err := service.New(ctx, db, bundles, options.Service)
+	removeAbandoned(options.Data)
+	bundles := newBundleStore(options, db, named)
+	if !db.Shared() {
+		// So it is the server's, whoever runs a command later. A failure shows when the lock is needed.
+		if file, err := bundles.openLockFile(); err == nil {
+			_ = file.Close()
+		}
+	}
+	if !options.IgnoreBundles {
+		err = bundles.checkBucket(ctx)
+	}
+	var opened *service.Service
+	if err == nil {
+		opened, err = service.New(ctx, db, bundles, options.Service)
+	}
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, nil, errors.Join(err, db.Close())
 	}
-	return opened, nil
+	return opened, bundles, nil
+}
+
+// bucket is nil unless the options name one.
+func (o Options) bucket() (named *bucket.Bucket, err error) {
+	if o.Bucket.URL != "" {
+		named, err = bucket.New(o.Bucket)
+	}
+	return named, err
+}
+
+// checkIsCurrent refuses a database that opening would change.
+func (o Options) checkIsCurrent(ctx context.Context) error {
+	switch present, schema, err := o.peek(ctx); {
+	case err != nil:
+		return err
+	case !present.Exists():
+		return store.ErrNoFleet
+	case present.IsBackup:
+		return reason.BadDatabase.Because("%s is a backup", o.Data).Then("name the server's data directory")
+	case schema < sqlstore.LatestSchema():
+		return reason.BadDatabase.Because("the database is that of an older release").Then("upgrade the server first")
+	}
+	return nil
 }
 
 // CheckExists refuses a data directory without a database, where opening would make one.
@@ -96,6 +146,15 @@ func (o Options) open(ctx context.Context) (*sqlstore.Store, error) {
 	if present.IsBackup && schema < sqlstore.LatestSchema() {
 		return nil, reason.BadDatabase.Because("%s is a backup by an older release, which could not read it after a migration", o.Data).
 			Then("pawl-fleet restore it into another directory")
+	}
+	// From here on, a backup's database changes.
+	if present.IsBackup && o.Database == "" {
+		if err := verifyDatabase(o.Data, o.address()); err != nil {
+			return nil, err
+		}
+		if err := removeIfThere(filepath.Join(o.Data, checksumFile)); err != nil {
+			return nil, err
+		}
 	}
 	if err := makeBundleDir(o.Data); err != nil {
 		return nil, reason.BadConfig.Because("the data directory: %v", err).Then("choose another directory")

@@ -99,7 +99,7 @@ func checkFits(dir string, size int64) error {
 // upload looks at the disk as it goes, since it need not announce its size, and need not be the only one.
 type upload struct {
 	io.Reader
-	dir string
+	makeRoom func(size int64) error
 }
 
 func (u upload) Read(into []byte) (int, error) {
@@ -107,7 +107,7 @@ func (u upload) Read(into []byte) (int, error) {
 	if _, refused := errors.AsType[*reason.Reason](err); err != nil && !refused && !errors.Is(err, io.EOF) {
 		return n, reason.BadRequest.Because("the upload broke off: %v", err).Then("upload it again")
 	}
-	if full := checkFits(u.dir, int64(n)); full != nil {
+	if full := u.makeRoom(int64(n)); full != nil {
 		return 0, full
 	}
 	return n, err

@@ -48,6 +48,8 @@ type BundleOffer struct {
 	// URL is empty for an upload.
 	URL      string
 	Manifest Manifest
+	// InBucket is where an upload was put.
+	InBucket bool
 }
 
 // TakeBundle returns the bundle as it is after an offer. user is a campaign or a recall that uses it, or nil.
@@ -57,6 +59,12 @@ func (f *FleetState) TakeBundle(offer BundleOffer, user *Campaign, by string, no
 		next.SHA256, next.AddedBy, next.AddedAt = offer.SHA256, by, now
 	} else if err := checkSize(last, offer, user); err != nil {
 		return next, err
+	}
+	if last.IsDeleted() {
+		next.AddedBy, next.AddedAt, next.DeletedBy, next.DeletedAt = by, now, "", time.Time{}
+	}
+	if offer.URL == "" {
+		next.InBucket = offer.InBucket
 	}
 	read := offer.Manifest
 	if read.Format == plainFormat && offer.ManifestHash == read.Hash {

@@ -35,6 +35,11 @@ type Bundle struct {
 	Notes string `json:"notes,omitempty"`
 	// Damage is what is wrong with the server's own copy, until that is whole again.
 	Damage string `json:"damage,omitempty"`
+	// InBucket is set if the server's copy is in a bucket. A deleted bundle has it until that copy is gone.
+	InBucket bool `json:"in_bucket,omitzero"`
+	// A deleted bundle keeps its record, by which the history and recalls know it.
+	DeletedBy string    `json:"deleted_by,omitempty"`
+	DeletedAt time.Time `json:"deleted_at,omitzero"`
 	// URL is empty for a bundle that the server itself serves.
 	URL     string    `json:"url,omitempty"`
 	AddedBy string    `json:"added_by"`
@@ -82,6 +87,9 @@ func (f *FleetState) bundlesWhere(pick func(Bundle) bool) []Bundle {
 // ReleaseNamed is one bundle, or all of a version. A recalled one makes way for another build for its board.
 func (f *FleetState) ReleaseNamed(name string) (release Release, err error) {
 	matches, err := f.BundlesNamed(name)
+	if matches = PreferKept(matches); len(matches) > 0 && matches[0].IsDeleted() {
+		return nil, matches[0].WhyDeleted()
+	}
 	bundles := slices.DeleteFunc(slices.Clone(matches), func(b Bundle) bool {
 		return f.BundleRecall(b.SHA256) != nil && slices.ContainsFunc(matches, func(other Bundle) bool {
 			return other.Version == b.Version && other.Compatible == b.Compatible && f.BundleRecall(other.SHA256) == nil

@@ -20,18 +20,33 @@ import (
 type BundleStore interface {
 	// CheckSize refuses a size that Put would.
 	CheckSize(size int64) error
-	// Put keeps content durably, for every replica, in place of any damaged copy. It keeps
-	// nothing unless the content has the digest want, if that is given, and accept passes it.
-	Put(ctx context.Context, content io.Reader, want digest.SHA256, accept AcceptBundle) error
+	// Put keeps content durably, for every replica, in place of any damaged copy. It keeps nothing unless
+	// the content has the digest want, if that is given, accept passes it, and save puts it on record.
+	Put(ctx context.Context, content io.Reader, want digest.SHA256, accept AcceptBundle, save func(inBucket bool) error) error
 	// Open reads none of the content. It refuses a copy that is missing or of another size.
-	Open(ctx context.Context, bundle statement.Artifact) (io.ReadSeekCloser, error)
+	Open(ctx context.Context, bundle rollout.Bundle) (io.ReadSeekCloser, error)
 	// TakeOpened lists the bundles that Open has been asked for since the last call.
 	TakeOpened() []digest.SHA256
 	// Stamp is cheap.
-	Stamp(sum digest.SHA256) CopyStamp
-	// Check reads all of a copy, and returns its stamp and any damage. reported is whether the fleet has damage on record.
-	Check(ctx context.Context, bundle statement.Artifact, reported bool) (stamp CopyStamp, damage string, err error)
+	Stamp(ctx context.Context, bundle rollout.Bundle) CopyStamp
+	// Check reads all of a copy, and returns its stamp and any damage. It calls note if the record has another.
+	Check(ctx context.Context, bundle rollout.Bundle, note func(damage string) error) (stamp CopyStamp, damage string, err error)
+	// Free removes the copies of a bundle that its record does not call for.
+	Free(ctx context.Context, sum digest.SHA256, note NotePlace) error
+	// Tidy is Free for all, and also removes what was left half written.
+	Tidy(ctx context.Context, note NotePlace) error
 }
+
+// RemoteCopy is an open copy that is not on the server's disk.
+type RemoteCopy interface {
+	// Link returns a URL from which anybody can fetch the copy for a while, or nil. It must reach no log.
+	Link() *url.URL
+	// ExpectEnd says up to where the copy will be read.
+	ExpectEnd(end int64)
+}
+
+// NotePlace puts on record whether a bundle's copy is in the bucket.
+type NotePlace func(ctx context.Context, sum digest.SHA256, inBucket bool) error
 
 // AcceptBundle looks at an upload before it is kept.
 type AcceptBundle func(content io.ReaderAt, sum digest.SHA256, size int64) error
@@ -40,13 +55,23 @@ type AcceptBundle func(content io.ReaderAt, sum digest.SHA256, size int64) error
 type CopyStamp struct {
 	Inode           uint64
 	Size, ChangedAt int64
+	Tag             string
 }
 
 // Bundles is what the fleet knows of bundles.
 type Bundles struct{ *core }
 
-// List lists bundles, newest first.
+// List lists the bundles that are not deleted, newest first.
 func (s Bundles) List(ctx context.Context, by fleet.Operator, paging fleet.Paging) (fleet.Page[fleet.Bundle], error) {
+	return s.list(ctx, by, paging, false)
+}
+
+// ListDeleted lists the others.
+func (s Bundles) ListDeleted(ctx context.Context, by fleet.Operator, paging fleet.Paging) (fleet.Page[fleet.Bundle], error) {
+	return s.list(ctx, by, paging, true)
+}
+
+func (s Bundles) list(ctx context.Context, by fleet.Operator, paging fleet.Paging, deleted bool) (fleet.Page[fleet.Bundle], error) {
 	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Page[fleet.Bundle], error) {
 		bundles := slices.SortedFunc(maps.Values(v.state.Bundles), func(a, b rollout.Bundle) int {
 			return cmp.Or(b.AddedAt.Compare(a.AddedAt), cmp.Compare(a.SHA256, b.SHA256))
@@ -56,7 +81,8 @@ func (s Bundles) List(ctx context.Context, by fleet.Operator, paging fleet.Pagin
 		if last < 0 && paging.After != "" {
 			return fleet.Page[fleet.Bundle]{}, badCursor(paging)
 		}
-		return pageOf(paging, bundles[last+1:], cursor, func(bundle rollout.Bundle) fleet.Bundle { return v.presentBundle(by, bundle) }), nil
+		bundles = slices.DeleteFunc(bundles[last+1:], func(bundle rollout.Bundle) bool { return bundle.IsDeleted() != deleted })
+		return pageOf(paging, bundles, cursor, func(bundle rollout.Bundle) fleet.Bundle { return v.presentBundle(by, bundle) }), nil
 	})
 }
 
@@ -84,7 +110,7 @@ func ambiguous(name string, matches int) error {
 
 func (v view) bundleNamed(name string) (rollout.Bundle, error) {
 	matches, err := v.state.BundlesNamed(name)
-	if err == nil && len(matches) > 1 {
+	if matches = rollout.PreferKept(matches); len(matches) > 1 {
 		err = ambiguous(name, len(matches))
 	}
 	if err != nil {
@@ -124,6 +150,6 @@ func apiBundle(bundle rollout.Bundle) fleet.Bundle {
 	return fleet.Bundle{
 		Artifact: bundle.Artifact, Name: bundle.Name, Version: bundle.Version, Compatible: bundle.Compatible, URL: bundle.URL, AddedBy: bundle.AddedBy, AddedAt: bundle.AddedAt,
 		Format: bundle.Format, Encrypted: bundle.Encrypted, Signer: bundle.Signer, Notes: bundle.Notes, Damage: bundle.Damage,
-		HawkbitHashes: fleet.HawkbitHashes{SHA1: bundle.SHA1, MD5: bundle.MD5},
+		HawkbitHashes: fleet.HawkbitHashes{SHA1: bundle.SHA1, MD5: bundle.MD5}, InBucket: bundle.InBucket, DeletedBy: bundle.DeletedBy, DeletedAt: bundle.DeletedAt,
 	}
 }

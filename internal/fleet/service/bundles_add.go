@@ -32,7 +32,10 @@ func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.Bundl
 	if err = cmp.Or(requireOperate(by), err); err != nil {
 		return fleet.Bundle{}, err
 	}
-	var user *rollout.Campaign
+	var (
+		user  *rollout.Campaign
+		taken fleet.Bundle
+	)
 	err = s.bundles.Put(ctx, s.checkedAtEnd(ctx, by, content), offer.SHA256, func(file io.ReaderAt, sum digest.SHA256, size int64) error {
 		read, err := bundlefile.Read(file, size)
 		if err != nil {
@@ -47,13 +50,14 @@ func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.Bundl
 			offer.SHA1, offer.MD5, err = hashes.SHA1, hashes.MD5, hashErr
 		}
 		return err
+	}, func(inBucket bool) (err error) {
+		offer.InBucket = inBucket
+		taken, err = writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (fleet.Bundle, error) {
+			return c.takeOffer(offer, user, "bundle.upload", "served by the fleet")
+		})
+		return err
 	})
-	if err != nil {
-		return fleet.Bundle{}, err
-	}
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (fleet.Bundle, error) {
-		return c.takeOffer(offer, user, "bundle.upload", "served by the fleet")
-	})
+	return taken, err
 }
 
 // Register names a bundle that others serve. Registering it again moves it, also in running campaigns.

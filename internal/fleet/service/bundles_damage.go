@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"io"
+	"sync"
 	"time"
 
 	"pawl/internal/fleet/rollout"
@@ -12,18 +13,35 @@ import (
 
 // A file that looks unchanged can still have rotted. One that is being fetched is read again
 // after restFactor times as long as the last reading took, and any other that is watched once a day.
+// So is one in a bucket, whose every reading may be charged for.
 const (
 	restFactor = 50
 	minRest    = 2 * time.Second
 	idleRest   = 24 * time.Hour
+	// maxRetryRest follows a reading that came to no result.
+	maxRetryRest = time.Minute
 )
 
-// openBundle gives out no copy that is known to be damaged: it would cost each device a download, or a stream's attempt.
+// openBundle looks at the database before it refuses: another replica may have moved or uploaded the bundle a moment ago.
 func (s *core) openBundle(ctx context.Context, bundle rollout.Bundle) (io.ReadSeekCloser, error) {
-	if bundle.Damage != "" {
+	content, err := s.openCopy(ctx, bundle)
+	if reason.Is(err, reason.NotFound) && s.catchUp(ctx) == nil {
+		if current, known := s.replica.current.Load().Bundles[bundle.SHA256]; known && current != bundle {
+			return s.openCopy(ctx, current)
+		}
+	}
+	return content, err
+}
+
+// openCopy gives out no copy that is known to be damaged: it would cost each device a download, or a stream's attempt.
+func (s *core) openCopy(ctx context.Context, bundle rollout.Bundle) (io.ReadSeekCloser, error) {
+	switch {
+	case bundle.IsDeleted():
+		return nil, reason.NotFound.Because("bundle %s was deleted", bundle.SHA256.Short()).Then("upload the bundle again")
+	case bundle.Damage != "":
 		return nil, reason.NotFound.Because("bundle %s cannot be served: %s", bundle.SHA256.Short(), bundle.Damage).Then("upload the bundle again")
 	}
-	return s.bundles.Open(ctx, bundle.Artifact)
+	return s.bundles.Open(ctx, bundle)
 }
 
 // copyCheck is the last reading of one bundle's copy.
@@ -48,13 +66,17 @@ type copyWatch struct {
 	asOf    *snapshot
 }
 
-// Watch keeps each bundle's Damage true to the server's copy, until the context ends. It reads one file at a time.
+// Watch keeps each bundle's Damage true to the server's copy, and removes the copies that are
+// not needed, until the context ends. It reads one file at a time.
 func (s Bundles) Watch(ctx context.Context) {
+	var tidying sync.WaitGroup
+	defer tidying.Wait()
+	tidying.Go(func() { s.keepTidy(ctx) })
 	w := &copyWatch{core: s.core, checks: map[digest.SHA256]copyCheck{}, fetched: map[digest.SHA256]bool{}}
 	ticker := time.NewTicker(s.options.Tick)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		if bundle, due := w.next(); due {
+		if bundle, due := w.next(ctx); due {
 			w.check(ctx, bundle)
 			continue
 		}
@@ -66,18 +88,21 @@ func (s Bundles) Watch(ctx context.Context) {
 }
 
 // next picks a bundle to read, first of those that devices wait for.
-func (w *copyWatch) next() (bundle rollout.Bundle, due bool) {
+func (w *copyWatch) next(ctx context.Context) (bundle rollout.Bundle, due bool) {
 	w.follow(w.replica.current.Load())
 	for _, sum := range w.bundles.TakeOpened() {
 		w.fetched[sum] = true
 	}
 	for sum := range w.fetched {
-		if bundle = w.asOf.Bundles[sum]; w.isDue(bundle) {
+		if bundle = w.asOf.Bundles[sum]; w.isDue(ctx, bundle) {
 			return bundle, true
+		}
+		if awaitsRest := bundle.IsServed() && (!bundle.InBucket || w.checks[sum].failed); !awaitsRest {
+			delete(w.fetched, sum)
 		}
 	}
 	for _, sum := range w.watched {
-		if bundle = w.asOf.Bundles[sum]; w.isDue(bundle) {
+		if bundle = w.asOf.Bundles[sum]; w.isDue(ctx, bundle) {
 			return bundle, true
 		}
 	}
@@ -103,18 +128,18 @@ func (w *copyWatch) follow(current *snapshot) {
 	}
 }
 
-func (w *copyWatch) isDue(bundle rollout.Bundle) bool {
-	if isServed := bundle.SHA256 != "" && bundle.URL == ""; !isServed {
+func (w *copyWatch) isDue(ctx context.Context, bundle rollout.Bundle) bool {
+	if !bundle.IsServed() {
 		return false
 	}
 	last, checked := w.checks[bundle.SHA256]
 	rested := time.Since(last.ended)
 	switch {
 	case last.failed:
-		return rested >= last.rest
-	case !checked || w.lacksHashes(bundle) || last.damage != bundle.Damage || last.stamp != w.bundles.Stamp(bundle.SHA256):
+		return rested >= min(last.rest, maxRetryRest)
+	case !checked || w.lacksHashes(bundle) || last.damage != bundle.Damage || last.stamp != w.bundles.Stamp(ctx, bundle):
 		return true
-	case w.fetched[bundle.SHA256]:
+	case w.fetched[bundle.SHA256] && !bundle.InBucket:
 		return rested >= last.rest
 	}
 	return rested >= idleRest
@@ -123,29 +148,31 @@ func (w *copyWatch) isDue(bundle rollout.Bundle) bool {
 func (w *copyWatch) check(ctx context.Context, bundle rollout.Bundle) {
 	delete(w.fetched, bundle.SHA256)
 	began := time.Now()
-	stamp, damage, err := w.bundles.Check(ctx, bundle.Artifact, bundle.Damage != "")
-	if err == nil && damage != bundle.Damage {
-		err = w.write(ctx, rollout.ByPolicy, func(c *change) error {
-			// An upload may have replaced the file meanwhile.
-			if w.bundles.Stamp(bundle.SHA256) == stamp {
-				c.noteDamage(bundle.SHA256, damage)
-			}
-			return nil
-		})
-	}
+	stamp, damage, err := w.bundles.Check(ctx, bundle, func(damage string) error { return Bundles{w.core}.NoteDamage(ctx, bundle, damage) })
 	if err == nil && damage == "" && w.lacksHashes(bundle) {
 		err = w.addHashes(ctx, bundle)
 	}
 	if err != nil && ctx.Err() == nil {
 		w.fetched[bundle.SHA256] = true // So that it is tried again, watched or not.
-		w.options.Logger.Warn("check the copy of a bundle", "sha256", bundle.SHA256, "error", err)
+		if !w.checks[bundle.SHA256].failed {
+			w.options.Logger.Warn("cannot check the copy of a bundle", "sha256", bundle.SHA256, "error", err)
+		}
 	}
 	w.checks[bundle.SHA256] = copyCheck{stamp: stamp, damage: damage, ended: time.Now(), rest: max(minRest, restFactor*time.Since(began)), failed: err != nil}
 }
 
-func (c *change) noteDamage(sum digest.SHA256, damage string) {
-	bundle, known := c.state.Bundles[sum]
-	if !known || bundle.URL != "" || bundle.Damage == damage {
+// NoteDamage puts on record what the server itself has found of a bundle's copy. Empty damage means that it is whole.
+func (s Bundles) NoteDamage(ctx context.Context, checked rollout.Bundle, damage string) error {
+	return s.write(ctx, rollout.ByPolicy, func(c *change) error {
+		c.noteDamage(checked, damage)
+		return nil
+	})
+}
+
+func (c *change) noteDamage(checked rollout.Bundle, damage string) {
+	sum := checked.SHA256
+	bundle := c.state.Bundles[sum]
+	if isSameCopy := bundle.IsServed() && bundle.InBucket == checked.InBucket; !isSameCopy || bundle.Damage == damage {
 		return
 	}
 	bundle.Damage = damage

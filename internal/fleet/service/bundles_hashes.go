@@ -29,5 +29,5 @@ func (s *core) addHashes(ctx context.Context, bundle rollout.Bundle) error {
 
 // lacksHashes reports whether the server has hawkBit clients, and could give them the bundle if it read its copy.
 func (s *core) lacksHashes(bundle rollout.Bundle) bool {
-	return s.options.Hawkbit.Poll > 0 && bundle.SHA1 == "" && bundle.URL == "" && bundle.Damage == ""
+	return s.options.Hawkbit.Poll > 0 && bundle.SHA1 == "" && bundle.IsServed() && bundle.Damage == ""
 }

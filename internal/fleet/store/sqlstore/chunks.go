@@ -5,11 +5,20 @@ import (
 	"errors"
 	"io"
 
+	"github.com/jackc/pgx/v5"
+
+	"pawl/internal/fleet/store"
 	"pawl/internal/wire/digest"
 )
 
-// chunkBytes never changes, so that two uploads of one bundle write the same rows.
-const chunkBytes = 1 << 20
+// All of this file is for a database that replicas share.
+
+const (
+	// chunkBytes never changes, so that two uploads of one bundle write the same rows.
+	chunkBytes = 1 << 20
+	// contentLocks is the class of the advisory locks on bundles' content.
+	contentLocks = writerLock + 1
+)
 
 // PutContent keeps a bundle's bytes in the database, where every replica finds
 // them, and repairs the rows that differ. It does not take the writer's turn: equal digests mean equal rows.
@@ -17,49 +26,87 @@ func (s *Store) PutContent(ctx context.Context, sum digest.SHA256, content io.Re
 	chunk := make([]byte, chunkBytes)
 	for start := int64(0); ; start += chunkBytes {
 		n, err := io.ReadFull(content, chunk)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
 		if err := s.transact(ctx, s.writes, nil, func(t *tx) error {
+			if n == 0 {
+				t.exec("DELETE FROM bundle_chunks WHERE sha256 = ? AND start >= ?", sum, start)
+				return nil
+			}
 			t.exec(`INSERT INTO bundle_chunks (sha256, start, content) VALUES (?, ?, ?) ON CONFLICT (sha256, start)
 				DO UPDATE SET content = excluded.content WHERE bundle_chunks.content <> excluded.content`, sum, start, chunk[:n])
 			return nil
-		}); err != nil {
+		}); err != nil || n == 0 {
 			return err
 		}
 	}
 }
 
-// Content reads what PutContent kept. It is empty if that is nothing.
-func (s *Store) Content(ctx context.Context, sum digest.SHA256) io.Reader {
-	return &contentReader{next: func(start int64) (chunk []byte, err error) {
-		err = s.read(ctx, func(t *tx) error {
-			for scan := range t.rows("SELECT content FROM bundle_chunks WHERE sha256 = ? AND start = ?", sum, start) {
-				scan(&chunk)
-			}
-			return nil
-		})
-		return chunk, err
-	}}
+// ContentSize is how many bytes the database has of a bundle.
+func (s *Store) ContentSize(ctx context.Context, sum digest.SHA256) (size int64, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		size = t.number("SELECT coalesce(sum(length(content)), 0) FROM bundle_chunks WHERE sha256 = ?", sum)
+		return nil
+	})
+	return size, err
 }
 
-type contentReader struct {
-	next   func(start int64) ([]byte, error)
-	offset int64
-	chunk  []byte
+// Contents lists the bundles of which the database has any bytes.
+func (s *Store) Contents(ctx context.Context) (sums []digest.SHA256, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		sums = column[digest.SHA256](t, "SELECT DISTINCT sha256 FROM bundle_chunks")
+		return nil
+	})
+	return sums, err
 }
 
-func (r *contentReader) Read(into []byte) (n int, err error) {
-	if len(r.chunk) == 0 {
-		if r.chunk, err = r.next(r.offset); err != nil {
-			return 0, err
-		} else if len(r.chunk) == 0 {
-			return 0, io.EOF
+// ContentAt returns a bundle's bytes from an offset to the end of their chunk. They are none if that is missing.
+func (s *Store) ContentAt(ctx context.Context, sum digest.SHA256, offset int64) (chunk []byte, err error) {
+	within := offset % chunkBytes
+	err = s.read(ctx, func(t *tx) error {
+		for scan := range t.rows("SELECT content FROM bundle_chunks WHERE sha256 = ? AND start = ?", sum, offset-within) {
+			scan(&chunk)
 		}
+		return nil
+	})
+	return chunk[min(int(within), len(chunk)):], err
+}
+
+// RemoveContent removes a bundle's bytes, and has PostgreSQL take their space back.
+func (s *Store) RemoveContent(ctx context.Context, sum digest.SHA256) error {
+	conn, err := s.ownConnection(ctx)
+	if err != nil {
+		return err
 	}
-	n = copy(into, r.chunk)
-	r.chunk, r.offset = r.chunk[n:], r.offset+int64(n)
-	return n, nil
+	defer conn.Close(context.WithoutCancel(ctx))
+	removed, err := conn.Exec(ctx, "DELETE FROM bundle_chunks WHERE sha256 = $1", string(sum))
+	if err == nil && removed.RowsAffected() > 0 {
+		_, _ = conn.Exec(ctx, "VACUUM (SKIP_LOCKED) bundle_chunks") // Or else autovacuum does it.
+	}
+	return store.Failure(err)
+}
+
+// LockContent waits for the locks from first to last, which every replica shares. They end with the process.
+func (s *Store) LockContent(ctx context.Context, first, last int) (unlock func(), err error) {
+	conn, err := s.ownConnection(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() { _ = conn.Close(context.WithoutCancel(ctx)) } // The locks go either way.
+	if _, err := conn.Exec(ctx, "SELECT pg_advisory_lock($1::int, n) FROM generate_series($2::int, $3::int) n", contentLocks, first, last); err != nil {
+		unlock()
+		return nil, store.Failure(err)
+	}
+	return unlock, nil
+}
+
+// ownConnection is for long work, which must not keep a connection from a pause.
+func (s *Store) ownConnection(ctx context.Context) (*pgx.Conn, error) {
+	shared, isShared := s.dialect.(postgres)
+	if !isShared {
+		return nil, errors.ErrUnsupported
+	}
+	conn, err := pgx.ConnectConfig(ctx, shared.config)
+	return conn, store.Failure(err)
 }
