@@ -45,4 +45,15 @@ func bundlesAndNotes(v visit) {
 	v.Click("Release notes")
 	v.Click("Signer")
 	v.checkLegible("a damaged bundle")
+
+	v.Click("Delete…")
+	same(v, "deleting a bundle that is needed", v.Follow("Delete"), http.StatusConflict)
+	v.See("main", "release-2.0, which is running, needs bundle 2.0")
+	fleettest.Get(v.fleet.Campaigns.Cancel(v.Context(), fleettest.Admin, "release-2.0", fleet.Subset{}))(v)
+	v.Click("Delete…")
+	v.Follow("Delete")
+	v.See("main", "You deleted 2.0", "No bundle yet")
+	v.Follow("Deleted bundles")
+	v.See("#bundles", "2.0", "Deleted", "by admin")
+	v.checkLegible("a deleted bundle")
 }

@@ -14,11 +14,12 @@ import (
 
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/test/fleettest"
 	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 )
 
-func TestMain(m *testing.M) { rigtest.Main(m) }
+func TestMain(m *testing.M) { fleettest.Main(m) }
 
 // device is a board with Pawl on it.
 type device struct {

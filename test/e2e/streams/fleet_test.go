@@ -15,6 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/datadir"
+	fleetserver "pawl/internal/fleet/server"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/test/fleettest"
@@ -26,6 +28,10 @@ import (
 // bundles to divert if that is not nil. The device has a client certificate.
 func (d device) rollOut(bundle, hash string, clients tls.ClientAuthType, divert http.HandlerFunc) (*fleettest.Fleet, *server) {
 	f := fleettest.Start(d, "")
+	return f, d.rollOutFrom(f, bundle, hash, clients, divert)
+}
+
+func (d device) rollOutFrom(f *fleettest.Fleet, bundle, hash string, clients tls.ClientAuthType, divert http.HandlerFunc) *server {
 	forward := httputil.NewSingleHostReverseProxy(fleettest.Get(url.Parse(f.URL))(d))
 	forward.ErrorLog = log.New(io.Discard, "", 0) // The agent cuts its polls short.
 	proxy := serveHTTPS(d.T, clients, refusingRAUC(func(w http.ResponseWriter, r *http.Request) {
@@ -54,7 +60,7 @@ key_file = "key.pem"`)
 		d.Fatalf("the fleet read the manifest hash %q, and RAUC %q", uploaded.ManifestHash, hash)
 	}
 	fleettest.Get(f.Campaigns.Create(d.Context(), fleettest.Admin, fleet.Spec{Name: "two", Bundle: uploaded.SHA256, Selector: "all", Waves: []int{100}}))(d)
-	return f, proxy
+	return proxy
 }
 
 func awaitRAUC(t *testing.T, at *server) *http.Request {
@@ -106,4 +112,21 @@ func TestNeitherPassNorKeyFollowsARedirect(t *testing.T) {
 	if len(identified) > 0 || len(proxy.seen(fromRAUC)) > 0 {
 		t.Errorf("%d requests to the other host had the pass or the key, and RAUC met the redirect %d times", len(identified), len(proxy.seen(fromRAUC)))
 	}
+}
+
+func TestRAUCIsGivenNoLinkToABucket(t *testing.T) {
+	requireStreaming(t)
+	d := newDevice(t, rig.Options{})
+	bundle, hash := verityBundle(t)
+	f := fleettest.StartWith(t, fleetserver.Options{Options: datadir.Options{Bucket: fleettest.NewBucket(t).Options}})
+	asked := awaitRAUC(t, d.rollOutFrom(f, bundle, hash, tls.NoClientCert, nil))
+	again := fleettest.Get(http.NewRequestWithContext(t.Context(), asked.Method, f.URL+asked.URL.Path, nil))(t)
+	again.Header = asked.Header
+	response, err := http.DefaultTransport.RoundTrip(again)
+	rigtest.Must(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusPartialContent {
+		t.Errorf("RAUC's request for %s gets %s", asked.Header.Get("Range"), response.Status)
+	}
+	d.expectUntold("X-Amz")
 }
