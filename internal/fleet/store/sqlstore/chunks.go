@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -18,6 +19,7 @@ const (
 	chunkBytes = 1 << 20
 	// contentLocks is the class of the advisory locks on bundles' content.
 	contentLocks = writerLock + 1
+	lockRetry    = 100 * time.Millisecond
 )
 
 // PutContent keeps a bundle's bytes in the database, where every replica finds
@@ -82,7 +84,7 @@ func (s *Store) RemoveContent(ctx context.Context, sum digest.SHA256) error {
 	defer conn.Close(context.WithoutCancel(ctx))
 	removed, err := conn.Exec(ctx, "DELETE FROM bundle_chunks WHERE sha256 = $1", string(sum))
 	if err == nil && removed.RowsAffected() > 0 {
-		_, _ = conn.Exec(ctx, "VACUUM (SKIP_LOCKED) bundle_chunks") // Or else autovacuum does it.
+		_, _ = conn.Exec(ctx, "VACUUM bundle_chunks") // Or else autovacuum does it.
 	}
 	return store.Failure(err)
 }
@@ -94,9 +96,18 @@ func (s *Store) LockContent(ctx context.Context, first, last int) (unlock func()
 		return nil, err
 	}
 	unlock = func() { _ = conn.Close(context.WithoutCancel(ctx)) } // The locks go either way.
-	if _, err := conn.Exec(ctx, "SELECT pg_advisory_lock($1::int, n) FROM generate_series($2::int, $3::int) n", contentLocks, first, last); err != nil {
-		unlock()
-		return nil, store.Failure(err)
+	for number := first; number <= last; {
+		// A statement that waited would keep VACUUM from the rows that the lock's holder deletes.
+		var taken bool
+		if err := conn.QueryRow(ctx, "SELECT pg_try_advisory_lock($1::int, $2::int)", contentLocks, number).Scan(&taken); err != nil {
+			unlock()
+			return nil, store.Failure(err)
+		}
+		if taken {
+			number++
+		} else {
+			time.Sleep(lockRetry)
+		}
 	}
 	return unlock, nil
 }
