@@ -113,7 +113,7 @@ func TestWhatADeviceStillNeedsIsNotDeleted(t *testing.T) {
 	s := serve(t, datadir.Options{})
 	quick, slow := s.Puppet("quick", nil), s.Puppet("slow", nil)
 	s.update(quick, "2.0", fleet.Spec{Closed: true, QuorumPercent: 50})
-	s.needs("2.0", "release-2.0")
+	s.needs("2.0", "campaign release-2.0 still needs bundle 2.0 for device slow")
 	slow.Sync().Reach(protocol.Dispatched, "2.0").Sync()
 	s.cancel("release-2.0")
 	s.needs("2.0", "device slow is installing")
