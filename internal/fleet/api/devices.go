@@ -158,7 +158,7 @@ func (h *handler) fetch(w http.ResponseWriter, r *http.Request) error {
 	if timed := h.service.Links.TimedPass(r.Context(), pass, sum); timed != "" {
 		w.Header().Set(protocol.PassHeader, timed)
 	}
-	serveBundle(w, r, content, sum)
+	h.serveOrLink(w, r, content, sum)
 	return nil
 }
 

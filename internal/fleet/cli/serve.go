@@ -53,6 +53,8 @@ With --database, any number of replicas can serve one fleet.`,
 		Args: cobra.NoArgs,
 	}
 	dataFlags(cmd, &options.Options)
+	bucketFlags(cmd, &options.Options)
+	linkFlags(cmd, &options.Bucket)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", server.DefaultListen, "listen on this `ADDR`")
 	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` by which browsers reach the server (default: from --listen)")

@@ -127,6 +127,9 @@ func (f *FleetState) targetIn(c *Campaign, d *Device, member Member) (Target, *r
 		}
 	}
 	bundle, _ := f.bundleFor(install.Bundles, d.Compatible())
+	if refusal := f.checkKept(c, d, member, bundle.SHA256); refusal != nil {
+		return Target{}, refusal
+	}
 	target := Target{Bundle: bundle, Transition: c.Spec.Transition, FromVersions: install.FromVersions}
 	if !c.owns(bundle.SHA256) {
 		target.Transition = f.pastTransition(d, bundle.SHA256)

@@ -18,7 +18,7 @@ func (f *FleetState) wayBack(d *Device, recall *Campaign, now time.Time) (target
 	}
 	usable := func(bundle digest.SHA256) bool {
 		failed := failure(func(a *Assignment) bool { return a.Bundle == bundle }) != nil
-		return bundle != "" && !failed && !f.runs(d, bundle) && f.forbidding(d, nil, bundle) == nil
+		return bundle != "" && !failed && !f.Bundles[bundle].IsDeleted() && !f.runs(d, bundle) && f.forbidding(d, nil, bundle) == nil
 	}
 	// Once another intent is given, keeping to the attempt would take a new one, which withdraws it all the same.
 	if a := d.attempting(recall.ID); a != nil && a == d.lastAssignment() && usable(a.Bundle) {
@@ -74,7 +74,7 @@ func (f *FleetState) bundleOf(run Run, d *Device) Bundle {
 		return bundle
 	}
 	matches := f.bundlesWhere(func(b Bundle) bool {
-		return b.Version == run.Version && b.fits(d.Compatible()) && f.forbidding(d, nil, b.SHA256) == nil
+		return b.Version == run.Version && !b.IsDeleted() && b.fits(d.Compatible()) && f.forbidding(d, nil, b.SHA256) == nil
 	})
 	if len(matches) != 1 {
 		return Bundle{}
