@@ -19,6 +19,8 @@ type ReportResult struct {
 	Entries []protocol.LogEntry
 	// WentBack is set if this report showed that the device's records went back in time.
 	WentBack *Behind
+	// Clipped is set if this report has texts that are too long, and the last had none or others.
+	Clipped *reason.Reason
 	// NewProof means that the report's proof has yet to be examined.
 	NewProof bool
 }
@@ -39,7 +41,9 @@ func (f *FleetState) ApplyReport(d *Device, reportID string, report protocol.Rep
 func (f *FleetState) takeReport(d *Device, reportID string, report protocol.Report, carried *Carried, now time.Time) ReportResult {
 	last := d.agentsLast()
 	before, behind := (&LastReport{Report: last}).Status(), d.Behind
-	d.Carried, report.Status = carried, report.Status.Redacted().WithoutNotes()
+	clippedBefore := d.Clipped
+	d.Carried = carried
+	report, d.Clipped = keptOf(report)
 	if last != nil && regresses(*last, report) {
 		if back, _ := compareRecords(*last, report); back {
 			d.RewoundAt = now
@@ -50,6 +54,9 @@ func (f *FleetState) takeReport(d *Device, reportID string, report protocol.Repo
 		report.Status.Attempts, d.Report = d.carry(report.Status, now), last
 	}
 	result := ReportResult{Entries: d.takeLog(report.Log)}
+	if d.Clipped != "" && d.Clipped != clippedBefore {
+		result.Clipped = reason.ReportClipped.Because("its report has texts that are too long, of which the fleet keeps the start: %s", d.Clipped)
+	}
 	if report.Held {
 		d.Rebooting = "" // It announces a reboot before the check-in that may hold it.
 	}

@@ -13,7 +13,7 @@ import (
 // The limits of the standing assumptions. All that concern one device fit in a statement.
 const (
 	maxAssumptions    = 48
-	maxAssumedDevices = 500_000
+	MaxAssumedDevices = 500_000
 )
 
 // effectName is wider than what a plan may use, and only keeps out what cannot be a name.
@@ -59,8 +59,8 @@ func (s Assumptions) With(a Assumption) (Assumptions, error) {
 	for _, each := range standing {
 		listed += len(each.Devices)
 	}
-	if len(standing) > maxAssumptions || listed > maxAssumedDevices {
-		return s, reason.TooLarge.Because("more than %d assumptions would stand, or they would list more than %d ids", maxAssumptions, maxAssumedDevices).
+	if len(standing) > maxAssumptions || listed > MaxAssumedDevices {
+		return s, reason.TooLarge.Because("more than %d assumptions would stand, or they would list more than %d ids", maxAssumptions, MaxAssumedDevices).
 			Then("withdraw those that have done their work: pawl-fleet effect assumptions")
 	}
 	return Assumptions{Standing: standing, Last: a.Number}, nil

@@ -13,6 +13,13 @@ import (
 // LastSeenLag is how far a device's SeenAt may lag, since idle check-ins are saved in batches.
 const LastSeenLag = 30 * time.Second
 
+// The limits of a report's lists, beside those in package protocol. No agent comes near them.
+const (
+	MaxReportedAttempts = 4 * protocol.MaxAttemptsKept
+	MaxSlots            = 256
+	MaxFields           = 256
+)
+
 // LastReport is what a device last said, and what the fleet made of that.
 type LastReport struct {
 	// SeenAt is stored apart, since idle check-ins move it in bulk.
@@ -24,6 +31,8 @@ type LastReport struct {
 	Report *protocol.Report `json:"report,omitempty"`
 	// ReportID is the device's name for that report. It is empty if another is wanted.
 	ReportID string `json:"state,omitempty"`
+	// Clipped names its fields that had a text which was too long to keep.
+	Clipped string `json:"clipped,omitempty"`
 	// Carried is set if that report came as a file.
 	Carried *Carried `json:"carried,omitzero"`
 	// RewoundAt is when its records were last seen to have gone back in time.
@@ -118,7 +127,7 @@ func (r *LastReport) ActiveAttempt() *protocol.Attempt {
 	return nil
 }
 
-// CheckReport refuses a report that is not the device's own or is out of bounds.
+// CheckReport refuses a report that is not the device's own or cannot be true. A text that is only too long passes.
 func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 	status, refuse := report.Status, reason.BadRequest.Because
 	if status.Device != id {
@@ -128,9 +137,12 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 	if report.Agent == HawkbitAgent {
 		return refuse("the agent's version cannot be %q", HawkbitAgent)
 	}
+	if err := checkCounts(report); err != nil {
+		return err
+	}
 	const maxSequence = 1 << 53
 	names := []string{status.Authority, string(status.Epoch), string(nonceOf(status)), string(status.Ledger.Nonce),
-		status.Ledger.ID, status.Campaign.ID, report.Log.ID, report.Agent}
+		status.Ledger.ID, status.Campaign.ID, report.Log.ID}
 	if status.Desired != nil {
 		names = append(names, string(status.Desired.StoppedDownload))
 	}
@@ -146,16 +158,14 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 		names = append(names, string(attempt.ID))
 	}
 	switch {
-	case len(report.Log.Entries) > protocol.MaxEntries || len(report.Heard) > protocol.MaxHeard || len(report.Fields) > 256 ||
-		len(status.Ledger.Attention) > protocol.MaxAttention || len(status.Attempts) > 4*protocol.MaxAttemptsKept:
-		return refuse("the report has more than %d log entries, %d deliveries, %d effects or %d attempts",
-			protocol.MaxEntries, protocol.MaxHeard, protocol.MaxAttention, 4*protocol.MaxAttemptsKept)
 	case report.Interval < 0 || float64(report.Interval) > protocol.MaxInterval.Seconds():
 		return refuse("the report's interval must be from 0 to %.0f seconds", protocol.MaxInterval.Seconds())
 	case !status.Data.IsValid():
 		return refuse("the report's count of bytes is out of range")
 	case report.Log.Head > maxSequence || markOf(status) > statement.MaxGeneration:
 		return refuse("the report's log head or generation is out of range")
+	case sizeOf(report).bytes[nameText] > MaxReportNamesBytes:
+		return refuse("the report's ids, versions and other names are over the limit of %d KiB together", MaxReportNamesBytes>>10)
 	}
 	for _, name := range names {
 		if name != "" && statement.DeviceID(name).Check() != nil {
@@ -165,10 +175,31 @@ func CheckReport(id statement.DeviceID, report *protocol.Report) error {
 	return CheckLabels(report.Labels)
 }
 
+func checkCounts(report *protocol.Report) error {
+	detail := cmp.Or(report.Ledger, new(protocol.LedgerDetail))
+	for _, list := range []struct {
+		of          string
+		count, most int
+	}{
+		{"log entries", len(report.Log.Entries), protocol.MaxEntries},
+		{"deliveries", len(report.Heard), protocol.MaxHeard},
+		{"intent fields", len(report.Fields), MaxFields},
+		{"attempts", len(report.Status.Attempts), MaxReportedAttempts},
+		{"slots", len(report.Status.Observed.Slots), MaxSlots},
+		{"effects", len(report.Status.Ledger.Attention), protocol.MaxAttention},
+		{"finished effects", len(detail.Finished), protocol.MaxFinished},
+		{"doubts", len(cmp.Or(detail.Past, new(protocol.Past)).Doubts), protocol.MaxAttention},
+	} {
+		if list.count > list.most {
+			return reason.BadRequest.Because("the report has more than %d %s", list.most, list.of)
+		}
+	}
+	return nil
+}
+
 func checkLedgerDetail(detail protocol.LedgerDetail) error {
-	past := cmp.Or(detail.Past, new(protocol.Past))
-	if len(detail.Finished) > protocol.MaxFinished || len(past.Doubts) > protocol.MaxAttention || past.Revision < 0 || past.Revision >= math.MaxInt32 {
-		return reason.BadRequest.Because("the report has more than %d finished effects or %d doubts, or a revision that is out of range", protocol.MaxFinished, protocol.MaxAttention)
+	if past := detail.Past; past != nil && (past.Revision < 0 || past.Revision >= math.MaxInt32) {
+		return reason.BadRequest.Because("the report has a revision of its assumptions that is out of range")
 	}
 	for _, effect := range detail.Finished {
 		if statement.DeviceID(effect.Key).Check() != nil || statement.DeviceID(effect.Name).Check() != nil {

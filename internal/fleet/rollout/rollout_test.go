@@ -116,7 +116,7 @@ func FuzzSelector(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		selector, err := rollout.ParseSelector(text)
 		if err != nil {
-			if !reason.Is(err, reason.BadRequest) {
+			if !reason.Is(err, reason.BadRequest) && !reason.Is(err, reason.TooLarge) {
 				t.Fatalf("it fails with no reason: %v", err)
 			}
 			return

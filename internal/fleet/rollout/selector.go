@@ -14,8 +14,11 @@ import (
 
 // The limits of a selector.
 const (
-	maxTerms  = 16
-	maxValues = 1000
+	MaxSelectorBytes = 128 << 10
+	// MaxValueBytes is the most that a device can have under any key.
+	MaxValueBytes = MaxReportedNameBytes
+	maxTerms      = 16
+	maxValues     = 1000
 	// manyValues are worth a map.
 	manyValues = 8
 )
@@ -52,10 +55,28 @@ var (
 // ParseSelector reads terms such as `site=berlin|paris, ring!=canary, version<2.1`. A value
 // with a separator in it goes in double quotes. "all" has no terms.
 func ParseSelector(text string) (Selector, error) {
+	if len(text) > MaxSelectorBytes {
+		return nil, reason.TooLarge.Because("the selector has %d bytes, and the limit is %d KiB", len(text), MaxSelectorBytes>>10).Then("give the devices a label, and select that")
+	}
 	if slip := reversedRange.FindString(quotedValue.ReplaceAllString(text, `""`)); slip != "" {
 		return nil, reason.BadRequest.Because("the selector has %q, which is no comparison", slip).Then("write >= or <=, or put the value in double quotes")
 	}
-	return parseSelector(text)
+	selector, err := parseSelector(text)
+	for _, term := range selector {
+		if i := slices.IndexFunc(term.Values, func(value string) bool { return len(value) > MaxValueBytes }); i >= 0 {
+			return nil, reason.BadRequest.Because("the selector's value %q for %s is over the limit of %d bytes, so no device can have it",
+				reason.Clip(term.Values[i], 40), term.Key, MaxValueBytes).Then(`put "|" between values`)
+		}
+	}
+	return selector, err
+}
+
+// ShownSelector is a stored selector, or the start of one that is over the limit. That does not parse, since it would pick other devices.
+func ShownSelector(text string) string {
+	if len(text) <= MaxSelectorBytes {
+		return text
+	}
+	return reason.Clip(text, MaxValueBytes) + ", (" + strconv.Itoa(len(text)) + " bytes in all)"
 }
 
 // parseSelector also reads what an earlier release has stored.
@@ -91,7 +112,7 @@ func parseTerm(key, operator, values string) (Term, error) {
 		if strings.HasPrefix(value, `"`) {
 			unquoted, err := strconv.Unquote(value)
 			if err != nil {
-				return term, reason.BadRequest.Because("the selector's value %s has a bad escape", value)
+				return term, reason.BadRequest.Because("the selector's value %s has a bad escape", reason.Clip(value, 60))
 			}
 			value = unquoted
 		}
@@ -113,7 +134,7 @@ func parseTerm(key, operator, values string) (Term, error) {
 func (t Term) checkRange() error {
 	if t.Key != protocol.KeyVersion || len(t.Values) != 1 || !slot.Ordered(t.Values[0]) {
 		return reason.BadRequest.Because("the selector has %s%s%s, and %s compares only version, with one value of dotted numbers",
-			t.Key, t.Order, strings.Join(t.Values, "|"), t.Order).Then("write it like version%s2.1", t.Order)
+			t.Key, t.Order, reason.Clip(strings.Join(t.Values, "|"), 60), t.Order).Then("write it like version%s2.1", t.Order)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func storedSpec(s fleet.Spec) rollout.Spec {
 
 func apiSpec(s rollout.Spec) fleet.Spec {
 	return fleet.Spec{
-		Name: s.Name, Bundle: digest.SHA256(s.Bundle), Selector: s.Selector, Closed: s.Closed, Among: s.Among,
+		Name: s.Name, Bundle: digest.SHA256(s.Bundle), Selector: rollout.ShownSelector(s.Selector), Closed: s.Closed, Among: s.Among,
 		Waves: s.Waves, MaxFailurePercent: s.MaxFailurePercent, QuorumPercent: s.QuorumPercent, SoakSeconds: s.SoakSeconds, SilenceSeconds: s.SilenceSeconds,
 		Canaries: s.Canaries, ManualAdvance: s.ManualAdvance, MaxInFlight: s.MaxInFlight, AllowDowngrade: s.AllowDowngrade, CountWritten: s.CountWritten,
 		Attempts: s.Attempts, Approval: s.Approval, NotBefore: s.NotBefore, NotAfter: s.NotAfter, Transition: s.Transition, FromVersions: s.FromVersions,

@@ -83,6 +83,9 @@ func (c *change) applyReport(r *store.Record, proof protocol.Proof, take func() 
 	if result.WentBack != nil {
 		c.addEvent(rollout.ByPolicy, r, reason.DeviceBehind.Because("%s", result.WentBack.Text))
 	}
+	if result.Clipped != nil {
+		c.addEvent(rollout.ByPolicy, r, result.Clipped)
+	}
 	if result.NewProof {
 		finding, err := c.examine(r, c.state.VerifyProof(proof))
 		if err != nil {

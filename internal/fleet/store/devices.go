@@ -47,9 +47,7 @@ type DeviceRow struct {
 func (row DeviceRow) Decode() (*rollout.Device, error) {
 	device, err := Decode[rollout.Device](row.Doc)
 	device.Oldest, device.SeenAt, device.DueAt = row.Oldest, row.SeenAt, row.DueAt
-	if device.Report != nil {
-		device.Report.Status = device.Report.Status.Redacted() // It may have been stored as it came.
-	}
+	device.Bound()
 	return &device, err
 }
 

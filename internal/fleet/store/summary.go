@@ -10,9 +10,6 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// maxIndexedBytes bounds what a device can put into an index.
-const maxIndexedBytes = 255
-
 // Summary is all that is stored of one device, with what lists and sums derive from it.
 type Summary struct {
 	Doc string
@@ -44,7 +41,7 @@ type QuestionKey struct {
 
 func summarise(d *rollout.Device, doc string) (*Summary, error) {
 	observed := d.Status().Observed
-	indexed := func(text string) string { return reason.Clip(Storable(text), maxIndexedBytes) }
+	indexed := func(text string) string { return reason.Clip(Storable(text), rollout.MaxReportedNameBytes) }
 	s := &Summary{Doc: doc, Labels: d.Labels(), Questions: map[QuestionKey]rollout.QueueItem{}, Columns: Columns{
 		Oldest: d.Oldest, SeenAt: d.SeenAt, DueAt: d.DueAt, Version: indexed(observed.Version), Compatible: indexed(d.Compatible()),
 		Condition: d.Condition(), Epoch: d.Status().Epoch, Ahead: d.Ahead != nil && !d.Revoked && !d.Retired,

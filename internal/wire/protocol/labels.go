@@ -31,7 +31,7 @@ func CheckLabel(key, value string) error {
 	}
 	switch {
 	case key == "" || len(key) > MaxLabelKeyBytes || strings.ContainsFunc(key, outsideKey):
-		return reason.BadRequest.Because("label key %q must be 1 to %d bytes of lower-case letters, digits and - _ . /", key, MaxLabelKeyBytes)
+		return reason.BadRequest.Because("label key %q must be 1 to %d bytes of lower-case letters, digits and - _ . /", reason.Clip(key, 2*MaxLabelKeyBytes), MaxLabelKeyBytes)
 	case key == KeyID || key == KeyVersion || key == KeyCompatible:
 		return reason.BadRequest.Because("label key %q is reserved for what the device reports", key)
 	case value == "" || len(value) > MaxLabelValueBytes:

@@ -48,7 +48,9 @@ func RedactQuotes(text string) string {
 func (e Entry) Bounded() Entry {
 	const maxNameBytes = 256
 	e.Reason, e.Name = e.Redacted(), Clip(e.Name, maxNameBytes)
-	e.During = During(Clip(string(e.During), maxNameBytes))
+	for _, name := range []*string{(*string)(&e.Decision), (*string)(&e.Code), &e.Epoch, &e.Attempt, &e.Effect, (*string)(&e.During)} {
+		*name = Clip(*name, maxNameBytes)
+	}
 	if e.Output != "" {
 		e.Output = Output(e.Output)
 	}
