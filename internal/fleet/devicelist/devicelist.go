@@ -19,7 +19,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// The limits of a list. Empty rows do not count.
+// The limits of a list. Empty lines and the header do not count.
 const (
 	MaxBytes = 32 << 20
 	MaxRows  = 2_000_000

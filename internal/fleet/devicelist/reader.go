@@ -12,7 +12,6 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/protocol"
-	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 	"pawl/internal/wire/visible"
 )
@@ -58,9 +57,6 @@ func (r *reader) read(file io.Reader) (List, error) {
 	for above := at.line; err == nil; {
 		if at = at.skipEmpty(); at.rest == "" {
 			break
-		}
-		if r.list.Skipped.Count+len(r.list.Rows) >= MaxRows {
-			return List{}, reason.TooLarge.Because("the list is over the limit of %d rows at line %d", MaxRows, at.line).Then("import it in parts")
 		}
 		var empty bool
 		if at, empty, err = r.step(at, at.line > above); !empty {

@@ -15,9 +15,12 @@ import (
 // maxRowBytes bounds the cells that are held at once, and the search for the end of a quote.
 const maxRowBytes = 64 << 10
 
+// blanks are all that an empty line has.
+const blanks = separators + " \f"
+
 // readText returns a file as UTF-8, with plain line ends.
 func readText(file io.Reader) (string, error) {
-	var content strings.Builder
+	var content lines
 	limited := &io.LimitedReader{R: file, N: MaxBytes + 1}
 	if _, err := io.Copy(&content, transform.NewReader(limited, unicode.BOMOverride(encoding.Nop.NewDecoder()))); err != nil {
 		return "", refuse("the list broke off: %v", err)
@@ -25,9 +28,12 @@ func readText(file io.Reader) (string, error) {
 	if err := CheckSize(MaxBytes + 1 - limited.N); err != nil {
 		return "", err
 	}
-	text := content.String()
+	text := content.text.String()
 	if strings.HasPrefix(text, "PK\x03\x04") {
 		return "", refuse("this is a workbook, not a CSV file").Then(`save the sheet as "CSV UTF-8"`)
+	}
+	if content.excess != nil {
+		return "", content.excess
 	}
 	// Lists that were joined end to end each bring a byte order mark.
 	text = strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\uFEFF", "")
@@ -67,7 +73,7 @@ func (p position) nextLine() position {
 
 // skipEmpty passes over lines with nothing but separators.
 func (p position) skipEmpty() position {
-	filled := strings.TrimLeft(p.rest, separators+" \f\n")
+	filled := strings.TrimLeft(p.rest, blanks+"\n")
 	if filled == "" {
 		p.rest = ""
 		return p
@@ -80,7 +86,7 @@ func (p position) skipEmpty() position {
 func (p position) read(separator rune) (record, error) {
 	row := record{line: p.line, text: p.text(), next: p.nextLine()}
 	if len(row.text) > maxRowBytes {
-		return row, refuse("line %d is longer than the limit of %d KiB", p.line, maxRowBytes>>10).Then("put one device on each line")
+		return row, errLongLine(p.line)
 	}
 	if !strings.Contains(row.text, `"`) {
 		row.cells = strings.Split(row.text, string(separator))
@@ -101,6 +107,10 @@ func (p position) read(separator rune) (record, error) {
 		return row, nil
 	}
 	return row, errOpenQuote(p.line)
+}
+
+func errLongLine(line int) error {
+	return refuse("line %d is longer than the limit of %d KiB", line, maxRowBytes>>10).Then("put one device on each line")
 }
 
 func errOpenQuote(line int) error {
