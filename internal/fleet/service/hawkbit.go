@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -77,6 +78,9 @@ func (s Hawkbit) SetAttributes(ctx context.Context, from Controller, mode rollou
 	if p := s.replica.lookUp(from.ID).presence; err == nil && p != nil {
 		p.toldAt.Store(s.now().UnixMilli())
 	}
+	if reason.Is(err, reason.BadField) || reason.Is(err, reason.TooLarge) {
+		s.recordRefusal(ctx, "a change of attributes", from.From, refusal{from.ID, err.Error(), enrolledSender})
+	}
 	return err
 }
 
@@ -142,27 +146,49 @@ func (s Hawkbit) authenticate(ctx context.Context, from Controller) (cachedView,
 	if proof == (rollout.HawkbitProof{}) && from.GatewayToken == "" {
 		return cachedView{}, s.replica.current.Load().CheckHawkbit(nil, proof)
 	}
-	check := func(seen cachedView) error {
-		var device *rollout.Device
-		if seen.cachedDevice != nil {
+	var (
+		device  *rollout.Device
+		refused error
+	)
+	check := func(seen cachedView) {
+		if device, proof = nil, seen.proofOf(from, s.now()); seen.cachedDevice != nil {
 			device = seen.device
 		}
-		return seen.CheckHawkbit(device, seen.proofOf(from, s.now()))
+		refused = seen.CheckHawkbit(device, proof)
 	}
 	seen, err := s.lookUp(ctx, from.ID)
-	if err != nil || check(seen) == nil {
+	if err != nil {
 		return seen, err
 	}
+	if check(seen); !from.Certified && s.enrolments.isShut(from.attempt(device, proof), s.now()) {
+		return seen, errTooManyAttempts
+	}
 	// Another replica may have adopted the secret a moment ago.
-	if seen.cachedDevice != nil {
+	if refused != nil && device != nil {
 		if seen, err = s.reload(ctx, from.ID); err != nil {
 			return seen, err
 		}
+		check(seen)
 	}
-	if err = check(seen); err != nil {
-		s.recordRefusal(ctx, "a hawkBit client", from.From, refusal{from.ID, err.Error(), reason.Is(err, reason.Forbidden)})
+	if refused != nil {
+		s.recordRefusal(ctx, "a hawkBit client", from.From, refusal{from.ID, refused.Error(), senderOf(reason.Is(refused, reason.Forbidden))})
 	}
-	return seen, err
+	if from.Certified {
+		return seen, refused
+	}
+	return seen, cmp.Or(s.enrolments.judge(from.attempt(device, proof), s.now()), refused)
+}
+
+// attempt is the client's token, as the limit on guessing sees it. d is nil for an unknown id.
+func (from Controller) attempt(d *rollout.Device, proof rollout.HawkbitProof) attempt {
+	a := attempt{from: from.From, device: from.ID}
+	switch {
+	case from.GatewayToken != "":
+		a.use, a.secret, a.isKnown = asGatewayToken, from.GatewayToken, proof.Gateway != ""
+	case d != nil && d.Hawkbit.TokenHash != "":
+		a.use, a.secret, a.isKnown = asTargetToken, from.TargetToken, proof.Token == d.Hawkbit.TokenHash
+	}
+	return a
 }
 
 // act lets the stand-in take one request. A poll goes on until the device has any assignment that is due.

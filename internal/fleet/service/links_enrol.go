@@ -30,17 +30,25 @@ type Application struct {
 
 // Enrol binds a credential to its device, or queues it for an operator, or refuses.
 func (s Links) Enrol(ctx context.Context, a Application) error {
-	if err := s.enrolments.admit(a.From); err != nil {
-		return err
-	}
 	var (
-		applicant rollout.Applicant
-		refused   error
+		applicant        rollout.Applicant
+		refused, tooMany error
 	)
 	// Strangers are turned away by a read, so that they never hold up the writer.
 	err := s.read(ctx, func(v view) (err error) {
-		applicant, refused, err = s.refuseStranger(v, a)
-		return err
+		token, device, err := v.subjectsOf(a)
+		if err != nil {
+			return err
+		}
+		if a.Token != "" {
+			tooMany = s.enrolments.judge(a.attempt(token, device), v.now)
+		}
+		// The answer must then be the same for any token. A certificate or a proof still counts.
+		if tooMany != nil {
+			a.Token, token = "", nil
+		}
+		applicant, refused = v.refuseStranger(a, token, device)
+		return nil
 	})
 	if err == nil && refused == nil {
 		err = s.saveReport(ctx, &reportJob{a.Credential.Device, func(c *change) (err error) {
@@ -52,29 +60,37 @@ func (s Links) Enrol(ctx context.Context, a Application) error {
 		return err
 	}
 	if reason.Is(refused, reason.NotEnrolled) {
-		s.recordRefusal(ctx, "an enrolment", a.From, refusal{a.Credential.Device, refused.Error(), applicant.Lapsed != "" || applicant.Suspended != ""})
+		refused = cmp.Or(tooMany, refused)
+		s.recordRefusal(ctx, "an enrolment", a.From, refusal{a.Credential.Device, refused.Error(), senderOf(applicant.Lapsed != "" || applicant.Suspended != "")})
 	}
 	return refused
 }
 
-func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applicant, refusal, err error) {
+// attempt is the application's token, as the limit on guessing sees it.
+func (a Application) attempt(token *store.Token, d *rollout.Device) attempt {
+	shown := attempt{from: a.From, secret: a.Token, isKnown: token != nil, use: asEnrolmentToken}
+	if d != nil && d.Hawkbit.TokenHash != "" {
+		shown.device, shown.isKnown = d.ID, shown.isKnown || hashOf(a.Token) == d.Hawkbit.TokenHash
+	}
+	return shown
+}
+
+// subjectsOf returns the token and the device that an application names. Each is nil if the fleet has none.
+func (v view) subjectsOf(a Application) (*store.Token, *rollout.Device, error) {
 	token, err := v.tokenWith(a.Token)
 	if err != nil {
-		return applicant, nil, err
+		return nil, nil, err
 	}
 	records, err := store.Records(v.tx, a.Credential.Device)
-	if err != nil {
-		return applicant, nil, err
-	}
-	device := deviceOf(records[a.Credential.Device])
+	return token, deviceOf(records[a.Credential.Device]), err
+}
+
+func (v view) refuseStranger(a Application, token *store.Token, device *rollout.Device) (applicant rollout.Applicant, refusal error) {
 	applicant, unusable := v.applicant(a, token, device)
 	if applicant.Voucher != "" || rollout.MayApply(device, applicant, v.state.VerifyProof(a.Proof)) {
-		return applicant, nil, nil
+		return applicant, nil
 	}
-	if a.Token != "" && token == nil {
-		s.enrolments.fail(a.From)
-	}
-	return applicant, unusable, nil
+	return applicant, unusable
 }
 
 // applicant says what speaks for an application. unusable is why its token does not, and its certificate neither.

@@ -13,38 +13,53 @@ import (
 )
 
 const (
-	// Each replica records so many refused enrolments at once, and one more in each interval.
+	// Each replica records so many refusals of each kind of sender at once, and one more in each interval.
 	refusalBurst    = 20
 	refusalInterval = 15 * time.Minute
 	// maxRefusalsKept bounds those that it remembers having recorded.
 	maxRefusalsKept = 1024
 )
 
-// refusal is an enrolment that got nowhere.
+// refusal is a device's request that got nowhere.
 type refusal struct {
 	device statement.DeviceID
 	cause  string
-	// genuine means that its token or certificate is the fleet's own, though it is not valid.
-	genuine bool
+	sender sender
 }
 
-// refusalLimiter bounds what refused enrolments can write. Those that anybody
-// could send have an allowance of their own, so that they hide no others.
+// sender is who can have sent it.
+type sender int
+
+const (
+	anySender sender = iota
+	// genuineSender has a token or a certificate that is the fleet's own, though it is not valid.
+	genuineSender
+	enrolledSender
+)
+
+func senderOf(isGenuine bool) sender {
+	if isGenuine {
+		return genuineSender
+	}
+	return anySender
+}
+
+// refusalLimiter bounds what refusals can write. Each kind of sender has an allowance of its own, so that it hides no other.
 type refusalLimiter struct {
 	mu         sync.Mutex
 	recorded   map[refusal]bool
-	allowances map[bool]*rate.Limiter
+	allowances map[sender]*rate.Limiter
 }
 
 func newRefusalLimiter() *refusalLimiter {
 	allowance := func() *rate.Limiter { return rate.NewLimiter(rate.Every(refusalInterval), refusalBurst) }
-	return &refusalLimiter{recorded: map[refusal]bool{}, allowances: map[bool]*rate.Limiter{false: allowance(), true: allowance()}}
+	return &refusalLimiter{recorded: map[refusal]bool{}, allowances: map[sender]*rate.Limiter{anySender: allowance(), genuineSender: allowance(), enrolledSender: allowance()}}
 }
 
 func (l *refusalLimiter) isNews(r refusal, now time.Time) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.recorded[r] || !l.allowances[r.genuine].AllowN(now, 1) {
+	if l.recorded[r] || !l.allowances[r.sender].AllowN(now, 1) {
 		return false
 	}
 	if len(l.recorded) >= maxRefusalsKept {
@@ -52,6 +67,11 @@ func (l *refusalLimiter) isNews(r refusal, now time.Time) bool {
 	}
 	l.recorded[r] = true
 	return true
+}
+
+// NoteRefusal puts into the device's timeline why its check-in was refused, or it would only seem to be offline.
+func (l Link) NoteRefusal(ctx context.Context, from netip.Addr, cause error) {
+	l.recordRefusal(ctx, "a check-in", from, refusal{l.id, cause.Error(), enrolledSender})
 }
 
 // recordRefusal lets operators see why a device does not get in. It adds no device to the fleet.
@@ -69,6 +89,6 @@ func (s *core) recordRefusal(ctx context.Context, what string, from netip.Addr, 
 		return nil
 	}})
 	if err != nil {
-		s.options.Logger.Warn("cannot record a refused enrolment", "device", r.device, "error", err)
+		s.options.Logger.Warn("cannot record a refusal", "device", r.device, "error", err)
 	}
 }
