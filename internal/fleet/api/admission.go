@@ -118,6 +118,5 @@ func (h *handler) turnAway(w http.ResponseWriter) {
 	// The server reads the rest of the body before it closes. Where there are no deadlines, it waits for that.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
 	w.Header().Set("Connection", "close")
-	w.Header().Set("Retry-After", retryAfter)
 	newProblem(http.StatusServiceUnavailable, errBusy).write(w)
 }

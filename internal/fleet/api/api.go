@@ -19,6 +19,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/hawkbit"
+	"pawl/internal/fleet/limit"
 	"pawl/internal/fleet/service"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -99,9 +100,8 @@ func (h *handler) route(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if _, pattern := h.mux.Handler(r); pattern != "" {
 		w.Header().Set("Cache-Control", "no-store")
-		// A parameter that cannot be read would count as left out, and a filter would pick everything.
-		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
-			h.problemOf(reason.BadRequest.Because("the query cannot be read: %v", err).Then("percent-encode its values")).write(w)
+		if err := checkQuery(r); err != nil {
+			h.problemOf(err).write(w)
 			return
 		}
 		h.mux.ServeHTTP(w, r)
@@ -118,6 +118,15 @@ func (h *handler) route(w http.ResponseWriter, r *http.Request) {
 		r = r.WithContext(ctx)
 	}
 	h.Console.ServeHTTP(w, r)
+}
+
+func checkQuery(r *http.Request) error {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	// A parameter that cannot be read would count as left out, and a filter would pick everything.
+	if err != nil {
+		return reason.BadRequest.Because("the query cannot be read: %v", err).Then("percent-encode its values")
+	}
+	return limit.CheckValues(query)
 }
 
 func (h *handler) noRoute(w http.ResponseWriter, r *http.Request) {

@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"errors"
-	"io"
 	"net/http"
 	"reflect"
 	"strconv"
@@ -12,9 +11,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"pawl/internal/fleet/limit"
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 )
 
 const (
@@ -56,10 +58,25 @@ func (h *handler) checkIn(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	body, err := readBody(r)
+	err = h.answerCheckIn(w, r, link, credential.Device)
+	if isUnfit(err) {
+		link.NoteRefusal(r.Context(), clientAddress(h.fromClient(r)), err)
+	}
+	return err
+}
+
+// isUnfit reports whether a check-in was refused for what it says, and so will be again.
+func isUnfit(err error) bool {
+	return err != nil && !errors.Is(err, limit.ErrBrokeOff) && (reason.Is(err, reason.BadRequest) || reason.Is(err, reason.TooLarge))
+}
+
+func (h *handler) answerCheckIn(w http.ResponseWriter, r *http.Request, link service.Link, id statement.DeviceID) error {
+	body := newBuffer()
+	leave, err := limit.Devices.Read(w, r, string(id), limit.CheckIn, body)
 	if err != nil {
 		return err
 	}
+	defer leave()
 	var in protocol.CheckIn
 	isLong := body.Len() > maxIdleBytes
 	if !isLong {
@@ -125,10 +142,12 @@ func (h *handler) enrol(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	application := h.application(r, credential)
-	body, err := readBody(r)
+	body := newBuffer()
+	leave, err := limit.Strangers.Read(w, r, application.From.String(), limit.Enrolment, body)
 	if err != nil {
 		return err
 	}
+	defer leave()
 	if err := decode(body, &application.Enrolment); err != nil {
 		return err
 	}
@@ -164,27 +183,21 @@ func (h *handler) fetch(w http.ResponseWriter, r *http.Request) error {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func readBody(r *http.Request) (*bytes.Buffer, error) {
-	if r.ContentLength > protocol.MaxBodyBytes {
-		return nil, errTooLarge
-	}
+func newBuffer() *bytes.Buffer {
 	body, _ := buffers.Get().(*bytes.Buffer)
 	body.Reset()
-	switch _, err := body.ReadFrom(io.LimitReader(r.Body, protocol.MaxBodyBytes+1)); {
-	case err != nil:
-		return nil, reason.BadRequest.Because("the request's body broke off")
-	case body.Len() > protocol.MaxBodyBytes:
-		return nil, errTooLarge
-	}
-	return body, nil
+	return body
 }
 
 // decode uses a body up. It ignores fields that it does not know, since a device's Pawl may be newer than the server.
 func decode[Message any](body *bytes.Buffer, into *Message) error {
-	defer buffers.Put(body)
+	// A large buffer would stay in use for small bodies, outside any room.
+	if body.Len() <= limit.SmallBytes {
+		defer buffers.Put(body)
+	}
 	err := json.Unmarshal(body.Bytes(), into)
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
-		return reason.BadRequest.Because("the request's body has the wrong kind of value at %q", wrong.JSONPointer)
+		return reason.BadRequest.Because("the request's body has the wrong kind of value at %q", reason.Clip(string(wrong.JSONPointer), 200))
 	} else if err != nil {
 		return reason.BadRequest.Because("the request's body is not JSON: %v", err)
 	}

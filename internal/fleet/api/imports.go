@@ -10,6 +10,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/devicelist"
+	"pawl/internal/fleet/limit"
 	"pawl/internal/wire/reason"
 )
 
@@ -41,6 +42,11 @@ func takeList(w http.ResponseWriter, r *http.Request, by fleet.Operator, run, pr
 			run = preview
 		}
 	}
+	leave, err := limit.Lists.Enter(w, r, by.Name, limit.SizeOf(r, devicelist.MaxBytes))
+	if err != nil {
+		return err
+	}
+	defer leave()
 	imported, err := run(r.Context(), by, r.Body)
 	if err == nil {
 		writeJSON(w, imported)

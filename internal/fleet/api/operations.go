@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"pawl/internal/fleet"
-	"pawl/internal/fleet/devicelist"
+	"pawl/internal/fleet/limit"
 	"pawl/internal/wire/statement"
 )
 
@@ -97,7 +97,7 @@ func (r routes) addOperations() {
 	operation(r, "POST queue/release", "release-all", "Release every device that waits for that since an upgrade or a restore", optionally(s.Queue.ReleaseAll))
 
 	operation(r, "GET assumptions", "list-assumptions", "The standing assumptions, oldest first", bare(s.Effects.Assumptions))
-	operationUpTo(devicelist.MaxBytes, r, "POST assumptions", "assume", "Say whether an effect ran before the devices' ledgers began", posted(s.Effects.Assume))
+	operationWithin(limit.Lists, limit.Assumption, r, "POST assumptions", "assume", "Say whether an effect ran before the devices' ledgers began", posted(s.Effects.Assume))
 	operation(r, "POST assumptions/{name}/withdraw", "withdraw-assumption", "End an assumption, by its number", named(s.Effects.Withdraw))
 
 	operation(r, "GET review", "review", "What devices hold, compared with the database", bare(s.Authority.Review))

@@ -44,6 +44,9 @@ func (p *Problem) write(w http.ResponseWriter) {
 	case http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "10")
 	}
+	if p.Code == string(reason.ServerBusy) {
+		w.Header().Set("Retry-After", retryAfter)
+	}
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(p.Status)
 	_ = marshal(w, p) // The client has gone.
@@ -57,7 +60,7 @@ func (h *handler) problemOf(err error) *Problem {
 		return newProblem(http.StatusRequestTimeout, reason.BadRequest.Because("the client gave up"))
 	}
 	h.metrics.refused(why.Code)
-	if status >= http.StatusInternalServerError {
+	if status >= http.StatusInternalServerError && why.Code != reason.ServerBusy {
 		h.logFault.Do(func() { h.Logger.Error("a request failed", "error", err) })
 		why = why.Code.Because("the server cannot answer now; its log says why").Then("try again")
 	}
@@ -78,17 +81,12 @@ func init() {
 		if len(causes) > 0 {
 			message = strings.Join(causes, "; ")
 		}
-		switch status {
-		case http.StatusRequestEntityTooLarge:
-			return newProblem(status, errTooLarge)
-		case http.StatusUnprocessableEntity, http.StatusInternalServerError: // The second is for a body that broke off.
+		if status == http.StatusUnprocessableEntity {
 			status = http.StatusBadRequest
 		}
 		return newProblem(status, reason.BadRequest.Because("%s", message))
 	}
 }
-
-var errTooLarge = reason.TooLarge.Because("the request's body is over the limit of 1 MiB (%d bytes)", protocol.MaxBodyBytes)
 
 func marshal(w io.Writer, value any) error {
 	return json.MarshalWrite(w, value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"reflect"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/limit"
 	"pawl/internal/wire/protocol"
 )
 
@@ -83,13 +85,24 @@ type answer[Body any] struct{ Body Body }
 
 // operation adds an operator's route, such as "GET devices/{id}". The token is checked before the body is read.
 func operation[In, Out any](r routes, route, id, summary string, do func(context.Context, fleet.Operator, *In) (Out, error)) {
-	operationUpTo(protocol.MaxBodyBytes, r, route, id, summary, do)
+	operationWithin(limit.Operators, limit.Operation, r, route, id, summary, do)
 }
 
-// operationUpTo is operation with another limit for the body.
-func operationUpTo[In, Out any](maxBodyBytes int64, r routes, route, id, summary string, do func(context.Context, fleet.Operator, *In) (Out, error)) {
+// operationWithin is operation with other limits for the body.
+func operationWithin[In, Out any](room *limit.Room, bounds limit.Shape, r routes, route, id, summary string, do func(context.Context, fleet.Operator, *In) (Out, error)) {
 	described := r.forOperator(route, id, summary)
-	described.MaxBodyBytes, described.BodyReadTimeout = maxBodyBytes, ReadTimeout
+	// huma is given a body that has been read already, so its own limits are off.
+	described.MaxBodyBytes, described.BodyReadTimeout = -1, -1
+	described.Middlewares = append(described.Middlewares, func(ctx huma.Context, next func(huma.Context)) {
+		request, w := humago.Unwrap(ctx)
+		leave, err := readAhead(w, request, operatorOf(ctx.Context()), room, bounds)
+		if err != nil {
+			r.problemOf(err).write(w)
+			return
+		}
+		defer leave()
+		next(ctx)
+	})
 	huma.Register(r.api, described, func(ctx context.Context, in *In) (*answer[Out], error) {
 		out, err := do(ctx, operatorOf(ctx), in)
 		if err != nil {
@@ -97,6 +110,17 @@ func operationUpTo[In, Out any](maxBodyBytes int64, r routes, route, id, summary
 		}
 		return &answer[Out]{out}, nil
 	})
+}
+
+// readAhead puts a body that is within its limits in place of the request's. One who may only read gets no room for a list.
+func readAhead(w http.ResponseWriter, r *http.Request, by fleet.Operator, room *limit.Room, bounds limit.Shape) (leave func(), err error) {
+	if room == limit.Lists && !by.May(fleet.Operate) {
+		room, bounds = limit.Operators, limit.Operation
+	}
+	var body bytes.Buffer
+	leave, err = room.Read(w, r, by.Name, bounds, &body)
+	r.Body = io.NopCloser(&body)
+	return leave, err
 }
 
 // forOperator describes a route whose token is checked first, for operatorOf.

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/limit"
 )
 
 func (r routes) addStickOperations() {
@@ -17,6 +18,11 @@ func (r routes) addStickOperations() {
 }
 
 func (h *handler) takeReport(w http.ResponseWriter, r *http.Request, by fleet.Operator) error {
+	leave, err := readAhead(w, r, by, limit.Operators, limit.ReportFile)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	receipt, err := h.service.Devices.TakeReport(r.Context(), by, r.Body)
 	if err == nil {
 		writeJSON(w, receipt)

@@ -1,11 +1,10 @@
 package hawkbit
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"slices"
@@ -14,9 +13,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"pawl/internal/fleet/limit"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/service"
-	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/visible"
 )
@@ -51,15 +50,13 @@ func (h *handler) cancelFeedback(w http.ResponseWriter, r request) error {
 
 func (h *handler) takeFeedback(w http.ResponseWriter, r request, take func(context.Context, service.Controller, int64, rollout.Feedback) error) error {
 	id, idErr := r.action()
-	body, err := readBody[feedbackBody](h, w, r)
-	if err = cmp.Or(err, idErr); err != nil {
-		return err
-	}
-	feedback, err := body.meaning()
-	if err != nil {
-		return err
-	}
-	return take(r.Context(), r.from, id, feedback)
+	return withBody(h, w, r, func(body feedbackBody) error {
+		feedback, err := body.meaning()
+		if err = cmp.Or(idErr, err); err != nil {
+			return err
+		}
+		return take(r.Context(), r.from, id, feedback)
+	})
 }
 
 // meaning also reads the details: they alone tell a client's download from its install.
@@ -96,10 +93,10 @@ func (b feedbackBody) meaning() (rollout.Feedback, error) {
 }
 
 func (h *handler) configData(w http.ResponseWriter, r request) error {
-	body, err := readBody[configData](h, w, r)
-	if err != nil {
-		return err
-	}
+	return withBody(h, w, r, func(body configData) error { return h.setAttributes(r, body) })
+}
+
+func (h *handler) setAttributes(r request, body configData) error {
 	mode := cmp.Or(rollout.AttributeMode(strings.ToLower(body.Mode)), rollout.MergeAttributes)
 	if !slices.Contains([]rollout.AttributeMode{rollout.MergeAttributes, rollout.ReplaceAttributes, rollout.RemoveAttributes}, mode) || len(body.Data) == 0 {
 		return notReadable("the body needs data with an attribute, and its mode must be merge, replace or remove")
@@ -119,20 +116,25 @@ func (h *handler) configData(w http.ResponseWriter, r request) error {
 	return h.service.SetAttributes(r.Context(), r.from, mode, attributes)
 }
 
-// readBody reads nothing from a stranger. It passes over fields that it does not know, as hawkBit does.
-func readBody[Body any](h *handler, w http.ResponseWriter, r request) (body Body, err error) {
+// withBody reads nothing from a stranger. It passes over fields that it does not know, as hawkBit does.
+func withBody[Body any](h *handler, w http.ResponseWriter, r request, use func(Body) error) error {
 	if err := h.service.Authenticate(r.Context(), r.from); err != nil {
-		return body, err
+		return err
 	}
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); !strings.HasSuffix(kind, "json") {
-		return body, unfit(http.StatusUnsupportedMediaType, "the body must be application/json")
+		return unfit(http.StatusUnsupportedMediaType, "the body must be application/json")
 	}
-	content, err := io.ReadAll(http.MaxBytesReader(w, r.Body, protocol.MaxBodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, refusal{http.StatusRequestEntityTooLarge, ownCode(reason.TooLarge), "the body is over the limit of 1 MiB"}
+	var content bytes.Buffer
+	leave, err := limit.Devices.Read(w, r.Request, string(r.from.ID), limit.Hawkbit, &content)
+	if reason.Is(err, reason.TooLarge) {
+		return refusal{http.StatusRequestEntityTooLarge, ownCode(reason.TooLarge), err.Error()}
+	} else if err != nil {
+		return err
 	}
-	if err = cmp.Or(err, json.Unmarshal(content, &body, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))); err != nil {
-		return body, notReadable(reason.Clip("the body cannot be read: "+err.Error(), reason.MaxTextBytes))
+	defer leave()
+	var body Body
+	if err := json.Unmarshal(content.Bytes(), &body, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)); err != nil {
+		return notReadable(reason.Clip("the body cannot be read: "+err.Error(), reason.MaxTextBytes))
 	}
-	return body, nil
+	return use(body)
 }
