@@ -48,6 +48,10 @@ func (v *visit) admitForm(p page) (leave func(), err error) {
 	if hasFile {
 		v.form.Del(carriedField) // No room was taken for it.
 	}
+	if p.pattern == "/bundles" { // An upload may take hours, and goes to the disk.
+		leave()
+		return func() {}, nil
+	}
 	return leave, nil
 }
 

@@ -120,15 +120,18 @@ func (room *Room) Read(w http.ResponseWriter, r *http.Request, caller string, sh
 	if r.ContentLength > shape.Bytes {
 		return nil, tooLarge()
 	}
-	leave, body := func() {}, &io.LimitedReader{R: r.Body, N: SmallBytes + 1}
-	if _, err = into.ReadFrom(body); err == nil && body.N == 0 {
-		size := SizeOf(r, shape.Bytes)
-		if leave, err = room.Enter(w, r, caller, size); err != nil {
+	leave = func() {}
+	isLarge := r.ContentLength > SmallBytes
+	if !isLarge {
+		_, err = into.ReadFrom(io.LimitReader(r.Body, SmallBytes+1))
+		isLarge = err == nil && into.Len() > SmallBytes
+	}
+	if isLarge {
+		if leave, err = room.Enter(w, r, caller, SizeOf(r, shape.Bytes)); err != nil {
 			return nil, err
 		}
-		body.N = size - SmallBytes
-		into.Grow(int(max(r.ContentLength-SmallBytes, 0)) + bytes.MinRead)
-		_, err = into.ReadFrom(body)
+		into.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
+		_, err = into.ReadFrom(io.LimitReader(r.Body, shape.Bytes+1-int64(into.Len())))
 	}
 	switch {
 	case err != nil:
