@@ -32,7 +32,7 @@ func (v *visit) admitForm(p page) (leave func(), err error) {
 	room, size := limit.Operators, limit.SizeOf(v.r, maxFormBytes)
 	hasFile := strings.HasPrefix(strings.ToLower(v.r.Header.Get("Content-Type")), "multipart/")
 	switch takesList := p.pattern == importPath || p.pattern == adoptPath; {
-	case !v.by.May(p.role) || !v.by.May(fleet.Operate):
+	case !v.by.May(fleet.Operate):
 	case takesList && !hasFile: // It brings a list back compressed, so its size says nothing.
 		room, size, v.formLimit = limit.Lists, devicelist.MaxBytes, maxImportFormBytes
 	case takesList, p.pattern == "/queue/assumptions" && hasFile:

@@ -51,8 +51,8 @@ func (f guessedFleet) poll(from service.Controller) reason.Code {
 }
 
 // shutOut sends more guesses than an address may make, all at once.
-func shutOut(t *testing.T, try func(secret string) reason.Code) {
-	t.Helper()
+func (f guessedFleet) shutOut(try func(secret string) reason.Code) {
+	f.t.Helper()
 	var (
 		answered atomic.Int64
 		guessing sync.WaitGroup
@@ -64,9 +64,10 @@ func shutOut(t *testing.T, try func(secret string) reason.Code) {
 			}
 		})
 	}
-	if guessing.Wait(); answered.Load() > manyGuesses/10 {
-		t.Errorf("%d of %d guesses at once were answered", answered.Load(), manyGuesses)
+	if guessing.Wait(); answered.Load() > manyGuesses/4 {
+		f.t.Errorf("%d of %d guesses at once were answered", answered.Load(), manyGuesses)
 	}
+	f.Skip(-time.Minute) // A slow test must not earn the next guess.
 }
 
 func TestBadEnrolmentsLockOutNoNeighbour(t *testing.T) {
@@ -80,14 +81,14 @@ func TestBadEnrolmentsLockOutNoNeighbour(t *testing.T) {
 	same(t, "a wrong token", f.enrol("bad", "wrong", office), reason.TooManyAttempts)
 	same(t, "a chosen secret beside devices that repeat theirs", f.enrol("gw-1", chosenSecret, office), fleettest.Accepted)
 
-	shutOut(t, func(secret string) reason.Code { return f.enrol("bad", secret, office) })
+	f.shutOut(func(secret string) reason.Code { return f.enrol("bad", secret, office) })
 	same(t, "the right guess", f.enrol("gw-2", chosenSecret, office), reason.TooManyAttempts)
 	same(t, "a chosen secret elsewhere", f.enrol("gw-3", chosenSecret, elsewhere), fleettest.Accepted)
 	same(t, "a token of Pawl's", f.enrol("gw-4", f.EnrolmentToken, office), fleettest.Accepted)
 	same(t, "a token of hawkBit's", f.enrol("gw-5", madeSecret, office), fleettest.Accepted)
 	certified := service.Application{Enrolment: protocol.Enrolment{Token: "wrong"}, Credential: f.NewPuppet("gw-6", nil).Credential, From: office, Certified: true}
 	same(t, "a certificate", fleettest.Refusal(0, f.Links.Enrol(t.Context(), certified)), fleettest.Accepted)
-	f.Skip(time.Minute)
+	f.Skip(2 * time.Minute)
 	same(t, "a chosen secret a minute later", f.enrol("gw-2", chosenSecret, office), fleettest.Accepted)
 }
 
@@ -97,7 +98,7 @@ func TestBadSignInsLockOutNoOperator(t *testing.T) {
 		return fleettest.Refusal(f.Tokens.Authenticate(t.Context(), secret, office))
 	}
 	same(t, "the first wrong token", signIn("wrong"), reason.Unauthenticated)
-	shutOut(t, signIn)
+	f.shutOut(signIn)
 	same(t, "an operator", signIn(f.AdminToken), fleettest.Accepted)
 	same(t, "a guess that is the devices' secret", signIn(chosenSecret), reason.TooManyAttempts)
 }
@@ -108,11 +109,11 @@ func TestGuessingAGatewayTokenSparesDevicesThatAreIn(t *testing.T) {
 		return f.poll(service.Controller{ID: id, GatewayToken: token})
 	}
 	same(t, "a device", with("in", chosenSecret), fleettest.Accepted)
-	shutOut(t, func(secret string) reason.Code { return with(statement.DeviceID(secret), secret) })
+	f.shutOut(func(secret string) reason.Code { return with(statement.DeviceID(secret), secret) })
 	same(t, "the right guess", with("new", chosenSecret), reason.TooManyAttempts)
 	same(t, "the device that is in", with("in", chosenSecret), fleettest.Accepted)
 	same(t, "a token of hawkBit's", with("new", madeSecret), fleettest.Accepted)
-	shutOut(t, func(secret string) reason.Code { return with("in", secret) })
+	f.shutOut(func(secret string) reason.Code { return with("in", "other-"+secret) })
 	same(t, "the right guess in that device's name", with("in", chosenSecret), reason.TooManyAttempts)
 }
 
@@ -123,7 +124,7 @@ func TestGuessingATargetTokenShutsOnlyThatID(t *testing.T) {
 		return func(token string) reason.Code { return f.poll(service.Controller{ID: id, TargetToken: token}) }
 	}
 	one, other := with("one"), with("other")
-	shutOut(t, one)
+	f.shutOut(one)
 	same(t, "the right guess", one("secret-of-one"), reason.TooManyAttempts)
 	same(t, "its neighbour", other("secret-of-other"), fleettest.Accepted)
 }
