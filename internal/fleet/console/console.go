@@ -125,7 +125,7 @@ func New(service *service.Service, public *url.URL) http.Handler {
 	mux.Handle("GET /devices/statements.zip", c.signedIn(downloadStatements))
 	mux.Handle("GET /review/trust.json", c.signedIn(downloadTrust))
 	mux.Handle("GET /review/draft.json", c.signedIn(downloadDraft))
-	return withHeaders(c.refuseOtherSites(mux))
+	return withHeaders(c.refuseOtherSites(withSmallSignIn(mux)))
 }
 
 // refuseOtherSites is the first defence against forged forms, and the only one
@@ -166,12 +166,11 @@ func (p page) show(v *visit) error {
 
 func (p page) act(v *visit) error {
 	v.section = p.section
-	if takesList := p.pattern == importPath || p.pattern == adoptPath; takesList && v.by.May(p.role) {
-		v.formLimit = maxImportFormBytes
-	}
-	if err := v.readForm(); err != nil {
+	leave, err := v.admitForm(p)
+	if err != nil {
 		return err
 	}
+	defer leave()
 	act, known := p.actions[v.form.Get("do")]
 	if !known {
 		return reason.NotFound.Because("this page has no action %q", v.form.Get("do"))

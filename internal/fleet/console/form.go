@@ -50,8 +50,8 @@ func (v *visit) readFields() error {
 		err = v.r.ParseForm()
 		v.form = v.r.PostForm
 	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return reason.TooLarge.Because("the form is larger than %s", humanize.IBytes(v.formLimit))
+	if over, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return reason.TooLarge.Because("the form is larger than %s", humanize.IBytes(uint64(over.Limit)))
 	} else if err != nil {
 		return reason.BadRequest.Because("the form did not arrive whole, so nothing was done").Then("send it again")
 	}
@@ -73,7 +73,7 @@ func (v *visit) readParts(parts *multipart.Reader) error {
 			v.upload = upload{part.FileName(), part}
 			return nil
 		}
-		value, err := io.ReadAll(http.MaxBytesReader(v.w, part, maxFormBytes/maxFields))
+		value, err := io.ReadAll(part)
 		if err != nil {
 			return err
 		}

@@ -46,6 +46,7 @@ func functions() template.FuncMap {
 		"sentence": sentence,
 		"readable": readableTimes,
 		"among":    amongWords,
+		"short":    short,
 		"join":     func(entries []string) string { return strings.Join(entries, ", ") },
 		"share":    share,
 		"origin":   origin,

@@ -63,7 +63,7 @@ func (v view) eventsFromDevice(id statement.DeviceID, below int64, wanted int) (
 }
 
 func apiEvent(event store.Event) fleet.Event {
-	event.Reason = event.Redacted() // It may have been stored as it came.
+	event.Entry = event.Bounded() // It may have been stored as it came.
 	return fleet.Event(event)
 }
 

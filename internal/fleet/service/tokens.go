@@ -27,15 +27,12 @@ func (s Tokens) Authenticate(ctx context.Context, secret string, from netip.Addr
 	if secret = strings.TrimSpace(secret); secret == "" {
 		return operator, reason.Unauthenticated.Because("no token was given")
 	}
-	if err := s.signIns.admit(from); err != nil {
-		return operator, err
-	}
 	err = s.readNow(ctx, func(v view) (err error) {
 		operator, err = v.operatorOfToken(hashOf(secret))
 		return err
 	})
-	if errors.Is(err, errUnknownToken) {
-		s.signIns.fail(from)
+	if tooMany := s.signIns.judge(attempt{from: from, secret: secret, isKnown: !errors.Is(err, errUnknownToken)}, s.now()); tooMany != nil {
+		return fleet.Operator{}, tooMany
 	}
 	return operator, err
 }
