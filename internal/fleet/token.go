@@ -8,7 +8,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Role is what a token may do. Each operator role includes those before it.
+// Role is what a token may do. Of read, operate and admin, each includes those before it.
 type Role string
 
 // The roles.
@@ -16,6 +16,8 @@ const (
 	Read    Role = "read"
 	Operate Role = "operate"
 	Admin   Role = "admin"
+	// Upload adds bundles and does nothing else. Operate includes it, and read does not.
+	Upload Role = "upload"
 	// Enrol is for agents and Gateway for hawkBit clients. Neither is an operator's role.
 	Enrol   Role = "enrol"
 	Gateway Role = "gateway"
@@ -28,6 +30,11 @@ func (r Role) IsForDevices() bool { return r == Enrol || r == Gateway }
 type Operator struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
+	// Selector limits the operator to the devices that it matches. Without one they reach the whole fleet.
+	Selector string `json:"selector,omitempty" doc:"The operator sees and steers only the devices that match."`
+	// Person is who stands behind the operator, the same for all their sessions and for every token that they made.
+	// Two operators are two people only if it differs.
+	Person string `json:"person,omitempty" doc:"Who stands behind the token. A campaign's release takes another person than its author."`
 	// ReviewOnly is set during a freeze, for a token from before it.
 	ReviewOnly bool `json:"-"`
 	// TokenHash or SessionHash is of the secret that was shown. Each transaction checks it again.
@@ -37,6 +44,9 @@ type Operator struct {
 
 // May reports whether the operator has at least this role.
 func (o Operator) May(role Role) bool {
+	if role == Upload {
+		return o.Role == Upload || o.May(Operate)
+	}
 	rank := map[Role]int{Read: 1, Operate: 2, Admin: 3}
 	return rank[role] > 0 && rank[o.Role] >= rank[role]
 }
@@ -44,7 +54,7 @@ func (o Operator) May(role Role) bool {
 // TokenRequest describes a new token.
 type TokenRequest struct {
 	Name      string              `json:"name"`
-	Role      Role                `json:"role" enum:"read,operate,admin,enrol,gateway"`
+	Role      Role                `json:"role" enum:"read,upload,operate,admin,enrol,gateway"`
 	Secret    string              `json:"secret,omitempty" doc:"For an enrolment or a gateway token: a secret that devices hold already. Default: a new one."`
 	ExpiresAt time.Time           `json:"expires_at,omitzero"`
 	Labels    map[string]string   `json:"labels,omitempty" doc:"For an enrolment or a gateway token: labels for its devices."`
