@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/wire/statement"
 )
 
@@ -24,7 +25,12 @@ type AuditFilter struct {
 	// Actor is a whole name, in any case.
 	Actor  string
 	Device statement.DeviceID
+	// Among leaves only the entries about devices that meet it now, and all that may be about a campaign.
+	Among rollout.Selector
 }
+
+// CampaignActions starts the action of each entry whose subject is a campaign.
+const CampaignActions = "campaign."
 
 // Numbered is an entry of a list that only grows.
 type Numbered[Entry any] struct {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"pawl/internal/fleet/rollout"
@@ -14,17 +15,18 @@ const MaxCounts = 1000
 // CountKind is what devices are counted by.
 type CountKind string
 
+// The kinds of sum.
 const (
-	byCondition CountKind = "condition"
+	ByCondition CountKind = "condition"
 	// ByVersion also lists the versions that a selector's range may take in.
 	ByVersion  CountKind = "version"
-	byQuestion CountKind = "question"
+	ByQuestion CountKind = "question"
 	byDomain   CountKind = "domain"
 	byHolding  CountKind = "holding"
 	byFreeze   CountKind = "heard"
 	byUnheld   CountKind = "unheld"
 	byUnlinked CountKind = "unlinked"
-	byNeed     CountKind = "need"
+	ByNeed     CountKind = "need"
 	byInterval CountKind = "interval"
 	// RetiredByVersion is the only sum that a retired device is in, but for a claim on its id.
 	RetiredByVersion CountKind = "retired"
@@ -32,7 +34,14 @@ const (
 	byReplaced CountKind = "replaced"
 )
 
-func byFailure(campaign rollout.ID) CountKind { return CountKind("failure-" + idName(campaign)) }
+const failurePrefix = "failure-"
+
+func byFailure(campaign rollout.ID) CountKind { return CountKind(failurePrefix + idName(campaign)) }
+
+// isOfCampaigns tells the sums that are kept for each campaign.
+func (k CountKind) isOfCampaigns() bool {
+	return k == byUnheld || k == byUnlinked || k == byReplaced || strings.HasPrefix(string(k), failurePrefix)
+}
 
 func idName(campaign rollout.ID) string { return strconv.FormatInt(int64(campaign), 10) }
 
@@ -60,7 +69,7 @@ type Count[Name any] struct {
 }
 
 // CountDevices counts all devices that are not retired.
-func CountDevices(tx DeviceTx) (int, error) { return sum(tx, byCondition) }
+func CountDevices(tx DeviceTx) (int, error) { return sum(tx, ByCondition) }
 
 // CountRetired counts the others.
 func CountRetired(tx DeviceTx) (int, error) { return sum(tx, RetiredByVersion) }
@@ -75,12 +84,12 @@ func sum(tx DeviceTx, kind CountKind) (devices int, err error) {
 
 // CountConditions counts all devices by condition.
 func CountConditions(tx DeviceTx) (map[rollout.Condition]int, error) {
-	return countsByName[rollout.Condition](tx, byCondition)
+	return countsByName[rollout.Condition](tx, ByCondition)
 }
 
 // CountQuestions counts the items of the queue.
 func CountQuestions(tx DeviceTx) (map[rollout.Question]int, error) {
-	return countsByName[rollout.Question](tx, byQuestion)
+	return countsByName[rollout.Question](tx, ByQuestion)
 }
 
 // CountHeard counts the devices that have reported during a freeze.
@@ -118,7 +127,7 @@ func CountFailures(tx DeviceTx, campaign rollout.ID) ([]Count[string], error) {
 
 // CountNeeds counts devices by what they need.
 func CountNeeds(tx DeviceTx) (groups []rollout.NeedGroup, err error) {
-	counts, err := tx.Counts(byNeed)
+	counts, err := tx.Counts(ByNeed)
 	for _, count := range counts {
 		groups = append(groups, rollout.NeedGroup{ID: rollout.NeedID(count.Name), Devices: count.Devices})
 	}

@@ -42,6 +42,8 @@ type MemberFilter struct {
 	Wave     int
 	Progress []rollout.Progress
 	Failure  rollout.Failure
+	// Among is asked of each device as it is now, by Members only.
+	Among rollout.Selector
 }
 
 // TallyKey names one count of a campaign.

@@ -42,6 +42,7 @@ type Tx interface {
 	StateTx
 	DeviceTx
 	MemberTx
+	AmongTx
 	UpkeepTx
 	AuditTx
 	QueueTx

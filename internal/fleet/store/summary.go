@@ -63,16 +63,16 @@ func summarise(d *rollout.Device, doc string) (*Summary, error) {
 
 func (s *Summary) count(d *rollout.Device) error {
 	for key := range s.Questions {
-		s.Counted = append(s.Counted, CountKey{byQuestion, string(key.Question)})
+		s.Counted = append(s.Counted, CountKey{ByQuestion, string(key.Question)})
 	}
 	for _, need := range s.Needs {
-		s.Counted = append(s.Counted, CountKey{byNeed, string(need.ID)})
+		s.Counted = append(s.Counted, CountKey{ByNeed, string(need.ID)})
 	}
 	if d.Retired {
 		s.Counted = append(s.Counted, CountKey{RetiredByVersion, s.Version})
 		return nil
 	}
-	s.Counted = append(s.Counted, CountKey{byCondition, string(s.Condition)}, CountKey{ByVersion, s.Version})
+	s.Counted = append(s.Counted, CountKey{ByCondition, string(s.Condition)}, CountKey{ByVersion, s.Version})
 	if d.Unheld != 0 && d.Carried != nil {
 		s.Counted = append(s.Counted, CountKey{byUnlinked, idName(d.Unheld)})
 	} else if d.Unheld != 0 {

@@ -31,6 +31,9 @@ type TokenTx interface {
 type Token struct {
 	Name string `json:"name"`
 	Role string `json:"role"`
+	// Selector is its scope. Person is empty in a token of the first release.
+	Selector string `json:"selector,omitempty"`
+	Person   string `json:"person,omitempty"`
 	// Hash is set for a gateway token, which replicas hold in memory.
 	Hash      digest.SHA256       `json:"hash,omitempty"`
 	Labels    map[string]string   `json:"labels,omitempty"`

@@ -21,14 +21,16 @@ func (t *tx) Timeline(id statement.DeviceID, below int64, limit int) ([]store.Nu
 
 func (t *tx) Audit(filter store.AuditFilter, below int64, limit int) ([]store.Numbered[store.AuditEntry], error) {
 	return query(t, func() (entries []store.Numbered[store.AuditEntry], _ error) {
+		meets, err := t.among(filter.Among)
 		for i, entry := range slices.Backward(t.audit) {
 			byActor := filter.Actor == "" || strings.EqualFold(entry.Actor, filter.Actor)
 			ofDevice := filter.Device == "" || entry.Device() == filter.Device
-			if number := int64(i + 1); number < below && byActor && ofDevice && containsFolded(entry.SearchText(), filter.Search) {
+			among := meets(entry.Device()) || strings.HasPrefix(entry.Action, store.CampaignActions)
+			if number := int64(i + 1); number < below && byActor && ofDevice && among && containsFolded(entry.SearchText(), filter.Search) {
 				entries = append(entries, store.Numbered[store.AuditEntry]{Number: number, Entry: entry})
 			}
 		}
-		return first(limit, entries), nil
+		return first(limit, entries), err
 	})
 }
 

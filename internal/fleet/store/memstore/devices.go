@@ -175,29 +175,32 @@ func (t *tx) selected(selector rollout.Selector) (ids []statement.DeviceID, err 
 }
 
 func (t *tx) Counts(kind store.CountKind) ([]store.Count[string], error) {
-	return query(t, func() (counts []store.Count[string], _ error) {
-		byName := map[string]int{}
-		add := func(keys []store.CountKey) {
-			for _, key := range keys {
-				if key.Kind == kind {
-					byName[key.Name]++
-				}
-			}
-		}
+	return query(t, func() ([]store.Count[string], error) {
+		var keys []store.CountKey
 		for _, d := range t.devices {
-			add(d.Counted)
+			keys = append(keys, d.Counted...)
 		}
 		for _, m := range t.members {
-			add(store.CountsOf(m))
+			keys = append(keys, store.CountsOf(m)...)
 		}
-		for name, devices := range byName {
-			counts = append(counts, store.Count[string]{Name: name, Devices: devices})
-		}
-		slices.SortFunc(counts, func(a, b store.Count[string]) int {
-			return cmp.Or(cmp.Compare(b.Devices, a.Devices), cmp.Compare(a.Name, b.Name))
-		})
-		return first(store.MaxCounts, counts), nil
+		return sums(kind, keys), nil
 	})
+}
+
+func sums(kind store.CountKind, keys []store.CountKey) (counts []store.Count[string]) {
+	byName := map[string]int{}
+	for _, key := range keys {
+		if key.Kind == kind {
+			byName[key.Name]++
+		}
+	}
+	for name, devices := range byName {
+		counts = append(counts, store.Count[string]{Name: name, Devices: devices})
+	}
+	slices.SortFunc(counts, func(a, b store.Count[string]) int {
+		return cmp.Or(cmp.Compare(b.Devices, a.Devices), cmp.Compare(a.Name, b.Name))
+	})
+	return first(store.MaxCounts, counts)
 }
 
 func (t *tx) Issued(sum digest.SHA256) (bool, error) {

@@ -51,7 +51,8 @@ func (t *tx) membersWhere(pick func(rollout.Member) bool) (members []rollout.Mem
 
 func (t *tx) Members(filter store.MemberFilter, after statement.DeviceID, limit int) ([]rollout.Member, error) {
 	return query(t, func() ([]rollout.Member, error) {
-		return first(limit, t.membersWhere(func(m rollout.Member) bool { return m.Device > after && picks(filter, m) })), nil
+		meets, err := t.among(filter.Among)
+		return first(limit, t.membersWhere(func(m rollout.Member) bool { return m.Device > after && picks(filter, m) && meets(m.Device) })), err
 	})
 }
 

@@ -1,7 +1,6 @@
 package memstore
 
 import (
-	"maps"
 	"slices"
 
 	"pawl/internal/fleet/rollout"
@@ -20,16 +19,7 @@ func (t *tx) SaveNeeds(needs []rollout.Need) error {
 }
 
 func (t *tx) FirstWith(need rollout.NeedID) (device statement.DeviceID, text string, err error) {
-	device, err = query(t, func() (statement.DeviceID, error) {
-		for _, id := range slices.Sorted(maps.Keys(t.devices)) {
-			if found, has := t.devices[id].need(need); has {
-				text = found.Text
-				return id, nil
-			}
-		}
-		return "", nil
-	})
-	return device, text, err
+	return t.FirstAmong(nil, need)
 }
 
 func (d device) need(id rollout.NeedID) (need rollout.DeviceNeed, has bool) {

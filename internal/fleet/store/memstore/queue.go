@@ -10,12 +10,7 @@ import (
 )
 
 func (t *tx) Queue(question rollout.Question, after store.QueueCursor, limit int) ([]store.QueueItem, error) {
-	after.Question = cmp.Or(question, after.Question)
-	return query(t, func() ([]store.QueueItem, error) {
-		return first(limit, t.queueWhere(func(at store.QueueCursor) bool {
-			return at.Question == cmp.Or(question, at.Question) && compareCursors(at, after) > 0
-		})), nil
-	})
+	return t.QueueAmong(nil, question, after, limit)
 }
 
 func (t *tx) QueueOf(id statement.DeviceID) ([]store.QueueItem, error) {

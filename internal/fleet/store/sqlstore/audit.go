@@ -17,6 +17,11 @@ func (t *tx) Audit(filter store.AuditFilter, below int64, limit int) ([]store.Nu
 	where.contains("folded", filter.Search)
 	where.addIf(filter.Actor != "", "actor = ?", strings.ToLower(filter.Actor))
 	where.addIf(filter.Device != "", "device = ?", filter.Device)
+	if len(filter.Among) > 0 {
+		// The action starts a line of folded. So may a subject, which the caller has to tell apart.
+		clause, args := t.isAmong("audit.device", filter.Among)
+		where.add("(device = '' AND folded LIKE ? OR "+clause+")", append([]any{"%\n" + store.CampaignActions + "%"}, args...)...)
+	}
 	return numbered[store.AuditEntry](t, "SELECT number, doc FROM audit "+where.sql()+" ORDER BY number DESC LIMIT ?", where.with(limit)...)
 }
 

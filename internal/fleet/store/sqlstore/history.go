@@ -28,10 +28,8 @@ func (t *tx) ofDevices(where *conditions, filter store.DeviceFilter) {
 		where.add("h.device IN ?", ids)
 		return
 	}
-	var device conditions
-	device.add("d.id = h.device")
-	t.meets(&device, filter.Selector)
-	where.add("EXISTS (SELECT 1 FROM devices d "+device.sql()+")", device.args...)
+	clause, args := t.isAmong("h.device", filter.Selector)
+	where.add(clause, args...)
 }
 
 // HistoryOf asks by device alone and sifts the keys, since two lists would make the database try each pair.

@@ -45,6 +45,10 @@ func (t *tx) RowsOf(devices []statement.DeviceID, reach store.Reach) (store.Rows
 func (t *tx) Members(filter store.MemberFilter, after statement.DeviceID, limit int) (members []rollout.Member, err error) {
 	where := membersWhere(filter)
 	where.add("device > ?", after)
+	if len(filter.Among) > 0 {
+		clause, args := t.isAmong("r.device", filter.Among)
+		where.add(clause, args...)
+	}
 	if filter.Progress == nil {
 		filter.Progress = rollout.StoredProgresses()
 	}
