@@ -84,6 +84,14 @@ type Campaign struct {
 	ApprovedBy string `json:"approved_by,omitempty"`
 	// BudgetWaivedBy has let it pass the limits on data of all its devices.
 	BudgetWaivedBy string `json:"budget_waived_by,omitempty"`
+	// Within is the selector of its author's token, outside which it does nothing.
+	Within string `json:"within,omitempty"`
+	// AwaitsRelease means that the campaign, or the recall's fallback, gives nothing until a second person releases it.
+	// PendingRelease is then set too, where one campaign is read or created.
+	AwaitsRelease  bool            `json:"awaits_release,omitzero"`
+	PendingRelease *PendingRelease `json:"pending_release,omitempty"`
+	ReleasedBy     string          `json:"released_by,omitempty"`
+	ReleasedAt     time.Time       `json:"released_at,omitzero"`
 	// Causes are the commonest of its failures.
 	Causes    []Cause   `json:"causes,omitempty"`
 	Waves     []Wave    `json:"waves"`

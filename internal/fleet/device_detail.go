@@ -53,6 +53,8 @@ type Assignment struct {
 	Bundle *Bundle `json:"bundle,omitempty"`
 	// TakenOut is set once the device alone is out of the campaign.
 	TakenOut bool `json:"taken_out,omitzero"`
+	// OutOfReach is set for an operator with a selector, if the campaign was not made within that.
+	OutOfReach bool `json:"out_of_reach,omitzero"`
 	// Retryable is whether a retry would be granted.
 	Retryable bool `json:"retryable,omitzero"`
 	// Stops is the campaign's, for Seen.

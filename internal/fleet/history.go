@@ -35,6 +35,8 @@ type Install struct {
 	Campaign   string `json:"campaign"`
 	StartedBy  string `json:"started_by"`
 	ApprovedBy string `json:"approved_by"`
+	// ReleasedBy is the second person, if the fleet asked for one.
+	ReleasedBy string `json:"released_by,omitempty"`
 	// At is when the server heard of the result, and FirstAt of the install. DeviceTime is the result's, by a clock that may be wrong.
 	At         time.Time             `json:"at"`
 	FirstAt    time.Time             `json:"first_at"`

@@ -20,4 +20,6 @@ type Need struct {
 	Campaign rollout.ID `json:"campaign,omitzero"`
 	// Devices counts those that DeviceQuery.Need lists.
 	Devices int `json:"devices,omitzero"`
+	// OutOfReach is set for an operator with a selector, if that campaign was not made within it.
+	OutOfReach bool `json:"out_of_reach,omitzero"`
 }

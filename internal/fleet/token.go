@@ -32,9 +32,8 @@ type Operator struct {
 	Role Role   `json:"role"`
 	// Selector limits the operator to the devices that it matches. Without one they reach the whole fleet.
 	Selector string `json:"selector,omitempty" doc:"The operator sees and steers only the devices that match."`
-	// Person is who stands behind the operator, the same for all their sessions and for every token that they made.
-	// Two operators are two people only if it differs.
-	Person string `json:"person,omitempty" doc:"Who stands behind the token. A campaign's release takes another person than its author."`
+	// Person is who stands behind the operator, as a rollout.Person.
+	Person string `json:"-"`
 	// ReviewOnly is set during a freeze, for a token from before it.
 	ReviewOnly bool `json:"-"`
 	// TokenHash or SessionHash is of the secret that was shown. Each transaction checks it again.
@@ -55,6 +54,7 @@ func (o Operator) May(role Role) bool {
 type TokenRequest struct {
 	Name      string              `json:"name"`
 	Role      Role                `json:"role" enum:"read,upload,operate,admin,enrol,gateway"`
+	Selector  string              `json:"selector,omitempty" doc:"For read, operate or admin: the token sees and steers only the devices that match. Default: the whole fleet."`
 	Secret    string              `json:"secret,omitempty" doc:"For an enrolment or a gateway token: a secret that devices hold already. Default: a new one."`
 	ExpiresAt time.Time           `json:"expires_at,omitzero"`
 	Labels    map[string]string   `json:"labels,omitempty" doc:"For an enrolment or a gateway token: labels for its devices."`
@@ -66,6 +66,8 @@ type TokenRequest struct {
 type Token struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
+	// Selector is empty for a token of the whole fleet.
+	Selector string `json:"selector,omitempty"`
 	// Secret is set only in the answer that creates the token, unless the request had it.
 	Secret string `json:"secret,omitempty"`
 	// Labels are given to the devices that enrol with it.
@@ -108,8 +110,8 @@ func (t Token) Status(now time.Time) TokenStatus {
 	return TokenValid
 }
 
-// IsLastAdmin reports whether the token is an admin's that works, and no other of all is.
+// IsLastAdmin reports whether the token is an admin's of the whole fleet that works, and no other of all is.
 func (t Token) IsLastAdmin(all []Token, now time.Time) bool {
-	works := func(t Token) bool { return t.Role == Admin && t.Status(now) == TokenValid }
+	works := func(t Token) bool { return t.Role == Admin && t.Selector == "" && t.Status(now) == TokenValid }
 	return works(t) && !slices.ContainsFunc(all, func(other Token) bool { return other.Name != t.Name && works(other) })
 }

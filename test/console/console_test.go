@@ -31,6 +31,7 @@ func TestConsole(t *testing.T) {
 		"a release from the queue":            releaseFromTheQueue,
 		"agents that cannot be held":          unheldAgents,
 		"data budgets":                        dataBudgets,
+		"a second person":                     secondPerson,
 		"a verdict":                           verdict,
 		"an assumption and a redo":            assumptionAndRedo,
 		"a restore review":                    restoreReview,

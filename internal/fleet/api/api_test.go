@@ -104,7 +104,7 @@ func TestEveryRouteAsksForItsCredentialAndRole(t *testing.T) {
 	bodies := map[string]string{
 		"campaigns": `{"name":"c","bundle":"b","selector":"all"}`, "remote-bundles": `{"url":"u","size":1}`,
 		"handover": `{"statements":[]}`, "assumptions": `{"effect":"e","selector":"all","verdict":"done","reason":"r"}`, "tokens": `{"name":"t","role":"admin"}`,
-		"webhooks": `{"name":"w","url":"u"}`, "device-changes": `{}`,
+		"webhooks": `{"name":"w","url":"u"}`, "device-changes": `{}`, "settings": `{}`,
 	}
 	forAdmins := []string{"tokens", "handover", "revoke", "admit", "adopt", "dismiss", "webhooks"}
 	var public []string

@@ -29,8 +29,12 @@ func campaignRow(c fleet.Campaign) []string {
 	if c.Spec.CountWritten {
 		succeeded += " (counts written)"
 	}
+	state := string(c.State)
+	if c.AwaitsRelease {
+		state += " (awaits release)"
+	}
 	return []string{
-		fmt.Sprint(c.ID), c.Name, string(c.State), carried(c.Bundle, "off "+releaseTitle(c.Bundles)),
+		fmt.Sprint(c.ID), c.Name, state, carried(c.Bundle, "off "+releaseTitle(c.Bundles)),
 		strconv.Itoa(c.Total.Devices), succeeded, strconv.Itoa(c.Total.Failed), utc(c.CreatedAt),
 	}
 }
@@ -86,7 +90,7 @@ func printCampaign(op operatorSession, c fleet.Campaign) {
 	if c.Kind == rollout.KindRecall && c.Total.Failed > 0 && !c.State.Ended() {
 		rows = append(rows, []string{"Set a fallback", fallbackCommand(c)})
 	}
-	op.Table(rows)
+	op.Table(append(rows, releaseRows(c)...))
 	op.Linef("")
 	printTable(op, c.Waves, []string{"WAVE", "OPENED", "DEVICES", "PROGRESS"}, func(wave fleet.Wave) []string {
 		return []string{strconv.Itoa(wave.Number), utc(wave.OpenedAt), strconv.Itoa(wave.Devices), countList(wave.Progress, rollout.Progresses())}

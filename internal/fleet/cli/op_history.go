@@ -54,6 +54,9 @@ func installListing(query fleet.HistoryQuery) listing[fleet.Install] {
 			if i.ByHand {
 				i.Campaign = "(by hand)"
 			}
+			if i.ReleasedBy != "" {
+				i.StartedBy += ", released by " + i.ReleasedBy
+			}
 			if i.Code == reason.CountedWritten {
 				i.Result += ", counted as a success"
 			}

@@ -40,6 +40,9 @@ func printOverview(op operatorSession, overview fleet.Overview, me fleet.Operato
 		{"Authority", fmt.Sprintf("%s, epoch %s", overview.Authority, overview.Epoch)},
 		{"You", fmt.Sprintf("%s (%s)", me.Name, me.Role)},
 	}
+	if me.Selector != "" {
+		rows = append(rows, []string{"You see", "only the devices with " + me.Selector})
+	}
 	if overview.Freeze != nil {
 		rows = append(rows, []string{"FROZEN", overview.Freeze.Text})
 	}

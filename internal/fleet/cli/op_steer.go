@@ -14,6 +14,7 @@ import (
 
 func steeringCommands() []*cobra.Command {
 	return []*cobra.Command{
+		campaignReleaseCommand(),
 		campaignPauseCommand(),
 		campaignResumeCommand(),
 		campaignAdvanceCommand(),

@@ -43,7 +43,11 @@ func tokenRow(token fleet.Token) []string {
 	if token.Past != "" {
 		enrolled += ", past " + string(token.Past)
 	}
-	return []string{token.Name, string(token.Role), string(token.Status(time.Now())), utc(token.ExpiresAt), enrolled, labelList(token.Labels)}
+	role := string(token.Role)
+	if token.Selector != "" {
+		role += " on " + token.Selector
+	}
+	return []string{token.Name, role, string(token.Status(time.Now())), utc(token.ExpiresAt), enrolled, labelList(token.Labels)}
 }
 
 func tokenCreateCommand() *cobra.Command {
@@ -55,9 +59,10 @@ func tokenCreateCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "create NAME --role ROLE", Short: "Make a token, and print its secret this once", Args: cobra.ExactArgs(1),
-		Example: "  pawl-fleet token create factory --role enrol --label site=berlin > enrolment-token",
+		Example: "  pawl-fleet token create factory --role enrol --label site=berlin > enrolment-token\n  pawl-fleet token create lab-ci --role operate --selector site=lab",
 	}
-	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "the `ROLE`: read, operate or admin, enrol for agents, or gateway for hawkBit clients")
+	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "the `ROLE`: read, operate or admin, upload to add bundles only, enrol for agents, or gateway for hawkBit clients")
+	cmd.Flags().StringVar(&request.Selector, "selector", "", "let it see and steer only the devices that match this `SELECTOR` (default: the whole fleet)")
 	cmd.Flags().StringVar(&secretFile, "secret-file", "", "adopt the secret in this `FILE`, which devices hold already (- for standard input)")
 	cmd.Flags().Var((*durationFlag)(&life), "expires-in", "end the token after this `DURATION`, such as 30d (default: never)")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "give devices that enrol with it this `KEY=VALUE`; may be repeated")
@@ -70,6 +75,10 @@ func tokenCreateCommand() *cobra.Command {
 				return reason.Usage.Because("--expires-in must be above zero")
 			}
 			request.ExpiresAt = time.Now().Add(life)
+		}
+		// A variable that a pipeline failed to set must not give away the whole fleet.
+		if cmd.Flags().Changed("selector") && request.Selector == "" {
+			return reason.Usage.Because("--selector is empty").Then("leave it out for a token of the whole fleet")
 		}
 		request.Name = args[0]
 		if request.Labels, err = parseLabels(labels); err != nil {

@@ -22,6 +22,6 @@ func Root() *cobra.Command {
 		signCommand(),
 		inspectCommand(),
 		statusCommand(), deviceCommand(), bundleCommand(), campaignCommand(), queueCommand(), effectCommand(),
-		historyCommand(), auditCommand(), webhookCommand(), tokenCommand(), trustCommand(), reviewCommand(), handoverCommand(),
+		historyCommand(), auditCommand(), webhookCommand(), tokenCommand(), settingsCommand(), trustCommand(), reviewCommand(), handoverCommand(),
 	)
 }

@@ -97,6 +97,9 @@ func createCampaign(v *visit) (outcome, error) {
 		return outcome{}, err
 	}
 	notice := fmt.Sprintf("You started %s, which installs %s on %s.", campaign.Name, campaign.Bundles[0].Title(), count(campaign.Total.Devices, "device"))
+	if campaign.AwaitsRelease {
+		notice = fmt.Sprintf("You created %s. It gives nothing until a second person releases it.", campaign.Name)
+	}
 	if absent == nil {
 		notice = fmt.Sprintf("Nothing was started: %s exists already, and is %s. %s started it.", campaign.Name, campaign.State, campaign.CreatedBy)
 	}

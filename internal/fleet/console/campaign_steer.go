@@ -10,7 +10,7 @@ import (
 )
 
 // campaignControls are the buttons that fit the campaign's state. Each posts what the page shows.
-func campaignControls(c fleet.Campaign, fallbacks []releaseChoice, mayRetry bool) (controls []control) {
+func campaignControls(c fleet.Campaign, fallbacks []releaseChoice, mayRetry, mayReinstate bool) (controls []control) {
 	offer := func(fits bool, button control) {
 		if button.Seen = shownOf(c.State, c.Stops); fits {
 			button.Seen["failures"] = fmt.Sprint(c.Total.Failed)
@@ -27,12 +27,12 @@ func campaignControls(c fleet.Campaign, fallbacks []releaseChoice, mayRetry bool
 		Warning: "Every device of the campaign may install as soon as its wave opens. An approval cannot be taken back; cancelling the campaign can."})
 	offer(c.State.IsActive(), control{Do: "pause", Label: "Pause"})
 	offer(open && !c.State.IsActive(), resumeControl(c))
-	offer(c.State == rollout.Running && shut.Number > 0, control{Do: "advance", Subject: fmt.Sprint(shut.Number), Label: fmt.Sprintf("Open wave %d", shut.Number),
+	offer(c.State == rollout.Running && shut.Number > 1, control{Do: "advance", Subject: fmt.Sprint(shut.Number), Label: fmt.Sprintf("Open wave %d", shut.Number),
 		Warning: fmt.Sprintf("This releases the campaign to %s now, without waiting for results or the soak time.", count(shut.Devices, "more device"))})
 	offer(open && mayRetry, control{Do: "retry", Label: "Retry failed"})
 	if isRecall {
 		// A recall that was merely cancelled still forbids its bundles.
-		offer(!c.Reinstated, control{Do: "reinstate", Label: "Reinstate", Warning: fmt.Sprintf(reinstateWarning, c.Bundles[0].Title())})
+		offer(mayReinstate && !c.Reinstated, control{Do: "reinstate", Label: "Reinstate", Warning: fmt.Sprintf(reinstateWarning, c.Bundles[0].Title())})
 		offer(open, control{Do: "cancel", Label: "Cancel recall", Danger: true,
 			Warning: "No more devices are taken back, and those on their way stop. No device is given the recalled bundle until it is reinstated."})
 		return controls
@@ -86,7 +86,7 @@ func nextShutWave(c fleet.Campaign) fleet.Wave {
 
 func campaignActions() map[string]action {
 	return map[string]action{
-		"pause": pause, "resume": resume, "advance": advance, "approve": approve, "retry": retry, "waive": waive, "cancel": cancel,
+		"release": releaseCampaign, "pause": pause, "resume": resume, "advance": advance, "approve": approve, "retry": retry, "waive": waive, "cancel": cancel,
 		"recall": recallCampaign, "fallback": setFallback, "reinstate": reinstateRecalled,
 	}
 }

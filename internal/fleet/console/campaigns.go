@@ -81,7 +81,7 @@ func loadCampaign(v *visit) (view, error) {
 	}
 	fallbacks, choicesErr := v.releaseChoices(campaign.Bundles...)
 	mayRetry, retryErr := v.fleet.Campaigns.MayRetry(v.ctx, v.by, v.campaign())
-	shown.Controls = append(waiverControls(campaign, shown.Needs), campaignControls(campaign, fallbacks, mayRetry)...)
+	shown.Controls = slices.Concat(releaseControls(campaign), waiverControls(campaign, shown.Needs), campaignControls(campaign, fallbacks, mayRetry, v.by.Selector == ""))
 	if v.fleet.Hawkbit.IsOn() {
 		warnOfHawkbit(shown.Controls)
 	}

@@ -37,7 +37,7 @@ type page struct {
 	pattern, template string
 	// section is the entry of the navigation that the page belongs to.
 	section string
-	role    fleet.Role
+	role    fleet.Access
 	load    func(*visit) (view, error)
 	actions map[string]action
 }
@@ -54,53 +54,73 @@ type outcome struct {
 	once view
 }
 
+// The pages with these are open to an operator with a selector. It is the service that keeps them to it.
+const (
+	readInScope    = fleet.Scoped(fleet.Read)
+	operateInScope = fleet.Scoped(fleet.Operate)
+)
+
 func pages() []page {
 	return []page{
-		{"/{$}", "overview", "overview", fleet.Read, loadOverview, nil},
-		{"/needs", "needs", "overview", fleet.Read, loadNeeds, nil},
-		{"/devices", "devices", "devices", fleet.Read, loadDevices, nil},
-		{"/devices/change", "selection", "devices", fleet.Operate, loadSelection, selectionActions()},
+		{"/{$}", "overview", "overview", readInScope, loadOverview, nil},
+		{"/needs", "needs", "overview", readInScope, loadNeeds, nil},
+		{"/devices", "devices", "devices", readInScope, loadDevices, nil},
+		{"/devices/change", "selection", "devices", operateInScope, loadSelection, selectionActions()},
 		importPage(),
 		adoptPage(),
 		// An id can be any text, such as "..", so it cannot be part of a path.
-		{"/devices/show", "device", "devices", fleet.Read, loadDevice, deviceActions()},
-		{"/devices/effects", "effects", "devices", fleet.Read, loadEffects, map[string]action{"redo": redo}},
-		{"/campaigns", "campaigns", "campaigns", fleet.Read, loadCampaigns, nil},
-		{"/campaigns/new", "campaign_new", "campaigns", fleet.Operate, loadDraftCampaign, map[string]action{"create": createCampaign}},
-		{"/campaigns/{campaign}", "campaign", "campaigns", fleet.Read, loadCampaign, campaignActions()},
-		{"/queue", "queue", "queue", fleet.Read, loadQueue, map[string]action{"admit-uncontested": admitUncontested, "release-all": releaseAll}},
-		{"/queue/question", "question", "queue", fleet.Read, loadQuestion, questionActions()},
+		{"/devices/show", "device", "devices", readInScope, loadDevice, deviceActions()},
+		{"/devices/effects", "effects", "devices", readInScope, loadEffects, map[string]action{"redo": redo}},
+		{"/campaigns", "campaigns", "campaigns", readInScope, loadCampaigns, nil},
+		{"/campaigns/new", "campaign_new", "campaigns", operateInScope, loadDraftCampaign, map[string]action{"create": createCampaign}},
+		{"/campaigns/{campaign}", "campaign", "campaigns", readInScope, loadCampaign, campaignActions()},
+		{"/queue", "queue", "queue", readInScope, loadQueue, map[string]action{"admit-uncontested": admitUncontested, "release-all": releaseAll}},
+		{"/queue/question", "question", "queue", readInScope, loadQuestion, questionActions()},
 		{"/queue/assumptions", "assumptions", "queue", fleet.Read, loadAssumptions, map[string]action{"assume": assume, "withdraw": withdrawAssumption}},
-		{"/bundles", "bundles", "bundles", fleet.Read, loadBundles, bundleActions()},
+		{"/bundles", "bundles", "bundles", readInScope, loadBundles, bundleActions()},
 		{"/bundles/recall", "bundle_recall", "bundles", fleet.Operate, loadBundleRecall, map[string]action{"recall": recallBundle}},
-		{"/history", "history", "history", fleet.Read, loadHistory, nil},
-		{"/history/ran", "periods", "history", fleet.Read, loadPeriods, nil},
+		{"/history", "history", "history", readInScope, loadHistory, nil},
+		{"/history/ran", "periods", "history", readInScope, loadPeriods, nil},
 		{"/review", "review", "review", fleet.Read, loadReview, map[string]action{"draft": draftHandover, "keep-root": keepRootKey, "complete": completeHandover}},
-		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "keep": keepToken, "revoke": revokeToken}},
+		{"/tokens", "tokens", "tokens", fleet.Admin, loadTokens, map[string]action{"create": createToken, "keep": keepToken, "revoke": revokeToken, "second-person": setSecondPerson}},
 		{"/webhooks", "webhooks", "webhooks", fleet.Admin, loadWebhooks, webhookActions()},
-		{"/audit", "audit", "audit", fleet.Read, loadAudit, nil},
-		{"/", "error", "", fleet.Read, loadNothing, nil},
+		{"/audit", "audit", "audit", readInScope, loadAudit, nil},
+		{"/", "error", "", readInScope, loadNothing, nil},
+	}
+}
+
+// files are the addresses that answer an operator with something else than a page.
+func files() map[string]func(*visit) error {
+	return map[string]func(*visit) error{
+		"/changes":                          streamChanges,
+		"/devices.csv":                      downloadDevices,
+		"/campaigns/{campaign}/devices.csv": downloadMembers,
+		"/history.csv":                      downloadHistory,
+		"/history/ran.csv":                  downloadPeriods,
+		"/devices/statements.zip":           downloadStatements,
+		"/review/trust.json":                downloadTrust,
+		"/review/draft.json":                downloadDraft,
 	}
 }
 
 // section is an entry of the navigation. Key follows "g" in its shortcut.
 type section struct {
 	Name, Path, Title, Key string
-	Role                   fleet.Role
+	Role                   fleet.Access
 }
 
 func sections() []section {
 	return []section{
-		{"overview", "/", "Overview", "o", fleet.Read},
-		{"devices", "/devices", "Devices", "d", fleet.Read},
-		{"campaigns", "/campaigns", "Campaigns", "c", fleet.Read},
-		{"queue", "/queue", "Queue", "q", fleet.Read},
-		{"bundles", "/bundles", "Bundles", "b", fleet.Read},
-		{"history", "/history", "History", "h", fleet.Read},
+		{"overview", "/", "Overview", "o", readInScope},
+		{"devices", "/devices", "Devices", "d", readInScope},
+		{"campaigns", "/campaigns", "Campaigns", "c", readInScope},
+		{"queue", "/queue", "Queue", "q", readInScope},
+		{"bundles", "/bundles", "Bundles", "b", readInScope},
+		{"history", "/history", "History", "h", readInScope},
 		{"review", "/review", "Authority", "r", fleet.Read},
 		{"tokens", "/tokens", "Tokens", "t", fleet.Admin},
 		{"webhooks", "/webhooks", "Webhooks", "w", fleet.Admin},
-		{"audit", "/audit", "Audit", "a", fleet.Read},
+		{"audit", "/audit", "Audit", "a", readInScope},
 	}
 }
 
@@ -117,14 +137,9 @@ func New(service *service.Service, public *url.URL) http.Handler {
 	mux.Handle("GET /sign-in", c.anyone(showSignIn))
 	mux.Handle("POST /sign-in", c.anyone(signIn))
 	mux.Handle("POST /sign-out", c.anyone(signOut))
-	mux.Handle("GET /changes", c.signedIn(streamChanges))
-	mux.Handle("GET /devices.csv", c.signedIn(downloadDevices))
-	mux.Handle("GET /campaigns/{campaign}/devices.csv", c.signedIn(downloadMembers))
-	mux.Handle("GET /history.csv", c.signedIn(downloadHistory))
-	mux.Handle("GET /history/ran.csv", c.signedIn(downloadPeriods))
-	mux.Handle("GET /devices/statements.zip", c.signedIn(downloadStatements))
-	mux.Handle("GET /review/trust.json", c.signedIn(downloadTrust))
-	mux.Handle("GET /review/draft.json", c.signedIn(downloadDraft))
+	for pattern, serve := range files() {
+		mux.Handle("GET "+pattern, c.signedIn(serve))
+	}
 	return withHeaders(c.refuseOtherSites(mux))
 }
 
@@ -154,8 +169,8 @@ func withHeaders(next http.Handler) http.Handler {
 
 func (p page) show(v *visit) error {
 	v.section = p.section
-	if !v.by.May(p.role) {
-		return reason.Forbidden.Because("this page needs the role %s, and %s has the role %s", p.role, v.by.Name, v.by.Role)
+	if err := p.role.Check(v.by); err != nil {
+		return err
 	}
 	shown, err := p.load(v)
 	if err != nil {
@@ -166,7 +181,7 @@ func (p page) show(v *visit) error {
 
 func (p page) act(v *visit) error {
 	v.section = p.section
-	if takesList := p.pattern == importPath || p.pattern == adoptPath; takesList && v.by.May(p.role) {
+	if takesList := p.pattern == importPath || p.pattern == adoptPath; takesList && p.role.Check(v.by) == nil {
 		v.formLimit = maxImportFormBytes
 	}
 	if err := v.readForm(); err != nil {

@@ -91,7 +91,7 @@ func loadDevice(v *visit) (view, error) {
 func deviceControls(device fleet.DeviceDetail, by fleet.Operator, maySteer bool) (controls []control) {
 	revoked, retired := device.Condition == rollout.ConditionRevoked, device.Condition == rollout.ConditionRetired
 	for _, assigned := range []*fleet.Assignment{device.Desired, device.Upcoming} {
-		if assigned != nil && maySteer && !revoked && !retired {
+		if assigned != nil && !assigned.OutOfReach && maySteer && !revoked && !retired {
 			controls = append(controls, memberControls(device, assigned)...)
 		}
 	}

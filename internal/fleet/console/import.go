@@ -28,7 +28,7 @@ const (
 )
 
 func importPage() page {
-	return page{importPath, "import", "devices", fleet.Operate, loadImport, map[string]action{"preview": previewImport, "import": importDevices}}
+	return page{importPath, "import", "devices", operateInScope, loadImport, map[string]action{"preview": previewImport, "import": importDevices}}
 }
 
 type importView struct {

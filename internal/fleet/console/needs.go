@@ -33,8 +33,12 @@ func (v *visit) needRows(needs []fleet.Need) (rows []needRow) {
 		if isAdmins := need.Kind == rollout.NeedTokens || need.Kind == rollout.NeedWebhook; isAdmins && !v.by.May(fleet.Admin) {
 			row.Advice, row.Links = "ask an admin to "+row.Advice, nil
 		}
+		if isWhole := need.OutOfReach || need.Kind == rollout.NeedFreeze && v.by.Selector != ""; isWhole {
+			row.Advice = "ask an operator of the whole fleet to " + row.Advice
+			row.Links = slices.DeleteFunc(row.Links, func(l link) bool { return l == needPages[rollout.NeedFreeze] })
+		}
 		row.Links = slices.DeleteFunc(row.Links, func(l link) bool {
-			return need.Campaign != 0 && l.Path == campaignPath(need.Campaign) && v.campaign() != ""
+			return need.Campaign != 0 && l.Path == campaignPath(need.Campaign) && (v.campaign() != "" || need.OutOfReach)
 		})
 		rows = append(rows, row)
 	}
@@ -43,10 +47,11 @@ func (v *visit) needRows(needs []fleet.Need) (rows []needRow) {
 
 // pageAdvice replaces the next steps that make no sense without their command.
 var pageAdvice = map[rollout.NeedKind]string{
-	rollout.NeedApproval: "approve the campaign, or some of its devices",
-	rollout.NeedAdvance:  "open the next wave",
-	rollout.NeedStranded: "upload the bundle that they ran before, set the recall's fallback, or give them a campaign",
-	rollout.NeedWebhook:  "mend its receiver and test it, or remove it",
+	rollout.NeedApproval:     "approve the campaign, or some of its devices",
+	rollout.NeedSecondPerson: "look at it, and release or cancel it",
+	rollout.NeedAdvance:      "open the next wave",
+	rollout.NeedStranded:     "upload the bundle that they ran before, set the recall's fallback, or give them a campaign",
+	rollout.NeedWebhook:      "mend its receiver and test it, or remove it",
 }
 
 func adviceFor(need fleet.Need) string {

@@ -65,7 +65,7 @@ func TestCampaignOffersWhatFitsItsState(t *testing.T) {
 		for _, button := range campaignControls(fleet.Campaign{
 			Kind: rollout.KindInstall, State: state, Waves: []fleet.Wave{{Number: 1, OpenedAt: time.Now()}, {Number: 2}},
 			Total: fleet.Tally{Progress: map[rollout.Progress]int{rollout.Failed: 1}},
-		}, nil, true) {
+		}, nil, true, true) {
 			offered = append(offered, button.Do)
 		}
 		if got := strings.Join(offered, " "); got != want {
@@ -119,7 +119,7 @@ func TestASentenceKeepsTheSpellingOfAName(t *testing.T) {
 
 func TestEveryKindOfNeedLeadsToAPage(t *testing.T) {
 	ofCampaigns := []rollout.NeedKind{
-		rollout.NeedHalted, rollout.NeedPaused, rollout.NeedExpired, rollout.NeedApproval, rollout.NeedAdvance, rollout.NeedStalled, rollout.NeedUnheard, rollout.NeedBlocked,
+		rollout.NeedHalted, rollout.NeedPaused, rollout.NeedExpired, rollout.NeedApproval, rollout.NeedAdvance, rollout.NeedSecondPerson, rollout.NeedStalled, rollout.NeedUnheard, rollout.NeedBlocked,
 	}
 	ofDevices := []rollout.NeedKind{rollout.NeedOwed, rollout.NeedUnhealthy, rollout.NeedForeign}
 	for _, kind := range rollout.NeedKinds() {

@@ -82,5 +82,9 @@ func setFallback(v *visit) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	return said("You set the fallback of %s to %s.", recall.Name, recall.Fallback[0].Title()), nil
+	done := said("You set the fallback of %s to %s.", recall.Name, recall.Fallback[0].Title())
+	if recall.AwaitsRelease {
+		done.notice += " No device is given it until a second person releases it."
+	}
+	return done, nil
 }

@@ -103,9 +103,12 @@ func (v *visit) render(name string, shown view) error {
 // May reports whether the operator has a role.
 func (f frame) May(role fleet.Role) bool { return f.Operator.May(role) }
 
+// MayForAll is May for what concerns the whole fleet.
+func (f frame) MayForAll(role fleet.Role) bool { return role.Check(f.Operator) == nil }
+
 // Sections are the entries of the navigation that are open to the operator.
 func (f frame) Sections() []section {
-	return slices.DeleteFunc(sections(), func(s section) bool { return !f.May(s.Role) })
+	return slices.DeleteFunc(sections(), func(s section) bool { return s.Role.Check(f.Operator) != nil })
 }
 
 // Questions is the length of the queue.

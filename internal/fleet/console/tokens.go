@@ -13,6 +13,8 @@ type tokensView struct {
 	Tokens []tokenRow
 	// Created is a new token, whose secret is shown this once.
 	Created *fleet.Token
+	fleet.Settings
+	Switch control
 }
 
 func (tokensView) Title() string { return "Tokens" }
@@ -30,7 +32,11 @@ func loadTokens(v *visit) (view, error) {
 	if err != nil {
 		return nil, err // A new token's secret stays for the next try.
 	}
-	var shown tokensView
+	settings, err := v.fleet.Settings(v.ctx, v.by)
+	if err != nil {
+		return nil, err
+	}
+	shown := tokensView{Settings: settings, Switch: secondPersonControl(settings)}
 	if secret, name, found := strings.Cut(v.take(tokenCookie), " "); found {
 		shown.Created = &fleet.Token{Name: name, Secret: secret}
 	}
@@ -56,7 +62,7 @@ func loadTokens(v *visit) (view, error) {
 func createToken(v *visit) (outcome, error) {
 	typed := fields{Values: v.form}
 	request := fleet.TokenRequest{
-		Name: typed.text("name"), Role: fleet.Role(typed.text("role")), ExpiresAt: typed.instant("expires"),
+		Name: typed.text("name"), Role: fleet.Role(typed.text("role")), Selector: typed.text("selector"), ExpiresAt: typed.instant("expires"),
 		Labels: typed.labels(), MaxUses: typed.number("max_uses"), Past: statement.FirstPast(typed.text("past")), Secret: typed.text("secret"),
 	}
 	if typed.err != nil {

@@ -44,9 +44,13 @@ type Campaign struct {
 	RecalledBy ID        `json:"recalled_by,omitzero"`
 	CreatedBy  string    `json:"created_by"`
 	CreatedAt  time.Time `json:"created_at"`
+	// Within is its author's scope, if they had one. It does nothing to a device outside that.
+	Within string `json:"within,omitempty"`
+	// Gate is set if a second person was asked for. Clones share it, so it is replaced and never changed.
+	Gate *Gate `json:"gate,omitempty"`
 
-	// selector is Spec.Selector, parsed once.
-	selector Selector
+	// selector and within are Spec.Selector and Within, parsed once.
+	selector, within Selector
 }
 
 // Install is one release on a campaign's way.

@@ -30,12 +30,15 @@ func (f *FleetState) Explain(d *Device, goal Goal, now time.Time) *reason.Reason
 	}
 	why := cmp.Or(f.blocker(d, goal, now), goal.Stranded, f.undelivered(d, goal, now))
 	if d.Report == nil && why.Code == reason.AwaitingCheckIn && goal.Action == ActionHold {
-		why = f.WhyHeld(d, goal) // It may get its updates by stick alone.
+		why = goal.Why // It may get its updates by stick alone.
 	}
 	if why == nil {
 		why = f.explainGoal(d, goal)
 	}
 	atRest := why.Code == reason.NoCampaign || why.Code == reason.CampaignEnded
+	if atRest {
+		why = cmp.Or(f.whyAwaited(d), why)
+	}
 	if owed := d.Status().OwedStage; owed != nil && atRest {
 		why = owed.Code.Because("%s; %s", why.Text, owed.Text)
 	}
@@ -222,16 +225,6 @@ func StatementWords(kind statement.Kind) string {
 	}[kind], "signed order")
 }
 
-// WhyHeld is the reason for a goal to hold. It leaves out a halt's numbers, which are of the moment when it came.
-func (f *FleetState) WhyHeld(d *Device, goal Goal) *reason.Reason {
-	for _, c := range []*Campaign{f.Campaign(goal.Cause), f.campaignUnderWay(d)} {
-		if goal.Why.Code == reason.CampaignHalted && c != nil && c.holds(d) {
-			return goal.Why.Code.Because("campaign %s is halted by failures, and holds the device", c.Spec.Name)
-		}
-	}
-	return goal.Why
-}
-
 func (f *FleetState) explainGoal(d *Device, goal Goal) *reason.Reason {
 	c, status := f.Campaign(goal.Cause), d.Status()
 	member, _ := d.Member(goal.Cause)
@@ -239,7 +232,7 @@ func (f *FleetState) explainGoal(d *Device, goal Goal) *reason.Reason {
 	atRest := d.ActiveAttempt() == nil && (c == nil || goal.Settled && member.Progress.IsSuccess())
 	switch {
 	case goal.Action == ActionHold && !goal.Settled && !goesOn:
-		return f.WhyHeld(d, goal)
+		return goal.Why
 	case atRest && goal.Refusal != nil:
 		return goal.Refusal.Then("%s", cmp.Or(goal.Refusal.Next, "give it a campaign for another bundle"))
 	case atRest && len(goal.Waiting) > 0:

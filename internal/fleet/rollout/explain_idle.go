@@ -63,6 +63,11 @@ func (f *FleetState) live(first ID) (campaigns []*Campaign) {
 	return campaigns
 }
 
+// liveAndOwn are those whose selector the viewer may read, since it can name devices.
+func (f *FleetState) liveAndOwn(first ID) []*Campaign {
+	return slices.DeleteFunc(f.live(first), func(c *Campaign) bool { return !f.viewer.Owns(c) })
+}
+
 func (f *FleetState) whyTakenOut(d *Device, first ID) *reason.Reason {
 	for _, c := range f.live(first) {
 		if member, _ := d.Member(c.ID); member.Cancelled {
@@ -79,7 +84,7 @@ func (f *FleetState) whyNotSelected(d *Device) *reason.Reason {
 	if missed := f.nearMiss(d, f.floor(d)); missed != nil {
 		return why.Code.Because("%s: %s", why.Text, missed.Text).Then("%s", missed.Next)
 	}
-	live := f.live(f.floor(d))
+	live := f.liveAndOwn(f.floor(d))
 	if len(live) == 0 {
 		return why
 	}
@@ -101,7 +106,7 @@ func (f *FleetState) whyNotSelected(d *Device) *reason.Reason {
 
 // nearMiss finds a campaign that would select the device but for the spelling of a label, as with Porto and porto.
 func (f *FleetState) nearMiss(d *Device, first ID) *reason.Reason {
-	for _, c := range f.live(first) {
+	for _, c := range f.liveAndOwn(first) {
 		unmet := c.selector.unmet(d)
 		var has, meant, operands []string
 		for _, term := range unmet {

@@ -60,7 +60,7 @@ func (f *FleetState) memberOf(c *Campaign, d *Device) (member Member, own digest
 		// "ring!=canary" would match any device that has not said what it is.
 		member, in = d.latecomer(c), !c.Spec.Closed && d.observed() && c.selector.Matches(d)
 	}
-	if !in {
+	if !in || !c.reaches(d) {
 		return member, "", false
 	}
 	bundle, fits := f.bundleFor(c.Final().Bundles, d.Compatible())
@@ -128,7 +128,7 @@ func (f *FleetState) targetIn(c *Campaign, d *Device, member Member) (Target, *r
 	if !c.owns(bundle.SHA256) {
 		target.Transition = f.pastTransition(d, bundle.SHA256)
 	}
-	if !f.IsDowngrade(d.version(), f.versionOf(install.Bundles)) {
+	if !f.isDowngradeIn(c, d.version(), f.versionOf(install.Bundles)) {
 		return target, nil
 	}
 	if refusal := f.checkDowngrade(c, install, d.version(), member.From); refusal != nil && !begun {

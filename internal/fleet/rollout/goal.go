@@ -161,9 +161,10 @@ func (c *Campaign) holds(d *Device) bool {
 	return !c.State.IsActive() && d.Commands.Passes != Stop{c.ID, c.Stops}
 }
 
+// whyHeld is told to the device, whose log an operator with a scope reads. So it has no numbers of other devices.
 func (c *Campaign) whyHeld() *reason.Reason {
 	if c.State == Halted {
-		return reason.CampaignHalted.Because("campaign %s is halted: %s", c.Spec.Name, c.Cause)
+		return reason.CampaignHalted.Because("campaign %s is halted by failures, and holds the device", c.Spec.Name)
 	}
 	return reason.CampaignPaused.Because("campaign %s is %s", c.Spec.Name, c.Cause)
 }

@@ -235,7 +235,7 @@ func (s *StandIn) hold(goal Goal, accepted *Assignment) *reason.Reason {
 	case !policy.NotAfter.IsZero() && !s.now.Before(policy.NotAfter):
 		return reason.WindowExpired.Because("%s expired at %s (not_after)", c.title(), policy.NotAfter.Format(time.RFC3339))
 	case goal.Action == ActionHold:
-		return reason.FleetHold.Because("%s", s.fleet.WhyHeld(d, goal).Text)
+		return reason.FleetHold.Because("%s", goal.whyForDevice().Text)
 	case !Install{FromVersions: policy.FromVersions}.admits(d.version()):
 		return reason.WrongVersion.Because("%s installs only over versions %q, and the device's attributes say %q", c.title(), policy.FromVersions, d.version())
 	case policy.Approval && !d.isApproved(c):

@@ -35,6 +35,7 @@ type HistoryRow struct {
 	Campaign   ID     `json:"campaign,omitzero"`
 	StartedBy  string `json:"started_by,omitempty"`
 	ApprovedBy string `json:"approved_by,omitempty"`
+	ReleasedBy string `json:"released_by,omitempty"`
 
 	// FirstAt is when the server first heard of it. At and DeviceTime are those of its result.
 	FirstAt    time.Time             `json:"first_at"`
@@ -123,6 +124,7 @@ func (f *FleetState) WithCause(row HistoryRow, d *Device, cause *Campaign, bundl
 	if cause == nil {
 		return row
 	}
+	row.ReleasedBy = cause.releaserOf(bundle)
 	if row.Campaign, row.StartedBy = cause.ID, cause.CreatedBy; d.isApproved(cause) {
 		row.ApprovedBy = cmp.Or(d.Commands.Approvers[cause.ID], cause.ApprovedBy)
 	} else if cause.Spec.Approval {

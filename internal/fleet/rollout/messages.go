@@ -82,7 +82,7 @@ func (d *Device) holdFor(goal Goal, due *Assignment) *reason.Reason {
 	}
 	switch waits := d.Report.Held || d.Report.Status.Reconciling; {
 	case goal.Action == ActionHold:
-		return goal.Why
+		return goal.whyForDevice()
 	case waits && due != nil && due.Digest != d.desired().Digest:
 		return cmp.Or(goal.Why, reason.AwaitingCheckIn.Because("the fleet has another intent for the device"))
 	}

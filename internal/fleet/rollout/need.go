@@ -19,6 +19,8 @@ const (
 	NeedExpired  NeedKind = "expired"
 	NeedApproval NeedKind = "approval"
 	NeedAdvance  NeedKind = "advance"
+	// NeedSecondPerson is a campaign, or a recall's fallback, that waits for its release.
+	NeedSecondPerson NeedKind = "second-person"
 	// NeedStalled is a campaign with no device, or a wave with nothing but failures.
 	NeedStalled NeedKind = "stalled"
 	// NeedUnheard is a wave or a recall that waits only for devices which do not check in.
@@ -41,7 +43,7 @@ const (
 func NeedKinds() []NeedKind {
 	kinds := []NeedKind{
 		NeedFreeze, NeedQuiet, NeedHalted, NeedStranded, NeedDamaged, NeedUnfetchable, NeedExpired, NeedPaused,
-		NeedApproval, NeedAdvance, NeedStalled, NeedBlocked, NeedUnheard, NeedUnhealthy, NeedForeign,
+		NeedSecondPerson, NeedApproval, NeedAdvance, NeedStalled, NeedBlocked, NeedUnheard, NeedUnhealthy, NeedForeign,
 	}
 	for _, question := range AllQuestions() {
 		if !slices.Contains(kinds, NeedKind(question)) {
@@ -88,6 +90,8 @@ type Need struct {
 	Campaign ID `json:"campaign,omitzero"`
 	// Devices counts those that a list can pick by ID.
 	Devices int `json:"devices,omitzero"`
+	// OutOfReach is set in a list for one scope, if the campaign is not its own.
+	OutOfReach bool `json:"-"`
 }
 
 // HasNeed reports whether a need is among some.

@@ -38,14 +38,14 @@ type NeedGroup struct {
 
 // Needs lists all that waits for a person, the most urgent first. A healthy fleet has none.
 func (f *FleetState) Needs(facts NeedFacts, now time.Time) []Need {
-	needs := slices.Concat(f.fleetNeeds(facts), f.bundleNeeds(), webhookNeeds(facts.Webhooks))
+	needs := slices.Concat(f.fleetNeeds(facts), f.bundleNeeds(), f.releaseNeeds(), webhookNeeds(facts.Webhooks))
 	for _, group := range facts.Groups {
 		if need, stands := f.groupNeed(group, facts, now); stands {
 			needs = append(needs, need)
 		}
 	}
 	for _, c := range f.Campaigns {
-		if waitsForHandover := f.Freeze != nil && c.State == Paused; c.InProgress() && c.OpenWave() > 0 && !waitsForHandover {
+		if waitsForHandover := f.Freeze != nil && c.State == Paused; c.InProgress() && c.hasOwnNeeds() && !waitsForHandover {
 			needs = append(needs, f.campaignNeed(c, facts, needs, now)...)
 		}
 	}
@@ -56,13 +56,20 @@ func (f *FleetState) Needs(facts NeedFacts, now time.Time) []Need {
 	for i := range needs {
 		needs[i].Kind, _ = needs[i].ID.split()
 		needs[i].Since = cmp.Or(since[needs[i].ID], needs[i].Since, now)
+		if c := f.Campaign(needs[i].Campaign); c != nil {
+			needs[i].OutOfReach = !f.viewer.Owns(c)
+		}
 	}
+	needs = slices.DeleteFunc(needs, func(need Need) bool { return f.isHidden(need, facts.Open) })
 	kinds := NeedKinds()
 	slices.SortFunc(needs, func(a, b Need) int {
 		return cmp.Or(cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind)), a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID))
 	})
 	return needs
 }
+
+// hasOwnNeeds is false while no wave is open, but for the pause that a restore puts on a campaign that awaits its release.
+func (c *Campaign) hasOwnNeeds() bool { return c.OpenWave() > 0 || c.isGated() && c.State == Paused }
 
 func (f *FleetState) fleetNeeds(facts NeedFacts) (needs []Need) {
 	switch name := f.Trust.Authority; {

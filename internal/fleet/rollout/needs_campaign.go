@@ -63,7 +63,11 @@ func (f *FleetState) isReplaced(c *Campaign, total Counts, replaced int) bool {
 	// It has finished with all that it has left. One that runs and has lost none was not replaced.
 	givesWay := total[Dropped] > 0 || c.State != Running && total.live() > 0
 	return givesWay && total[Soaking] == 0 &&
-		slices.ContainsFunc(f.Campaigns[c.ID:], func(newer *Campaign) bool { return newer.Kind == KindInstall && !newer.State.Ended() })
+		slices.ContainsFunc(f.Campaigns[c.ID:], func(newer *Campaign) bool { return newer.mayTakeOver() })
+}
+
+func (c *Campaign) mayTakeOver() bool {
+	return c.Kind == KindInstall && !c.State.Ended() && !c.isGated()
 }
 
 // markReplaced marks the device's unfinished places in campaigns that a newer one has taken over.
@@ -71,7 +75,7 @@ func (f *FleetState) markReplaced(d *Device) {
 	taken := false
 	for i, member := range slices.Backward(d.Members) {
 		c := f.Campaign(member.Campaign)
-		counts := c.Kind == KindInstall && !c.State.Ended() && member.Progress != Dropped
+		counts := c.mayTakeOver() && member.Progress != Dropped
 		d.Members[i].Replaced = counts && !member.Progress.IsSuccess() && (taken || f.floor(d) > c.ID)
 		taken = taken || counts && !member.Cancelled
 	}

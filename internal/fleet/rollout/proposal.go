@@ -84,7 +84,7 @@ func (f *FleetState) judge(c *Campaign, candidate Candidate) Candidate {
 		}
 		return nil
 	})
-	if refusal == nil && f.IsDowngrade(candidate.Version, f.versionOf(install.Bundles)) {
+	if refusal == nil && f.isDowngradeIn(c, candidate.Version, f.versionOf(install.Bundles)) {
 		refusal = f.checkDowngrade(c, install, candidate.Version, candidate.Version)
 		candidate.Downgraded = refusal == nil
 	}
@@ -179,11 +179,14 @@ func (f *FleetState) Warnings(p Proposal, now time.Time) (warnings []string) {
 	c, spec := p.Campaign, p.Campaign.Spec
 	earlier := f.CampaignNamed(spec.Name)
 	for _, recall := range p.Overrides {
-		warn(true, "This bundle was recalled by %s. The campaign overrides %s, and gives it out again.", recall.CreatedBy, recall.Spec.Name)
+		warn(c.within.Owns(recall), "This bundle was recalled by %s. The campaign overrides %s, and gives it out again.", recall.CreatedBy, recall.Spec.Name)
+		warn(!c.within.Owns(recall), "This bundle was recalled by %s. This token cannot override %s, so the devices that it covers are dropped.", recall.CreatedBy, recall.Spec.Name)
 	}
+	warn(c.Gate != nil, "It gives nothing until a second person releases it.")
 	for _, offered := range c.OfferedBundles() {
 		bundle := f.Bundles[offered.SHA256]
 		warn(bundle.Damage != "", "No device can fetch bundle %s until it is uploaded again: %s.", bundle.title(), bundle.Damage)
+		warn(bundle.Within != "" && bundle.Within != c.Within, "Bundle %s (%s) was added by %s, whose token is only for %s.", bundle.title(), bundle.SHA256.Short(), bundle.AddedBy, bundle.Within)
 	}
 	warn(f.Freeze != nil, "The fleet is frozen, and starts no campaign until a handover.")
 	warn(earlier != nil && earlier.Spec.Same(spec), "This campaign exists already, and creating it again changes nothing.")

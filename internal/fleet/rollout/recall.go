@@ -38,7 +38,7 @@ func (r *Recall) names(bundle digest.SHA256) bool {
 
 // RecallCampaign returns the campaigns that recalling one changes, the recall last.
 // Asking again, or naming the recall itself, changes at most the fallback.
-func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, now time.Time) ([]*Campaign, error) {
+func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, scope Selector, now time.Time) ([]*Campaign, error) {
 	if c.Kind == KindRecall && len(fallback) > 0 && !c.State.Ended() {
 		return c.withFallback(fallback, by), f.checkFallback(&Recall{Bundles: c.Recall.Bundles, Fallback: fallback})
 	}
@@ -49,9 +49,14 @@ func (f *FleetState) RecallCampaign(c *Campaign, fallback Release, by string, no
 	if err := f.checkFallback(recall.Recall); err != nil {
 		return nil, err
 	}
-	if earlier := f.Campaign(c.RecalledBy); earlier != nil && !earlier.State.Ended() {
+	// An earlier recall of a narrower scope leaves out the devices that have left that.
+	if earlier := f.Campaign(c.RecalledBy); earlier != nil && !earlier.State.Ended() && earlier.within.Covers(scope) {
+		if !scope.Owns(earlier) {
+			return nil, reason.Forbidden.Because("campaign %s was already recalled by %s, whose recall this token cannot change", c.Spec.Name, earlier.CreatedBy)
+		}
 		return earlier.withFallback(fallback, by), nil
 	}
+	recall.Confine(scope)
 	recall.Spec.Selector, recall.selector = c.Spec.Selector, c.selector
 	recall.Spec.SilenceSeconds, recall.Spec.Attempts = c.Spec.SilenceSeconds, c.Spec.Attempts
 	return []*Campaign{c.recalledBy(recall), recall}, nil
@@ -94,7 +99,7 @@ func (f *FleetState) newRecall(name string, fact Recall, by string, now time.Tim
 	}
 	// The devices that such a campaign has counted have no version to show for their way back either.
 	countWritten := slices.ContainsFunc(f.Campaigns, func(c *Campaign) bool {
-		return c.Spec.CountWritten && slices.ContainsFunc(fact.Bundles, func(a statement.Artifact) bool { return c.owns(a.SHA256) })
+		return c.Spec.CountWritten && !c.isGated() && slices.ContainsFunc(fact.Bundles, func(a statement.Artifact) bool { return c.owns(a.SHA256) })
 	})
 	return &Campaign{
 		ID: id, Kind: KindRecall, State: Running, Recall: &fact, Generation: f.Generation() + 1, Waves: []Wave{{OpenedAt: now}}, CreatedBy: by, CreatedAt: now,
@@ -249,13 +254,14 @@ func (f *FleetState) forbids(recall *Campaign, d *Device, cause *Campaign, bundl
 
 // isOverriddenBy reports whether an operator, who knew of a campaign's recall, has asked for its bundle again.
 func (c *Campaign) isOverriddenBy(later *Campaign, bundle digest.SHA256) bool {
-	return c.Recall.Campaign != 0 && later != nil && later.ID > c.ID && !later.State.Ended() && later.owns(bundle)
+	return c.Recall.Campaign != 0 && later != nil && later.ID > c.ID && !later.State.Ended() && later.owns(bundle) && later.within.Owns(c)
 }
 
 func (f *FleetState) inScope(recall *Campaign, d *Device) bool {
 	recalled := recall.Recall.Campaign
 	_, wasMember := d.Member(recalled)
-	return wasMember || recall.selector.Matches(d) || slices.ContainsFunc(d.Ran, func(run Run) bool { return run.Cause == recalled })
+	covers := wasMember || recall.selector.Matches(d) || slices.ContainsFunc(d.Ran, func(run Run) bool { return run.Cause == recalled })
+	return covers && recall.reaches(d)
 }
 
 // takesBack reports whether a recall is for what the device runs, whatever the recall's state.

@@ -36,7 +36,11 @@ type Bundle struct {
 	// Damage is what is wrong with the server's own copy, until that is whole again.
 	Damage string `json:"damage,omitempty"`
 	// URL is empty for a bundle that the server itself serves.
-	URL     string    `json:"url,omitempty"`
+	URL string `json:"url,omitempty"`
+	// Within is the scope of whoever added it, and Unseen is set if its version was given while the fleet asked
+	// for a second person. Both limit where that version alone makes it a way back.
+	Within  string    `json:"within,omitempty"`
+	Unseen  bool      `json:"unseen,omitzero"`
 	AddedBy string    `json:"added_by"`
 	AddedAt time.Time `json:"added_at"`
 }
@@ -133,5 +137,5 @@ func (f *FleetState) bundleFor(release Release, compatible string) (bundle state
 // mayBeOtherBoard reports whether a device whose compatible is not known may need another board's bundle.
 func (f *FleetState) mayBeOtherBoard(d *Device, bundle digest.SHA256) bool {
 	board := f.Bundles[bundle].Compatible
-	return d.Compatible() == "" && len(f.bundlesWhere(func(b Bundle) bool { return !b.fits(board) })) > 0
+	return d.Compatible() == "" && len(f.bundlesWhere(func(b Bundle) bool { return !b.fits(board) && b.mayStandFor(d) })) > 0
 }

@@ -142,7 +142,7 @@ func (f *FleetState) pastTransition(d *Device, bundle digest.SHA256) (transition
 	}
 	for _, c := range slices.Backward(f.Campaigns) {
 		switch {
-		case !c.owns(bundle) || c.Spec.Transition == "":
+		case !c.owns(bundle) || c.Spec.Transition == "" || c.isGated() || !c.reaches(d):
 		case c.selector.Matches(d):
 			return c.Spec.Transition
 		case transition == "":

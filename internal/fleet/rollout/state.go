@@ -18,6 +18,7 @@ type AuthorityState struct {
 	// LastAtFreeze is the last campaign that the database had at its last freeze.
 	LastAtFreeze ID          `json:"snapshot,omitzero"`
 	Assumptions  Assumptions `json:"assumptions,omitzero"`
+	Settings     Settings    `json:"settings,omitzero"`
 	// Outages are the last few, oldest first.
 	Outages []Outage `json:"outages,omitempty"`
 	// Reserved is the highest generation of schema 1, which kept no record of what it gave to whom.
@@ -87,6 +88,9 @@ type FleetState struct {
 	// Campaigns are in order of id, from 1 with no gaps.
 	Campaigns []*Campaign
 	Bundles   map[digest.SHA256]Bundle
+
+	// viewer is the scope that SeenFrom made this copy for.
+	viewer Selector
 }
 
 // Campaign returns the campaign with this id, or nil.
@@ -122,9 +126,11 @@ func (f *FleetState) Generation() statement.Generation {
 // ParseSelectors completes a state that was read from a database. It spares itself what an earlier one has parsed.
 func (f *FleetState) ParseSelectors(earlier *FleetState) (err error) {
 	for _, c := range f.Campaigns {
-		if same := earlier.Campaign(c.ID); same != nil && same.Spec.Selector == c.Spec.Selector {
-			c.selector = same.selector
+		if same := earlier.Campaign(c.ID); same != nil && same.Spec.Selector == c.Spec.Selector && same.Within == c.Within {
+			c.selector, c.within = same.selector, same.within
 		} else if c.selector, err = parseSelector(c.Spec.Selector); err != nil {
+			return err
+		} else if c.within, err = parseSelector(c.Within); err != nil {
 			return err
 		}
 	}

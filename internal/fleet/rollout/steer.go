@@ -75,6 +75,8 @@ func (c *Campaign) Advance(wave int, tallies Tallies, by string, now time.Time) 
 		return reason.Stale.Because("%s", c.describeOpening(wave))
 	case c.State != Running:
 		return reason.WrongState.Because("%s, so no wave can be opened", c.describeState(tallies))
+	case open == 0 && c.isGated():
+		return reason.WrongState.Because("campaign %s waits for a second person, so no wave can be opened", c.Spec.Name).Then("%s", c.howToRelease())
 	case open == 0:
 		return reason.WrongState.Because("campaign %s is still listing its devices, so no wave can be opened", c.Spec.Name)
 	case open == len(c.Waves):

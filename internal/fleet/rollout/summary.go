@@ -50,6 +50,8 @@ func (c *Campaign) whyState(s Standing) *reason.Reason {
 		return reason.CampaignEnded.Because("%s; devices that have yet to confirm that they stopped: %d", c.Cause, total.Sum(InFlight()...))
 	case c.Kind == KindRecall:
 		return c.whyRecall(total, s.Failed)
+	case c.isGated():
+		return c.whyGated()
 	case c.OpenWave() == 0:
 		return reason.CampaignRunning.Because("it is still listing its devices")
 	case len(s.Tallies) == 0:

@@ -50,7 +50,7 @@ func SweepAfter(before, after *Campaign, now time.Time) (sweep Sweep, due bool) 
 	if after.Kind == KindRecall {
 		sweep.Kind = SweepFleet
 		return sweep, ended || before.Recall == nil || !slices.Equal(before.Recall.Fallback, after.Recall.Fallback) ||
-			len(before.Recall.Reinstated) != len(after.Recall.Reinstated)
+			len(before.Recall.Reinstated) != len(after.Recall.Reinstated) || before.isGated() != after.isGated()
 	}
 	if !ended {
 		sweep.Wave = after.OpenWave()

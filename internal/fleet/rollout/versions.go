@@ -48,19 +48,24 @@ func compareIdentifiers(a, b string) int {
 // IsDowngrade reports whether one version is below another: by their own order,
 // or else by the newest campaign of each. Without either, it is not.
 func (f *FleetState) IsDowngrade(from, to string) bool {
+	return f.isDowngradeIn(new(Campaign), from, to)
+}
+
+// isDowngradeIn is IsDowngrade for a campaign's devices, whose order no campaign of a narrower scope has a say in.
+func (f *FleetState) isDowngradeIn(c *Campaign, from, to string) bool {
 	if from == "" || to == "" || from == to {
 		return false
 	}
 	if order, ordered := compareVersions(to, from); ordered {
 		return order < 0
 	}
-	newestOfTarget := f.newestCampaignOf(to)
-	return newestOfTarget != 0 && newestOfTarget < f.newestCampaignOf(from)
+	newestOfTarget := f.newestCampaignOf(to, c.within)
+	return newestOfTarget != 0 && newestOfTarget < f.newestCampaignOf(from, c.within)
 }
 
-func (f *FleetState) newestCampaignOf(version string) ID {
+func (f *FleetState) newestCampaignOf(version string, scope Selector) ID {
 	for _, c := range slices.Backward(f.Campaigns) {
-		if c.Kind == KindInstall && f.versionOf(c.Final().Bundles) == version {
+		if c.Kind == KindInstall && f.versionOf(c.Final().Bundles) == version && !c.isGated() && c.within.Covers(scope) {
 			return c.ID
 		}
 	}

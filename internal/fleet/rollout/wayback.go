@@ -42,7 +42,7 @@ func (f *FleetState) wayBack(d *Device, recall *Campaign, now time.Time) (target
 		}
 	}
 	bundle, _ := f.bundleFor(recall.Recall.Fallback, d.Compatible())
-	return f.backTo(d, bundle), usable(bundle.SHA256)
+	return f.backTo(d, bundle), usable(bundle.SHA256) && !recall.isGated()
 }
 
 func (f *FleetState) backTo(d *Device, bundle statement.Artifact) Target {
@@ -63,7 +63,7 @@ func (f *FleetState) offeredNow(c *Campaign, d *Device, now time.Time) (bundle s
 func (f *FleetState) hadSpared(c *Campaign, d *Device, usable func(digest.SHA256) bool) bool {
 	before := d.lastRun(Run{}, func(run Run) bool { return usable(f.bundleOf(run, d).SHA256) })
 	member, _ := d.Member(c.ID)
-	return before.Cause == 0 && f.IsDowngrade(before.Version, f.versionOf(c.Final().Bundles)) &&
+	return before.Cause == 0 && f.isDowngradeIn(c, before.Version, f.versionOf(c.Final().Bundles)) &&
 		f.checkDowngrade(c, c.Final(), before.Version, member.From) != nil
 }
 
@@ -72,19 +72,23 @@ func (f *FleetState) bundleOf(run Run, d *Device) Bundle {
 	if bundle, known := f.Bundles[run.Bundle]; known || run.Version == "" {
 		return bundle
 	}
-	matches := f.bundlesWhere(func(b Bundle) bool {
-		return b.Version == run.Version && b.fits(d.Compatible()) && f.forbidding(d, nil, b.SHA256) == nil
-	})
+	matches := slices.DeleteFunc(f.bundlesLike(run, d), func(b Bundle) bool { return !f.isSeen(b) })
 	if len(matches) != 1 {
 		return Bundle{}
 	}
 	return matches[0]
 }
 
+func (f *FleetState) bundlesLike(run Run, d *Device) []Bundle {
+	return f.bundlesWhere(func(b Bundle) bool {
+		return b.Version == run.Version && b.fits(d.Compatible()) && b.mayStandFor(d) && f.forbidding(d, nil, b.SHA256) == nil
+	})
+}
+
 // orWayBackTaken keeps a device with the recall that has moved it, until a campaign wants something else.
 func (f *FleetState) orWayBackTaken(d *Device, goal Goal) Goal {
 	recall := f.Campaign(d.Running.Cause)
-	if recall == nil || recall.Kind != KindRecall || recall.State.Ended() || recall.ID <= d.RestoreFloor {
+	if recall == nil || recall.Kind != KindRecall || recall.State.Ended() || recall.ID <= d.RestoreFloor || !recall.reaches(d) {
 		return goal
 	}
 	// A campaign that is done with the device neither holds its way back nor gives the intent for its confirmed stage.
@@ -122,9 +126,18 @@ func (f *FleetState) strandedByRestore(d *Device, goal Goal) *reason.Reason {
 }
 
 func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason {
+	if recall.isGated() {
+		return reason.Stranded.Because("the device still runs the bundle of %s, whose fallback waits for a second person", recall.Spec.Name).Then("%s", recall.howToRelease())
+	}
 	if last := d.lastInstallFor(recall.ID); last != nil && last.Outcome == Failed {
 		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.Bundles[last.Bundle].title()).
 			Then("retry the device, or give the recall another fallback")
+	}
+	for _, run := range slices.Backward(d.Ran) {
+		if like := f.bundlesLike(run, d); run.Bundle == "" && run.Version != "" && len(like) == 1 && !f.isSeen(like[0]) {
+			return reason.Stranded.Because("the device still runs the bundle of %s: no second person has seen that bundle %s is the %s that it ran before", recall.Spec.Name, like[0].SHA256.Short(), run.Version).
+				Then("make that bundle the recall's fallback, and have it released")
+		}
 	}
 	return reason.Stranded.Because("the device still runs the bundle of %s: the fleet has no bundle that it ran before", recall.Spec.Name)
 }

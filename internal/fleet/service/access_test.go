@@ -101,7 +101,7 @@ func TestASessionEndsWithItsToken(t *testing.T) {
 		f := fleettest.Start(t, database)
 		token := f.Token("night-shift", fleet.Operate)
 		revoked, aged := get(f.Sessions.SignIn(t.Context(), token, fleettest.Loopback))(t), get(f.Sessions.SignIn(t.Context(), f.AdminToken, fleettest.Loopback))(t)
-		same(t, "the operator", get(f.Sessions.Operator(t.Context(), revoked.Secret))(t), fleet.Operator{Name: "night-shift", Role: fleet.Operate, SessionHash: revoked.SessionHash})
+		same(t, "the operator", get(f.Sessions.Operator(t.Context(), revoked.Secret))(t), fleet.Operator{Name: "night-shift", Role: fleet.Operate, Person: "token:admin/night-shift", SessionHash: revoked.SessionHash})
 		get(f.Tokens.Revoke(t.Context(), admin, "night-shift"))(t)
 		same(t, "the session", fleettest.Refusal(f.Sessions.Operator(t.Context(), revoked.Secret)), reason.Unauthenticated)
 		same(t, "the token", fleettest.Refusal(f.Tokens.Authenticate(t.Context(), token, fleettest.Loopback)), reason.Unauthenticated)

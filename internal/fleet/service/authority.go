@@ -95,7 +95,7 @@ func (s Authority) Rebuild(ctx context.Context, trust statement.Trust, csv io.Re
 
 // Trust is the content of the trust file for new devices.
 func (s Authority) Trust(ctx context.Context, by fleet.Operator) (statement.Trust, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (statement.Trust, error) { return v.state.Trust, nil })
+	return readAs(ctx, s.core, by, readInScope, func(v view) (statement.Trust, error) { return v.state.Trust, nil })
 }
 
 // freezeIfBackup also makes the replica's first read.

@@ -14,7 +14,7 @@ import (
 )
 
 // lostInRestore is what no device can bring back.
-const lostInRestore = "Recalls, and revocations of tokens and devices, that came after the restored state are lost. Make them again after the handover."
+const lostInRestore = "Recalls, revocations of tokens and devices, and changes of settings that came after the restored state are lost. Make them again after the handover."
 
 // Review sums up what devices hold.
 func (s Authority) Review(ctx context.Context, by fleet.Operator) (fleet.Review, error) {

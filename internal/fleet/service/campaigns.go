@@ -20,7 +20,7 @@ type Campaigns struct{ *core }
 
 // List lists campaigns, newest first.
 func (s Campaigns) List(ctx context.Context, by fleet.Operator, query fleet.CampaignQuery) (fleet.Page[fleet.Campaign], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Campaign], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.Campaign], err error) {
 		below, err := numberBefore(query.Paging)
 		if err := cmp.Or(err, checkAmong("state", query.State, rollout.States())); err != nil {
 			return page, err
@@ -38,12 +38,12 @@ func (s Campaigns) List(ctx context.Context, by fleet.Operator, query fleet.Camp
 
 // Get returns one with its progress.
 func (s Campaigns) Get(ctx context.Context, by fleet.Operator, name string) (fleet.Campaign, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Campaign, error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (fleet.Campaign, error) {
 		c, err := v.campaignNamed(name)
 		if err != nil {
 			return fleet.Campaign{}, err
 		}
-		return v.campaign(c.ID)
+		return v.campaignInFull(c)
 	})
 }
 
@@ -68,7 +68,7 @@ func (s Campaigns) Await(ctx context.Context, by fleet.Operator, name string, ti
 
 // Members lists a campaign's devices in order of id.
 func (s Campaigns) Members(ctx context.Context, by fleet.Operator, name string, query fleet.MemberQuery) (fleet.Page[fleet.Member], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Member], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.Member], err error) {
 		c, err := v.campaignNamed(name)
 		if err := cmp.Or(err, checkAmong("progress", query.Progress, rollout.Progresses())); err != nil {
 			return page, err
@@ -121,6 +121,9 @@ func (v view) campaignNamed(name string) (*rollout.Campaign, error) {
 	if id, err := strconv.ParseInt(name, 10, 64); err == nil && c == nil {
 		c = v.state.Campaign(rollout.ID(id))
 	}
+	if len(v.scope) > 0 && (c == nil || !v.scope.Owns(c)) {
+		return nil, reason.NotFound.Because("token %s has no campaign %q: it sees only those that were made within its selector", v.operator.Name, reason.Clip(name, 100))
+	}
 	if c == nil {
 		return nil, reason.NotFound.Because("the fleet has no campaign %q", reason.Clip(name, 100))
 	}
@@ -131,7 +134,7 @@ func (v view) campaignNamed(name string) (*rollout.Campaign, error) {
 func (v view) campaigns(limit int, pick func(*rollout.Campaign) bool) ([]fleet.Campaign, error) {
 	var ids []rollout.ID
 	for _, c := range slices.Backward(v.state.Campaigns) {
-		if len(ids) < limit && pick(c) {
+		if len(ids) < limit && v.scope.Owns(c) && pick(c) {
 			ids = append(ids, c.ID)
 		}
 	}

@@ -18,8 +18,8 @@ const listedAtOnce = 5000
 // Create starts a campaign. Asking again with the same name and settings returns the first.
 func (s Campaigns) Create(ctx context.Context, by fleet.Operator, asked fleet.Spec) (fleet.Campaign, error) {
 	// The devices are read and dealt before the turn to write, which a stop may be waiting for.
-	p, err := readAs(ctx, s.core, by, fleet.Operate, func(v view) (p rollout.Proposal, err error) {
-		planned, exists, err := v.planOnce(asked, by.Name)
+	p, err := readAs(ctx, s.core, by, operateInScope, func(v view) (p rollout.Proposal, err error) {
+		planned, exists, err := v.planOnce(asked)
 		if err != nil || exists {
 			return rollout.Proposal{Campaign: planned}, err
 		}
@@ -32,8 +32,8 @@ func (s Campaigns) Create(ctx context.Context, by fleet.Operator, asked fleet.Sp
 		return fleet.Campaign{}, err
 	}
 	listing := false
-	id, err := writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (rollout.ID, error) {
-		planned, exists, err := c.planOnce(asked, by.Name)
+	id, err := writeAs(ctx, s.core, by, operateInScope, func(c *change) (rollout.ID, error) {
+		planned, exists, err := c.planOnce(asked)
 		if err != nil || exists {
 			return cmp.Or(planned, new(rollout.Campaign)).ID, err
 		}
@@ -46,17 +46,17 @@ func (s Campaigns) Create(ctx context.Context, by fleet.Operator, asked fleet.Sp
 	if err != nil {
 		return fleet.Campaign{}, err
 	}
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Campaign, error) { return v.campaign(id) })
+	return readAs(ctx, s.core, by, readInScope, func(v view) (fleet.Campaign, error) { return v.campaignInFull(v.state.Campaign(id)) })
 }
 
 // planOnce plans a campaign, or returns the one that has been made of this very request.
-func (v view) planOnce(asked fleet.Spec, by string) (c *rollout.Campaign, exists bool, err error) {
-	spec, err := v.state.Normalise(storedSpec(asked))
+func (v view) planOnce(asked fleet.Spec) (c *rollout.Campaign, exists bool, err error) {
+	spec, err := v.normalise(asked)
 	if err != nil {
 		return nil, false, err
 	}
 	if earlier := v.state.CampaignNamed(spec.Name); earlier != nil {
-		if !earlier.Spec.Same(spec) {
+		if !v.scope.Owns(earlier) || !earlier.Spec.Same(spec) {
 			return nil, false, reason.NameTaken.Because("campaign %s exists with other settings", spec.Name)
 		}
 		return earlier, true, nil
@@ -64,7 +64,7 @@ func (v view) planOnce(asked fleet.Spec, by string) (c *rollout.Campaign, exists
 	if err := v.state.CheckNotFrozen(); err != nil {
 		return nil, false, err
 	}
-	c, err = v.state.Plan(spec, by, v.now)
+	c, err = v.plan(spec)
 	return c, false, err
 }
 
@@ -74,7 +74,9 @@ func (c *change) start(planned *rollout.Campaign, p rollout.Proposal, preview st
 	if !slices.EqualFunc(planned.Installs, p.Campaign.Installs, sameBundles) {
 		return false, reason.Stale.Because("the fleet's bundles changed while campaign %s was planned", planned.Spec.Name).Then("create it again")
 	}
-	planned.Waves = slices.Clone(p.Campaign.Waves)
+	if planned.Waves = slices.Clone(p.Campaign.Waves); planned.Gate != nil {
+		planned.Gate.Downgrades = p.Downgrades()
+	}
 	c.putCampaign(planned)
 	devices := planned.Spec.Selector
 	if planned.Spec.Among != "" {
@@ -99,7 +101,7 @@ func (s *core) finishStart(ctx context.Context, id rollout.ID, candidates []roll
 	return err
 }
 
-// list adds the next batch of a start, and opens the first wave after the last.
+// list adds the next batch of a start, and opens the first wave after the last, unless that takes a release.
 func (c *change) list(start rollout.Sweep, candidates []rollout.Candidate) (listing bool, err error) {
 	campaign := c.state.Campaign(start.Campaign)
 	rest := candidates[sort.Search(len(candidates), func(i int) bool { return candidates[i].ID > start.After }):]
@@ -115,11 +117,11 @@ func (c *change) list(start rollout.Sweep, candidates []rollout.Candidate) (list
 		start.After, start.At = members[len(members)-1].Device, c.now
 		return true, c.tx.SaveSweep(start)
 	}
-	campaign = campaign.Clone()
-	campaign.Waves[0].OpenedAt = c.now
-	c.putCampaign(campaign)
-	if err := c.sweepIfReplacing(campaign.ID); err != nil {
-		return false, err
+	if campaign = campaign.Clone(); campaign.OpenFirstWave(c.now) {
+		c.putCampaign(campaign)
+		if err := c.sweepIfReplacing(campaign.ID); err != nil {
+			return false, err
+		}
 	}
 	return false, c.tx.EndSweep(campaign.ID)
 }

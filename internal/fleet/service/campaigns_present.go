@@ -16,7 +16,7 @@ const (
 )
 
 func (v view) campaign(id rollout.ID) (fleet.Campaign, error) {
-	campaigns, err := v.present(id)
+	campaigns, err := v.narrowed().present(id)
 	if err != nil {
 		return fleet.Campaign{}, err
 	}
@@ -88,7 +88,10 @@ func (v view) presentOne(c *rollout.Campaign, standing rollout.Standing) fleet.C
 		ID: c.ID, Generation: c.Generation, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Why: *c.Why(standing), Spec: apiSpec(c.Spec),
 		RecalledBy: c.RecalledBy, Approved: c.Approved, ApprovedBy: c.ApprovedBy, BudgetWaivedBy: c.BudgetWaivedBy, Unheld: standing.Unheld, CreatedBy: c.CreatedBy, CreatedAt: c.CreatedAt,
 	}
-	campaign.Stops = c.Stops
+	campaign.Stops, campaign.Within, campaign.AwaitsRelease = c.Stops, c.Within, c.AwaitsRelease()
+	if c.Gate != nil {
+		campaign.ReleasedBy, campaign.ReleasedAt = c.Gate.ReleasedBy, c.Gate.ReleasedAt
+	}
 	if recall := c.Recall; recall != nil {
 		campaign.Recalls, campaign.Reason, campaign.Reinstated = recall.Campaign, recall.Reason, recall.IsLifted()
 		campaign.Bundles, campaign.Fallback = v.bundles(recall.Bundles), v.bundles(recall.Fallback)

@@ -17,12 +17,12 @@ const sampleSize = 20
 
 // Preview says whom Create would reach now. It changes nothing but to remember the devices of a closed campaign.
 func (s Campaigns) Preview(ctx context.Context, by fleet.Operator, asked fleet.Spec) (fleet.Preview, error) {
-	preview, err := readAs(ctx, s.core, by, fleet.Read, func(v view) (none fleet.Preview, err error) {
-		spec, err := v.state.Normalise(storedSpec(asked))
+	preview, err := readAs(ctx, s.core, by, readInScope, func(v view) (none fleet.Preview, err error) {
+		spec, err := v.normalise(asked)
 		if err != nil {
 			return none, err
 		}
-		planned, err := v.state.Plan(spec, by.Name, v.now)
+		planned, err := v.plan(spec)
 		if err != nil {
 			return none, err
 		}
@@ -33,10 +33,10 @@ func (s Campaigns) Preview(ctx context.Context, by fleet.Operator, asked fleet.S
 		err = cmp.Or(v.noteTaken(p.Candidates), v.noteHawkbit(p.Candidates))
 		return v.presentProposal(p), err
 	})
-	if mayStart := requireOperate(by) == nil; err != nil || !preview.Spec.Closed || !mayStart {
+	if mayStart := requireToChange(by, operateInScope) == nil; err != nil || !preview.Spec.Closed || !mayStart {
 		return preview, err
 	}
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (fleet.Preview, error) {
+	return writeAs(ctx, s.core, by, operateInScope, func(c *change) (fleet.Preview, error) {
 		return preview, c.tx.SavePreview(preview.ID, convertAll(preview.Members, func(m fleet.PreviewMember) statement.DeviceID { return m.ID }), c.now)
 	})
 }

@@ -16,7 +16,7 @@ import (
 func (s Campaigns) Retry(ctx context.Context, by fleet.Operator, name string, subset fleet.Subset) (fleet.Affected, error) {
 	job := retryJob{Subset: subset}
 	for {
-		more, err := onCampaign(ctx, s.core, by, name, job.nextBatch)
+		more, err := onCampaign(ctx, s.core, by, operateInScope, name, job.nextBatch)
 		if err != nil || !more {
 			return job.retried, cmp.Or(err, repeated(subset.Seen, job.retried.Unchanged))
 		}
@@ -43,7 +43,7 @@ func (j *retryJob) nextBatch(c *change, campaign *rollout.Campaign) (more bool, 
 	if len(j.Devices) > 0 {
 		return false, c.eachNamed(campaign, j.Devices, func(r *store.Record) error { return j.retry(c, campaign, r, &room) })
 	}
-	ids, err := c.membersAt(campaign, j.after, jobBatch, rollout.Failed, rollout.Silent, rollout.InDoubt, rollout.Accepted)
+	ids, err := c.narrowed().membersAt(campaign, j.after, jobBatch, rollout.Failed, rollout.Silent, rollout.InDoubt, rollout.Accepted)
 	if err != nil {
 		return false, err
 	}
@@ -91,7 +91,7 @@ func (v view) membersAt(campaign *rollout.Campaign, after statement.DeviceID, li
 
 // MayRetry reports whether Retry might reach a device. It looks at one page of failures, and takes more than that for a yes.
 func (s Campaigns) MayRetry(ctx context.Context, by fleet.Operator, name string) (bool, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (bool, error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (bool, error) {
 		campaign, err := v.campaignNamed(name)
 		if err != nil {
 			return false, err

@@ -12,8 +12,8 @@ import (
 
 // onCampaign runs an operator's change on a clone of a campaign. None is allowed
 // in a freeze: even a cancel would hide evidence of what the database has lost.
-func onCampaign[Result any](ctx context.Context, s *core, by fleet.Operator, name string, do func(*change, *rollout.Campaign) (Result, error)) (Result, error) {
-	return writeAs(ctx, s, by, fleet.Operate, func(c *change) (result Result, err error) {
+func onCampaign[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Access, name string, do func(*change, *rollout.Campaign) (Result, error)) (Result, error) {
+	return writeAs(ctx, s, by, needs, func(c *change) (result Result, err error) {
 		campaign, err := c.campaignNamed(name)
 		if err := cmp.Or(err, c.state.CheckNotFrozen()); err != nil {
 			return result, err
@@ -24,7 +24,7 @@ func onCampaign[Result any](ctx context.Context, s *core, by fleet.Operator, nam
 
 // steer saves and audits a change of state or of the open wave.
 func (s Campaigns) steer(ctx context.Context, by fleet.Operator, name, action string, seen fleet.Seen, do func(*change, *rollout.Campaign, rollout.Tallies) error) (fleet.Campaign, error) {
-	return onCampaign(ctx, s.core, by, name, func(c *change, next *rollout.Campaign) (none fleet.Campaign, err error) {
+	return onCampaign(ctx, s.core, by, operateInScope, name, func(c *change, next *rollout.Campaign) (none fleet.Campaign, err error) {
 		last := c.state.Campaign(next.ID)
 		tallies, err := c.tx.Tallies(next.ID)
 		if err != nil {
@@ -95,7 +95,7 @@ func (c *change) remember(r *store.Record, act rollout.Act) {
 
 // Cancel takes the campaign back from all its devices, or from some.
 func (s Campaigns) Cancel(ctx context.Context, by fleet.Operator, name string, subset fleet.Subset) (fleet.Campaign, error) {
-	return s.stop(ctx, by, func(c *change) (rollout.ID, error) {
+	return s.stop(ctx, by, operateInScope, func(c *change) (rollout.ID, error) {
 		last, err := c.campaignNamed(name)
 		if err := cmp.Or(err, c.state.CheckNotFrozen()); err != nil {
 			return 0, err
@@ -122,7 +122,7 @@ func (s Campaigns) Cancel(ctx context.Context, by fleet.Operator, name string, s
 
 // Approve approves the campaign for some devices, or for all that it has and will have.
 func (s Campaigns) Approve(ctx context.Context, by fleet.Operator, name string, subset fleet.Subset) (fleet.Affected, error) {
-	return onCampaign(ctx, s.core, by, name, func(c *change, next *rollout.Campaign) (approved fleet.Affected, err error) {
+	return onCampaign(ctx, s.core, by, operateInScope, name, func(c *change, next *rollout.Campaign) (approved fleet.Affected, err error) {
 		if next.Approved && !next.State.Ended() {
 			approved.Unchanged = next.WhoApproved(nil)
 			return approved, repeated(subset.Seen, approved.Unchanged)

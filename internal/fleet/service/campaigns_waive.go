@@ -11,7 +11,7 @@ import (
 
 // WaiveBudget lets a campaign's devices, or some of them, fetch its bundles whatever their limits on data.
 func (s Campaigns) WaiveBudget(ctx context.Context, by fleet.Operator, name string, subset fleet.Subset) (fleet.Affected, error) {
-	return onCampaign(ctx, s.core, by, name, func(c *change, next *rollout.Campaign) (waived fleet.Affected, err error) {
+	return onCampaign(ctx, s.core, by, operateInScope, name, func(c *change, next *rollout.Campaign) (waived fleet.Affected, err error) {
 		if err := cmp.Or(c.checkSeen(next.ID, subset.Seen, next.CheckSeen), next.CheckLive("given a waiver")); err != nil {
 			return waived, err
 		}

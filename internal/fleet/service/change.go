@@ -25,6 +25,8 @@ type change struct {
 	// ownsState is set once state is a copy that nobody else sees.
 	ownsState, newAuthority, newGateways bool
 	records                              map[statement.DeviceID]*store.Record
+	// bases are of the records that an operator with a scope has loaded, as they were then.
+	bases map[statement.DeviceID]string
 	// sweeps are those that the change calls for, and stepping the campaigns that may move on.
 	sweeps   []rollout.Sweep
 	stepping []rollout.ID
@@ -45,7 +47,7 @@ type change struct {
 func (s *core) newChange(tx store.Tx, from *snapshot, by string) *change {
 	return &change{
 		view: s.viewOf(tx, from), by: by, from: from, replica: s.replica, options: &s.options,
-		records: map[statement.DeviceID]*store.Record{}, cached: map[statement.DeviceID]*cachedDevice{},
+		records: map[statement.DeviceID]*store.Record{}, cached: map[statement.DeviceID]*cachedDevice{}, bases: map[statement.DeviceID]string{},
 	}
 }
 
@@ -99,6 +101,9 @@ func (c *change) stepCampaigns() error {
 	if err := c.flush(); err != nil {
 		return err
 	}
+	// Campaigns move by all their devices, whoever has asked.
+	defer func(scope rollout.Selector) { c.scope = scope }(c.scope)
+	c.scope = nil
 	for len(c.stepping)+len(c.sweeps) > 0 {
 		sweeps := c.sweeps
 		c.sweeps = nil

@@ -57,7 +57,7 @@ func apiQueueItem(i store.QueueItem) fleet.QueueItem {
 
 func apiToken(t store.Token) fleet.Token {
 	return fleet.Token{
-		Name: t.Name, Role: fleet.Role(t.Role), Labels: t.Labels, MaxUses: t.MaxUses, Past: t.Past, Uses: t.Uses,
+		Name: t.Name, Role: fleet.Role(t.Role), Selector: t.Selector, Labels: t.Labels, MaxUses: t.MaxUses, Past: t.Past, Uses: t.Uses,
 		CreatedBy: t.CreatedBy, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt, RevokedAt: t.RevokedAt,
 	}
 }

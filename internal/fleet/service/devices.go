@@ -17,12 +17,12 @@ type Devices struct{ *core }
 
 // Get returns all that the fleet knows of one.
 func (s Devices) Get(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.DeviceDetail, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.DeviceDetail, error) { return v.detail(id) })
+	return readAs(ctx, s.core, by, readInScope, func(v view) (fleet.DeviceDetail, error) { return v.detail(id) })
 }
 
 // Label edits the operators' labels, which may bring the device into a campaign.
 func (s Devices) Label(ctx context.Context, by fleet.Operator, id statement.DeviceID, edit fleet.LabelChange) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
+	return s.onDevice(ctx, by, operateInScope, id, func(c *change, r *store.Record) error {
 		_, err := c.relabel(r, edit)
 		return err
 	})
@@ -30,7 +30,7 @@ func (s Devices) Label(ctx context.Context, by fleet.Operator, id statement.Devi
 
 // Revoke shuts a device out. An intent that it has accepted stays with it.
 func (s Devices) Revoke(ctx context.Context, by fleet.Operator, id statement.DeviceID, seen fleet.RevokeRequest) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error {
+	return s.onDevice(ctx, by, adminInScope, id, func(c *change, r *store.Record) error {
 		if seen.Fingerprint != nil {
 			if err := r.CheckRevocable(*seen.Fingerprint); err != nil {
 				return err
@@ -45,7 +45,7 @@ func (s Devices) Revoke(ctx context.Context, by fleet.Operator, id statement.Dev
 }
 
 // onDevice runs an operator's change to one device, and returns the device as that leaves it.
-func (s *core) onDevice(ctx context.Context, by fleet.Operator, needs fleet.Role, id statement.DeviceID, do func(*change, *store.Record) error) (fleet.DeviceDetail, error) {
+func (s *core) onDevice(ctx context.Context, by fleet.Operator, needs fleet.Access, id statement.DeviceID, do func(*change, *store.Record) error) (fleet.DeviceDetail, error) {
 	return writeAs(ctx, s, by, needs, func(c *change) (none fleet.DeviceDetail, err error) {
 		r, err := c.record(id)
 		if err != nil {

@@ -17,16 +17,16 @@ import (
 
 // Change labels, retires or brings back many devices, a batch in each commit. Asking again changes nothing more.
 func (s Devices) Change(ctx context.Context, by fleet.Operator, asked fleet.DeviceChange) (done fleet.Changed, err error) {
-	if err := cmp.Or(requireOperate(by), checkChange(asked)); err != nil {
+	if err := cmp.Or(requireToChange(by, operateInScope), checkChange(asked)); err != nil {
 		return done, err
 	}
-	ids, err := readAs(ctx, s.core, by, fleet.Operate, func(v view) ([]statement.DeviceID, error) { return v.selection(asked) })
+	ids, err := readAs(ctx, s.core, by, operateInScope, func(v view) ([]statement.DeviceID, error) { return v.selection(asked) })
 	if err != nil {
 		return done, err
 	}
 	ctx = context.WithoutCancel(ctx) // A proxy's time limit must not leave half a selection.
 	for batch := range slices.Chunk(ids, jobBatch) {
-		changed, err := writeBatchAs(ctx, s.core, by, fleet.Operate, func(c *change) (int, error) { return c.changeBatch(batch, asked) })
+		changed, err := writeBatchAs(ctx, s.core, by, operateInScope, func(c *change) (int, error) { return c.changeBatch(batch, asked) })
 		if finished := done.Changed + done.Unchanged; err != nil && finished > 0 {
 			return done, s.stoppedMidway(fmt.Sprintf("the first %d of %d devices are done", finished, len(ids)), err)
 		} else if err != nil {

@@ -22,7 +22,7 @@ func (v view) device(r *store.Record, goal rollout.Goal) fleet.Device {
 	case goal.Stranded != nil:
 		device.Note = goal.Stranded.Text
 	case status.Hold != nil && goal.Action == rollout.ActionHold && strings.Contains(*status.Hold, goal.Why.Text): // It repeats the fleet's words.
-		device.Note = v.state.WhyHeld(r.Device, goal).Text
+		device.Note = goal.Why.Text
 	case status.Hold != nil && status.HoldCode != reason.BudgetSpent:
 		device.Note = *status.Hold
 	case len(doubts) > 0:
@@ -36,6 +36,7 @@ func (v view) device(r *store.Record, goal rollout.Goal) fleet.Device {
 }
 
 func (v view) detail(id statement.DeviceID) (detail fleet.DeviceDetail, err error) {
+	v.state = v.state.SeenFrom(v.scope) // A change has loaded the device, which its own report may have taken out of the scope since.
 	r, err := v.find(id)
 	if err != nil {
 		return detail, err
@@ -78,7 +79,7 @@ func (v view) assignment(concern rollout.Concern) *fleet.Assignment {
 	}
 	return &fleet.Assignment{
 		Campaign: c.ID, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Wave: member.Wave, Progress: c.Shown(member.Wave, member.Progress),
-		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle), Stops: c.Stops, TakenOut: member.Cancelled,
+		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle), Stops: c.Stops, TakenOut: member.Cancelled, OutOfReach: !v.scope.Owns(c),
 	}
 }
 

@@ -19,7 +19,7 @@ var errNoStatements = reason.WrongState.Because("the device has a hawkBit client
 
 // Export is Statements for a page of the devices that a selector picks.
 func (s Devices) Export(ctx context.Context, by fleet.Operator, asked fleet.ExportRequest) (fleet.Page[fleet.Export], error) {
-	return writeBatchAs(ctx, s.core, by, fleet.Operate, func(c *change) (page fleet.Page[fleet.Export], err error) {
+	return writeBatchAs(ctx, s.core, by, operateInScope, func(c *change) (page fleet.Page[fleet.Export], err error) {
 		if strings.TrimSpace(asked.Selector) == "" {
 			return page, reason.BadRequest.Because("the export has no selector").Then("for every device, give the selector all")
 		}
@@ -27,7 +27,7 @@ func (s Devices) Export(ctx context.Context, by fleet.Operator, asked fleet.Expo
 		if err = cmp.Or(err, c.state.CheckNotFrozen()); err != nil {
 			return page, err
 		}
-		ids, err := c.tx.FindDevices(filter, statement.DeviceID(asked.After), exportBatch+1)
+		ids, err := c.narrowed().tx.FindDevices(filter, statement.DeviceID(asked.After), exportBatch+1)
 		if err != nil {
 			return page, err
 		}
@@ -42,7 +42,7 @@ func (s Devices) Export(ctx context.Context, by fleet.Operator, asked fleet.Expo
 
 // Statements returns what the device would be told now, whether or not it has heard it. From then on it has been given that.
 func (s Devices) Statements(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.Statements, error) {
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (none fleet.Statements, err error) {
+	return writeAs(ctx, s.core, by, operateInScope, func(c *change) (none fleet.Statements, err error) {
 		if err := c.state.CheckNotFrozen(); err != nil {
 			return none, err
 		}
@@ -66,6 +66,7 @@ func (c *change) export(ids ...statement.DeviceID) (exports []fleet.Export, err 
 	if err != nil {
 		return nil, err
 	}
+	shown := c.narrowed()
 	for _, id := range ids {
 		r := records[id]
 		if r == nil {
@@ -78,7 +79,7 @@ func (c *change) export(ids ...statement.DeviceID) (exports []fleet.Export, err 
 		goal := c.state.Goal(r.Device, c.now)
 		messages, export := c.state.Answer(r.Device, goal, c.now).Messages, fleet.Export{Device: id}
 		if !slices.ContainsFunc(messages, func(m rollout.Message) bool { return m.Kind == statement.KindIntent }) {
-			export.NoIntent = c.whyNoIntent(r.Device, goal)
+			export.NoIntent = shown.whyNoIntent(r.Device, goal)
 		}
 		if export.Deliveries, err = c.signer.deliver(messages); err != nil {
 			return nil, err

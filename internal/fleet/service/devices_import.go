@@ -28,7 +28,7 @@ func (s Devices) Import(ctx context.Context, by fleet.Operator, csv io.Reader) (
 	imported := fleet.Imported{Labels: list.Keys(), Skipped: list.Skipped}
 	for done := 0; done < len(list.Rows); done += jobBatch {
 		rows := list.Rows[done:min(done+jobBatch, len(list.Rows))]
-		imported, err = writeBatchAs(ctx, s.core, by, fleet.Operate, func(c *change) (fleet.Imported, error) {
+		imported, err = writeBatchAs(ctx, s.core, by, operateInScope, func(c *change) (fleet.Imported, error) {
 			return c.importBatch(imported, list, rows, rollout.NewDevice)
 		})
 		if err != nil && done > 0 {
@@ -49,7 +49,7 @@ func (s Devices) PreviewImport(ctx context.Context, by fleet.Operator, csv io.Re
 
 // checkImport reads a list, and tries it on copies of the fleet's devices.
 func (s Devices) checkImport(ctx context.Context, by fleet.Operator, csv io.Reader) (list devicelist.List, none fleet.Imported, err error) {
-	if err := requireOperate(by); err != nil {
+	if err := requireToChange(by, operateInScope); err != nil {
 		return list, none, err
 	}
 	// Only a list with a new or a suspicious id has to be compared with the whole fleet.
@@ -77,9 +77,13 @@ func (s Devices) checkImport(ctx context.Context, by fleet.Operator, csv io.Read
 
 // tryImport also returns the rows of new devices.
 func (s Devices) tryImport(ctx context.Context, by fleet.Operator, list devicelist.List) (preview fleet.Imported, added []devicelist.Row, err error) {
+	scope, err := rollout.ParseScope(by.Selector)
+	if err != nil {
+		return preview, nil, err
+	}
 	preview = fleet.Imported{DryRun: true, Labels: list.Keys(), Skipped: list.Skipped}
 	for rows := range slices.Chunk(list.Rows, jobBatch) {
-		records, err := readAs(ctx, s.core, by, fleet.Operate, func(v view) (map[statement.DeviceID]*store.Record, error) {
+		records, err := readAs(ctx, s.core, by, operateInScope, func(v view) (map[statement.DeviceID]*store.Record, error) {
 			return store.Records(v.tx, idsOfRows(rows)...)
 		})
 		if err != nil {
@@ -92,7 +96,9 @@ func (s Devices) tryImport(ctx context.Context, by fleet.Operator, list deviceli
 			} else {
 				d = records[row.ID].Device
 			}
-			if _, err := applyRow(&preview, d, isNew, list, row); err != nil {
+			basis := scope.Basis(d)
+			_, err := applyRow(&preview, d, isNew, list, row)
+			if err := cmp.Or(checkRowInScope(by, row, isNew, basis != scope.Basis(d)), err); err != nil {
 				return fleet.Imported{}, nil, err
 			}
 		}
@@ -100,11 +106,24 @@ func (s Devices) tryImport(ctx context.Context, by fleet.Operator, list deviceli
 	return preview, added, nil
 }
 
+// checkRowInScope refuses before the first batch what a change would refuse midway.
+// A token with a selector adds no device, since the id may be one that it cannot see, or one that is yet to come.
+func checkRowInScope(by fleet.Operator, row devicelist.Row, isNew, changesBasis bool) error {
+	switch {
+	case by.Selector != "" && isNew:
+		return reason.Forbidden.Because("line %d: device %s is none of token %s's, which can add no device", row.Line, row.ID, by.Name).
+			Then("leave the row out, or ask an operator who has no selector")
+	case changesBasis:
+		return basisChanged(by, row.ID)
+	}
+	return nil
+}
+
 // allIDs reads the ids of the whole fleet, in order. Other reads get their turn between its pages.
 func (s Devices) allIDs(ctx context.Context, by fleet.Operator) (all []statement.DeviceID, err error) {
 	const pageSize = 20 * jobBatch
 	for after := statement.DeviceID(""); ; after = all[len(all)-1] {
-		ids, err := readAs(ctx, s.core, by, fleet.Operate, func(v view) ([]statement.DeviceID, error) {
+		ids, err := readAs(ctx, s.core, by, operateInScope, func(v view) ([]statement.DeviceID, error) {
 			return v.tx.FindDevices(store.DeviceFilter{WithRetired: true}, after, pageSize)
 		})
 		if all = append(all, ids...); err != nil || len(ids) < pageSize {

@@ -17,7 +17,7 @@ const countedAtOnce = 1000
 
 // List lists devices.
 func (s Devices) List(ctx context.Context, by fleet.Operator, query fleet.DeviceQuery) (fleet.Page[fleet.Device], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Device], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.Device], err error) {
 		filter, err := v.deviceFilter(query)
 		if err != nil {
 			return page, err

@@ -17,14 +17,14 @@ import (
 // TakeReport takes a device's report file as it would a check-in. The device vouches for the
 // content, so a token from before a restore may bring it too: the review needs it.
 func (s Devices) TakeReport(ctx context.Context, by fleet.Operator, content io.Reader) (receipt fleet.Receipt, err error) {
-	if err := requireRole(by, fleet.Operate); err != nil {
+	if err := operateInScope.Check(by); err != nil {
 		return receipt, err
 	}
 	file, err := readReportFile(content)
 	if err != nil {
 		return receipt, err
 	}
-	return writeChecked(ctx, s.core, by, fleet.Operate, func(c *change, _ fleet.Operator) (fleet.Receipt, error) {
+	return writeChecked(ctx, s.core, by, operateInScope, func(c *change, _ fleet.Operator) (fleet.Receipt, error) {
 		receipt := fleet.Receipt{Device: file.Report.Status.Device}
 		why, err := c.takeReportFile(&file)
 		if why != nil {
@@ -91,7 +91,7 @@ func (c *change) takeReportFile(file *protocol.ReportFile) (*reason.Reason, erro
 	detail, err := c.detail(id)
 	switch {
 	case c.state.Freeze != nil:
-		taken = taken.Code.Because("%s; %v", taken.Text, c.state.CheckNotFrozen()).Then("pawl-fleet review")
+		taken = taken.Code.Because("%s; %v", taken.Text, c.narrowed().state.CheckNotFrozen()).Then("pawl-fleet review")
 	case slices.ContainsFunc(detail.Queue, func(item fleet.QueueItem) bool { return item.AnsweredBy == "" }):
 		taken = taken.Code.Because("%s, and has a question in the queue", taken.Text).Then("pawl-fleet device show %s", rollout.Operand(id))
 	case detail.Why.Code == reason.AwaitingCheckIn:

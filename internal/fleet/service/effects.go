@@ -167,7 +167,7 @@ func apiAssumption(a rollout.Assumption) fleet.Assumption {
 
 // Finished lists the effects that a device can be told to do again.
 func (s Effects) Finished(ctx context.Context, by fleet.Operator, id statement.DeviceID) (fleet.Page[fleet.FinishedEffect], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.FinishedEffect], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.FinishedEffect], err error) {
 		r, err := v.find(id)
 		if err != nil {
 			return page, err
@@ -181,7 +181,7 @@ func (s Effects) Finished(ctx context.Context, by fleet.Operator, id statement.D
 
 // Redo sends one device a signed order to do a finished effect again.
 func (s Effects) Redo(ctx context.Context, by fleet.Operator, id statement.DeviceID, request fleet.RedoRequest) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
+	return s.onDevice(ctx, by, operateInScope, id, func(c *change, r *store.Record) error {
 		if err := c.state.CheckNotFrozen(); err != nil {
 			return err
 		}

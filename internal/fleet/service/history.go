@@ -17,7 +17,7 @@ type History struct{ *core }
 
 // List lists attempts and installs by hand, newest first.
 func (s History) List(ctx context.Context, by fleet.Operator, query fleet.HistoryQuery) (fleet.Page[fleet.Install], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Install], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.Install], err error) {
 		filter, err := v.historyFilter(query)
 		below, cursorErr := parseCursor[store.HistoryCursor](query.Paging)
 		if err := cmp.Or(err, cursorErr); err != nil {
@@ -51,7 +51,7 @@ func (v view) historyFilter(query fleet.HistoryQuery) (filter store.HistoryFilte
 func (v view) install(row rollout.HistoryRow) fleet.Install {
 	install := fleet.Install{
 		Device: row.Device, Labels: row.Labels, ByHand: row.ByHand, FromVersion: row.FromVersion, ToVersion: row.ToVersion, SHA256: row.Bundle, Signer: row.Signer,
-		StartedBy: row.StartedBy, ApprovedBy: row.ApprovedBy, At: row.At, FirstAt: row.FirstAt, DeviceTime: row.DeviceTime,
+		StartedBy: row.StartedBy, ApprovedBy: row.ApprovedBy, ReleasedBy: row.ReleasedBy, At: row.At, FirstAt: row.FirstAt, DeviceTime: row.DeviceTime,
 		Result: row.Result, Code: row.Code, Reason: row.Text, Rebuilt: row.Rebuilt,
 		Effects: convertAll(row.Effects, func(effect rollout.EffectResult) fleet.EffectResult { return fleet.EffectResult(effect) }),
 	}
@@ -66,7 +66,7 @@ func (v view) install(row rollout.HistoryRow) fleet.Install {
 
 // Periods says what devices ran on a date or at a time. A page is of devices, and one may have several items or none.
 func (s History) Periods(ctx context.Context, by fleet.Operator, query fleet.PeriodQuery) (fleet.Page[fleet.Period], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Period], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.Period], err error) {
 		filter, err := v.historyFilter(fleet.HistoryQuery{Selector: query.Selector, Device: query.Device})
 		on, onErr := parseSpan("on", cmp.Or(query.On, " "), v.now)
 		if err := cmp.Or(err, onErr); err != nil {

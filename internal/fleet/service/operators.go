@@ -16,13 +16,13 @@ import (
 // minutes to arrive, and its token may have been revoked since its headers came.
 
 // readAs is read for an operator, who needs a role.
-func readAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Role, use func(view) (Result, error)) (result Result, err error) {
-	if err := requireRole(by, needs); err != nil {
+func readAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Access, use func(view) (Result, error)) (result Result, err error) {
+	if err := needs.Check(by); err != nil {
 		return result, err
 	}
 	err = s.readAmong(ctx, s.operatorReads, func(v view) (err error) {
-		if _, err = v.recheck(by); err == nil {
-			result, err = use(v)
+		if err = v.actFor(by, needs); err == nil {
+			result, err = use(v.narrowed())
 		}
 		return err
 	})
@@ -30,12 +30,12 @@ func readAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs f
 }
 
 // writeAs is write for an operator, who needs a role. It goes ahead of other writers, so it must be short.
-func writeAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Role, use func(*change) (Result, error)) (Result, error) {
+func writeAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Access, use func(*change) (Result, error)) (Result, error) {
 	return writeBatchAs(withPriority(ctx, forOperators), s, by, needs, use)
 }
 
 // writeBatchAs is writeAs for one batch of a long job, which lets others go first.
-func writeBatchAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Role, use func(*change) (Result, error)) (Result, error) {
+func writeBatchAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Access, use func(*change) (Result, error)) (Result, error) {
 	return writeChecked(ctx, s, by, needs, func(c *change, current fleet.Operator) (none Result, err error) {
 		if current.ReviewOnly {
 			return none, onlyReviews(by)
@@ -45,38 +45,35 @@ func writeBatchAs[Result any](ctx context.Context, s *core, by fleet.Operator, n
 }
 
 // writeInReviewAs is writeAs for the few acts that are open to a token from before a restore.
-func writeInReviewAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Role, use func(*change) (Result, error)) (Result, error) {
+func writeInReviewAs[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Access, use func(*change) (Result, error)) (Result, error) {
 	return writeChecked(withPriority(ctx, forOperators), s, by, needs, func(c *change, _ fleet.Operator) (Result, error) { return use(c) })
 }
 
-func writeChecked[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Role, use func(*change, fleet.Operator) (Result, error)) (result Result, err error) {
-	if err := requireRole(by, needs); err != nil {
+func writeChecked[Result any](ctx context.Context, s *core, by fleet.Operator, needs fleet.Access, use func(*change, fleet.Operator) (Result, error)) (result Result, err error) {
+	if err := needs.Check(by); err != nil {
 		return result, err
 	}
 	err = s.write(ctx, by.Name, func(c *change) error {
-		current, err := c.recheck(by)
-		if err == nil {
-			result, err = use(c, current)
+		if err := c.actFor(by, needs); err != nil {
+			return err
 		}
-		return err
+		return c.asScoped(func() (err error) {
+			result, err = use(c, c.operator)
+			return err
+		})
 	})
 	return result, err
 }
 
-// requireOperate refuses a change early, before its file is read.
-func requireOperate(by fleet.Operator) error {
-	if err := requireRole(by, fleet.Operate); err != nil || !by.ReviewOnly {
+// requireToChange refuses a change early, before its file is read.
+func requireToChange(by fleet.Operator, needs fleet.Access) error {
+	if err := needs.Check(by); err != nil || !by.ReviewOnly {
 		return err
 	}
 	return onlyReviews(by)
 }
 
-func requireRole(by fleet.Operator, role fleet.Role) error {
-	if !by.May(role) {
-		return reason.Forbidden.Because("token %s has the role %s, and this takes %s", by.Name, by.Role, role)
-	}
-	return nil
-}
+func requireOperate(by fleet.Operator) error { return requireToChange(by, fleet.Operate) }
 
 func onlyReviews(by fleet.Operator) error {
 	return reason.FleetFrozen.Because("the fleet is frozen, and token %s is from before the restore: it may only review and hand over", by.Name).
@@ -132,8 +129,9 @@ func (v view) operatorOf(stored store.Token, by fleet.Operator) (fleet.Operator,
 	case status != fleet.TokenValid:
 		return fleet.Operator{}, reason.Unauthenticated.Because("token %s is %s", token.Name, status)
 	}
-	by.Name, by.Role = token.Name, token.Role
-	return by, nil
+	person, err := v.personOf(stored)
+	by.Name, by.Role, by.Selector, by.Person = token.Name, token.Role, token.Selector, string(person)
+	return by, err
 }
 
 // checkedAtEnd fails an upload at its end if its operator has lost their access meanwhile, so that no file is kept.
@@ -141,7 +139,7 @@ func (s *core) checkedAtEnd(ctx context.Context, by fleet.Operator, content io.R
 	return io.MultiReader(content, readerFunc(func([]byte) (int, error) {
 		return 0, cmp.Or(s.readNow(ctx, func(v view) error {
 			current, err := v.recheck(by)
-			return cmp.Or(err, requireOperate(current))
+			return cmp.Or(err, requireToChange(current, uploadInScope))
 		}), io.EOF)
 	}))
 }

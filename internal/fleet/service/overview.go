@@ -15,10 +15,12 @@ const overviewCampaigns = 10
 
 // Overview reads sums that are kept up to date, so its cost does not grow with the fleet.
 func (s *Service) Overview(ctx context.Context, by fleet.Operator) (fleet.Overview, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (overview fleet.Overview, err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (overview fleet.Overview, err error) {
 		overview = fleet.Overview{Domain: v.state.Trust.Domain, Freeze: apiFreeze(v.state.Freeze), States: map[rollout.State]int{}}
 		for _, c := range v.state.Campaigns {
-			overview.States[c.State]++
+			if v.scope.Owns(c) {
+				overview.States[c.State]++
+			}
 		}
 		if overview.Needs, overview.Campaigns, err = v.needsAndCampaigns(); err != nil {
 			return overview, err
@@ -55,7 +57,7 @@ func (v view) needsAndCampaigns() ([]fleet.Need, []fleet.Campaign, error) {
 		}
 		return len(needs)
 	}
-	ids := v.state.InProgress()
+	ids := slices.DeleteFunc(v.state.InProgress(), func(id rollout.ID) bool { return !v.scope.Owns(v.state.Campaign(id)) })
 	slices.SortFunc(ids, func(a, b rollout.ID) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b, a)) })
 	campaigns, err := v.present(ids[:min(len(ids), overviewCampaigns)]...)
 	return convertAll(needs, apiNeed), campaigns, err
@@ -63,12 +65,16 @@ func (v view) needsAndCampaigns() ([]fleet.Need, []fleet.Campaign, error) {
 
 // Audit lists changes, newest first.
 func (s *Service) Audit(ctx context.Context, by fleet.Operator, query fleet.AuditQuery) (fleet.Page[fleet.AuditEntry], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.AuditEntry], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.AuditEntry], err error) {
 		below, err := numberBefore(query.Paging)
 		if err != nil {
 			return page, err
 		}
-		entries, err := v.tx.Audit(store.AuditFilter{Search: strings.TrimSpace(query.Search), Actor: strings.TrimSpace(query.Actor), Device: query.Device}, below, fetchSize(query.Paging))
+		list := v.tx.Audit
+		if len(v.scope) > 0 {
+			list = v.auditInScope
+		}
+		entries, err := list(store.AuditFilter{Search: strings.TrimSpace(query.Search), Actor: strings.TrimSpace(query.Actor), Device: query.Device}, below, fetchSize(query.Paging))
 		return numberedPage(query.Paging, entries, apiAuditEntry), err
 	})
 }

@@ -22,7 +22,7 @@ type Queue struct{ *core }
 
 // List lists what waits, across the fleet.
 func (s Queue) List(ctx context.Context, by fleet.Operator, query fleet.QueueQuery) (fleet.Page[fleet.QueueItem], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.QueueItem], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.QueueItem], err error) {
 		after, err := parseQueueCursor(query.Paging)
 		if err := cmp.Or(checkAmong("question", query.Question, rollout.AllQuestions()), err); err != nil {
 			return page, err
@@ -52,7 +52,7 @@ func parseQueueCursor(paging fleet.Paging) (after store.QueueCursor, err error) 
 // Resolve sends a verdict to the device as a signed resolution. One that agrees with an earlier changes nothing, and says so.
 func (s Queue) Resolve(ctx context.Context, by fleet.Operator, id statement.DeviceID, ruling fleet.Ruling) (fleet.DeviceDetail, error) {
 	var unchanged string
-	detail, err := s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
+	detail, err := s.onDevice(ctx, by, operateInScope, id, func(c *change, r *store.Record) error {
 		if err := c.state.CheckNotFrozen(); err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (s Queue) Resolve(ctx context.Context, by fleet.Operator, id statement.Devi
 
 // Reconcile lets a device that lost state go on.
 func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.DeviceID, request fleet.ReconcileRequest) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error {
+	return s.onDevice(ctx, by, operateInScope, id, func(c *change, r *store.Record) error {
 		if err := c.state.CheckNotFrozen(); err != nil {
 			return err
 		}
@@ -111,7 +111,7 @@ func (s Queue) Reconcile(ctx context.Context, by fleet.Operator, id statement.De
 
 // Release lets a device move that has waited for an operator since an upgrade of the server or a restore.
 func (s Queue) Release(ctx context.Context, by fleet.Operator, id statement.DeviceID, seen fleet.ReleaseRequest) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Operate, id, func(c *change, r *store.Record) error { return c.release(r, seen.Reason) })
+	return s.onDevice(ctx, by, operateInScope, id, func(c *change, r *store.Record) error { return c.release(r, seen.Reason) })
 }
 
 func (c *change) release(r *store.Record, seen string) error {
@@ -130,15 +130,15 @@ func (c *change) release(r *store.Record, seen string) error {
 
 // ReleaseAll releases every device that waits for that.
 func (s Queue) ReleaseAll(ctx context.Context, by fleet.Operator, seen fleet.AllRequest) (fleet.Affected, error) {
-	if err := s.replica.current.Load().CheckNotFrozen(); err != nil {
+	if _, err := readAs(ctx, s.core, by, operateInScope, func(v view) (bool, error) { return true, v.state.CheckNotFrozen() }); err != nil {
 		return fleet.Affected{}, err
 	}
-	return s.answerAll(ctx, by, fleet.Operate, rollout.QuestionRelease, seen, func(c *change, r *store.Record) bool { return c.release(r, "") == nil })
+	return s.answerAll(ctx, by, operateInScope, rollout.QuestionRelease, seen, func(c *change, r *store.Record) bool { return c.release(r, "") == nil })
 }
 
 // Admit replaces a device's credential with one that claims its id.
 func (s Queue) Admit(ctx context.Context, by fleet.Operator, id statement.DeviceID, claim fleet.Claim) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error { return c.admit(r, claim.Fingerprint) })
+	return s.onDevice(ctx, by, adminInScope, id, func(c *change, r *store.Record) error { return c.admit(r, claim.Fingerprint) })
 }
 
 func (c *change) admit(r *store.Record, fingerprint string) error {
@@ -152,7 +152,7 @@ func (c *change) admit(r *store.Record, fingerprint string) error {
 
 // Dismiss forgets a claim. Whoever made it can make it again while their token or certificate holds.
 func (s Queue) Dismiss(ctx context.Context, by fleet.Operator, id statement.DeviceID, claim fleet.Claim) (fleet.DeviceDetail, error) {
-	return s.onDevice(ctx, by, fleet.Admin, id, func(c *change, r *store.Record) error {
+	return s.onDevice(ctx, by, adminInScope, id, func(c *change, r *store.Record) error {
 		if err := r.Dismiss(claim.Fingerprint); err != nil {
 			return err
 		}
@@ -164,14 +164,14 @@ func (s Queue) Dismiss(ctx context.Context, by fleet.Operator, id statement.Devi
 
 // AdmitUncontested admits every claim that is the only one on an id with no credential, as after a rebuild.
 func (s Queue) AdmitUncontested(ctx context.Context, by fleet.Operator, seen fleet.AllRequest) (fleet.Affected, error) {
-	return s.answerAll(ctx, by, fleet.Admin, rollout.QuestionClaim, seen, func(c *change, r *store.Record) bool {
+	return s.answerAll(ctx, by, adminInScope, rollout.QuestionClaim, seen, func(c *change, r *store.Record) bool {
 		fingerprint, alone := r.Uncontested()
 		return alone && c.admit(r, fingerprint) == nil
 	})
 }
 
 // answerAll visits every device with a question, a batch at a time, and counts those that were answered.
-func (s Queue) answerAll(ctx context.Context, by fleet.Operator, needs fleet.Role, question rollout.Question, seen fleet.AllRequest, answer func(*change, *store.Record) bool) (fleet.Affected, error) {
+func (s Queue) answerAll(ctx context.Context, by fleet.Operator, needs fleet.Access, question rollout.Question, seen fleet.AllRequest, answer func(*change, *store.Record) bool) (fleet.Affected, error) {
 	var done fleet.Affected
 	for after := (store.QueueCursor{}); ; {
 		answered := 0
@@ -179,7 +179,7 @@ func (s Queue) answerAll(ctx context.Context, by fleet.Operator, needs fleet.Rol
 			if err := c.checkQuestions(question, seen); err != nil {
 				return nil, err
 			}
-			items, err := c.tx.Queue(question, after, jobBatch)
+			items, err := c.narrowed().tx.Queue(question, after, jobBatch)
 			ids := slices.Compact(convertAll(items, func(item store.QueueItem) statement.DeviceID { return item.Device }))
 			if err := cmp.Or(err, c.load(ids...)); err != nil {
 				return nil, err
@@ -209,7 +209,7 @@ func (c *change) checkQuestions(question rollout.Question, seen fleet.AllRequest
 	if seen.Questions == nil {
 		return nil
 	}
-	counts, err := store.CountQuestions(c.tx)
+	counts, err := store.CountQuestions(c.narrowed().tx)
 	if err == nil && counts[question] != *seen.Questions {
 		return reason.Stale.Because("the queue has %s now, not %d", english.Plural(counts[question], string(question)+" question", ""), *seen.Questions).
 			Then("the audit log says who has answered any")

@@ -13,7 +13,7 @@ import (
 // Recall ends the campaign, forbids its bundles throughout its scope, and takes back the devices that
 // installed them for it. It returns the campaign that was named, whose RecalledBy is the recall.
 func (s Campaigns) Recall(ctx context.Context, by fleet.Operator, name string, request fleet.RecallRequest) (fleet.Campaign, error) {
-	return s.stop(ctx, by, func(c *change) (rollout.ID, error) {
+	return s.stop(ctx, by, operateInScope, func(c *change) (rollout.ID, error) {
 		recalled, err := c.campaignNamed(name)
 		fallback, fallbackErr := c.fallback(request.Fallback)
 		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
@@ -22,7 +22,7 @@ func (s Campaigns) Recall(ctx context.Context, by fleet.Operator, name string, r
 		if err := cmp.Or(c.checkSeen(recalled.ID, request.Seen, recalled.CheckSeenToEnd), c.state.CheckFallbackSeen(recalled, request.Replaces)); err != nil {
 			return 0, err
 		}
-		changed, err := c.state.RecallCampaign(recalled, fallback, c.by, c.now)
+		changed, err := c.state.RecallCampaign(recalled, fallback, c.by, c.scope, c.now)
 		if err == nil {
 			c.putRecall(changed, "campaign.recall", recalled.Spec.Name)
 		}
@@ -32,7 +32,7 @@ func (s Campaigns) Recall(ctx context.Context, by fleet.Operator, name string, r
 
 // Recall forbids a bundle, or all of a version, everywhere, and takes back every device that runs it. It returns the recall.
 func (s Bundles) Recall(ctx context.Context, by fleet.Operator, name string, request fleet.BundleRecallRequest) (fleet.Campaign, error) {
-	return s.stop(ctx, by, func(c *change) (rollout.ID, error) {
+	return s.stop(ctx, by, fleet.Operate, func(c *change) (rollout.ID, error) {
 		bundles, err := c.bundlesOfVersion(name)
 		fallback, fallbackErr := c.fallback(request.Fallback)
 		if err := cmp.Or(err, fallbackErr, c.state.CheckNotFrozen()); err != nil {
@@ -63,7 +63,7 @@ func (s Bundles) Reinstate(ctx context.Context, by fleet.Operator, name string) 
 
 // ReinstateFrom is Reinstate for one bundle of the recall that the operator saw or, with no name, for all of them.
 func (s Bundles) ReinstateFrom(ctx context.Context, by fleet.Operator, name, recall string) ([]fleet.Bundle, error) {
-	return onCampaign(ctx, s.core, by, recall, func(c *change, seen *rollout.Campaign) ([]fleet.Bundle, error) {
+	return onCampaign(ctx, s.core, by, fleet.Operate, recall, func(c *change, seen *rollout.Campaign) ([]fleet.Bundle, error) {
 		var bundles []rollout.Bundle
 		for _, bundle := range cmp.Or(seen.Recall, new(rollout.Recall)).Bundles {
 			if name == "" || name == string(bundle.SHA256) {
@@ -87,7 +87,7 @@ func (c *change) reinstate(by fleet.Operator, bundles []rollout.Bundle) []fleet.
 
 // Recalls names the newest recall of each bundle that one forbids, everywhere or in a campaign's scope.
 func (s Bundles) Recalls(ctx context.Context, by fleet.Operator) (map[digest.SHA256]string, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (map[digest.SHA256]string, error) { return v.state.Recalls(), nil })
+	return readAs(ctx, s.core, by, readInScope, func(v view) (map[digest.SHA256]string, error) { return v.state.Recalls(), nil })
 }
 
 // bundlesOfVersion is one bundle, or every build of a version.
@@ -111,9 +111,15 @@ func (v view) fallback(name digest.SHA256) (rollout.Release, error) {
 // putRecall saves what a recall changes, and returns the recall's id, which comes last.
 func (c *change) putRecall(changed []*rollout.Campaign, action, subject string) rollout.ID {
 	recall := changed[len(changed)-1]
-	switch earlier := c.state.Campaign(recall.ID); {
-	case earlier == recall:
+	earlier := c.state.Campaign(recall.ID)
+	if earlier == recall {
 		return recall.ID
+	}
+	// A fallback can be any bundle, so it waits for a second person, while the rest of the recall works at once.
+	if len(recall.Recall.Fallback) > 0 {
+		recall.Gate = c.state.GateFor(c.actor())
+	}
+	switch {
 	case earlier != nil:
 		c.audit(action, subject, "%s has the fallback %s now", recall.Spec.Name, recall.Recall.Fallback[0].SHA256.Short())
 	case recall.Recall.Reason != "":

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -49,6 +50,9 @@ func (c *change) load(ids ...statement.DeviceID) error {
 	if err != nil {
 		return err
 	}
+	if err := c.admitLoaded(ids, loaded); err != nil {
+		return err
+	}
 	maps.Copy(c.records, loaded)
 	return c.complete(slices.Collect(maps.Values(loaded))...)
 }
@@ -68,7 +72,7 @@ func (c *change) flush() error {
 		return nil
 	}
 	records := convertAll(slices.Sorted(maps.Keys(c.records)), func(id statement.DeviceID) *store.Record { return c.records[id] })
-	if err := c.complete(records...); err != nil {
+	if err := cmp.Or(c.checkBases(records), c.complete(records...)); err != nil {
 		return err
 	}
 	for _, r := range records {

@@ -15,7 +15,7 @@ import (
 // Stamp returns the text that an export leaves on a stick. No device can have it
 // before now, so a report that repeats it was made later. Nothing is stored for it.
 func (s Devices) Stamp(ctx context.Context, by fleet.Operator) (fleet.Stamp, error) {
-	return readAs(ctx, s.core, by, fleet.Operate, func(v view) (fleet.Stamp, error) { return fleet.Stamp{Text: v.stamp(v.now)}, nil })
+	return readAs(ctx, s.core, by, operateInScope, func(v view) (fleet.Stamp, error) { return fleet.Stamp{Text: v.stamp(v.now)}, nil })
 }
 
 func (v view) stamp(at time.Time) string {

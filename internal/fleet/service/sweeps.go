@@ -30,9 +30,9 @@ func (v view) sweepOf(campaign rollout.ID) (sweep rollout.Sweep, found bool, err
 
 // stop commits a cancel or a recall, and returns the campaign that it names. That commit writes
 // nothing for any device, so it gets through a full disk, and nothing about a device can fail it.
-func (s *core) stop(ctx context.Context, by fleet.Operator, do func(*change) (rollout.ID, error)) (fleet.Campaign, error) {
+func (s *core) stop(ctx context.Context, by fleet.Operator, needs fleet.Access, do func(*change) (rollout.ID, error)) (fleet.Campaign, error) {
 	var sweeps []rollout.Sweep
-	id, err := writeAs(ctx, s, by, fleet.Operate, func(c *change) (rollout.ID, error) {
+	id, err := writeAs(ctx, s, by, needs, func(c *change) (rollout.ID, error) {
 		c.isStop = true
 		id, err := do(c)
 		sweeps = c.sweeps
@@ -48,7 +48,7 @@ func (s *core) stop(ctx context.Context, by fleet.Operator, do func(*change) (ro
 			return nil
 		})
 	}
-	return readAs(ctx, s, by, fleet.Read, func(v view) (fleet.Campaign, error) { return v.campaign(id) })
+	return readAs(ctx, s, by, readInScope, func(v view) (fleet.Campaign, error) { return v.campaign(id) })
 }
 
 // beginSweep does a small sweep at once, and leaves a large one to the background.

@@ -13,7 +13,7 @@ import (
 
 // Timeline lists what has happened to a device, newest first.
 func (s Devices) Timeline(ctx context.Context, by fleet.Operator, id statement.DeviceID, paging fleet.Paging) (fleet.Page[fleet.Event], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (page fleet.Page[fleet.Event], err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (page fleet.Page[fleet.Event], err error) {
 		below, err := numberBefore(paging)
 		if err != nil {
 			return page, err
@@ -28,7 +28,7 @@ func (s Devices) Timeline(ctx context.Context, by fleet.Operator, id statement.D
 
 // Log lists the entries of a device's own log that the fleet has, newest first.
 func (s Devices) Log(ctx context.Context, by fleet.Operator, id statement.DeviceID, paging fleet.Paging) (fleet.LogPage, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (log fleet.LogPage, err error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (log fleet.LogPage, err error) {
 		below, err := numberBefore(paging)
 		if err != nil {
 			return log, err

@@ -54,6 +54,11 @@ func (s Tokens) Create(ctx context.Context, by fleet.Operator, request fleet.Tok
 		if err := checkTokenRequest(request, c.now); err != nil {
 			return fleet.Token{}, err
 		}
+		scope, err := scopeOf(request)
+		if err != nil {
+			return fleet.Token{}, err
+		}
+		request.Selector = scope
 		earlier, err := c.tx.TokenNamed(request.Name)
 		if err != nil {
 			return fleet.Token{}, err
@@ -74,8 +79,8 @@ func (s Tokens) Create(ctx context.Context, by fleet.Operator, request fleet.Tok
 func checkTokenRequest(r fleet.TokenRequest, now time.Time) error {
 	hasEnrolmentTerms := len(r.Labels) > 0 && r.Role != fleet.Gateway || r.MaxUses != 0
 	switch refuse := reason.BadRequest.Because; {
-	case !r.Role.IsForDevices() && !(fleet.Operator{Role: r.Role}).May(fleet.Read):
-		return refuse("the role is %q: it must be read, operate, admin, enrol or gateway", r.Role)
+	case !r.Role.IsForDevices() && !(fleet.Operator{Role: r.Role}).May(r.Role):
+		return refuse("the role is %q: it must be read, upload, operate, admin, enrol or gateway", r.Role)
 	case r.Secret != "" && !r.Role.IsForDevices():
 		return refuse("only an enrolment or a gateway token can adopt a secret")
 	case r.Secret != "" && rollout.CheckSecret(r.Secret) != nil:
@@ -99,12 +104,36 @@ func checkTokenRequest(r fleet.TokenRequest, now time.Time) error {
 	return rollout.CheckLabels(r.Labels)
 }
 
+// scopeOf spells the token's selector as it is kept. It is empty for the whole fleet.
+func scopeOf(r fleet.TokenRequest) (string, error) {
+	scope, err := rollout.ParseScope(r.Selector)
+	switch refuse := reason.BadRequest.Because; {
+	case err != nil || r.Selector == "":
+		return "", err
+	case !(fleet.Operator{Role: r.Role}).May(fleet.Read):
+		return "", refuse("a token with the role %s sees no device, so it takes no selector", r.Role)
+	case strings.TrimSpace(r.Selector) == "":
+		return "", refuse("the selector is blank").Then("leave it out for a token of the whole fleet")
+	case len(scope) == 0:
+		return "", nil
+	}
+	return scope.String(), nil
+}
+
 func (c *change) createToken(request fleet.TokenRequest) (fleet.Token, error) {
 	stored := store.Token{
 		Name: request.Name, Role: string(request.Role), Labels: request.Labels, Past: request.Past,
 		MaxUses: request.MaxUses, CreatedBy: c.by, CreatedAt: c.now, ExpiresAt: request.ExpiresAt.UTC(), MadeAfter: c.authority.Restores,
 	}
+	var maker rollout.Person
+	if c.operator.Name != "" {
+		maker = c.actor().Person
+	}
+	stored.Selector, stored.Person = request.Selector, string(rollout.PersonOfToken(request.Name, maker))
 	token, terms := apiToken(stored), "role "+string(request.Role)
+	if token.Selector != "" {
+		terms += ", for the devices that meet " + token.Selector
+	}
 	if request.Secret == "" {
 		token.Secret = "pawl_" + c.randomText()
 	} else {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/wire/reason"
@@ -18,6 +19,9 @@ type view struct {
 	state     *rollout.FleetState
 	authority store.Authority
 	signer    signer
+	// operator is who it is for, if anybody, and scope their selector.
+	operator fleet.Operator
+	scope    rollout.Selector
 }
 
 func (s *core) viewOf(tx store.Tx, of *snapshot) view {
