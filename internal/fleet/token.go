@@ -8,7 +8,7 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Role is what a token may do. Each operator role includes those before it.
+// Role is what a token may do. Of read, operate and admin, each includes those before it.
 type Role string
 
 // The roles.
@@ -16,6 +16,8 @@ const (
 	Read    Role = "read"
 	Operate Role = "operate"
 	Admin   Role = "admin"
+	// Upload adds bundles and does nothing else. Operate includes it, and read does not.
+	Upload Role = "upload"
 	// Enrol is for agents and Gateway for hawkBit clients. Neither is an operator's role.
 	Enrol   Role = "enrol"
 	Gateway Role = "gateway"
@@ -28,6 +30,10 @@ func (r Role) IsForDevices() bool { return r == Enrol || r == Gateway }
 type Operator struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
+	// Selector limits the operator to the devices that it matches. Without one they reach the whole fleet.
+	Selector string `json:"selector,omitempty" doc:"The operator sees and steers only the devices that match."`
+	// Person is who stands behind the operator, as a rollout.Person.
+	Person string `json:"-"`
 	// ReviewOnly is set during a freeze, for a token from before it.
 	ReviewOnly bool `json:"-"`
 	// TokenHash or SessionHash is of the secret that was shown. Each transaction checks it again.
@@ -37,6 +43,9 @@ type Operator struct {
 
 // May reports whether the operator has at least this role.
 func (o Operator) May(role Role) bool {
+	if role == Upload {
+		return o.Role == Upload || o.May(Operate)
+	}
 	rank := map[Role]int{Read: 1, Operate: 2, Admin: 3}
 	return rank[role] > 0 && rank[o.Role] >= rank[role]
 }
@@ -44,7 +53,8 @@ func (o Operator) May(role Role) bool {
 // TokenRequest describes a new token.
 type TokenRequest struct {
 	Name      string              `json:"name"`
-	Role      Role                `json:"role" enum:"read,operate,admin,enrol,gateway"`
+	Role      Role                `json:"role" enum:"read,upload,operate,admin,enrol,gateway"`
+	Selector  string              `json:"selector,omitempty" doc:"For read, operate or admin: the token sees and steers only the devices that match. Default: the whole fleet."`
 	Secret    string              `json:"secret,omitempty" doc:"For an enrolment or a gateway token: a secret that devices hold already. Default: a new one."`
 	ExpiresAt time.Time           `json:"expires_at,omitzero"`
 	Labels    map[string]string   `json:"labels,omitempty" doc:"For an enrolment or a gateway token: labels for its devices."`
@@ -56,6 +66,8 @@ type TokenRequest struct {
 type Token struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
+	// Selector is empty for a token of the whole fleet.
+	Selector string `json:"selector,omitempty"`
 	// Secret is set only in the answer that creates the token, unless the request had it.
 	Secret string `json:"secret,omitempty"`
 	// Labels are given to the devices that enrol with it.
@@ -98,8 +110,8 @@ func (t Token) Status(now time.Time) TokenStatus {
 	return TokenValid
 }
 
-// IsLastAdmin reports whether the token is an admin's that works, and no other of all is.
+// IsLastAdmin reports whether the token is an admin's of the whole fleet that works, and no other of all is.
 func (t Token) IsLastAdmin(all []Token, now time.Time) bool {
-	works := func(t Token) bool { return t.Role == Admin && t.Status(now) == TokenValid }
+	works := func(t Token) bool { return t.Role == Admin && t.Selector == "" && t.Status(now) == TokenValid }
 	return works(t) && !slices.ContainsFunc(all, func(other Token) bool { return other.Name != t.Name && works(other) })
 }

@@ -117,6 +117,7 @@ func (r routes) addOperations() {
 	r.addStickOperations()
 	r.addTimelineOperations()
 	r.addCampaignOperations()
+	r.addSecondPersonOperations()
 	r.addSheets()
 }
 

@@ -39,6 +39,9 @@ func (h *handler) scrape(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
 	defer cancel()
 	by, err := h.operator(r.WithContext(ctx))
+	if err == nil {
+		err = fleet.Read.Check(by) // The process's own figures count every device.
+	}
 	token, _ := bearer(r)
 	hash := digest.Of([]byte(token))
 	_, known := h.metrics.scrapers.Load(hash)

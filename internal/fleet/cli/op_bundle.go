@@ -86,8 +86,8 @@ func bundleUploadCommand() *cobra.Command {
 		// A refusal in the middle of an upload may arrive as no more than a broken connection.
 		if me, err := op.fleet.Me(ctx); err != nil {
 			return err
-		} else if !me.May(fleet.Operate) {
-			return reason.Forbidden.Because("an upload needs the role %s, and %s has the role %s", fleet.Operate, me.Name, me.Role)
+		} else if !me.May(fleet.Upload) {
+			return reason.Forbidden.Because("an upload needs the role %s or %s, and %s has the role %s", fleet.Upload, fleet.Operate, me.Name, me.Role)
 		}
 		text, err := notes.read()
 		if err != nil {

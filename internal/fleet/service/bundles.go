@@ -72,7 +72,7 @@ func (s Bundles) ListDeleted(ctx context.Context, by fleet.Operator, paging flee
 }
 
 func (s Bundles) list(ctx context.Context, by fleet.Operator, paging fleet.Paging, deleted bool) (fleet.Page[fleet.Bundle], error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Page[fleet.Bundle], error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (fleet.Page[fleet.Bundle], error) {
 		bundles := slices.SortedFunc(maps.Values(v.state.Bundles), func(a, b rollout.Bundle) int {
 			return cmp.Or(b.AddedAt.Compare(a.AddedAt), cmp.Compare(a.SHA256, b.SHA256))
 		})
@@ -88,7 +88,7 @@ func (s Bundles) list(ctx context.Context, by fleet.Operator, paging fleet.Pagin
 
 // Get finds one by name.
 func (s Bundles) Get(ctx context.Context, by fleet.Operator, name string) (fleet.Bundle, error) {
-	return readAs(ctx, s.core, by, fleet.Read, func(v view) (fleet.Bundle, error) {
+	return readAs(ctx, s.core, by, readInScope, func(v view) (fleet.Bundle, error) {
 		bundle, err := v.bundleNamed(name)
 		return v.presentBundle(by, bundle), err
 	})
@@ -96,7 +96,7 @@ func (s Bundles) Get(ctx context.Context, by fleet.Operator, name string) (fleet
 
 // Content opens a bundle that the fleet itself serves.
 func (s Bundles) Content(ctx context.Context, by fleet.Operator, name string) (io.ReadSeekCloser, fleet.Bundle, error) {
-	bundle, err := readAs(ctx, s.core, by, fleet.Read, func(v view) (rollout.Bundle, error) { return v.bundleNamed(name) })
+	bundle, err := readAs(ctx, s.core, by, readInScope, func(v view) (rollout.Bundle, error) { return v.bundleNamed(name) })
 	if err != nil {
 		return nil, fleet.Bundle{}, err
 	}

@@ -29,7 +29,7 @@ func (s Bundles) CheckSize(size int64) error { return s.bundles.CheckSize(size) 
 // Upload streams a bundle to the disk, and reads its manifest. Uploading it again repairs the server's copy.
 func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.BundleInfo, content io.Reader) (fleet.Bundle, error) {
 	offer, err := offerOf(info)
-	if err = cmp.Or(requireOperate(by), err); err != nil {
+	if err = cmp.Or(requireToChange(by, uploadInScope), err); err != nil {
 		return fleet.Bundle{}, err
 	}
 	var (
@@ -52,7 +52,7 @@ func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.Bundl
 		return err
 	}, func(inBucket bool) (err error) {
 		offer.InBucket = inBucket
-		taken, err = writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (fleet.Bundle, error) {
+		taken, err = writeAs(ctx, s.core, by, uploadInScope, func(c *change) (fleet.Bundle, error) {
 			return c.takeOffer(offer, user, "bundle.upload", "served by the fleet")
 		})
 		return err
@@ -73,7 +73,7 @@ func (s Bundles) Register(ctx context.Context, by fleet.Operator, remote fleet.R
 	}
 	offer, infoErr := offerOf(remote.BundleInfo)
 	offer.URL, offer.Size, offer.SHA1, offer.MD5 = remote.URL, remote.Size, remote.SHA1, remote.MD5
-	if err = cmp.Or(requireOperate(by), err, infoErr, cleanHex("sha1", &offer.SHA1, 40), cleanHex("md5", &offer.MD5, 32)); err == nil && remote.Manifest != nil {
+	if err = cmp.Or(requireToChange(by, uploadInScope), err, infoErr, cleanHex("sha1", &offer.SHA1, 40), cleanHex("md5", &offer.MD5, 32)); err == nil && remote.Manifest != nil {
 		offer.Manifest, err = manifestOf(*remote.Manifest)
 	}
 	if err != nil {
@@ -83,7 +83,7 @@ func (s Bundles) Register(ctx context.Context, by fleet.Operator, remote fleet.R
 	if err != nil {
 		return fleet.Bundle{}, err
 	}
-	return writeAs(ctx, s.core, by, fleet.Operate, func(c *change) (fleet.Bundle, error) {
+	return writeAs(ctx, s.core, by, uploadInScope, func(c *change) (fleet.Bundle, error) {
 		return c.takeOffer(offer, user, "bundle.register", "served at "+httpclient.Redact(address))
 	})
 }
@@ -130,14 +130,14 @@ func cleanLabel(field string, text *string) error {
 // tryOffer refuses an offer before anything is kept, and returns whoever uses the bundle.
 // The search among devices is here, where no pause waits for it.
 func (s Bundles) tryOffer(ctx context.Context, by fleet.Operator, offer rollout.BundleOffer) (*rollout.Campaign, error) {
-	return readAs(ctx, s.core, by, fleet.Operate, func(v view) (user *rollout.Campaign, err error) {
+	return readAs(ctx, s.core, by, uploadInScope, func(v view) (user *rollout.Campaign, err error) {
 		_, known := v.state.Bundles[offer.SHA256]
 		if user = v.state.CampaignNaming(offer.SHA256); user == nil && known {
 			if user, err = v.recallGoingBackTo(offer.SHA256); err != nil {
 				return nil, err
 			}
 		}
-		_, err = v.state.TakeBundle(offer, user, by.Name, v.now)
+		_, err = v.takeBundle(offer, user)
 		return user, err
 	})
 }
@@ -177,7 +177,7 @@ func (v view) hasWayBackTo(recall rollout.ID, sum digest.SHA256) (bool, error) {
 // takeOffer decides anew, since a campaign may have been made after tryOffer.
 func (c *change) takeOffer(offer rollout.BundleOffer, user *rollout.Campaign, action, where string) (fleet.Bundle, error) {
 	last := c.state.Bundles[offer.SHA256]
-	next, err := c.state.TakeBundle(offer, cmp.Or(c.state.CampaignNaming(offer.SHA256), user), c.by, c.now)
+	next, err := c.takeBundle(offer, cmp.Or(c.state.CampaignNaming(offer.SHA256), user))
 	if err != nil {
 		return fleet.Bundle{}, err
 	}

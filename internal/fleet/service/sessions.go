@@ -28,7 +28,7 @@ func (s Sessions) SignIn(ctx context.Context, token string, from netip.Addr) (Se
 	if err != nil {
 		return Session{}, err
 	}
-	return writeInReviewAs(ctx, s.core, by, fleet.Read, func(c *change) (Session, error) {
+	return writeInReviewAs(ctx, s.core, by, readInScope, func(c *change) (Session, error) {
 		session := Session{Operator: by, Secret: c.randomText(), ExpiresAt: c.now.Add(sessionLifetime)}
 		session.TokenHash, session.SessionHash = "", hashOf(session.Secret)
 		c.audit("session.start", by.Name, "from %s", from)
