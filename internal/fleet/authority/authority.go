@@ -30,7 +30,8 @@ const (
 
 // Authority is a domain with one key of each kind.
 type Authority struct {
-	Trust         statement.Trust
+	Trust statement.Trust
+	// Root is nil if only its public half is known.
 	Root, Signing crypto.Signer
 }
 
@@ -43,9 +44,16 @@ func EpochFrom(random io.Reader) statement.Epoch {
 
 // New starts a new epoch of the named authority with these keys.
 func New(name string, root, signing crypto.Signer) Authority {
-	return Authority{Root: root, Signing: signing, Trust: statement.Trust{
+	made := NewUnder(name, Public(root), signing)
+	made.Root = root
+	return made
+}
+
+// NewUnder is New for a root key that is kept elsewhere.
+func NewUnder(name string, root statement.Key, signing crypto.Signer) Authority {
+	return Authority{Signing: signing, Trust: statement.Trust{
 		Domain:      statement.Domain{Authority: name, Epoch: EpochFrom(rand.Reader)},
-		RootKeys:    []statement.Key{Public(root)},
+		RootKeys:    []statement.Key{root},
 		SigningKeys: []statement.Key{Public(signing)},
 	}}
 }
@@ -69,12 +77,11 @@ func ReadTrust(path string) (statement.Trust, error) {
 	return statement.ParseTrust(path, content)
 }
 
-// Save writes the trust file and both keys into dir, and replaces nothing.
+// Save writes the trust file and the private keys into dir, and replaces nothing.
 func (a Authority) Save(dir string) error {
 	trust, trustErr := EncodeTrust(a.Trust)
-	root, rootErr := EncodeKey(a.Root)
 	signing, signingErr := EncodeKey(a.Signing)
-	if err := errors.Join(trustErr, rootErr, signingErr); err != nil {
+	if err := errors.Join(trustErr, signingErr); err != nil {
 		return err
 	}
 	for _, name := range []string{TrustFile, RootKeyFile, SigningKeyFile} {
@@ -86,8 +93,16 @@ func (a Authority) Save(dir string) error {
 	if err := (durable.OS{}).MkdirAll(dir); err != nil {
 		return err
 	}
+	if a.Root != nil {
+		root, err := EncodeKey(a.Root)
+		if err == nil {
+			err = WriteNew(filepath.Join(dir, RootKeyFile), root, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return errors.Join(
-		WriteNew(filepath.Join(dir, RootKeyFile), root, 0o600),
 		WriteNew(filepath.Join(dir, SigningKeyFile), signing, 0o600),
 		WriteNew(filepath.Join(dir, TrustFile), trust, 0o644),
 	)

@@ -17,7 +17,7 @@ func authorityCommand() *cobra.Command {
 }
 
 func authorityCreateCommand() *cobra.Command {
-	var name, rootKey, signingKey string
+	var name, rootKey, rootPublicKey, signingKey string
 	cmd := &cobra.Command{
 		Use:   "create DIR --name NAME",
 		Short: "Make a root key, a signing key and a trust file, in a new epoch",
@@ -32,6 +32,8 @@ directory and sign a handover to its trust file.`,
 	cmd.Flags().StringVar(&name, "name", "", "the authority's `NAME` (default: the directory's)")
 	cmd.Flags().StringVar(&rootKey, "root-key", "", "use this PEM `FILE` (Ed25519 or P-256) in place of a new root key")
 	cmd.Flags().StringVar(&signingKey, "signing-key", "", "use this PEM `FILE` in place of a new signing key")
+	cmd.Flags().StringVar(&rootPublicKey, "root-public-key", "", "make no root key: its public half is in this `FILE`, and the rest in an HSM")
+	cmd.MarkFlagsMutuallyExclusive("root-key", "root-public-key")
 	cmd.RunE = cmdline.Run(func(_ context.Context, out *cmdline.Output, args []string) error {
 		dir, err := filepath.Abs(args[0])
 		if err != nil {
@@ -40,21 +42,32 @@ directory and sign a handover to its trust file.`,
 		if name == "" {
 			name = filepath.Base(dir)
 		}
-		root, err := readOrMakeKey(rootKey)
-		if err != nil {
-			return err
-		}
 		signing, err := readOrMakeKey(signingKey)
 		if err != nil {
 			return err
 		}
-		made := authority.New(name, root, signing)
+		made, err := newAuthority(name, rootKey, rootPublicKey, signing)
+		if err != nil {
+			return err
+		}
 		if err := made.Save(dir); err != nil {
 			return err
 		}
-		return printAuthority(out, made.Trust.Domain, args[0])
+		return printAuthority(out, made, args[0])
 	})
 	return cmd
+}
+
+func newAuthority(name, rootKey, rootPublicKey string, signing crypto.Signer) (authority.Authority, error) {
+	if rootPublicKey != "" {
+		root, err := authority.ReadPublicKey(rootPublicKey)
+		return authority.NewUnder(name, root, signing), err
+	}
+	root, err := readOrMakeKey(rootKey)
+	if err != nil {
+		return authority.Authority{}, err
+	}
+	return authority.New(name, root, signing), nil
 }
 
 func readOrMakeKey(path string) (crypto.Signer, error) {
@@ -64,19 +77,20 @@ func readOrMakeKey(path string) (crypto.Signer, error) {
 	return authority.ReadKey(path)
 }
 
-func printAuthority(out *cmdline.Output, domain statement.Domain, dir string) error {
+func printAuthority(out *cmdline.Output, made authority.Authority, dir string) error {
 	files := struct {
 		statement.Domain
 		Trust      string `json:"trust_file"`
 		SigningKey string `json:"signing_key"`
-		RootKey    string `json:"root_key"`
-	}{domain, filepath.Join(dir, authority.TrustFile), filepath.Join(dir, authority.SigningKeyFile), filepath.Join(dir, authority.RootKeyFile)}
+		RootKey    string `json:"root_key,omitempty"`
+	}{made.Trust.Domain, filepath.Join(dir, authority.TrustFile), filepath.Join(dir, authority.SigningKeyFile), ""}
+	rows := [][]string{{"  " + files.Trust, "goes on every device"}, {"  " + files.SigningKey, "signs campaigns; keep it secret"}}
+	if made.Root != nil {
+		files.RootKey = filepath.Join(dir, authority.RootKeyFile)
+		rows = append(rows, []string{"  " + files.RootKey, "signs only handovers; move it offline"})
+	}
 	return cmdline.Result(out, files, func() {
-		out.Linef("Made authority %s, epoch %s.", domain.Authority, domain.Epoch)
-		out.Table([][]string{
-			{"  " + files.Trust, "goes on every device"},
-			{"  " + files.SigningKey, "signs campaigns; keep it secret"},
-			{"  " + files.RootKey, "signs only handovers; move it offline"},
-		})
+		out.Linef("Made authority %s, epoch %s.", files.Authority, files.Epoch)
+		out.Table(rows)
 	})
 }

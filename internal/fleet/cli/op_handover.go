@@ -108,26 +108,35 @@ func handoverDraftCommand() *cobra.Command {
 
 func handoverSignCommand() *cobra.Command {
 	var (
-		keyFile, output string
-		replacesRoot    bool
+		root         rootKeyFlags
+		output       string
+		replacesRoot bool
 	)
 	cmd := &cobra.Command{
-		Use: "sign DRAFT --root-key FILE", Short: "Sign a draft with the root key; needs no server", Args: cobra.ExactArgs(1),
+		Use: "sign DRAFT (--root-key FILE | --root-public-key FILE --sign-command COMMAND)", Short: "Sign a draft with the root key; needs no server", Args: cobra.ExactArgs(1),
 		Long: `Sign a draft with the root key. This needs no server, so it can run where the key is kept.
 
 The draft comes from the server, and whoever holds the next root key owns the
-fleet. So a draft that lists any other root key needs --replace-root-key.`,
+fleet. So a draft that lists any other root key needs --replace-root-key.
+
+For a key in an HSM, --sign-command runs once for each statement. It reads the
+bytes to sign, and writes the signature: 64 bytes for Ed25519, or ECDSA of their
+SHA-256 for P-256, as 64 bytes or in DER. Nothing is written unless that holds.`,
+		Example: `  pawl-fleet handover sign draft.json --root-key root.pem -o handover.jws
+  pawl-fleet handover sign draft.json --root-public-key root.pub -o handover.jws \
+      --sign-command 'pkcs11-tool --module "$MODULE" --pin env:PIN --id 01 --sign -m EDDSA'`,
 	}
-	cmd.Flags().StringVar(&keyFile, "root-key", "", "the root key's PEM `FILE`")
+	cmd.Flags().StringVar(&root.private, "root-key", "", "the root key's PEM `FILE`")
 	cmd.Flags().BoolVar(&replacesRoot, "replace-root-key", false, "accept a draft that gives the fleet to other root keys")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the signed statements to `FILE`")
-	cmdline.Require(cmd, "root-key")
-	cmd.RunE = cmdline.Run(func(_ context.Context, out *cmdline.Output, args []string) error {
+	root.addTo(cmd, "root-key")
+	cmd.MarkFlagsOneRequired("root-key", "sign-command")
+	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
 		from, to, err := readDraft(args[0])
 		if err != nil {
 			return err
 		}
-		key, err := authority.ReadKey(keyFile)
+		key, keyFile, err := root.open(ctx, out.Stderr)
 		if err != nil {
 			return err
 		}

@@ -29,14 +29,20 @@ that its database was restored.`
 
 // signing completes a command that signs what compose makes for the authority's domain.
 func signing(cmd *cobra.Command, compose func(domain statement.Domain, args []string) (statement.Statement, error)) *cobra.Command {
-	var dir, keyFile, output string
+	var (
+		dir, output string
+		keys        rootKeyFlags
+	)
 	cmd.Flags().StringVarP(&dir, "authority", "a", cmp.Or(os.Getenv("PAWL_AUTHORITY"), "."), "the authority's `DIR`, or $PAWL_AUTHORITY")
-	cmd.Flags().StringVar(&keyFile, "key", "", "the private key's PEM `FILE` (default: the one in the authority's directory)")
+	cmd.Flags().StringVar(&keys.private, "key", "", "the private key's PEM `FILE` (default: the one in the authority's directory)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the statement to `FILE` (default: standard output)")
+	if cmd.Name() == "handover" {
+		keys.addTo(cmd, "key")
+	}
 	if cmd.Args == nil {
 		cmd.Args = cobra.NoArgs
 	}
-	cmd.RunE = cmdline.Run(func(_ context.Context, out *cmdline.Output, args []string) error {
+	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, args []string) error {
 		trust, err := authority.ReadTrust(filepath.Join(dir, authority.TrustFile))
 		if err != nil {
 			return reason.Of(err).Then("name the authority's directory with --authority")
@@ -49,8 +55,8 @@ func signing(cmd *cobra.Command, compose func(domain statement.Domain, args []st
 		if said.Kind() == statement.KindHandover {
 			role, defaultKey = "root", authority.RootKeyFile
 		}
-		keyPath := cmp.Or(keyFile, filepath.Join(dir, defaultKey))
-		key, err := authority.ReadKey(keyPath)
+		keys.private = cmp.Or(keys.private, filepath.Join(dir, defaultKey))
+		key, keyPath, err := keys.open(ctx, out.Stderr)
 		if err != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func SignPayload(kind Kind, payload []byte, key crypto.Signer) (string, error) {
 	)
 	switch algorithm {
 	case edDSA:
-		signature, err = key.Sign(nil, input, crypto.Hash(0))
+		signature, err = crypto.SignMessage(key, nil, input, crypto.Hash(0))
 	case es256:
 		signature, err = signES256(key, input)
 	default:
@@ -85,8 +85,7 @@ func SignPayload(kind Kind, payload []byte, key crypto.Signer) (string, error) {
 
 // signES256 gives the two numbers side by side, where a crypto.Signer gives ASN.1.
 func signES256(key crypto.Signer, input []byte) ([]byte, error) {
-	sum := sha256.Sum256(input)
-	der, err := key.Sign(nil, sum[:], crypto.SHA256)
+	der, err := crypto.SignMessage(key, nil, input, crypto.SHA256)
 	if err != nil {
 		return nil, err
 	}
