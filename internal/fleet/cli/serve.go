@@ -58,6 +58,8 @@ With --database, any number of replicas can serve one fleet.`,
 	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` by which browsers reach the server (default: from --listen)")
 	flags.StringVar(&options.Name, "name", "fleet", "at the first start, the new authority's `NAME`")
 	flags.StringVar(&options.AuthorityDir, "authority", "", "at the first start, take trust.json and signing.pem from this `DIR`, and make no keys")
+	flags.StringVar(&options.RootPublicKey, "root-public-key", "", "at the first start, make no root key: its public half is in this `FILE`, and the rest in an HSM")
+	flags.StringVar(&options.AdminTokenFile, "admin-token-file", "", "at the first start, read the admin token from this `FILE` or write a new one to it, and never print it")
 	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&options.TLSKey, "tls-key", "", "the certificate's key `FILE` (default: in the same file)")
 	flags.StringVar(&options.ClientCA, "client-ca", "", "enrol devices whose certificates come from the authorities in this PEM `FILE`")
@@ -68,6 +70,7 @@ With --database, any number of replicas can serve one fleet.`,
 	flags.IntVar(&options.MaxConnections, "max-connections", 0, "accept at most `N` connections at once, some only for operators (default: from the limit on open files)")
 	hawkbitFlags(cmd, &options)
 	cmd.MarkFlagsMutuallyExclusive("name", "authority")
+	cmd.MarkFlagsMutuallyExclusive("root-public-key", "authority")
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, _ []string) (err error) {
 		size, err := humanize.ParseBytes(maxBundleSize)
 		switch {
@@ -96,10 +99,16 @@ func serve(ctx context.Context, out *cmdline.Output, options server.Options) err
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)
 	}
+	options.Announce = func(running *server.Server) { announce(ctx, out, options, running) }
 	running, err := server.Start(ctx, options)
 	if err != nil {
 		return err
 	}
+	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // There need be no systemd.
+	return running.Wait(ctx)
+}
+
+func announce(ctx context.Context, out *cmdline.Output, options server.Options, running *server.Server) {
 	if address, ok := running.Address.(*net.TCPAddr); ok && !address.IP.IsLoopback() && options.TLSCert == "" && running.URL.Scheme != "https" {
 		options.Service.Logger.Warn("tokens and credentials cross the network in the clear: add --tls-cert, or a proxy and an https --public-url")
 	}
@@ -107,14 +116,13 @@ func serve(ctx context.Context, out *cmdline.Output, options server.Options) err
 		options.Service.Logger.Warn("the fleet is frozen: "+overview.Freeze.Text, "next", overview.Freeze.Next)
 	}
 	started := struct {
-		URL    string               `json:"url"`
-		Listen string               `json:"listen"`
-		Made   *server.Bootstrapped `json:"founded,omitempty"`
-	}{running.URL.String(), running.Address.String(), running.Bootstrapped}
+		URL         string               `json:"url"`
+		Listen      string               `json:"listen"`
+		Made        *server.Bootstrapped `json:"founded,omitempty"`
+		RootKeyFile string               `json:"root_key_on_server,omitempty"`
+	}{running.URL.String(), running.Address.String(), running.Bootstrapped, running.RootKeyFile}
 	// A server whose output is closed still serves.
 	_ = cmdline.Result(out, started, func() { printStart(out, started.URL, started.Listen, started.Made) })
-	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady) // There need be no systemd.
-	return running.Wait(ctx)
 }
 
 func printStart(out *cmdline.Output, url, listen string, made *server.Bootstrapped) {
@@ -129,7 +137,12 @@ func printStart(out *cmdline.Output, url, listen string, made *server.Bootstrapp
 	if made.RootKeyFile != "" {
 		files = append(files, []string{"  " + made.RootKeyFile, "move it offline now: the server never reads it, and a restore needs it"})
 	}
-	out.Table(files)
+	if made.AdminTokenFile != "" {
+		files = append(files, []string{"  " + made.AdminTokenFile, "has the admin token: sign in with it, or give it to --token-file"})
+	}
+	if out.Table(files); made.AdminToken == "" {
+		return
+	}
 	out.Linef("")
 	out.Linef("The admin token is shown only this once. Sign in at")
 	out.Linef("  %s/sign-in#token=%s", url, made.AdminToken)

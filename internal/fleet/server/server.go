@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -44,8 +45,13 @@ type Options struct {
 	PublicURL string
 	Version   string
 
-	// Name and AuthorityDir are for the first start: see bootstrap.
-	Name, AuthorityDir string
+	// These are for the first start. It takes the trust file and the signing key from AuthorityDir, or else
+	// makes keys: a root key too, unless RootPublicKey is the file of one.
+	Name, AuthorityDir, RootPublicKey string
+	// AdminTokenFile has the first admin token, or gets it.
+	AdminTokenFile string
+	// Announce is called once the server answers. Until it has returned, each start reports the first one again.
+	Announce func(*Server)
 
 	TLSCert, TLSKey  string
 	ClientCA         string
@@ -65,6 +71,8 @@ type Server struct {
 	Address net.Addr
 	// Bootstrapped is nil unless this start made the fleet.
 	Bootstrapped *Bootstrapped
+	// RootKeyFile is set for as long as the root key lies on the server.
+	RootKeyFile string
 
 	http   *http.Server
 	served chan error
@@ -83,7 +91,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// The port comes first: a first start must not fail after making a token that nobody has seen.
+	// The port comes first, so that a start which cannot serve makes no fleet.
 	listener, err := (&net.ListenConfig{KeepAlive: keepAlive}).Listen(ctx, "tcp", cmp.Or(options.Listen, DefaultListen))
 	if err != nil {
 		return nil, reason.Failure.Because("%v", err).Then("choose another address with --listen")
@@ -128,7 +136,24 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 			s.served <- s.http.Serve(bounded)
 		}
 	}()
+	s.announce(options)
 	return s, nil
+}
+
+func (s *Server) announce(options Options) {
+	if s.RootKeyFile = options.rootKeyOnServer(); s.RootKeyFile != "" {
+		options.Service.Logger.Warn("the root key still lies on the server, and whoever reads it can take the fleet over",
+			"file", s.RootKeyFile, "next", "copy it offline, since a restore needs it, and remove it here")
+	}
+	if options.Announce != nil {
+		options.Announce(s)
+	}
+	if s.Bootstrapped == nil {
+		return
+	}
+	if err := os.Remove(options.inData(firstStartFile)); err != nil {
+		options.Service.Logger.Warn("the next start will report the first one again", "error", err)
+	}
 }
 
 // Wait serves until the context ends or the listener fails, and then closes the server.

@@ -24,6 +24,10 @@ type Authority struct{ *core }
 type Keys struct {
 	Trust      statement.Trust
 	SigningKey crypto.Signer
+	// AdminSecret is the first token's. Without one, Bootstrap makes it.
+	AdminSecret string
+	// BeforeCommit can save the secret that Bootstrap has made, so that no crash loses it.
+	BeforeCommit func(secret string) error
 }
 
 // Bootstrap starts a fleet in an empty database, and returns its first admin token. In
@@ -49,8 +53,10 @@ func (s Authority) Bootstrap(ctx context.Context, getKeys func() (Keys, error)) 
 		}
 		c.putAuthority(store.Authority{State: rollout.AuthorityState{Trust: keys.Trust}, SigningKey: string(key)})
 		c.audit("fleet.create", keys.Trust.String(), "")
-		token, err := c.createAdmin()
-		admin = &token
+		token, err := c.createToken(fleet.TokenRequest{Name: "admin", Role: fleet.Admin, Secret: keys.AdminSecret})
+		if admin = &token; err == nil && keys.BeforeCommit != nil {
+			err = keys.BeforeCommit(token.Secret)
+		}
 		return cmp.Or(err, c.tx.SaveListenedAt(c.now))
 	})
 	return admin, err
