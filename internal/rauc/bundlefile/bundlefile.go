@@ -1,5 +1,5 @@
 // Package bundlefile reads what a bundle's file says of itself, with no RAUC. It finds a file
-// that is damaged, but trusts nobody: whether the signature holds is for the device's RAUC to say.
+// that is damaged, but trusts nobody: whether the signature holds is for a Keyring to say.
 //
 // A bundle is a payload, a CMS structure, and the length of that in eight bytes. A plain bundle's
 // payload is a squashfs with the manifest in it, and its CMS is a detached signature. The other

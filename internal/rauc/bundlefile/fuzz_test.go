@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -18,6 +19,7 @@ import (
 
 func FuzzBundle(f *testing.F) {
 	f.Add(simulated.PlainFile([]byte("[update]\ncompatible=gateway\nversion=2.0\n"), nil))
+	keyring := &Keyring{formats: []Format{Plain, Verity, Crypt}, maxSignatureBytes: maxSignatureBytes}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		info, err := Read(bytes.NewReader(content), int64(len(content)))
 		if err != nil && !reason.Is(err, reason.BadRequest) {
@@ -25,6 +27,9 @@ func FuzzBundle(f *testing.F) {
 		}
 		if !utf8.ValidString(info.Signer) || strings.ContainsFunc(info.Signer, unicode.IsControl) {
 			t.Errorf("the signer is %q", info.Signer)
+		}
+		if err == nil && keyring.Verify(bytes.NewReader(content), int64(len(content)), info, time.Now()) == nil {
+			t.Error("a keyring with no certificate takes it")
 		}
 	})
 }

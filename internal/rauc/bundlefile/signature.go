@@ -2,14 +2,11 @@ package bundlefile
 
 import (
 	"bytes"
-	"crypto/sha1" // It only finds damage, in a bundle that was signed with it.
-	"crypto/sha256"
-	"crypto/sha512"
+	"crypto"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"slices"
 
@@ -26,13 +23,6 @@ const (
 	oidSubjectKeyID  = "2.5.29.14"
 )
 
-var digestAlgorithms = map[string]func() hash.Hash{
-	"1.3.14.3.2.26":          sha1.New,
-	"2.16.840.1.101.3.4.2.1": sha256.New,
-	"2.16.840.1.101.3.4.2.2": sha512.New384,
-	"2.16.840.1.101.3.4.2.3": sha512.New,
-}
-
 const (
 	maxSigners   = 16
 	maxNameBytes = 256
@@ -45,9 +35,9 @@ type signature struct {
 	// content is nil if the signature is detached.
 	content []byte
 	signers []string
-	// digest is the content's, by newHash. That is nil if no signer states a digest of a known kind.
-	digest  []byte
-	newHash func() hash.Hash
+	// digest is the content's, by hash. That is zero if no signer states a digest of a known kind.
+	digest []byte
+	hash   crypto.Hash
 }
 
 func parseSignature(encoded []byte) (s signature, err error) {
@@ -76,8 +66,8 @@ func parseSignature(encoded []byte) (s signature, err error) {
 	for _, signer := range signers {
 		s.signers = append(s.signers, describeSigner(signer.child(1), signed.find(tagFirstOption).children))
 		for _, attribute := range signer.find(tagFirstOption).children {
-			if s.newHash == nil && attribute.child(0).oid() == oidMessageDigest {
-				s.digest, s.newHash = attribute.child(1).child(0).content, digestAlgorithms[signer.child(2).child(0).oid()]
+			if s.hash == 0 && attribute.child(0).oid() == oidMessageDigest {
+				s.digest, s.hash = attribute.child(1).child(0).content, digestAlgorithms[signer.child(2).child(0).oid()]
 			}
 		}
 	}
@@ -87,32 +77,45 @@ func parseSignature(encoded []byte) (s signature, err error) {
 
 // covers reports whether nothing shows that other content was signed.
 func (s signature) covers(content io.Reader) bool {
-	if s.newHash == nil {
+	if s.hash == 0 {
 		return true
 	}
-	sum := s.newHash()
+	sum := s.hash.New()
 	_, err := io.CopyBuffer(sum, content, make([]byte, 256<<10))
 	return err == nil && bytes.Equal(sum.Sum(nil), s.digest)
 }
 
 // describeSigner takes the issuer and serial number, or the key's id, by which a signer names its certificate.
 func describeSigner(id element, certificates []element) string {
-	issuer, serial := id.child(0), id.child(1)
-	for _, certificate := range certificates {
-		fields := certificate.child(0)
-		if hasVersion := fields.child(0).tag == tagFirstOption; hasVersion {
-			fields.children = fields.children[1:]
-		}
-		bySerial := id.tag == tagSequence && bytes.Equal(fields.child(0).whole, serial.whole) && bytes.Equal(fields.child(2).whole, issuer.whole)
-		byKey := id.tag == tagContext && bytes.Equal(keyID(fields), id.content)
-		if bySerial || byKey {
-			return fmt.Sprintf("%s (SHA-256 %s)", describeName(fields.child(4)), digest.Of(certificate.whole))
-		}
+	if certificate, found := findCertificate(id, certificates); found {
+		return fmt.Sprintf("%s (SHA-256 %s)", describeName(fieldsOf(certificate).child(4)), digest.Of(certificate.whole))
 	}
 	if id.tag == tagContext {
 		return fmt.Sprintf("the key with the id %.32x", id.content)
 	}
-	return fmt.Sprintf("certificate %.32x of %s", serial.content, describeName(issuer))
+	return fmt.Sprintf("certificate %.32x of %s", id.child(1).content, describeName(id.child(0)))
+}
+
+func findCertificate(id element, certificates []element) (element, bool) {
+	issuer, serial := id.child(0), id.child(1)
+	for _, certificate := range certificates {
+		fields := fieldsOf(certificate)
+		bySerial := id.tag == tagSequence && bytes.Equal(fields.child(0).whole, serial.whole) && bytes.Equal(fields.child(2).whole, issuer.whole)
+		byKey := id.tag == tagContext && bytes.Equal(keyID(fields), id.content)
+		if bySerial || byKey {
+			return certificate, true
+		}
+	}
+	return element{}, false
+}
+
+// fieldsOf are a certificate's, from its serial number on.
+func fieldsOf(certificate element) element {
+	fields := certificate.child(0)
+	if hasVersion := fields.child(0).tag == tagFirstOption; hasVersion {
+		fields.children = fields.children[1:]
+	}
+	return fields
 }
 
 func keyID(fields element) (id []byte) {
