@@ -12,14 +12,16 @@ import (
 // Bundle is a bundle that the fleet can name in an intent.
 type Bundle struct {
 	statement.Artifact
-	Name       string `json:"name,omitempty"`
-	Version    string `json:"version,omitempty"`
-	Compatible string `json:"compatible,omitempty"`
-	Format     string `json:"format,omitempty" doc:"plain, verity or crypt. It is missing if the file has not been read."`
-	Encrypted  bool   `json:"encrypted,omitzero"`
-	Signer     string `json:"signer,omitempty" doc:"The subject and fingerprint of each certificate that the signature names. It is not verified."`
-	Notes      string `json:"notes,omitempty" doc:"The release notes, in plain text."`
-	Damage     string `json:"damage,omitempty" doc:"What is wrong with the server's copy. Uploading it again repairs it."`
+	Name           string `json:"name,omitempty"`
+	Version        string `json:"version,omitempty"`
+	Compatible     string `json:"compatible,omitempty"`
+	Format         string `json:"format,omitempty" doc:"plain, verity or crypt. It is missing if the file has not been read."`
+	Encrypted      bool   `json:"encrypted,omitzero"`
+	Signer         string `json:"signer,omitempty" doc:"The subject and fingerprint of each certificate that the signature names."`
+	SignerVerified bool   `json:"signer_verified,omitzero" doc:"The signature held against the server's keyring at the upload."`
+	Unchecked      string `json:"unchecked,omitempty" doc:"Why a server with a keyring could not check it."`
+	Notes          string `json:"notes,omitempty" doc:"The release notes, in plain text."`
+	Damage         string `json:"damage,omitempty" doc:"What is wrong with the server's copy. Uploading it again repairs it."`
 	HawkbitHashes
 	// URL is empty for a bundle that the server itself serves.
 	URL     string    `json:"url,omitempty"`
@@ -48,6 +50,17 @@ func (b Bundle) FormatText() string {
 		return b.Format + ", not encrypted"
 	}
 	return b.Format
+}
+
+// KeyringText is what the server's keyring said of it, for people. It is empty if there was none.
+func (b Bundle) KeyringText() string {
+	switch {
+	case b.SignerVerified:
+		return "verified at the upload"
+	case b.Unchecked != "":
+		return "not checked: " + b.Unchecked
+	}
+	return ""
 }
 
 // NeedsEncrypting reports whether it is a crypt bundle that has not been through rauc encrypt.

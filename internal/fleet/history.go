@@ -31,6 +31,8 @@ type Install struct {
 	ToVersion   string              `json:"to_version"`
 	SHA256      digest.SHA256       `json:"sha256"`
 	Signer      string              `json:"signer"`
+	// SignerVerified is set if the signature had held against the server's keyring.
+	SignerVerified bool `json:"signer_verified,omitzero"`
 	// Campaign is empty if the fleet gave no intent for it, or a restore has lost that.
 	Campaign   string `json:"campaign"`
 	StartedBy  string `json:"started_by"`

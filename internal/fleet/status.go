@@ -21,7 +21,9 @@ func StatusOf(code reason.Code) int {
 		return http.StatusConflict
 	case reason.ActionClosed:
 		return http.StatusGone
-	case reason.WebhookFailed:
+	case reason.BundleRefused, reason.BundleUnchecked:
+		return http.StatusUnprocessableEntity
+	case reason.WebhookFailed, reason.ProviderFailed:
 		return http.StatusFailedDependency
 	case reason.TooLarge:
 		return http.StatusRequestEntityTooLarge

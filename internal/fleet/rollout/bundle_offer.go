@@ -48,6 +48,9 @@ type BundleOffer struct {
 	// URL is empty for an upload.
 	URL      string
 	Manifest Manifest
+	// Verified and Unchecked are as in Bundle.
+	Verified  bool
+	Unchecked string
 }
 
 // TakeBundle returns the bundle as it is after an offer. user is a campaign or a recall that uses it, or nil.
@@ -82,6 +85,11 @@ func (f *FleetState) TakeBundle(offer BundleOffer, user *Campaign, by string, no
 	// Only an upload was read by the server itself.
 	if read.Format != "" && (offer.URL == "" || last.Format == "") {
 		next.Format, next.Encrypted, next.Signer = read.Format, read.Encrypted, read.Signer
+	}
+	if next.Verified = last.Verified || offer.Verified; next.Verified {
+		next.Unchecked, next.Signer = "", cmp.Or(next.Signer, last.Signer)
+	} else {
+		next.Unchecked = cmp.Or(last.Unchecked, offer.Unchecked)
 	}
 	next.Size, next.URL, next.Damage = offer.Size, offer.URL, ""
 	next.SHA1, next.MD5 = cmp.Or(offer.SHA1, last.SHA1), cmp.Or(offer.MD5, last.MD5)

@@ -31,6 +31,7 @@ type HistoryRow struct {
 	ToVersion   string        `json:"to_version,omitempty"`
 	Bundle      digest.SHA256 `json:"bundle,omitempty"`
 	Signer      string        `json:"signer,omitempty"`
+	Verified    bool          `json:"verified,omitzero"`
 
 	Campaign   ID     `json:"campaign,omitzero"`
 	StartedBy  string `json:"started_by,omitempty"`
@@ -119,6 +120,7 @@ func (f *FleetState) attemptRow(d *Device, attempt protocol.Attempt, now time.Ti
 
 // WithCause adds to a row what the fleet knows of its bundle, and of its campaign unless that is nil.
 func (f *FleetState) WithCause(row HistoryRow, d *Device, cause *Campaign, bundle digest.SHA256) HistoryRow {
+	row.Verified = f.Bundles[bundle].Verified
 	row.Bundle, row.Signer, row.ToVersion = bundle, f.Bundles[bundle].Signer, cmp.Or(row.ToVersion, f.Bundles[bundle].Version)
 	if cause == nil {
 		return row

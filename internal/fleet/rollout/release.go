@@ -28,6 +28,9 @@ type Bundle struct {
 	StreamsUnasked bool `json:"streams_unasked,omitzero"`
 	// Signer names the certificate that signed it, if the fleet has seen that.
 	Signer string `json:"signer,omitempty"`
+	// Verified is set once the signature has held against a keyring. Unchecked is why a server with one could not tell.
+	Verified  bool   `json:"verified,omitzero"`
+	Unchecked string `json:"unchecked,omitempty"`
 	// SHA1 and MD5 are for hawkBit clients, and may be empty.
 	SHA1 string `json:"sha1,omitempty"`
 	MD5  string `json:"md5,omitempty"`

@@ -50,12 +50,13 @@ var Members = Table[fleet.Member]{
 var History = Table[fleet.Install]{
 	[]string{
 		"at", "device", "campaign", "from_version", "to_version", "sha256", "result", "reason", "signer", "started_by", "approved_by",
-		"device_time", "first_at", "attempt", "by_hand", "labels", "effects", "rebuilt",
+		"device_time", "first_at", "attempt", "by_hand", "labels", "effects", "rebuilt", "signer_verified",
 	},
 	func(i fleet.Install) []string {
 		return []string{
 			utc(i.At), string(i.Device), i.Campaign, i.FromVersion, i.ToVersion, string(i.SHA256), string(i.Result), i.Reason, i.Signer, i.StartedBy, i.ApprovedBy,
 			utc(i.DeviceTime), utc(i.FirstAt), string(i.Attempt), strconv.FormatBool(i.ByHand), labels(i.Labels), Effects(i.Effects), strconv.FormatBool(i.Rebuilt),
+			strconv.FormatBool(i.SignerVerified),
 		}
 	},
 }
