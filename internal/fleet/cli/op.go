@@ -26,12 +26,11 @@ type operatorSession struct {
 // asOperator completes a command that needs a connection to the fleet.
 func asOperator(cmd *cobra.Command, run func(ctx context.Context, op operatorSession, args []string) error) *cobra.Command {
 	var (
-		options   client.Options
-		tokenFile string
+		options client.Options
+		token   tokenFlags
 	)
 	cmd.Flags().StringVar(&options.URL, "url", "", "the fleet's `URL` (default: $PAWL_FLEET_URL)")
-	// A token on the command line would show in the list of processes.
-	cmd.Flags().StringVar(&tokenFile, "token-file", "", "read your token from `FILE` (default: $PAWL_FLEET_TOKEN is the token)")
+	token.addTo(cmd)
 	cmd.Flags().StringVar(&options.CAFile, "ca-file", "", "trust the certificate authority in this PEM `FILE` (default: $PAWL_FLEET_CA_FILE)")
 	if cmd.Args == nil {
 		cmd.Args = cobra.NoArgs
@@ -40,7 +39,7 @@ func asOperator(cmd *cobra.Command, run func(ctx context.Context, op operatorSes
 		if slices.Contains(args, "") {
 			return reason.Usage.Because("an argument is empty").Then("%s --help", cmd.CommandPath())
 		}
-		connection, err := connect(options, tokenFile)
+		connection, err := connect(options, token, out.Stderr)
 		if err != nil {
 			return err
 		}
@@ -50,23 +49,18 @@ func asOperator(cmd *cobra.Command, run func(ctx context.Context, op operatorSes
 	return cmd
 }
 
-func connect(options client.Options, tokenFile string) (*client.Client, error) {
+func connect(options client.Options, token tokenFlags, stderr io.Writer) (_ *client.Client, err error) {
 	options.URL = cmp.Or(options.URL, os.Getenv("PAWL_FLEET_URL"))
 	options.CAFile = cmp.Or(options.CAFile, os.Getenv("PAWL_FLEET_CA_FILE"))
-	options.Token = os.Getenv("PAWL_FLEET_TOKEN")
-	if tokenFile != "" {
-		var err error
-		if options.Token, err = readSmallFile(tokenFile); err != nil {
-			return nil, err
-		}
-	}
-	switch options.Token = strings.TrimSpace(options.Token); {
+	switch options.Token, options.FreshToken, err = token.source(stderr); {
+	case err != nil:
+		return nil, err
 	case options.URL == "":
 		return nil, reason.Usage.Because("no fleet is named").Then("set PAWL_FLEET_URL, or give --url")
-	case options.Token == "":
+	case options.Token == "" && options.FreshToken == nil:
 		return nil, reason.Usage.Because("no token is given").Then("set PAWL_FLEET_TOKEN, or give --token-file")
-	case strings.ContainsFunc(options.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return nil, reason.Usage.Because("the token has a space or a character that no token has").Then("give the token alone, as plain text")
+	case checkToken(options.Token) != nil:
+		return nil, checkToken(options.Token)
 	}
 	return client.New(options)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -60,6 +61,7 @@ With --database, any number of replicas can serve one fleet.`,
 	flags.StringVar(&options.AuthorityDir, "authority", "", "at the first start, take trust.json and signing.pem from this `DIR`, and make no keys")
 	flags.StringVar(&options.RootPublicKey, "root-public-key", "", "at the first start, make no root key: its public half is in this `FILE`, and the rest in an HSM")
 	flags.StringVar(&options.AdminTokenFile, "admin-token-file", "", "at the first start, read the admin token from this `FILE` or write a new one to it, and never print it")
+	flags.StringVar(&options.OIDC, "oidc", "", "let in people and pipelines from the OpenID Connect providers in this TOML `FILE`")
 	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&options.TLSKey, "tls-key", "", "the certificate's key `FILE` (default: in the same file)")
 	flags.StringVar(&options.ClientCA, "client-ca", "", "enrol devices whose certificates come from the authorities in this PEM `FILE`")
@@ -69,6 +71,7 @@ With --database, any number of replicas can serve one fleet.`,
 	flags.StringVar(&maxBundleSize, "max-bundle-size", humanize.IBytes(datadir.DefaultMaxBundleBytes), "refuse uploads over this `SIZE`")
 	flags.IntVar(&options.MaxConnections, "max-connections", 0, "accept at most `N` connections at once, some only for operators (default: from the limit on open files)")
 	hawkbitFlags(cmd, &options)
+	keyringFlags(cmd, &options)
 	cmd.MarkFlagsMutuallyExclusive("name", "authority")
 	cmd.MarkFlagsMutuallyExclusive("root-public-key", "authority")
 	cmd.RunE = cmdline.Run(func(ctx context.Context, out *cmdline.Output, _ []string) (err error) {
@@ -79,7 +82,7 @@ With --database, any number of replicas can serve one fleet.`,
 		case options.MaxConnections < 0:
 			return reason.Usage.Because("--max-connections must not be negative")
 		}
-		if err := checkHawkbitFlags(cmd, options); err != nil {
+		if err := cmp.Or(checkHawkbitFlags(cmd, options), checkFileFlags(cmd), checkKeyringFlags(cmd)); err != nil {
 			return err
 		}
 		if options.TrustedProxies, err = parseNetworks(proxies); err != nil {
@@ -92,6 +95,16 @@ With --database, any number of replicas can serve one fleet.`,
 		return serve(ctx, out, options)
 	})
 	return cmd
+}
+
+// checkFileFlags keeps a variable that is not set from turning a protection off.
+func checkFileFlags(cmd *cobra.Command) error {
+	for _, name := range []string{"admin-token-file", "root-public-key", "keyring", "rauc-conf", "oidc"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return reason.Usage.Because("--%s is empty", name).Then("name a file, or leave the flag out")
+		}
+	}
+	return nil
 }
 
 func serve(ctx context.Context, out *cmdline.Output, options server.Options) error {

@@ -32,6 +32,8 @@ type Options struct {
 	// URL is the server's public URL.
 	URL   string
 	Token string
+	// FreshToken takes the place of a Token that would run out. It is called for each request.
+	FreshToken func(context.Context) (string, error)
 	// CAFile replaces the system's certificate authorities.
 	CAFile string
 }
@@ -39,7 +41,7 @@ type Options struct {
 // Client is an operator's connection to one fleet.
 type Client struct {
 	server *url.URL
-	token  string
+	token  func(context.Context) (string, error)
 	http   *http.Client
 }
 
@@ -56,7 +58,10 @@ func New(options Options) (*Client, error) {
 	transport.ResponseHeaderTimeout = responseTimeout
 	// A redirect would turn a POST into a GET, and report success for nothing done.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{server: server, token: options.Token, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+	if options.FreshToken == nil {
+		options.FreshToken = func(context.Context) (string, error) { return options.Token, nil }
+	}
+	return &Client{server: server, token: options.FreshToken, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
 }
 
 // Close drops the idle connections.
@@ -134,7 +139,11 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		return nil, err
 	}
 	made.URL.RawQuery = r.query.Encode()
-	made.Header.Set("Authorization", "Bearer "+c.token)
+	token, err := c.token(ctx)
+	if err != nil {
+		return nil, err
+	}
+	made.Header.Set("Authorization", "Bearer "+token)
 	if r.contentType != "" {
 		made.Header.Set("Content-Type", r.contentType)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"pawl/internal/fleet/service"
 	"pawl/internal/wire/reason"
 )
 
@@ -25,6 +26,14 @@ const (
 	// maxNoticeBytes keeps a notice well inside what a cookie can hold.
 	maxNoticeBytes = 1024
 )
+
+func (c *console) addSignIn(mux *http.ServeMux) {
+	mux.Handle("GET /sign-in", c.anyone(showSignIn))
+	mux.Handle("POST /sign-in", c.anyone(signIn))
+	mux.Handle("GET "+providerPath, c.anyone(startAtProvider))
+	mux.Handle("GET "+callbackPath, c.anyone(finishAtProvider))
+	mux.Handle("POST /sign-out", c.anyone(signOut))
+}
 
 // signedIn serves a handler to operators, and sends everyone else to sign in.
 func (c *console) signedIn(handle func(*visit) error) http.Handler {
@@ -44,18 +53,34 @@ func (c *console) signedIn(handle func(*visit) error) http.Handler {
 	})
 }
 
-type signInView struct{ Unsent bool }
+type signInView struct {
+	Unsent bool
+	// Provider is the host at which people sign in, or empty. AtProvider and WithToken are the two ways in.
+	Provider, AtProvider, WithToken string
+}
 
 func (signInView) Title() string { return "Sign in" }
 
-func showSignIn(v *visit) error { return v.render("sign_in", signInView{v.query.Has(unsent)}) }
+func showSignIn(v *visit) error {
+	next := v.query.Get("next")
+	provider, _ := url.Parse(v.fleet.Sessions.Provider()) // The server has checked it.
+	return v.render("sign_in", signInView{v.query.Has(unsent), provider.Host, address(providerPath, "next", next), address("/sign-in", "next", next)})
+}
 
 func signIn(v *visit) error {
 	if err := v.readFields(); err != nil {
 		return err
 	}
+	return v.enter(v.fleet.Sessions.SignIn(v.ctx, v.field("token"), v.from()))
+}
+
+func (v *visit) from() netip.Addr {
 	from, _ := netip.ParseAddrPort(v.r.RemoteAddr) // Callers with no address share one limit.
-	session, err := v.fleet.Sessions.SignIn(v.ctx, v.field("token"), from.Addr())
+	return from.Addr()
+}
+
+// enter ends a sign-in of either kind.
+func (v *visit) enter(session service.Session, err error) error {
 	if err != nil {
 		v.refuse(err)
 		return showSignIn(v)

@@ -53,6 +53,11 @@ type Options struct {
 	// Announce is called once the server answers. Until it has returned, each start reports the first one again.
 	Announce func(*Server)
 
+	// Keyring is the file of the devices' keyring, and RAUCConf a copy of their system.conf.
+	Keyring, RAUCConf string
+	// OIDC is the file that names providers, and gives roles to their people and pipelines.
+	OIDC string
+
 	TLSCert, TLSKey  string
 	ClientCA         string
 	ClientCertHeader string
@@ -89,6 +94,9 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 	}
 	forHawkbit, err := options.hawkbit()
 	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(options.useKeyring(), options.useProviders()); err != nil {
 		return nil, err
 	}
 	// The port comes first, so that a start which cannot serve makes no fleet.
@@ -137,6 +145,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 		}
 	}()
 	s.announce(options)
+	options.checkProviders()
 	return s, nil
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"pawl/internal/fleet/identity"
 	"pawl/internal/fleet/store"
 )
 
@@ -34,6 +35,9 @@ type Options struct {
 	// Disk is nil unless the database is a file.
 	Disk    Disk
 	Hawkbit HawkbitOptions
+	Keyring KeyringOptions
+	// Identity is nil unless people or pipelines come from an OpenID Connect provider.
+	Identity *identity.Providers
 }
 
 // Service is one replica of a fleet, by subject.

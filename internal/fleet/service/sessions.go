@@ -3,11 +3,14 @@ package service
 import (
 	"context"
 	"net/netip"
+	"strings"
 	"time"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/identity"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/reason"
 )
 
 const sessionLifetime = 12 * time.Hour
@@ -15,7 +18,7 @@ const sessionLifetime = 12 * time.Hour
 // Sessions are the console's sign-ins.
 type Sessions struct{ *core }
 
-// Session stands for a token in a browser. It ends when the token does.
+// Session stands for a token or a person in a browser. It ends when their access does.
 type Session struct {
 	fleet.Operator
 	Secret    string
@@ -24,6 +27,9 @@ type Session struct {
 
 // SignIn starts a session that holds on every replica.
 func (s Sessions) SignIn(ctx context.Context, token string, from netip.Addr) (Session, error) {
+	if identity.IssuerOf(strings.TrimSpace(token)) != "" {
+		return Session{}, reason.Unauthenticated.Because("an OIDC token is for the API and the command line").Then("sign in at the provider, or with a token of the fleet")
+	}
 	by, err := Tokens(s).Authenticate(ctx, token, from)
 	if err != nil {
 		return Session{}, err
@@ -38,10 +44,14 @@ func (s Sessions) SignIn(ctx context.Context, token string, from netip.Addr) (Se
 
 // Operator returns whose session this is.
 func (s Sessions) Operator(ctx context.Context, secret string) (operator fleet.Operator, err error) {
+	if err := s.renewSession(ctx, secret); err != nil {
+		return operator, err
+	}
 	err = s.readNow(ctx, func(v view) (err error) {
 		operator, err = v.operatorOfSession(hashOf(secret))
 		return err
 	})
+	operator.Vouched.Session = secret
 	return operator, err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"pawl/internal/fleet/identity"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/wire/reason"
@@ -15,13 +16,14 @@ import (
 type view struct {
 	tx        store.Tx
 	now       time.Time
+	identity  *identity.Providers
 	state     *rollout.FleetState
 	authority store.Authority
 	signer    signer
 }
 
 func (s *core) viewOf(tx store.Tx, of *snapshot) view {
-	return view{tx: tx, now: s.now(), state: of.FleetState, authority: of.authority, signer: of.signer}
+	return view{tx: tx, now: s.now(), state: of.FleetState, authority: of.authority, signer: of.signer, identity: s.options.Identity}
 }
 
 // Reads share the store's connections. Operators' views can be long and devices come in crowds,

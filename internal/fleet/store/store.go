@@ -49,6 +49,7 @@ type Tx interface {
 	NeedTx
 	WebhookTx
 	TokenTx
+	SignInTx
 }
 
 // Failure words a database's error as a reason. It keeps nil.

@@ -47,6 +47,7 @@ type tables struct {
 	webhooks    map[string]webhook
 	tokens      map[string]token
 	sessions    map[digest.SHA256]store.Session
+	signIns     map[digest.SHA256]store.SignIn
 }
 
 func (t tables) clone() *tables {
@@ -54,7 +55,7 @@ func (t tables) clone() *tables {
 	t.campaigns, t.bundles, t.issued = cloneMap(t.campaigns), cloneMap(t.bundles), cloneMap(t.issued)
 	t.devices, t.members, t.assignments = cloneMap(t.devices), cloneMap(t.members), cloneMap(t.assignments)
 	t.sweeps, t.previews, t.webhooks = cloneMap(t.sweeps), cloneMap(t.previews), cloneMap(t.webhooks)
-	t.tokens, t.sessions = cloneMap(t.tokens), cloneMap(t.sessions)
+	t.tokens, t.sessions, t.signIns = cloneMap(t.tokens), cloneMap(t.sessions), cloneMap(t.signIns)
 	return &t
 }
 

@@ -58,6 +58,9 @@ CREATE TABLE assignments (
     PRIMARY KEY (device, campaign, number)
 );
 
+-- A person's session names no token, and has what their provider last said.
+ALTER TABLE sessions ADD COLUMN sign_in TEXT NOT NULL DEFAULT '';
+
 CREATE TABLE sweeps (campaign BIGINT PRIMARY KEY, doc TEXT NOT NULL);
 CREATE TABLE previews (id {name} PRIMARY KEY, made_at BIGINT NOT NULL, devices TEXT NOT NULL);
 CREATE TABLE listening (id BIGINT PRIMARY KEY CHECK (id = 1), listened_at BIGINT NOT NULL);
