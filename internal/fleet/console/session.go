@@ -27,14 +27,6 @@ const (
 	maxNoticeBytes = 1024
 )
 
-func (c *console) addSignIn(mux *http.ServeMux) {
-	mux.Handle("GET /sign-in", c.anyone(showSignIn))
-	mux.Handle("POST /sign-in", c.anyone(signIn))
-	mux.Handle("GET "+providerPath, c.anyone(startAtProvider))
-	mux.Handle("GET "+callbackPath, c.anyone(finishAtProvider))
-	mux.Handle("POST /sign-out", c.anyone(signOut))
-}
-
 // signedIn serves a handler to operators, and sends everyone else to sign in.
 func (c *console) signedIn(handle func(*visit) error) http.Handler {
 	return c.anyone(func(v *visit) (err error) {

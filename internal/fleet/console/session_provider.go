@@ -23,6 +23,11 @@ const (
 	maxNextBytes = 3000
 )
 
+func (c *console) addProvider(mux *http.ServeMux) {
+	mux.Handle("GET "+providerPath, c.anyone(startAtProvider))
+	mux.Handle("GET "+callbackPath, c.anyone(finishAtProvider))
+}
+
 func (v *visit) flow(secret string) identity.Flow {
 	return identity.Flow{Secret: secret, RedirectURL: v.public.String() + callbackPath}
 }

@@ -45,12 +45,12 @@ type BundleOffer struct {
 	statement.Artifact
 	Name, Version, Compatible, Notes string
 	SHA1, MD5                        string
-	// URL is empty for an upload.
-	URL      string
-	Manifest Manifest
 	// Verified and Unchecked are as in Bundle.
 	Verified  bool
 	Unchecked string
+	// URL is empty for an upload.
+	URL      string
+	Manifest Manifest
 }
 
 // TakeBundle returns the bundle as it is after an offer. user is a campaign or a recall that uses it, or nil.
