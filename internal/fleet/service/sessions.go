@@ -51,7 +51,9 @@ func (s Sessions) Operator(ctx context.Context, secret string) (operator fleet.O
 		operator, err = v.operatorOfSession(hashOf(secret))
 		return err
 	})
-	operator.Vouched.Session = secret
+	if isPerson := !operator.Vouched.Until.IsZero(); isPerson {
+		operator.Vouched.Session = secret
+	}
 	return operator, err
 }
 

@@ -99,7 +99,7 @@ func (v view) personOfSession(hash digest.SHA256) (fleet.Operator, error) {
 		return fleet.Operator{}, reason.Unauthenticated.Because("the provider has not confirmed %s for %s", signIn.Name, identity.WordLasts).Then("try again, or use a token")
 	}
 	by, err := v.identity.Operator(signedInPerson(*signIn))
-	by.SessionHash = hash
+	by.SessionHash, by.Vouched.Until = hash, signIn.CheckedAt.Add(identity.WordLasts)
 	return by, err
 }
 
