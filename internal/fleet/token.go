@@ -39,6 +39,7 @@ type Operator struct {
 	// TokenHash or SessionHash is of the secret that was shown. Each transaction checks it again.
 	TokenHash   digest.SHA256 `json:"-"`
 	SessionHash digest.SHA256 `json:"-"`
+	Vouched     Vouched       `json:"-"`
 }
 
 // May reports whether the operator has at least this role.

@@ -27,6 +27,7 @@ func config(version string) oci.ImageConfig {
 		// Arguments are added to these, so that giving one flag does not drop the others.
 		Entrypoint: []string{
 			"/usr/bin/pawl-fleet", "serve", "--data", dataDir, "--listen", ":" + port,
+			"--admin-token-file", dataDir + "/admin-token",
 		},
 		// A large query makes SQLite write temporary files, and nothing else is writable.
 		Env:          []string{"PATH=/usr/bin", "TMPDIR=" + dataDir},

@@ -40,6 +40,7 @@ spec:
             - --tls-key=/etc/pawl-fleet/tls/tls.key
             # Whichever replica finds the database empty starts the fleet with these. None makes a key.
             - --authority=/etc/pawl-fleet/authority
+            - --admin-token-file=/etc/pawl-fleet/secrets/admin-token
             # A device that waits in a long poll takes up to 50 KiB, and more with TLS.
             - --max-connections=10000
             - --json

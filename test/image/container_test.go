@@ -98,7 +98,10 @@ func (u unpacked) start(t *testing.T, given options) *container {
 		close(c.ended)
 	}()
 	t.Cleanup(func() {
-		if c.signal("KILL"); t.Failed() {
+		if c.signal("KILL"); anyToken.MatchString(c.log()) {
+			t.Error("a token is in the log")
+		}
+		if t.Failed() {
 			t.Logf("the container's log:\n%s", c.log())
 		}
 	})

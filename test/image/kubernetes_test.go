@@ -144,11 +144,12 @@ func TestReplicasRunAsTheKubernetesExampleHasThem(t *testing.T) {
 	o.caFile = o.path("tls.crt")
 	c.secrets["pawl-fleet-tls"] = map[string]string{"tls.crt": read(t, o.caFile), "tls.key": read(t, o.path("tls.key"))}
 	c.secrets["pawl-fleet-authority"] = map[string]string{"trust.json": read(t, o.path("acme/trust.json")), "signing.pem": read(t, o.path("acme/signing.pem"))}
+	o.token = "pawl_" + strings.TrimSpace(run(t, o.lab.Dir, "openssl", "rand", "-hex", "24"))
+	c.secrets["pawl-fleet"]["admin-token"] = o.token + "\n"
 	c.useEmptyDatabase()
 
 	t.Log("Two replicas start at once, and serve one fleet with the operator's keys.")
 	first, second := c.startPod(), c.startPod()
-	o.token = adminToken(first, second)
 	for _, replica := range []*container{first, second} {
 		o.url = c.awaitReady(replica)
 		replica.expectConfined()

@@ -3,23 +3,22 @@
 package image_test
 
 import (
+	"os"
 	"regexp"
-	"slices"
+	"strings"
 
-	"pawl/test/rig/rigtest"
+	"pawl/test/fleettest"
 )
 
-var printedToken = regexp.MustCompile(`(?:PAWL_FLEET_TOKEN=|"admin_token": ?")(\w+)["\n]`)
+// anyToken must be in no container's log.
+var anyToken = regexp.MustCompile(`pawl_[[:alnum:]]{20,}`)
 
-// adminToken returns the token of the first start, which one of the containers has made.
-func adminToken(containers ...*container) (token string) {
-	rigtest.Eventually(containers[0], "the admin token", func() bool {
-		return slices.ContainsFunc(containers, func(c *container) bool {
-			if match := printedToken.FindStringSubmatch(c.log()); match != nil {
-				token = match[1]
-			}
-			return token != ""
-		})
-	})
+// adminToken returns the token that a container's first start has written.
+func adminToken(c *container) string {
+	path := c.proc() + "/root" + dataDir + "/admin-token"
+	token, mode := strings.TrimSpace(read(c.T, path)), fleettest.Get(os.Stat(path))(c).Mode()
+	if mode != 0o600 || !anyToken.MatchString(token) {
+		c.Errorf("the token's file has the mode %v, and holds %q", mode, token)
+	}
 	return token
 }

@@ -169,6 +169,9 @@ func printBundle(op operatorSession, bundle fleet.Bundle, err error) error {
 	}
 	return cmdline.Result(op.Output, bundle, func() {
 		op.Linef("The fleet has bundle %s for %s, with SHA-256 %s.", bundle.Title(), cmp.Or(bundle.Compatible, "any board"), bundle.SHA256)
+		if bundle.Unchecked != "" {
+			op.Warnf("it was not checked against the keyring: %s", bundle.Unchecked)
+		}
 		if bundle.NeedsEncrypting() {
 			op.notef("It is a crypt bundle that is not encrypted yet, and RAUC will not install it. Use the file that rauc encrypt makes of it.")
 		}

@@ -56,6 +56,7 @@ func bundleDetails(bundle fleet.Bundle) [][]string {
 		{"Size", fmt.Sprintf("%s (%d bytes)", humanize.IBytes(uint64(bundle.Size)), bundle.Size)},
 		{"Format", orNone(bundle.FormatText())},
 		{"Signer", orNone(bundle.Signer)},
+		{"Keyring", orNone(bundle.KeyringText())},
 		{"Streaming", streaming},
 		{"Served by", servedBy},
 		{"Added", utc(bundle.AddedAt) + " by " + bundle.AddedBy},

@@ -134,6 +134,7 @@ func New(service *service.Service, public *url.URL) http.Handler {
 		mux.Handle("POST "+p.pattern, c.signedIn(p.act))
 	}
 	mux.Handle("GET /assets/{file}", http.HandlerFunc(serveAsset))
+	c.addProvider(mux)
 	mux.Handle("GET /sign-in", c.anyone(showSignIn))
 	mux.Handle("POST /sign-in", c.anyone(signIn))
 	mux.Handle("POST /sign-out", c.anyone(signOut))

@@ -8,6 +8,11 @@ type Person string
 
 const tokenPrefix = "token:"
 
+// PipelinePrefix begins the name and the person of a pipeline that shows its own OIDC token.
+const PipelinePrefix = "pipeline/"
+
+func (p Person) isPipeline() bool { return strings.HasPrefix(string(p), PipelinePrefix) }
+
 // PersonOfToken takes an empty maker for a token that the server made. One that a signed-in person made is that person.
 func PersonOfToken(name string, maker Person) Person {
 	switch {

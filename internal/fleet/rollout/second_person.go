@@ -100,6 +100,8 @@ func (f *FleetState) CheckSecondPerson(c *Campaign, by Actor) error {
 		return nil
 	case by == author:
 		relation = by.Name + " is its author"
+	case by.Person.isPipeline():
+		relation = by.Name + " is a pipeline, which its author may have started"
 	case by.Person == author.Person:
 		relation = fmt.Sprintf("%s is the same person as its author, %s", by.Name, author.Name)
 	case author.Person.made(by.Person):

@@ -43,6 +43,9 @@ func (s Bundles) Upload(ctx context.Context, by fleet.Operator, info fleet.Bundl
 		}
 		offer.SHA256, offer.Size = sum, size
 		if offer.Manifest, err = manifestOf(fleet.ManifestOf(read)); err == nil {
+			err = s.checkUpload(&offer, file, read)
+		}
+		if err == nil {
 			user, err = s.tryOffer(ctx, by, offer)
 		}
 		if err == nil && s.options.Hawkbit.Poll > 0 {
@@ -76,7 +79,7 @@ func (s Bundles) Register(ctx context.Context, by fleet.Operator, remote fleet.R
 	if err = cmp.Or(requireToChange(by, uploadInScope), err, infoErr, cleanHex("sha1", &offer.SHA1, 40), cleanHex("md5", &offer.MD5, 32)); err == nil && remote.Manifest != nil {
 		offer.Manifest, err = manifestOf(*remote.Manifest)
 	}
-	if err != nil {
+	if err = cmp.Or(err, s.checkRegistration(&offer)); err != nil {
 		return fleet.Bundle{}, err
 	}
 	user, err := s.tryOffer(ctx, by, offer)
@@ -187,7 +190,7 @@ func (c *change) takeOffer(offer rollout.BundleOffer, user *rollout.Campaign, ac
 	if next != last {
 		c.ownState().Bundles[next.SHA256] = next
 		c.sweeps = append(c.sweeps, c.state.SweepsAfterBundle(next.SHA256, c.now)...)
-		c.audit(action, auditName(next), "SHA-256 %s, %d bytes, version %q, compatible %q, %s", next.SHA256, next.Size, next.Version, next.Compatible, where)
+		c.audit(action, auditName(next), "SHA-256 %s, %d bytes, version %q, compatible %q, %s", next.SHA256, next.Size, next.Version, next.Compatible, where+keyringNote(next))
 	}
 	c.auditNotes(last, next)
 	return c.presentBundle(fleet.Operator{Role: fleet.Operate}, next), nil

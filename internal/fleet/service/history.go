@@ -55,6 +55,7 @@ func (v view) install(row rollout.HistoryRow) fleet.Install {
 		Result: row.Result, Code: row.Code, Reason: row.Text, ReusedSlot: row.ReusedSlot, Rebuilt: row.Rebuilt,
 		Effects: convertAll(row.Effects, func(effect rollout.EffectResult) fleet.EffectResult { return fleet.EffectResult(effect) }),
 	}
+	install.SignerVerified = row.Verified
 	if c := v.state.Campaign(row.Campaign); c != nil {
 		install.Campaign = c.Spec.Name
 	}

@@ -88,7 +88,7 @@ func (v view) recheck(by fleet.Operator) (fleet.Operator, error) {
 	case by.TokenHash != "":
 		return v.operatorOfToken(by.TokenHash)
 	}
-	return by, nil
+	return v.stillVouched(by)
 }
 
 var errUnknownToken = reason.Unauthenticated.Because("the fleet does not know this token")
@@ -110,7 +110,7 @@ func (v view) operatorOfSession(hash digest.SHA256) (fleet.Operator, error) {
 		return fleet.Operator{}, err
 	}
 	if token == nil {
-		return fleet.Operator{}, reason.Unauthenticated.Because("the session has ended")
+		return v.personOfSession(hash)
 	}
 	return v.operatorOf(*token, fleet.Operator{SessionHash: hash})
 }
@@ -137,7 +137,7 @@ func (v view) operatorOf(stored store.Token, by fleet.Operator) (fleet.Operator,
 // checkedAtEnd fails an upload at its end if its operator has lost their access meanwhile, so that no file is kept.
 func (s *core) checkedAtEnd(ctx context.Context, by fleet.Operator, content io.Reader) io.Reader {
 	return io.MultiReader(content, readerFunc(func([]byte) (int, error) {
-		return 0, cmp.Or(s.readNow(ctx, func(v view) error {
+		return 0, cmp.Or(s.renewSession(ctx, by.Vouched.Session), s.readNow(ctx, func(v view) error {
 			current, err := v.recheck(by)
 			return cmp.Or(err, requireToChange(current, uploadInScope))
 		}), io.EOF)

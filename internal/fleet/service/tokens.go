@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/identity"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
 	"pawl/internal/wire/digest"
@@ -24,6 +25,9 @@ func hashOf(secret string) digest.SHA256 { return digest.Of([]byte(secret)) }
 
 // Authenticate returns the operator whose token this is.
 func (s Tokens) Authenticate(ctx context.Context, secret string, from netip.Addr) (operator fleet.Operator, err error) {
+	if identity.IssuerOf(secret) != "" {
+		return s.options.Identity.Bearer(ctx, secret)
+	}
 	if secret = strings.TrimSpace(secret); secret == "" {
 		return operator, reason.Unauthenticated.Because("no token was given")
 	}

@@ -33,7 +33,7 @@ var (
 	StoppedMidway = define("stopped-midway", ExitFailure,
 		"A long job on the fleet server failed after a part of it was saved; the text says which part.", "")
 	ServerBusy = define("server-busy", ExitFailure,
-		"The fleet server is near its limit of connections or open files, and keeps the rest for reports and operators.", "try again later")
+		"The fleet server is near its limit of connections, open files or memory, and keeps the rest for reports and operators.", "try again later")
 )
 
 // Why a device does not get through to its fleet.

@@ -15,7 +15,7 @@ PAWL_VERSION = $(if $(PAWL_SUMS),$(shell cat $(PAWL_DIST)/VERSION)-$(PAWL_BUILD_
 PAWL_DL_SUBDIR = pawl-$(PAWL_VERSION)
 PAWL_SITE = file://$(PAWL_DIST)
 PAWL_SOURCE = pawl-linux-$(call qstrip,$(BR2_PACKAGE_PAWL_ARCH))
-PAWL_EXTRA_DOWNLOADS = $(PAWL_SOURCE).cdx.json pawl.licences
+PAWL_EXTRA_DOWNLOADS = $(PAWL_SOURCE).cdx.json pawl.licences org.pawl.Agent1.conf org.pawl.Agent1.xml
 PAWL_FILES = $(PAWL_SOURCE) $(PAWL_EXTRA_DOWNLOADS)
 # Pawl's own licence, and those of the Go modules in it.
 PAWL_LICENSE = Apache-2.0, BSD-2-Clause, BSD-3-Clause, MIT
@@ -42,6 +42,13 @@ define PAWL_INSTALL_TARGET_CMDS
 	$(INSTALL) -D -m 0755 $(@D)/$(PAWL_SOURCE) $(TARGET_DIR)/usr/bin/pawl
 	$(INSTALL) -D -m 0755 -t $(TARGET_DIR)/usr/libexec/pawl $(PAWL_PACKAGING)/handlers/*
 	$(INSTALL) -d -m 0755 $(TARGET_DIR)/etc/pawl
+	$(INSTALL) -D -m 0644 -t $(TARGET_DIR)/usr/share/dbus-1/system.d $(@D)/org.pawl.Agent1.conf
+	$(INSTALL) -D -m 0644 -t $(TARGET_DIR)/usr/share/dbus-1/interfaces $(@D)/org.pawl.Agent1.xml
+endef
+
+# The product's application joins this group to reach the agent over D-Bus.
+define PAWL_USERS
+	- - pawl -1 * - - - Clients of Pawl's agent
 endef
 
 define PAWL_INSTALL_INIT_SYSV
