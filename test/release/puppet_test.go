@@ -49,10 +49,15 @@ func (p *puppet) report() []protocol.Delivery {
 	if p.Challenge = reply.Challenge; p.Challenge != "" {
 		return p.report()
 	}
-	for i := range reply.Deliveries {
-		reply.Deliveries[i].Notes = nil // The release's agent overlooks them.
+	return withoutNotes(reply.Deliveries)
+}
+
+// withoutNotes drops what the release's agent overlooks.
+func withoutNotes(deliveries []protocol.Delivery) []protocol.Delivery {
+	for i := range deliveries {
+		deliveries[i].Notes = nil
 	}
-	return reply.Deliveries
+	return deliveries
 }
 
 // hear follows what it is told until the fleet has no more to say, and returns that.

@@ -86,7 +86,7 @@ func (s *server) toRelease() (devices []string) {
 
 func (s *server) export(id string) []protocol.Delivery {
 	s.t.Helper()
-	return decode[protocol.Reply](s.t, s.get("/api/v1/devices/"+id+"/statements").body).Deliveries
+	return withoutNotes(decode[protocol.Reply](s.t, s.get("/api/v1/devices/"+id+"/statements").body).Deliveries)
 }
 
 // shelve adds a device that has never checked in, and returns it for the day when it does.

@@ -27,13 +27,10 @@
 package campaigns_test
 
 import (
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"pawl/test/rig"
 	"pawl/test/rig/rigtest"
 	"pawl/test/script"
 )
@@ -56,9 +53,6 @@ func TestScenarios(t *testing.T) {
 			"by-hand": on((*bench).byHand), "installs": on((*bench).installs), "reboot-asked": on((*bench).rebootAsked),
 			"booted": on((*bench).booted), "primary": on((*bench).primary), "bootable": on((*bench).bootable), "holds": on((*bench).holds),
 		},
-		Condition: func(condition string) (bool, error) {
-			minor, err := strconv.Atoi(strings.TrimPrefix(condition, "rauc:"))
-			return rig.AtLeast(1, minor), err
-		},
+		Condition: rigtest.HasRAUC,
 	})
 }

@@ -2,7 +2,6 @@
 // boards with real RAUC. Only hawkBit's management API is SIMULATED. Beside the commands of package script:
 //
 //	serve [FLAG...]               start the server as docs/from-hawkbit.md does
-//	needs-streaming               skip the scenario unless RAUC can stream
 //	crash                         kill it
 //	release VERSION [FLAG...]     build VERSION.raucb and upload it: -agent (in place of the client),
 //	                              -plan FILE (for Pawl's hook), -script LINE (a hook of its own), -keep (no upload)
@@ -60,7 +59,7 @@ func TestRealClients(t *testing.T) {
 	}
 	commands := script.Commands{}
 	for name, do := range map[string]func(*site, []string){
-		"needs-streaming": (*site).needStreaming, "serve": (*site).serve, "crash": (*site).crash, "release": (*site).release, "board": (*site).addBoard,
+		"serve": (*site).serve, "crash": (*site).crash, "release": (*site).release, "board": (*site).addBoard,
 		"progress": (*site).awaitProgress, "api": (*site).awaitAPI, "manual": (*site).followManual, "polls": (*site).awaitPolls,
 	} {
 		commands[name] = onSite(do)
@@ -77,7 +76,7 @@ func TestRealClients(t *testing.T) {
 			}
 		})
 	}
-	script.Run(t, testscript.Params{Cmds: commands, Setup: func(env *testscript.Env) error {
+	script.Run(t, testscript.Params{Cmds: commands, Condition: rigtest.HasRAUC, Setup: func(env *testscript.Env) error {
 		env.Values[siteKey{}] = newSite(env, clients)
 		return nil
 	}})

@@ -79,12 +79,6 @@ func (s *site) serve(args []string) {
 }
 
 // Debian builds its older RAUC without streaming.
-func (s *site) needStreaming([]string) {
-	if !rig.AtLeast(1, 14) {
-		s.env.T().Skip("needs RAUC 1.14, to stream")
-	}
-}
-
 func (s *site) crash([]string) {
 	if s.backend.Swap(nil) != nil {
 		_, _ = s.server.Process.Kill(), s.server.Wait() // It ends by the signal.
