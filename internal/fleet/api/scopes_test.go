@@ -33,7 +33,7 @@ var openInScope = map[string][]trial{
 	"GET devices.csv": {{}}, "GET history.csv": {{}}, "GET periods.csv": {{query: "on=2100-01-01"}},
 	"GET devices/{id}": {{}}, "GET devices/{id}/timeline": {{}}, "GET devices/{id}/log": {{}}, "GET devices/{id}/effects": {{}}, "GET devices/{id}/statements": {{}},
 	"GET campaigns": {{}, {query: "search=plant"}}, "GET campaigns/{name}": {{}}, "GET campaigns/{name}/members": {{}}, "GET campaigns/{name}/members.csv": {{}},
-	"GET bundles": {{}}, "GET bundles/{name}": {{}}, "GET bundles/{name}/content": {{}},
+	"GET bundles": {{}}, "GET deleted-bundles": {{}}, "GET bundles/{name}": {{}}, "GET bundles/{name}/content": {{}},
 	"POST campaign-previews": {{body: labSpec}, {body: `{"name":"n","bundle":"3.0","selector":"id=plant-1"}`}, {body: `{"name":"n","bundle":"3.0","selector":"site=plant"}`, status: 403}},
 	"POST device-exports":    {{body: `{"selector":"all"}`}},
 	"POST device-imports": {
