@@ -21,7 +21,8 @@ type answer struct {
 // deliverAndHold submits an answer's deliveries, and settles the hold around them. It is saved
 // before the first and lifted after the last, so that no power cut lets a cancelled install go on.
 func (u *Uplink) deliverAndHold(ctx context.Context, view *serverView, said answer) error {
-	if !said.settlesHold {
+	// Another authority's fleet, as at a site's wrong URL, knows nothing of the pause.
+	if strangerLifts := view.foreign && said.Hold == nil; !said.settlesHold || strangerLifts {
 		return u.deliver(ctx, view, said.Deliveries)
 	}
 	view.holdAnswers++

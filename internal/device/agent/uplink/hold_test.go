@@ -168,3 +168,12 @@ func TestALateAnswerToALongPollLiftsNoNewerHold(t *testing.T) {
 		t.Error("the hold is lifted")
 	}
 }
+
+func TestAnotherAuthoritysFleetLiftsNoHold(t *testing.T) {
+	d := &holdDevice{held: true}
+	link := linkTo(t, d, inTurn(`{"foreign":true}`, "{}"))
+	link.Flush(t.Context())
+	if link.Flush(t.Context()); !d.held {
+		t.Errorf("the story is %q", d.story)
+	}
+}
