@@ -73,7 +73,7 @@ func (a *Agent) wantBundle(record *campaign.Record, system rauc.System, now cloc
 	}
 
 	streams := a.mayStream(desired, system)
-	streamOnly := a.Config.Download.StreamOnly && isURL(desired.Location) && !current.waived
+	streamOnly := a.Config.Download.StreamOnly && desired.IsRemote() && !current.waived
 	var cached download.State
 	if !streams || current.stream.suspended {
 		cached, bundle.Retry = a.wantCached(desired, streamOnly)

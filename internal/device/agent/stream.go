@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"pawl/internal/device/campaign"
@@ -48,13 +47,8 @@ func cannotStream(intent campaign.IntentID, cause error) *reason.Reason {
 	return reason.StreamFailed.Because("the bundle of generation %d cannot be streamed: %v", intent.Generation, cause)
 }
 
-func isURL(location string) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(location), "://")
-	return scheme == "https" || scheme == "http"
-}
-
 func (a *Agent) mayStream(desired *campaign.Desired, system rauc.System) bool {
-	return isURL(desired.Location) && a.Stream != nil && system.Streams && desired.Artifact.ManifestHash != ""
+	return desired.IsRemote() && a.Stream != nil && system.Streams && desired.Artifact.ManifestHash != ""
 }
 
 // suspendStream turns to a download. Only the first failure is logged and kept,

@@ -27,10 +27,12 @@ func (s Settings) WindowsAllowStream() bool {
 }
 
 func (r *Record) wantsRemoteBundle(f Facts, s Settings) bool {
-	if !s.GatesDownloads() || !r.WantsBundle(f.Now, s) {
-		return false
-	}
-	scheme, _, _ := strings.Cut(strings.ToLower(r.Desired.Location), "://")
+	return s.GatesDownloads() && r.WantsBundle(f.Now, s) && r.Desired.IsRemote()
+}
+
+// IsRemote reports whether the bundle is to come over the network.
+func (d Delivery) IsRemote() bool {
+	scheme, _, _ := strings.Cut(strings.ToLower(d.Location), "://")
 	return scheme == "http" || scheme == "https"
 }
 

@@ -34,7 +34,8 @@ type statementFile struct {
 	content digest.SHA256
 	kind    statement.Kind
 	address statement.Address
-	// generation and artifact are an intent's.
+	// signed, generation and artifact are an intent's.
+	signed     digest.SHA256
 	generation statement.Generation
 	artifact   statement.Artifact
 	// siblings are the other files of its directory.
@@ -173,7 +174,7 @@ func parseStatement(content []byte) *statementFile {
 		s.address, _ = signed.Address()
 		decoded, _ := signed.Decode()
 		intent, _ := decoded.(statement.Intent)
-		s.generation, s.artifact = intent.Generation, intent.Artifact
+		s.signed, s.generation, s.artifact = signed.Digest(), intent.Generation, intent.Artifact
 	}
 	return s
 }

@@ -200,7 +200,9 @@ func (in *Inbox) submit(ctx context.Context, files []*statementFile) (moved bool
 	present := map[submission]bool{}
 	for _, file := range files {
 		found, notes := in.locate(file, desired)
-		if present[found] = true; in.answered[found] {
+		// The link repeats the intent with its URL, and must not make the device pay for what lies here.
+		displaced := found.location != "" && file.signed == desired.Digest && desired.IsRemote()
+		if present[found] = true; in.answered[found] && !displaced {
 			continue
 		}
 		content, err := readStatement(file.path)

@@ -155,3 +155,25 @@ func TestOtherFileOfTheSameSizeDoesNotDisplaceAKnownLocation(t *testing.T) {
 		}))
 	}
 }
+
+func TestTheFleetsURLDoesNotDisplaceABundleOnTheStick(t *testing.T) {
+	const bundle = "the bundle"
+	b := newBench(t)
+	b.put("2.0.raucb", bundle)
+	intent := tombstone(statement.Scope{All: true})
+	intent.Action, intent.Artifact = statement.Install, statement.Artifact{SHA256: digest.Of([]byte(bundle)), Size: int64(len(bundle))}
+	b.sign("install.jws", intent)
+	rigtest.Must(t, b.Scan(t.Context()))
+
+	// The link repeats the intent after each start of the agent.
+	content, err := os.ReadFile(filepath.Join(b.Dirs[0], "install.jws"))
+	rigtest.Must(t, err)
+	_, err = b.Device.Submit(t.Context(), content, "https://fleet.example/bundle")
+	rigtest.Must(t, err)
+	rigtest.Must(t, b.Scan(t.Context()))
+	record, err := b.Device.Store.PeekCampaign()
+	rigtest.Must(t, err)
+	if got := record.Desired.Location; got != filepath.Join(b.Dirs[0], "2.0.raucb") {
+		t.Errorf("the bundle is to come from %s", got)
+	}
+}
