@@ -57,7 +57,7 @@ type Options struct {
 	// Received is how many bytes of a bundle have arrived. By default it looks into the config's cache.
 	Received func(digest.SHA256) int64
 	// BeforeReboot is called just before each run of reboot_command.
-	BeforeReboot func()
+	BeforeReboot func(fallBack bool)
 	// OnIdle is told, in words, what the agent waits for.
 	OnIdle func(activity string)
 	// AfterStep and CheckIn let the fleet hear of changes.

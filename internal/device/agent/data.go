@@ -13,6 +13,7 @@ import (
 // meteredBundles is Bundles that also counts, limits and spares the data that they cost.
 type meteredBundles interface {
 	AdmitStream(download.Request) (download.State, bool)
+	Refusal(download.Request) download.State
 	BeginStream(download.Request, statement.AttemptID)
 	Tally(download.StreamOutcome)
 	KeepWithSpares(...digest.SHA256)
@@ -34,6 +35,19 @@ func (a *Agent) tally(record *campaign.Record) {
 			return attempt.State == protocol.Dispatched, nil
 		}
 	})
+}
+
+// refusedBundle is the bundle behind a closed gate. What would hold it at an open one needs
+// an operator, who must not hear of that only at night.
+func (a *Agent) refusedBundle(record *campaign.Record) campaign.Bundle {
+	metered, counts := a.Bundles.(meteredBundles)
+	if !counts || record.Active() != nil {
+		return campaign.Bundle{}
+	}
+	a.followDesired(record)
+	refused := metered.Refusal(a.bundle.request())
+	record.Desired.Data.Stopped = refused.Stopped
+	return campaign.Bundle{Intent: record.Desired.IntentID, Problem: refused.Problem}
 }
 
 // beginStream starts the count for an attempt that RAUC is about to stream.

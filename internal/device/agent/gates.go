@@ -85,7 +85,7 @@ func (a *Agent) wantBundleIfAllowed(record *campaign.Record, system rauc.System,
 	if waits {
 		a.Bundles.Stop()
 		a.tally(record)
-		return campaign.Bundle{}
+		return a.refusedBundle(record)
 	}
 	return a.wantBundle(record, system, facts.Now)
 }
@@ -103,9 +103,9 @@ func (a *Agent) stillReady(ctx context.Context, q *campaign.Question) (bool, err
 	return err == nil && a.answers[q.Gate].Failure == nil, err
 }
 
-func (a *Agent) runRebootCommand(ctx context.Context) error {
+func (a *Agent) runRebootCommand(ctx context.Context, fallBack bool) error {
 	if a.BeforeReboot != nil {
-		a.BeforeReboot()
+		a.BeforeReboot(fallBack)
 	}
 	return a.Commands.Run(ctx, a.Config.RebootCommand)
 }
@@ -122,5 +122,5 @@ func (a *Agent) rebootWithoutState(ctx context.Context, record *campaign.Record)
 			return err
 		}
 	}
-	return a.runRebootCommand(ctx)
+	return a.runRebootCommand(ctx, true)
 }

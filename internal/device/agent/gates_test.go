@@ -30,7 +30,9 @@ func newCharger(t *testing.T) *charger {
 	store := state.Open(state.Options{Dir: t.TempDir(), FS: durable.OS{}, Clock: c, Random: rand.Reader})
 	c.Agent = New(Options{
 		Config: settings, Device: &device.Device{Store: store, Clock: c}, Commands: c,
-		BeforeReboot: func() { c.events = append(c.events, "signal") },
+		BeforeReboot: func(fallBack bool) {
+			c.events = append(c.events, map[bool]string{true: "signal", false: "signal-of-an-update"}[fallBack])
+		},
 	})
 	return c
 }

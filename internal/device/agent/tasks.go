@@ -111,6 +111,7 @@ func (a *Agent) verify(ctx context.Context, record *campaign.Record, service str
 }
 
 func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
+	fallBack := step.Intent == campaign.IntentID{}
 	if a.CheckIn != nil {
 		a.CheckIn(ctx)
 		if ready, err := a.stillReady(ctx, step.Question); !ready {
@@ -119,12 +120,12 @@ func (a *Agent) rebootDevice(ctx context.Context, step campaign.Step) error {
 		recalled := false // The fleet may have answered with a newer intent, or a hold.
 		err := a.Device.Store.WithCampaign(ctx, func(tx *state.CampaignTx) error {
 			err := a.noteLink(tx)
-			recalled = step.Intent != campaign.IntentID{} && !tx.Record.AwaitsReboot()
+			recalled = !fallBack && !tx.Record.AwaitsReboot()
 			return err
 		})
 		if err != nil || recalled {
 			return err
 		}
 	}
-	return a.recordResult(&a.reboot, step, reason.RebootFailed, "reboot_command", a.runRebootCommand(ctx))
+	return a.recordResult(&a.reboot, step, reason.RebootFailed, "reboot_command", a.runRebootCommand(ctx, fallBack))
 }

@@ -4,6 +4,7 @@ package progress
 
 import (
 	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
 )
 
@@ -86,6 +87,8 @@ func phase(status *protocol.Status, cachedBytes int64) Phase {
 	// A handover gives an attempt another generation, so its bundle tells whose it is.
 	lastIsWanted := wanted && last != nil && last.Bundle == desired.Artifact.SHA256
 	switch {
+	case status.HoldCode == reason.StateUnwritable:
+		return Unknown // The records may be those of an earlier boot.
 	case status.Observed.Health == protocol.HealthFallingBack:
 		return FallingBack
 	case status.Reconciling:

@@ -6,6 +6,7 @@ import (
 	"pawl/internal/device/progress"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
+	"pawl/internal/wire/reason"
 	"pawl/internal/wire/slot"
 	"pawl/internal/wire/statement"
 )
@@ -48,5 +49,16 @@ func TestPhases(t *testing.T) {
 		if got := progress.Of(status, c.cached); got.Phase != c.phase || got.DownloadPercent() != c.percent || got.Version != c.version {
 			t.Errorf("%s: %+v at %d%%, not %s at %d%% with version %q", name, got, got.DownloadPercent(), c.phase, c.percent, c.version)
 		}
+	}
+}
+
+// The records are still those of the old slot, so they would ask for one reboot after another.
+func TestANewSlotThatCannotSaveItsStateAwaitsNoReboot(t *testing.T) {
+	status := protocol.Status{
+		Desired:  &protocol.Desired{Action: statement.Install},
+		Attempts: []protocol.Attempt{{State: protocol.Written, Slot: "b"}}, Observed: protocol.Observed{Booted: "a"}, HoldCode: reason.StateUnwritable,
+	}
+	if got := progress.Of(status, 0).Phase; got != progress.Unknown {
+		t.Errorf("the phase is %s", got)
 	}
 }

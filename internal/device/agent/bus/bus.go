@@ -75,8 +75,11 @@ type Service struct {
 	inspected inspection
 }
 
-// rebootNotice is closed once the bus has passed it on.
-type rebootNotice chan struct{}
+// rebootNotice has its channel closed once the bus has passed it on.
+type rebootNotice struct {
+	purpose string
+	passed  chan struct{}
+}
 
 // New makes a service. It touches nothing.
 func New(device Device) *Service {
@@ -94,15 +97,18 @@ func (s *Service) Inspected(bundle digest.SHA256, version string) {
 }
 
 // BeforeReboot returns once the bus has the signal Rebooting, or has had its time.
-func (s *Service) BeforeReboot() {
-	notice, late := make(rebootNotice), time.After(rebootTimeout)
+func (s *Service) BeforeReboot(fallBack bool) {
+	notice, late := rebootNotice{"update", make(chan struct{})}, time.After(rebootTimeout)
+	if fallBack {
+		notice.purpose = "fall-back"
+	}
 	select {
 	case s.reboots <- notice:
 	case <-late:
 		return
 	}
 	select {
-	case <-notice:
+	case <-notice.passed:
 	case <-late:
 	}
 }
@@ -134,7 +140,7 @@ func (s *Service) wait(ctx context.Context, pause time.Duration) {
 	for over := time.After(pause); ; {
 		select {
 		case notice := <-s.reboots:
-			close(notice)
+			close(notice.passed)
 		case <-over:
 			return
 		case <-ctx.Done():
@@ -219,8 +225,8 @@ func (s *Service) serve(conn *dbus.Conn) error {
 			now = s.show(ctx, now.failed)
 		case notice := <-s.reboots:
 			now = s.show(ctx, true)
-			_ = emit(conn, Name+".Rebooting", now.rebootPurpose()) // A lost bus ends the loop.
-			close(notice)
+			_ = emit(conn, Name+".Rebooting", notice.purpose) // A lost bus ends the loop.
+			close(notice.passed)
 		}
 	}
 }

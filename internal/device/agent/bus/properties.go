@@ -150,14 +150,6 @@ func (r *reading) properties() properties {
 	return all
 }
 
-// rebootPurpose tells a reboot into a new slot from one that leaves a slot.
-func (r *reading) rebootPurpose() string {
-	if r.progress.Phase == progress.AwaitingReboot {
-		return "update"
-	}
-	return "fall-back"
-}
-
 // text replaces what a bus, or systemd's library in a client, would refuse the whole message for:
 // bytes that are no UTF-8, NUL, and Unicode's noncharacters.
 func text(outside string) string {

@@ -79,7 +79,7 @@ func TestARebootWaitsOnlyBrieflyForABusThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _, _ := downloader()
 		start := time.Now()
-		if s.BeforeReboot(); time.Since(start) != rebootTimeout {
+		if s.BeforeReboot(false); time.Since(start) != rebootTimeout {
 			t.Errorf("it waited for %v", time.Since(start))
 		}
 	})

@@ -50,6 +50,9 @@ func (t *transfer) withSource(ctx context.Context, use func(*usage.Source)) {
 	})
 }
 
+// Refusal is how a request would stand before its first byte. It starts nothing.
+func (c *Cache) Refusal(request Request) State { return stateAfter(c.refusal(request)) }
+
 // refusal says, without the network, why a server must not be asked for the rest of a bundle.
 func (c *Cache) refusal(request Request) (refusal error) {
 	_, address, _ := parseLocation(request.Location)
