@@ -23,5 +23,10 @@ func Report(ctx context.Context, h *host.Host, version string) (uplink.Unsent, e
 
 func reporter(c config.Config, d *device.Device, version string) inbox.Reporter {
 	options := uplink.Options{Config: c.Fleet, StateDir: c.StateDir, Device: d, FS: durable.OS{}, Clock: d.Clock, Random: rand.Reader, Agent: version}
-	return func(ctx context.Context) (uplink.Unsent, error) { return uplink.ReadUnsent(ctx, options) }
+	return func(ctx context.Context) (uplink.Unsent, error) {
+		if doubt := c.Doubt("fleet.credential_file"); doubt != nil {
+			return uplink.Unsent{}, doubt // A new credential would be a stranger's.
+		}
+		return uplink.ReadUnsent(ctx, options)
+	}
 }

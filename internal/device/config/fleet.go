@@ -42,6 +42,11 @@ const DefaultCredentialFile = "fleet-credential"
 // Enabled reports whether the device has a fleet.
 func (f Fleet) Enabled() bool { return f.URL != "" }
 
+// expectsURL reports whether the settings have something to enrol with.
+func (f Fleet) expectsURL() bool {
+	return f.EnrolmentTokenFile != "" || f.HawkbitConfig != "" || f.CertFile != ""
+}
+
 // check lists what is wrong with the settings.
 func (f Fleet) check() (bad []badValue) {
 	note := func(setting string, err error) {
@@ -50,7 +55,7 @@ func (f Fleet) check() (bad []badValue) {
 		}
 	}
 	if !f.Enabled() {
-		if f.EnrolmentTokenFile != "" || f.HawkbitConfig != "" || f.CertFile != "" {
+		if f.expectsURL() {
 			note("fleet.url", errors.New("is missing, though other fleet settings are given"))
 		}
 		return bad

@@ -80,7 +80,7 @@ func (c *Config) takeCare() {
 		c.Fleet.PollInterval = "6h" // The link may be metered.
 	}
 	if c.fleetInDoubt() {
-		c.Fleet = Fleet{}
+		c.Fleet.URL = "" // A report file still needs the rest.
 	}
 }
 

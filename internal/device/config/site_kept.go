@@ -38,7 +38,7 @@ func (c *Config) chooseURL() {
 	}
 	c.Fleet.URL, c.Site.URLProven = cmp.Or(proven, wanted), proven != ""
 	var fault *reason.Reason
-	switch needsURL := c.Fleet.EnrolmentTokenFile != "" || c.Fleet.CertFile != ""; {
+	switch needsURL := c.Fleet.expectsURL(); {
 	case c.Fleet.URL == "" && needsURL && !c.Offline:
 		fault = reason.BadSite.Because("neither %s nor the image's config has a fleet.url", c.SiteFile)
 	case proven == "" && wanted != ofImage:

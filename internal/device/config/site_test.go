@@ -103,3 +103,11 @@ func TestAReleaseMovesOnlyADeviceWhoseSiteNamesNoURL(t *testing.T) {
 		}
 	}
 }
+
+func TestADeviceThatCouldEnrolAndHasNoURLHasAFault(t *testing.T) {
+	for _, setting := range []string{"enrolment_token_file", "hawkbit_config"} {
+		if faults := at(t, image(t, setting+" = 'secret'"), "").Site.Faults; len(faults) != 1 {
+			t.Errorf("with %s, the faults are %v", setting, faults)
+		}
+	}
+}

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
 	"io"
 	"slices"
 
@@ -111,7 +110,7 @@ func (c *change) authenticateFile(file *protocol.ReportFile) (refusal *reason.Re
 		if err != nil {
 			return nil, err
 		}
-		applicant, unusable := c.vouchedBy(token, file.ByToken != "")
+		applicant, unusable := c.vouchedFor(known, token, file.ByToken != "", file.HasToken)
 		applicant.Credential, applicant.ReportKey, applicant.ByFile, applicant.From = credential, file.Key, true, "a report file that "+c.by+" brought"
 		if refused, err = c.considerApplicant(id, file.Report.Proof, applicant, token, unusable); err != nil {
 			return nil, err
@@ -135,7 +134,7 @@ func (c *change) authenticateFile(file *protocol.ReportFile) (refusal *reason.Re
 func (v view) tokenBehind(file *protocol.ReportFile) (*store.Token, error) {
 	hashes, err := v.tx.TokenHashes()
 	for _, hash := range hashes {
-		if hmac.Equal([]byte(file.ByToken), []byte(file.Voucher(hash))) {
+		if file.HasToken(hash) {
 			return v.tx.TokenWith(hash)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
 	"pawl/internal/fleet/store"
+	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
 	"pawl/internal/wire/statement"
@@ -80,17 +81,13 @@ func (s Links) refuseStranger(v view, a Application) (applicant rollout.Applican
 // applicant says what speaks for an application. unusable is why its token does not, and its certificate neither.
 // d is nil for an unknown id.
 func (v view) applicant(a Application, token *store.Token, d *rollout.Device) (applicant rollout.Applicant, unusable error) {
-	applicant, unusable = v.vouchedBy(token, a.Token != "")
-	hawkbit := cmp.Or(d, new(rollout.Device)).Hawkbit
-	// A hawkBit client that was heard since the last restore shows that the database has forgotten no agent.
-	applicant.BeforeRestore = applicant.BeforeRestore && (!hawkbit.Speaks || hawkbit.Restores < v.authority.Restores)
+	applicant, unusable = v.vouchedFor(d, token, a.Token != "", func(hash digest.SHA256) bool { return hashOf(a.Token) == hash })
 	applicant.AsHawkbit = applicant.AsHawkbit || a.Certified
 	applicant.Credential, applicant.ReportKey, applicant.From = a.Credential.Hash(), a.Credential.ReportKey(), a.From.String()
 	switch {
-	case a.Token != "" && hashOf(a.Token) == hawkbit.TokenHash:
-		applicant.Voucher, applicant.AsHawkbit = "its hawkBit token", true
 	case unusable == nil:
 		return applicant, nil
+	case applicant.Voucher != "": // It is the device's hawkBit token.
 	case a.Certified:
 		applicant.Voucher, applicant.Suspended, applicant.Lapsed, applicant.Past = "a client certificate", "", "", ""
 	case a.CertificateLapsed && applicant.Suspended == "" && applicant.Lapsed == "":
@@ -102,6 +99,18 @@ func (v view) applicant(a Application, token *store.Token, d *rollout.Device) (a
 		unusable = reason.NotEnrolled.Because("the client certificate %s", a.CertificateFault).Then("give the device a valid certificate for its id")
 	default:
 		unusable = reason.NotEnrolled.Because("%v, and the client certificate %s", unusable, a.CertificateFault)
+	}
+	return applicant, unusable
+}
+
+// vouchedFor is vouchedBy for a device, which may have a hawkBit token of its own. has says whether the applicant has shown that.
+func (v view) vouchedFor(d *rollout.Device, token *store.Token, shown bool, has func(digest.SHA256) bool) (applicant rollout.Applicant, unusable error) {
+	applicant, unusable = v.vouchedBy(token, shown)
+	hawkbit := cmp.Or(d, new(rollout.Device)).Hawkbit
+	// A hawkBit client that was heard since the last restore shows that the database has forgotten no agent.
+	applicant.BeforeRestore = applicant.BeforeRestore && (!hawkbit.Speaks || hawkbit.Restores < v.authority.Restores)
+	if shown && hawkbit.TokenHash != "" && has(hawkbit.TokenHash) {
+		applicant.Voucher, applicant.AsHawkbit = "its hawkBit token", true
 	}
 	return applicant, unusable
 }

@@ -61,6 +61,11 @@ func (f *ReportFile) Voucher(hash digest.SHA256) string {
 	return Pass(hash, f.Key.Hash()+" of "+digest.SHA256(f.Report.Status.Device))
 }
 
+// HasToken reports whether the device had the token with this hash.
+func (f *ReportFile) HasToken(hash digest.SHA256) bool {
+	return hmac.Equal([]byte(f.ByToken), []byte(f.Voucher(hash)))
+}
+
 // Sign returns the file's bytes, which are the same for the same content. token may be empty.
 func (f ReportFile) Sign(c Credential, token string) ([]byte, error) {
 	f.Key, f.ByToken = c.ReportKey(), ""

@@ -35,8 +35,9 @@ func ReadUnsent(ctx context.Context, options Options) (Unsent, error) {
 		unsent.State = "" // The log has grown meanwhile.
 	}
 	unsent.Report.Log = log
-	unsent.Token, err = options.Config.EnrolmentToken(unsent.Credential.Device)
-	return unsent, err
+	// Only an enrolment needs the token, and the fleet says so if it misses one.
+	unsent.Token, _ = options.Config.EnrolmentToken(unsent.Credential.Device)
+	return unsent, nil
 }
 
 // Sign returns the report as a file. stamp is that of the stick, or empty.
