@@ -124,6 +124,7 @@ func (e *environment) watchStatus(ctx context.Context) error {
 	_ = watch.Dirs(ctx, changed, e.Config.StateDir) // Without it, a change shows at the next tick.
 	var shown *statusView
 	for ticks := time.Tick(progressInterval); ; {
+		e.Config = e.Config.WithSite()
 		view, err := e.readStatus(ctx)
 		if err == nil && !reflect.DeepEqual(shown, &view) {
 			err = cmdline.Event(e.Output, &view, func() { e.printChange(shown, &view) })
