@@ -49,8 +49,10 @@ type Assignment struct {
 	Progress rollout.Progress `json:"progress"`
 	// Generation is that of the stepping stone, bundle or tombstone that is due.
 	Generation statement.Generation `json:"generation"`
-	// Bundle is nil for a tombstone.
+	// Bundle is nil for a tombstone, and for a release that only a slot still holds.
 	Bundle *Bundle `json:"bundle,omitempty"`
+	// SlotVersion is the version of such a release.
+	SlotVersion string `json:"slot_version,omitempty"`
 	// TakenOut is set once the device alone is out of the campaign.
 	TakenOut bool `json:"taken_out,omitzero"`
 	// Retryable is whether a retry would be granted.

@@ -99,6 +99,10 @@ func assignment(assigned *fleet.Assignment) string {
 	if assigned == nil {
 		return none
 	}
+	noBundle := "no install"
+	if assigned.SlotVersion != "" {
+		noBundle = "the slot with " + assigned.SlotVersion
+	}
 	return fmt.Sprintf("%s, generation %d of campaign %s, wave %d: %s",
-		carried(assigned.Bundle, "no install"), assigned.Generation, assigned.Name, assigned.Wave, assigned.Progress)
+		carried(assigned.Bundle, noBundle), assigned.Generation, assigned.Name, assigned.Wave, assigned.Progress)
 }

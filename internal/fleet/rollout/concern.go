@@ -13,6 +13,8 @@ type Concern struct {
 	Generation statement.Generation
 	// Bundle is empty for a tombstone.
 	Bundle digest.SHA256
+	// SlotVersion is set for a release that has no bundle.
+	SlotVersion string
 }
 
 // Concern is about the goal's cause, or else about the last thing that the device was given. It is zero if there is neither.
@@ -30,7 +32,7 @@ func (f *FleetState) Concern(d *Device, goal Goal, now time.Time) Concern {
 		return Concern{}
 	}
 	member, _ := d.Member(a.Cause)
-	return Concern{member, a.Generation, a.Bundle}
+	return Concern{member, a.Generation, a.Bundle, f.bundleOrSlot(d, a.Bundle).slotVersion()}
 }
 
 // Upcoming is about the newest campaign that the device waits for, or zero.
@@ -51,7 +53,7 @@ func (f *FleetState) concernWith(d *Device, goal Goal, now time.Time) Concern {
 		member = d.latecomer(c)
 	}
 	install, _ := c.installOf(goal.Bundle.SHA256)
-	concern := Concern{member, install.Generation, goal.Bundle.SHA256}
+	concern := Concern{member, install.Generation, goal.Bundle.SHA256, f.bundleOrSlot(d, goal.Bundle.SHA256).slotVersion()}
 	if given := d.lastInstallFor(c.ID); given != nil && given.Bundle == concern.Bundle {
 		concern.Generation = given.Generation
 	}

@@ -36,6 +36,14 @@ func slotOnly(version string) Bundle {
 
 func (b Bundle) isSlotOnly() bool { return b.SHA256 != "" && !b.HasFile() }
 
+// slotVersion is empty unless the release has no bundle.
+func (b Bundle) slotVersion() string {
+	if !b.isSlotOnly() {
+		return ""
+	}
+	return b.Version
+}
+
 func (r Run) isSlotOnly() bool {
 	return r.Bundle != "" && r.Bundle == statement.SlotOnly(r.Version).SHA256
 }

@@ -78,7 +78,7 @@ func (v view) assignment(concern rollout.Concern) *fleet.Assignment {
 	}
 	return &fleet.Assignment{
 		Campaign: c.ID, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Wave: member.Wave, Progress: c.Shown(member.Wave, member.Progress),
-		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle), Stops: c.Stops, TakenOut: member.Cancelled,
+		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle), SlotVersion: concern.SlotVersion, Stops: c.Stops, TakenOut: member.Cancelled,
 	}
 }
 
