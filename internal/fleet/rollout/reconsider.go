@@ -70,6 +70,8 @@ func (f *FleetState) isOfferedSince(first ID, recall *Recall) bool {
 // Reconsider draws the consequences of whatever has happened to a device or its fleet: it brings
 // the device's places in campaigns into line with its report and its goal, which it returns.
 func (f *FleetState) Reconsider(d *Device, now time.Time) Goal {
+	// A handover ends this before the device reports again, which may take a trip with a stick.
+	d.Foreign = d.Foreign && f.EpochStatus(domainOf(d.Status())) != EpochRetired
 	var unplaced []ID
 	for i, member := range d.Members {
 		c := f.Campaign(member.Campaign)
