@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"sort"
 	"time"
@@ -48,6 +49,14 @@ type Inbox struct {
 	journal  journal
 	// retry are the answers that pass by themselves. Each try is logged, and a log entry wakes the inbox, so they wait for the timer.
 	retry []submission
+	// lent is the intent whose URL a bundle in a folder has replaced, or nil.
+	lent *loan
+}
+
+// loan is what it takes to give an intent its URL back.
+type loan struct {
+	statement []byte
+	url, path string
 }
 
 // submission is a statement with the location and the notes found for it.
@@ -163,6 +172,9 @@ func (in *Inbox) submitAll(ctx context.Context) (moved bool, err error) {
 	if in.answered == nil || now != in.state {
 		in.state, in.answered = now, map[submission]bool{}
 	}
+	if err := in.endLoan(ctx); err != nil {
+		return false, err
+	}
 	files := in.readFolders()
 	if len(files) == 0 {
 		in.answered, in.bundles = nil, bundleFinder{}
@@ -175,6 +187,21 @@ func (in *Inbox) submitAll(ctx context.Context) (moved bool, err error) {
 		return cmp.Or(cmp.Compare(a.priority(now.domain), b.priority(now.domain)), cmp.Compare(b.generation, a.generation)) < 0
 	})
 	return in.submit(ctx, files)
+}
+
+// endLoan sends a device back to its link once the stick is pulled. The fleet repeats an intent only to an agent that starts.
+func (in *Inbox) endLoan(ctx context.Context) error {
+	if in.lent == nil {
+		return nil
+	}
+	if _, err := os.Stat(in.lent.path); err == nil {
+		return nil
+	}
+	_, _, err := in.Device.SubmitFromInbox(ctx, in.lent.statement, in.lent.url, nil)
+	if err == nil {
+		in.lent = nil
+	}
+	return err
 }
 
 func (in *Inbox) readFolders() (files []*statementFile) {
@@ -214,7 +241,9 @@ func (in *Inbox) submit(ctx context.Context, files []*statementFile) (moved bool
 		if err != nil {
 			return false, err
 		}
-		in.journal.addAnswer(file.content, answer, logged)
+		if in.journal.addAnswer(file.content, answer, logged); displaced {
+			in.lent = &loan{content, desired.Location, found.location}
+		}
 		if answer.Decision == reason.Accepted {
 			if file.kind == statement.KindHandover {
 				return true, nil

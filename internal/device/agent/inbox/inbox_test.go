@@ -171,9 +171,16 @@ func TestTheFleetsURLDoesNotDisplaceABundleOnTheStick(t *testing.T) {
 	_, err = b.Device.Submit(t.Context(), content, "https://fleet.example/bundle")
 	rigtest.Must(t, err)
 	rigtest.Must(t, b.Scan(t.Context()))
-	record, err := b.Device.Store.PeekCampaign()
-	rigtest.Must(t, err)
-	if got := record.Desired.Location; got != filepath.Join(b.Dirs[0], "2.0.raucb") {
-		t.Errorf("the bundle is to come from %s", got)
+	comesFrom := func(want string) {
+		record, err := b.Device.Store.PeekCampaign()
+		rigtest.Must(t, err)
+		if got := record.Desired.Location; got != want {
+			t.Errorf("the bundle is to come from %s, not from %s", got, want)
+		}
 	}
+	comesFrom(filepath.Join(b.Dirs[0], "2.0.raucb"))
+
+	rigtest.Must(t, os.RemoveAll(b.Dirs[0])) // The stick is pulled.
+	rigtest.Must(t, b.Scan(t.Context()))
+	comesFrom("https://fleet.example/bundle")
 }
