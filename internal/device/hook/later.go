@@ -46,7 +46,7 @@ func (s *session) runWhenReady(ctx context.Context, b boundEffect) (Result, erro
 		}
 		// The attempt keeps its reason if the wait is cut short, and is then given back.
 		if result.Why = s.awaitPrecondition(ctx, b, &pause); result.Why != nil {
-			return result, nil
+			return result, nil //nolint:nilerr // The reason is the effect's result.
 		}
 		if err := s.noteWait(ctx, nil); err != nil {
 			return result, err

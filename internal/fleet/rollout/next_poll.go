@@ -54,8 +54,8 @@ func (c *Campaign) pauseForWave(wave int, now time.Time) time.Duration {
 	if earliest.Before(c.Spec.NotBefore) {
 		earliest = c.Spec.NotBefore
 	}
-	wavesAhead := time.Duration(max(wave-open, 1))
-	return min(max(pauseUntil(earliest, current.OpenedAt, now), protocol.MinNextPoll), protocol.MaxInterval) * wavesAhead
+	wavesAhead := max(wave-open, 1)
+	return min(max(pauseUntil(earliest, current.OpenedAt, now), protocol.MinNextPoll), protocol.MaxInterval) * time.Duration(wavesAhead)
 }
 
 // pauseUntil is the pause of a device that has waited since a time for what cannot come before another.

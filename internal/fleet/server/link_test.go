@@ -64,7 +64,7 @@ func TestATicketNeitherCarriesNorStandsForAClientCertificate(t *testing.T) {
 	if ticket, _, err := session.ResumptionState(); err != nil || len(ticket) >= len(shown.Leaf.Raw) {
 		t.Errorf("the ticket has %d bytes, and the certificate %d (%v)", len(ticket), len(shown.Leaf.Raw), err)
 	}
-	if got := enrol(t, f, &http.Client{Transport: transport}, "gw-1", http.Header{}); got != http.StatusUnauthorized {
+	if got := enrol(t, f, &http.Client{Transport: transport}, http.Header{}); got != http.StatusUnauthorized {
 		t.Errorf("an enrolment in a resumed session: %d", got)
 	}
 }

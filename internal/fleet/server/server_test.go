@@ -24,7 +24,6 @@ import (
 	"pawl/internal/fleet/server"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
-	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 	"pawl/test/rig/rigtest"
 )
@@ -58,10 +57,10 @@ func save(t *testing.T, c *tls.Certificate) string {
 }
 
 // enrol returns the status of an enrolment with no token.
-func enrol(t *testing.T, f *fleettest.Fleet, client *http.Client, id statement.DeviceID, header http.Header) int {
+func enrol(t *testing.T, f *fleettest.Fleet, client *http.Client, header http.Header) int {
 	request := fleettest.Get(http.NewRequestWithContext(t.Context(), http.MethodPost, f.URL+protocol.EnrolPath, strings.NewReader("{}")))(t)
 	request.Header = header
-	header.Set("Authorization", f.NewPuppet(id, nil).Authorization())
+	header.Set("Authorization", f.NewPuppet("gw-1", nil).Authorization())
 	response, err := client.Do(request)
 	rigtest.Must(t, err)
 	response.Body.Close()
@@ -89,7 +88,7 @@ func TestACertificateEnrolsOnlyTheDeviceThatItNames(t *testing.T) {
 		client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{
 			RootCAs: roots, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.shown, nil },
 		}}}
-		if got := enrol(t, f, client, "gw-1", http.Header{}); got != c.want {
+		if got := enrol(t, f, client, http.Header{}); got != c.want {
 			t.Errorf("with %s: got %d, want %d", c.what, got, c.want)
 		}
 	}
@@ -108,7 +107,7 @@ func TestOnlyATrustedProxyIsBelieved(t *testing.T) {
 			ClientCA: save(t, factory), ClientCertHeader: "Client-Cert", TrustedProxies: []netip.Prefix{netip.MustParsePrefix(proxy)},
 		})
 		header := http.Header{"Client-Cert": {url.PathEscape(string(pemOf(issue(t, "gw-1", factory, time.Hour))))}, "X-Forwarded-For": {"127.0.0.66, 127.0.0.5"}}
-		if got := enrol(t, f, http.DefaultClient, "gw-1", header); got != want {
+		if got := enrol(t, f, http.DefaultClient, header); got != want {
 			t.Errorf("trusting %s: got %d, want %d", proxy, got, want)
 		}
 		for _, entry := range fleettest.Get(f.Audit(t.Context(), fleettest.Admin, fleet.AuditQuery{Search: "device.enrol"}))(t).Items {
@@ -126,7 +125,7 @@ func TestAProxyMayPassOnAChainOfCertificates(t *testing.T) {
 		ClientCA: save(t, root), ClientCertHeader: "Client-Cert", TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 	})
 	chain := append(pemOf(issue(t, "gw-1", factory, time.Hour)), pemOf(factory)...)
-	if got := enrol(t, f, http.DefaultClient, "gw-1", http.Header{"Client-Cert": {url.PathEscape(string(chain))}}); got != http.StatusOK {
+	if got := enrol(t, f, http.DefaultClient, http.Header{"Client-Cert": {url.PathEscape(string(chain))}}); got != http.StatusOK {
 		t.Errorf("got %d", got)
 	}
 }

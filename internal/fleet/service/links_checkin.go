@@ -42,7 +42,7 @@ func (l Link) NextPoll(ctx context.Context) time.Duration {
 	if err != nil || seen.LacksRows(seen.device) {
 		return 0
 	}
-	return seen.FleetState.NextPoll(seen.device, l.now())
+	return seen.NextPoll(seen.device, l.now())
 }
 
 func (l Link) wait(ctx context.Context, in protocol.CheckIn, seen cachedView) (reply *protocol.Reply, err error) {
