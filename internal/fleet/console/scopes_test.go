@@ -12,6 +12,7 @@ import (
 
 	"pawl/internal/fleet/console"
 	"pawl/test/fleettest"
+	"pawl/test/rig/rigtest"
 )
 
 // pagesInScope has each address that is open to a token with a selector, and whether it is
@@ -41,7 +42,8 @@ func (s session) send(method, target string, form url.Values) (status int, body 
 	request := fleettest.Get(http.NewRequestWithContext(s.Context(), method, s.url+target, strings.NewReader(form.Encode())))(s)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.AddCookie(&http.Cookie{Name: "pawl_session", Value: s.secret})
-	response := fleettest.Get(http.DefaultTransport.RoundTrip(request))(s)
+	response, err := http.DefaultTransport.RoundTrip(request)
+	rigtest.Must(s, err)
 	defer response.Body.Close()
 	return response.StatusCode, string(fleettest.Get(io.ReadAll(response.Body))(s))
 }

@@ -36,7 +36,7 @@ func (s *bundleStore) fetch(ctx context.Context, bundle statement.Artifact) (unc
 			_ = s.files.remove(ctx, bundle.SHA256) // It may be missing.
 		}
 		if full := s.makeRoom(ctx, bundle.Size, minIdle); full != nil {
-			return full, nil
+			return full, nil //nolint:nilerr // A full cache is an answer, and no failure.
 		}
 		readErr, writeErr := transfer(ctx, bundle, s.own, s.files)
 		if readErr == nil && writeErr == nil {

@@ -29,7 +29,7 @@ func (l *lines) Write(piece []byte) (int, error) {
 			l.text.WriteByte(b)
 		}
 	}
-	return len(piece), nil
+	return len(piece), nil //nolint:nilerr // The reader asks for the excess.
 }
 
 func (l *lines) count(b byte) error {

@@ -31,6 +31,7 @@ func TestARuleMustKeepOutTheIssuersOtherCustomers(t *testing.T) {
 
 func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 	with := func(text, old, changed string) string { return strings.Replace(text, old, changed, 1) }
+	provider, groups, _ := strings.Cut(people, "[[")
 	for content, want := range map[string]string{
 		people + owned:                "<nil>",
 		"":                            "neither",
@@ -43,14 +44,14 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		people + "selector = 'all'":                                   "every device",
 		people + "selecter = 'site=lab'":                              "selecter",
 		people + "[[group]]\nname = 'ota'\nrole = 'read'":             "has a rule already",
-		people[:strings.Index(people, "[[")]:                          "nobody could sign in",
-		people[strings.Index(people, "[["):]:                          "needs a provider",
-		owned + owned:                                                 "oidc.toml:8: pipeline.name",
-		with(owned, "upload", "admin"):                                "outlast",
-		with(owned, "'ci'", "'a/b'"):                                  "slash",
-		with(owned, "'7'", "7"):                                       "in quotes",
-		with(owned, "'7'", "'7', ref = 'v*.0'"):                       "only come last",
-		owned + "selector = 'site=lab'":                               "takes no selector",
+		provider:                                "nobody could sign in",
+		"[[" + groups:                           "needs a provider",
+		owned + owned:                           "oidc.toml:8: pipeline.name",
+		with(owned, "upload", "admin"):          "outlast",
+		with(owned, "'ci'", "'a/b'"):            "slash",
+		with(owned, "'7'", "7"):                 "in quotes",
+		with(owned, "'7'", "'7', ref = 'v*.0'"): "only come last",
+		owned + "selector = 'site=lab'":         "takes no selector",
 		pipeline + "[pipeline.claims]\nsub = 'x'\nselector = 'a=b'":   "oidc.toml:8",
 		people + with(with(owned, "ci.ex", "id.ex"), "fleet", "pawl"): "a person could pass",
 	} {

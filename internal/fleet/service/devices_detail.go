@@ -79,7 +79,8 @@ func (v view) assignment(concern rollout.Concern) *fleet.Assignment {
 	}
 	return &fleet.Assignment{
 		Campaign: c.ID, Name: c.Spec.Name, Kind: c.Kind, State: c.State, Wave: member.Wave, Progress: c.Shown(member.Wave, member.Progress),
-		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle), Stops: c.Stops, TakenOut: member.Cancelled, OutOfReach: !v.scope.Owns(c),
+		Generation: concern.Generation, Bundle: v.bundle(concern.Bundle), SlotVersion: concern.SlotVersion, Stops: c.Stops, TakenOut: member.Cancelled,
+		OutOfReach: !v.scope.Owns(c),
 	}
 }
 

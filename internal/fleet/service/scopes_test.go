@@ -31,9 +31,9 @@ func orderedTo(t *testing.T, p *fleettest.Puppet) string {
 	return get(p.Fleet.Bundles.Get(t.Context(), admin, string(desired.Artifact.SHA256)))(t).Version
 }
 
-func startAs(t *testing.T, f *fleettest.Fleet, by fleet.Operator, name, version, selector string) fleet.Campaign {
+func startAs(t *testing.T, f *fleettest.Fleet, by fleet.Operator, name, version string) fleet.Campaign {
 	t.Helper()
-	return get(f.Campaigns.Create(t.Context(), by, fleet.Spec{Name: name, Bundle: digest.SHA256(version), Selector: selector, Waves: []int{100}}))(t)
+	return get(f.Campaigns.Create(t.Context(), by, fleet.Spec{Name: name, Bundle: digest.SHA256(version), Selector: "all", Waves: []int{100}}))(t)
 }
 
 func uploadAs(t *testing.T, f *fleettest.Fleet, by fleet.Operator, version string, info fleet.BundleInfo) (fleet.Bundle, error) {
@@ -50,8 +50,8 @@ func TestACampaignStaysInsideItsAuthorsSelector(t *testing.T) {
 	_, lab := f.Operator(admin, "lab-ci", fleet.Operate, "site=lab")
 	stays, leaves, plant := f.Puppet("stays", atSite("lab")), f.Puppet("leaves", atSite("lab")), f.Puppet("plant", atSite("plant"))
 	f.Upload("2.0")
-	same(t, "its selector", startAs(t, f, lab, "trial", "2.0", "all").Spec.Selector, "site=lab")
-	same(t, "a repeat", startAs(t, f, lab, "trial", "2.0", "all").ID, 1)
+	same(t, "its selector", startAs(t, f, lab, "trial", "2.0").Spec.Selector, "site=lab")
+	same(t, "a repeat", startAs(t, f, lab, "trial", "2.0").ID, 1)
 	same(t, "before it leaves", orderedTo(t, leaves), "2.0")
 
 	moveTo(t, leaves, "plant")
@@ -73,7 +73,7 @@ func TestARecallStaysInsideItsAuthorsSelector(t *testing.T) {
 	stays, leaves := f.Puppet("stays", atSite("lab")), f.Puppet("leaves", atSite("lab"))
 	f.Upload("2.0")
 	f.Upload("1.5")
-	startAs(t, f, lab, "trial", "2.0", "all")
+	startAs(t, f, lab, "trial", "2.0")
 	stays.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	leaves.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	moveTo(t, leaves, "plant")
@@ -95,7 +95,7 @@ func TestAScopedCampaignOverridesNoRecallOfTheWholeFleet(t *testing.T) {
 	p := f.Puppet("gw-1", atSite("lab"))
 	f.Launch("2.0", fleet.Spec{})
 	get(f.Campaigns.Recall(t.Context(), admin, "release-2.0", fleet.RecallRequest{}))(t)
-	startAs(t, f, lab, "again", "2.0", "all")
+	startAs(t, f, lab, "again", "2.0")
 	same(t, "the device", orderedTo(t, p), "")
 }
 
@@ -206,7 +206,7 @@ func TestALimitedTokenOnlyAddsBundles(t *testing.T) {
 		same(t, "correcting its own", upload(version, fleet.BundleInfo{Name: "build-" + version}), fleettest.Accepted)
 		same(t, "renaming another's", upload("1.0", fleet.BundleInfo{Name: "mine"}), reason.Forbidden)
 
-		startAs(t, f, admin, "release-"+version, version, "all")
+		startAs(t, f, admin, "release-"+version, version)
 		same(t, "a repeat", upload(version, fleet.BundleInfo{Name: "build-" + version}), fleettest.Accepted)
 		same(t, "other notes", upload(version, fleet.BundleInfo{Notes: "new"}), reason.Forbidden)
 		get(f.Campaigns.Cancel(ctx, admin, "release-"+version, fleet.Subset{}))(t)

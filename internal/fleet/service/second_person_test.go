@@ -61,7 +61,7 @@ func TestNothingIsGivenUntilASecondPersonReleasesIt(t *testing.T) {
 		p, client := f.Puppet("gw-1", nil), f.Controller("hb-1", "1.0")
 		f.Import("id,compatible\nstick-1,gateway\n")
 		f.Upload("2.0")
-		seen := fleet.CampaignRelease{Seen: startAs(t, f, ada, "spring", "2.0", "all").PendingRelease.ID}
+		seen := fleet.CampaignRelease{Seen: startAs(t, f, ada, "spring", "2.0").PendingRelease.ID}
 		late := f.Puppet("late", nil)
 
 		get(f.Campaigns.Pause(ctx, ada, "spring", fleet.Seen{}))(t)
@@ -110,7 +110,7 @@ func TestWhoIsASecondPerson(t *testing.T) {
 		{grandchild, bo, fleettest.Accepted}, {ada, adam, fleettest.Accepted}, {first, ada, fleettest.Accepted},
 	} {
 		name := test.author.Name + " then " + test.releaser.Name
-		startAs(t, f, test.author, name, "2.0", "all")
+		startAs(t, f, test.author, name, "2.0")
 		same(t, name, releaseAs(t, f, test.releaser, name), test.want)
 	}
 }
@@ -121,7 +121,7 @@ func TestTheSettingStartsAndStopsNothing(t *testing.T) {
 	f.Launch("2.0", fleet.Spec{})
 	ada, _ := twoPeople(t, f)
 	f.Upload("3.0")
-	startAs(t, f, ada, "next", "3.0", "all")
+	startAs(t, f, ada, "next", "3.0")
 	same(t, "an older campaign", orderedTo(t, p), "2.0")
 	p.Reach(protocol.RolledBack, "2.0").Sync()
 	same(t, "its halt is not taken for replaced", needKinds(t, f), []rollout.NeedKind{rollout.NeedHalted, rollout.NeedSecondPerson})
@@ -143,7 +143,7 @@ func TestARecallWorksAloneAndIsNoWayRound(t *testing.T) {
 	for _, version := range []string{"1.0", "2.0", "6.6", "7.7"} {
 		f.Upload(version)
 	}
-	same(t, "the way back that the release shows", startAs(t, f, ada, "spring", "2.0", "all").PendingRelease.WaysBack[0].Version, "1.0")
+	same(t, "the way back that the release shows", startAs(t, f, ada, "spring", "2.0").PendingRelease.WaysBack[0].Version, "1.0")
 	same(t, "the release", releaseAs(t, f, bo, "spring"), fleettest.Accepted)
 	known.Sync().Reach(protocol.Confirmed, "2.0").Sync()
 	unknown.Sync().Reach(protocol.Confirmed, "2.0").Sync()
@@ -173,7 +173,7 @@ func TestABundlesRecallIsNoWayRound(t *testing.T) {
 	p := f.Puppet("gw-1", nil)
 	f.Upload("1.0")
 	f.Upload("6.6")
-	startAs(t, f, ada, "unreleased", "6.6", "all")
+	startAs(t, f, ada, "unreleased", "6.6")
 	recall := get(f.Bundles.Recall(t.Context(), ada, "1.0", fleet.BundleRecallRequest{Reason: "a pretext", RecallRequest: fleet.RecallRequest{Fallback: "6.6"}}))(t)
 	same(t, "by one person", orderedTo(t, p), "")
 	same(t, "the release", releaseAs(t, f, bo, recall.Name), fleettest.Accepted)
@@ -185,7 +185,7 @@ func TestARestoreThatLosesAReleaseAsksForItAgain(t *testing.T) {
 	ada, bo := twoPeople(t, f)
 	early, late := f.Puppet("early", nil), f.Puppet("late", nil)
 	f.Upload("2.0")
-	startAs(t, f, ada, "spring", "2.0", "all")
+	startAs(t, f, ada, "spring", "2.0")
 	get(datadir.Backup(t.Context(), f.Options.Options, backup))(t)
 	same(t, "the release", releaseAs(t, f, bo, "spring"), fleettest.Accepted)
 	early.Sync().Reach(protocol.Confirmed, "2.0").Sync()

@@ -35,7 +35,7 @@ func (s Tokens) Authenticate(ctx context.Context, secret string, from netip.Addr
 		operator, err = v.operatorOfToken(hashOf(secret))
 		return err
 	})
-	if tooMany := s.signIns.judge(attempt{from: from, secret: secret, isKnown: !errors.Is(err, errUnknownToken)}, s.now()); tooMany != nil {
+	if tooMany := s.signIns.judge(attempt{from: from, secret: secret, use: asOperatorToken, isKnown: !errors.Is(err, errUnknownToken)}, s.now()); tooMany != nil {
 		return fleet.Operator{}, tooMany
 	}
 	return operator, err
