@@ -41,7 +41,7 @@ type options struct {
 func Root() *cobra.Command {
 	var chosen options
 	root := &cobra.Command{
-		Use: "pawl-demo", Short: "Show Pawl on one device and on a fleet, through power cuts, lost replies and a recall", Args: cobra.NoArgs,
+		Use: "pawl-demo", Short: "Show Pawl on one device and on a fleet, through power cuts, lost replies, a halt and a recall", Args: cobra.NoArgs,
 		Long: `Show Pawl beside a plain shell hook, through a power cut and a late campaign.
 Then roll three releases out to a fleet, and leave its console open until Ctrl-C.
 

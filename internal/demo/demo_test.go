@@ -2,6 +2,7 @@ package demo_test
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,7 +51,8 @@ func (s sandbox) expectStory(command *exec.Cmd, firstLine string) {
 		s.Fatalf("it ended in %v, and should begin with %q:\n%s", err, firstLine, printed)
 	}
 	for _, want := range []string{"in-flight", "generation 42 confirmed", "valve calibrations 2 (repeated) 1 running 1.9 (downgraded) 2.0",
-		"the bad release stopped in its first wave, and no request was repeated"} {
+		"Hold the reboot waits", "campaign release-2.1 is halted", "held 5 5 0 0", "in the shut wave 14 0 0 0",
+		"no held board booted the bad release, and no request was repeated"} {
 		if !strings.Contains(story, want) {
 			s.Errorf("the story lacks %q:\n%s", want, printed)
 		}
@@ -83,15 +85,23 @@ func TestStoryForAnOrdinaryUser(t *testing.T) {
 
 func TestOutcomeAsJSON(t *testing.T) {
 	s := newSandbox(t)
-	printed, err := s.command("--once", "--simulated", "--json").Output()
+	printed, err := s.command("--once", "--simulated", "--boards", "8", "--json").Output()
 	var outcome struct {
 		Real bool `json:"real_rauc"`
 		Pawl struct {
 			Calibrations int `json:"calibrations"`
 		} `json:"pawl"`
+		Fleet struct {
+			Bad struct {
+				Held map[string]int `json:"held"`
+			} `json:"bad_release"`
+		} `json:"fleet"`
 	}
 	if err := errors.Join(err, json.Unmarshal(printed, &outcome)); err != nil || outcome.Real || outcome.Pawl.Calibrations != 1 {
 		t.Errorf("%v: %s", err, printed)
+	}
+	if want := map[string]int{"boards": 2, "written": 2, "booted": 0, "running": 0}; !maps.Equal(outcome.Fleet.Bad.Held, want) {
+		t.Errorf("the held boards should stand at %v: %s", want, printed)
 	}
 }
 

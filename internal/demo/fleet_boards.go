@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +17,7 @@ import (
 
 // The size of the fleet. Each agent takes an inotify instance, of which a user has 128.
 const (
-	defaultBoards = 36
+	defaultBoards = 24
 	minBoards     = 8
 	maxBoards     = 72
 )
@@ -30,12 +29,16 @@ const (
 	lastRelease = "2.2"
 )
 
-const boardConfig = `retry_backoff = "300ms"
+// chargingFile is in a board's directory while its product does not want a reboot.
+const chargingFile = "charging"
+
+const boardConfig = `reboot_ready_command = ["sh", "-c", '[ ! -e "$0" ] || { echo a car is charging; exit 1; }', %q]
+ready_interval = "500ms"
 
 [fleet]
 url = %q
 enrolment_token_file = %q
-labels = { board = "simulated", site = %q, rev = %q }
+labels = { board = "simulated", site = %q }
 `
 
 // boardDelays is how slowly boards work, so that whoever watches can follow.
@@ -67,14 +70,13 @@ func startBoards(ctx context.Context, lab board.Lab, host *host, count int, pace
 	}
 	c := &boardSet{ids: boardIDs(count), boards: map[statement.DeviceID]*board.Board{}}
 	ctx, c.switchOff = context.WithCancel(ctx)
-	// Every third board, in the order of the bad release's waves, so that its first wave has both kinds.
-	order := slices.Concat(wavesOf(badCampaign, c.ids)...)
+	faulty := castOf(c.ids).faulty
 	for i, id := range c.ids {
-		options, revision := board.Options{ID: id, TrustFile: host.trustFile, Pace: pace.installStep}, "a"
-		if slices.Index(order, id)%3 == 1 {
-			options.Unhealthy, revision = func(version string) bool { return version == badRelease }, "b"
+		options := board.Options{ID: id, TrustFile: host.trustFile, Pace: pace.installStep}
+		if id == faulty {
+			options.Unhealthy = func(version string) bool { return version == badRelease }
 		}
-		options.Config = fmt.Sprintf(boardConfig, host.url, tokenFile, []string{"berlin", "lyon", "porto"}[i%3], revision)
+		options.Config = fmt.Sprintf(boardConfig, filepath.Join(lab.Dir, string(id), chargingFile), host.url, tokenFile, []string{"berlin", "lyon", "porto"}[i%3])
 		made, err := lab.NewBoard(options)
 		if err != nil {
 			c.close()
@@ -126,12 +128,20 @@ func (c *boardSet) countRelease(release string, outside *service) (found release
 	return found, nil
 }
 
-// installs is how many installs the RAUC of these boards began.
-func (c *boardSet) installs(ids ...statement.DeviceID) (begun int) {
+// plugIn has a car charge at each of these boards.
+func (c *boardSet) plugIn(ids ...statement.DeviceID) (err error) {
 	for _, id := range ids {
-		begun += c.boards[id].InstallsStarted()
+		err = errors.Join(err, os.WriteFile(c.boards[id].Path(chargingFile), nil, 0o644))
 	}
-	return begun
+	return err
+}
+
+// unplug has those cars leave.
+func (c *boardSet) unplug(ids ...statement.DeviceID) (err error) {
+	for _, id := range ids {
+		err = errors.Join(err, os.Remove(c.boards[id].Path(chargingFile)))
+	}
+	return err
 }
 
 // wavesOf foresees the waves of a campaign, which follow from its name.

@@ -48,8 +48,6 @@ type service struct {
 
 	mu       sync.Mutex
 	requests map[effectID]int
-	// onQuery runs once, in place of the answer to a board's first query.
-	onQuery map[effectID]func()
 	// loses marks the requests that the service carries out and never answers.
 	loses map[effectID]bool
 }
@@ -59,7 +57,7 @@ func startService() (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &service{url: "http://" + listener.Addr().String(), requests: map[effectID]int{}, onQuery: map[effectID]func(){}, loses: map[effectID]bool{}}
+	s := &service{url: "http://" + listener.Addr().String(), requests: map[effectID]int{}, loses: map[effectID]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{release}/{device}", s.query)
 	mux.HandleFunc("POST /{release}/{device}", s.record)
@@ -73,15 +71,7 @@ func effectIDOf(r *http.Request) effectID {
 }
 
 func (s *service) query(w http.ResponseWriter, r *http.Request) {
-	asked := effectIDOf(r)
-	s.mu.Lock()
-	interrupt := s.onQuery[asked]
-	delete(s.onQuery, asked)
-	s.mu.Unlock()
-	if interrupt != nil {
-		interrupt()
-	}
-	if s.count(asked) == 0 {
+	if s.count(effectIDOf(r)) == 0 {
 		w.WriteHeader(http.StatusNotFound)
 		return
 	}
@@ -109,10 +99,4 @@ func (s *service) loseReply(to effectID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.loses[to] = true
-}
-
-func (s *service) interruptQuery(of effectID, with func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.onQuery[of] = with
 }

@@ -11,6 +11,7 @@ import (
 	"pawl/internal/demo/board"
 	"pawl/internal/fleet"
 	fleetcli "pawl/internal/fleet/cli"
+	"pawl/internal/fleet/rollout"
 	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/reason"
 )
@@ -44,12 +45,36 @@ func (s *fleetStory) start(ctx context.Context, campaign fleet.Spec, version, pl
 func (s *fleetStory) operate(ctx context.Context, args ...string) error {
 	s.line("")
 	s.wrap(bold, indent+indent, indent+indent+"    ", "$ pawl-fleet "+strings.Join(args, " "))
+	_, err := s.execute(ctx, args...)
+	return err
+}
+
+// execute runs a command of pawl-fleet, and returns what it printed.
+func (s *fleetStory) execute(ctx context.Context, args ...string) (string, error) {
 	var printed bytes.Buffer
 	connected := slices.Concat(args, []string{"--url", s.host.url, "--token-file", s.host.tokenFile})
 	if exit := cmdline.Execute(ctx, fleetcli.Root(), connected, &printed, &printed); exit != reason.ExitOK {
-		return fmt.Errorf("exit code %d: %s", exit, strings.TrimSpace(printed.String()))
+		return "", fmt.Errorf("exit code %d: %s", exit, strings.TrimSpace(printed.String()))
 	}
-	return nil
+	return printed.String(), nil
+}
+
+// awaitNeeds waits until the fleet has needs of exactly these kinds.
+func (s *fleetStory) awaitNeeds(ctx context.Context, kinds ...rollout.NeedKind) error {
+	return await(ctx, fmt.Sprintf("the needs to be %v", kinds), func() (bool, error) {
+		overview, err := s.host.client.Overview(ctx)
+		return slices.EqualFunc(overview.Needs, kinds, func(need fleet.Need, kind rollout.NeedKind) bool { return need.Kind == kind }), err
+	})
+}
+
+// showNeed waits until the fleet has only this need, and shows it.
+func (s *fleetStory) showNeed(ctx context.Context, kind rollout.NeedKind) error {
+	if err := s.awaitNeeds(ctx, kind); err != nil {
+		return err
+	}
+	printed, err := s.execute(ctx, "status")
+	s.grep("pawl-fleet status", printed, "Need", "Next")
+	return err
 }
 
 // link prints something to copy, which must not be wrapped.
@@ -87,7 +112,7 @@ func (s *fleetStory) waves(campaign fleet.Campaign) (lines []string) {
 			devices    int
 			mark, word string
 			how        style
-		}{{wave.Succeeded, "#", "succeeded", green}, {wave.Failed, "x", "failed", red}, {wave.Underway, "o", "busy or held", plain}, {wave.Pending, ".", "not released", faint}} {
+		}{{wave.Succeeded, "#", "succeeded", green}, {wave.Failed, "x", "failed", red}, {wave.Underway, "o", "busy or waiting", plain}, {wave.Pending, ".", "not released", faint}} {
 			if part.devices > 0 {
 				marks, words = marks+s.in(part.how, strings.Repeat(part.mark, part.devices)), append(words, fmt.Sprint(part.devices, " ", part.word))
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 // The campaigns of the story. A campaign's name decides its waves.
 var (
 	goodCampaign = fleet.Spec{Name: "release-" + goodRelease, Waves: []int{10, 40, 100}}
-	badCampaign  = fleet.Spec{Name: "release-" + badRelease, Waves: []int{25, 100}}
+	badCampaign  = fleet.Spec{Name: "release-" + badRelease, Waves: []int{40, 100}}
 	lastCampaign = fleet.Spec{Name: "release-" + lastRelease, Waves: []int{10, 40, 100}}
 )
 
@@ -25,7 +24,9 @@ var (
 type fleetOutcome struct {
 	Boards       int           `json:"simulated_boards"`
 	AfterRollout releaseCounts `json:"after_rollout"`
-	AfterRecall  releaseCounts `json:"after_recall"`
+	// BadRelease is counted after the recall.
+	BadRelease  exposures     `json:"bad_release"`
+	AfterRecall releaseCounts `json:"after_recall"`
 	// AfterVerdict is left out where the verdict is left to whoever watches.
 	AfterVerdict releaseCounts `json:"after_verdict,omitzero"`
 }
@@ -63,7 +64,7 @@ func runFleetStory(ctx context.Context, page *page, lab board.Lab, chosen option
 		return err
 	}
 	defer s.close()
-	for _, act := range []func(context.Context) error{s.rollOut, s.recall, s.leaveDoubt, ending} {
+	for _, act := range []func(context.Context) error{s.rollOut, s.halt, s.recall, s.leaveDoubt, ending} {
 		if err := act(playing); err != nil {
 			return errors.Join(err, context.Cause(playing))
 		}
@@ -72,8 +73,8 @@ func runFleetStory(ctx context.Context, page *page, lab board.Lab, chosen option
 }
 
 func (s *fleetStory) rollOut(ctx context.Context) error {
-	s.act(ctx, "A fleet gets the release, through a power cut and a lost reply")
-	s.say("A fleet server has started, and %d boards enrol with it. Their RAUC is simulated; the server, the agent and the hook are those that ship. "+
+	s.act(ctx, "A fleet gets the release, wave by wave")
+	s.say("A fleet server has started, and %d car chargers enrol with it. Their RAUC is simulated; the server, the agent and the hook are those that ship. "+
 		"You can watch in the console:", len(s.ids))
 	s.link(s.host.signInLink())
 	err := await(ctx, "the boards to enrol", func() (bool, error) {
@@ -83,48 +84,17 @@ func (s *fleetStory) rollOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	waves := wavesOf(goodCampaign, s.ids)
-	unplugged, unanswered, rebooted := waves[0][0], waves[1][0], make(chan error, 1)
-	s.outside.interruptQuery(effectID{goodRelease, unplugged}, func() { rebooted <- s.boards[unplugged].Reboot() })
+	unanswered := wavesOf(goodCampaign, s.ids)[0][0]
 	s.outside.loseReply(effectID{goodRelease, unanswered})
 	s.say("Release %s tells a service of each update, and the service counts every request. "+
-		"%s will lose power in the middle of its install. The reply to %s will never arrive.", goodRelease, unplugged, unanswered)
+		"The reply to %s will be lost, so it asks the service before it would send again.", goodRelease, unanswered)
 	if err := s.start(ctx, goodCampaign, goodRelease, planWithQuery); err != nil {
 		return err
 	}
-	if err := s.follow(ctx, goodCampaign.Name, rollout.Completed); err != nil {
+	if err := s.follow(ctx, goodCampaign.Name); err != nil {
 		return err
 	}
-	if installs := s.installs(unplugged); installs != 2 || <-rebooted != nil {
-		return fmt.Errorf("%s began %d installs, not one before its power cut and one after", unplugged, installs)
-	}
-	s.say("%s tried again by itself. %s asked the service, and did not send its request twice.", unplugged, unanswered)
 	return s.count(goodRelease, &s.outcome.AfterRollout)
-}
-
-func (s *fleetStory) recall(ctx context.Context) error {
-	s.act(ctx, "A bad release halts in its first wave, and is recalled")
-	s.say("Release %s fails its health check on boards of revision b, which fall back. The halt holds the others where they are.", badRelease)
-	spared := wavesOf(badCampaign, s.ids)[1]
-	before := s.installs(spared...)
-	if err := s.start(ctx, badCampaign, badRelease, ""); err != nil {
-		return err
-	}
-	if err := s.follow(ctx, badCampaign.Name, rollout.Halted); err != nil {
-		return err
-	}
-	s.say("A recall sends the others back to %s. That is an older bundle under a newer generation, so they accept it, and their ledgers keep its hook from repeating the request.", goodRelease)
-	if err := s.operate(ctx, "campaign", "recall", badCampaign.Name); err != nil {
-		return err
-	}
-	if err := s.follow(ctx, "recall-"+badCampaign.Name, rollout.Completed); err != nil {
-		return err
-	}
-	if begun := s.installs(spared...) - before; begun != 0 {
-		return fmt.Errorf("boards of the shut wave began %d installs", begun)
-	}
-	s.say("The %d boards of the second wave began no install.", len(spared))
-	return s.count(goodRelease, &s.outcome.AfterRecall)
 }
 
 func (s *fleetStory) leaveDoubt(ctx context.Context) error {
@@ -147,15 +117,15 @@ func (s *fleetStory) giveVerdict(ctx context.Context) error {
 	if err := s.operate(ctx, "queue", "resolve", string(s.inDoubt), "activate-licence", "--done", "--reason", "invoiced"); err != nil {
 		return err
 	}
-	if err := s.follow(ctx, lastCampaign.Name, rollout.Completed); err != nil {
+	if err := s.follow(ctx, lastCampaign.Name); err != nil {
 		return err
 	}
 	if err := s.count(lastRelease, &s.outcome.AfterVerdict); err != nil {
 		return err
 	}
 	s.line("")
-	s.line(s.in(green, "Checked:") + " the bad release stopped in its first wave, and no request was repeated.")
-	s.line("The counts are the service's own; the versions are read from the slots.")
+	s.line(s.in(green, "Checked:") + " no held board booted the bad release, and no request was repeated.")
+	s.line("The counts are the service's and the boards' own; the fleet was not asked.")
 	return nil
 }
 
@@ -186,16 +156,12 @@ func (s *fleetStory) count(release string, found *releaseCounts) (err error) {
 	return err
 }
 
-// follow watches a campaign until it has stopped and no board is still working on it.
-func (s *fleetStory) follow(ctx context.Context, name string, want rollout.State) error {
+// follow watches a campaign until it has completed.
+func (s *fleetStory) follow(ctx context.Context, name string) error {
 	return s.watch(ctx, name, func(c fleet.Campaign) (bool, error) {
-		if !slices.Contains([]rollout.State{rollout.Running, want}, c.State) {
-			return false, fmt.Errorf("campaign %s should be %s: %s", name, want, c.Why.Text)
+		if c.State != rollout.Running && c.State != rollout.Completed {
+			return false, fmt.Errorf("campaign %s is %s: %s", name, c.State, c.Why.Text)
 		}
-		if want == rollout.Halted {
-			// A halt holds the other boards where they are.
-			return c.State == want && c.Total.Progress[rollout.Installing]+c.Total.Progress[rollout.Verifying] == 0, nil
-		}
-		return c.State == want && c.Total.Underway == 0, nil
+		return c.State == rollout.Completed && c.Total.Underway == 0, nil
 	})
 }

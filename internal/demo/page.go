@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -93,6 +94,17 @@ func (p *page) command(typed, printed string) {
 	}
 }
 
+// grep prints a command, and those lines of its output that have one of the words.
+func (p *page) grep(typed, printed string, words ...string) {
+	var found strings.Builder
+	for line := range strings.Lines(printed) {
+		if slices.ContainsFunc(words, func(word string) bool { return strings.Contains(line, word) }) {
+			found.WriteString(line)
+		}
+	}
+	p.command(typed+" | grep -e "+strings.Join(words, " -e "), found.String())
+}
+
 // wrap breaks text at spaces, and keeps the runs of them that align columns.
 func (p *page) wrap(how style, firstMargin, laterMargin, text string) {
 	for margin := firstMargin; ; margin = laterMargin {
@@ -113,14 +125,23 @@ type cell struct {
 	how  style
 }
 
-// table prints rows of cells in columns of equal width.
-func (p *page) table(rows ...[]cell) {
-	const columnWidth = 24
+// The widths of a table's columns. The first is always wide.
+const (
+	wideColumn   = 24
+	narrowColumn = 12
+)
+
+// table prints rows of cells in wide columns.
+func (p *page) table(rows ...[]cell) { p.columns(wideColumn, rows...) }
+
+func (p *page) columns(width int, rows ...[]cell) {
 	p.line("")
 	for _, row := range rows {
 		var line strings.Builder
+		columnWidth := wideColumn
 		for _, each := range row {
 			line.WriteString(p.in(each.how, each.text) + strings.Repeat(" ", max(columnWidth-utf8.RuneCountInString(each.text), 1)))
+			columnWidth = width
 		}
 		p.line(indent + indent + line.String())
 	}

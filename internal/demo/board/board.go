@@ -43,6 +43,8 @@ type hardware interface {
 	boot(hangs bool) error
 	// bootedImage is what the running slot really holds.
 	bootedImage() (string, error)
+	// primaryImage is what the slot holds that the bootloader would start next.
+	primaryImage() (string, error)
 	installsStarted() int
 	// env is the environment of a process on the board.
 	env() []string
@@ -60,6 +62,8 @@ type Board struct {
 	hardware hardware
 	hasAgent bool
 	isOff    bool
+	// boots counts by the version that came up.
+	boots map[string]int
 }
 
 // Files in a board's directory.
@@ -88,7 +92,7 @@ health_deadline = %q
 
 // NewBoard makes a board that runs FactoryVersion, with no state and no agent yet.
 func (l Lab) NewBoard(options Options) (*Board, error) {
-	b := &Board{options: options, dir: filepath.Join(l.Dir, string(options.ID))}
+	b := &Board{options: options, dir: filepath.Join(l.Dir, string(options.ID)), boots: map[string]int{}}
 	healthDeadline := "10m"
 	if options.Unhealthy != nil {
 		healthDeadline = "3s"
@@ -174,6 +178,7 @@ func (b *Board) restart(hangs bool) error {
 
 func (b *Board) afterBoot() error {
 	version, err := b.Running()
+	b.boots[version]++
 	health := "well"
 	if b.options.Unhealthy != nil && b.options.Unhealthy(version) {
 		health = "sick"
@@ -224,8 +229,19 @@ func (b *Board) InstallByHand(ctx context.Context, bundle Bundle) error {
 }
 
 // Running is the version that the booted slot really holds.
-func (b *Board) Running() (string, error) {
-	image, err := b.hardware.bootedImage()
+func (b *Board) Running() (string, error) { return versionOf(b.hardware.bootedImage()) }
+
+// NextBoot is the version that the bootloader would start after a power cut.
+func (b *Board) NextBoot() (string, error) { return versionOf(b.hardware.primaryImage()) }
+
+// Boots is how often the board has come up on a version.
+func (b *Board) Boots(version string) int {
+	b.power.Lock()
+	defer b.power.Unlock()
+	return b.boots[version]
+}
+
+func versionOf(image string, err error) (string, error) {
 	if version, installed := strings.CutPrefix(image, "rootfs "); installed {
 		return version, err
 	}

@@ -62,6 +62,9 @@ func TestBoardUpdatesItselfOrFallsBack(t *testing.T) {
 			if running, err := b.Running(); running != test.running || b.InstallsStarted() != 1 {
 				t.Errorf("it runs %s after %d installs (%v)", running, b.InstallsStarted(), err)
 			}
+			if next, err := b.NextBoot(); next != test.running || b.Boots("2.0") != 1 {
+				t.Errorf("it would boot %s, and has booted 2.0 %d times (%v)", next, b.Boots("2.0"), err)
+			}
 		})
 	}
 }

@@ -36,6 +36,14 @@ func (r onRig) boot(hangs bool) error {
 	return r.rig.Reboot()
 }
 
+func (r onRig) primaryImage() (string, error) {
+	bootloader, err := r.rig.Bootloader()
+	if err != nil {
+		return "", err
+	}
+	return r.rig.SlotContent(bootloader.Primary)
+}
+
 func (r onRig) bootedImage() (string, error) { return r.rig.SlotContent(r.rig.Booted()) }
 func (r onRig) installsStarted() int         { return r.rig.InstallsStarted() }
 func (r onRig) env() []string                { return r.rig.Env() }

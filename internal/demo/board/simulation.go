@@ -129,6 +129,17 @@ func (s *simulation) bootedImage() (image string, _ error) {
 	return image, nil
 }
 
+func (s *simulation) primaryImage() (image string, err error) {
+	s.device.Do(func(device *simulated.Device) {
+		if order := device.WouldBoot(); len(order) > 0 {
+			image = device.SlotContent(order[0])
+		} else {
+			err = simulated.ErrNothingBoots
+		}
+	})
+	return image, err
+}
+
 func (s *simulation) installsStarted() (count int) {
 	s.device.Do(func(device *simulated.Device) { count = device.InstallsStarted() })
 	return count
