@@ -32,7 +32,7 @@ func TestACopyTakesATableThatNobodyListed(t *testing.T) {
 	for s, row := range map[*Store]string{from: "new", to: "old"} {
 		run(t, s, `CREATE TABLE later ("order" TEXT NOT NULL)`)
 		run(t, s, "INSERT INTO later VALUES ('"+row+"')")
-		run(t, s, "INSERT INTO sessions VALUES ('"+row+"', 'admin', 1)")
+		run(t, s, "INSERT INTO sessions (hash, token, expires_at) VALUES ('"+row+"', 'admin', 1)")
 	}
 	rigtest.Must(t, to.ReplaceWith(t.Context(), from))
 	if got := texts(t, to, "SELECT * FROM later UNION SELECT hash FROM sessions"); !slices.Equal(got, []string{"new"}) {
