@@ -1,6 +1,9 @@
 package fleet
 
-import "pawl/internal/wire/reason"
+import (
+	"pawl/internal/fleet/rollout"
+	"pawl/internal/wire/reason"
+)
 
 // Access is what an operation asks of its operator. A Role asks for the whole fleet too, so an
 // operation is refused to an operator with a selector until it has been made safe, and says Scoped.
@@ -14,10 +17,14 @@ type Scoped Role
 
 // Check asks only for the role.
 func (s Scoped) Check(by Operator) error {
-	if !by.May(Role(s)) {
-		return reason.Forbidden.Because("token %s has the role %s, and this takes %s", by.Name, by.Role, s)
+	if by.May(Role(s)) {
+		return nil
 	}
-	return nil
+	refusal := reason.Forbidden.Because("%s has the role %s, and this takes %s", rollout.Called(by.Name), by.Role, s)
+	if rollout.IsTokenName(by.Name) {
+		return refusal
+	}
+	return refusal.Then("ask somebody who has that role, or have it granted in the server's --oidc file")
 }
 
 // Check asks for the role, on the whole fleet.
@@ -25,6 +32,6 @@ func (r Role) Check(by Operator) error {
 	if err := Scoped(r).Check(by); err != nil || by.Selector == "" {
 		return err
 	}
-	return reason.Forbidden.Because("token %s is limited to the devices with %s, and this concerns the whole fleet", by.Name, reason.Clip(by.Selector, 200)).
+	return reason.Forbidden.Because("%s is limited to the devices with %s, and this concerns the whole fleet", rollout.Called(by.Name), reason.Clip(by.Selector, 200)).
 		Then("ask an operator who has no selector")
 }

@@ -1,10 +1,16 @@
 package signin_test
 
 import (
+	"fmt"
+	"net/http"
+	"strings"
 	"testing"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"pawl/internal/fleet"
 	"pawl/internal/wire/reason"
+	"pawl/internal/wire/statement"
 	"pawl/test/fleettest"
 )
 
@@ -39,4 +45,28 @@ func TestOnlyAnotherPersonReleasesAPersonsCampaign(t *testing.T) {
 	release(s.operator(own.Secret), reason.Forbidden)
 	release(s.operator(s.token(nil)), reason.Forbidden)
 	release(s.signIn(user("ben", "release")).operator(), fleettest.Accepted)
+}
+
+func TestARefusalCallsNoPersonOrPipelineAToken(t *testing.T) {
+	s := newSite(t)
+	ben := s.token(jwt.MapClaims{"aud": s.provider.ClientID, "sub": "id-of-ben", "email": "ben@example.com", "groups": []string{"lab"}})
+	s.expect(ben, "GET tokens", "", http.StatusForbidden, `"person/ben@example.com has the role operate`)
+	s.expect(ben, "POST bundles/2.0/delete", "", http.StatusForbidden, `"person/ben@example.com is limited to`)
+	s.expect(ben, "GET campaigns/two", "", http.StatusNotFound, `"person/ben@example.com has no campaign`)
+	s.expect(s.token(nil), "GET tokens", "", http.StatusForbidden, `"pipeline/firmware has the role operate`)
+	s.expect(s.Token("reader", fleet.Read), "GET tokens", "", http.StatusForbidden, `"token reader has the role read`)
+}
+
+func TestAPersonWithALongNameAndManyGroupsCanSignAVerdict(t *testing.T) {
+	s := newSite(t)
+	groups := []string{"release"}
+	for i := range 1000 {
+		groups = append(groups, fmt.Sprintf("%036d", i))
+	}
+	for i, claims := range []jwt.MapClaims{{"sub": "1", "email": strings.Repeat("a", 242) + "@example.com"}, {"sub": strings.Repeat("s", 255)}} {
+		claims["aud"], claims["groups"] = s.provider.ClientID, groups
+		id := statement.DeviceID(fmt.Sprint("gw-", i))
+		s.Puppet(id, nil).Doubt("valve").Sync()
+		s.expect(s.token(claims), fmt.Sprintf("POST devices/%s/resolve", id), `{"question":"effect","key":"valve","verdict":"done","reason":"its log shows it"}`, http.StatusOK, "")
+	}
 }

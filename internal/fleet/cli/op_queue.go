@@ -87,7 +87,7 @@ func queueResolveCommand() *cobra.Command {
 		Long: `Give a verdict on an effect or an attempt in doubt.
 
 KEY is the start of the item's key, or an effect's name. The verdict is signed
-with your token's name, and cannot be changed. After --not-done the device may
+with your name, and cannot be changed. After --not-done the device may
 send the effect again. For a hawkBit device, --done says that it runs the bundle.`,
 		Example: `  pawl-fleet queue resolve gw-1 calibrate-valve --done --reason "the valve's log shows it"`,
 	}

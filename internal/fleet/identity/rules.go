@@ -21,7 +21,7 @@ const (
 	pipelinePrefix = rollout.PipelinePrefix
 )
 
-// maxNameBytes is the limit of an e-mail address, and of a subject.
+// maxNameBytes is the limit of an e-mail address, of a subject, and of a name in a statement.
 const maxNameBytes = 255
 
 // Claims are what a provider has said.
@@ -64,8 +64,8 @@ type Person struct {
 	Groups                []string
 }
 
-// OperatorName is the person's name in the audit log and the history.
-func (p Person) OperatorName() string { return personPrefix + p.Name }
+// OperatorName is the person's name in the audit log and the history. It fits into a statement, as who gave a verdict.
+func (p Person) OperatorName() string { return reason.Clip(personPrefix+p.Name, maxNameBytes) }
 
 func (c Config) personOf(claims Claims) Person {
 	person := Person{Issuer: c.People.Issuer, Subject: claims.value("sub"), Name: claims.value(c.People.NameClaim)}

@@ -31,6 +31,17 @@ func (p Person) made(other Person) bool {
 	return p.isToken() && strings.HasPrefix(string(other), string(p)+"/")
 }
 
+// IsTokenName is false for a person or a pipeline from a provider, whose names have a slash.
+func IsTokenName(operator string) bool { return !strings.Contains(operator, "/") }
+
+// Called is an operator's name in a sentence.
+func Called(operator string) string {
+	if IsTokenName(operator) {
+		return "token " + operator
+	}
+	return operator
+}
+
 // Actor is an operator, as far as the rule of the second person asks.
 type Actor struct {
 	Name   string `json:"name"`

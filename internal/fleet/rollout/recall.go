@@ -63,7 +63,7 @@ func (f *FleetState) RecallCampaign(c *Campaign, options RecallOptions, by strin
 	// An earlier recall of a narrower scope leaves out the devices that have left that.
 	if earlier := f.Campaign(c.RecalledBy); earlier != nil && !earlier.State.Ended() && earlier.within.Covers(scope) {
 		if !scope.Owns(earlier) {
-			return nil, reason.Forbidden.Because("campaign %s was already recalled by %s, whose recall this token cannot change", c.Spec.Name, earlier.CreatedBy)
+			return nil, reason.Forbidden.Because("campaign %s was already recalled by %s, whose recall %s cannot change", c.Spec.Name, earlier.CreatedBy, Called(by))
 		}
 		return earlier.withOptions(options, by), nil
 	}

@@ -48,8 +48,8 @@ func (s Selector) Narrow(asked Selector) (Selector, error) {
 	for _, term := range s {
 		opposite := term
 		if opposite.Not = !term.Not; asked.implies(opposite) {
-			return nil, reason.Forbidden.Because("the selector %s lies outside this token's, which is %s", reason.Clip(asked.String(), 200), reason.Clip(s.String(), 200)).
-				Then("select among the token's own devices")
+			return nil, reason.Forbidden.Because("the selector %s lies outside your own, which is %s", reason.Clip(asked.String(), 200), reason.Clip(s.String(), 200)).
+				Then("select among your own devices")
 		}
 		if !asked.implies(term) {
 			narrowed = append(narrowed, term)

@@ -122,7 +122,7 @@ func (v view) campaignNamed(name string) (*rollout.Campaign, error) {
 		c = v.state.Campaign(rollout.ID(id))
 	}
 	if len(v.scope) > 0 && (c == nil || !v.scope.Owns(c)) {
-		return nil, reason.NotFound.Because("token %s has no campaign %q: it sees only those that were made within its selector", v.operator.Name, reason.Clip(name, 100))
+		return nil, reason.NotFound.Because("%s has no campaign %q: a selector shows only those that were made within it", rollout.Called(v.operator.Name), reason.Clip(name, 100))
 	}
 	if c == nil {
 		return nil, reason.NotFound.Because("the fleet has no campaign %q", reason.Clip(name, 100))

@@ -111,7 +111,7 @@ func (s Devices) tryImport(ctx context.Context, by fleet.Operator, list deviceli
 func checkRowInScope(by fleet.Operator, row devicelist.Row, isNew, changesBasis bool) error {
 	switch {
 	case by.Selector != "" && isNew:
-		return reason.Forbidden.Because("line %d: device %s is none of token %s's, which can add no device", row.Line, row.ID, by.Name).
+		return reason.Forbidden.Because("line %d: device %s is outside the selector of %s, which can add no device", row.Line, row.ID, rollout.Called(by.Name)).
 			Then("leave the row out, or ask an operator who has no selector")
 	case changesBasis:
 		return basisChanged(by, row.ID)

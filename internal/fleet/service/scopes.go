@@ -75,7 +75,7 @@ func (c *change) checkBases(records []*store.Record) error {
 }
 
 func basisChanged(by fleet.Operator, id statement.DeviceID) error {
-	return reason.Forbidden.Because("token %s cannot change on device %s what its own selector goes by: %s", by.Name, id, reason.Clip(by.Selector, 200)).
+	return reason.Forbidden.Because("%s cannot change on device %s what its own selector goes by: %s", rollout.Called(by.Name), id, reason.Clip(by.Selector, 200)).
 		Then("leave that as it is, or ask an operator who has no selector")
 }
 
