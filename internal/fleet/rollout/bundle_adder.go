@@ -18,17 +18,22 @@ type Adder struct {
 func (f *FleetState) AdmitBundle(next Bundle, user *Campaign, by Adder) (Bundle, error) {
 	last, known := f.Bundles[next.SHA256]
 	if known && (by.OnlyAdds || len(by.Scope) > 0) {
+		// A pipeline that uploads and then registers may run again, when it can no longer move its bundle.
+		if isRerun := next.URL == "" && !last.IsDeleted() && last.AddedBy == by.Name && f.isOrWasUsed(last, user); isRerun {
+			next.URL = last.URL
+		}
 		if err := f.checkOnlyAdds(last, next, user, by); err != nil {
 			return next, err
 		}
 	}
+	isAdded := !known || last.IsDeleted()
 	switch {
-	case !known && len(by.Scope) > 0:
+	case isAdded && len(by.Scope) > 0:
 		next.Within = by.Scope.String()
 	case len(by.Scope) == 0 && !by.OnlyAdds:
 		next.Within = ""
 	}
-	if !known || next.Version != last.Version || next.Compatible != last.Compatible {
+	if isAdded || next.Version != last.Version || next.Compatible != last.Compatible {
 		next.Unseen = f.Settings.SecondPerson
 	}
 	return next, nil
@@ -41,16 +46,20 @@ func (f *FleetState) checkOnlyAdds(last, next Bundle, user *Campaign, by Adder) 
 		return nil
 	}
 	refuse := func(why string) error {
-		return reason.Forbidden.Because("%s bundle %s, so token %s cannot change its %s", why, last.title(), by.Name, changed).
+		return reason.Forbidden.Because("%s bundle %s, so %s cannot change its %s", why, last.title(), Called(by.Name), changed).
 			Then("offer it as it was added, or ask an operator of the whole fleet")
 	}
 	switch {
-	case user != nil || slices.ContainsFunc(f.Campaigns, func(c *Campaign) bool { return c.hasHad(last) }):
+	case f.isOrWasUsed(last, user):
 		return refuse("a campaign or a recall uses or has used")
 	case last.AddedBy != by.Name:
 		return refuse(last.AddedBy + " added")
 	}
 	return nil
+}
+
+func (f *FleetState) isOrWasUsed(b Bundle, user *Campaign) bool {
+	return user != nil || slices.ContainsFunc(f.Campaigns, func(c *Campaign) bool { return c.hasHad(b) })
 }
 
 func (c *Campaign) hasHad(b Bundle) bool {

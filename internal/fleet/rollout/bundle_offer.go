@@ -22,13 +22,14 @@ const plainFormat = "plain"
 
 // Manifest is what a bundle's file says of itself. It is zero if the file was not at hand.
 type Manifest struct {
-	Format string
+	Format string `json:"format,omitempty"`
 	// Encrypted leaves all that follows empty.
-	Encrypted           bool
-	Version, Compatible string
-	Hash                digest.SHA256
-	Signer              string
-	Casync              bool
+	Encrypted  bool          `json:"encrypted,omitzero"`
+	Version    string        `json:"version,omitempty"`
+	Compatible string        `json:"compatible,omitempty"`
+	Hash       digest.SHA256 `json:"hash,omitempty"`
+	Signer     string        `json:"signer,omitempty"`
+	Casync     bool          `json:"casync,omitzero"`
 }
 
 // streamHash is the hash that lets devices stream, where that cannot fail for the bundle's sake.
@@ -55,6 +56,14 @@ type BundleOffer struct {
 	InBucket bool
 }
 
+// manifestOf puts the verified manifest before a client's word. With another hash, a stream would install another bundle.
+func (o BundleOffer) manifestOf(last Bundle) Manifest {
+	if isClaimed := o.URL != "" && o.Manifest.Format != ""; isClaimed && last.Verified {
+		return last.Signed
+	}
+	return o.Manifest
+}
+
 // TakeBundle returns the bundle as it is after an offer. user is a campaign or a recall that uses it, or nil.
 func (f *FleetState) TakeBundle(offer BundleOffer, user *Campaign, by string, now time.Time) (next Bundle, err error) {
 	last, known := f.Bundles[offer.SHA256]
@@ -69,7 +78,10 @@ func (f *FleetState) TakeBundle(offer BundleOffer, user *Campaign, by string, no
 	if offer.URL == "" {
 		next.InBucket = offer.InBucket
 	}
-	read := offer.Manifest
+	if offer.Verified {
+		next.Signed = offer.Manifest
+	}
+	read := offer.manifestOf(last)
 	if read.Format == plainFormat && offer.ManifestHash == read.Hash {
 		offer.ManifestHash = "" // It is true, and of no use.
 	}

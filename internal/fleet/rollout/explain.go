@@ -32,6 +32,9 @@ func (f *FleetState) Explain(d *Device, goal Goal, now time.Time) *reason.Reason
 	if d.Report == nil && why.Code == reason.AwaitingCheckIn && goal.Action == ActionHold {
 		why = goal.Why // It may get its updates by stick alone.
 	}
+	if d.Report == nil && why.Code == reason.AwaitingCheckIn && goal.Action == ActionNone {
+		why = cmp.Or(f.whyAwaited(d), why)
+	}
 	if why == nil {
 		why = f.explainGoal(d, goal)
 	}

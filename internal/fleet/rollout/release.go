@@ -31,6 +31,8 @@ type Bundle struct {
 	// Verified is set once the signature has held against a keyring. Unchecked is why a server with one could not tell.
 	Verified  bool   `json:"verified,omitzero"`
 	Unchecked string `json:"unchecked,omitempty"`
+	// Signed is the manifest that was verified.
+	Signed Manifest `json:"signed,omitzero"`
 	// SHA1 and MD5 are for hawkBit clients, and may be empty.
 	SHA1 string `json:"sha1,omitempty"`
 	MD5  string `json:"md5,omitempty"`

@@ -54,7 +54,7 @@ func (c *Campaign) OpenFirstWave(now time.Time) (opened bool) {
 func (f *FleetState) Unseen(c *Campaign, versions []string) []Bundle {
 	return f.bundlesWhere(func(b Bundle) bool {
 		_, isOwn := c.installOf(b.SHA256)
-		return b.Version != "" && slices.Contains(versions, b.Version) && !isOwn && !f.isSeen(b)
+		return b.Version != "" && slices.Contains(versions, b.Version) && !isOwn && !b.IsDeleted() && !f.isSeen(b)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/server"
+	"pawl/internal/rauc/bundlefile"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -62,5 +63,73 @@ func TestAKeyringIsAskedAtEachUpload(t *testing.T) {
 	simulated := bytes.NewReader(fleettest.BundleFile(fleettest.Compatible, "3.0"))
 	if got := fleettest.Refusal(lenient.Bundles.Upload(t.Context(), fleettest.Admin, fleet.BundleInfo{}, simulated)); got != reason.BundleRefused {
 		t.Errorf("a stranger's bundle, where unchecked ones are allowed: %s", got)
+	}
+}
+
+// offered is a bundle that the rig's keyring takes, and its registration as from the file.
+func offered(t *testing.T, version string) ([]byte, fleet.RemoteBundle) {
+	t.Helper()
+	built := rigtest.Build(t, rig.Bundle{Compatible: fleettest.Compatible, Version: version})
+	content := fleettest.Get(os.ReadFile(built.Path))(t)
+	manifest := fleet.ManifestOf(fleettest.Get(bundlefile.Read(bytes.NewReader(content), int64(len(content))))(t))
+	remote := fleet.RemoteBundle{URL: "https://127.0.0.1/" + version + ".raucb", Size: int64(len(content)), Manifest: &manifest}
+	remote.SHA256 = digest.Of(content)
+	return content, remote
+}
+
+func TestARegistrationIsNoWayRoundTheKeyring(t *testing.T) {
+	rigtest.Require(t)
+	t.Parallel()
+	before, ctx := fleettest.Start(t, ""), t.Context()
+	_, builder := before.Operator(fleettest.Admin, "builder", fleet.Upload, "")
+	old := fleet.RemoteBundle{URL: "https://127.0.0.1/0.9.raucb", Size: int64(len(fleettest.BundleFile(fleettest.Compatible, "0.9")))}
+	old.SHA256 = before.Upload("0.9")
+	fleettest.Get(before.Bundles.Delete(ctx, fleettest.Admin, "0.9"))(t)
+	before.Stop()
+	options := server.Options{Options: before.Options.Options, Keyring: filepath.Join(t.TempDir(), "keyring.pem")}
+	rigtest.Must(t, os.WriteFile(options.Keyring, fleettest.Get(rig.Keyring())(t), 0o600))
+	f := fleettest.StartWith(t, options)
+	if got := fleettest.Refusal(f.Bundles.Register(ctx, fleettest.Admin, old)); got != reason.BundleUnchecked {
+		t.Errorf("a deleted bundle that was never verified: %s", got)
+	}
+
+	content, remote := offered(t, "2.0")
+	uploaded := fleettest.Get(f.Bundles.Upload(ctx, builder, fleet.BundleInfo{}, bytes.NewReader(content)))(t)
+	fleettest.Get(f.Bundles.Delete(ctx, fleettest.Admin, "2.0"))(t)
+	claimed := remote
+	claimed.Manifest = &fleet.BundleManifest{Format: "verity", Version: "6.6", Compatible: "other", Hash: digest.Of([]byte("another bundle"))}
+	for range 2 {
+		got := fleettest.Get(f.Bundles.Register(ctx, builder, claimed))(t)
+		if !got.SignerVerified || got.Artifact != uploaded.Artifact || got.Version != "2.0" || got.Compatible != uploaded.Compatible {
+			t.Errorf("with another manifest, the verified bundle is %+v", got)
+		}
+	}
+}
+
+func TestAPipelineThatUploadsAndRegistersCanRunAgain(t *testing.T) {
+	rigtest.Require(t)
+	t.Parallel()
+	f, ctx := fleettest.Start(t, ""), t.Context()
+	_, builder := f.Operator(fleettest.Admin, "builder", fleet.Upload, "")
+	_, other := f.Operator(fleettest.Admin, "other", fleet.Upload, "")
+	content, remote := offered(t, "2.0")
+	upload := func(by fleet.Operator) (fleet.Bundle, error) {
+		return f.Bundles.Upload(ctx, by, fleet.BundleInfo{}, bytes.NewReader(content))
+	}
+	fleettest.Get(upload(builder))(t)
+	fleettest.Get(f.Bundles.Register(ctx, builder, remote))(t)
+	fleettest.Get(f.Campaigns.Create(ctx, fleettest.Admin, fleet.Spec{Name: "two", Bundle: "2.0", Selector: "all"}))(t)
+	if again := fleettest.Get(upload(builder))(t); again.URL != remote.URL {
+		t.Errorf("the upload has moved it to %q", again.URL)
+	}
+	fleettest.Get(f.Bundles.Register(ctx, builder, remote))(t)
+	if got := fleettest.Refusal(upload(other)); got != reason.Forbidden {
+		t.Errorf("another's upload: %s", got)
+	}
+
+	remote.URL += "?key=secret"
+	fleettest.Get(f.Bundles.Register(ctx, fleettest.Admin, remote))(t)
+	if again := fleettest.Get(upload(builder))(t); strings.Contains(again.URL, "secret") {
+		t.Errorf("the upload is told %q", again.URL)
 	}
 }

@@ -193,7 +193,9 @@ func (c *change) takeOffer(offer rollout.BundleOffer, user *rollout.Campaign, ac
 		c.audit(action, auditName(next), "SHA-256 %s, %d bytes, version %q, compatible %q, %s", next.SHA256, next.Size, next.Version, next.Compatible, where+keyringNote(next))
 	}
 	c.auditNotes(last, next)
-	return c.presentBundle(fleet.Operator{Role: fleet.Operate}, next), nil
+	taken := c.presentBundle(c.operator, next)
+	taken.URL = cmp.Or(offer.URL, taken.URL) // It is no secret to whoever gave it.
+	return taken, nil
 }
 
 // SetNotes replaces the release notes of a bundle, or of all of a version. Empty ones remove them.

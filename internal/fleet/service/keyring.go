@@ -40,7 +40,7 @@ func (s Bundles) checkUpload(offer *rollout.BundleOffer, file io.ReaderAt, read 
 	return err
 }
 
-// checkRegistration has no file to check. A bundle that the fleet has already may move.
+// checkRegistration has no file to check. A bundle that the fleet has, or has verified, may move.
 func (s Bundles) checkRegistration(offer *rollout.BundleOffer) error {
 	if s.options.Keyring.Load == nil {
 		return nil
@@ -51,7 +51,8 @@ func (s Bundles) checkRegistration(offer *rollout.BundleOffer) error {
 func (s Bundles) takeUnchecked(offer *rollout.BundleOffer, why, next string) error {
 	// A signer that nobody has verified does not belong in the history of a fleet with a keyring.
 	offer.Unchecked, offer.Manifest.Signer = why, ""
-	if _, known := s.replica.current.Load().Bundles[offer.SHA256]; known || s.options.Keyring.AllowUnchecked {
+	last, known := s.replica.current.Load().Bundles[offer.SHA256]
+	if isTaken := known && !last.IsDeleted(); isTaken || last.Verified || s.options.Keyring.AllowUnchecked {
 		return nil
 	}
 	return reason.BundleUnchecked.Because("the bundle cannot be checked against the keyring: %s", why).Then("%s", next)

@@ -231,3 +231,18 @@ func TestAScopedTokenBringsOnlyItsOwnDevicesReports(t *testing.T) {
 	same(t, "its own, which leaves by its own word", get(bring(own, "plant"))(t).Result, fleet.ReportTaken)
 	same(t, "after that", fleettest.Refusal(s.Devices.Get(t.Context(), lab, "own")), reason.NotFound)
 }
+
+func TestWhatAScopedTokenBringsBackMovesNoOtherDevice(t *testing.T) {
+	f, ctx := fleettest.Start(t, ""), t.Context()
+	_, lab := f.Operator(admin, "lab-ci", fleet.Operate, "site=lab")
+	own, plant := f.Puppet("own", atSite("lab")), f.Puppet("plant", atSite("plant"))
+	get(uploadAs(t, f, admin, "1.0", fleet.BundleInfo{}))(t)
+	get(f.Bundles.Delete(ctx, admin, "1.0"))(t)
+	f.Launch("2.0", fleet.Spec{})
+	own.Sync().Reach(protocol.Confirmed, "2.0").Sync()
+	plant.Sync().Reach(protocol.Confirmed, "2.0").Sync()
+	get(uploadAs(t, f, lab, "1.0", fleet.BundleInfo{}))(t)
+	get(f.Campaigns.Recall(ctx, admin, "release-2.0", fleet.RecallRequest{}))(t)
+	same(t, "the way back of its own device", orderedTo(t, own), "1.0")
+	same(t, "another device", orderedTo(t, plant), "")
+}

@@ -214,3 +214,35 @@ func TestTokensOfTheFirstReleaseKeepTheirMakers(t *testing.T) {
 	}))
 	same(t, "the line", get(f.Tokens.Authenticate(t.Context(), "ci", fleettest.Loopback))(t).Person, "token:admin/ada/ci")
 }
+
+func TestADeletedBundleIsNoWayBackUntilASecondPersonHasSeenIt(t *testing.T) {
+	for name, isFromBefore := range map[string]bool{"from before the rule": true, "added under it": false} {
+		t.Run(name, func(t *testing.T) {
+			f, ctx := fleettest.Start(t, ""), t.Context()
+			if isFromBefore {
+				f.Upload("1.0")
+			}
+			ada, bo := twoPeople(t, f)
+			p := f.Puppet("gw-1", nil)
+			f.Upload("1.0")
+			f.Upload("2.0")
+			get(f.Bundles.Delete(ctx, ada, "1.0"))(t)
+			same(t, "the ways back that the release shows", len(startAs(t, f, ada, "spring", "2.0").PendingRelease.WaysBack), 0)
+			same(t, "the release", releaseAs(t, f, bo, "spring"), fleettest.Accepted)
+			p.Sync().Reach(protocol.Confirmed, "2.0").Sync()
+			f.Upload("1.0")
+			get(f.Campaigns.Recall(ctx, ada, "spring", fleet.RecallRequest{}))(t)
+			same(t, "the way back", orderedTo(t, p), "")
+		})
+	}
+}
+
+func TestAnExportSaysThatACampaignAwaitsItsRelease(t *testing.T) {
+	f, ctx := fleettest.Start(t, ""), t.Context()
+	ada, _ := twoPeople(t, f)
+	get(f.Devices.Import(ctx, admin, strings.NewReader("id\ngw-1\n")))(t)
+	f.Upload("2.0")
+	startAs(t, f, ada, "spring", "2.0")
+	why := get(f.Devices.Export(ctx, ada, fleet.ExportRequest{Selector: "all"}))(t).Items[0].NoIntent.Text
+	same(t, why, strings.Contains(why, "waits for a second person"), true)
+}
