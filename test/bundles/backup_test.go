@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"pawl/internal/fleet"
 	"pawl/internal/fleet/bucket"
 	"pawl/internal/fleet/datadir"
 	"pawl/test/fleettest"
@@ -126,4 +127,17 @@ func TestADamagedDatabaseInABackupIsRefusedAndReplaced(t *testing.T) {
 	fleettest.Get(datadir.Backup(t.Context(), s.options(), backup))(t)
 	_, err := datadir.Restore(t.Context(), backup, datadir.Options{Data: t.TempDir()}, false)
 	rigtest.Must(t, err)
+}
+
+func TestARestoreKeepsTrackOfTheObjectOfAMovedBundle(t *testing.T) {
+	t.Parallel()
+	b := fleettest.NewBucket(t)
+	s, backup := serve(t, datadir.Options{Bucket: b.Options}), t.TempDir()
+	remote := fleet.RemoteBundle{URL: "https://127.0.0.1/2.0.raucb", Size: int64(len(contentOf("2.0")))}
+	remote.SHA256 = s.Upload("2.0")
+	fleettest.Get(s.Bundles.Register(t.Context(), admin, remote))(t)
+	fleettest.Get(datadir.Backup(t.Context(), s.options(), backup))(t)
+	into := datadir.Options{Data: t.TempDir(), Bucket: b.Options}
+	fleettest.Get(datadir.Restore(t.Context(), backup, into, false))(t)
+	same(t, "objects that no delete would free", len(fleettest.Get(datadir.Check(t.Context(), into))(t).Unknown), 0)
 }

@@ -3,12 +3,16 @@ package bundles_test
 import (
 	"bytes"
 	"net/http"
+	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"pawl/internal/fleet"
+	"pawl/internal/fleet/cli"
 	"pawl/internal/fleet/datadir"
+	"pawl/internal/platform/cmdline"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/protocol"
 	"pawl/internal/wire/reason"
@@ -173,4 +177,22 @@ func TestADeletionRacesWithACampaignAndAnUpload(t *testing.T) {
 		})
 		rigtest.Must(t, uploadErr)
 	}
+}
+
+func TestADeletedBundleSpoilsNoExport(t *testing.T) {
+	t.Parallel()
+	s := serve(t, datadir.Options{})
+	quick, silent := s.Puppet("quick", nil), s.Puppet("silent", nil)
+	s.update(quick, "2.0", fleet.Spec{Closed: true, MaxFailurePercent: 50, QuorumPercent: 50})
+	silent.Sync().Reach(protocol.Dispatched, "2.0").Status.Desired.AttemptsLeft = 2
+	silent.Sync()
+	s.Skip(25 * time.Hour)
+	rigtest.Eventually(t, "the silence to count", func() bool { return s.Show("release-2.0").Total.Failed == 1 })
+	s.delete("2.0")
+
+	token, stick := filepath.Join(t.TempDir(), "token"), t.TempDir()
+	write(t, token, []byte(s.AdminToken))
+	var said bytes.Buffer
+	exit := cmdline.Execute(t.Context(), cli.Root(), []string{"device", "export", "--selector", "all", stick, "--url", s.URL, "--token-file", token}, &said, &said)
+	same(t, said.String(), exit == 0 && strings.Contains(said.String(), "Bundle 2.0 was deleted"), true)
 }

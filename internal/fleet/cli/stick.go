@@ -116,13 +116,18 @@ func (s *stick) addBundle(ctx context.Context, artifact statement.Artifact) erro
 	if !isNew || !s.withBundles {
 		return nil
 	}
-	s.files = append(s.files, exported{path, holdsBundle})
-	if present, err := measureBundle(path); err == nil && present.SHA256 == artifact.SHA256 {
-		return nil
-	}
 	bundle, err := s.op.fleet.Bundle(ctx, string(artifact.SHA256))
 	if err != nil {
 		return err
+	}
+	// Its intent is repeated to a device that has had its turn, which must not cost the others their stick.
+	if bundle.IsDeleted() {
+		s.op.notef("Bundle %s was deleted, and is left out.", bundle.Title())
+		return nil
+	}
+	s.files = append(s.files, exported{path, holdsBundle})
+	if present, err := measureBundle(path); err == nil && present.SHA256 == artifact.SHA256 {
+		return nil
 	}
 	content, err := s.op.fleet.OpenBundle(ctx, bundle)
 	if err != nil {

@@ -69,6 +69,8 @@ func (c *Copied) restoreBundles(ctx context.Context, staged store.Store, bundles
 	for i := range bundles {
 		bundle := &bundles[i]
 		if !bundle.IsServed() {
+			// One that was uploaded and then registered has left an object, which its deletion must free.
+			bundle.InBucket = to.bucket != nil && !bundle.IsDeleted() && look(ctx, home, bundle.Artifact) == nil
 			continue
 		}
 		err := to.bring(ctx, bundle.Artifact, home, append([]place{from}, to.places()...))

@@ -70,7 +70,7 @@ func (f *FleetState) bundleOrSlot(d *Device, sum digest.SHA256) Bundle {
 // wayTo is bundleOf, or else the slot, if the recall allows that and the run is the one which the other slot may hold.
 func (f *FleetState) wayTo(run Run, d *Device, recall *Campaign) Bundle {
 	bundle := f.bundleOf(run, d)
-	if bundle.SHA256 != "" || !recall.Recall.ReuseSlot || !d.canReuseSlot() || len(statable([]string{run.Version})) == 0 {
+	if isAtHand := bundle.SHA256 != "" && !bundle.IsDeleted(); isAtHand || !recall.Recall.ReuseSlot || !d.canReuseSlot() || len(statable([]string{run.Version})) == 0 {
 		return bundle
 	}
 	previous, slot := d.lastRun(Run{}, func(run Run) bool { return run.Version != d.Running.Version }), slotOnly(run.Version)
