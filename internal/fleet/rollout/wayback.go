@@ -130,8 +130,12 @@ func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason 
 	if recall.isGated() {
 		return reason.Stranded.Because("the device still runs the bundle of %s, whose fallback waits for a second person", recall.Spec.Name).Then("%s", recall.howToRelease())
 	}
-	if last := d.lastInstallFor(recall.ID); last != nil && last.Outcome == Failed {
-		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.Bundles[last.Bundle].title()).
+	switch last := d.lastInstallFor(recall.ID); {
+	case last == nil:
+	case last.foundNoSlot():
+		return reason.Stranded.Because("the device still runs the bundle of %s: it has no slot with %s to reuse, and the fleet has no bundle of that", recall.Spec.Name, f.bundleOrSlot(d, last.Bundle).title())
+	case last.Outcome == Failed:
+		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.bundleOrSlot(d, last.Bundle).title()).
 			Then("retry the device, or give the recall another fallback")
 	}
 	for _, run := range slices.Backward(d.Ran) {
