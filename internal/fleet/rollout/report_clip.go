@@ -94,7 +94,7 @@ func (visit textVisitor) status(s *protocol.Status) {
 	}
 	if d := s.Desired; d != nil {
 		visit.names("intent", (*string)(&d.Digest), (*string)(&d.Action), (*string)(&d.Artifact.SHA256), (*string)(&d.Artifact.ManifestHash),
-			(*string)(&d.RetryAfter), (*string)(&d.StoppedDownload))
+			(*string)(&d.RetryAfter), (*string)(&d.StoppedDownload), &d.NotReused)
 	}
 	for i := range s.Attempts {
 		a := &s.Attempts[i]
