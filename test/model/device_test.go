@@ -123,9 +123,16 @@ func (d *realDevice) spareIsPrimary() bool {
 
 func (d *realDevice) status() protocol.Status { return fleettest.Get(d.Status(d.t.Context()))(d.t) }
 
-// Submit is the device's own, and notes the decision.
+// Submit and SubmitWithNotes are the device's own, and note the decision.
 func (d *realDevice) Submit(ctx context.Context, content []byte, location string) (reason.Entry, error) {
-	entry, err := d.Device.Submit(ctx, content, location)
+	return d.noted(d.Device.Submit(ctx, content, location))
+}
+
+func (d *realDevice) SubmitWithNotes(ctx context.Context, content []byte, location string, notes *protocol.Notes) (reason.Entry, error) {
+	return d.noted(d.Device.SubmitWithNotes(ctx, content, location, notes))
+}
+
+func (d *realDevice) noted(entry reason.Entry, err error) (reason.Entry, error) {
 	rigtest.Must(d.t, err)
 	d.did = append(d.did, "device: "+string(entry.Decision))
 	return entry, nil
