@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -16,8 +15,6 @@ import (
 	"pawl/test/rig/rigtest"
 	"pawl/test/script"
 )
-
-const nginxProgram = "/usr/sbin/nginx"
 
 // Both names are of loopback and share one port, so that only the name tells the hosts apart.
 const fleetHostName, bundleHostName = "127.0.0.1", "localhost"
@@ -47,9 +44,6 @@ type nginx struct {
 
 // newNginx only takes a port, which the replicas must know before nginx can know theirs.
 func newNginx(t *testing.T) *nginx {
-	if _, err := os.Stat(nginxProgram); err != nil {
-		rigtest.Unavailable(t, "this test needs Debian's nginx: run make packages")
-	}
 	n := &nginx{t: t, dir: t.TempDir(), listener: fleettest.Get(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))(t)}
 	t.Cleanup(func() { n.listener.Close() })
 	_, port, _ := net.SplitHostPort(n.listener.Addr().String()) // A listener has one.
@@ -76,13 +70,8 @@ func (n *nginx) start(replicas []replica, bundleOrigin string) {
 	conf := fmt.Sprintf(nginxConf, strings.NewReplacer(changes...).Replace(example), address, bundleHostName, n.bundles.certificateFile, n.bundles.keyFile, bundleOrigin)
 	rigtest.Must(n.t, os.WriteFile(filepath.Join(n.dir, "nginx.conf"), []byte(conf), 0o644))
 
-	// It inherits the socket, so no other test can take the port and requests wait for it to start.
-	socket := fleettest.Get(n.listener.File())(n.t)
-	defer socket.Close()
-	defer n.listener.Close()
-	command := exec.Command(nginxProgram, "-p", n.dir, "-c", "nginx.conf", "-e", "stderr")
-	command.Env, command.ExtraFiles, command.Stderr = []string{"NGINX=3;"}, []*os.File{socket}, n.t.Output()
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	command := rigtest.Nginx(n.t, n.dir, n.listener)
+	command.Stderr, command.SysProcAttr = n.t.Output(), &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	rigtest.Must(n.t, command.Start())
 	n.t.Cleanup(func() {
 		_, _ = command.Process.Signal(syscall.SIGTERM), command.Wait() // A kill would leave its workers.
