@@ -92,3 +92,14 @@ func (d *Device) UncountUnfinishedInstall(ctx context.Context, slots slot.Snapsh
 		return nil
 	})
 }
+
+// DismissAbandoned returns what to log. A ledger that cannot be written keeps showing such effects, and stops nothing.
+func (d *Device) DismissAbandoned(ctx context.Context, record *campaign.Record, now clock.Instant) (entries []reason.Entry) {
+	if err := d.Store.UpdateLedger(ctx, func(ledger *effect.Ledger) (err error) {
+		entries, err = ledger.DismissAbandoned(record.HasAbandoned, now)
+		return err
+	}); err != nil {
+		return nil
+	}
+	return entries
+}

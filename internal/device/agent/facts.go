@@ -94,9 +94,12 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 		attempts = append(attempts, string(id))
 	}
 	facts.EffectHold, _ = ledger.Hold(attempts, now)
-	redos, _ := ledger.OwedRedos()
-	for _, redo := range redos {
-		facts.Redos = append(facts.Redos, campaign.Redo{Key: string(redo.Key), Name: redo.Name})
+	owed, _ := ledger.Owed()
+	facts.OwesEffects = len(owed) > 0
+	for _, each := range owed {
+		if each.OwedByOperator() {
+			facts.Redos = append(facts.Redos, campaign.Redo{Key: string(each.Key), Name: each.Name})
+		}
 	}
 	a.doubts.update(ledger)
 	return facts, nil

@@ -24,6 +24,9 @@ func (l *Ledger) open(q Request, at Moment) (Record, error) {
 			record = record.doubtingPast(past, causeUnknownPast, at)
 		}
 	}
+	if !found || record.Dismissed || record.isOutdatedBy(q) || at.Attempt == "" {
+		record.AskedIn = at.Attempt
+	}
 	if q.Compensates.Name != "" {
 		record, err = l.followOriginal(record, q, at)
 	}
@@ -37,8 +40,10 @@ func (l *Ledger) Expect(q Request, at Moment) error {
 	if err != nil {
 		return err
 	}
-	outdated := q.Class == Assign && record.Class == Assign && record.State == Done && record.Fingerprint != q.Fingerprint
-	if outdated || record.State == Planned {
+	if record.Dismissed {
+		record.Why = nil
+	}
+	if record.isOutdatedBy(q) || record.State == Planned {
 		record.State, record.Class, record.Fingerprint = Planned, q.Class, q.Fingerprint
 		record.Receipt, record.Dismissed = "", false
 	}
@@ -46,6 +51,10 @@ func (l *Ledger) Expect(q Request, at Moment) error {
 		record.Attempt = at.Attempt
 	}
 	return l.Put(record)
+}
+
+func (r Record) isOutdatedBy(q Request) bool {
+	return q.Class == Assign && r.Class == Assign && r.State == Done && r.Fingerprint != q.Fingerprint
 }
 
 // PredictFailure reports whether a request must fail whatever its target says, and if

@@ -55,9 +55,11 @@ type Record struct {
 	Values Values `json:"values,omitempty"`
 	// Attempt is the one in which the record was last touched.
 	Attempt string `json:"attempt,omitempty"`
+	// AskedIn is the attempt since which an unfinished effect has been wanted. It is empty once anything else has asked.
+	AskedIn string `json:"asked_in,omitempty"`
 	// Why says what keeps the effect from being done.
 	Why *reason.Reason `json:"why,omitzero"`
-	// Dismissed marks a planned effect that an operator no longer expects.
+	// Dismissed marks a planned effect that is no longer expected.
 	Dismissed bool `json:"dismissed,omitzero"`
 	// Retrying marks a planned assignment whose further tries are not saved: see ToBeRetried.
 	Retrying bool `json:"retrying,omitzero"`
@@ -158,7 +160,7 @@ func (r Record) planned(why *reason.Reason, at Moment) Record {
 
 func (r Record) done(receipt, how string, at Moment) Record {
 	r.Receipt = reason.Clip(receipt, MaxReceiptBytes)
-	r.Why, r.Doubt, r.FirstSent, r.Dismissed = nil, nil, nil, false
+	r.Why, r.Doubt, r.FirstSent, r.Dismissed, r.AskedIn = nil, nil, nil, false, ""
 	return r.setState(Done, how, at)
 }
 

@@ -111,14 +111,9 @@ func (l *Ledger) Redo(order Redo, now clock.Instant) (reason.Entry, error) {
 	return next.Entry(reason.Accepted, reason.EffectRedo.Because("%s", text)), l.Put(next)
 }
 
-// OwedRedos returns the effects that an operator has made owed and that have yet to be sent: by
-// a redo, or by a verdict of not-done. The stage or install that had them may count as finished.
-func (l *Ledger) OwedRedos() ([]Record, error) {
-	records, err := l.Unfinished()
-	return slices.DeleteFunc(records, func(r Record) bool { return !r.Owed() || !r.owedByOperator() }), err
-}
-
-func (r Record) owedByOperator() bool {
+// OwedByOperator reports whether an operator has made the effect owed: by a redo, or by a
+// verdict of not-done. The stage or install that had it may count as finished.
+func (r Record) OwedByOperator() bool {
 	return r.IsRedo() || slices.ContainsFunc(r.Resolutions, func(given Resolution) bool {
 		return given.Verdict == VerdictNotDone && given.Dispatch == r.Dispatch
 	})

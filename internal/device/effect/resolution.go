@@ -84,7 +84,12 @@ func (r Record) Dismiss(by, why string, now clock.Instant) (Record, reason.Entry
 		return r, reason.Entry{}, reason.ResolutionContradicted.Because("effect %s is %s; only an owed effect can be dismissed", r.Name, r.State).
 			Then("pawl effect show %s", r.Key.Short())
 	}
+	r, entry := r.dismissed(by, why, now)
+	return r, entry, nil
+}
+
+func (r Record) dismissed(by, why string, now clock.Instant) (Record, reason.Entry) {
 	r.Dismissed, r.Why = true, reason.EffectResolved.Because("%s dismissed effect %s: %s", by, r.Name, why)
 	r = r.setState(Planned, r.Why.Text, Moment{Now: now, Attempt: r.Attempt})
-	return r, r.Entry(reason.Accepted, r.Why), nil
+	return r, r.Entry(reason.Accepted, r.Why)
 }

@@ -51,7 +51,7 @@ func (l *Ledger) ExpectHookCalls(calls []HookCall, at Moment) (givenUp []reason.
 	for _, call := range calls {
 		identity := l.hookCallIdentity(call)
 		why := reason.HookSkipped.Because("RAUC has not called the %s hook of slot class %s, so these effects have not run: %s", call.Hook, call.Class, strings.Join(call.Effects, ", "))
-		r := Record{Key: identity.Key(), Name: identity.Name, Version: identity.Version, Class: Repeat, Scope: identity.Scope}
+		r := Record{Key: identity.Key(), Name: identity.Name, Version: identity.Version, Class: Repeat, Scope: identity.Scope, AskedIn: at.Attempt}
 		if err := l.Put(r.planned(why, at)); err != nil {
 			return nil, err
 		}
@@ -61,8 +61,8 @@ func (l *Ledger) ExpectHookCalls(calls []HookCall, at Moment) (givenUp []reason.
 
 // OwedHookCalls returns the records of the calls that have not been made.
 func (l *Ledger) OwedHookCalls() ([]Record, error) {
-	records, err := l.Unfinished()
-	return slices.DeleteFunc(records, func(r Record) bool { return !r.IsHookCall() || !r.Owed() }), err
+	records, err := l.Owed()
+	return slices.DeleteFunc(records, func(r Record) bool { return !r.IsHookCall() }), err
 }
 
 // OwesHookCall reports whether the call is expected, and has not been made.
