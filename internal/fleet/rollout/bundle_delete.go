@@ -68,6 +68,9 @@ func (f *FleetState) CheckCampaignsSpare(bundle Bundle) error {
 		case c.Kind == KindRecall:
 			return reason.WrongState.Because("%s needs bundle %s as its fallback", c.title(), bundle.title()).
 				Then("give it another: pawl-fleet campaign recall %s --fallback BUNDLE", name)
+		case c.AwaitsRelease():
+			return reason.WrongState.Because("%s, which waits for a second person, needs %s", c.title(), c.roleOf(bundle)).
+				Then("have it released and let it complete, or run: pawl-fleet campaign cancel %s", name)
 		case c.InProgress():
 			return reason.WrongState.Because("%s, which is %s, needs %s", c.title(), c.State, c.roleOf(bundle)).
 				Then("let it complete, or run: pawl-fleet campaign cancel %s", name)

@@ -246,3 +246,12 @@ func TestAnExportSaysThatACampaignAwaitsItsRelease(t *testing.T) {
 	why := get(f.Devices.Export(ctx, ada, fleet.ExportRequest{Selector: "all"}))(t).Items[0].NoIntent.Text
 	same(t, why, strings.Contains(why, "waits for a second person"), true)
 }
+
+func TestARefusedDeletionSaysThatACampaignAwaitsItsRelease(t *testing.T) {
+	f := fleettest.Start(t, "")
+	ada, _ := twoPeople(t, f)
+	f.Upload("2.0")
+	startAs(t, f, ada, "spring", "2.0")
+	_, err := f.Bundles.Delete(t.Context(), ada, "2.0")
+	same(t, "the refusal", reason.Of(err).Text, "campaign spring, which waits for a second person, needs bundle 2.0")
+}
