@@ -3,10 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"slices"
-	"sync"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/devicelist"
@@ -17,93 +14,30 @@ import (
 	"pawl/internal/wire/statement"
 )
 
-// Import adds the devices of a CSV list, and sets their labels and compatibles. It checks the
-// whole list first, and then commits it in batches, so that no pause waits for all of it.
+// Import adds the devices of a CSV list, and sets their labels and compatibles.
 func (s Devices) Import(ctx context.Context, by fleet.Operator, csv io.Reader) (fleet.Imported, error) {
-	list, _, err := s.checkImport(ctx, by, csv)
-	if err != nil {
-		return fleet.Imported{}, err
-	}
-	ctx = context.WithoutCancel(ctx) // A proxy's time limit must not leave half a list.
-	imported := fleet.Imported{Labels: list.Keys(), Skipped: list.Skipped}
-	for done := 0; done < len(list.Rows); done += jobBatch {
-		rows := list.Rows[done:min(done+jobBatch, len(list.Rows))]
-		imported, err = writeBatchAs(ctx, s.core, by, operateInScope, func(c *change) (fleet.Imported, error) {
-			return c.importBatch(imported, list, rows, rollout.NewDevice)
-		})
-		if err != nil && done > 0 {
-			return fleet.Imported{}, s.stoppedMidway(fmt.Sprintf("the first %d of %d devices are imported, those above line %d", done, len(list.Rows), rows[0].Line), err).
-				Then("import the same file again")
-		} else if err != nil {
-			return fleet.Imported{}, err
-		}
-	}
-	return imported, nil
+	return s.importJob(by).run(ctx, csv)
 }
 
 // PreviewImport says what Import would do now, and changes nothing.
 func (s Devices) PreviewImport(ctx context.Context, by fleet.Operator, csv io.Reader) (fleet.Imported, error) {
-	_, preview, err := s.checkImport(ctx, by, csv)
-	return preview, err
+	return s.importJob(by).preview(ctx, csv)
 }
 
-// checkImport reads a list, and tries it on copies of the fleet's devices.
-func (s Devices) checkImport(ctx context.Context, by fleet.Operator, csv io.Reader) (list devicelist.List, none fleet.Imported, err error) {
-	if err := requireToChange(by, operateInScope); err != nil {
-		return list, none, err
-	}
-	// Only a list with a new or a suspicious id has to be compared with the whole fleet.
-	existing := sync.OnceValues(func() ([]statement.DeviceID, error) { return s.allIDs(ctx, by) })
-	var lookupErr error
-	list, err = devicelist.ReadFor(csv, func(id statement.DeviceID) (found bool) {
-		var ids []statement.DeviceID
-		ids, lookupErr = existing()
-		_, found = slices.BinarySearch(ids, id)
-		return found
-	})
-	if err := cmp.Or(lookupErr, err); err != nil {
-		return list, none, err
-	}
-	preview, added, err := s.tryImport(ctx, by, list)
-	if err != nil || len(added) == 0 {
-		return list, preview, err
-	}
-	ids, err := existing()
-	if err := cmp.Or(err, devicelist.CheckNew(added, ids)); err != nil {
-		return list, none, err
-	}
-	return list, preview, nil
-}
-
-// tryImport also returns the rows of new devices.
-func (s Devices) tryImport(ctx context.Context, by fleet.Operator, list devicelist.List) (preview fleet.Imported, added []devicelist.Row, err error) {
-	scope, err := rollout.ParseScope(by.Selector)
-	if err != nil {
-		return preview, nil, err
-	}
-	preview = fleet.Imported{DryRun: true, Labels: list.Keys(), Skipped: list.Skipped}
-	for rows := range slices.Chunk(list.Rows, jobBatch) {
-		records, err := readAs(ctx, s.core, by, operateInScope, func(v view) (map[statement.DeviceID]*store.Record, error) {
-			return store.Records(v.tx, idsOfRows(rows)...)
-		})
-		if err != nil {
-			return fleet.Imported{}, nil, err
-		}
-		for _, row := range rows {
-			d, isNew := rollout.NewDevice(row.ID), records[row.ID] == nil
-			if isNew {
-				added = append(added, row)
-			} else {
-				d = records[row.ID].Device
-			}
+func (s Devices) importJob(by fleet.Operator) listJob {
+	scope, badScope := rollout.ParseScope(by.Selector)
+	return listJob{
+		Devices: s, by: by, needs: operateInScope, verb: "import", parse: devicelist.ReadFor, labels: devicelist.List.Keys,
+		batchSize: func(devicelist.List) int { return jobBatch },
+		try: func(preview *fleet.Imported, d *rollout.Device, isNew bool, list devicelist.List, row devicelist.Row) error {
 			basis := scope.Basis(d)
-			_, err := applyRow(&preview, d, isNew, list, row)
-			if err := cmp.Or(checkRowInScope(by, row, isNew, basis != scope.Basis(d)), err); err != nil {
-				return fleet.Imported{}, nil, err
-			}
-		}
+			_, err := applyRow(preview, d, isNew, list, row)
+			return cmp.Or(badScope, checkRowInScope(by, row, isNew, basis != scope.Basis(d)), err)
+		},
+		apply: func(c *change, before fleet.Imported, list devicelist.List, rows []devicelist.Row) (fleet.Imported, error) {
+			return c.importBatch(before, list, rows, rollout.NewDevice)
+		},
 	}
-	return preview, added, nil
 }
 
 // checkRowInScope refuses before the first batch what a change would refuse midway.
@@ -117,19 +51,6 @@ func checkRowInScope(by fleet.Operator, row devicelist.Row, isNew, changesBasis 
 		return basisChanged(by, row.ID)
 	}
 	return nil
-}
-
-// allIDs reads the ids of the whole fleet, in order. Other reads get their turn between its pages.
-func (s Devices) allIDs(ctx context.Context, by fleet.Operator) (all []statement.DeviceID, err error) {
-	const pageSize = 20 * jobBatch
-	for after := statement.DeviceID(""); ; after = all[len(all)-1] {
-		ids, err := readAs(ctx, s.core, by, operateInScope, func(v view) ([]statement.DeviceID, error) {
-			return v.tx.FindDevices(store.DeviceFilter{WithRetired: true}, after, pageSize)
-		})
-		if all = append(all, ids...); err != nil || len(ids) < pageSize {
-			return all, err
-		}
-	}
 }
 
 // importBatch takes some of a list's rows, and adds them to the result of those before.
@@ -207,8 +128,4 @@ func describeImported(d *rollout.Device) *reason.Reason {
 		return reason.FleetActed.Because("after an import, its labels are: %s", spellLabels(d.AssignedLabels))
 	}
 	return reason.FleetActed.Because("after an import, it is listed as compatible %q, and its labels are: %s", d.ListedCompatible, spellLabels(d.AssignedLabels))
-}
-
-func idsOfRows(rows []devicelist.Row) []statement.DeviceID {
-	return convertAll(rows, func(row devicelist.Row) statement.DeviceID { return row.ID })
 }

@@ -3,11 +3,9 @@ package service
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"sync"
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/devicelist"
@@ -74,88 +72,26 @@ func describeAdopted(withToken bool) string {
 	return "adopted from hawkBit"
 }
 
-// AdoptList adopts the devices of a CSV list. It checks the whole list first, and then commits
-// it in batches, so that no pause waits for all of it.
+// AdoptList adopts the devices of a CSV list.
 func (s Devices) AdoptList(ctx context.Context, by fleet.Operator, csv io.Reader) (fleet.Imported, error) {
-	list, _, err := s.checkAdoptions(ctx, by, csv)
-	if err != nil {
-		return fleet.Imported{}, err
-	}
-	ctx = context.WithoutCancel(ctx) // A proxy's time limit must not leave half a list.
-	adopted := fleet.Imported{Labels: list.AttributeKeys(), Skipped: list.Skipped}
-	batch := min(jobBatch, attributesPerBatch/max(list.MostAttributes, 1))
-	for done := 0; done < len(list.Rows); done += batch {
-		rows := list.Rows[done:min(done+batch, len(list.Rows))]
-		adopted, err = writeBatchAs(ctx, s.core, by, fleet.Admin, func(c *change) (fleet.Imported, error) {
-			return s.adoptBatch(c, adopted, list, rows)
-		})
-		if err != nil && done > 0 {
-			return fleet.Imported{}, s.stoppedMidway(fmt.Sprintf("the first %d of %d devices are adopted, those above line %d", done, len(list.Rows), rows[0].Line), err).
-				Then("adopt the same file again")
-		} else if err != nil {
-			return fleet.Imported{}, err
-		}
-	}
-	return adopted, nil
+	return s.adoptJob(by).run(ctx, csv)
 }
 
 // PreviewAdoptList says what AdoptList would do now, and changes nothing.
 func (s Devices) PreviewAdoptList(ctx context.Context, by fleet.Operator, csv io.Reader) (fleet.Imported, error) {
-	_, preview, err := s.checkAdoptions(ctx, by, csv)
-	return preview, err
+	return s.adoptJob(by).preview(ctx, csv)
 }
 
-// checkAdoptions reads a list, and tries it on copies of the fleet's devices.
-func (s Devices) checkAdoptions(ctx context.Context, by fleet.Operator, csv io.Reader) (list devicelist.List, none fleet.Imported, err error) {
-	// The role comes first, so that no list is read for somebody who may not adopt it.
-	if _, err := readAs(ctx, s.core, by, fleet.Admin, func(view) (bool, error) { return true, nil }); err != nil {
-		return list, none, err
+func (s Devices) adoptJob(by fleet.Operator) listJob {
+	return listJob{
+		Devices: s, by: by, needs: fleet.Admin, verb: "adopt", parse: devicelist.ReadAdoptions, labels: devicelist.List.AttributeKeys,
+		batchSize: func(list devicelist.List) int { return min(jobBatch, attributesPerBatch/max(list.MostAttributes, 1)) },
+		try: func(preview *fleet.Imported, d *rollout.Device, isNew bool, list devicelist.List, row devicelist.Row) error {
+			_, err := s.adoptRow(preview, d, isNew, row.Line, list.Adoption(row))
+			return err
+		},
+		apply: s.adoptBatch,
 	}
-	existing := sync.OnceValues(func() ([]statement.DeviceID, error) { return s.allIDs(ctx, by) })
-	var lookupErr error
-	list, err = devicelist.ReadAdoptions(csv, func(id statement.DeviceID) (found bool) {
-		var ids []statement.DeviceID
-		ids, lookupErr = existing()
-		_, found = slices.BinarySearch(ids, id)
-		return found
-	})
-	if err := cmp.Or(lookupErr, err); err != nil {
-		return list, none, err
-	}
-	preview, added, err := s.tryAdoptions(ctx, by, list)
-	if err != nil || len(added) == 0 {
-		return list, preview, err
-	}
-	ids, err := existing()
-	if err := cmp.Or(err, devicelist.CheckNew(added, ids)); err != nil {
-		return list, none, err
-	}
-	return list, preview, nil
-}
-
-// tryAdoptions also returns the rows of new devices.
-func (s Devices) tryAdoptions(ctx context.Context, by fleet.Operator, list devicelist.List) (preview fleet.Imported, added []devicelist.Row, err error) {
-	preview = fleet.Imported{DryRun: true, Labels: list.AttributeKeys(), Skipped: list.Skipped}
-	for rows := range slices.Chunk(list.Rows, jobBatch) {
-		records, err := readAs(ctx, s.core, by, fleet.Admin, func(v view) (map[statement.DeviceID]*store.Record, error) {
-			return store.Records(v.tx, idsOfRows(rows)...)
-		})
-		if err != nil {
-			return fleet.Imported{}, nil, err
-		}
-		for _, row := range rows {
-			d, isNew := rollout.NewDevice(row.ID), records[row.ID] == nil
-			if isNew {
-				added = append(added, row)
-			} else {
-				d = records[row.ID].Device
-			}
-			if _, err := s.adoptRow(&preview, d, isNew, row.Line, list.Adoption(row)); err != nil {
-				return fleet.Imported{}, nil, err
-			}
-		}
-	}
-	return preview, added, nil
 }
 
 // adoptBatch takes some of a list's rows, and adds them to the result of those before.
