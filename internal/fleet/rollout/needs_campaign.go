@@ -33,7 +33,7 @@ func (f *FleetState) campaignNeed(c *Campaign, facts NeedFacts, others []Need, n
 		return one(needIn(NeedPaused, c.ID, ""), "resume or cancel it: pawl-fleet campaign resume "+name, "is %s", c.Cause)
 	case c.Kind == KindRecall:
 	case total.live() == 0:
-		return one(needIn(NeedStalled, c.ID, ""), "check its selector, or cancel it: pawl-fleet campaign cancel "+name, "has no device to update among: %s", c.Spec.Selector)
+		return one(needIn(NeedStalled, c.ID, ""), "check its selector, or cancel it: pawl-fleet campaign cancel "+name, "has no device to update among: %s", c.BriefSelector())
 	case c.awaitsAdvance(counts):
 		return one(needIn(NeedAdvance, c.ID, wave), fmt.Sprintf("pawl-fleet campaign advance --wave %d %s", open+1, name),
 			"has passed wave %d of %d, and waits to be advanced", open, len(c.Waves))

@@ -79,6 +79,9 @@ func ShownSelector(text string) string {
 	return reason.Clip(text, MaxValueBytes) + ", (" + strconv.Itoa(len(text)) + " bytes in all)"
 }
 
+// BriefSelector is as much of the campaign's selector as a sentence can take. It may list a thousand ids.
+func (c *Campaign) BriefSelector() string { return reason.Clip(c.Spec.Selector, 200) }
+
 // parseSelector also reads what an earlier release has stored.
 func parseSelector(text string) (Selector, error) {
 	var selector Selector

@@ -55,7 +55,7 @@ func (c *Campaign) whyState(s Standing) *reason.Reason {
 	case c.OpenWave() == 0:
 		return reason.CampaignRunning.Because("it is still listing its devices")
 	case len(s.Tallies) == 0:
-		return reason.NoDevices.Because("no device meets the selector %s", c.Spec.Selector)
+		return reason.NoDevices.Because("no device meets the selector %s", c.BriefSelector())
 	case total.live() == 0:
 		return reason.NoDevices.Because("all its devices were dropped: %d", total[Dropped]).Then("cancel it, or see why: pawl-fleet campaign devices %s", Operand(c.Spec.Name))
 	case c.State == Completed:

@@ -102,3 +102,10 @@ func TestAnImportIsAllOrNothing(t *testing.T) {
 		same(t, "the label that wins", get(f.Devices.Get(t.Context(), admin, "gw-0"))(t).Labels["site"], "berlin")
 	})
 }
+
+func TestANeedQuotesOnlyTheStartOfALongSelector(t *testing.T) {
+	f := fleettest.Start(t, "")
+	f.Launch("2.0", fleet.Spec{Selector: "id=" + strings.Repeat("gone|", 999) + "gone"})
+	need := get(f.Overview(t.Context(), admin))(t).Needs[0]
+	same(t, need.Reason, len(need.Reason) < 300 && strings.Contains(need.Reason, "id=gone|gone"), true)
+}

@@ -73,7 +73,7 @@ func (s Campaigns) Release(ctx context.Context, by fleet.Operator, name string, 
 
 func (v view) describeRelease(p rollout.PendingRelease, gate *rollout.Gate) string {
 	bundles := strings.Join(convertAll(gate.Seen, func(seen rollout.Run) string { return strings.TrimSpace(seen.Version + " " + seen.Bundle.Short()) }), ", ")
-	text := fmt.Sprintf("the campaign of %s, for %d devices that meet %s; the release saw the bundles %s", gate.Author.Name, p.Devices, reason.Clip(p.Campaign.Spec.Selector, 200), bundles)
+	text := fmt.Sprintf("the campaign of %s, for %d devices that meet %s; the release saw the bundles %s", gate.Author.Name, p.Devices, p.Campaign.BriefSelector(), bundles)
 	if p.Campaign.Kind == rollout.KindRecall {
 		text = fmt.Sprintf("the fallback that %s chose: %s", gate.Author.Name, bundles)
 	}
