@@ -83,6 +83,7 @@ func (s *story) enrol(t *testing.T) {
 		return status.Device == deviceID && !status.Reconciling && status.Ledger.ID != "" && status.Observed.Health == protocol.HealthPassed
 	})
 	s.run(t, "pawl doctor")
+	s.await(t, "the agent's name on the bus", func() bool { return strings.Contains(s.console(), "applications can reach the agent") })
 	s.expect(t, seen{tries: "A", boots: []string{"1.0 in A"}})
 }
 
@@ -177,6 +178,7 @@ func (s *story) recall(t *testing.T) {
 }
 
 func (s *story) streamWrongBundle(t *testing.T) {
+	s.run(t, "rm -f /data/pawl/cache/*") // The agent would make room by deleting a bundle that it had kept.
 	s.run(t, "fallocate -l $(( $(df -k /data | awk 'END { print $4 }') - 4096 ))K /data/ballast")
 	s.fleet.rollOut(t, s.bundle(t, "7.0", s.system(t, "7.0", nil)).pinnedBy(digest.Of([]byte("another manifest"))))
 	if hold := *s.awaitHold(t, reason.StreamFailed).Hold; !strings.Contains(hold, "manifest hash") || !strings.Contains(hold, "no room") {

@@ -58,6 +58,7 @@ func rootImage(t *testing.T, more files) []byte {
 	run(t, "cp", "-r", "guest/.", root)
 	run(t, "cp", rigtest.Pawl(t), filepath.Join(root, "usr/bin"))
 	run(t, "install", "-D", "-t", filepath.Join(root, "usr/libexec/pawl"), "../../packaging/handlers/pre-install", "../../packaging/handlers/post-install")
+	run(t, "install", "-D", "-t", filepath.Join(root, "usr/share/dbus-1/system.d"), "../../packaging/dbus/org.pawl.Agent1.conf")
 	run(t, "cp", "../../packaging/sysvinit/pawl.init", filepath.Join(root, "etc/init.d/pawl"))
 	for path, content := range more {
 		write(t, filepath.Join(root, path), content, 0o755)
