@@ -140,12 +140,21 @@ func loadSnapshot(tx store.Tx, earlier *snapshot) (*snapshot, error) {
 	return next, err
 }
 
-// commit takes this replica's own commit, unless a reader has caught up with it first.
+// commit takes this replica's own commit. A reader that has caught up with it first knows only which devices have changed.
 func (r *replica) commit(from, to store.Head, next *snapshot, devices []statement.DeviceID, cached map[statement.DeviceID]*cachedDevice) {
 	r.following.Lock()
 	defer r.following.Unlock()
-	if r.head == from {
+	switch r.head {
+	case from:
 		r.advance(to, next, devices, cached)
+	case to:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for id, device := range cached {
+			if p := r.devices[id]; p != nil && p.cached == nil {
+				p.cached = device
+			}
+		}
 	}
 }
 
