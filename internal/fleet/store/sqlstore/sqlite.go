@@ -42,7 +42,7 @@ func openSQLite(path string) (*Store, error) {
 		return &pool{db: db, prepared: map[string]*sql.Stmt{}}, nil
 	}
 	s := &Store{dialect: sqlite{turnstile(path + "-turn")}}
-	if s.writes, err = open(1, url.Values{"_txlock": {"immediate"}, "_pragma": {"cache_size(-16384)", "temp_store(MEMORY)"}}); err != nil {
+	if s.writes, err = open(1, url.Values{"_txlock": {"immediate"}, "_pragma": {"temp_store(MEMORY)"}}); err != nil {
 		return nil, err
 	}
 	s.reads, err = open(store.Readers, url.Values{"_pragma": {"query_only(1)"}})
