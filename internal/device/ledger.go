@@ -93,10 +93,10 @@ func (d *Device) UncountUnfinishedInstall(ctx context.Context, slots slot.Snapsh
 	})
 }
 
-// DismissAbandoned returns what to log. A ledger that cannot be written keeps showing such effects, and stops nothing.
-func (d *Device) DismissAbandoned(ctx context.Context, record *campaign.Record, now clock.Instant) (entries []reason.Entry) {
+// FollowAbandoned returns what to log. A ledger that cannot be written stays as it is, and stops nothing.
+func (d *Device) FollowAbandoned(ctx context.Context, record *campaign.Record, now clock.Instant) (entries []reason.Entry) {
 	if err := d.Store.UpdateLedger(ctx, func(ledger *effect.Ledger) (err error) {
-		entries, err = ledger.DismissAbandoned(record.HasAbandoned, now)
+		entries, err = ledger.FollowAbandoned(record.HasAbandoned, now)
 		return err
 	}); err != nil {
 		return nil

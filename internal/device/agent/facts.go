@@ -94,10 +94,11 @@ func (a *Agent) gatherFacts(ctx context.Context, tx *state.CampaignTx, reported 
 		attempts = append(attempts, string(id))
 	}
 	facts.EffectHold, _ = ledger.Hold(attempts, now)
-	owed, _ := ledger.Owed()
-	facts.OwesEffects = len(owed) > 0
-	for _, each := range owed {
-		if each.OwedByOperator() {
+	unfinished, _ := ledger.Unfinished()
+	for _, each := range unfinished {
+		// A hook call that was made stays as a record with no reason.
+		facts.HasUnfinished = facts.HasUnfinished || each.AskedIn != "" && (each.Owed() || each.Why != nil)
+		if each.Owed() && each.OwedByOperator() {
 			facts.Redos = append(facts.Redos, campaign.Redo{Key: string(each.Key), Name: each.Name})
 		}
 	}

@@ -34,8 +34,8 @@ func (a *Agent) Step(ctx context.Context) (wait time.Duration, err error) {
 		entries := tx.Record.Observe(facts, a.settings)
 		entries = append(entries, tx.Record.ObserveLink(facts, a.settings)...)
 		tx.Record.NoteRedos(facts, a.Stages.Confirmed)
-		if facts.OwesEffects {
-			entries = append(entries, a.Device.DismissAbandoned(ctx, tx.Record, facts.Now)...)
+		if facts.HasUnfinished {
+			entries = append(entries, a.Device.FollowAbandoned(ctx, tx.Record, facts.Now)...)
 		}
 		// What is worth fetching or reading depends on what has just been observed.
 		facts.Bundle = a.wantBundleIfAllowed(tx.Record, reported.system, &facts)

@@ -60,8 +60,8 @@ type Facts struct {
 
 	// HasLedger is whether the ledger can be read.
 	HasLedger bool
-	// OwesEffects is whether it has any that are owed.
-	OwesEffects bool
+	// HasUnfinished is whether it has an effect that an attempt asked for, and that is not done.
+	HasUnfinished bool
 	// Effects words what the active attempt's hooks have left behind.
 	Effects string
 	// EffectsOwed is whether they have left an effect unsent.

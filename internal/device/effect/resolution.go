@@ -57,6 +57,9 @@ func (l *Ledger) Resolve(v Resolution, now clock.Instant) (reason.Entry, error) 
 	}
 	if v.Verdict == VerdictNotDone {
 		l.noteNeverRan(r)
+		if r.Scope.Per == PerDevice {
+			r.AskedIn = "" // The operator now asks too. Work of any other scope ends with its bundle.
+		}
 	}
 	r = r.resolved(v, "resolved", Moment{Now: now, Attempt: r.Attempt})
 	return r.Entry(reason.Accepted, reason.EffectResolved.Because("%s", v.describe("resolved", r.Name))), l.Put(r)
@@ -84,12 +87,11 @@ func (r Record) Dismiss(by, why string, now clock.Instant) (Record, reason.Entry
 		return r, reason.Entry{}, reason.ResolutionContradicted.Because("effect %s is %s; only an owed effect can be dismissed", r.Name, r.State).
 			Then("pawl effect show %s", r.Key.Short())
 	}
-	r, entry := r.dismissed(by, why, now)
-	return r, entry, nil
+	r = r.dismissed(reason.EffectResolved.Because("%s dismissed effect %s: %s", by, r.Name, why), now)
+	return r, r.Entry(reason.Accepted, r.Why), nil
 }
 
-func (r Record) dismissed(by, why string, now clock.Instant) (Record, reason.Entry) {
-	r.Dismissed, r.Why = true, reason.EffectResolved.Because("%s dismissed effect %s: %s", by, r.Name, why)
-	r = r.setState(Planned, r.Why.Text, Moment{Now: now, Attempt: r.Attempt})
-	return r, r.Entry(reason.Accepted, r.Why)
+func (r Record) dismissed(why *reason.Reason, now clock.Instant) Record {
+	r.Dismissed, r.Why = true, why
+	return r.setState(Planned, why.Text, Moment{Now: now, Attempt: r.Attempt})
 }

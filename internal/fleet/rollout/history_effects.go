@@ -59,6 +59,8 @@ func effectState(entry reason.Entry) string {
 		return effectSkipped
 	case reason.EffectConflict:
 		return effectConflict
+	case reason.EffectAbandoned:
+		return "dismissed"
 	case reason.EffectResolved:
 		if match := verdictGiven.FindStringSubmatch(entry.Text); match != nil && entry.Decision == reason.Accepted {
 			return cmp.Or(match[2], "ruled "+match[1])

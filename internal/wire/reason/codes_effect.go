@@ -32,6 +32,8 @@ var (
 	EffectOwed = define("effect-owed", ExitNotDone,
 		"A plan declares the effect, and its hook has not run it: the install stopped first, or RAUC skipped the slot.",
 		"install the bundle again; if RAUC skips the slot, set install-same=true for it")
+	EffectAbandoned = define("effect-abandoned", ExitOK,
+		"An effect is owed no longer, because only abandoned installs asked for it.", "")
 	HookSkipped = define("hook-skipped", ExitNotDone,
 		"An install has not called a slot's hook: it stopped first, or RAUC skipped the slot.",
 		"install the bundle again; if RAUC skips the slot, set install-same=true for it")
