@@ -85,6 +85,13 @@ func (b *board) auditSkips(status protocol.Status) {
 	if b.latest == nil || b.latest != b.written || !b.latest.release.bundle.InstallCheck {
 		return
 	}
+	// The agent may have dismissed the work of an attempt that came to nothing.
+	stands := func(a protocol.Attempt) bool {
+		return string(a.ID) == b.latest.attempt && (!a.State.Ended() || a.State.Succeeded())
+	}
+	if b.latest.attempt != "" && !slices.ContainsFunc(status.Attempts, stands) {
+		return
+	}
 	var (
 		work  []oracle.Work
 		shown []string
