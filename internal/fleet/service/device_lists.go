@@ -21,6 +21,8 @@ type listJob struct {
 	Devices
 	by    fleet.Operator
 	needs fleet.Access
+	// admit comes first, so that no list is read for somebody who may not use it.
+	admit func(context.Context) error
 	// verb is regular, and says what the job does to a file.
 	verb   string
 	parse  func(io.Reader, devicelist.Known) (devicelist.List, error)
@@ -60,8 +62,7 @@ func (j listJob) preview(ctx context.Context, csv io.Reader) (fleet.Imported, er
 
 // check reads a list, and tries it on copies of the fleet's devices.
 func (j listJob) check(ctx context.Context, csv io.Reader) (list devicelist.List, none fleet.Imported, err error) {
-	// The role comes first, so that no list is read for somebody who may not use it.
-	if err := requireToChange(j.by, j.needs); err != nil {
+	if err := j.admit(ctx); err != nil {
 		return list, none, err
 	}
 	// Only a list with a new or a suspicious id has to be compared with the whole fleet.

@@ -28,6 +28,7 @@ func (s Devices) importJob(by fleet.Operator) listJob {
 	scope, badScope := rollout.ParseScope(by.Selector)
 	return listJob{
 		Devices: s, by: by, needs: operateInScope, verb: "import", parse: devicelist.ReadFor, labels: devicelist.List.Keys,
+		admit:     func(context.Context) error { return requireToChange(by, operateInScope) },
 		batchSize: func(devicelist.List) int { return jobBatch },
 		try: func(preview *fleet.Imported, d *rollout.Device, isNew bool, list devicelist.List, row devicelist.Row) error {
 			basis := scope.Basis(d)

@@ -85,6 +85,10 @@ func (s Devices) PreviewAdoptList(ctx context.Context, by fleet.Operator, csv io
 func (s Devices) adoptJob(by fleet.Operator) listJob {
 	return listJob{
 		Devices: s, by: by, needs: fleet.Admin, verb: "adopt", parse: devicelist.ReadAdoptions, labels: devicelist.List.AttributeKeys,
+		admit: func(ctx context.Context) error {
+			_, err := readAs(ctx, s.core, by, fleet.Admin, func(view) (bool, error) { return true, nil })
+			return err
+		},
 		batchSize: func(list devicelist.List) int { return min(jobBatch, attributesPerBatch/max(list.MostAttributes, 1)) },
 		try: func(preview *fleet.Imported, d *rollout.Device, isNew bool, list devicelist.List, row devicelist.Row) error {
 			_, err := s.adoptRow(preview, d, isNew, row.Line, list.Adoption(row))
