@@ -47,10 +47,11 @@ func (d DeviceDetail) UsesHawkbit() bool {
 
 // IsOnlyWritten reports whether the device's success in its campaign is one that nothing has proved.
 func (d DeviceDetail) IsOnlyWritten() bool {
-	if d.Desired == nil || d.Desired.Progress != rollout.Succeeded || d.Status == nil || len(d.Status.Attempts) == 0 {
+	if d.Desired == nil || d.Desired.Progress != rollout.Succeeded || d.Status == nil {
 		return false
 	}
-	return d.Status.Attempts[len(d.Status.Attempts)-1].Code == reason.CountedWritten
+	last := d.Status.LastAttempt()
+	return last != nil && last.Code == reason.CountedWritten
 }
 
 // Credential says how the client gets in.

@@ -141,12 +141,6 @@ func (l *Ledger) Unfinished() ([]Record, error) {
 	return l.decodeWhere(func(line []byte) bool { return !hasState(line, Done) })
 }
 
-// Owed returns the records that are owed.
-func (l *Ledger) Owed() ([]Record, error) {
-	records, err := l.Unfinished()
-	return slices.DeleteFunc(records, func(r Record) bool { return !r.Owed() }), err
-}
-
 // DoneKeys returns the keys of the records that are done.
 func (l *Ledger) DoneKeys() map[Key]bool {
 	keys := map[Key]bool{}

@@ -61,8 +61,8 @@ func (l *Ledger) ExpectHookCalls(calls []HookCall, at Moment) (givenUp []reason.
 
 // OwedHookCalls returns the records of the calls that have not been made.
 func (l *Ledger) OwedHookCalls() ([]Record, error) {
-	records, err := l.Owed()
-	return slices.DeleteFunc(records, func(r Record) bool { return !r.IsHookCall() }), err
+	records, err := l.Unfinished()
+	return slices.DeleteFunc(records, func(r Record) bool { return !r.IsHookCall() || !r.Owed() }), err
 }
 
 // OwesHookCall reports whether the call is expected, and has not been made.

@@ -51,7 +51,7 @@ func Of(status protocol.Status, cachedBytes int64) Progress {
 		return p
 	}
 	p.Version, p.TotalBytes, p.Bytes = desired.Version, desired.Artifact.Size, min(cachedBytes, desired.Artifact.Size)
-	if last := lastAttempt(&status); last != nil && last.Bundle == desired.Artifact.SHA256 && last.Version != "" {
+	if last := status.LastAttempt(); last != nil && last.Bundle == desired.Artifact.SHA256 && last.Version != "" {
 		p.Version = last.Version
 	}
 	if p.Phase == Installing || p.Phase == AwaitingReboot || p.Phase == Checking || p.Phase == Updated {
@@ -70,19 +70,12 @@ func (p Phase) Fetching() bool { return p == Pending || p == Downloading || p ==
 
 // Writing reports whether RAUC may be writing a slot for the agent.
 func Writing(status *protocol.Status) bool {
-	last := lastAttempt(status)
+	last := status.LastAttempt()
 	return last != nil && last.State == protocol.Dispatched
 }
 
-func lastAttempt(status *protocol.Status) *protocol.Attempt {
-	if len(status.Attempts) == 0 {
-		return nil
-	}
-	return &status.Attempts[len(status.Attempts)-1]
-}
-
 func phase(status *protocol.Status, cachedBytes int64) Phase {
-	desired, last := status.Desired, lastAttempt(status)
+	desired, last := status.Desired, status.LastAttempt()
 	wanted := desired != nil && desired.Action == statement.Install
 	// A handover gives an attempt another generation, so its bundle tells whose it is.
 	lastIsWanted := wanted && last != nil && last.Bundle == desired.Artifact.SHA256

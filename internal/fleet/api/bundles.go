@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"reflect"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/service"
+	"pawl/internal/platform/httpclient"
 	"pawl/internal/wire/digest"
 	"pawl/internal/wire/reason"
 )
@@ -83,12 +83,7 @@ func (h *handler) canFollow(r *http.Request, link *url.URL) bool {
 	if isSecure && link.Scheme != "https" {
 		return false
 	}
-	return !isLoopback(link) || isLoopback(&url.URL{Host: r.Host})
-}
-
-func isLoopback(address *url.URL) bool {
-	ip, _ := netip.ParseAddr(address.Hostname()) // A name is no loopback address.
-	return ip.IsLoopback() || address.Hostname() == "localhost"
+	return !httpclient.IsLoopback(link) || httpclient.IsLoopback(&url.URL{Host: r.Host})
 }
 
 func serveBundle(w http.ResponseWriter, r *http.Request, content io.ReadSeekCloser, sum digest.SHA256) {

@@ -21,7 +21,7 @@ type Fault struct {
 }
 
 func faultOf(bundle rollout.Bundle, cause error) Fault {
-	return Fault{SHA256: bundle.SHA256, Title: cmp.Or(bundle.Version, bundle.Name, bundle.SHA256.Short()), Cause: reason.Of(cause).Text}
+	return Fault{SHA256: bundle.SHA256, Title: bundle.Title(), Cause: reason.Of(cause).Text}
 }
 
 // Handled is what a check or a move has done.
@@ -114,7 +114,7 @@ func Move(ctx context.Context, options Options, toBucket bool, onMoved func(titl
 			switch done, err := s.move(ctx, bundle.SHA256, toBucket, fleet.NotePlace); {
 			case done:
 				moved.Bundles, moved.Bytes = moved.Bundles+1, moved.Bytes+bundle.Size
-				onMoved(cmp.Or(bundle.Version, bundle.Name, bundle.SHA256.Short()), bundle.Size)
+				onMoved(bundle.Title(), bundle.Size)
 			case damageIn(err) == "" && err != nil:
 				return err
 			case err != nil && bundle.IsServed(): // One that others serve need have no copy.

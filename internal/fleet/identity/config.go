@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/netip"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 
 	"pawl/internal/fleet"
 	"pawl/internal/fleet/rollout"
+	"pawl/internal/platform/httpclient"
 	"pawl/internal/platform/smallfile"
 	"pawl/internal/platform/tomlfile"
 	"pawl/internal/wire/reason"
@@ -145,9 +145,7 @@ func (c *checker) issuer(path, issuer string) {
 
 // isProtected reports whether nobody on the network can answer in an address's place.
 func isProtected(address *url.URL) bool {
-	ip, _ := netip.ParseAddr(address.Hostname()) // A name is no loopback address.
-	isLocal := ip.IsLoopback() || address.Hostname() == "localhost"
-	return address.Host != "" && (address.Scheme == "https" || (address.Scheme == "http" && isLocal))
+	return address.Host != "" && (address.Scheme == "https" || (address.Scheme == "http" && httpclient.IsLoopback(address)))
 }
 
 func (c *checker) group(at string, g *Group, earlier []Group) {

@@ -46,7 +46,7 @@ func (f *FleetState) checkOnlyAdds(last, next Bundle, user *Campaign, by Adder) 
 		return nil
 	}
 	refuse := func(why string) error {
-		return reason.Forbidden.Because("%s bundle %s, so %s cannot change its %s", why, last.title(), Called(by.Name), changed).
+		return reason.Forbidden.Because("%s bundle %s, so %s cannot change its %s", why, last.Title(), Called(by.Name), changed).
 			Then("offer it as it was added, or ask an operator of the whole fleet")
 	}
 	switch {

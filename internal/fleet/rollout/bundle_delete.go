@@ -27,7 +27,7 @@ func (b Bundle) Deleted(by string, now time.Time) Bundle {
 
 // WhyDeleted refuses a use of a deleted bundle.
 func (b Bundle) WhyDeleted() *reason.Reason {
-	return reason.BundleDeleted.Because("bundle %s was deleted by %s", b.title(), b.DeletedBy)
+	return reason.BundleDeleted.Because("bundle %s was deleted by %s", b.Title(), b.DeletedBy)
 }
 
 // PreferKept leaves out the deleted bundles, unless all are.
@@ -66,7 +66,7 @@ func (f *FleetState) CheckCampaignsSpare(bundle Bundle) error {
 		}
 		switch name := Operand(c.Spec.Name); {
 		case c.Kind == KindRecall:
-			return reason.WrongState.Because("%s needs bundle %s as its fallback", c.title(), bundle.title()).
+			return reason.WrongState.Because("%s needs bundle %s as its fallback", c.title(), bundle.Title()).
 				Then("give it another: pawl-fleet campaign recall %s --fallback BUNDLE", name)
 		case c.AwaitsRelease():
 			return reason.WrongState.Because("%s, which waits for a second person, needs %s", c.title(), c.roleOf(bundle)).
@@ -84,9 +84,9 @@ func (f *FleetState) CheckCampaignsSpare(bundle Bundle) error {
 
 func (c *Campaign) roleOf(bundle Bundle) string {
 	if c.owns(bundle.SHA256) {
-		return "bundle " + bundle.title()
+		return "bundle " + bundle.Title()
 	}
-	return "bundle " + bundle.title() + " as a stepping stone"
+	return "bundle " + bundle.Title() + " as a stepping stone"
 }
 
 // takesLatecomers reports whether a device of the bundle's board that the fleet has yet to meet could follow the campaign.
@@ -139,7 +139,7 @@ func (f *FleetState) CheckDeviceSpares(d *Device, bundle Bundle, now time.Time) 
 	}
 	active := d.ActiveAttempt()
 	if isWriting := active != nil && active.Bundle == bundle.SHA256 && active.State == protocol.Dispatched; isWriting && now.Sub(d.SeenAt) < maxWriteTime {
-		return reason.WrongState.Because("device %s is installing bundle %s, and may be streaming it", d.ID, bundle.title()).Then("wait until it has finished")
+		return reason.WrongState.Because("device %s is installing bundle %s, and may be streaming it", d.ID, bundle.Title()).Then("wait until it has finished")
 	}
 	goal := f.Goal(d, now)
 	c := f.Campaign(goal.Cause)
@@ -150,7 +150,7 @@ func (f *FleetState) CheckDeviceSpares(d *Device, bundle Bundle, now time.Time) 
 	case goal.Bundle.SHA256 != bundle.SHA256 && own.SHA256 != bundle.SHA256:
 		return nil
 	case c.Kind == KindRecall:
-		return reason.WrongState.Because("%s needs bundle %s as the way back of device %s", c.title(), bundle.title(), d.ID).
+		return reason.WrongState.Because("%s needs bundle %s as the way back of device %s", c.title(), bundle.Title(), d.ID).
 			Then("wait until the recall has completed, or give the device a newer campaign")
 	}
 	return reason.WrongState.Because("%s still needs %s for device %s", c.title(), c.roleOf(bundle), d.ID).

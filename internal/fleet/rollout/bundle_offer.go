@@ -86,7 +86,7 @@ func (f *FleetState) TakeBundle(offer BundleOffer, user *Campaign, by string, no
 		offer.ManifestHash = "" // It is true, and of no use.
 	}
 	rule := labelRule{
-		bundle: last.title(), user: user, mayRepeat: user != nil || last.URL == offer.URL,
+		bundle: last.Title(), user: user, mayRepeat: user != nil || last.URL == offer.URL,
 		readNow: read.Format != "" && !read.Encrypted, readBefore: last.Format != "" && !last.Encrypted,
 	}
 	next.Version = rule.choose(label{"version", offer.Version, last.Version, read.Version, read.Version})
@@ -129,7 +129,7 @@ func checkSize(last Bundle, offer BundleOffer, user *Campaign) error {
 	case wasMeasured && offer.URL != "":
 		return reason.BadRequest.Because("the bundle with this SHA-256 has %d bytes, not %d", last.Size, offer.Size).Then("correct the size")
 	case user != nil:
-		return reason.WrongState.Because("%s uses bundle %s with a size of %d bytes, which cannot change to %d", user.title(), last.title(), last.Size, offer.Size).
+		return reason.WrongState.Because("%s uses bundle %s with a size of %d bytes, which cannot change to %d", user.title(), last.Title(), last.Size, offer.Size).
 			Then("if the fleet has it wrong, %s and try again", howToEnd(user))
 	}
 	return nil

@@ -203,7 +203,7 @@ func (f *FleetState) describe(message Message, d *Device, goal Goal) string {
 	case message.Kind == statement.KindIntent && goal.Action == ActionStop:
 		return fmt.Sprintf("the order to stop, since %s", goal.Why.Text)
 	case message.Kind == statement.KindIntent && c != nil:
-		return fmt.Sprintf("its update to %s from %s", cmp.Or(goal.SlotVersion, f.Bundles[goal.Bundle.SHA256].title()), c.title())
+		return fmt.Sprintf("its update to %s from %s", cmp.Or(goal.SlotVersion, f.Bundles[goal.Bundle.SHA256].Title()), c.title())
 	case message.Kind == statement.KindGrant && (d.desired().AttemptsLeft == 0 || d.Commands.RetryDownload.Stop != ""):
 		return "its retry"
 	case message.Kind == statement.KindGrant && c != nil && d.hasWaiver(c) && !d.desired().BudgetWaived && d.Status().Data.IsLimited():

@@ -154,7 +154,7 @@ func (f *FleetState) unreleased(d *Device, goal Goal) *reason.Reason {
 	case goal.Settled || !d.Parked.has(goal.Cause):
 		return nil
 	}
-	return reason.AwaitingRelease.Because("since the server's upgrade, %s would take the device to %s", f.Campaign(goal.Cause).title(), f.bundleOrSlot(d, goal.Bundle.SHA256).title()).
+	return reason.AwaitingRelease.Because("since the server's upgrade, %s would take the device to %s", f.Campaign(goal.Cause).title(), f.bundleOrSlot(d, goal.Bundle.SHA256).Title()).
 		Then("pawl-fleet queue release %s", Operand(d.ID))
 }
 

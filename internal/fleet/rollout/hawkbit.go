@@ -247,13 +247,13 @@ func (s *StandIn) hold(goal Goal, accepted *Assignment) *reason.Reason {
 	case bundle.SHA1 == "" && !s.fleet.runs(d, bundle.SHA256):
 		return whyNoSHA1(bundle)
 	case bundle.Damage != "":
-		return reason.BundleUnavailable.Because("bundle %s cannot be served: %s", bundle.title(), bundle.Damage).Then("upload the bundle again")
+		return reason.BundleUnavailable.Because("bundle %s cannot be served: %s", bundle.Title(), bundle.Damage).Then("upload the bundle again")
 	}
 	return nil
 }
 
 func whyNoSHA1(bundle Bundle) *reason.Reason {
-	why := reason.BundleUnavailable.Because("a hawkBit client needs the SHA-1 of bundle %s, which the fleet does not have", bundle.title())
+	why := reason.BundleUnavailable.Because("a hawkBit client needs the SHA-1 of bundle %s, which the fleet does not have", bundle.Title())
 	if bundle.URL == "" {
 		return why.Then("wait while the server reads the file")
 	}

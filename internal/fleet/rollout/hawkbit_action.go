@@ -80,7 +80,7 @@ func (s *StandIn) openAction() {
 	s.closeAction()
 	id := s.now.Unix() - idEpoch + int64(crc32.ChecksumIEEE([]byte(d.ID))%idSpread)
 	h.Action = HawkbitAction{ID: max(id, slices.Max(append([]int64{0}, h.Closed...))+1), Intent: desired.Digest, Bundle: desired.Artifact.SHA256}
-	s.note(reason.FleetActed.Because("action %d offers %s to the hawkBit client", h.Action.ID, s.fleet.Bundles[h.Action.Bundle].title()))
+	s.note(reason.FleetActed.Because("action %d offers %s to the hawkBit client", h.Action.ID, s.fleet.Bundles[h.Action.Bundle].Title()))
 }
 
 func (s *StandIn) closeAction() {

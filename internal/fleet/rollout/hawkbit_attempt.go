@@ -83,7 +83,7 @@ func (s *StandIn) end(state protocol.AttemptState, why *reason.Reason) {
 
 func (s *StandIn) activeTitle() string {
 	active := s.device.ActiveAttempt()
-	return cmp.Or(active.Version, s.fleet.Bundles[active.Bundle].title())
+	return cmp.Or(active.Version, s.fleet.Bundles[active.Bundle].Title())
 }
 
 // noteWork starts the silence again, and lifts a doubt that only silence had raised.
@@ -252,7 +252,7 @@ func (s *StandIn) satisfy() {
 	if last := d.LastAttempt(); last == nil || last.Digest != a.Digest || !last.State.Succeeded() || d.Status().Observed.Drift {
 		state, why := protocol.Satisfied, reason.AlreadyRunning.Because("the device reports version %s already, so nothing is installed", d.version())
 		if d.version() == "" {
-			why = reason.CountedWritten.Because("%s was written before, which counted as a success; nothing shows that it has booted", s.fleet.Bundles[a.Bundle].title())
+			why = reason.CountedWritten.Because("%s was written before, which counted as a success; nothing shows that it has booted", s.fleet.Bundles[a.Bundle].Title())
 		}
 		s.set(s.addAttempt(statement.AttemptID(fmt.Sprintf("running-%d-%d", a.Generation, s.now.Unix())), a), state, why)
 	}

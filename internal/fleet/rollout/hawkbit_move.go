@@ -104,23 +104,31 @@ func (d *Device) withoutStale(observed protocol.Observed) protocol.Observed {
 	return protocol.Observed{Compatible: observed.Compatible, Version: d.version(), Health: protocol.HealthChecking}
 }
 
+// carriedAction is the attempt from before the device's move, if its hawkBit client made that.
+func (d *Device) carriedAction() *protocol.Attempt {
+	if carried := d.Hawkbit.Move.Carried; carried != nil && isAction(*carried) {
+		return carried
+	}
+	return nil
+}
+
 // isFromBeforeClient reports whether the agent still has an intent from before the hawkBit client installed what runs.
 func (d *Device) isFromBeforeClient(a *Assignment) bool {
-	carried := d.Hawkbit.Move.Carried
-	runs := carried != nil && isAction(*carried) && carried.State.Succeeded()
+	carried := d.carriedAction()
+	runs := carried != nil && carried.State.Succeeded()
 	return runs && a != nil && a == d.accepted() && a.Epoch == carried.Epoch && a.Generation < carried.Generation
 }
 
 // hasFromClient reports whether the device's last install was of this bundle, and by its hawkBit client.
 func (d *Device) hasFromClient(bundle digest.SHA256) bool {
-	carried := d.Hawkbit.Move.Carried
-	return carried != nil && isAction(*carried) && carried.Bundle == bundle
+	carried := d.carriedAction()
+	return carried != nil && carried.Bundle == bundle
 }
 
 // isClientsInstall is for the row that an agent's log makes of an install that it did not dispatch.
 func (d *Device) isClientsInstall(row HistoryRow) bool {
-	carried := d.Hawkbit.Move.Carried
-	return carried != nil && isAction(*carried) && row.ToVersion == carried.Version
+	carried := d.carriedAction()
+	return carried != nil && row.ToVersion == carried.Version
 }
 
 // carry hands the device to an agent that reports, and returns its attempts with the one that brought its image.

@@ -91,8 +91,8 @@ func (f *FleetState) fleetNeeds(facts NeedFacts) (needs []Need) {
 func (f *FleetState) bundleNeeds() (needs []Need) {
 	for _, b := range f.Bundles {
 		if b.Damage != "" && f.BundleRecall(b.SHA256) == nil {
-			needs = append(needs, Need{ID: needOf(NeedDamaged, string(b.SHA256)), Subject: b.title(),
-				Reason: fmt.Sprintf("the server's copy of bundle %s (%s) is damaged: %s", b.title(), b.SHA256.Short(), b.Damage),
+			needs = append(needs, Need{ID: needOf(NeedDamaged, string(b.SHA256)), Subject: b.Title(),
+				Reason: fmt.Sprintf("the server's copy of bundle %s (%s) is damaged: %s", b.Title(), b.SHA256.Short(), b.Damage),
 				Next:   "upload it again: pawl-fleet bundle upload FILE"})
 		}
 	}
@@ -142,7 +142,7 @@ func (f *FleetState) groupNeed(g NeedGroup, facts NeedFacts, now time.Time) (nee
 		}
 	case NeedUnfetchable:
 		b := f.Bundles[digest.SHA256(detail)]
-		need.Subject, need.Reason = b.title(), fmt.Sprintf("bundle %s of %s cannot be fetched by %s: %s", b.title(), c.title(), g.who(), g.Text)
+		need.Subject, need.Reason = b.Title(), fmt.Sprintf("bundle %s of %s cannot be fetched by %s: %s", b.Title(), c.title(), g.who(), g.Text)
 		need.Next, stands = "check the bundle's address and the way to it, or upload or register the bundle again; then retry devices that have stopped: pawl-fleet campaign retry "+Operand(c.Spec.Name), stands && b.Damage == ""
 	default:
 		need.Reason = fmt.Sprintf("%s cannot move %s: %s", c.Spec.Name, g.who(), g.Text)

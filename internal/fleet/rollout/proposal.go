@@ -185,8 +185,8 @@ func (f *FleetState) Warnings(p Proposal, now time.Time) (warnings []string) {
 	warn(c.Gate != nil, "It gives nothing until a second person releases it.")
 	for _, offered := range c.OfferedBundles() {
 		bundle := f.Bundles[offered.SHA256]
-		warn(bundle.Damage != "", "No device can fetch bundle %s until it is uploaded again: %s.", bundle.title(), bundle.Damage)
-		warn(bundle.Within != "" && bundle.Within != c.Within, "Bundle %s (%s) was added by %s, whose token is only for %s.", bundle.title(), bundle.SHA256.Short(), bundle.AddedBy, bundle.Within)
+		warn(bundle.Damage != "", "No device can fetch bundle %s until it is uploaded again: %s.", bundle.Title(), bundle.Damage)
+		warn(bundle.Within != "" && bundle.Within != c.Within, "Bundle %s (%s) was added by %s, whose token is only for %s.", bundle.Title(), bundle.SHA256.Short(), bundle.AddedBy, bundle.Within)
 	}
 	warn(f.Freeze != nil, "The fleet is frozen, and starts no campaign until a handover.")
 	warn(earlier != nil && earlier.Spec.Same(spec), "This campaign exists already, and creating it again changes nothing.")

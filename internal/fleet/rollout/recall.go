@@ -89,7 +89,7 @@ func (f *FleetState) RecallBundles(bundles []Bundle, options RecallOptions, why,
 	if earlier != nil && !earlier.State.Ended() && !slices.ContainsFunc(bundles, func(b Bundle) bool { return !earlier.Recall.names(b.SHA256) }) {
 		return earlier.withOptions(options, by), nil
 	}
-	name := "recall-" + bundles[0].title()
+	name := "recall-" + bundles[0].Title()
 	if CheckName("campaign", name) != nil {
 		name = "recall-" + bundles[0].SHA256.Short()
 	}
@@ -143,7 +143,7 @@ func (c *Campaign) withOptions(options RecallOptions, by string) []*Campaign {
 func (f *FleetState) checkFallback(recall *Recall) error {
 	for _, bundle := range recall.Fallback {
 		if recall.names(bundle.SHA256) {
-			return reason.BadRequest.Because("the fallback %s is what is being recalled", f.Bundles[bundle.SHA256].title()).Then("name another bundle")
+			return reason.BadRequest.Because("the fallback %s is what is being recalled", f.Bundles[bundle.SHA256].Title()).Then("name another bundle")
 		}
 		if err := f.checkNotRecalled(bundle.SHA256); err != nil {
 			return err
@@ -213,7 +213,7 @@ func (f *FleetState) CheckFirstRecall(bundles []Bundle) error {
 			return nil
 		}
 	}
-	return reason.Stale.Because("bundle %s was already recalled by %s: %s", bundles[0].title(), recall.CreatedBy, recall.Recall.Reason)
+	return reason.Stale.Because("bundle %s was already recalled by %s: %s", bundles[0].Title(), recall.CreatedBy, recall.Recall.Reason)
 }
 
 // CheckFallbackSeen refuses to replace another fallback than the operator saw. seen is one of its bundles, or empty for none.
@@ -224,7 +224,7 @@ func (f *FleetState) CheckFallbackSeen(c *Campaign, seen *digest.SHA256) error {
 	if seen == nil || c.Recall == nil || len(c.Recall.Fallback) == 0 || c.Recall.Fallback.Has(*seen) {
 		return nil
 	}
-	return reason.Stale.Because("the fallback of %s was already set to %s by %s", c.Spec.Name, f.Bundles[c.Recall.Fallback[0].SHA256].title(), cmp.Or(c.Recall.FallbackBy, c.CreatedBy))
+	return reason.Stale.Because("the fallback of %s was already set to %s by %s", c.Spec.Name, f.Bundles[c.Recall.Fallback[0].SHA256].Title(), cmp.Or(c.Recall.FallbackBy, c.CreatedBy))
 }
 
 // CheckForbids refuses to reinstate bundles of which the recall that the operator saw forbids none any more.

@@ -55,7 +55,8 @@ type Bundle struct {
 	AddedAt time.Time `json:"added_at"`
 }
 
-func (b Bundle) title() string { return cmp.Or(b.Version, b.Name, b.SHA256.Short()) }
+// Title names the bundle in a sentence.
+func (b Bundle) Title() string { return cmp.Or(b.Version, b.Name, b.SHA256.Short()) }
 
 // fits reports whether the bundle may be for a board. An empty compatible rules nothing out.
 func (b Bundle) fits(compatible string) bool {

@@ -118,7 +118,7 @@ func (f *FleetState) titleIn(recall *Recall, sum digest.SHA256) string {
 			return version
 		}
 	}
-	return f.Bundles[sum].title()
+	return f.Bundles[sum].Title()
 }
 
 // logsReuse reads from a device's log what the first release's agent, in the reused slot, does not report.

@@ -133,9 +133,9 @@ func (f *FleetState) strandedReason(d *Device, recall *Campaign) *reason.Reason 
 	switch last := d.lastInstallFor(recall.ID); {
 	case last == nil:
 	case last.foundNoSlot():
-		return reason.Stranded.Because("the device still runs the bundle of %s: it has no slot with %s to reuse, and the fleet has no bundle of that", recall.Spec.Name, f.bundleOrSlot(d, last.Bundle).title())
+		return reason.Stranded.Because("the device still runs the bundle of %s: it has no slot with %s to reuse, and the fleet has no bundle of that", recall.Spec.Name, f.bundleOrSlot(d, last.Bundle).Title())
 	case last.Outcome == Failed:
-		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.bundleOrSlot(d, last.Bundle).title()).
+		return reason.Stranded.Because("the device still runs the bundle of %s: its way back to %s failed", recall.Spec.Name, f.bundleOrSlot(d, last.Bundle).Title()).
 			Then("retry the device, or give the recall another fallback")
 	}
 	for _, run := range slices.Backward(d.Ran) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -102,6 +103,12 @@ func CheckRedirect(next *http.Request, via []*http.Request) error {
 
 // IsHTTP reports whether a URL's scheme is http or https.
 func IsHTTP(address *url.URL) bool { return address.Scheme == "http" || address.Scheme == "https" }
+
+// IsLoopback reports whether a URL names the machine that uses it. It looks up no name.
+func IsLoopback(address *url.URL) bool {
+	ip, _ := netip.ParseAddr(address.Hostname()) // A name is no loopback address.
+	return ip.IsLoopback() || address.Hostname() == "localhost"
+}
 
 // Origin is the scheme, host and port of a URL, spelled so that two equal
 // origins compare equal.

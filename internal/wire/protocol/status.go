@@ -45,6 +45,14 @@ type Status struct {
 	Campaign Revision `json:"campaign_record"`
 }
 
+// LastAttempt is nil if there has been none.
+func (s Status) LastAttempt() *Attempt {
+	if len(s.Attempts) == 0 {
+		return nil
+	}
+	return &s.Attempts[len(s.Attempts)-1]
+}
+
 // Revision identifies one commit of one record.
 type Revision struct {
 	ID       string `json:"id"`

@@ -44,7 +44,8 @@ func (u *Uplink) announceInterval(status protocol.Status, logHead uint64) int {
 	if logHead != p.logHead || p.loggedAt.IsZero() {
 		p.logHead, p.loggedAt = logHead, now
 	}
-	installing := len(status.Attempts) > 0 && !status.Attempts[len(status.Attempts)-1].State.Ended()
+	last := status.LastAttempt()
+	installing := last != nil && !last.State.Ended()
 	p.path, p.watched = p.path.At(now), installing && now.Sub(p.loggedAt) < watchedFor
 	interval := longInterval
 	switch {
